@@ -1,0 +1,191 @@
+//! Where sheepdog keeps things.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
+
+use crate::model::Name;
+use crate::sys;
+
+/// The variables that every run has, and that mark its processes.
+pub const HOME_VARIABLE: &str = "SHEEPDOG_HOME";
+pub const AGENT_VARIABLE: &str = "SHEEPDOG_AGENT";
+pub const RUN_VARIABLE: &str = "SHEEPDOG_RUN";
+
+/// The state directory: one daemon, one store, any number of agents.
+#[derive(Clone, Debug)]
+pub struct Home {
+    root: PathBuf,
+}
+
+impl Home {
+    /// The home of this environment. Nothing is created.
+    pub fn locate() -> Result<Self> {
+        match std::env::var_os(HOME_VARIABLE).filter(|root| !root.is_empty()) {
+            Some(root) => Self::at(root),
+            None => Self::at(default_root()?),
+        }
+    }
+
+    pub fn at(root: impl Into<OsString>) -> Result<Self> {
+        let root = root.into();
+        let root =
+            std::path::absolute(&root).with_context(|| format!("cannot resolve {}", root.display()))?;
+        Ok(Self { root: root.components().collect() })
+    }
+
+    /// Makes sure that the home exists and that only its user can enter it.
+    pub fn prepare(&self) -> Result<()> {
+        sys::create_private_dir(&self.root)
+            .and_then(|()| sys::make_private(&self.root))
+            .with_context(|| format!("cannot use {} as the home; set {HOME_VARIABLE}", self.root.display()))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The user's `config.toml`. Runs have the home variable set even when the home is the default
+    /// one, and must find the same file as the shell that started them.
+    pub fn config(&self) -> PathBuf {
+        let own = self.root.join("config.toml");
+        let is_default = default_root().is_ok_and(|root| root == self.root);
+        match etcetera::choose_base_strategy() {
+            Ok(base) if is_default && !own.exists() => base.config_dir().join("sheepdog/config.toml"),
+            _ => own,
+        }
+    }
+
+    pub fn store(&self) -> PathBuf {
+        self.root.join("store.db")
+    }
+
+    pub fn spool(&self) -> PathBuf {
+        self.root.join("spool")
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.root.join("daemon.sock")
+    }
+
+    /// The daemon holds a kernel lock on this file.
+    pub fn daemon_lock(&self) -> PathBuf {
+        self.root.join("daemon.lock")
+    }
+
+    pub fn daemon_log(&self) -> PathBuf {
+        self.root.join("daemon.log")
+    }
+
+    /// Present from `daemon stop` until a person's next command.
+    pub fn stop_marker(&self) -> PathBuf {
+        self.root.join("daemon.stopped")
+    }
+
+    /// Holds a folder for each name that has evidence. It outlives `rm`.
+    pub fn evidence(&self) -> PathBuf {
+        self.root.join("evidence")
+    }
+
+    pub fn agent(&self, name: &Name) -> AgentDir {
+        AgentDir(self.root.join("agents").join(name.as_str()))
+    }
+
+    /// The agents that have a directory, whether or not the store knows them.
+    pub fn agent_names(&self) -> Vec<Name> {
+        let entries = fs::read_dir(self.root.join("agents")).into_iter().flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    }
+}
+
+fn default_root() -> Result<PathBuf> {
+    let base = etcetera::choose_base_strategy()
+        .with_context(|| format!("cannot find your home directory; set {HOME_VARIABLE}"))?;
+    Ok(base.state_dir().unwrap_or_else(|| base.data_dir()).join("sheepdog"))
+}
+
+/// One agent's files.
+#[derive(Clone, Debug)]
+pub struct AgentDir(PathBuf);
+
+impl AgentDir {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Names the live run's process.
+    pub fn running_lock(&self) -> PathBuf {
+        self.0.join("running.lock")
+    }
+
+    /// The keeper holds a kernel lock on this file.
+    pub fn keeper_lock(&self) -> PathBuf {
+        self.0.join("keeper.lock")
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.0.join("keeper.sock")
+    }
+
+    pub fn notify_socket(&self) -> PathBuf {
+        self.0.join("notify.sock")
+    }
+
+    /// A copy of the agent's spec, from which it is adopted if the store loses it.
+    pub fn spec(&self) -> PathBuf {
+        self.0.join("agent.json")
+    }
+
+    pub fn environment(&self) -> PathBuf {
+        self.0.join("environment")
+    }
+
+    /// The screen as the keeper left it.
+    pub fn last_screen(&self) -> PathBuf {
+        self.0.join("screen.txt")
+    }
+
+    /// Files that a kind passes to its CLI.
+    pub fn injected(&self) -> PathBuf {
+        self.0.join("injected")
+    }
+}
+
+/// Replaces a file so that a reader sees the old or the new, never a part. Only its user can read it.
+/// It is not synced: call [`write_durably`] for what has to outlast a power cut.
+pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
+    stage(path, contents)?.persist(path)?;
+    Ok(())
+}
+
+pub fn write_durably(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let staged = stage(path, contents)?;
+    staged.as_file().sync_data()?;
+    staged.persist(path)?;
+    fs::File::open(parent(path))?.sync_all()
+}
+
+fn stage(path: &Path, contents: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let mut staged = tempfile::NamedTempFile::new_in(parent(path))?;
+    staged.write_all(contents)?;
+    Ok(staged)
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("."))
+}
+
+/// Takes the kernel's lock on `path`, or returns nothing if another process holds it.
+/// The file must never be deleted while it may be held, or two processes could each lock their own.
+pub fn try_lock(path: &Path) -> io::Result<Option<fs::File>> {
+    let file = fs::File::options().create(true).truncate(false).read(true).write(true).open(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(fs::TryLockError::WouldBlock) => Ok(None),
+        Err(fs::TryLockError::Error(error)) => Err(error),
+    }
+}

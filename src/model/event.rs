@@ -1,0 +1,127 @@
+//! The event log.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Hook, Name, Phase, Remedy, RunId, SubagentState, Trouble, words};
+
+/// An entry of the log, as it is stored and shown. It stays readable whichever release wrote it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub seq: u64,
+    pub id: String,
+    pub time: Timestamp,
+    pub agent: Option<Name>,
+    pub run: Option<RunId>,
+    pub r#type: String,
+    pub data: Value,
+}
+
+impl Event {
+    /// An event that the store has yet to number.
+    pub fn new(id: String, time: Timestamp, agent: Option<Name>, run: Option<RunId>, fact: &Fact) -> Self {
+        let mut tagged = serde_json::to_value(fact).expect("facts are plain data");
+        let r#type = tagged["type"].as_str().unwrap_or_default().to_owned();
+        let data = tagged.get_mut("data").map_or_else(|| serde_json::json!({}), Value::take);
+        Self { seq: 0, id, time, agent, run, r#type, data }
+    }
+
+    /// Its type and data, if this release knows them.
+    pub fn fact(&self) -> Option<Fact> {
+        serde_json::from_value(serde_json::json!({"type": self.r#type, "data": self.data})).ok()
+    }
+
+    /// What happened, in one line for a person.
+    pub fn describe(&self) -> String {
+        let line = self.fact().map_or_else(|| self.data.to_string(), |fact| fact.describe());
+        super::text::cut(&super::text::one_line(&line), 300)
+    }
+}
+
+/// What an event says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", content = "data")]
+pub enum Fact {
+    #[serde(rename = "run.started")]
+    RunStarted { pid: u32, resumed: bool },
+    #[serde(rename = "run.exited")]
+    RunExited { code: Option<i32>, signal: Option<i32> },
+    #[serde(rename = "hook")]
+    Hook(Box<Hook>),
+    #[serde(rename = "phase")]
+    Phase { phase: Phase, detail: Option<String> },
+    #[serde(rename = "progress")]
+    Progress {},
+    #[serde(rename = "trouble.found")]
+    TroubleFound { trouble: Trouble, why: String },
+    #[serde(rename = "trouble.cleared")]
+    TroubleCleared { trouble: Trouble, why: String },
+    #[serde(rename = "evidence")]
+    Evidence { path: PathBuf, cause: String },
+    #[serde(rename = "remedy")]
+    Remedy { remedy: Remedy, why: String },
+    #[serde(rename = "orphan.found")]
+    OrphanFound { pid: u32, command: String, spared: Option<String> },
+    #[serde(rename = "orphan.reaped")]
+    OrphanReaped { pid: u32, command: String },
+    #[serde(rename = "subagent.started")]
+    SubagentStarted { id: String, r#type: String },
+    #[serde(rename = "subagent.ended")]
+    SubagentEnded { id: String, r#type: String, state: SubagentState, inferred: bool },
+    #[serde(rename = "slot.taken")]
+    SlotTaken { slot: Name, holder: String },
+    #[serde(rename = "slot.freed")]
+    SlotFreed { slot: Name, holder: String },
+    #[serde(rename = "alert")]
+    Alert { on: Topic, message: String },
+}
+
+words! {
+    /// What an alert is about.
+    Topic {
+        NeedsYou = "needs_you",
+        Failed = "failed",
+        Limited = "limited",
+        Trouble = "trouble",
+    }
+}
+
+impl Fact {
+    pub fn describe(&self) -> String {
+        let with = |head: &str, tail: Option<&String>| match tail {
+            Some(tail) => format!("{head}: {tail}"),
+            None => head.to_owned(),
+        };
+        match self {
+            Self::RunStarted { pid, resumed: true } => format!("pid {pid}, resuming its conversation"),
+            Self::RunStarted { pid, resumed: false } => format!("pid {pid}"),
+            &Self::RunExited { code, signal } => super::Exit { code, signal }.to_string(),
+            Self::Hook(hook) => {
+                let about = [&hook.tool_name, &hook.error, &hook.prompt, &hook.reason, &hook.agent_type];
+                with(&hook.event, about.into_iter().find_map(Option::as_ref))
+            }
+            Self::Phase { phase, detail } => with(phase.word(), detail.as_ref()),
+            Self::Progress {} => "new output from the model".into(),
+            Self::TroubleFound { trouble, why } | Self::TroubleCleared { trouble, why } => {
+                format!("{trouble}: {why}")
+            }
+            Self::Evidence { path, cause } => format!("{cause} ({})", path.display()),
+            Self::Remedy { remedy, why } => format!("{remedy}: {why}"),
+            Self::OrphanFound { pid, command, spared } => {
+                with(&format!("pid {pid}, {command}"), spared.as_ref())
+            }
+            Self::OrphanReaped { pid, command } => format!("pid {pid}, {command}"),
+            Self::SubagentStarted { id, r#type } => format!("{type} {id}"),
+            Self::SubagentEnded { id, r#type, state, inferred } => {
+                format!("{type} {id}: {state}{}", if *inferred { " (inferred)" } else { "" })
+            }
+            Self::SlotTaken { slot, holder } | Self::SlotFreed { slot, holder } => {
+                format!("{slot}: {holder}")
+            }
+            Self::Alert { on, message } => format!("{on}: {message}"),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! A lifecycle event from a CLI, reduced to what sheepdog keeps of it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Name, RunId};
+
+/// One event on its way to the daemon.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HookEvent {
+    /// Made by the hook, so that the event is applied once however often it is delivered.
+    pub id: String,
+    pub time: Timestamp,
+    /// Both are missing when the CLI was not started by sheepdog.
+    pub agent: Option<Name>,
+    pub run: Option<RunId>,
+    pub kind: Kind,
+    pub hook: Hook,
+}
+
+/// The kept part of a payload: ids, names and capped text, never file contents or tool output.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Hook {
+    pub event: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transcript_path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// The process that sent it, where the CLI says so. It tells a nested CLI from the agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sender: Option<u32>,
+    /// What set it off: a session's source, an end's reason, a notification's type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_use_id: Option<String>,
+    /// The command, path or description that says what the tool is doing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_subject: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input_digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_digest: Option<String>,
+    /// The subagent that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Missing, not empty, when the payload has no such list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub background_tasks: Option<Vec<BackgroundTask>>,
+}
+
+/// A subagent or shell that the CLI lists as going on behind the conversation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BackgroundTask {
+    pub id: String,
+    pub r#type: String,
+    pub status: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_type: Option<String>,
+}

@@ -1,0 +1,60 @@
+//! Names, settings, phases and events: plain data that every other module shares.
+
+mod event;
+mod hook;
+mod ids;
+mod phase;
+mod process;
+mod screen;
+mod settings;
+mod spec;
+pub mod text;
+pub mod units;
+mod view;
+
+pub use event::{Event, Fact, Topic};
+pub use hook::{BackgroundTask, Hook, HookEvent};
+pub use ids::{Name, RunId};
+pub use phase::{Phase, Remedy, State, Trouble};
+pub use process::{Exit, Identity, Leftover};
+pub use screen::{Activity, Screen, Size, Status};
+pub use settings::{DetachKey, Kind, Probe, Restart, Settings};
+pub use spec::{Environment, Spec};
+pub use view::{AgentView, Check, Deadline, Explanation, LastTurn, Outcome, Subagent, SubagentState};
+
+/// Declares an enum whose variants are written as fixed words in JSON, settings and output.
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            pub fn word(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.pad(self.word())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> Result<Self, String> {
+                let known = Self::ALL.iter().copied().find(|variant| variant.word() == word);
+                known.ok_or_else(|| format!("expected one of {}", [$($word),+].join(", ")))
+            }
+        }
+    };
+}
+pub(crate) use words;

@@ -1,0 +1,262 @@
+//! How one agent is supervised. `docs/settings.md` describes each setting.
+
+use std::fmt;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::units::{bytes, count, length, limit, period};
+use super::{text, words};
+
+words! {
+    /// Which CLI an agent is.
+    Kind {
+        Claude = "claude",
+        Generic = "generic",
+    }
+}
+
+words! {
+    /// Which ends of a run call for another.
+    Restart {
+        Never = "never",
+        OnFailure = "on-failure",
+        Always = "always",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub kind: Kind,
+    pub terminal: bool,
+    pub restart: Restart,
+    #[serde(with = "count")]
+    pub restart_limit: Option<u32>,
+    #[serde(with = "period")]
+    pub restart_window: Duration,
+    #[serde(with = "length")]
+    pub backoff: Duration,
+    #[serde(with = "length")]
+    pub backoff_max: Duration,
+    pub recover: bool,
+    #[serde(with = "limit")]
+    pub start_timeout: Option<Duration>,
+    #[serde(with = "length")]
+    pub stop_timeout: Duration,
+    #[serde(with = "limit")]
+    pub thinking_timeout: Option<Duration>,
+    #[serde(with = "limit")]
+    pub compact_timeout: Option<Duration>,
+    #[serde(with = "limit")]
+    pub tool_warn: Option<Duration>,
+    #[serde(with = "limit")]
+    pub tool_timeout: Option<Duration>,
+    #[serde(with = "limit")]
+    pub silence_timeout: Option<Duration>,
+    #[serde(with = "limit")]
+    pub max_runtime: Option<Duration>,
+    pub probe: Probe,
+    #[serde(with = "period")]
+    pub probe_interval: Duration,
+    #[serde(with = "period")]
+    pub probe_timeout: Duration,
+    pub dump_after: NonZeroU32,
+    pub kill_after: NonZeroU32,
+    #[serde(with = "length")]
+    pub kill_cooldown: Duration,
+    pub evidence_kept: NonZeroU32,
+    #[serde(with = "bytes")]
+    pub log_limit: Option<u64>,
+    pub nudge: String,
+    #[serde(with = "length")]
+    pub typing_quiet: Duration,
+    pub keep: Vec<String>,
+    pub detach_key: DetachKey,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let (seconds, minutes) = (Duration::from_secs, Duration::from_mins);
+        Self {
+            kind: Kind::Generic,
+            terminal: true,
+            restart: Restart::OnFailure,
+            restart_limit: Some(5),
+            restart_window: minutes(15),
+            backoff: seconds(1),
+            backoff_max: minutes(5),
+            recover: true,
+            start_timeout: Some(minutes(2)),
+            stop_timeout: seconds(10),
+            thinking_timeout: Some(minutes(6)),
+            compact_timeout: Some(minutes(15)),
+            tool_warn: Some(minutes(10)),
+            tool_timeout: Some(minutes(60)),
+            silence_timeout: None,
+            max_runtime: None,
+            probe: Probe::Off,
+            probe_interval: seconds(10),
+            probe_timeout: seconds(30),
+            dump_after: const { NonZeroU32::new(2).unwrap() },
+            kill_after: const { NonZeroU32::new(3).unwrap() },
+            kill_cooldown: minutes(5),
+            evidence_kept: const { NonZeroU32::new(5).unwrap() },
+            log_limit: Some(32 << 20),
+            nudge: "Your last turn was cut short. Check what is already done, then go on with the task."
+                .into(),
+            typing_quiet: minutes(1),
+            keep: Vec::new(),
+            detach_key: DetachKey(Some(b'\\')),
+        }
+    }
+}
+
+impl Settings {
+    /// Changes one setting by name. The error names the key and says what is wrong.
+    pub fn set(&mut self, key: &str, value: Value) -> Result<(), String> {
+        let mut table = self.to_table();
+        let Some(entry) = table.get_mut(key) else {
+            return Err(text::unknown_key(key, table.keys().map(String::as_str)));
+        };
+        *entry = value;
+        let changed: Self = serde_json::from_value(table.into()).map_err(|error| {
+            let error = error.to_string().replace("a nonzero u32", "a whole number of 1 or more");
+            format!("`{key}`: {}", error.replace("a sequence", "a list").replace("variant", "value"))
+        })?;
+        if text::one_line(&changed.nudge).is_empty() {
+            return Err("`nudge`: it cannot be empty".into());
+        }
+        *self = changed;
+        Ok(())
+    }
+
+    pub fn to_table(&self) -> Map<String, Value> {
+        match serde_json::to_value(self) {
+            Ok(Value::Object(table)) => table,
+            _ => unreachable!("settings are a table of plain values"),
+        }
+    }
+}
+
+/// How sheepdog asks an agent whether it is alive.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Probe {
+    Off,
+    /// Resize its terminal and expect output.
+    Redraw,
+    /// It sends `sd_notify` pings by itself.
+    Watchdog,
+    /// A shell command that must exit 0.
+    Exec(String),
+    /// A URL that must answer with a status under 400.
+    Http(String),
+    /// A `HOST:PORT` that must accept a connection.
+    Tcp(String),
+}
+
+impl TryFrom<String> for Probe {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let has_port = |address: &str| {
+            address
+                .rsplit_once(':')
+                .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
+        };
+        let has_host = || text.parse::<ureq::http::Uri>().is_ok_and(|url| url.host().is_some());
+        match text.split_once(':').unwrap_or((&text, "")) {
+            ("off", "") => Ok(Self::Off),
+            ("redraw", "") => Ok(Self::Redraw),
+            ("watchdog", "") => Ok(Self::Watchdog),
+            ("exec", command) if !command.trim().is_empty() => Ok(Self::Exec(command.into())),
+            ("tcp", address) if has_port(address) => Ok(Self::Tcp(address.into())),
+            ("http" | "https", rest) if rest.starts_with("//") && has_host() => Ok(Self::Http(text)),
+            _ => Err(format!(
+                "{text:?} is not off, redraw, watchdog, exec:COMMAND, http://URL or tcp:HOST:PORT"
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Off => write!(f, "off"),
+            Self::Redraw => write!(f, "redraw"),
+            Self::Watchdog => write!(f, "watchdog"),
+            Self::Exec(command) => write!(f, "exec:{command}"),
+            Self::Http(url) => write!(f, "{url}"),
+            Self::Tcp(address) => write!(f, "tcp:{address}"),
+        }
+    }
+}
+
+impl From<Probe> for String {
+    fn from(probe: Probe) -> Self {
+        probe.to_string()
+    }
+}
+
+/// The key that, with Ctrl, detaches a terminal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct DetachKey(pub Option<u8>);
+
+impl TryFrom<String> for DetachKey {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let lower = text.to_ascii_lowercase();
+        match lower.strip_prefix("ctrl-").or(lower.strip_prefix("ctrl+")).map(str::as_bytes) {
+            _ if lower == "off" => Ok(Self(None)),
+            Some([b'i' | b'j' | b'm']) => Err(format!("{text} is the same key as Tab or Enter")),
+            Some(&[key @ (b'a'..=b'z' | b'\\' | b']' | b'^' | b'_')]) => Ok(Self(Some(key))),
+            _ => Err(format!("{text:?} is not off, or ctrl- followed by a letter or one of \\ ] ^ _")),
+        }
+    }
+}
+
+impl From<DetachKey> for String {
+    fn from(key: DetachKey) -> Self {
+        key.0.map_or("off".into(), |key| format!("ctrl-{}", key as char))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn complaint(key: &str, value: Value) -> String {
+        Settings::default().set(key, value).unwrap_err()
+    }
+
+    #[test]
+    fn a_misspelt_key_names_the_nearest() {
+        assert!(complaint("thinking_timout", json!(1)).ends_with("`thinking_timeout`"));
+    }
+
+    #[test]
+    fn a_bad_value_names_its_key_and_what_would_do() {
+        assert_eq!(
+            complaint("tool_timeout", json!(0)),
+            "`tool_timeout`: it must be more than zero; `off` disables it"
+        );
+        assert!(complaint("restart", json!("sometimes")).contains("`on-failure`"));
+        assert!(complaint("kill_after", json!(0)).contains("1 or more"));
+        assert!(complaint("probe", json!("tcp:localhost")).contains("tcp:HOST:PORT"));
+    }
+
+    #[test]
+    fn off_disables_and_survives_later_changes() {
+        let mut settings = Settings::default();
+        settings.set("tool_timeout", json!("off")).unwrap();
+        settings.set("backoff", json!("250ms")).unwrap();
+        assert_eq!((settings.tool_timeout, settings.backoff), (None, Duration::from_millis(250)));
+    }
+}

@@ -1,0 +1,66 @@
+//! What a person asked to have supervised.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Name, Settings, Size};
+
+/// Everything about an agent that was chosen rather than observed, except its environment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub name: Name,
+    pub command: Vec<String>,
+    pub dir: PathBuf,
+    pub prompt: Option<String>,
+    pub settings: Settings,
+    /// The `sheepdog.toml` that it came from.
+    #[serde(default)]
+    pub file: Option<PathBuf>,
+    /// A digest of the `env` table in that file, to notice a change without keeping the values here.
+    #[serde(default)]
+    pub env_digest: u64,
+    /// Set if `run` started it, to the size of that terminal.
+    #[serde(default)]
+    pub foreground: Option<Size>,
+    /// Its name was made up, so it leaves `ls` when it ends.
+    #[serde(default)]
+    pub unnamed: bool,
+}
+
+impl Spec {
+    /// Whether the difference from `other` takes a new run to apply.
+    pub fn launches_differently(&self, other: &Self) -> bool {
+        let watchdog = |spec: &Self| spec.settings.probe == super::Probe::Watchdog;
+        (&self.command, &self.dir, &self.prompt, self.env_digest)
+            != (&other.command, &other.dir, &other.prompt, other.env_digest)
+            || (self.settings.kind, self.settings.terminal) != (other.settings.kind, other.settings.terminal)
+            || watchdog(self) != watchdog(other)
+    }
+}
+
+/// What a run inherits from the command that started its agent.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Environment {
+    pub inherited: Vec<(OsString, OsString)>,
+    /// From `env` in `sheepdog.toml`. Kept apart so that refreshing the rest does not lose it.
+    pub declared: BTreeMap<String, String>,
+    pub umask: u32,
+}
+
+impl Environment {
+    pub fn variables(&self) -> BTreeMap<OsString, OsString> {
+        let declared = self.declared.iter().map(|(key, value)| (key.into(), value.into()));
+        self.inherited.iter().cloned().chain(declared).collect()
+    }
+}
+
+/// Shows nothing, so that no log line can leak a secret.
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Environment").finish_non_exhaustive()
+    }
+}

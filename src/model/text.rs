@@ -1,0 +1,66 @@
+//! Small helpers for text that came from an agent.
+
+/// At most `limit` characters, ending in `…` if any were dropped.
+pub fn cut(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        None => text.to_owned(),
+        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
+    }
+}
+
+/// One line with no control characters, so that it stays text in a terminal or an input box.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// The text of a file as editors save it: UTF-8 with or without a byte-order mark, or UTF-16 with one.
+pub fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, []) = rest.as_chunks() else { return None };
+        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    }
+}
+
+/// A digest (64-bit FNV-1a) that is the same in every release, because digests are stored.
+pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
+    let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
+    bytes.as_ref().iter().fold(0xcbf2_9ce4_8422_2325, step)
+}
+
+/// `1 tool`, `2 tools`.
+pub fn count(number: usize, noun: &str) -> String {
+    match (number, noun.ends_with('s')) {
+        (1, _) => format!("1 {noun}"),
+        (_, true) => format!("{number} {noun}es"),
+        (_, false) => format!("{number} {noun}s"),
+    }
+}
+
+/// The complaint about a key that does not exist, with the nearest that does.
+pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let likeness = |known: &&str| (strsim::jaro_winkler(key, known) * 1000.0) as u32;
+    let nearest = known.into_iter().max_by_key(likeness).unwrap_or_default();
+    format!("unknown key `{}`; the nearest known key is `{nearest}`", cut(&one_line(key), 80))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cutting_counts_characters_not_bytes() {
+        assert_eq!(cut("ééé", 3), "ééé");
+        assert_eq!(cut("éééé", 3), "éé…");
+    }
+
+    #[test]
+    fn one_line_leaves_no_escape_or_line_break() {
+        assert_eq!(one_line(" a\r\n\x1b[31mb\u{9b}c "), "a [31mb c");
+    }
+}

@@ -1,0 +1,116 @@
+//! What queries answer. Scripts read these fields: add to them, and rename nothing.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Name, Phase, RunId, State, Trouble, units, words};
+
+/// An agent, as `ls` and `status` show it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentView {
+    pub name: Name,
+    pub kind: Kind,
+    pub state: State,
+    pub phase: Phase,
+    pub trouble: Option<Trouble>,
+    pub detail: Option<String>,
+    pub since: Timestamp,
+    pub pid: Option<u32>,
+    pub keeper_pid: Option<u32>,
+    pub run: Option<RunId>,
+    pub session_id: Option<String>,
+    pub command: Vec<String>,
+    pub dir: PathBuf,
+    pub file: Option<PathBuf>,
+    /// Its `sheepdog.toml` has a change that only a new run applies.
+    pub outdated: bool,
+    pub paused: bool,
+    pub restarts: u32,
+    pub exit_code: Option<i32>,
+    pub consecutive_failures: u32,
+    pub force_kill_count: u32,
+    pub last_probe: Option<Timestamp>,
+    pub last_reply: Option<Timestamp>,
+    pub last_force_kill: Option<Timestamp>,
+    pub reset_at: Option<Timestamp>,
+    pub question: Option<serde_json::Value>,
+    pub last_turn: Option<LastTurn>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastTurn {
+    pub outcome: Outcome,
+    pub ended_at: Timestamp,
+    pub message: Option<String>,
+}
+
+words! {
+    /// How a turn ended.
+    Outcome {
+        Completed = "completed",
+        Interrupted = "interrupted",
+        Failed = "failed",
+    }
+}
+
+/// Why an agent is in its phase, and what comes next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub name: Name,
+    pub phase: Phase,
+    pub trouble: Option<Trouble>,
+    pub why: String,
+    /// What each source says, most trusted first.
+    pub signals: Vec<String>,
+    pub can_type: bool,
+    pub cannot_type_because: Option<String>,
+    /// The nearest first.
+    pub deadlines: Vec<Deadline>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deadline {
+    pub name: String,
+    #[serde(with = "units::length")]
+    pub due_in: Duration,
+    pub then: String,
+}
+
+/// The result of probing an agent on request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub agent_id: Name,
+    pub responded: bool,
+    #[serde(with = "units::optional")]
+    pub response_time: Option<Duration>,
+    pub consecutive_failures: u32,
+    pub should_force_kill: bool,
+    pub in_cooldown: bool,
+    #[serde(with = "units::length")]
+    pub cooldown_remaining: Duration,
+    /// Why there was no reply.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Subagent {
+    pub agent: Name,
+    pub id: String,
+    pub r#type: String,
+    pub state: SubagentState,
+    /// Its end was concluded from something other than its own stop event.
+    pub inferred: bool,
+}
+
+words! {
+    SubagentState {
+        Running = "running",
+        Completed = "completed",
+        Failed = "failed",
+        Cancelled = "cancelled",
+        Stale = "stale",
+    }
+}

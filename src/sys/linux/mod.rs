@@ -1,0 +1,28 @@
+//! Linux.
+
+mod files;
+pub mod process;
+pub mod signals;
+pub mod socket;
+pub mod spawn;
+pub mod terminal;
+
+pub use files::{create_private_dir, find_program, make_private, set_nonblocking, umask};
+pub use rustix::event::{PollFd, PollFlags};
+
+use std::io;
+use std::time::Duration;
+
+/// Waits until one of `fds` is ready, `timeout` passes or a signal arrives.
+pub fn poll(fds: &mut [PollFd], timeout: Option<Duration>) -> io::Result<()> {
+    let timeout = timeout.and_then(|timeout| timeout.try_into().ok());
+    match rustix::event::poll(fds, timeout.as_ref()) {
+        Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Time since boot: the same for every process, and never stepped.
+pub fn uptime() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::Boottime).try_into().unwrap_or_default()
+}

@@ -1,0 +1,93 @@
+//! The keeper's pseudo-terminal, and a person's real one.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, QueueSelector, Termios, Winsize};
+
+use crate::model::Size;
+
+/// A pseudo-terminal that lasts through many runs.
+pub struct Pty {
+    /// Non-blocking.
+    pub master: File,
+    slave: OwnedFd,
+    /// The line settings that each run starts with.
+    fresh: Termios,
+}
+
+impl Pty {
+    pub fn open(size: Size) -> io::Result<Self> {
+        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
+        pty::grantpt(&master)?;
+        pty::unlockpt(&master)?;
+        super::set_nonblocking(&master)?;
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let slave = rustix::fs::open(pty::ptsname(&master, Vec::new())?, flags, Mode::empty())?;
+        let mut fresh = termios::tcgetattr(&slave)?;
+        fresh.input_modes |= InputModes::IUTF8;
+        let pty = Self { master: master.into(), slave, fresh };
+        pty.resize(size)?;
+        Ok(pty)
+    }
+
+    /// Makes it this process's controlling terminal. The process must lead its session.
+    pub fn control(&self) -> io::Result<()> {
+        Ok(rustix::process::ioctl_tiocsctty(&self.slave)?)
+    }
+
+    /// Takes the terminal back from an ended run, and discards what that run never read.
+    pub fn reset(&self) -> io::Result<()> {
+        let _ = termios::tcsetpgrp(&self.slave, rustix::process::getpgrp());
+        termios::tcflush(&self.slave, QueueSelector::IFlush)?;
+        termios::tcflow(&self.slave, termios::Action::OOn)?;
+        rustix::io::ioctl_fionbio(&self.slave, false)?;
+        Ok(termios::tcsetattr(&self.slave, OptionalActions::Now, &self.fresh)?)
+    }
+
+    /// The program's end.
+    pub fn slave(&self) -> io::Result<OwnedFd> {
+        self.slave.try_clone()
+    }
+
+    pub fn resize(&self, size: Size) -> io::Result<()> {
+        let size = Winsize { ws_row: size.rows, ws_col: size.cols, ws_xpixel: 0, ws_ypixel: 0 };
+        Ok(termios::tcsetwinsize(&self.master, size)?)
+    }
+
+    /// Whether the program takes keys one by one, as a full-screen one does.
+    pub fn is_raw(&self) -> bool {
+        termios::tcgetattr(&self.master).is_ok_and(|line| !line.local_modes.contains(LocalModes::ICANON))
+    }
+}
+
+pub fn size(terminal: impl AsFd) -> Option<Size> {
+    termios::tcgetwinsize(terminal).ok().map(|size| Size { rows: size.ws_row, cols: size.ws_col })
+}
+
+/// Keeps the terminal on stdin in raw mode until it is dropped.
+pub struct RawMode(Termios);
+
+impl RawMode {
+    pub fn enter() -> io::Result<Self> {
+        let before = termios::tcgetattr(io::stdin())?;
+        let mut raw = before.clone();
+        raw.make_raw();
+        termios::tcsetattr(io::stdin(), OptionalActions::Drain, &raw)?;
+        Ok(Self(before))
+    }
+}
+
+impl Drop for RawMode {
+    fn drop(&mut self) {
+        let _ = termios::tcsetattr(io::stdin(), OptionalActions::Drain, &self.0);
+    }
+}
+
+/// Reads from stdin without the standard library's buffer, which `poll` cannot see into.
+pub fn read_stdin(buffer: &mut [u8]) -> io::Result<usize> {
+    Ok(rustix::io::retry_on_intr(|| rustix::io::read(io::stdin(), &mut *buffer))?)
+}
