@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 
-use crate::model::Name;
+use crate::model::{Environment, Name};
 use crate::sys;
 
 /// The variables that every run has, and that mark its processes.
@@ -91,6 +91,10 @@ impl Home {
         self.root.join("evidence")
     }
 
+    pub fn evidence_of(&self, name: &str) -> PathBuf {
+        self.evidence().join(name)
+    }
+
     pub fn agent(&self, name: &Name) -> AgentDir {
         AgentDir(self.root.join("agents").join(name.as_str()))
     }
@@ -142,6 +146,12 @@ impl AgentDir {
 
     pub fn environment(&self) -> PathBuf {
         self.0.join("environment")
+    }
+
+    /// The error says nothing of what the file holds.
+    pub fn read_environment(&self) -> Result<Environment, io::ErrorKind> {
+        let bytes = fs::read(self.environment()).map_err(|error| error.kind())?;
+        serde_json::from_slice(&bytes).map_err(|_| io::ErrorKind::InvalidData)
     }
 
     /// The screen as the keeper left it.

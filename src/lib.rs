@@ -1,14 +1,35 @@
 //! The inside of the `sheepdog` program. Nothing here is a public API: the command line is.
 //!
-//! Each module depends only on those listed before it; `docs/architecture.md` is the map.
+//! Each group of modules depends only on those before it; `docs/architecture.md` is the map.
 #![doc(hidden)]
 
 pub mod model;
+
+pub mod protocol;
+
+pub mod policy;
 
 pub mod sys;
 
 pub mod home;
 
+pub mod kinds;
+
+pub mod config;
 pub mod evidence;
 pub mod lock;
 pub mod output;
+pub mod spool;
+pub mod store;
+pub mod token;
+pub mod tree;
+
+pub mod client;
+
+pub mod daemon;
+pub mod guard;
+pub mod hook;
+pub mod keeper;
+pub mod stand_in;
+
+pub mod cli;

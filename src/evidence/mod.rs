@@ -70,3 +70,10 @@ pub fn list(_dir: &Path) -> Vec<Entry> {
 pub fn dumper() -> Result<()> {
     anyhow::bail!("no dump can be taken")
 }
+
+impl From<crate::protocol::keeper::Capture> for Request {
+    fn from(capture: crate::protocol::keeper::Capture) -> Self {
+        let crate::protocol::keeper::Capture { reason, why, dump, events, into, kept } = capture;
+        Self { reason, why, dump, events, into, kept, ..Self::default() }
+    }
+}

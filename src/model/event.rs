@@ -21,6 +21,11 @@ pub struct Event {
 }
 
 impl Event {
+    /// An id that no other event has. Ids sort by time, which keeps their index compact.
+    pub fn new_id(time: Timestamp, random: u64) -> String {
+        format!("{:012x}{random:016x}", time.as_millisecond())
+    }
+
     /// An event that the store has yet to number.
     pub fn new(id: String, time: Timestamp, agent: Option<Name>, run: Option<RunId>, fact: &Fact) -> Self {
         let mut tagged = serde_json::to_value(fact).expect("facts are plain data");

@@ -42,6 +42,9 @@ pub struct Hook {
     /// The command, path or description that says what the tool is doing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_subject: Option<String>,
+    /// The type of subagent that the tool asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_subagent: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input_digest: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,6 +63,14 @@ pub struct Hook {
     /// Missing, not empty, when the payload has no such list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub background_tasks: Option<Vec<BackgroundTask>>,
+}
+
+impl Hook {
+    /// Whether it is a start or a stop, whose loss would leave something marked as running.
+    pub fn is_vital(&self) -> bool {
+        let vital = ["SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "StopFailure", "Interrupt"];
+        vital.contains(&self.event.as_str()) || self.event.starts_with("Subagent")
+    }
 }
 
 /// A subagent or shell that the CLI lists as going on behind the conversation.

@@ -17,6 +17,11 @@ impl Name {
         &self.0
     }
 
+    /// What an agent that sheepdog did not start is called.
+    pub fn of_session(kind: super::Kind, session: &str) -> Option<Self> {
+        format!("{kind}-{}", session.chars().filter(|c| allowed(*c)).take(8).collect::<String>()).parse().ok()
+    }
+
     /// A name like `hint`, made distinct by `salt`.
     pub fn resembling(hint: &str, salt: u32) -> Self {
         let stem: String = hint.chars().map(|c| if allowed(c) { c } else { '-' }).take(24).collect();

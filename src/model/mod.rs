@@ -18,9 +18,11 @@ pub use ids::{Name, RunId};
 pub use phase::{Phase, Remedy, State, Trouble};
 pub use process::{Exit, Identity, Leftover};
 pub use screen::{Activity, Screen, Size, Status};
-pub use settings::{DetachKey, Kind, Probe, Restart, Settings};
+pub use settings::{DetachKey, Kind, Probe, Restart, Settings, SlotSettings};
 pub use spec::{Environment, Spec};
-pub use view::{AgentView, Check, Deadline, Explanation, LastTurn, Outcome, Subagent, SubagentState};
+pub use view::{
+    AgentView, Check, Deadline, Explanation, LastTurn, Outcome, SlotView, Subagent, SubagentState,
+};
 
 /// Declares an enum whose variants are written as fixed words in JSON, settings and output.
 macro_rules! words {

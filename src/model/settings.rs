@@ -141,6 +141,13 @@ impl Settings {
     }
 }
 
+/// A `[slots.NAME]` section.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SlotSettings {
+    pub capacity: NonZeroU32,
+    pub subagent_types: Vec<String>,
+}
+
 /// How sheepdog asks an agent whether it is alive.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -162,19 +169,13 @@ impl TryFrom<String> for Probe {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let has_port = |address: &str| {
-            address
-                .rsplit_once(':')
-                .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
-        };
-        let has_host = || text.parse::<ureq::http::Uri>().is_ok_and(|url| url.host().is_some());
         match text.split_once(':').unwrap_or((&text, "")) {
             ("off", "") => Ok(Self::Off),
             ("redraw", "") => Ok(Self::Redraw),
             ("watchdog", "") => Ok(Self::Watchdog),
             ("exec", command) if !command.trim().is_empty() => Ok(Self::Exec(command.into())),
-            ("tcp", address) if has_port(address) => Ok(Self::Tcp(address.into())),
-            ("http" | "https", rest) if rest.starts_with("//") && has_host() => Ok(Self::Http(text)),
+            ("tcp", address) if text::is_host_and_port(address) => Ok(Self::Tcp(address.into())),
+            _ if text::is_web_address(&text) => Ok(Self::Http(text)),
             _ => Err(format!(
                 "{text:?} is not off, redraw, watchdog, exec:COMMAND, http://URL or tcp:HOST:PORT"
             )),

@@ -45,16 +45,41 @@ impl Spec {
 /// What a run inherits from the command that started its agent.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Environment {
-    pub inherited: Vec<(OsString, OsString)>,
+    inherited: Vec<(Word, Word)>,
     /// From `env` in `sheepdog.toml`. Kept apart so that refreshing the rest does not lose it.
     pub declared: BTreeMap<String, String>,
     pub umask: u32,
 }
 
+/// A string where it can be one, and the system's own bytes where it cannot.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Word {
+    Text(String),
+    Bytes(OsString),
+}
+
 impl Environment {
+    pub fn new(variables: impl Iterator<Item = (OsString, OsString)>, umask: u32) -> Self {
+        let word = |word: OsString| word.into_string().map_or_else(Word::Bytes, Word::Text);
+        Self {
+            inherited: variables.map(|(key, value)| (word(key), word(value))).collect(),
+            declared: BTreeMap::new(),
+            umask,
+        }
+    }
+
+    pub fn declaring(self, declared: BTreeMap<String, String>) -> Self {
+        Self { declared, ..self }
+    }
+
     pub fn variables(&self) -> BTreeMap<OsString, OsString> {
+        let plain = |word: &Word| match word {
+            Word::Text(text) => text.into(),
+            Word::Bytes(bytes) => bytes.clone(),
+        };
         let declared = self.declared.iter().map(|(key, value)| (key.into(), value.into()));
-        self.inherited.iter().cloned().chain(declared).collect()
+        self.inherited.iter().map(|(key, value)| (plain(key), plain(value))).chain(declared).collect()
     }
 }
 

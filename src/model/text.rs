@@ -42,6 +42,17 @@ pub fn count(number: usize, noun: &str) -> String {
     }
 }
 
+pub fn is_host_and_port(text: &str) -> bool {
+    text.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
+}
+
+pub fn is_web_address(text: &str) -> bool {
+    let url = text.parse::<ureq::http::Uri>();
+    url.is_ok_and(|url| {
+        matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|it| !it.is_empty())
+    })
+}
+
 /// The complaint about a key that does not exist, with the nearest that does.
 pub fn unknown_key<'a>(key: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let likeness = |known: &&str| (strsim::jaro_winkler(key, known) * 1000.0) as u32;

@@ -23,6 +23,8 @@ pub struct AgentView {
     pub run: Option<RunId>,
     pub session_id: Option<String>,
     pub command: Vec<String>,
+    /// Whether it runs on a terminal rather than on pipes.
+    pub terminal: bool,
     pub dir: PathBuf,
     pub file: Option<PathBuf>,
     /// Its `sheepdog.toml` has a change that only a new run applies.
@@ -87,6 +89,9 @@ pub struct Check {
     #[serde(with = "units::optional")]
     pub response_time: Option<Duration>,
     pub consecutive_failures: u32,
+    /// The misses have reached `kill_after`.
+    pub at_limit: bool,
+    /// So they have, and the probe has been answered before in this run.
     pub should_force_kill: bool,
     pub in_cooldown: bool,
     #[serde(with = "units::length")]
@@ -103,6 +108,15 @@ pub struct Subagent {
     pub state: SubagentState,
     /// Its end was concluded from something other than its own stop event.
     pub inferred: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SlotView {
+    pub name: Name,
+    pub capacity: std::num::NonZeroU32,
+    pub holders: Vec<String>,
+    /// In the order in which they will be served.
+    pub waiting: Vec<String>,
 }
 
 words! {

@@ -35,6 +35,16 @@ pub fn umask() -> u32 {
     mask.as_raw_mode()
 }
 
+pub fn is_same_file(one: &fs::File, other: &fs::File) -> bool {
+    let id = |file: &fs::File| file.metadata().ok().map(|file| (file.dev(), file.ino()));
+    id(one) == id(other)
+}
+
+/// A file with no name that needs no disk.
+pub fn memory_file() -> io::Result<fs::File> {
+    Ok(rustix::fs::memfd_create("sheepdog", rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}
+
 pub fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
     Ok(rustix::io::ioctl_fionbio(fd, true)?)
 }

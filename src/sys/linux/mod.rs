@@ -7,7 +7,9 @@ pub mod socket;
 pub mod spawn;
 pub mod terminal;
 
-pub use files::{create_private_dir, find_program, make_private, set_nonblocking, umask};
+pub use files::{
+    create_private_dir, find_program, is_same_file, make_private, memory_file, set_nonblocking, umask,
+};
 pub use rustix::event::{PollFd, PollFlags};
 
 use std::io;
@@ -20,6 +22,16 @@ pub fn poll(fds: &mut [PollFd], timeout: Option<Duration>) -> io::Result<()> {
         Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
         Err(error) => Err(error.into()),
     }
+}
+
+/// Random bytes from the kernel, which differ even between processes that start in the same instant.
+pub fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    if rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty()) != Ok(N) {
+        let mut source = std::fs::File::open("/dev/urandom").expect("the kernel has a random source");
+        io::Read::read_exact(&mut source, &mut bytes).expect("the kernel has a random source");
+    }
+    bytes
 }
 
 /// Time since boot: the same for every process, and never stepped.

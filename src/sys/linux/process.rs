@@ -184,6 +184,18 @@ pub fn exit_watch(identity: &Identity) -> io::Result<Option<OwnedFd>> {
     }
 }
 
+/// Returns when that very process is gone.
+pub async fn exit_of(identity: &Identity) {
+    // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is owned.
+    let register = |watch: OwnedFd| unsafe { tokio::io::unix::AsyncFd::register(watch) };
+    if let Ok(Some(Ok(watch))) = exit_watch(identity).map(|watch| watch.map(register)) {
+        let _ = watch.readable().await;
+    }
+    while Process::find(identity).is_some() {
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+}
+
 /// Every process that this user can see.
 pub fn all() -> Vec<Process> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -222,6 +234,11 @@ fn listed_children(parent: u32) -> Vec<Process> {
 /// Makes this process the parent of any descendant whose own parent dies.
 pub fn adopt_orphans() -> io::Result<()> {
     Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+}
+
+/// Has this process killed when its parent dies, or no longer.
+pub fn die_with_parent(wanted: bool) -> io::Result<()> {
+    Ok(rustix::process::set_parent_process_death_signal(wanted.then_some(Signal::KILL))?)
 }
 
 /// What happened to a child.

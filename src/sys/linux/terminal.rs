@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
+use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, QueueSelector, Termios, Winsize};
 
@@ -90,4 +92,24 @@ impl Drop for RawMode {
 /// Reads from stdin without the standard library's buffer, which `poll` cannot see into.
 pub fn read_stdin(buffer: &mut [u8]) -> io::Result<usize> {
     Ok(rustix::io::retry_on_intr(|| rustix::io::read(io::stdin(), &mut *buffer))?)
+}
+
+/// Writes unbuffered, and waits for room even if another program has made the stream non-blocking.
+pub fn write_all(stream: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match rustix::io::write(&stream, bytes) {
+            Ok(count) => bytes = &bytes[count..],
+            Err(Errno::AGAIN | Errno::INTR) => {
+                super::poll(&mut [PollFd::new(&stream, PollFlags::OUT)], None)?
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+/// Whether keys such as Ctrl-C signal this process's group.
+pub fn is_foreground() -> bool {
+    let owner = File::open("/dev/tty").ok().and_then(|terminal| termios::tcgetpgrp(terminal).ok());
+    owner == Some(rustix::process::getpgrp())
 }

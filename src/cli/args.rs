@@ -1,0 +1,319 @@
+//! The command line's grammar. These doc comments are the help text.
+
+use std::ffi::OsString;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::model::units::parse_length;
+use crate::model::{Kind, Name, Phase};
+
+const EXAMPLES: &str = "\
+Examples:
+  sheepdog demo                                  See it handle a crash, a freeze, a stall and a leak
+  sheepdog run -- claude                         Supervise Claude Code in this terminal
+  sheepdog start api --prompt 'Fix it' -- claude Supervise it in the background
+  sheepdog ls                                    See what each agent is doing";
+
+/// Keeps AI coding agents working while nobody watches.
+#[derive(Parser)]
+#[command(name = "sheepdog", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Arguments {
+    /// Print results, and errors, as JSON
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run stand-in agents through real faults, in a throwaway home
+    Demo,
+    /// Supervise a command in this terminal, and return its exit code
+    Run {
+        /// What to call it; without a name it leaves `ls` when it ends
+        #[arg(long)]
+        name: Option<Name>,
+        #[command(flatten)]
+        options: Options,
+        #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+        command: Vec<String>,
+    },
+    /// Supervise a command in the background, or resume a known agent
+    Start {
+        name: Name,
+        #[command(flatten)]
+        options: Options,
+        #[arg(last = true, value_name = "CMD")]
+        command: Vec<String>,
+    },
+    /// Make the agents of sheepdog.toml run
+    Up(Up),
+    /// Stop the agents of sheepdog.toml
+    Down(Selection),
+    /// Stop agents, and return when their whole trees are gone
+    Stop(Targets),
+    /// Start a new run that resumes the conversation
+    Restart {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<Name>,
+        /// Start a new conversation, with the original prompt
+        #[arg(long)]
+        fresh: bool,
+        /// Wait until the agent is idle first
+        #[arg(long)]
+        when_idle: bool,
+        /// Replace its saved environment with this command's
+        #[arg(long)]
+        refresh_env: bool,
+    },
+    /// Forget agents that have ended, and delete their logs
+    Rm {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<Name>,
+    },
+    /// Suspend remedies; the agent itself goes on
+    Pause {
+        #[command(flatten)]
+        targets: Targets,
+        /// Unpause after this long
+        #[arg(long = "for", value_name = "DUR", value_parser = parse_length)]
+        length: Option<Duration>,
+    },
+    /// Apply remedies again, with every deadline started anew
+    Unpause(Targets),
+
+    /// List the agents
+    Ls {
+        /// Include unnamed runs that have ended
+        #[arg(long, short)]
+        all: bool,
+    },
+    /// Show one agent; exits 3 unless it is running
+    Status { name: Name },
+    /// Say why an agent is in its phase, and what happens next
+    Explain { name: Name },
+    /// Connect this terminal to an agent's; Ctrl-\ detaches
+    Attach {
+        name: Name,
+        /// Watch without typing or resizing
+        #[arg(long)]
+        read_only: bool,
+    },
+    /// Disconnect every terminal from an agent
+    Detach { name: Name },
+    /// Print an agent's output so far, across runs
+    Logs {
+        name: Name,
+        /// Keep printing until the agent ends
+        #[arg(long, short)]
+        follow: bool,
+        /// Print the bytes as they were written, escapes and all
+        #[arg(long)]
+        raw: bool,
+    },
+    /// Print an agent's screen
+    Screen { name: Name },
+    /// Type a prompt; exits 3 and types nothing if that is not safe
+    Send {
+        name: Name,
+        text: String,
+        /// How long to wait for a safe moment
+        #[arg(long, value_name = "DUR", value_parser = parse_length)]
+        wait: Option<Duration>,
+        /// Then wait for the turn that it began to reach one of these phases
+        #[arg(long, value_name = "PHASE", value_delimiter = ',')]
+        until: Vec<Phase>,
+    },
+    /// Wait for a phase; exits 3 at any other final phase, and 124 at the timeout
+    Wait {
+        #[command(flatten)]
+        targets: Targets,
+        /// One or more phases, separated by commas
+        #[arg(long, required = true, value_name = "PHASE", value_delimiter = ',')]
+        until: Vec<Phase>,
+        #[arg(long, value_name = "DUR", value_parser = parse_length)]
+        timeout: Option<Duration>,
+    },
+    /// Print the event log
+    Events {
+        /// Only this agent's
+        #[arg(long, value_name = "NAME")]
+        agent: Option<Name>,
+        /// Only those after this number
+        #[arg(long, value_name = "SEQ", default_value_t = 0)]
+        after: u64,
+        /// Keep printing new events
+        #[arg(long, short)]
+        follow: bool,
+    },
+    /// List subagents, and how each ended
+    Subagents { name: Option<Name> },
+
+    /// Probe an agent now; exits 3 once its misses reach kill_after
+    Check { name: Name },
+    /// Save evidence, kill and restart; exits 3 if it answers a probe or is in cooldown
+    Recover {
+        name: Name,
+        /// Even if it answers or is in cooldown
+        #[arg(long)]
+        force: bool,
+    },
+    /// Save an evidence folder, and leave the process as it was
+    Dump {
+        #[arg(required_unless_present = "pid")]
+        name: Option<Name>,
+        /// Any process of yours
+        #[arg(long, conflicts_with = "name")]
+        pid: Option<u32>,
+        /// The directory to make the folder in
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// List saved evidence
+    Evidence { name: Option<Name> },
+    /// Classify any lock or pid file; exits 3 unless its process is running
+    Lock { path: PathBuf },
+    /// Share something scarce between commands and subagents
+    #[command(subcommand)]
+    Slot(Slot),
+    /// Check sheepdog's own health; exits 3 if a check fails
+    Doctor {
+        /// Repair what can be repaired safely
+        #[arg(long)]
+        fix: bool,
+    },
+    /// Take one hook payload on stdin; always exits 0, and prints nothing on stdout
+    Hook {
+        /// The CLI that sent it
+        #[arg(long)]
+        kind: Option<Kind>,
+        /// Also post it to a daemon's HTTP API, with the token in SHEEPDOG_TOKEN
+        #[arg(long)]
+        url: Option<String>,
+        /// Read no payload, and deliver what is waiting in the spool
+        #[arg(long)]
+        flush: bool,
+    },
+    /// Control the daemon, which other commands start when they need it
+    #[command(subcommand)]
+    Daemon(Daemon),
+
+    #[command(flatten)]
+    Internal(Internal),
+}
+
+/// The processes that sheepdog starts for itself.
+#[derive(Subcommand)]
+pub enum Internal {
+    #[command(hide = true)]
+    Keeper { name: Name },
+    #[command(hide = true)]
+    Guard,
+    #[command(hide = true)]
+    Capture,
+    #[command(hide = true)]
+    Dumper,
+    #[command(hide = true)]
+    Probe { target: String },
+    #[command(hide = true, disable_help_flag = true)]
+    StandIn {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Options {
+    /// Which CLI it is: claude or generic [default: from the command's name]
+    #[arg(long)]
+    pub kind: Option<Kind>,
+    /// The directory to run it in [default: this one]
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    /// The task to start it on
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    /// Any agent setting, such as thinking_timeout=10m; may be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub assignments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Targets {
+    #[arg(required_unless_present = "all", value_name = "NAME")]
+    pub names: Vec<Name>,
+    /// Every agent that has not ended
+    #[arg(long, conflicts_with = "names")]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct Selection {
+    /// The file to read [default: the nearest sheepdog.toml from here upwards]
+    #[arg(long, value_name = "FILE")]
+    pub file: Option<PathBuf>,
+    /// Only these agents
+    #[arg(value_name = "NAME")]
+    pub names: Vec<Name>,
+}
+
+#[derive(Args)]
+pub struct Up {
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Restart agents whose command, directory, environment or prompt has changed
+    #[arg(long)]
+    pub restart: bool,
+    /// Stop agents that the file no longer lists
+    #[arg(long)]
+    pub prune: bool,
+    /// Say what would be done; with --json, with each agent's effective settings
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Slot {
+    /// Run a command while it holds a slot, waiting its turn; returns its exit code
+    Run(SlotRun),
+    /// List slots, their holders and who is waiting
+    Ls,
+    /// The hook that refuses a subagent while its slot is full
+    Gate,
+    #[command(hide = true)]
+    Hold(SlotRun),
+}
+
+#[derive(Args)]
+pub struct SlotRun {
+    pub name: Name,
+    /// How many may hold it at once [default: as in config.toml, or else 1]
+    #[arg(long, value_name = "N")]
+    pub capacity: Option<NonZeroU32>,
+    /// Exit 124 if its turn has not come in this time
+    #[arg(long, value_name = "DUR", value_parser = parse_length)]
+    pub timeout: Option<Duration>,
+    #[arg(required = true, last = true, value_name = "CMD")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Subcommand)]
+pub enum Daemon {
+    /// Run it in the foreground
+    Run {
+        #[arg(long, hide = true)]
+        on_demand: bool,
+    },
+    /// Start it in the background
+    Start,
+    /// Stop it, and leave the agents running
+    Stop,
+    /// Say whether it is running, without starting it; exits 3 if not
+    Status,
+    /// Print the token for the HTTP API
+    Token,
+}

@@ -1,0 +1,123 @@
+//! Connecting this process to an agent: its terminal for `attach` and `run`, or else its pipes.
+
+mod keys;
+mod pipes;
+mod terminal;
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, bail};
+
+use super::{Context, OWN_ERROR};
+use crate::client::{self, Client, Connection, PATIENCE};
+use crate::home::Home;
+use crate::model::{AgentView, Name};
+use crate::protocol::api::{Refusal, Request};
+use crate::protocol::keeper::{Farewell, FromKeeper, ToKeeper};
+use crate::sys::process::Signal;
+use crate::sys::signals::Signals;
+
+/// Why a connection to a keeper is over.
+enum Parting {
+    Closed(Farewell),
+    Detached,
+    /// The keeper went without a word, so there may be another.
+    Lost,
+    /// This process has been told to end, or its terminal has gone.
+    Signalled(Signal),
+}
+
+/// Starts an agent with `start`, stays with it to its end, and returns its exit code.
+pub fn supervise(cx: &mut Context, name: &Name, on_terminal: bool, start: &Request) -> Result<u8> {
+    let parting = if on_terminal {
+        let mut signals = Signals::catch(&terminal::SIGNALS)?;
+        let agent = cx.daemon.order(start)?;
+        follow(cx, agent, |cx, keeper| terminal::relay(cx, name, keeper, &mut signals, false))?
+    } else {
+        let mut pipes = pipes::Relay::new(&cx.home, name)?;
+        let agent = cx.daemon.order(start)?;
+        pipes.watch_signals();
+        let parting = follow(cx, agent, |cx, keeper| pipes.relay(cx, keeper))?;
+        pipes.signalled().map_or(parting, Parting::Signalled)
+    };
+    match parting {
+        Parting::Closed(Farewell { code, .. }) => Ok(code as u8),
+        Parting::Signalled(signal) if signal != Signal::HUP || !on_terminal => {
+            stop(&cx.home, name);
+            Ok(128 + signal.as_raw() as u8)
+        }
+        _ => Ok(OWN_ERROR),
+    }
+}
+
+pub fn attach(cx: &mut Context, name: &Name, read_only: bool) -> Result<u8> {
+    let agent: AgentView = cx.daemon.wait_for(&Request::AwaitKeeper { name: name.clone() }, None)?;
+    if agent.phase.is_final() {
+        bail!(Refusal::not_running(name));
+    } else if !agent.terminal {
+        bail!("`{name}` runs on pipes, with no terminal to attach to; try `sheepdog logs -f {name}`");
+    } else if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        bail!("attaching needs a terminal; `sheepdog screen {name}` and `sheepdog logs {name}` do not");
+    } else if std::env::var(crate::home::RUN_VARIABLE)
+        .is_ok_and(|run| agent.run.as_ref().is_some_and(|it| it.0 == run))
+    {
+        bail!("`{name}` cannot be attached to from inside itself");
+    }
+    let mut signals = Signals::catch(&terminal::SIGNALS)?;
+    follow(cx, agent, |cx, keeper| terminal::relay(cx, name, keeper, &mut signals, read_only))?;
+    Ok(0)
+}
+
+pub fn detach(cx: &mut Context, name: &Name) -> Result<u8> {
+    match client::ask_keeper(&cx.home, name, &ToKeeper::Evict, PATIENCE)? {
+        Some(FromKeeper::Evicted { viewers: 0 }) => {
+            cx.out.note(format_args!("no terminal is attached to {name}"))
+        }
+        Some(_) => {}
+        None if cx.home.agent(name).path().exists() => bail!(Refusal::not_running(name)),
+        None => bail!(Refusal::no_such_agent(name)),
+    }
+    Ok(0)
+}
+
+/// Relays through one keeper after another, until there is a reason to part.
+fn follow(
+    cx: &mut Context,
+    mut agent: AgentView,
+    mut relay: impl FnMut(&Context, Connection) -> Result<Parting>,
+) -> Result<Parting> {
+    let name = agent.name.clone();
+    let parting = loop {
+        if agent.phase.is_final() {
+            let message = agent.detail.map(|why| format!("{name}: {why}"));
+            break Parting::Closed(Farewell { code: agent.exit_code.unwrap_or(OWN_ERROR.into()), message });
+        }
+        match Connection::open(&cx.home.agent(&name).socket()).map(|keeper| relay(cx, keeper)) {
+            // The daemon may not know yet that this keeper has gone.
+            Ok(Ok(Parting::Lost)) | Err(_) => std::thread::sleep(std::time::Duration::from_millis(20)),
+            Ok(parting) => break parting?,
+        }
+        agent = cx.daemon.wait_for(&Request::AwaitKeeper { name: name.clone() }, None)?;
+    };
+    match &parting {
+        Parting::Closed(Farewell { message: Some(message), .. }) => cx.out.note(message),
+        Parting::Detached => {
+            cx.out.note(format_args!("detached from {name}; `sheepdog attach {name}` returns to it"))
+        }
+        _ => {}
+    }
+    Ok(parting)
+}
+
+fn stop(home: &Home, name: &Name) {
+    let stopped = Client::new(home.clone())
+        .wait_for::<AgentView>(&Request::Stop { name: name.clone(), by_down: false }, None);
+    if let Err(error) = stopped {
+        super::print::Out { json: false }.error(&error);
+    }
+}
+
+/// Only the daemon can say what follows a run, and this command is a person waiting to hear.
+fn summon_daemon(home: &Home) {
+    let _ = client::connect_or_start(home);
+}

@@ -1,0 +1,172 @@
+//! The verbs that act on running agents.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+use super::args::Targets;
+use super::{Context, code_of, exit_code, launch};
+use crate::client::Client;
+use crate::model::units::show_length;
+use crate::model::{AgentView, Name, Phase};
+use crate::protocol::api::{Code, Outlook, Refusal, Request};
+
+/// Even without `--wait`, `send` waits this long for what passes in moments, such as a redraw.
+const MOMENT: Duration = Duration::from_secs(3);
+const SEND_RETRY: Duration = Duration::from_millis(150);
+
+/// Stops that are under way at once, each on its own connection.
+const STOPS_AT_ONCE: usize = 128;
+
+fn resolve(cx: &mut Context, targets: Targets) -> Result<Vec<Name>> {
+    if !targets.all {
+        return Ok(targets.names);
+    }
+    let agents: Vec<AgentView> = cx.daemon.ask(&Request::List { all: true })?;
+    Ok(agents.into_iter().filter(|agent| !agent.phase.is_final()).map(|agent| agent.name).collect())
+}
+
+/// Does `act` for every name, whatever goes wrong with some. The exit code is that of the first error.
+fn for_each<T>(
+    cx: &mut Context,
+    items: Vec<T>,
+    mut act: impl FnMut(&mut Context, T) -> Result<()>,
+) -> Result<u8> {
+    let mut first_error = None;
+    for item in items {
+        if let Err(error) = act(cx, item) {
+            first_error = first_error.or(cx.out.error(&error));
+        }
+    }
+    Ok(exit_code(first_error, false))
+}
+
+pub fn stop(cx: &mut Context, targets: Targets) -> Result<u8> {
+    let names = resolve(cx, targets)?;
+    stop_together(cx, &names, false)
+}
+
+/// All at once, so that one agent's slow exit does not hold up the next one's TERM.
+pub fn stop_together(cx: &mut Context, names: &[Name], by_down: bool) -> Result<u8> {
+    let stop = |name: &Name| {
+        Client::new(cx.home.clone())
+            .wait_for::<AgentView>(&Request::Stop { name: name.clone(), by_down }, None)
+    };
+    let mut results = Vec::new();
+    for names in names.chunks(STOPS_AT_ONCE) {
+        std::thread::scope(|scope| {
+            let threads: Vec<_> = names.iter().map(|name| scope.spawn(|| stop(name))).collect();
+            results
+                .extend(threads.into_iter().map(|thread| thread.join().expect("a request does not panic")));
+        });
+    }
+    for_each(cx, results, |cx, result| {
+        let agent = result?;
+        cx.out.note(format_args!("{} is {}", agent.name, agent.phase));
+        cx.out.show(&agent, |_| String::new())
+    })
+}
+
+pub fn restart(
+    cx: &mut Context,
+    names: Vec<Name>,
+    fresh: bool,
+    when_idle: bool,
+    refresh_env: bool,
+) -> Result<u8> {
+    for_each(cx, names, |cx, name| {
+        let environment = refresh_env.then(launch::environment);
+        let agent = cx.daemon.order(&Request::Restart { name, fresh, when_idle, environment })?;
+        launch::announce(cx, &agent, "restarted")
+    })
+}
+
+pub fn remove(cx: &mut Context, names: Vec<Name>) -> Result<u8> {
+    for_each(cx, names, |cx, name| {
+        // One that has only just ended still has a keeper, which `stop` waits for.
+        if cx.daemon.ask::<AgentView>(&Request::Status { name: name.clone() })?.phase.is_final() {
+            cx.daemon.ask::<AgentView>(&Request::Stop { name: name.clone(), by_down: true })?;
+        }
+        cx.daemon.order::<()>(&Request::Remove { name: name.clone() })?;
+        cx.out.note(format_args!("removed {name}"));
+        Ok(())
+    })
+}
+
+pub fn pause(cx: &mut Context, targets: Targets, length: Option<Duration>) -> Result<u8> {
+    let (names, until) =
+        (resolve(cx, targets)?, length.map(|length| format!(" for {}", show_length(length))));
+    for_each(cx, names, |cx, name| {
+        let agent: AgentView = cx.daemon.ask(&Request::Pause { name, length })?;
+        cx.out.note(format_args!(
+            "no remedy is applied to {}{}",
+            agent.name,
+            until.as_deref().unwrap_or(" until `unpause`")
+        ));
+        cx.out.show(&agent, |_| String::new())
+    })
+}
+
+pub fn unpause(cx: &mut Context, targets: Targets) -> Result<u8> {
+    let names = resolve(cx, targets)?;
+    for_each(cx, names, |cx, name| {
+        let agent: AgentView = cx.daemon.ask(&Request::Unpause { name })?;
+        cx.out.note(format_args!("unpaused {}", agent.name));
+        cx.out.show(&agent, |_| String::new())
+    })
+}
+
+pub fn send(
+    cx: &mut Context,
+    name: Name,
+    text: String,
+    wait: Option<Duration>,
+    until: Vec<Phase>,
+) -> Result<u8> {
+    let (began, wait) = (Instant::now(), wait.unwrap_or_default());
+    let request = Request::Send { name: name.clone(), text };
+    // Asked again from here rather than queued there, so that nothing is typed after this command has gone.
+    while let Err(error) = cx.daemon.order::<()>(&request) {
+        let patience = match error.downcast_ref::<Refusal>().and_then(|refusal| refusal.outlook) {
+            Some(Outlook::Fleeting) => wait.max(MOMENT),
+            Some(Outlook::Lasting) => wait,
+            Some(Outlook::Final) | None => Duration::ZERO,
+        };
+        if began.elapsed() >= patience {
+            return Err(error);
+        }
+        std::thread::sleep(SEND_RETRY);
+    }
+    if !until.is_empty() {
+        cx.daemon.wait_for::<()>(&Request::Wait { names: vec![name], until }, None)?;
+    }
+    Ok(0)
+}
+
+pub fn wait(cx: &mut Context, targets: Targets, until: Vec<Phase>, timeout: Option<Duration>) -> Result<u8> {
+    let names = match targets.all {
+        // Those that have ended count too: one may have failed a moment ago.
+        true => cx
+            .daemon
+            .ask::<Vec<AgentView>>(&Request::List { all: false })?
+            .into_iter()
+            .map(|it| it.name)
+            .collect(),
+        false => targets.names,
+    };
+    let request = Request::Wait { names: names.clone(), until: until.clone() };
+    match cx.daemon.wait_for::<()>(&request, timeout.map(|timeout| Instant::now() + timeout)) {
+        Err(error) if code_of(&error) == Code::TimedOut => {
+            let agents = super::listing::agents(cx, true, false).unwrap_or_default();
+            let late =
+                agents.iter().filter(|agent| names.contains(&agent.name) && !until.contains(&agent.phase));
+            let late: Vec<_> = late.map(|agent| format!("; `{}` is {}", agent.name, agent.phase)).collect();
+            if late.is_empty() && !agents.is_empty() {
+                return Ok(0);
+            }
+            let waited = show_length(timeout.unwrap_or_default());
+            bail!(Code::TimedOut.because(format!("timed out after {waited}{}", late.concat())))
+        }
+        result => result.map(|()| 0),
+    }
+}

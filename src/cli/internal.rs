@@ -1,0 +1,51 @@
+//! The entry points of the processes that sheepdog starts for itself.
+
+use std::io::{self, Write};
+
+use anyhow::{Result, anyhow, bail};
+
+use super::Context;
+use super::args::Internal;
+use crate::model::Probe;
+use crate::output::Tail;
+use crate::protocol::keeper::Evidence;
+use crate::{evidence, guard, keeper, stand_in};
+
+/// How much of the log goes into evidence.
+const OUTPUT_IN_EVIDENCE: i64 = 64 * 1024;
+
+pub fn run(cx: &mut Context, process: Internal) -> Result<u8> {
+    match process {
+        Internal::Keeper { name } => keeper::keep(cx.home.clone(), name).inspect_err(|error| {
+            // The daemon reads stdout until the keeper is ready.
+            let _ = write!(io::stdout(), "{error:#}");
+        })?,
+        Internal::Guard => guard::run(&cx.home)?,
+        Internal::Capture => capture(cx)?,
+        Internal::Dumper => evidence::dumper()?,
+        Internal::Probe { target } => probe(&target.try_into().map_err(|error: String| anyhow!(error))?)?,
+        Internal::StandIn { arguments } => return stand_in::run(&arguments),
+    }
+    Ok(0)
+}
+
+fn capture(cx: &Context) -> Result<()> {
+    let mut request: evidence::Request = serde_json::from_reader(io::stdin().lock())?;
+    request.output =
+        request.agent.as_ref().map(|name| Tail::last_text(&cx.home.agent(name), OUTPUT_IN_EVIDENCE));
+    let evidence::Saved { path, cause, dumped, .. } = evidence::capture(&request)?;
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&Evidence { path, cause, dumped })?)?)
+}
+
+/// It has no timeout of its own: the keeper kills it when the next probe is due.
+fn probe(probe: &Probe) -> Result<()> {
+    match probe {
+        Probe::Tcp(address) => {
+            drop(std::net::TcpStream::connect(address).map_err(|error| anyhow!("{address}: {error}"))?)
+        }
+        // A redirect is an answer, and a proxy's answer would not be the agent's.
+        Probe::Http(url) => drop(ureq::get(url).config().proxy(None).max_redirects(0).build().call()?),
+        other => bail!("`{other}` is not a network probe"),
+    }
+    Ok(())
+}

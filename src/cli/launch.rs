@@ -1,0 +1,171 @@
+//! `run` and `start`: checking everything that can be checked, then handing the agent to the daemon.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail};
+
+use super::args::Options;
+use super::{Context, attach};
+use crate::config::{self, Config, Layer, Placement};
+use crate::kinds;
+use crate::model::{AgentView, Environment, Name, Phase, Size, Spec};
+use crate::protocol::api::{Code, Definition, Refusal, Request};
+use crate::sys::{self, spawn, terminal};
+
+/// Linux takes no single argument of 128 KiB, and a fresh start adds to the prompt.
+const LONGEST_PROMPT: usize = 100_000;
+
+pub fn run(cx: &mut Context, name: Option<Name>, options: &Options, command: Vec<String>) -> Result<u8> {
+    let kind = options.kind.unwrap_or_else(|| kinds::guess(&command));
+    let environment = environment();
+    if kinds::of(kind).is_management(&command) {
+        let dir = directory(options.dir.as_deref())?;
+        find_program(&command, &dir, &environment)?;
+        let error =
+            spawn::replace_with(std::process::Command::new(&command[0]).args(&command[1..]).current_dir(dir));
+        bail!(Code::NotExecutable.because(format!("cannot execute `{}`: {error}", command[0])));
+    }
+    let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
+    let placement = if has_terminal { Placement::Terminal } else { Placement::Pipes };
+    let mut spec = specify(cx, name, options, command, placement)?;
+    spec.foreground = Some(terminal::size(io::stdout()).map_or(Size::DETACHED, Size::bounded));
+    validate(&spec, &environment)?;
+
+    let (name, on_terminal) = (spec.name.clone(), has_terminal && spec.settings.terminal);
+    attach::supervise(
+        cx,
+        &name,
+        on_terminal,
+        &Request::Start { spec: Box::new(spec), environment, anew: true },
+    )
+}
+
+pub fn start(cx: &mut Context, name: Name, options: &Options, command: Vec<String>) -> Result<u8> {
+    let request = if command.is_empty() {
+        resumption(cx, name, options)?
+    } else {
+        let (spec, environment) =
+            (specify(cx, Some(name), options, command, Placement::Background)?, environment());
+        validate(&spec, &environment)?;
+        Request::Start { spec: Box::new(spec), environment, anew: true }
+    };
+    let agent: AgentView = cx.daemon.order(&request)?;
+    announce(cx, &agent, "started")?;
+    Ok(0)
+}
+
+/// Reports a launch, which is an error only if the command was never executed.
+pub fn announce(cx: &Context, agent: &AgentView, verb: &str) -> Result<()> {
+    if agent.phase == Phase::Failed {
+        bail!("`{}` did not start: {}", agent.name, agent.detail.as_deref().unwrap_or_default());
+    }
+    let pid = agent.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default();
+    cx.out.note(format_args!("{verb} {}{pid}", agent.name));
+    cx.out.show(agent, |_| String::new())
+}
+
+fn resumption(cx: &mut Context, name: Name, options: &Options) -> Result<Request> {
+    let flags = flags(options)?;
+    let known: Vec<Definition> = cx.daemon.ask(&Request::Definitions)?;
+    let Some(Definition { mut spec, phase, .. }) = known.into_iter().find(|known| known.spec.name == name)
+    else {
+        bail!(
+            Code::NotFound
+                .because(format!("there is no agent named `{name}` to resume; give it a command after `--`"))
+        );
+    };
+    flags.apply_to(&mut spec.settings);
+    if let Some(dir) = &options.dir {
+        spec.dir = directory(Some(dir))?;
+    }
+    let prompt = options.prompt.clone();
+    if phase.is_final() {
+        let saved = cx.home.agent(&name).read_environment().unwrap_or_default();
+        find_program(&spec.command, &directory(Some(&spec.dir))?, &saved)?;
+    }
+    // Without a conversation to put it to, a new prompt replaces the old.
+    if prompt.is_some() && !kinds::of(spec.settings.kind).traits(&spec).converses {
+        spec.prompt.clone_from(&prompt);
+    }
+    Ok(Request::Resume { name, spec: Some(Box::new(spec)), prompt })
+}
+
+fn specify(
+    cx: &Context,
+    name: Option<Name>,
+    options: &Options,
+    command: Vec<String>,
+    placement: Placement,
+) -> Result<Spec> {
+    let layers = [&Config::load(&cx.home)?.defaults, &flags(options)?];
+    let dir = directory(options.dir.as_deref())?;
+    let hint = dir.file_name().or(Path::new(&command[0]).file_name()).unwrap_or_default().to_string_lossy();
+    Ok(Spec {
+        unnamed: name.is_none(),
+        name: name.unwrap_or_else(|| Name::resembling(&hint, u32::from_ne_bytes(sys::random()))),
+        settings: config::resolve(&command, placement, &layers),
+        prompt: options.prompt.clone(),
+        file: None,
+        env_digest: 0,
+        foreground: None,
+        command,
+        dir,
+    })
+}
+
+fn flags(options: &Options) -> Result<Layer, Refusal> {
+    let mut layer = Layer::default();
+    for assignment in
+        options.assignments.iter().cloned().chain(options.kind.map(|kind| format!("kind={kind}")))
+    {
+        layer.add_assignment(&assignment).map_err(|error| Code::Usage.because(format!("--set: {error}")))?;
+    }
+    Ok(layer)
+}
+
+pub fn environment() -> Environment {
+    Environment::new(std::env::vars_os(), sys::umask())
+}
+
+/// The real path of a directory that an agent can run in; by default the current one.
+pub fn directory(given: Option<&Path>) -> Result<PathBuf> {
+    let given = given.unwrap_or(Path::new("."));
+    let dir = given
+        .join(".")
+        .canonicalize()
+        .with_context(|| format!("cannot use the directory {}", given.display()))?;
+    match (dir.is_dir(), dir.to_str()) {
+        (false, _) => bail!("cannot use the directory {}: it is a file", given.display()),
+        (_, None) => bail!("cannot use the directory {}: its path is not UTF-8", dir.display()),
+        _ => Ok(dir),
+    }
+}
+
+pub fn validate(spec: &Spec, environment: &Environment) -> Result<()> {
+    if spec.prompt.is_some() && kinds::of(spec.settings.kind).has_prompt(&spec.command) {
+        bail!(Code::Usage.because("there is a prompt in the command as well as beside it; give only one"));
+    }
+    if spec.prompt.as_ref().is_some_and(|prompt| prompt.len() > LONGEST_PROMPT) {
+        bail!(Code::Usage.because("the prompt is over 100,000 bytes; put the task in a file and name that"));
+    }
+    if spec.command.iter().chain(&spec.prompt).any(|word| word.contains('\0')) {
+        bail!(Code::Usage.because("a command or prompt cannot hold a NUL character"));
+    }
+    Ok(find_program(&spec.command, &spec.dir, environment)?)
+}
+
+fn find_program(command: &[String], dir: &Path, environment: &Environment) -> Result<(), Refusal> {
+    let (program, variables) = (&command[0], environment.variables());
+    let found =
+        sys::find_program(program, variables.get(std::ffi::OsStr::new("PATH")).map(|path| &**path), dir);
+    found.map(drop).map_err(|error| match (error.kind(), program.contains('/')) {
+        (io::ErrorKind::NotFound, true) => {
+            Code::ProgramNotFound.because(format!("`{program}` was not found from {}", dir.display()))
+        }
+        (io::ErrorKind::NotFound, false) => {
+            Code::ProgramNotFound.because(format!("`{program}` was not found on the PATH"))
+        }
+        _ => Code::NotExecutable.because(format!("`{program}` is not an executable file")),
+    })
+}

@@ -1,0 +1,144 @@
+//! The command line: a client of the daemon and the keepers, with a file for each group of verbs.
+
+mod args;
+mod attach;
+mod control;
+mod daemon;
+mod demo;
+mod diagnose;
+mod doctor;
+mod internal;
+mod launch;
+mod listing;
+mod logs;
+mod print;
+mod project;
+mod slot;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use self::args::{Arguments, Command, Slot};
+use self::print::Out;
+use crate::client::Client;
+use crate::home::Home;
+use crate::protocol::api::{Code, Refusal};
+
+/// The exit code of a plain "no": not running, stuck, in cooldown, unsafe to type.
+const NO: u8 = 3;
+
+/// What `run` and `slot run` return for sheepdog's own errors, to keep them apart from the command's.
+const OWN_ERROR: u8 = 125;
+
+/// What every command works with.
+struct Context {
+    home: Home,
+    daemon: Client,
+    out: Out,
+}
+
+pub fn main() -> ExitCode {
+    let word = |index| std::env::args_os().nth(index).unwrap_or_default();
+    // A CLI waits for these two and reads exit code 2 as a veto, so they never meet the parser.
+    if word(1) == "hook" && word(2) != "--help" && word(2) != "-h" {
+        crate::hook::main(std::env::args_os().skip(2));
+        return ExitCode::SUCCESS;
+    }
+    if word(1) == "slot" && word(2) == "gate" && word(3) != "--help" && word(3) != "-h" {
+        slot::gate();
+        return ExitCode::SUCCESS;
+    }
+    let verbs: Vec<_> = std::env::args_os().skip(1).filter(|word| word != "--json").take(2).collect();
+    let runs_a_command = verbs.first().is_some_and(|verb| verb == "run")
+        || verbs == ["slot", "run"]
+        || verbs == ["slot", "hold"];
+    let (out, result) = match Arguments::try_parse() {
+        Ok(Arguments { json, command }) => (Out { json }, dispatch(command, Out { json })),
+        Err(error) if !error.use_stderr() => error.exit(),
+        Err(error) if std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") => (
+            Out { json: true },
+            Err(Code::Usage.because(error.to_string().trim_start_matches("error: ").trim()).into()),
+        ),
+        Err(error) => {
+            let _ = error.print();
+            (Out { json: false }, Ok(if runs_a_command { OWN_ERROR } else { 2 }))
+        }
+    };
+    ExitCode::from(result.unwrap_or_else(|error| exit_code(out.error(&error), runs_a_command)))
+}
+
+fn exit_code(code: Option<Code>, runs_a_command: bool) -> u8 {
+    match (code, runs_a_command) {
+        // Whoever was reading has had enough, as `head` does.
+        (None, _) => 0,
+        (Some(Code::TimedOut), _) => 124,
+        (Some(Code::NotExecutable), true) => 126,
+        (Some(Code::ProgramNotFound), true) => 127,
+        (_, true) => OWN_ERROR,
+        (Some(Code::Usage), _) => 2,
+        (Some(Code::Error | Code::NotFound | Code::ProgramNotFound | Code::NotExecutable), _) => 1,
+        (
+            Some(
+                Code::Running
+                | Code::NotRunning
+                | Code::UnsafeToType
+                | Code::Responsive
+                | Code::Cooldown
+                | Code::Ended,
+            ),
+            _,
+        ) => NO,
+    }
+}
+
+fn dispatch(command: Command, out: Out) -> Result<u8> {
+    let home = Home::locate()?;
+    let cx = &mut Context { daemon: Client::new(home.clone()), home, out };
+    match command {
+        Command::Demo => demo::demo(out),
+        Command::Run { name, options, command } => launch::run(cx, name, &options, command),
+        Command::Start { name, options, command } => launch::start(cx, name, &options, command),
+        Command::Up(up) => project::up(cx, &up),
+        Command::Down(selection) => project::down(cx, &selection),
+        Command::Stop(targets) => control::stop(cx, targets),
+        Command::Restart { names, fresh, when_idle, refresh_env } => {
+            control::restart(cx, names, fresh, when_idle, refresh_env)
+        }
+        Command::Rm { names } => control::remove(cx, names),
+        Command::Pause { targets, length } => control::pause(cx, targets, length),
+        Command::Unpause(targets) => control::unpause(cx, targets),
+        Command::Send { name, text, wait, until } => control::send(cx, name, text, wait, until),
+        Command::Wait { targets, until, timeout } => control::wait(cx, targets, until, timeout),
+
+        Command::Ls { all } => listing::ls(cx, all),
+        Command::Status { name } => listing::status(cx, name),
+        Command::Explain { name } => listing::explain(cx, name),
+        Command::Events { agent, after, follow } => listing::events(cx, agent, after, follow),
+        Command::Subagents { name } => listing::subagents(cx, name),
+        Command::Attach { name, read_only } => attach::attach(cx, &name, read_only),
+        Command::Detach { name } => attach::detach(cx, &name),
+        Command::Logs { name, follow, raw } => logs::logs(cx, &name, follow, raw),
+        Command::Screen { name } => logs::screen(cx, &name),
+
+        Command::Check { name } => diagnose::check(cx, name),
+        Command::Recover { name, force } => diagnose::recover(cx, name, force),
+        Command::Dump { name, pid, out } => diagnose::dump(cx, name, pid, out),
+        Command::Evidence { name } => diagnose::evidence(cx, name),
+        Command::Lock { path } => diagnose::lock(cx, &path),
+        Command::Slot(Slot::Run(_)) => slot::run(),
+        Command::Slot(Slot::Hold(run)) => slot::hold(cx, &run),
+        Command::Slot(Slot::Ls) => slot::ls(cx),
+        Command::Doctor { fix } => doctor::doctor(cx, fix),
+        Command::Daemon(verb) => daemon::daemon(cx, verb),
+        Command::Internal(process) => internal::run(cx, process),
+        Command::Hook { .. } | Command::Slot(Slot::Gate) => {
+            Err(Code::Usage.because("a hook takes no options before its name").into())
+        }
+    }
+}
+
+fn code_of(error: &anyhow::Error) -> Code {
+    error.downcast_ref::<Refusal>().map_or(Code::Error, |refusal| refusal.code)
+}

@@ -1,0 +1,130 @@
+//! How results, notes and errors are printed.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::model::{text, units};
+use crate::protocol::api::Code;
+use crate::sys::terminal;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARY: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+#[derive(Clone, Copy)]
+pub struct Out {
+    pub json: bool,
+}
+
+impl Out {
+    /// Prints a result: as JSON if that was asked for, or else as `text` renders it.
+    pub fn show<T: Serialize + ?Sized>(self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        let mut rendered = if self.json { serde_json::to_string(value)? } else { text(value) };
+        if !rendered.is_empty() && !rendered.ends_with('\n') {
+            rendered.push('\n');
+        }
+        match self.json {
+            true => io::stdout().write_all(rendered.as_bytes())?,
+            false => anstream::stdout().write_all(rendered.as_bytes())?,
+        }
+        Ok(())
+    }
+
+    /// Says something of sheepdog's own, on stderr. Scripts that ask for JSON are spared it.
+    pub fn note(self, message: impl Display) {
+        if !self.json {
+            let _ =
+                writeln!(anstream::stderr(), "{FAINT}sheepdog:{FAINT:#} {}", harmless(&message.to_string()));
+        }
+    }
+
+    /// Reports an error and returns its code, or nothing if stdout has merely been closed.
+    pub fn error(self, error: &anyhow::Error) -> Option<Code> {
+        let is_bare = error.chain().count() == 1;
+        if is_bare
+            && error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
+            return None;
+        }
+        let (code, message) = (super::code_of(error), format!("{error:#}"));
+        let _ = match self.json {
+            true => {
+                writeln!(io::stderr(), "{}", serde_json::json!({"error": {"code": code, "message": message}}))
+            }
+            false => writeln!(anstream::stderr(), "{BAD}sheepdog:{BAD:#} {}", harmless(&message)),
+        };
+        Some(code)
+    }
+}
+
+/// Text that may be an agent's, with nothing in it that a terminal would obey.
+pub fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+/// Lines up rows under a header. On a terminal the last column is cut to fit.
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<(Style, String)>>) -> String {
+    let header = header.iter().map(|title| (FAINT, title.to_string())).collect();
+    let clean = |row: Vec<(Style, String)>| {
+        row.into_iter().map(|(style, cell)| (style, text::one_line(&cell))).collect()
+    };
+    let rows: Vec<Vec<_>> = std::iter::once(header).chain(rows).map(clean).collect();
+    let width_of =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|(_, cell)| cell.width()).max();
+    let widths: Vec<usize> = (0..).map_while(width_of).collect();
+    let screen = terminal::size(io::stdout()).filter(|size| io::stdout().is_terminal() && size.cols > 0);
+    let before_last: usize = widths.iter().rev().skip(1).map(|width| width + 2).sum();
+    let room = screen.map_or(usize::MAX, |size| usize::from(size.cols).saturating_sub(before_last).max(20));
+    let mut out = String::new();
+    for row in &rows {
+        let last = row.iter().rposition(|(_, cell)| !cell.is_empty()).unwrap_or(0);
+        for (column, (style, cell)) in row[..=last].iter().enumerate() {
+            let cell = if column + 1 == widths.len() { fit(cell, room) } else { cell.clone() };
+            let gap = if column == last { 0 } else { widths[column] - cell.width() + 2 };
+            out += &format!("{style}{cell}{style:#}{:gap$}", "");
+        }
+        out.push('\n');
+    }
+    out
+}
+
+fn fit(text: &str, room: usize) -> String {
+    if text.width() <= room {
+        return text.into();
+    }
+    let mut used = 1;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used <= room
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// Labelled lines. Those with nothing to say are left out.
+pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
+    let line = |(label, value): (&str, Option<String>)| {
+        Some(format!("  {FAINT}{label:<13}{FAINT:#} {}\n", text::one_line(&value?)))
+    };
+    fields.into_iter().filter_map(line).collect()
+}
+
+/// How long ago, to the second.
+pub fn age(time: Timestamp) -> String {
+    let seconds = Timestamp::now().duration_since(time).as_secs().max(0);
+    units::show_length(std::time::Duration::from_secs(seconds as u64))
+}
+
+pub fn local_time(time: Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}

@@ -1,0 +1,267 @@
+//! Talking to the daemon and to keepers from a short-lived process, and starting the daemon.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::Child;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::home::{HOME_VARIABLE, Home};
+use crate::model::{Name, Screen};
+use crate::protocol::api::{Code, Refusal, Request};
+use crate::protocol::frame::{self, Channel, Decoder, Frame};
+use crate::protocol::keeper::{FromKeeper, ToKeeper};
+use crate::sys::socket::{self, Stream};
+use crate::sys::spawn;
+
+/// How long the daemon or a keeper may take over what it answers at once.
+pub const PATIENCE: Duration = Duration::from_secs(15);
+
+/// All that the daemon inherits: it outlives whoever started it, and should hold none of their secrets.
+const PASSED_ON: [&str; 8] = [
+    "HOME",
+    "PATH",
+    "TMPDIR",
+    "TZ",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "RUST_BACKTRACE",
+    "SHEEPDOG_CRASH_AT",
+];
+
+/// A larger daemon log is emptied when a daemon is started.
+const LARGEST_LOG: u64 = 1 << 20;
+
+/// A blocking connection that speaks in frames.
+pub struct Connection {
+    pub stream: Stream,
+    decoder: Decoder,
+}
+
+impl Connection {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let stream = socket::connect(path)?;
+        stream.set_nonblocking(false)?;
+        Ok(Self { stream, decoder: Decoder::default() })
+    }
+
+    /// The same connection, for another thread to send on.
+    pub fn for_sending(&self) -> io::Result<Self> {
+        Ok(Self { stream: self.stream.try_clone()?, decoder: Decoder::default() })
+    }
+
+    pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        self.stream.write_all(&frame::encode_message(message))
+    }
+
+    pub fn send_bytes(&mut self, channel: Channel, bytes: &[u8]) -> io::Result<()> {
+        self.stream.write_all(&frame::encode(channel, bytes))
+    }
+
+    /// Reads once. The end of the stream is an error.
+    pub fn fill(&mut self) -> io::Result<()> {
+        let mut buffer = [0; 64 * 1024];
+        match self.stream.read(&mut buffer) {
+            Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+            Ok(count) => self.decoder.push(&buffer[..count]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// A frame that has been read already.
+    pub fn buffered(&mut self) -> io::Result<Option<Frame>> {
+        self.decoder.pop()
+    }
+
+    /// Waits for a frame. At `deadline` the error is `TimedOut`.
+    pub fn receive(&mut self, deadline: Option<Instant>) -> io::Result<Frame> {
+        loop {
+            if let Some(frame) = self.buffered()? {
+                return Ok(frame);
+            }
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            self.stream.set_read_timeout(left.map(|left| left.max(Duration::from_millis(1))))?;
+            self.fill().map_err(|error| match error.kind() {
+                io::ErrorKind::WouldBlock => io::ErrorKind::TimedOut.into(),
+                _ => error,
+            })?;
+        }
+    }
+
+    /// Sends a request to the daemon. The outer error is the connection's, the inner the daemon's answer.
+    pub fn call<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        deadline: Option<Instant>,
+    ) -> io::Result<Result<T, Refusal>> {
+        self.send(request)?;
+        let frame = self.receive(deadline)?;
+        Ok(serde_json::from_slice(&frame.payload).unwrap_or_else(|error| {
+            let advice =
+                "if it is from another release, `sheepdog daemon stop` replaces it and leaves agents running";
+            Err(Code::Error.because(format!("the daemon's answer cannot be read ({error}); {advice}")))
+        }))
+    }
+}
+
+/// A person's way to the daemon, which starts it if need be.
+pub struct Client {
+    pub home: Home,
+    connection: Option<Connection>,
+}
+
+impl Client {
+    pub fn new(home: Home) -> Self {
+        Self { home, connection: None }
+    }
+
+    /// A request that is answered at once, and is safe to repeat.
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        self.wait_for(request, Some(Instant::now() + PATIENCE)).map_err(|error| match error.downcast_ref() {
+            Some(Refusal { code: Code::TimedOut, .. }) => {
+                anyhow!("the daemon does not answer; see {}", self.home.daemon_log().display())
+            }
+            _ => error,
+        })
+    }
+
+    /// A request that may take any time. It is repeated to the next daemon if this one goes.
+    pub fn wait_for<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        deadline: Option<Instant>,
+    ) -> Result<T> {
+        let timed_out = || Code::TimedOut.because("timed out").into();
+        loop {
+            match self.connected()?.call(request, deadline) {
+                Ok(answer) => return Ok(answer?),
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => return Err(timed_out()),
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error.into()),
+                Err(_) => self.connection = None,
+            }
+            // Waiting is no new command, so it does not undo a `daemon stop`.
+            while self.home.stop_marker().exists() {
+                if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                    return Err(timed_out());
+                }
+                std::thread::sleep(Duration::from_millis(200));
+            }
+        }
+    }
+
+    /// A request that must not be carried out twice.
+    pub fn order<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        let answer = self.connected()?.call(request, None).inspect_err(|_| self.connection = None);
+        Ok(answer.context("the daemon went away before it answered; `sheepdog ls` shows what was done")??)
+    }
+
+    fn connected(&mut self) -> Result<&mut Connection> {
+        let connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => connect_or_start(&self.home)?,
+        };
+        Ok(self.connection.insert(connection))
+    }
+}
+
+/// Connects to the daemon, starting it even if a person had stopped it.
+pub fn connect_or_start(home: &Home) -> Result<Connection> {
+    let deadline = Instant::now() + PATIENCE;
+    let mut child: Option<Child> = None;
+    loop {
+        match Connection::open(&home.socket()) {
+            Ok(connection) => {
+                // Collected whenever it ends, so that it is no zombie under a long-lived `run`.
+                child.map(|mut child| std::thread::spawn(move || child.wait()));
+                return Ok(connection);
+            }
+            Err(error) if Instant::now() >= deadline => {
+                bail!("cannot reach the daemon at {}: {error}", home.socket().display())
+            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            Err(_) => match child.as_mut().map(Child::try_wait).transpose()? {
+                Some(None) => {}
+                Some(Some(status)) if status.code() == Some(1) => {
+                    bail!("the daemon cannot start: {}", last_words(home))
+                }
+                // Not started yet, or it met another that was on its way out.
+                _ => {
+                    home.prepare()?;
+                    let _ = fs::remove_file(home.stop_marker());
+                    child = Some(spawn_daemon(home).context("cannot start the daemon")?);
+                }
+            },
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+fn last_words(home: &Home) -> String {
+    let log = fs::read_to_string(home.daemon_log()).unwrap_or_default();
+    let last = log.lines().last().map(|line| line.trim_start_matches("sheepdog: ").to_owned());
+    last.unwrap_or_else(|| "run `sheepdog daemon run` to see why".into())
+}
+
+/// Starts a daemon without waiting for it. If there is one already, the new one exits.
+pub fn spawn_daemon(home: &Home) -> io::Result<Child> {
+    let mut command = spawn::newest_program();
+    spawn::detach(command.args(["daemon", "run", "--on-demand"])).env_clear().env(HOME_VARIABLE, home.root());
+    command.envs(PASSED_ON.iter().filter_map(|key| Some((key, std::env::var_os(key)?))));
+    if let Ok(log) = File::options().create(true).append(true).open(home.daemon_log()) {
+        if log.metadata().is_ok_and(|log| log.len() > LARGEST_LOG) {
+            let _ = log.set_len(0);
+        }
+        command.stderr(log);
+    }
+    command.spawn()
+}
+
+/// Tells the daemon to look at the spool, or starts one unless a person stopped it. It never waits.
+pub fn wake_daemon(home: &Home) -> io::Result<()> {
+    match socket::connect(&home.socket())
+        .and_then(|mut it| it.write_all(&frame::encode_message(&Request::Wake)))
+    {
+        // A daemon with a full queue has more than enough to wake it.
+        Err(error) if error.kind() != io::ErrorKind::WouldBlock && !home.stop_marker().exists() => {
+            spawn_daemon(home).map(drop)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Puts one question to an agent's keeper. Nothing if it has none.
+pub fn ask_keeper(
+    home: &Home,
+    name: &Name,
+    question: &ToKeeper,
+    patience: Duration,
+) -> Result<Option<FromKeeper>> {
+    let answer = Connection::open(&home.agent(name).socket()).and_then(|mut keeper| {
+        keeper.send(question)?;
+        keeper.receive(Some(Instant::now() + patience))
+    });
+    match answer {
+        Ok(frame) => Ok(frame.message()),
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+            bail!("the keeper of `{name}` does not answer")
+        }
+        Err(_) => Ok(None),
+    }
+}
+
+/// An agent's screen: the live one, or as its last run left it.
+pub fn screen(home: &Home, name: &Name) -> Result<Screen> {
+    if !home.agent(name).path().exists() {
+        bail!(Refusal::no_such_agent(name));
+    }
+    Ok(match ask_keeper(home, name, &ToKeeper::Screen, PATIENCE)? {
+        Some(FromKeeper::Screen(screen)) => screen,
+        _ => Screen::from_text(&fs::read_to_string(home.agent(name).last_screen()).unwrap_or_default()),
+    })
+}

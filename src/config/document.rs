@@ -1,0 +1,112 @@
+//! A TOML file whose every mistake is reported with its line.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use toml::de::DeTable;
+
+use super::Layer;
+use crate::model::text;
+
+const LARGEST: u64 = 1 << 20;
+
+pub struct Document {
+    pub path: PathBuf,
+    text: String,
+    root: Value,
+}
+
+/// A value in a document, which knows where it is.
+#[derive(Clone)]
+pub struct Node<'a> {
+    document: &'a Document,
+    keys: Vec<&'a str>,
+    pub value: &'a Value,
+}
+
+impl Document {
+    /// Nothing if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let cannot_read = || format!("cannot read {}", path.display());
+        match path.metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Ok(file) if !file.is_file() || file.len() > LARGEST => {
+                bail!("{} is not a file of at most 1 MiB", path.display())
+            }
+            other => other.with_context(cannot_read)?,
+        };
+        let text = text::decode(&fs::read(path).with_context(cannot_read)?)
+            .with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
+        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+            let line = line_at(&text, error.span().map_or(0, |span| span.start));
+            anyhow!("{}, line {line}: {}", path.display(), text::one_line(error.message()))
+        })?;
+        Ok(Some(Self { path: path.into(), root: serde_json::to_value(table)?, text }))
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        Node { document: self, keys: Vec::new(), value: &self.root }
+    }
+
+    fn line_of(&self, keys: &[&str]) -> usize {
+        let Ok(root) = DeTable::parse(&self.text) else { return 1 };
+        let (mut table, mut offset) = (Some(root.get_ref()), 0);
+        for key in keys {
+            let Some((key, value)) =
+                table.and_then(|table| table.iter().find(|(held, _)| held.get_ref() == key))
+            else {
+                break;
+            };
+            (table, offset) = (value.get_ref().as_table(), key.span().start);
+        }
+        line_at(&self.text, offset)
+    }
+}
+
+fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+}
+
+impl<'a> Node<'a> {
+    pub fn key(&self) -> &'a str {
+        self.keys.last().copied().unwrap_or_default()
+    }
+
+    pub fn error(&self, message: impl std::fmt::Display) -> anyhow::Error {
+        anyhow!("{}, line {}: {message}", self.document.path.display(), self.document.line_of(&self.keys))
+    }
+
+    pub fn unknown<'k>(&self, known: impl IntoIterator<Item = &'k str>) -> anyhow::Error {
+        self.error(text::unknown_key(self.key(), known))
+    }
+
+    pub fn children(&self) -> Result<Vec<Self>> {
+        let table: &Map<_, _> =
+            self.value.as_object().ok_or_else(|| self.error(format!("`{}` must be a table", self.key())))?;
+        let child =
+            |(key, value): (&'a String, _)| Self { keys: [&self.keys[..], &[key]].concat(), value, ..*self };
+        Ok(table.iter().map(child).collect())
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        self.parse_with(T::deserialize)
+    }
+
+    pub fn parse_with<T>(&self, read: impl FnOnce(&'a Value) -> serde_json::Result<T>) -> Result<T> {
+        read(self.value).map_err(|error| self.error(format!("`{}`: {error}", self.key())))
+    }
+
+    pub fn add_to(&self, layer: &mut Layer) -> Result<()> {
+        layer.add(self.key(), self.value.clone()).map_err(|error| self.error(error))
+    }
+
+    /// A table of nothing but agent settings.
+    pub fn layer(&self) -> Result<Layer> {
+        let mut layer = Layer::default();
+        self.children()?.iter().try_for_each(|child| child.add_to(&mut layer))?;
+        Ok(layer)
+    }
+}

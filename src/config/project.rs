@@ -1,0 +1,163 @@
+//! `sheepdog.toml`: the agents of one project.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::Layer;
+use super::document::{Document, Node};
+use crate::model::{Name, Settings};
+
+const FILE_NAME: &str = "sheepdog.toml";
+const SHELL: &str = "/bin/sh";
+const LAUNCH_KEYS: [&str; 4] = ["command", "dir", "prompt", "env"];
+
+#[derive(Debug)]
+pub struct Project {
+    pub path: PathBuf,
+    pub defaults: Layer,
+    pub agents: Vec<ProjectAgent>,
+}
+
+#[derive(Debug)]
+pub struct ProjectAgent {
+    /// Its key in the file, which is its name less the prefix.
+    pub key: String,
+    pub name: Name,
+    pub command: Vec<String>,
+    pub dir: PathBuf,
+    pub prompt: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub layer: Layer,
+}
+
+impl Project {
+    /// The given file, or else the nearest one from the current directory upwards.
+    pub fn locate(file: Option<&Path>) -> Result<PathBuf> {
+        let path = match file {
+            Some(file) => file.to_owned(),
+            None => {
+                let here = std::env::current_dir().context("cannot read the current directory")?;
+                let nearest = here.ancestors().map(|dir| dir.join(FILE_NAME)).find(|path| path.exists());
+                nearest
+                    .with_context(|| format!("there is no {FILE_NAME} in {} or above it", here.display()))?
+            }
+        };
+        // Only the directory is resolved: a file that is a link still belongs to the project that links to it.
+        let absolute = std::path::absolute(&path)?;
+        let resolved = absolute.parent().and_then(|dir| dir.canonicalize().ok()).zip(absolute.file_name());
+        Ok(resolved.map_or(absolute.clone(), |(dir, name)| dir.join(name)))
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        let document = Document::read(path)?.with_context(|| format!("there is no {}", path.display()))?;
+        let (mut defaults, mut prefix, mut sections) = (Layer::default(), String::new(), Vec::new());
+        for section in document.root().children()? {
+            match section.key() {
+                "prefix" => prefix = format!("{}-", section.parse::<Name>()?),
+                "defaults" => defaults = section.layer()?,
+                "agents" => sections = section.children()?,
+                key @ ("daemon" | "slots") => {
+                    return Err(section.error(format!("[{key}] belongs in config.toml")));
+                }
+                _ => return Err(section.unknown(["prefix", "defaults", "agents"])),
+            }
+        }
+        let base = path.parent().unwrap_or(path);
+        let agents = sections.iter().map(|section| agent(section, &prefix, base)).collect::<Result<_>>()?;
+        Ok(Self { path: path.into(), defaults, agents })
+    }
+}
+
+fn agent(section: &Node, prefix: &str, base: &Path) -> Result<ProjectAgent> {
+    let mut agent = ProjectAgent {
+        key: section.key().into(),
+        name: format!("{prefix}{}", section.key()).parse().map_err(|error| section.error(error))?,
+        command: Vec::new(),
+        dir: base.into(),
+        prompt: None,
+        env: BTreeMap::new(),
+        layer: Layer::default(),
+    };
+    let settings = Settings::default().to_table();
+    for entry in section.children()? {
+        match (entry.key(), entry.value) {
+            ("command", Value::String(line)) => agent.command = words(line),
+            ("command", _) => agent.command = entry.parse()?,
+            ("dir", _) => agent.dir = directory(&entry.parse::<PathBuf>()?, base),
+            ("prompt", _) => agent.prompt = Some(entry.parse()?),
+            ("env", _) => agent.env = entry.children()?.iter().map(variable).collect::<Result<_>>()?,
+            (key, _) if settings.contains_key(key) => entry.add_to(&mut agent.layer)?,
+            _ => return Err(entry.unknown(settings.keys().map(String::as_str).chain(LAUNCH_KEYS))),
+        }
+    }
+    match agent.command.is_empty() {
+        true => Err(section.error(format!("agent `{}` has no `command`", agent.key))),
+        false => Ok(agent),
+    }
+}
+
+impl ProjectAgent {
+    /// Its command for a kind that adds flags: a shell line has to pass them on to its last command.
+    pub fn command_taking_flags(&self, program: &str) -> Vec<String> {
+        match &self.command[..] {
+            [shell, flag, line] if shell == SHELL && flag == "-c" && !line.contains("$@") => {
+                vec![shell.clone(), flag.clone(), format!("{} \"$@\"", line.trim_end()), program.into()]
+            }
+            command => command.to_vec(),
+        }
+    }
+}
+
+fn directory(written: &Path, base: &Path) -> PathBuf {
+    let in_home = written.strip_prefix("~").ok().zip(std::env::home_dir());
+    in_home.map_or_else(|| base.join(written), |(rest, home)| home.join(rest))
+}
+
+fn variable(entry: &Node) -> Result<(String, String)> {
+    let value = match entry.value {
+        Value::String(text) => text.clone(),
+        Value::Number(_) | Value::Bool(_) => entry.value.to_string(),
+        _ => return Err(entry.error(format!("the variable `{}` must be a string", entry.key()))),
+    };
+    match entry.key().is_empty() || entry.key().contains(['=', '\0']) || value.contains('\0') {
+        true => Err(entry.error(format!("{:?} cannot be an environment variable", entry.key()))),
+        false => Ok((entry.key().into(), value)),
+    }
+}
+
+/// A line that is only words is run directly, so that its kind is known and it is the run's own
+/// process. Anything else goes to the shell.
+fn words(line: &str) -> Vec<String> {
+    const BUILT_IN: [&str; 10] =
+        ["exec", "exit", "cd", ".", "source", "eval", "export", "read", "trap", "wait"];
+    let mut outside_single_quotes = line.trim().split('\'').step_by(2);
+    let is_plain = !outside_single_quotes.any(|part| part.contains(|c| "|&;<>()$`\\*?[]#~{}!\n".contains(c)));
+    let is_quoted_simply = !(line.contains('"') && line.contains('\''));
+    match shlex::split(line).filter(|_| is_plain && is_quoted_simply) {
+        Some(words)
+            if words.first().is_none_or(|first| !first.contains('=') && !BUILT_IN.contains(&&**first)) =>
+        {
+            words
+        }
+        _ => vec![SHELL.into(), "-c".into(), line.into()],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_line_that_needs_the_shell_gets_one() {
+        assert_eq!(
+            words("claude --model opus 'fix it (now)'"),
+            ["claude", "--model", "opus", "fix it (now)"]
+        );
+        for line in ["make && ./run", "echo $HOME", "A=1 prog", "exec prog", "echo \"it's $A'\"", "a\nb"] {
+            assert_eq!(words(line), ["/bin/sh", "-c", line]);
+        }
+    }
+}

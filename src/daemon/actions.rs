@@ -1,0 +1,113 @@
+//! Turning what the policy asks for into events and commands for the keeper.
+
+use std::path::PathBuf;
+
+use super::core::Core;
+use super::record::{Entry, Link};
+use super::{log, tasks};
+use crate::kinds::{self, HookCommands};
+use crate::model::{Event, Kind, Name, Probe, RunId, Size};
+use crate::policy::{Action, Opening, Stroke};
+use crate::protocol::keeper::{Capture, Care, Command, Input, Launch};
+use crate::sys::spawn;
+
+/// How many of an agent's latest events go with its evidence.
+pub const EVENTS_IN_EVIDENCE: u32 = 40;
+
+impl Core {
+    pub fn carry_out(&mut self, name: &Name, action: Action) {
+        let Some(entry) = self.agents.get(name) else { return };
+        let settings = &entry.agent().spec().settings;
+        let command = match action {
+            Action::Keeper(command) => command,
+            Action::Launch { run, opening } => return self.launch(name, run, &opening),
+            Action::Type { ticket, stroke, judged } => {
+                let input = match stroke {
+                    Stroke::Interrupt => Input::Keys(kinds::of(settings.kind).interrupt_keys().into()),
+                    Stroke::Paste(text) => Input::Paste(text),
+                    Stroke::Submit => Input::Keys("\r".into()),
+                };
+                Command::Write { ticket, input, judged }
+            }
+            Action::Capture { ticket, reason, why, dump } => {
+                let (events, into) = (self.latest_events(name), self.home.evidence_of(name.as_str()));
+                let kept = Some(settings.evidence_kept.get());
+                Command::Capture {
+                    ticket,
+                    capture: Capture { reason: reason.into(), why, dump, events, into, kept },
+                }
+            }
+            Action::Sweep { run, process } => {
+                let (home, care) = (self.home.clone(), Care::from(settings));
+                return drop(tokio::spawn(tasks::sweep(
+                    home,
+                    name.clone(),
+                    run,
+                    process,
+                    care,
+                    self.handle.clone(),
+                )));
+            }
+            Action::Record { run, fact } => return self.record(Some(name), run, &fact),
+            Action::Sent(result) => return self.answer_send(name, result),
+            Action::Checked(check) => return self.answer_checks(name, &check),
+        };
+        if let Some(entry) = self.agents.get_mut(name) {
+            entry.record.enqueue(command);
+        }
+    }
+
+    fn launch(&mut self, name: &Name, run: RunId, opening: &Opening) {
+        let has_gate = self.config.slots.values().any(|slot| !slot.subagent_types.is_empty());
+        let Some(Entry { record, link, awaits_viewer, renews_keeper, .. }) = self.agents.get_mut(name) else {
+            return;
+        };
+        let (spec, injected) = (record.agent.spec(), self.home.agent(name).injected());
+        let (settings, cli) = (&spec.settings, kinds::of(spec.settings.kind));
+        if let Err(error) = cli.inject(&injected, &hook_commands(settings.kind, has_gate)) {
+            log(format_args!("{name}: cannot write its hooks to {}: {error}", injected.display()));
+        }
+        let recorded_dir = match opening {
+            Opening::Resume { dir, .. } | Opening::Fresh { dir, .. } => dir.clone(),
+            Opening::AsAsked { .. } => None,
+        };
+        // A `run` command that has the agent's pipes has to find a new keeper before any output is lost.
+        let has_pipes_out = spec.foreground.is_some() && !settings.terminal;
+        let launch = Launch {
+            run,
+            command: cli.command(spec, opening, &injected),
+            dir: recorded_dir.filter(|dir: &PathBuf| dir.is_dir()).unwrap_or_else(|| spec.dir.clone()),
+            unset: cli.unset().iter().map(|key| key.to_string()).collect(),
+            terminal: settings.terminal.then(|| spec.foreground.unwrap_or(Size::DETACHED)),
+            await_viewer: std::mem::take(awaits_viewer) || (has_pipes_out && matches!(link, Link::Absent)),
+            watch_screen: settings.terminal && settings.kind != Kind::Generic,
+            watchdog: (settings.probe == Probe::Watchdog).then_some(settings.probe_timeout),
+            care: Care::from(settings),
+        };
+        // Between two runs is the one moment at which a keeper can be replaced.
+        let may_renew = std::mem::take(renews_keeper) && !has_pipes_out;
+        let is_outdated = may_renew && matches!(link, Link::Open { is_outdated: true, .. });
+        let changes_mode = record.has_terminal.is_some_and(|had| had != settings.terminal);
+        record.has_terminal = Some(settings.terminal);
+        if (is_outdated || changes_mode) && record.keeper.is_some() && !record.is_closing() {
+            record.enqueue(Command::Close(None));
+        }
+        record.enqueue(Command::Launch(Box::new(launch)));
+    }
+
+    fn latest_events(&self, name: &Name) -> Vec<Event> {
+        let mut events = self.store.last_events(name, EVENTS_IN_EVIDENCE).unwrap_or_default();
+        events.extend(self.batch.events.iter().filter(|event| event.agent.as_ref() == Some(name)).cloned());
+        events.split_off(events.len().saturating_sub(EVENTS_IN_EVIDENCE as usize))
+    }
+}
+
+/// Each does nothing, successfully, if sheepdog has been uninstalled.
+fn hook_commands(kind: Kind, has_gate: bool) -> HookCommands {
+    let path = spawn::installed_path().to_string_lossy().replace('\'', r"'\''");
+    let guarded = |arguments: &str| format!("test -x '{path}' || exit 0; exec '{path}' {arguments}");
+    HookCommands {
+        event: guarded(&format!("hook --kind {kind}")),
+        gate: has_gate.then(|| guarded("slot gate")),
+    }
+}

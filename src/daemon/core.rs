@@ -1,0 +1,142 @@
+//! The one owner of state, and its loop: take inputs, apply them, commit, act.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Instant;
+
+use tokio::sync::mpsc;
+
+use super::batch::Batch;
+use super::clock::Clock;
+use super::record::Entry;
+use super::waiters::Waiter;
+use super::{Handle, Input, log};
+use crate::config::Config;
+use crate::home::Home;
+use crate::model::{Identity, Name};
+use crate::policy::{Action, Agent, Now, Observation, Slots};
+use crate::protocol::keeper::Report;
+use crate::spool::{self, Spool};
+use crate::store::Store;
+use crate::sys::spawn::FileLimit;
+
+/// At most this many inputs share a commit, so that a request never waits long for its answer.
+const MOST_INPUTS: usize = 256;
+
+pub struct Core {
+    pub home: Home,
+    pub handle: Handle,
+    pub file_limit: FileLimit,
+    pub config: Config,
+    pub listen: Option<String>,
+    pub store: Store,
+    pub spool: Spool,
+    /// Spool entries that have been listed and not yet read, the oldest last.
+    pub unread: Vec<spool::Entry>,
+    pub clock: Clock,
+    pub now: Now,
+    pub agents: BTreeMap<Name, Entry>,
+    pub slots: Slots,
+    /// The processes whose exit a task is waiting for.
+    pub watched: HashSet<Identity>,
+    pub waiters: Vec<Waiter>,
+    pub batch: Batch,
+    pub prune_at: Instant,
+    pub stopping: bool,
+}
+
+impl Core {
+    pub async fn run(&mut self, mut inbox: mpsc::Receiver<Input>) {
+        let mut inputs = Vec::new();
+        while !self.stopping {
+            self.now = self.clock.read();
+            inputs.drain(..).for_each(|input| self.take(input));
+            // Before any deadline: a hook that is waiting may be the progress that meets it.
+            let is_caught_up = self.read_spool();
+            if is_caught_up {
+                self.fire_timers();
+            }
+            self.prune();
+            self.commit();
+
+            let alarm = self.plan_sleep(is_caught_up);
+            tokio::select! {
+                biased;
+                _ = inbox.recv_many(&mut inputs, MOST_INPUTS) => {}
+                () = tokio::time::sleep_until(alarm.into()) => {}
+            }
+        }
+        // Lets the answer to `Shutdown` out.
+        tokio::task::yield_now().await;
+    }
+
+    fn plan_sleep(&mut self, is_caught_up: bool) -> Instant {
+        let deadlines = self.agents.values().map(|entry| entry.deadline).chain([self.slots.next_deadline()]);
+        let deadline = self.clock.plan(deadlines.flatten().min());
+        match self.batch.retry_at {
+            // Nothing is decided on a deadline that could not be stored, so none is waited for.
+            Some(retry) if !is_caught_up => retry,
+            None if !is_caught_up => Instant::now(),
+            retry => [deadline, retry].into_iter().flatten().fold(self.prune_at, Instant::min),
+        }
+    }
+
+    fn take(&mut self, input: Input) {
+        match input {
+            Input::Request(request, reply) => self.serve(request, reply),
+            Input::Keeper(name, message) => self.hear_keeper(&name, message),
+            Input::KeeperGone(name, why) => self.lose_keeper(&name, why),
+            Input::Swept(name, run, leftovers) => {
+                self.observe(&name, Observation::Report(Report::Cleared { run, leftovers }));
+            }
+            Input::Exited(process) => self.free_slots_of(&process),
+        }
+    }
+
+    fn fire_timers(&mut self) {
+        let is_due = |entry: &Entry| entry.deadline.is_some_and(|deadline| deadline <= self.now.at);
+        let due: Vec<Name> =
+            self.agents.iter().filter(|(_, entry)| is_due(entry)).map(|(name, _)| name.clone()).collect();
+        for name in due {
+            self.change(&name, Agent::tick);
+        }
+        self.expire_reservations();
+    }
+
+    pub fn observe(&mut self, name: &Name, observation: Observation) {
+        self.change(name, |agent, now| agent.observe(observation, now));
+    }
+
+    /// Changes an agent, which is then stored with the next commit.
+    pub fn change(&mut self, name: &Name, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) {
+        if self.apply(name, change) {
+            self.batch.touch(name);
+        }
+    }
+
+    /// Runs the policy and queues what it asks for. False if there is no such agent.
+    pub fn apply(&mut self, name: &Name, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) -> bool {
+        let Some(Entry { record, deadline, .. }) = self.agents.get_mut(name) else { return false };
+        record.agent.set_subagent_stale(self.config.daemon.subagent_stale);
+        let misses = record.agent.misses();
+        let actions = change(&mut record.agent, self.now);
+        *deadline = record.agent.next_deadline(self.now.at);
+        if !actions.is_empty() || record.agent.misses() != misses {
+            self.batch.touch(name);
+        }
+        actions.into_iter().for_each(|action| self.carry_out(name, action));
+        self.review_waiters(name);
+        true
+    }
+
+    /// Takes up `config.toml` as it is now. A mistake in it leaves the settings as they were.
+    pub fn reload_config(&mut self) {
+        match Config::load(&self.home) {
+            Ok(config) => self.config = config,
+            Err(error) => log(format_args!("{error:#}")),
+        }
+        let logged = self.slots.configure(self.config.slots.clone());
+        if !logged.is_empty() {
+            self.slots_changed(logged);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! From the spool to the policy, each event once.
+
+use std::collections::HashSet;
+use std::io;
+
+use super::core::Core;
+use super::log;
+use crate::kinds;
+use crate::model::{Event, Fact, HookEvent, Name};
+use crate::policy::Observation;
+use crate::spool::Entry;
+
+/// Entries read for one commit. More would keep a request waiting for its answer.
+const AT_ONCE: usize = 500;
+
+impl Core {
+    /// Applies some of what is waiting. True if that was all of it.
+    pub fn read_spool(&mut self) -> bool {
+        // The spool is the better place for events that could not be stored.
+        if self.batch.retry_at.is_some() && self.batch.spooled.len() >= 10 * AT_ONCE {
+            return false;
+        }
+        let is_fresh = self.unread.is_empty();
+        if is_fresh {
+            self.list_spool();
+        }
+        let entries = self.unread.split_off(self.unread.len().saturating_sub(AT_ONCE));
+        entries.into_iter().rev().for_each(|entry| self.read_entry(entry));
+        is_fresh && self.unread.is_empty()
+    }
+
+    /// Applies all that is waiting, before something is judged on what a run's hooks have said.
+    pub fn catch_up_with_spool(&mut self) {
+        self.list_spool();
+        while let Some(entry) = self.unread.pop() {
+            self.read_entry(entry);
+        }
+    }
+
+    fn list_spool(&mut self) {
+        let taken: HashSet<_> = self.batch.spooled.iter().map(Entry::path).collect();
+        self.unread =
+            self.spool.entries().into_iter().rev().filter(|entry| !taken.contains(entry.path())).collect();
+    }
+
+    fn read_entry(&mut self, entry: Entry) {
+        match entry.read() {
+            Ok(event) => {
+                self.take_hook(event);
+                self.batch.spooled.push(entry);
+            }
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::PermissionDenied) =>
+            {
+                match self.spool.set_aside(&entry) {
+                    Ok(path) => self
+                        .complain(format!("an event cannot be read ({error}); it is now {}", path.display())),
+                    Err(error) => log(format_args!("cannot set {} aside: {error}", entry.path().display())),
+                }
+            }
+            // It has gone, or may be readable the next time.
+            Err(_) => {}
+        }
+    }
+
+    fn take_hook(&mut self, HookEvent { id, time, agent, run, kind, hook }: HookEvent) {
+        if self.store.has_event(&id).unwrap_or(false) || !self.batch.hook_ids.insert(id.clone()) {
+            return;
+        }
+        let name = agent.or_else(|| Name::of_session(kind, hook.session_id.as_deref()?));
+        let heard = kinds::of(kind).hear(&hook);
+        let fact = Fact::Hook(Box::new(hook));
+        self.batch.events.push(Event::new(id, time, name.clone(), run.clone(), &fact));
+        if let (Some(name), Some(run)) = (name, run) {
+            self.pass_to_slots(&name, &fact);
+            self.observe(&name, Observation::Hook { run, heard });
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The daemon's end of each keeper: its reports in, once, and the outbox out, until it is applied.
+
+use tokio::sync::mpsc;
+
+use super::batch::crash_point;
+use super::core::Core;
+use super::record::{Entry, Link, Record};
+use super::{log, tasks};
+use crate::kinds;
+use crate::model::Name;
+use crate::policy::Observation;
+use crate::protocol::keeper::{Command, FromKeeper, Glimpse, Hello, NotStarted, Numbered, Report, ToKeeper};
+use crate::sys::process::{self, Signal};
+use crate::sys::spawn;
+
+impl Record {
+    fn close_index(&self) -> Option<usize> {
+        self.outbox.iter().position(|(_, command)| matches!(command, Command::Close(_)))
+    }
+
+    /// Whether the keeper is on its way out, and so is no use for a run or a viewer.
+    pub fn is_closing(&self) -> bool {
+        self.closing || self.close_index().is_some()
+    }
+
+    fn has_launch(&self) -> bool {
+        self.outbox.iter().any(|(_, command)| matches!(command, Command::Launch(_)))
+    }
+}
+
+impl Core {
+    /// Connects to the agent's keeper; with `start`, after starting one if there is none.
+    pub fn open_link(&mut self, name: &Name, start: bool) {
+        let Some(entry) = self.agents.get_mut(name) else { return };
+        let (to_keeper, outgoing) = mpsc::unbounded_channel();
+        entry.link = Link::Opening(to_keeper);
+        let start = start.then_some(self.file_limit);
+        tokio::spawn(tasks::link(self.home.clone(), name.clone(), start, outgoing, self.handle.clone()));
+    }
+
+    /// Sends what the outbox holds, and with `is_stored` lets the keeper forget its reports.
+    pub fn flush_link(&mut self, name: &Name, is_stored: bool) {
+        let Some(Entry { record, link, .. }) = self.agents.get_mut(name) else { return };
+        match link {
+            Link::Absent if record.has_launch() => self.open_link(name, true),
+            // Nothing but a launch is worth starting a keeper for.
+            Link::Absent => record.outbox.clear(),
+            Link::Opening(_) => {}
+            Link::Open { to_keeper, sent, acknowledged, .. } => {
+                for (id, command) in record.outbox.iter().filter(|(id, _)| id > sent) {
+                    let _ = to_keeper.send(ToKeeper::Command { id: *id, command: command.clone() });
+                }
+                *sent = record.last_command;
+                if is_stored && record.last_report > *acknowledged {
+                    *acknowledged = record.last_report;
+                    let _ = to_keeper.send(ToKeeper::Stored { seq: record.last_report });
+                }
+            }
+        }
+    }
+
+    pub fn hear_keeper(&mut self, name: &Name, message: FromKeeper) {
+        match message {
+            FromKeeper::Hello(hello) => self.greet(name, hello),
+            FromKeeper::Report(report) => self.take_report(name, report),
+            FromKeeper::Glimpse(Glimpse { run, vitals, screen }) => {
+                // Not stored for its own sake: the keeper sends another to the next daemon.
+                self.apply(name, |agent, now| {
+                    let reading = screen.map(|screen| kinds::of(agent.spec().settings.kind).read(&screen));
+                    agent.observe(Observation::Glimpse { run, vitals, reading }, now)
+                });
+            }
+            _ => {}
+        }
+    }
+
+    fn greet(&mut self, name: &Name, hello: Hello) {
+        let Some(Entry { record, link, .. }) = self.agents.get_mut(name) else { return };
+        let (Link::Opening(to_keeper) | Link::Open { to_keeper, .. }) = link else { return };
+        let is_outdated = hello.build != spawn::build_id();
+        *link = Link::Open { to_keeper: to_keeper.clone(), sent: 0, acknowledged: 0, is_outdated };
+        if record.keeper.as_ref() != Some(&hello.keeper) {
+            (record.keeper, record.last_report, record.closing) = (Some(hello.keeper), 0, false);
+            record.last_command = hello.last_command;
+            std::mem::take(&mut record.outbox).into_iter().for_each(|(_, command)| record.enqueue(command));
+        }
+        record.last_command = record.last_command.max(hello.last_command);
+
+        self.catch_up_with_spool();
+        hello.backlog.into_iter().for_each(|report| self.take_report(name, report));
+        self.observe(name, Observation::Linked { run: hello.run });
+        if let Some(Entry { record, .. }) = self.agents.get_mut(name)
+            && record.agent.phase().is_final()
+            && !record.is_closing()
+        {
+            record.enqueue(Command::Close(None));
+        }
+    }
+
+    fn take_report(&mut self, name: &Name, Numbered { seq, report }: Numbered) {
+        let Some(Entry { record, .. }) = self.agents.get_mut(name) else { return };
+        if seq <= record.last_report {
+            return;
+        }
+        record.last_report = seq;
+        match report {
+            Report::Applied { id } => {
+                // The keeper has acted, and the store does not know yet.
+                crash_point("applied");
+                let mut applied = record.outbox.extract_if(.., |(held, _)| *held <= id);
+                record.closing |=
+                    applied.by_ref().filter(|(_, command)| matches!(command, Command::Close(_))).count() > 0;
+            }
+            // Whether that was a quit is in the hooks that came before it.
+            Report::Exited { .. } | Report::Cleared { .. } => self.catch_up_with_spool(),
+            _ => {}
+        }
+        self.observe(name, Observation::Report(report));
+    }
+
+    pub fn lose_keeper(&mut self, name: &Name, failure: Option<String>) {
+        let Some(Entry { record, link, .. }) = self.agents.get_mut(name) else { return };
+        let (was_closing, keeper) = (record.is_closing(), record.keeper.take());
+        *link = Link::Absent;
+        if was_closing && failure.is_none() {
+            // What follows `Close` is for the next keeper.
+            let closed = record.close_index().filter(|_| !record.closing).map_or(0, |index| index + 1);
+            record.outbox.drain(..closed);
+            record.closing = false;
+            return self.change(name, |_, _| Vec::new());
+        }
+        let was_never_sent = keeper.is_none() && record.has_launch();
+        match (failure, record.agent.run_id().cloned()) {
+            (Some(why), Some(run)) => {
+                log(format_args!("{name}: {why}"));
+                record.outbox.clear();
+                self.observe(
+                    name,
+                    Observation::Report(Report::NotStarted { run, cause: NotStarted::passing(125, why) }),
+                );
+            }
+            // The last daemon went between deciding on a launch and starting a keeper for it.
+            _ if was_never_sent => self.batch.touch(name),
+            _ => {
+                record.outbox.clear();
+                // One that is alive but cannot be reached would keep its successor out.
+                keeper.map(|keeper| process::signal(&keeper, Signal::KILL));
+                self.catch_up_with_spool();
+                self.observe(name, Observation::KeeperLost);
+            }
+        }
+    }
+}

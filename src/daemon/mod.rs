@@ -1,0 +1,115 @@
+//! The daemon: it feeds the policy, stores what comes of it, and only then acts.
+//!
+//! One task, [`core::Core`], owns all state. The others hold a socket each and send it [`Input`]s.
+
+mod actions;
+mod batch;
+mod clock;
+mod core;
+mod guardian;
+mod http;
+mod intake;
+mod link;
+mod record;
+mod recovery;
+mod requests;
+mod server;
+mod slots;
+mod tasks;
+mod waiters;
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+use serde_json::value::RawValue;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{mpsc, oneshot};
+
+pub use self::actions::EVENTS_IN_EVIDENCE;
+pub use self::record::stored_views;
+use crate::home::{self, Home};
+use crate::model::{Identity, Leftover, Name, RunId};
+use crate::protocol::api::{Code, Refusal, Request};
+use crate::protocol::keeper::FromKeeper;
+use crate::sys::socket;
+use crate::sys::spawn::FileLimit;
+
+/// When this many inputs are waiting, their senders wait too.
+const INBOX: usize = 1024;
+
+/// JSON of the type that the request names.
+type Reply = Result<Box<RawValue>, Refusal>;
+
+enum Input {
+    Request(Request, oneshot::Sender<Reply>),
+    Keeper(Name, FromKeeper),
+    /// With a reason if one was to be started and could not be.
+    KeeperGone(Name, Option<String>),
+    Swept(Name, RunId, Vec<Leftover>),
+    Exited(Identity),
+}
+
+/// The way to the core, for whatever serves requests.
+#[derive(Clone)]
+struct Handle(mpsc::Sender<Input>);
+
+impl Handle {
+    /// Nothing if the daemon stopped first. Dropping the future withdraws a request that only waits.
+    async fn try_request(&self, request: Request) -> Option<Reply> {
+        let (reply, replied) = oneshot::channel();
+        self.0.send(Input::Request(request, reply)).await.ok()?;
+        replied.await.ok()
+    }
+
+    async fn request(&self, request: Request) -> Reply {
+        self.try_request(request).await.unwrap_or_else(|| Err(Code::Error.because("the daemon is stopping")))
+    }
+
+    /// False once the daemon is stopping.
+    async fn tell(&self, input: Input) -> bool {
+        self.0.send(input).await.is_ok()
+    }
+}
+
+/// Runs the daemon until it is told to stop. `on_demand` says that no person asked for it directly,
+/// so that it gives way to a `daemon stop`.
+pub fn run(home: Home, on_demand: bool) -> Result<()> {
+    home.prepare()?;
+    let Some(_lock) = home::try_lock(&home.daemon_lock()).context("cannot lock the home")? else {
+        return Err(Code::Running
+            .because(format!("a daemon is running in {} already", home.root().display()))
+            .into());
+    };
+    if on_demand && home.stop_marker().exists() {
+        return Ok(());
+    }
+    let _ = std::fs::remove_file(home.stop_marker());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(serve(&home));
+    let _ = std::fs::remove_file(home.socket());
+    runtime.shutdown_background();
+    served
+}
+
+async fn serve(home: &Home) -> Result<()> {
+    let (sender, inbox) = mpsc::channel(INBOX);
+    let handle = Handle(sender);
+    let mut core = core::Core::open(home.clone(), handle.clone(), FileLimit::raise())?;
+    let listener = socket::listen(&home.socket()).context("cannot open the daemon's socket")?;
+    tokio::spawn(server::accept(tokio::net::UnixListener::from_std(listener)?, handle.clone()));
+    core.listen = http::start(home, &core.config.daemon, handle.clone()).await;
+    tokio::spawn(guardian::keep_guard(home.clone()));
+
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::spawn(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        let _ = handle.request(Request::Shutdown).await;
+    });
+    core.run(inbox).await;
+    Ok(())
+}
+
+/// Writes to the daemon's log, which is its stderr. A full disk must not make it panic.
+fn log(message: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{:.0} {message}", jiff::Timestamp::now());
+}

@@ -1,0 +1,102 @@
+//! What is stored of an agent, and what the daemon holds beside it.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
+
+use crate::home::Home;
+use crate::lock;
+use crate::model::{AgentView, Identity};
+use crate::policy::{Agent, Moment};
+use crate::protocol::keeper::{Command, ToKeeper};
+use crate::store::Store;
+
+/// The policy's state, and how far the dealings with its keeper have got. They are committed
+/// together, so that after a crash no report is applied twice and no command is lost.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub agent: Agent,
+    pub keeper: Option<Identity>,
+    pub last_report: u64,
+    pub last_command: u64,
+    /// The commands that the keeper has not said it applied.
+    pub outbox: Vec<(u64, Command)>,
+    /// The keeper has taken `Close`, so its going is no loss.
+    pub closing: bool,
+    /// Whether the last launch was on a terminal.
+    pub has_terminal: Option<bool>,
+}
+
+pub struct Entry {
+    pub record: Record,
+    pub link: Link,
+    pub deadline: Option<Moment>,
+    /// The next launch is for a `run` command that has yet to attach.
+    pub awaits_viewer: bool,
+    /// The next launch is a person's restart, which replaces a keeper on another binary.
+    pub renews_keeper: bool,
+}
+
+pub enum Link {
+    Absent,
+    /// A task is starting the keeper or connecting to it.
+    Opening(mpsc::UnboundedSender<ToKeeper>),
+    /// The channel holds no more than the outbox and one acknowledgement for each commit.
+    Open {
+        to_keeper: mpsc::UnboundedSender<ToKeeper>,
+        sent: u64,
+        acknowledged: u64,
+        is_outdated: bool,
+    },
+}
+
+impl Record {
+    pub fn new(agent: Agent) -> Self {
+        Self {
+            agent,
+            keeper: None,
+            last_report: 0,
+            last_command: 0,
+            outbox: Vec::new(),
+            closing: false,
+            has_terminal: None,
+        }
+    }
+
+    pub fn enqueue(&mut self, command: Command) {
+        self.last_command += 1;
+        self.outbox.push((self.last_command, command));
+    }
+
+    pub fn view(&self, home: &Home) -> AgentView {
+        let state = lock::classify(&home.agent(&self.agent.spec().name).running_lock()).state;
+        self.agent.view(state, self.keeper.as_ref().map(|keeper| keeper.pid))
+    }
+
+    /// Unless all are asked for, a run with a made-up name is listed only while it lasts.
+    pub fn is_listed(&self, all: bool) -> bool {
+        all || !(self.agent.spec().unnamed && self.agent.phase().is_final())
+    }
+}
+
+impl Entry {
+    pub fn new(record: Record) -> Self {
+        Self { record, link: Link::Absent, deadline: None, awaits_viewer: false, renews_keeper: false }
+    }
+
+    pub fn agent(&self) -> &Agent {
+        &self.record.agent
+    }
+
+    /// Whether it is in a final phase and its keeper has gone.
+    pub fn is_at_rest(&self) -> bool {
+        self.agent().phase().is_final() && matches!(self.link, Link::Absent)
+    }
+}
+
+/// The agents as they were last stored, for when no daemon answers.
+pub fn stored_views(home: &Home, all: bool) -> Result<Vec<AgentView>> {
+    let records = Store::open_to_read(&home.store())?.agents()?;
+    let records = records.iter().filter_map(|(_, record)| serde_json::from_str::<Record>(record).ok());
+    Ok(records.filter(|record| record.is_listed(all)).map(|record| record.view(home)).collect())
+}

@@ -1,0 +1,144 @@
+//! Picking up where the last daemon left off, whatever became of it or of the store.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::batch::{BOOT_KEY, Batch, CLOCK_KEY, SLOTS_KEY};
+use super::clock::Clock;
+use super::core::Core;
+use super::record::{Entry, Record};
+use super::{Handle, log};
+use crate::config::{Config, DaemonSettings};
+use crate::home::Home;
+use crate::lock::Lock;
+use crate::model::{Name, Spec};
+use crate::policy::{Moment, Observation, Slots};
+use crate::spool::Spool;
+use crate::store::Store;
+use crate::sys::process::{self, Process};
+use crate::sys::spawn::FileLimit;
+
+/// All that the daemon reads from the store when it starts.
+struct Stored {
+    store: Store,
+    clock: Moment,
+    rebooted: bool,
+    slots: Slots,
+    records: Vec<(String, String)>,
+}
+
+impl Stored {
+    fn read(home: &Home) -> Result<Self> {
+        let store = Store::open(&home.store())?;
+        Ok(Self {
+            clock: Moment(store.meta(CLOCK_KEY)?.and_then(|clock| clock.parse().ok()).unwrap_or(0)),
+            rebooted: store.meta(BOOT_KEY)?.is_some_and(|boot| boot != process::boot_id()),
+            slots: store
+                .meta(SLOTS_KEY)?
+                .and_then(|slots| serde_json::from_str(&slots).ok())
+                .unwrap_or_default(),
+            records: store.agents()?,
+            store,
+        })
+    }
+}
+
+impl Core {
+    pub fn open(home: Home, handle: Handle, file_limit: FileLimit) -> Result<Self> {
+        let mut complaints = Vec::new();
+        let stored = match Stored::read(&home) {
+            Err(error) if Store::is_damage(&error) => {
+                let aside = Store::set_aside(&home.store())?;
+                complaints.push(format!("the store is damaged ({error:#}); it is now {}", aside.display()));
+                Stored::read(&home)
+            }
+            other => other,
+        }?;
+        let mut agents = BTreeMap::new();
+        for (name, record) in &stored.records {
+            match serde_json::from_str::<Record>(record) {
+                Ok(record) => drop(agents.insert(record.agent.spec().name.clone(), Entry::new(record))),
+                Err(error) => complaints.push(format!("the record of `{name}` cannot be read ({error})")),
+            }
+        }
+        let mut clock = Clock::resume(stored.clock);
+        let mut core = Self {
+            // Until the file has been read, nothing is old enough to delete.
+            config: Config {
+                daemon: DaemonSettings { events_kept: None, ..Default::default() },
+                ..Default::default()
+            },
+            listen: None,
+            store: stored.store,
+            spool: Spool::at(home.spool()),
+            unread: Vec::new(),
+            now: clock.read(),
+            slots: stored.slots,
+            watched: HashSet::new(),
+            waiters: Vec::new(),
+            batch: Batch::default(),
+            prune_at: Instant::now(),
+            stopping: false,
+            home,
+            handle,
+            file_limit,
+            clock,
+            agents,
+        };
+        complaints.into_iter().for_each(|complaint| core.complain(complaint));
+        core.reload_config();
+        core.watch_slot_processes();
+        core.reconnect(stored.rebooted);
+        Ok(core)
+    }
+
+    fn reconnect(&mut self, rebooted: bool) {
+        let known: Vec<Name> = self.agents.keys().cloned().collect();
+        if rebooted {
+            self.catch_up_with_spool();
+        }
+        for name in known {
+            let Some(Entry { record, .. }) = self.agents.get_mut(&name) else { continue };
+            if rebooted {
+                (record.keeper, record.outbox, record.closing) = (None, Vec::new(), false);
+                self.observe(&name, Observation::Rebooted);
+            } else if record.keeper.is_some()
+                || !record.agent.phase().is_final()
+                || self.home.agent(&name).socket().exists()
+            {
+                self.open_link(&name, false);
+            }
+            self.apply(&name, |_, _| Vec::new());
+        }
+        for name in self
+            .home
+            .agent_names()
+            .iter()
+            .filter(|name| !self.agents.contains_key(name))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            self.adopt(&name);
+        }
+    }
+
+    /// Takes back an agent that has a directory but no record. A run that is going is kept, not killed.
+    fn adopt(&mut self, name: &Name) {
+        let dir = self.home.agent(name);
+        let spec =
+            std::fs::read(dir.spec()).ok().and_then(|bytes| serde_json::from_slice::<Spec>(&bytes).ok());
+        let Some(spec) = spec.filter(|spec| spec.name == *name) else {
+            return log(format_args!("cannot adopt `{name}`: {} cannot be read", dir.spec().display()));
+        };
+        self.enrol(&spec);
+        self.batch.touch(name);
+        if let Some(lock) =
+            Lock::read(&dir.running_lock()).filter(|lock| Process::find(&lock.process).is_some())
+        {
+            self.observe(name, Observation::Linked { run: Some((lock.run, lock.process)) });
+        }
+        self.open_link(name, false);
+    }
+}

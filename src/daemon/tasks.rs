@@ -1,0 +1,115 @@
+//! What the core hands off because it involves waiting.
+
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::sync::mpsc;
+
+use super::server::read_frame;
+use super::{Handle, Input};
+use crate::home::{HOME_VARIABLE, Home};
+use crate::lock::Lock;
+use crate::model::{Identity, Name, RunId};
+use crate::protocol::frame::{self, Decoder};
+use crate::protocol::keeper::{Care, ToKeeper, VERSION};
+use crate::sys::socket;
+use crate::sys::spawn::{self, FileLimit};
+use crate::tree::{self, Ending};
+
+/// The pause before trying again what failed for a passing reason, such as a full queue.
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// A keeper that is on its way out holds its lock for a moment, which makes a new one exit.
+const START_ATTEMPTS: u32 = 20;
+
+/// Carries messages between the core and one keeper, until that keeper is gone.
+pub async fn link(
+    home: Home,
+    name: Name,
+    mut start: Option<FileLimit>,
+    mut outgoing: mpsc::UnboundedReceiver<ToKeeper>,
+    core: Handle,
+) {
+    let mut attempts = 0;
+    let failure = loop {
+        match (socket::connect(&home.agent(&name).socket()).and_then(UnixStream::from_std), start) {
+            // However that ends, only the next attempt to connect proves the keeper gone.
+            (Ok(stream), _) => {
+                start = None;
+                let _ = converse(stream, &name, &mut outgoing, &core).await;
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+            (Err(error), _) if !socket::is_absent(&error) && error.kind() != io::ErrorKind::NotADirectory => {
+                tokio::time::sleep(PAUSE).await
+            }
+            (Err(_), None) => break None,
+            (Err(_), Some(_)) if attempts == START_ATTEMPTS => {
+                break Some("another process holds its keeper's lock".into());
+            }
+            (Err(_), Some(file_limit)) => {
+                tokio::time::sleep(if attempts == 0 { Duration::ZERO } else { PAUSE }).await;
+                attempts += 1;
+                if let Err(error) = start_keeper(&home, &name, file_limit).await {
+                    break Some(format!("cannot start its keeper: {error}"));
+                }
+            }
+        }
+    };
+    core.tell(Input::KeeperGone(name, failure)).await;
+}
+
+async fn start_keeper(home: &Home, name: &Name, file_limit: FileLimit) -> io::Result<()> {
+    let mut command = spawn::this_program();
+    file_limit.restore_in(spawn::detach(&mut command)).args(["keeper", "--", name.as_str()]);
+    command.env(HOME_VARIABLE, home.root()).stdout(Stdio::piped());
+    let mut keeper = tokio::process::Command::from(command).spawn()?;
+    let mut complaint = String::new();
+    if let Some(mut stdout) = keeper.stdout.take() {
+        stdout.read_to_string(&mut complaint).await?;
+    }
+    tokio::spawn(async move { keeper.wait().await });
+    if complaint.is_empty() { Ok(()) } else { Err(io::Error::other(complaint.trim())) }
+}
+
+async fn converse(
+    mut stream: UnixStream,
+    name: &Name,
+    outgoing: &mut mpsc::UnboundedReceiver<ToKeeper>,
+    core: &Handle,
+) -> io::Result<()> {
+    let ((mut reader, mut writer), mut decoder) = (stream.split(), Decoder::default());
+    // What was meant for an earlier connection is sent again after the hello, from the outbox.
+    while outgoing.try_recv().is_ok() {}
+    writer.write_all(&frame::encode_message(&ToKeeper::Supervise { version: VERSION })).await?;
+    loop {
+        tokio::select! {
+            frame = read_frame(&mut reader, &mut decoder) => {
+                if let Some(message) = frame?.message() {
+                    core.tell(Input::Keeper(name.clone(), message)).await;
+                }
+            }
+            // A failed write ends nothing: what the keeper said last is still to be read.
+            Some(message) = outgoing.recv() => drop(writer.write_all(&frame::encode_message(&message)).await),
+        }
+    }
+}
+
+/// Ends what is left of a run whose keeper is gone.
+pub async fn sweep(home: Home, name: Name, run: RunId, process: Option<Identity>, care: Care, core: Handle) {
+    let swept = run.clone();
+    let lock_path = home.agent(&name).running_lock();
+    let leftovers = tokio::task::spawn_blocking(move || {
+        let locked = Lock::read(&lock_path).filter(|lock| lock.run == swept).map(|lock| lock.process);
+        let mut ending = Ending::new(process.or(locked), &care);
+        // Twice, for a process that was being forked during the first look.
+        while !(ending.step_marked(&home, &swept) && ending.step_marked(&home, &swept)) {
+            std::thread::sleep(tree::STEP);
+        }
+        let _ = std::fs::remove_file(lock_path);
+        ending.leftovers()
+    });
+    core.tell(Input::Swept(name, run, leftovers.await.unwrap_or_default())).await;
+}

@@ -1,0 +1,186 @@
+//! Starting a run, noticing its end, and ending its tree.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::Keeper;
+use super::emulator::Emulator;
+use super::run::Run;
+use crate::lock::Lock;
+use crate::model::{Exit, Screen, Size};
+use crate::output::Tail;
+use crate::protocol::frame::Channel;
+use crate::protocol::keeper::{FromKeeper, Halt, Launch, NotStarted, Report};
+use crate::sys::process::{self, Change, Signal};
+use crate::sys::terminal::Pty;
+use crate::tree::{self, Ending};
+
+/// How long a launch waits for the `run` command that asked for it.
+const VIEWER_PATIENCE: Duration = Duration::from_secs(30);
+
+/// A stop this soon after a person's key is that key's doing.
+const KEY_TO_STOP: Duration = Duration::from_secs(10);
+
+impl Keeper {
+    pub(super) fn is_live(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.exit.is_none())
+    }
+
+    pub(super) fn launch(&mut self, launch: Launch) {
+        self.timers.unclaimed = None;
+        self.configure(launch.care.clone());
+        if launch.await_viewer && !self.peers.iter().any(|peer| peer.is_viewer()) {
+            self.timers.await_viewer = Some(Instant::now() + VIEWER_PATIENCE);
+            self.awaited = Some(launch);
+        } else {
+            self.start(launch);
+        }
+    }
+
+    pub(super) fn abandon_launch(&mut self, why: &str) {
+        if let Some(launch) = self.awaited.take() {
+            self.report(Report::NotStarted { run: launch.run, cause: NotStarted::lasting(why) });
+        }
+    }
+
+    pub(super) fn start(&mut self, launch: Launch) {
+        let id = launch.run.clone();
+        let started = match self.run {
+            Some(_) => Err(NotStarted::passing(125, "an earlier run is still there")),
+            None => self
+                .prepare_terminal(launch.terminal)
+                .map_err(|error| NotStarted::ours("cannot open a terminal for it", error))
+                .and_then(|()| Run::start(&self.home, &self.name, launch, self.pty.as_ref())),
+        };
+        match started {
+            Ok(run) => {
+                let process = run.process.clone();
+                let lock = Lock { process: process.clone(), run: id.clone(), started_at: Timestamp::now() };
+                // On a full disk the agent reads as stopped, which is better than its not running.
+                let _ = lock.write(&self.dir.running_lock());
+                self.run = Some(run);
+                self.uplink.start_over();
+                self.report(Report::Started { run: id, process });
+            }
+            Err(cause) => self.report(Report::NotStarted { run: id, cause }),
+        }
+    }
+
+    /// A new run gets a blank screen, so that nothing of the last is read as its own.
+    fn prepare_terminal(&mut self, size: Option<Size>) -> std::io::Result<()> {
+        let Some(size) = size.map(Size::bounded) else { return Ok(()) };
+        let size = match &self.pty {
+            Some(_) => self.emulator.size(),
+            None => {
+                let pty = Pty::open(size)?;
+                pty.control()?;
+                self.pty = Some(pty);
+                self.log.note_size(size);
+                size
+            }
+        };
+        self.emulator = Emulator::new(size);
+        Ok(())
+    }
+
+    /// The screen of the live run, or as the last one left it. Without a terminal, the last lines.
+    pub(super) fn screen(&self) -> Screen {
+        match (&self.ended, &self.pty) {
+            (Some((_, _, screen)), _) if !self.is_live() => screen.clone(),
+            _ => self.current_screen(),
+        }
+    }
+
+    fn current_screen(&self) -> Screen {
+        if self.pty.is_some() {
+            return self.emulator.screen();
+        }
+        let mut emulator = Emulator::new(Size::DETACHED);
+        emulator.feed(Tail::last_text(&self.dir, 16 * 1024).replace('\n', "\r\n").as_bytes(), true);
+        emulator.screen()
+    }
+
+    pub(super) fn collect_children(&mut self) {
+        while let Some((pid, change)) = process::next_change() {
+            let is_main = self.run.as_ref().is_some_and(|run| run.process.pid == pid && run.exit.is_none());
+            match change {
+                Change::Exited(exit) if is_main => self.main_exited(exit),
+                Change::Exited(exit) => self.errand_exited(pid, exit),
+                Change::Stopped { from_keyboard } if is_main => self.main_stopped(from_keyboard),
+                Change::Continued if is_main => self.set_halt(None),
+                _ => {}
+            }
+        }
+    }
+
+    fn main_stopped(&mut self, from_keyboard: bool) {
+        let last_keys = self.run.as_ref().and_then(|run| run.last_keys);
+        let asked =
+            last_keys.is_some_and(|(at, ctrl_z)| (ctrl_z || from_keyboard) && at.elapsed() < KEY_TO_STOP);
+        let by_person = asked && self.suspend_with_typist();
+        self.set_halt(Some(if by_person { Halt::Person } else { Halt::Signal }));
+    }
+
+    fn set_halt(&mut self, halt: Option<Halt>) {
+        if let Some(run) = &mut self.run {
+            run.vitals.halt = halt;
+            self.uplink.note_change();
+        }
+    }
+
+    pub(super) fn continue_run(&mut self) {
+        if let Some(run) = self.run.as_ref().filter(|run| run.exit.is_none()) {
+            process::signal_group(run.process.pid, Signal::CONT);
+        }
+    }
+
+    fn main_exited(&mut self, exit: Exit) {
+        self.drain_output();
+        let screen = self.current_screen();
+        let Some(run) = &mut self.run else { return };
+        run.exit = Some(exit);
+        let id = run.launch.run.clone();
+        let (since_keys, fed) = (run.last_keys.map(|(at, _)| at.elapsed()), run.fed);
+        self.ended = Some((id.clone(), exit, screen));
+        self.report(Report::Exited { run: id, exit, since_keys, fed });
+        self.end_run();
+    }
+
+    /// Begins to end the run's tree, or hurries to look at it again.
+    pub(super) fn end_run(&mut self) {
+        self.abandon_probes();
+        if let Some(run) = &mut self.run {
+            run.ending.get_or_insert_with(|| Ending::new(Some(run.process.clone()), &self.care));
+            self.timers.step = Some((Instant::now(), false));
+        }
+    }
+
+    pub(super) fn step_ending(&mut self, was_gone: bool) {
+        let Some(Run { ending: Some(ending), exit, .. }) = &mut self.run else { return };
+        let errands: Vec<u32> = self.errands.iter().map(|errand| errand.pid).collect();
+        let is_gone = ending.step_below_self(&errands) && exit.is_some();
+        // A walk can miss a process that is changing parents, so with any child left it takes two.
+        if is_gone && (was_gone || !process::has_children()) {
+            self.clear_run();
+        } else {
+            self.timers.step = Some((Instant::now() + tree::STEP, is_gone));
+        }
+    }
+
+    fn clear_run(&mut self) {
+        self.drain_output();
+        let Some(run) = self.run.take() else { return };
+        if let Some(pty) = &self.pty {
+            self.input.clear();
+            let _ = pty.reset();
+            let tidy = self.emulator.tidy_up();
+            let _ = self.log.append(tidy.as_bytes());
+            self.show(Channel::Stdout, tidy.as_bytes());
+        }
+        let _ = std::fs::remove_file(self.dir.running_lock());
+        let leftovers = run.ending.map(Ending::leftovers).unwrap_or_default();
+        self.report(Report::Cleared { run: run.launch.run, leftovers });
+        self.tell_viewers(&FromKeeper::RunEnded);
+    }
+}

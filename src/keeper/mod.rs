@@ -1,0 +1,259 @@
+//! The keeper: one small process that holds an agent's terminal, log, screen and process tree.
+//!
+//! It outlives the daemon and the agent's restarts. It decides nothing: it reports what happens and
+//! does as the daemon says. This file is its loop; the others in this folder each add one concern.
+
+mod commands;
+mod emulator;
+mod errand;
+mod lifecycle;
+mod modes;
+mod notify;
+mod peer;
+mod run;
+mod traffic;
+mod uplink;
+mod viewers;
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use self::emulator::Emulator;
+use self::errand::Errand;
+use self::peer::{Peer, Role};
+use self::run::Run;
+use self::uplink::Uplink;
+use crate::home::{self, AgentDir, Home};
+use crate::model::{Exit, Name, RunId, Screen, Settings, Size};
+use crate::output::Log;
+use crate::protocol::keeper::{Care, Farewell, Launch};
+use crate::sys::process::{self, Signal};
+use crate::sys::signals::{self, Signals};
+use crate::sys::socket::{self, Listener};
+use crate::sys::terminal::Pty;
+use crate::sys::{self, PollFd, PollFlags, spawn};
+
+/// Further connections are refused.
+const MOST_PEERS: usize = 64;
+
+/// A keeper that no daemon gives a run within this time was started for nothing.
+const UNCLAIMED: Duration = Duration::from_secs(60);
+
+struct Keeper {
+    home: Home,
+    name: Name,
+    dir: AgentDir,
+    care: Care,
+    log: Log,
+    pty: Option<Pty>,
+    emulator: Emulator,
+    /// Input that the agent has not taken yet.
+    input: VecDeque<u8>,
+    /// Piped input has ended, or there is none.
+    input_ended: bool,
+    run: Option<Run>,
+    /// The last run to end, for a crash to be written up after the next has started.
+    ended: Option<(RunId, Exit, Screen)>,
+    /// A launch that waits for `run` to attach.
+    awaited: Option<Launch>,
+    errands: Vec<Errand>,
+    /// The terminal that typed or attached last is the last.
+    peers: Vec<Peer>,
+    next_peer: u64,
+    /// What viewers were last told undoes the terminal's modes.
+    undo: String,
+    uplink: Uplink,
+    timers: Timers,
+    /// Set once it has been told to exit, with what to tell viewers.
+    closing: Option<Option<Farewell>>,
+}
+
+#[derive(Default)]
+struct Timers {
+    unclaimed: Option<Instant>,
+    await_viewer: Option<Instant>,
+    /// When to undo the redraw probe's resize.
+    restore_size: Option<Instant>,
+    /// When to look at a tree that is being ended, and whether the last look found it gone.
+    step: Option<(Instant, bool)>,
+}
+
+/// Runs the keeper of `name` to its end. It closes stdout once it can be connected to.
+pub fn keep(home: Home, name: Name) -> Result<()> {
+    let dir = home.agent(&name);
+    let Some(lock) = home::try_lock(&dir.keeper_lock()).context("cannot lock the agent's directory")? else {
+        return Ok(());
+    };
+    // The keeper sets up a terminal from the background, and must outlast whatever is typed into it.
+    signals::ignore(&[Signal::TTOU, Signal::TSTP, Signal::INT, Signal::QUIT, Signal::HUP]);
+    let mut children = Signals::catch(&[Signal::CHILD])?;
+    process::adopt_orphans()?;
+    let listener = socket::listen(&dir.socket()).context("cannot open the keeper's socket")?;
+    let mut keeper = Keeper {
+        care: Care::from(&Settings::default()),
+        log: Log::new(&dir),
+        pty: None,
+        emulator: Emulator::new(Size { rows: 2, cols: 4 }),
+        input: VecDeque::new(),
+        input_ended: false,
+        run: None,
+        ended: None,
+        awaited: None,
+        errands: Vec::new(),
+        peers: Vec::new(),
+        next_peer: 0,
+        undo: String::new(),
+        uplink: Uplink::new(process::own_identity()?),
+        timers: Timers { unclaimed: Some(Instant::now() + UNCLAIMED), ..Timers::default() },
+        closing: None,
+        home,
+        name,
+        dir,
+    };
+    spawn::close_stdout()?;
+    while !keeper.may_exit() {
+        keeper.turn(&listener, &mut children)?;
+    }
+    keeper.exit(listener, lock);
+    Ok(())
+}
+
+impl Keeper {
+    /// Waits for anything to happen, and deals with it.
+    fn turn(&mut self, listener: &Listener, children: &mut Signals) -> Result<()> {
+        let readable = self.wait(listener, children)?;
+        if readable.children {
+            children.take();
+        }
+        if readable.output {
+            self.read_output();
+        }
+        // A person's keys before the daemon's commands, so that a write is judged on the latest.
+        for daemon in [false, true] {
+            for &id in &readable.peers {
+                if self.peer(id).is_some_and(|peer| (peer.role == Role::Daemon) == daemon) {
+                    self.hear(id);
+                }
+            }
+        }
+        if readable.children {
+            self.collect_children();
+        }
+        if readable.listener {
+            self.accept(listener);
+        }
+        self.run_timers();
+        self.write_input();
+        self.drop_gone_peers();
+        self.send_glimpse();
+        self.peers.iter_mut().for_each(Peer::flush);
+        self.repaint_those_behind();
+        Ok(())
+    }
+
+    fn wait(&self, listener: &Listener, children: &Signals) -> Result<Readable> {
+        let when = |wanted: bool, flag: PollFlags| if wanted { flag } else { PollFlags::empty() };
+        let mut fds = vec![PollFd::new(listener, PollFlags::IN), PollFd::new(children, PollFlags::IN)];
+        fds.extend(self.peers.iter().map(|peer| {
+            let heard = !peer.is_viewer() || self.has_room_for_input();
+            PollFd::new(&peer.stream, when(heard, PollFlags::IN) | when(peer.has_unsent(), PollFlags::OUT))
+        }));
+        let first_output = fds.len();
+        fds.extend(self.output_sources().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
+        let outputs = first_output..fds.len();
+        let sink = self.input_sink().filter(|_| !self.input.is_empty());
+        fds.extend(sink.map(|sink| PollFd::new(sink, PollFlags::OUT)));
+
+        let timeout = self.next_deadline().map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        sys::poll(&mut fds, timeout)?;
+        let ready = |fd: &PollFd| fd.revents().intersects(PollFlags::IN | PollFlags::HUP | PollFlags::ERR);
+        Ok(Readable {
+            listener: ready(&fds[0]),
+            children: ready(&fds[1]),
+            output: fds[outputs].iter().any(ready),
+            peers: self
+                .peers
+                .iter()
+                .zip(&fds[2..])
+                .filter(|(_, fd)| ready(fd))
+                .map(|(peer, _)| peer.id)
+                .collect(),
+        })
+    }
+
+    fn output_sources(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        // Only a pipe's reader may hold the agent up, as it would without sheepdog.
+        let held_up = self.peers.iter().any(|peer| peer.role == Role::Pipes && peer.is_backed_up());
+        let pipes = self.run.iter().flat_map(|run| &run.outputs).map(|(_, pipe)| pipe);
+        let outputs = self.pty.iter().map(|pty| &pty.master).chain(pipes).filter(move |_| !held_up);
+        let notify = self.run.iter().flat_map(|run| &run.notify).map(|notify| notify.socket.as_fd());
+        outputs.map(AsFd::as_fd).chain(notify)
+    }
+
+    fn next_deadline(&self) -> Option<Instant> {
+        let Timers { unclaimed, await_viewer, restore_size, step } = self.timers;
+        let can_glimpse = self.peers.iter().any(|peer| peer.role == Role::Daemon && !peer.has_unsent());
+        let glimpse = self.uplink.glimpse_due().filter(|_| can_glimpse);
+        let own = [unclaimed, await_viewer, restore_size, step.map(|(at, _)| at), glimpse];
+        own.into_iter().chain(self.errands.iter().map(|errand| errand.deadline)).flatten().min()
+    }
+
+    fn run_timers(&mut self) {
+        let now = Instant::now();
+        let is_due = |at: &mut Instant| *at <= now;
+        if self.timers.unclaimed.take_if(is_due).is_some() {
+            self.closing = Some(None);
+        }
+        if self.timers.await_viewer.take_if(is_due).is_some() {
+            self.abandon_launch("the command that asked for it never attached");
+        }
+        if self.timers.restore_size.take_if(is_due).is_some() {
+            self.resize(self.emulator.size());
+        }
+        if let Some((_, was_gone)) = self.timers.step.take_if(|(at, _)| is_due(at)) {
+            self.step_ending(was_gone);
+        }
+        self.abandon_overdue_errands(now);
+    }
+
+    fn accept(&mut self, listener: &Listener) {
+        while let Ok((stream, _)) = listener.accept() {
+            if socket::is_own_user(&stream) && self.peers.len() < MOST_PEERS {
+                self.next_peer += 1;
+                self.peers.extend(Peer::new(self.next_peer, stream));
+            }
+        }
+    }
+
+    fn peer(&mut self, id: u64) -> Option<&mut Peer> {
+        self.peers.iter_mut().find(|peer| peer.id == id)
+    }
+
+    fn may_exit(&self) -> bool {
+        let is_working = self.errands.iter().any(|errand| errand.purpose != errand::Purpose::Abandoned);
+        self.closing.is_some() && self.run.is_none() && !is_working && self.uplink.all_stored()
+    }
+
+    fn exit(mut self, listener: Listener, lock: File) {
+        if let Some((_, _, screen)) = &self.ended {
+            let _ = home::write_atomically(&self.dir.last_screen(), screen.text().as_bytes());
+        }
+        let _ = fs::remove_file(self.dir.socket());
+        // The next keeper may start as soon as the daemon sees this one go, however slow a viewer is.
+        drop((listener, lock));
+        self.peers.retain(|peer| peer.role != Role::Daemon);
+        self.say_farewell();
+        self.peers.into_iter().for_each(Peer::finish);
+    }
+}
+
+struct Readable {
+    listener: bool,
+    children: bool,
+    output: bool,
+    peers: Vec<u64>,
+}

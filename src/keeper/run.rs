@@ -1,0 +1,141 @@
+//! One run: its process, its pipes, and what has been seen of it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use super::notify::NotifySocket;
+use crate::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
+use crate::model::{Exit, Identity, Name};
+use crate::protocol::frame::Channel;
+use crate::protocol::keeper::{Launch, NotStarted, Vitals};
+use crate::sys::process::{self, Process};
+use crate::sys::terminal::Pty;
+use crate::sys::{self, spawn};
+use crate::tree::Ending;
+
+/// A supervisor's variables that would be wrong for the agent if it inherited them.
+const NOT_INHERITED: [&str; 4] = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "SHEEPDOG_TOKEN"];
+
+pub struct Run {
+    pub launch: Launch,
+    pub process: Identity,
+    pub vitals: Vitals,
+    pub exit: Option<Exit>,
+    pub ending: Option<Ending>,
+    pub notify: Option<NotifySocket>,
+    /// Without a terminal: its stdin while that is open, and its stdout and stderr.
+    pub stdin: Option<File>,
+    pub outputs: Vec<(Channel, File)>,
+    pub fed: bool,
+    /// When a person last typed, and whether that was Ctrl-Z.
+    pub last_keys: Option<(Instant, bool)>,
+    /// It has had the terminal in raw mode, as a full-screen program does.
+    pub was_raw: bool,
+    variables: BTreeMap<OsString, OsString>,
+}
+
+impl Run {
+    pub fn start(home: &Home, name: &Name, launch: Launch, pty: Option<&Pty>) -> Result<Self, NotStarted> {
+        let dir = home.agent(name);
+        let environment = dir
+            .read_environment()
+            .map_err(|error| NotStarted::ours("cannot read its saved environment", error))?;
+        let notify = launch.watchdog.map(|_| NotifySocket::bind(&dir.notify_socket())).transpose();
+        let notify = notify.map_err(|error| NotStarted::ours("cannot open its watchdog socket", error))?;
+
+        let mut variables = environment.variables();
+        for key in launch.unset.iter().map(String::as_str).chain(NOT_INHERITED) {
+            variables.remove(&OsString::from(key));
+        }
+        let mut set = |key: &str, value: OsString| variables.insert(key.into(), value);
+        set(HOME_VARIABLE, home.root().into());
+        set(AGENT_VARIABLE, name.as_str().into());
+        set(RUN_VARIABLE, launch.run.0.as_str().into());
+        if let Some((notify, timeout)) = notify.as_ref().zip(launch.watchdog) {
+            set("NOTIFY_SOCKET", notify.address.path.clone().into());
+            set("WATCHDOG_USEC", timeout.as_micros().to_string().into());
+        }
+        if let Some(inherited) = variables.get_mut(&OsString::from("PWD")) {
+            *inherited = launch.dir.clone().into();
+        }
+        // Started from cron or CI it would have none, or `dumb`, and draw nothing that can be read.
+        let term = OsString::from("TERM");
+        if pty.is_some() && variables.get(&term).is_none_or(|term| term.is_empty() || term == "dumb") {
+            variables.insert(term, "xterm-256color".into());
+        }
+
+        let mut command = find(&launch, &variables)?;
+        command.env_clear().envs(&variables).current_dir(&launch.dir);
+        connect(&mut command, pty).map_err(|error| NotStarted::ours("cannot open its terminal", error))?;
+        let mut child =
+            spawn::as_job(&mut command, environment.umask, pty.is_some()).spawn().map_err(|error| {
+                let hint = if error.kind() == io::ErrorKind::NotFound {
+                    " (is its interpreter installed?)"
+                } else {
+                    ""
+                };
+                NotStarted::passing(126, format!("cannot execute `{}`: {error}{hint}", launch.command[0]))
+            })?;
+        let outputs =
+            [(Channel::Stdout, pipe(child.stdout.take())), (Channel::Stderr, pipe(child.stderr.take()))];
+        Ok(Self {
+            process: process::child_identity(child.id()),
+            stdin: pipe(child.stdin.take()),
+            outputs: outputs.into_iter().filter_map(|(channel, pipe)| Some((channel, pipe?))).collect(),
+            vitals: Vitals::default(),
+            exit: None,
+            ending: None,
+            fed: false,
+            last_keys: None,
+            was_raw: false,
+            launch,
+            notify,
+            variables,
+        })
+    }
+
+    pub fn is_traced(&self) -> bool {
+        Process::find(&self.process).is_some_and(|found| found.is_traced())
+    }
+
+    /// A shell command with this run's directory and environment, and its pid in `SHEEPDOG_PID`.
+    pub fn shell(&self, line: &str) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", line]).env_clear().envs(&self.variables).current_dir(&self.launch.dir);
+        command.env("SHEEPDOG_PID", self.process.pid.to_string()).stdin(Stdio::null());
+        command
+    }
+}
+
+fn find(launch: &Launch, variables: &BTreeMap<OsString, OsString>) -> Result<Command, NotStarted> {
+    if !launch.dir.is_dir() {
+        return Err(NotStarted::lasting(format!("its directory {} is gone", launch.dir.display())));
+    }
+    let Some((program, arguments)) = launch.command.split_first() else {
+        return Err(NotStarted::lasting("it has no command"));
+    };
+    let search_path = variables.get(&OsString::from("PATH")).map(OsString::as_os_str);
+    let path = sys::find_program(program, search_path, &launch.dir).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => NotStarted::passing(127, format!("`{program}` was not found")),
+        _ => NotStarted::passing(126, format!("`{program}` is not executable")),
+    })?;
+    let mut command = Command::new(path);
+    spawn::called(&mut command, program).args(arguments);
+    Ok(command)
+}
+
+fn connect(command: &mut Command, pty: Option<&Pty>) -> io::Result<()> {
+    let end = || pty.map_or(Ok(Stdio::piped()), |pty| pty.slave().map(Stdio::from));
+    command.stdin(end()?).stdout(end()?).stderr(end()?);
+    Ok(())
+}
+
+fn pipe(end: Option<impl Into<OwnedFd>>) -> Option<File> {
+    let end = File::from(end?.into());
+    sys::set_nonblocking(&end).ok().map(|()| end)
+}

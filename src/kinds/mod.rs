@@ -1,0 +1,70 @@
+//! What sheepdog knows about each CLI. A kind turns the CLI's signals into the policy's terms, and
+//! the policy's wishes into the CLI's flags and keys.
+
+mod claude;
+mod flags;
+mod generic;
+mod screen;
+
+use std::io;
+use std::path::Path;
+
+use crate::model::{Hook, Kind, Screen, Spec};
+use crate::policy::{Heard, Opening, Reading, Traits};
+
+pub use claude::reduce_payload;
+
+/// The timeout, in seconds, that hooks are registered with.
+pub const HOOK_TIMEOUT: u64 = 5;
+
+/// The shell commands that a CLI is to run at its events.
+pub struct HookCommands {
+    pub event: String,
+    /// Run before a subagent starts, if any slot may refuse one.
+    pub gate: Option<String>,
+}
+
+pub trait Cli: Sync {
+    fn traits(&self, spec: &Spec) -> Traits;
+
+    /// Whether the command manages the CLI itself (`--version`, `mcp add`) and is no agent.
+    fn is_management(&self, command: &[String]) -> bool;
+
+    fn is_headless(&self, command: &[String]) -> bool;
+
+    /// Whether the command gives a prompt by itself.
+    fn has_prompt(&self, command: &[String]) -> bool;
+
+    /// Writes into `dir` whatever makes one launch send its events to sheepdog.
+    fn inject(&self, dir: &Path, hooks: &HookCommands) -> io::Result<()>;
+
+    /// The command for one run, given the directory that [`Self::inject`] wrote to.
+    fn command(&self, spec: &Spec, opening: &Opening, injected: &Path) -> Vec<String>;
+
+    /// Variables that would make it take itself for a child of whichever agent started it.
+    fn unset(&self) -> &[&str];
+
+    /// The keys that interrupt a turn.
+    fn interrupt_keys(&self) -> &str;
+
+    fn hear(&self, hook: &Hook) -> Heard;
+
+    fn read(&self, screen: &Screen) -> Reading;
+}
+
+pub fn of(kind: Kind) -> &'static dyn Cli {
+    match kind {
+        Kind::Claude => &claude::Claude,
+        Kind::Generic => &generic::Generic,
+    }
+}
+
+/// The kind that a command's name stands for.
+pub fn guess(command: &[String]) -> Kind {
+    // `env A=1 claude` is still Claude Code.
+    let is_preamble = |word: &&String| flags::base_name(word) == "env" || word.contains('=');
+    match command.iter().find(|word| !is_preamble(word)).map(|word| flags::base_name(word)) {
+        Some("claude") => Kind::Claude,
+        _ => Kind::Generic,
+    }
+}

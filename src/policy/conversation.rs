@@ -1,0 +1,98 @@
+//! The conversation that restarts carry on.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::agent::Step;
+use super::{Opening, Task};
+use crate::model::LastTurn;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Conversation {
+    pub session: Option<String>,
+    /// Where the CLI says that it is held, which a worktree flag makes differ from the agent's directory.
+    pub dir: Option<PathBuf>,
+    /// It has a message in it. A CLI saves nothing before that, and cannot resume.
+    pub has_history: bool,
+    /// The CLI has come up at least once, so its command line is sound.
+    pub ever_began: bool,
+    /// The prompt that the agent was started with has been taken, and must not be given again.
+    pub ever_prompted: bool,
+    /// The latest turn has not been seen through.
+    pub cut_short: bool,
+    /// The latest prompt, unless that is the one it was started with.
+    pub last_prompt: Option<String>,
+    pub last_turn: Option<LastTurn>,
+}
+
+/// What the next run should do about the conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Wish {
+    /// Carry on, with a person's prompt if there is one.
+    Resume(Option<String>),
+    /// Give the conversation up, but not its task.
+    Salvage,
+    /// Start from the very beginning.
+    Over,
+}
+
+impl Conversation {
+    pub fn is_resumable(&self) -> bool {
+        self.has_history && self.session.is_some()
+    }
+}
+
+impl Step<'_> {
+    /// Settles which conversation the next run opens. True if the run will begin with a prompt.
+    pub fn open(&mut self, wish: Wish) -> (Opening, bool) {
+        let (session, traits, nudge) = (self.new_session(), self.life.traits, self.settings().nudge.clone());
+        let conversation = &mut self.life.conversation;
+        // A headless CLI does nothing without a prompt.
+        let must_go_on = conversation.cut_short || traits.headless;
+        let task = match wish {
+            _ if !traits.converses => return (Opening::AsAsked { session }, false),
+            Wish::Resume(prompt) if conversation.is_resumable() => {
+                conversation.last_prompt = prompt.clone().or(conversation.last_prompt.take());
+                let untaken = !conversation.ever_prompted && traits.has_prompt && prompt.is_none();
+                if untaken {
+                    return (Opening::AsAsked { session }, true);
+                }
+                let prompt = prompt.or(must_go_on.then_some(nudge));
+                let (session, dir) =
+                    (conversation.session.clone().unwrap_or(session), conversation.dir.clone());
+                let prompted = prompt.is_some();
+                return (Opening::Resume { session, dir, prompt }, prompted);
+            }
+            Wish::Resume(None) if !conversation.ever_prompted => {
+                conversation.session = (!traits.picks_conversation).then(|| session.clone());
+                return (Opening::AsAsked { session }, traits.has_prompt);
+            }
+            Wish::Resume(Some(prompt)) => {
+                conversation.last_prompt = Some(prompt.clone());
+                Task::Given(prompt)
+            }
+            Wish::Resume(None) | Wish::Salvage if must_go_on => {
+                Task::Handover(conversation.last_prompt.clone())
+            }
+            Wish::Resume(None) | Wish::Salvage => Task::None,
+            Wish::Over => {
+                (conversation.last_prompt, conversation.cut_short, conversation.ever_prompted) =
+                    (None, false, false);
+                Task::Original
+            }
+        };
+        (conversation.session, conversation.has_history) = (Some(session.clone()), false);
+        let prompted = if task == Task::Original { traits.has_prompt } else { task != Task::None };
+        (Opening::Fresh { session, dir: conversation.dir.clone(), task }, prompted)
+    }
+
+    /// A version 4 UUID.
+    fn new_session(&mut self) -> String {
+        let (high, low) = (self.random() & !0xf000 | 0x4000, self.random() >> 2 | 1 << 63);
+        let hex = format!("{high:016x}{low:016x}");
+        [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    }
+}

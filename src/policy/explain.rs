@@ -1,0 +1,163 @@
+//! The policy's state, as people are shown it.
+
+use super::agent::{Agent, Life, Stage};
+use super::ladder::Plan;
+use super::run::Run;
+use super::timers::Timer;
+use super::{Moment, Scene};
+use crate::model::units::show_length;
+use crate::model::{AgentView, Deadline, Exit, Explanation, Probe, State, Subagent, text};
+
+impl Agent {
+    /// The policy knows neither what the lock says nor the keeper's pid.
+    pub fn view(&self, state: State, keeper_pid: Option<u32>) -> AgentView {
+        let life = &self.life;
+        let (run, detail) = match &self.stage {
+            Stage::Live(run) => (Some(run), run.detail(life.phase, life)),
+            Stage::Backoff { why, .. } | Stage::Ended { why, .. } => (None, Some(why.clone())),
+        };
+        let live = run.filter(|run| run.end.is_none());
+        AgentView {
+            name: life.spec.name.clone(),
+            kind: life.settings().kind,
+            state,
+            phase: life.phase,
+            trouble: life.trouble,
+            detail,
+            since: life.since,
+            pid: live.and_then(|run| run.process.as_ref()).map(|process| process.pid),
+            keeper_pid,
+            run: life.run.clone(),
+            session_id: life.conversation.session.clone(),
+            command: life.spec.command.clone(),
+            terminal: life.settings().terminal,
+            dir: life.spec.dir.clone(),
+            file: life.spec.file.clone(),
+            outdated: life.next.is_some(),
+            paused: life.paused.is_some(),
+            restarts: life.budget.total,
+            exit_code: life.last_exit.filter(|_| live.is_none()).and_then(Exit::shell_code),
+            consecutive_failures: life.probes.misses,
+            force_kill_count: life.probes.kills,
+            last_probe: life.probes.last_probe,
+            last_reply: life.probes.last_reply,
+            last_force_kill: life.probes.last_kill.map(|(_, time)| time),
+            reset_at: None,
+            question: None,
+            last_turn: life.conversation.last_turn.clone(),
+        }
+    }
+
+    pub fn subagents(&self) -> Vec<Subagent> {
+        self.life.subagents.list(&self.life.spec.name)
+    }
+
+    /// Why a forced kill has to wait, if it does.
+    pub fn cooldown(&self, now: Moment) -> Option<String> {
+        Run::cooldown(&self.life, now)
+    }
+
+    pub fn explain(&self, now: Moment) -> Explanation {
+        let life = &self.life;
+        let (run, why) = match &self.stage {
+            Stage::Live(run) => {
+                let why = run.phase(life).map_or("its signals are in the middle of changing", |(_, why)| why);
+                (Some(&**run), why.to_owned())
+            }
+            Stage::Backoff { why, .. } | Stage::Ended { why, .. } => (None, why.clone()),
+        };
+        let mut timers = self.timers(now);
+        timers.sort_by_key(|(_, at)| *at);
+        let deadline = |(timer, at): (Timer, Moment)| {
+            let (name, then) = describe(timer, run, life)?;
+            Some(Deadline { name: name.into(), due_in: at - now, then })
+        };
+        let cannot_type_because = self.may_send(now).err().map(|no| no.why);
+        Explanation {
+            name: life.spec.name.clone(),
+            phase: life.phase,
+            trouble: life.trouble,
+            why,
+            signals: run.map(|run| run.signals(life, now)).unwrap_or_default(),
+            can_type: cannot_type_because.is_none(),
+            cannot_type_because,
+            deadlines: timers.into_iter().filter_map(deadline).collect(),
+        }
+    }
+}
+
+/// The setting behind a timer and what follows it. Timers that only pace sheepdog itself are left out.
+fn describe(timer: Timer, run: Option<&Run>, life: &Life) -> Option<(&'static str, String)> {
+    let remedy = || match (life.restraint(), run.map(|run| run.next_plan(life))) {
+        (Some(restraint), _) => format!("save evidence and alert, but no more: {restraint}"),
+        (None, Some(Plan::Nudge)) if life.phase.is_busy() => {
+            "save evidence, interrupt it and nudge it".into()
+        }
+        (None, Some(Plan::Nudge)) => "save evidence and nudge it".into(),
+        _ => "save evidence and restart it".into(),
+    };
+    Some(match timer {
+        Timer::Unpause => ("pause", "apply remedies again".into()),
+        Timer::MaxRuntime => ("max_runtime", "save evidence and end it as failed".into()),
+        Timer::Backoff => ("backoff", "start the next run".into()),
+        Timer::Start => ("start_timeout", "save evidence and alert".into()),
+        Timer::Probe => ("probe_interval", format!("probe it ({})", life.settings().probe)),
+        Timer::Reply => (
+            "probe_timeout",
+            format!("count miss {} of {}", life.probes.misses + 1, life.settings().kill_after),
+        ),
+        Timer::Warn => ("tool_warn", "save evidence and alert".into()),
+        Timer::Stall => (run?.timeout(life)?.0, remedy()),
+        Timer::Retry => ("error_backoff", remedy()),
+        Timer::Hold => ("hold", "look again at the remedy that is held back".into()),
+        Timer::SubagentStale => ("subagent_stale", "count its quietest subagent as ended".into()),
+        Timer::Ready | Timer::Settle | Timer::Capture | Timer::Typing => return None,
+    })
+}
+
+impl Run {
+    fn signals(&self, life: &Life, now: Moment) -> Vec<String> {
+        let ago = |at: Moment| format!("{} ago", show_length(now - at));
+        let mut signals = vec![match &self.vitals.status {
+            Some(status) => {
+                format!("status report: {} {}", status.activity, status.message.as_deref().unwrap_or(""))
+            }
+            None => "status report: none".into(),
+        }];
+        if life.traits.converses {
+            let turn = if self.work.turn { "a turn is open" } else { "no turn is open" };
+            let tools = text::count(self.work.tools.len(), "tool");
+            signals.push(match self.work.hooked_at {
+                Some(at) => format!("hooks: {turn}, {tools} running; the last came {}", ago(at)),
+                None => "hooks: none has come".into(),
+            });
+            let scene = match self.reading.scene {
+                Scene::Busy => "busy",
+                Scene::Idle => "idle",
+                Scene::Dialog => "a dialog",
+                Scene::Unknown => "unknown",
+            };
+            signals.push(match &self.reading.rule {
+                Some(rule) => format!("screen: {scene}, by the rule `{rule}`"),
+                None => "screen: no rule matches".into(),
+            });
+        }
+        signals.push(format!(
+            "progress: {}",
+            self.work.progressed_at.map_or("none seen in this run".into(), ago)
+        ));
+        signals.push(match (&life.settings().probe, self.probing.has_answered) {
+            (Probe::Off, _) => "probe: off".into(),
+            (probe, true) => {
+                format!("probe: {probe}, {} in a row", text::count(life.probes.misses as usize, "miss"))
+            }
+            (probe, false) => format!("probe: {probe}, never answered in this run, so it cannot kill"),
+        });
+        if let Some(pending) = &self.ladder.pending {
+            let obstacle =
+                self.obstacle(&pending.plan, life, now).unwrap_or("evidence is being saved".into());
+            signals.push(format!("remedy: held back, because {obstacle}"));
+        }
+        signals.iter().map(|signal| text::one_line(signal)).collect()
+    }
+}

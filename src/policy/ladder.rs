@@ -1,0 +1,320 @@
+//! From a missed deadline to a remedy: evidence first, then the smallest fix not yet tried.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::agent::{Life, Step};
+use super::conversation::Wish;
+use super::ends::Intent;
+use super::run::Run;
+use super::{Action, FailureKind, Moment};
+use crate::model::units::show_length;
+use crate::model::{Fact, Phase, Remedy, Topic, Trouble};
+use crate::protocol::keeper::Evidence;
+
+/// A remedy waits no longer than this for its evidence.
+const CAPTURE_PATIENCE: Duration = Duration::from_secs(25);
+
+/// The waits before each nudge after an API error, in seconds. After the last comes a restart.
+const ERROR_WAITS: [u64; 5] = [5, 15, 30, 60, 120];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Ladder {
+    /// Nudges since the last progress.
+    pub rung: usize,
+    pub pending: Option<Pending>,
+    /// The captures that are under way, and when to stop waiting for each.
+    captures: Vec<(u64, Moment)>,
+    /// How long to leave an API error alone.
+    error_wait: Option<Duration>,
+    /// The present wait has had its warning.
+    pub warned: bool,
+}
+
+/// A remedy that has been decided on, and waits for its evidence or for a safe moment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Pending {
+    pub plan: Plan,
+    pub why: String,
+    /// A person has been told that it is being held back.
+    alerted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Plan {
+    /// Interrupt it if it is busy, then ask it to go on.
+    Nudge,
+    Restart(Wish),
+    Continue,
+    Kill,
+    /// A kill that a person ordered.
+    Recover,
+    OutOfTime,
+}
+
+impl Ladder {
+    pub fn capture_due(&self) -> Option<Moment> {
+        self.captures.iter().map(|(_, due)| *due).min()
+    }
+
+    pub fn stop_waiting_for_captures(&mut self, now: Moment) {
+        self.captures.retain(|(_, due)| *due > now);
+    }
+}
+
+impl Run {
+    /// The setting that bounds the present wait, and its length.
+    pub fn timeout(&self, life: &Life) -> Option<(&'static str, Duration)> {
+        let settings = life.settings();
+        let (name, length) = match life.phase {
+            Phase::Working if !life.traits.converses => ("silence_timeout", settings.silence_timeout),
+            Phase::Thinking => ("thinking_timeout", settings.thinking_timeout),
+            Phase::Compacting => ("compact_timeout", settings.compact_timeout),
+            Phase::Tool | Phase::Working => ("tool_timeout", settings.tool_timeout),
+            // A nudge that began no turn has not worked either.
+            Phase::Idle if self.ladder.rung > 0 && life.trouble == Some(Trouble::Stalled) => {
+                ("thinking_timeout", settings.thinking_timeout)
+            }
+            _ => return None,
+        };
+        Some((name, length?))
+    }
+
+    fn is_watched(&self, life: &Life) -> bool {
+        self.ladder.pending.is_none() && !self.is_in_doubt(life)
+    }
+
+    pub fn stall_due(&self, life: &Life) -> Option<Moment> {
+        let (_, length) = self.timeout(life).filter(|_| self.is_watched(life))?;
+        Some(self.work.waiting_since.max(self.work.excused_until) + length)
+    }
+
+    pub fn warning_due(&self, life: &Life) -> Option<Moment> {
+        let applies = life.traits.converses && matches!(life.phase, Phase::Tool | Phase::Working);
+        let length = life.settings().tool_warn.filter(|_| applies && !self.ladder.warned)?;
+        Some(self.work.waiting_since + length)
+    }
+
+    pub fn start_due(&self, life: &Life) -> Option<Moment> {
+        let length = life.settings().start_timeout.filter(|_| life.phase == Phase::Starting)?;
+        Some((self.work.waiting_since + length).max(self.work.excused_until))
+    }
+
+    pub fn retry_due(&self, life: &Life) -> Option<Moment> {
+        let wait = self.ladder.error_wait.filter(|_| self.is_watched(life) && !self.typing.is_nudging())?;
+        Some(self.work.waiting_since + wait)
+    }
+
+    /// What is tried when the present deadline passes.
+    pub fn next_plan(&self, life: &Life) -> Plan {
+        let nudges = if life.trouble == Some(Trouble::Errored) { ERROR_WAITS.len() } else { 1 };
+        let has_keyboard = life.traits.converses && !life.traits.headless && life.settings().terminal;
+        if has_keyboard && self.ladder.rung < nudges {
+            Plan::Nudge
+        } else {
+            Plan::Restart(Wish::Resume(None))
+        }
+    }
+
+    fn waited(&self, step: &Step) -> String {
+        let length = show_length(step.now - self.work.waiting_since);
+        match (step.life.phase, self.detail(step.life.phase, step.life)) {
+            (Phase::Tool, Some(tool)) => format!("`{tool}` has run for {length}"),
+            (Phase::Working, _) if !step.life.traits.converses => format!("no output for {length}"),
+            (phase, _) => format!("no progress for {length} while {phase}"),
+        }
+    }
+
+    pub fn stall(&mut self, step: &mut Step) {
+        let why = self.waited(step);
+        step.find_trouble(Trouble::Stalled, &why);
+        self.escalate("stalled", why, step);
+    }
+
+    pub fn retry(&mut self, step: &mut Step) {
+        let why = self.failure().map(|failure| failure.message.clone()).unwrap_or_default();
+        self.ladder.error_wait = None;
+        self.escalate("errored", why, step);
+    }
+
+    fn escalate(&mut self, reason: &'static str, why: String, step: &mut Step) {
+        let plan = self.next_plan(step.life);
+        // A dump pauses the process, so it is kept for when the process is about to be lost.
+        let dump = plan != Plan::Nudge;
+        self.propose(plan, reason, why, dump, step);
+    }
+
+    pub fn warn(&mut self, step: &mut Step) {
+        let why = self.waited(step);
+        self.ladder.warned = true;
+        self.capture("slow", &why, false, step);
+        step.alert(Topic::Trouble, why);
+    }
+
+    pub fn start_overdue(&mut self, step: &mut Step) {
+        let why = format!("it has not come up in {}", show_length(step.now - self.work.waiting_since));
+        self.work.started = true;
+        step.alert(Topic::Trouble, &why);
+        match self.resumed && !self.work.began {
+            true => self.propose(Plan::Restart(Wish::Salvage), "slow_start", why, true, step),
+            false => self.capture("slow_start", &why, false, step),
+        }
+    }
+
+    pub fn run_out(&mut self, why: String, step: &mut Step) {
+        self.propose(Plan::OutOfTime, "max_runtime", why, true, step);
+    }
+
+    pub fn recover(&mut self, step: &mut Step) {
+        self.propose(Plan::Recover, "requested", "a person asked for it".into(), true, step);
+    }
+
+    pub fn propose(&mut self, plan: Plan, reason: &'static str, why: String, dump: bool, step: &mut Step) {
+        // One that is being taken is as fresh as a new one.
+        if !self.is_capturing() {
+            self.capture(reason, &why, dump, step);
+        }
+        self.ladder.pending = Some(Pending { plan, why, alerted: false });
+    }
+
+    pub fn capture(&mut self, reason: &'static str, why: &str, dump: bool, step: &mut Step) {
+        let ticket = step.ticket();
+        self.ladder.captures.push((ticket, step.now + CAPTURE_PATIENCE));
+        step.actions.push(Action::Capture { ticket, reason, why: why.into(), dump });
+    }
+
+    pub fn is_capturing(&self) -> bool {
+        !self.ladder.captures.is_empty()
+    }
+
+    pub fn captured(&mut self, ticket: u64, dumped: bool, traced: bool, step: &mut Step) {
+        if self.ladder.captures.extract_if(.., |(held, _)| *held == ticket).count() == 0 {
+            return;
+        }
+        if dumped && step.life.probes.misses > 0 {
+            self.probing.note_dump();
+        }
+        let is_ordered = |pending: &Pending| matches!(pending.plan, Plan::Recover | Plan::OutOfTime);
+        if traced && self.ladder.pending.take_if(|pending| !is_ordered(pending)).is_some() {
+            self.acquit("a debugger is attached, so it is left alone", step);
+        }
+    }
+
+    /// Starts afresh with a run that has shown progress: no trouble, no nudges spent, a full deadline.
+    pub fn forgive(&mut self, why: &str, step: &mut Step) {
+        self.work.waiting_since = step.now;
+        (self.ladder.rung, self.ladder.warned, self.ladder.error_wait) = (0, false, None);
+        self.ladder.pending.take_if(|pending| matches!(pending.plan, Plan::Nudge | Plan::Restart(_)));
+        self.typing.drop_nudge();
+        if matches!(step.life.trouble, Some(Trouble::Stalled | Trouble::Errored)) {
+            step.clear_trouble(why);
+        }
+    }
+
+    /// Like [`Self::forgive`], and forgets missed probes too.
+    pub fn acquit(&mut self, why: &str, step: &mut Step) {
+        self.forgive(why, step);
+        self.restart_clocks(step);
+        self.ladder.pending.take_if(|pending| matches!(pending.plan, Plan::Continue | Plan::Kill));
+        step.life.probes.misses = 0;
+        step.clear_trouble(why);
+    }
+
+    pub fn person_typed(&mut self, step: &mut Step) {
+        if self.ladder.rung > 0 {
+            self.forgive("a person has taken over", step);
+        }
+    }
+
+    /// Notices trouble that has come or gone by itself, and applies the pending remedy if it may be.
+    pub fn climb(&mut self, step: &mut Step) {
+        self.review(step);
+        let Some(Pending { plan, why, alerted }) = self.ladder.pending.clone() else { return };
+        if self.is_capturing() || self.typing.is_writing() {
+            return;
+        }
+        if let Some(obstacle) = self.obstacle(&plan, step.life, step.now) {
+            if !alerted && self.typing.is_informed {
+                step.alert(Topic::Trouble, format!("{why}; no remedy is applied, because {obstacle}"));
+                self.ladder.pending = Some(Pending { plan, why, alerted: true });
+            }
+            return;
+        }
+        match plan {
+            // It stays pending until its first keystroke has been accepted.
+            Plan::Nudge => self.begin_nudge(why, step),
+            Plan::Restart(wish) => self.end(Intent::Recover { wish, why }, step),
+            Plan::OutOfTime => self.end(Intent::OutOfTime { why }, step),
+            Plan::Continue => {
+                self.ladder.pending = None;
+                step.remedy(Remedy::Continue, "a signal had stopped it");
+                self.continue_process(step);
+            }
+            Plan::Kill | Plan::Recover => {
+                step.note_forced_kill();
+                step.remedy(Remedy::Kill, &why);
+                let wish = Wish::Resume(None);
+                self.end(
+                    if plan == Plan::Kill {
+                        Intent::Recover { wish, why }
+                    } else {
+                        Intent::Replace { wish, why }
+                    },
+                    step,
+                );
+            }
+        }
+    }
+
+    fn review(&mut self, step: &mut Step) {
+        let phase = step.life.phase;
+        let error =
+            self.failure().filter(|failure| failure.kind == FailureKind::Transient && phase == Phase::Idle);
+        let is_in_hand =
+            self.ladder.error_wait.is_some() || self.ladder.pending.is_some() || self.typing.is_nudging();
+        match (error, step.life.trouble) {
+            (_, Some(Trouble::Frozen)) => {}
+            // A headless CLI exits on such an error, and its end is judged instead.
+            (Some(error), _) if !is_in_hand && !step.life.traits.headless => {
+                step.find_trouble(Trouble::Errored, &error.message);
+                let wait = ERROR_WAITS[self.ladder.rung.min(ERROR_WAITS.len() - 1)];
+                self.ladder.error_wait = Some(step.jitter(Duration::from_secs(wait)));
+            }
+            (None, Some(Trouble::Stalled | Trouble::Errored)) => {
+                self.ladder.error_wait = None;
+                let moved_on = !phase.is_busy() || step.life.trouble == Some(Trouble::Errored);
+                if matches!(phase, Phase::NeedsYou | Phase::Limited)
+                    || (moved_on && self.ladder.rung == 0 && !self.typing.is_nudging())
+                {
+                    self.forgive(&format!("it is {phase} now"), step);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Why a remedy has to wait, if it does.
+    pub fn obstacle(&self, plan: &Plan, life: &Life, now: Moment) -> Option<String> {
+        let restraint = life.restraint().map(String::from);
+        match plan {
+            Plan::Recover | Plan::OutOfTime => None,
+            Plan::Continue => restraint,
+            Plan::Kill => restraint.or_else(|| Self::cooldown(life, now)),
+            Plan::Nudge => restraint.or_else(|| self.may_begin_typing(life, now).err().map(|no| no.why)),
+            Plan::Restart(_) => restraint.or_else(|| self.sign_of_a_person(life, now).map(|no| no.why)),
+        }
+    }
+}
+
+impl Step<'_> {
+    /// Logs evidence whichever run it is of: a crash is written up after the next run has started.
+    pub fn log_evidence(&mut self, result: &Result<Evidence, String>) {
+        match result {
+            Ok(saved) => self.record(Fact::Evidence { path: saved.path.clone(), cause: saved.cause.clone() }),
+            Err(error) => self.alert(Topic::Trouble, format!("evidence could not be saved: {error}")),
+        }
+    }
+}

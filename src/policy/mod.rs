@@ -1,0 +1,28 @@
+//! Every decision that sheepdog makes.
+//!
+//! Nothing here reads a clock, a file or a random source: observations and the time go in, actions
+//! and the next deadline come out. The same inputs always give the same actions, so tests jump a
+//! virtual clock. An [`Agent`] is stored as JSON, so a new field needs a default.
+
+mod agent;
+mod conversation;
+mod ends;
+mod explain;
+mod ladder;
+mod probes;
+mod run;
+mod signals;
+mod slots;
+mod subagents;
+mod time;
+mod timers;
+mod typing;
+mod work;
+
+pub use agent::Agent;
+pub use signals::{
+    Action, Failure, FailureKind, Heard, InputBox, Observation, Opening, Outlook, Reading, Scene, Signal,
+    Stroke, Task, Traits, Unsafe,
+};
+pub use slots::{Logged, Slots};
+pub use time::{Moment, Now};

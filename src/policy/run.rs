@@ -1,0 +1,147 @@
+//! One run: what has been seen of it, and where each observation goes.
+
+use serde::{Deserialize, Serialize};
+
+use super::agent::Step;
+use super::ends::{End, Intent};
+use super::ladder::Ladder;
+use super::probes::Probing;
+use super::typing::Typing;
+use super::work::Work;
+use super::{Moment, Reading};
+use crate::model::{Fact, Identity, Phase, RunId, Topic};
+use crate::protocol::keeper::{Halt, Report, Vitals};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Run {
+    pub id: RunId,
+    pub launched: Moment,
+    /// A person's command is waiting to hear whether it could be executed.
+    pub first: bool,
+    pub resumed: bool,
+    pub process: Option<Identity>,
+    pub vitals: Vitals,
+    /// Read afresh whenever the daemon reaches the keeper, so that no screen is kept in the store.
+    #[serde(skip)]
+    pub reading: Reading,
+    /// False from the daemon's start until its first glimpse of a run that it found going.
+    #[serde(skip)]
+    pub is_seen: bool,
+    pub output_at: Moment,
+    pub keys_at: Option<Moment>,
+    pub work: Work,
+    pub probing: Probing,
+    pub ladder: Ladder,
+    pub typing: Typing,
+    /// Its CLI has said that a person is quitting it.
+    pub quit: bool,
+    pub intent: Option<Intent>,
+    pub end: Option<End>,
+}
+
+impl Run {
+    pub fn new(id: RunId, step: &mut Step) -> Self {
+        (step.life.run, step.life.executed) = (Some(id.clone()), false);
+        step.life.probes.misses = 0;
+        Self {
+            id,
+            launched: step.now,
+            first: false,
+            resumed: false,
+            process: None,
+            vitals: Vitals::default(),
+            reading: Reading::default(),
+            is_seen: true,
+            output_at: step.now,
+            keys_at: None,
+            work: Work::default(),
+            probing: Probing::default(),
+            ladder: Ladder::default(),
+            typing: Typing::default(),
+            quit: false,
+            intent: None,
+            end: None,
+        }
+    }
+
+    /// Whether it has been executed and is not on its way out.
+    pub fn is_up(&self) -> bool {
+        self.process.is_some() && self.intent.is_none() && self.end.is_none()
+    }
+
+    pub fn take_report(&mut self, report: Report, step: &mut Step) {
+        match report {
+            Report::Started { run, process } if run == self.id && self.process.is_none() => {
+                step.record(Fact::RunStarted { pid: process.pid, resumed: self.resumed });
+                (self.process, step.life.executed) = (Some(process), true);
+                self.restart_clocks(step);
+            }
+            Report::Exited { run, exit, since_keys, fed } if run == self.id => {
+                self.exited(End::new(exit, since_keys, fed), step);
+            }
+            Report::Probed { ticket, result } => self.probed(ticket, result, step),
+            Report::Written { ticket, refused } => self.written(ticket, refused, step),
+            Report::Captured { ticket, result, traced } => {
+                self.captured(ticket, result.is_ok_and(|saved| saved.dumped), traced, step);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn take_glimpse(&mut self, vitals: Vitals, reading: Option<Reading>, step: &mut Step) {
+        let before = std::mem::replace(&mut self.vitals, vitals);
+        (self.is_seen, self.typing.is_informed) = (true, true);
+        if self.vitals.keys != before.keys {
+            self.keys_at = Some(step.now);
+            self.person_typed(step);
+        }
+        if self.vitals.output != before.output {
+            self.output_at = step.now;
+        }
+        if before.halt == Some(Halt::Person) && self.vitals.halt != before.halt {
+            self.restart_clocks(step);
+        }
+        if let (Some(error), None) = (&self.vitals.log_error, &before.log_error) {
+            step.alert(Topic::Trouble, format!("some of its output could not be logged: {error}"));
+        }
+        self.look_for_replies(&before, step);
+        self.look_for_progress(&before, reading, step);
+    }
+
+    /// Gives every deadline its full length again, after a time in which the run could not be watched.
+    pub fn restart_clocks(&mut self, step: &Step) {
+        (self.output_at, self.work.waiting_since) = (step.now, step.now);
+        self.probing.restart_clock(step.now);
+    }
+
+    /// Drops whatever was under way for the run's sake, now that it is ending.
+    pub fn wind_down(&mut self, step: &mut Step) {
+        self.ladder = Ladder::default();
+        self.abandon_typing("the run is ending", step);
+        self.conclude_check(Err("the run is ending".into()), step);
+    }
+
+    /// Does whatever the present state calls for. It runs after every observation and timer.
+    pub fn advance(&mut self, step: &mut Step) {
+        if self.is_up() && self.is_seen && step.life.linked {
+            self.weigh_signals(step);
+            self.show_phase(step);
+            self.judge_probes(step);
+            self.climb(step);
+            self.type_on(step);
+        }
+        self.show_phase(step);
+    }
+
+    fn show_phase(&mut self, step: &mut Step) {
+        let was_starting = step.life.phase == Phase::Starting;
+        let Some((phase, _)) = self.phase(step.life) else { return };
+        if step.enter(phase, self.detail(phase, step.life)) {
+            self.work.waiting_since = step.now;
+            self.ladder.warned = false;
+            if was_starting && self.is_up() && self.ladder.pending.is_none() {
+                step.clear_trouble("a new run is up");
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The policy's idea of time.
+
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+/// Milliseconds for which sheepdog has been awake. Time in which it was not counts against no agent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Moment(pub u64);
+
+/// The present. Decisions use `at`; `wall` only labels what people read.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    pub at: Moment,
+    pub wall: Timestamp,
+}
+
+impl Add<Duration> for Moment {
+    type Output = Self;
+
+    fn add(self, length: Duration) -> Self {
+        Self(self.0.saturating_add(length.as_millis().try_into().unwrap_or(u64::MAX)))
+    }
+}
+
+/// Zero if the other is later.
+impl Sub for Moment {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0))
+    }
+}

@@ -1,0 +1,122 @@
+//! The one table of deadlines. Each is worked out from the state, so none can be left armed by mistake.
+
+use super::agent::{Agent, Life, Stage, Step};
+use super::ladder::Plan;
+use super::run::Run;
+use super::{Action, Moment, Now};
+use crate::model::units::show_length;
+use crate::protocol::keeper::Halt;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Timer {
+    Unpause,
+    MaxRuntime,
+    Backoff,
+    Start,
+    Ready,
+    Settle,
+    Reply,
+    Probe,
+    Warn,
+    Stall,
+    Retry,
+    Capture,
+    /// A pending remedy's obstacle passes by itself.
+    Hold,
+    Typing,
+    SubagentStale,
+}
+
+impl Agent {
+    pub fn next_deadline(&self, now: Moment) -> Option<Moment> {
+        self.timers(now).into_iter().map(|(_, at)| at).min()
+    }
+
+    /// Acts on every deadline that has passed.
+    pub fn tick(&mut self, now: Now) -> Vec<Action> {
+        // A hold that has passed is no longer listed; this step is what acts on it.
+        let mut actions = self.step(now, |_, _| {});
+        // Firing a timer moves or removes it. The bound keeps a mistake in that from hanging the daemon.
+        for _ in 0..32 {
+            let due = self.timers(now.at).into_iter().filter(|(_, at)| *at <= now.at);
+            let Some((timer, _)) = due.min_by_key(|(_, at)| *at) else { break };
+            actions.extend(self.step(now, |stage, step| stage.fire(timer, step)));
+        }
+        actions
+    }
+
+    pub(super) fn timers(&self, now: Moment) -> Vec<(Timer, Moment)> {
+        let life = &self.life;
+        let out_of_time = life.settings().max_runtime.map(|limit| life.started + limit);
+        let mut timers = vec![(Timer::Unpause, life.paused.and_then(|pause| pause.until))];
+        match &self.stage {
+            Stage::Backoff { until, .. } => {
+                timers.extend([
+                    (Timer::MaxRuntime, out_of_time),
+                    (Timer::Backoff, life.paused.is_none().then_some(*until)),
+                ]);
+            }
+            Stage::Live(run) if run.is_up() && run.is_seen && life.linked => {
+                let is_ordered = |plan: &Plan| matches!(plan, Plan::OutOfTime | Plan::Recover);
+                let is_ending = run.ladder.pending.as_ref().is_some_and(|pending| is_ordered(&pending.plan));
+                timers.push((Timer::MaxRuntime, out_of_time.filter(|_| !is_ending)));
+                timers.push((Timer::Capture, run.ladder.capture_due()));
+                if run.vitals.halt != Some(Halt::Person) && !is_ending {
+                    timers.extend(run.timers(life, now));
+                }
+            }
+            Stage::Live(_) | Stage::Ended { .. } => {}
+        }
+        timers.into_iter().filter_map(|(timer, at)| Some((timer, at?))).collect()
+    }
+}
+
+impl Run {
+    fn timers(&self, life: &Life, now: Moment) -> [(Timer, Option<Moment>); 11] {
+        let quiet = self.keys_at.map(|at| at + life.settings().typing_quiet);
+        let holds = [quiet, life.cooldown_ends()].into_iter().flatten().filter(|at| *at > now);
+        [
+            (Timer::Ready, self.work.ready_at()),
+            (Timer::Start, self.start_due(life)),
+            (Timer::Settle, self.work.settle_at()),
+            (Timer::Reply, self.reply_due(life)),
+            (Timer::Probe, self.probe_due(life)),
+            (Timer::Warn, self.warning_due(life)),
+            (Timer::Stall, self.stall_due(life)),
+            (Timer::Retry, self.retry_due(life)),
+            (Timer::Hold, holds.min().filter(|_| self.ladder.pending.is_some())),
+            (Timer::Typing, self.typing.due()),
+            (Timer::SubagentStale, life.subagents.stale_due()),
+        ]
+    }
+
+    fn fire(&mut self, timer: Timer, step: &mut Step) {
+        match timer {
+            Timer::Ready => (self.work.started, self.work.expects_prompt) = (true, false),
+            Timer::Start => self.start_overdue(step),
+            Timer::Settle => self.settle(step),
+            Timer::Reply => self.time_out_probe(step),
+            Timer::Probe => self.send_probe(step),
+            Timer::Warn => self.warn(step),
+            Timer::Stall => self.stall(step),
+            Timer::Retry => self.retry(step),
+            Timer::Capture => self.ladder.stop_waiting_for_captures(step.now),
+            Timer::SubagentStale => step.end_stale_subagents(),
+            Timer::Hold | Timer::Typing | Timer::Unpause | Timer::MaxRuntime | Timer::Backoff => {}
+        }
+    }
+}
+
+impl Stage {
+    fn fire(&mut self, timer: Timer, step: &mut Step) {
+        match timer {
+            Timer::Unpause => self.unpause(step),
+            Timer::Backoff => self.end_backoff(step),
+            Timer::MaxRuntime => {
+                let limit = show_length(step.settings().max_runtime.unwrap_or_default());
+                self.out_of_time(format!("it reached its max_runtime of {limit}"), step);
+            }
+            _ => self.with_run(|run| run.fire(timer, step)),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The daemon's side of the protocol: one [`Request`] per frame, each answered by one
+//! `Result<T, Refusal>`, where the request says what `T` is.
+
+use std::fmt;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Environment, Identity, Name, Phase, Spec, units, words};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// A [`DaemonInfo`].
+    Ping,
+    /// There is something in the spool. Not answered.
+    Wake,
+    Shutdown,
+
+    /// Defines an agent and starts it; `anew` leaves its old conversation behind. Answered with the
+    /// agent once its command has been executed, or, for `run`, once its keeper can be attached to.
+    Start {
+        spec: Box<Spec>,
+        environment: Environment,
+        anew: bool,
+    },
+    /// Starts a known agent again, perhaps with changed settings or a prompt.
+    Resume {
+        name: Name,
+        spec: Option<Box<Spec>>,
+        prompt: Option<String>,
+    },
+    /// Changes the definition without starting anything. The environment is for the next run.
+    Redefine {
+        spec: Box<Spec>,
+        environment: Option<Environment>,
+    },
+    /// Answered once the whole tree is gone.
+    Stop {
+        name: Name,
+        by_down: bool,
+    },
+    Restart {
+        name: Name,
+        fresh: bool,
+        when_idle: bool,
+        environment: Option<Environment>,
+    },
+    Remove {
+        name: Name,
+    },
+    Pause {
+        name: Name,
+        #[serde(with = "units::optional")]
+        length: Option<Duration>,
+    },
+    Unpause {
+        name: Name,
+    },
+    Send {
+        name: Name,
+        text: String,
+    },
+    /// A `Check`.
+    Check {
+        name: Name,
+    },
+    Recover {
+        name: Name,
+        force: bool,
+    },
+
+    /// `AgentView`s.
+    List {
+        all: bool,
+    },
+    Status {
+        name: Name,
+    },
+    /// Each agent's [`Definition`].
+    Definitions,
+    /// An `Explanation`.
+    Explain {
+        name: Name,
+    },
+    /// `Subagent`s.
+    Subagents {
+        name: Option<Name>,
+    },
+    /// A page of `Event`s. With `wait`, it is not answered while it would be empty.
+    Events {
+        agent: Option<Name>,
+        after: u64,
+        wait: bool,
+    },
+    /// Answered once each agent has been in one of these phases.
+    Wait {
+        names: Vec<Name>,
+        until: Vec<Phase>,
+    },
+    /// Answered with the agent once it has a keeper to attach to, or is in a final phase.
+    AwaitKeeper {
+        name: Name,
+    },
+
+    /// Answered once the process holds the slot, which it then does until it exits.
+    TakeSlot {
+        slot: Name,
+        capacity: Option<NonZeroU32>,
+        process: Identity,
+        command: String,
+    },
+    /// Nothing if the subagent may start, or else the reason to give the model.
+    Gate {
+        agent: Name,
+        tool: String,
+        subagent_type: String,
+    },
+    /// `SlotView`s.
+    Slots,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DaemonInfo {
+    pub pid: u32,
+    pub version: String,
+    /// Where the HTTP API is being served.
+    pub listen: Option<String>,
+}
+
+/// What `up` compares with its file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    /// What its next run will be started from.
+    pub spec: Spec,
+    /// What its latest run was started from.
+    pub running: Spec,
+    pub phase: Phase,
+    /// It was stopped by `down`.
+    pub downed: bool,
+}
+
+/// Why a request was not carried out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub code: Code,
+    pub message: String,
+    /// Whether asking again may help.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outlook: Option<Outlook>,
+}
+
+words! {
+    Code {
+        Error = "error",
+        Usage = "usage",
+        NotFound = "not_found",
+        Running = "running",
+        NotRunning = "not_running",
+        UnsafeToType = "unsafe_to_type",
+        Responsive = "responsive",
+        Cooldown = "cooldown",
+        Ended = "ended",
+        TimedOut = "timed_out",
+        ProgramNotFound = "program_not_found",
+        NotExecutable = "not_executable",
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outlook {
+    /// It should pass within moments, as when a screen is half drawn.
+    Fleeting,
+    /// It may pass.
+    Lasting,
+    /// Asking again cannot help, or would do something twice.
+    Final,
+}
+
+impl Code {
+    pub fn because(self, message: impl Into<String>) -> Refusal {
+        Refusal { code: self, message: message.into(), outlook: None }
+    }
+}
+
+impl Refusal {
+    pub fn no_such_agent(name: &Name) -> Self {
+        Code::NotFound.because(format!("there is no agent named `{name}`; `sheepdog ls --all` lists them"))
+    }
+
+    pub fn not_running(name: &Name) -> Self {
+        Code::NotRunning.because(format!("`{name}` is not running; `sheepdog status {name}` says why"))
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Refusal {}

@@ -1,0 +1,341 @@
+//! The keeper's side of the protocol. A connection's first message picks its role.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    Activity, DetachKey, Event, Exit, Identity, Leftover, Probe, RunId, Screen, Size, Status, units,
+};
+
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToKeeper {
+    /// From the daemon, replacing any earlier one. Answered by [`FromKeeper::Hello`].
+    Supervise {
+        version: u32,
+    },
+    /// Applied once: an id no higher than the last is ignored.
+    Command {
+        id: u64,
+        command: Command,
+    },
+    /// Reports up to this one are in the store, and can be forgotten.
+    Stored {
+        seq: u64,
+    },
+
+    /// From a terminal, or from the `run` whose pipes the agent has.
+    Attach {
+        size: Option<Size>,
+        read_only: bool,
+        pipes: bool,
+    },
+    Resize(Size),
+    /// The viewer is back from Ctrl-Z.
+    Continue,
+    EndOfInput,
+
+    /// Answered by [`FromKeeper::Screen`].
+    Screen,
+    /// Answered by [`FromKeeper::Captured`].
+    Capture(Capture),
+    /// Sends every terminal away. Answered by [`FromKeeper::Evicted`].
+    Evict,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FromKeeper {
+    Hello(Hello),
+    Report(Numbered),
+    Glimpse(Glimpse),
+
+    /// The first message to a viewer, sent again when the settings change.
+    Attached {
+        detach_key: DetachKey,
+    },
+    /// What puts a terminal's modes back, as of the output so far.
+    Undo(String),
+    /// The whole screen and its modes, for a terminal whose modes have been put back.
+    Repaint(String),
+    /// A line from sheepdog for whoever is watching.
+    Notice(String),
+    /// The agent suspended itself at this viewer's Ctrl-Z.
+    Suspended,
+    RunEnded,
+    /// Somebody ran `detach`.
+    Detached,
+    Closed(Farewell),
+
+    Screen(Screen),
+    Captured(Result<Evidence, String>),
+    Evicted {
+        viewers: usize,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hello {
+    pub version: u32,
+    pub build: String,
+    pub keeper: Identity,
+    pub last_command: u64,
+    /// The reports that no daemon has said it stored.
+    pub backlog: Vec<Numbered>,
+    /// The run whose tree is not yet gone.
+    pub run: Option<(RunId, Identity)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    Launch(Box<Launch>),
+    Configure(Care),
+    /// Ends the run's whole tree: TERM, then KILL after the grace.
+    End {
+        run: RunId,
+    },
+    /// Continues a process that a signal stopped.
+    Continue {
+        run: RunId,
+    },
+    /// Replaces any probe that is still out.
+    Probe {
+        ticket: u64,
+        run: RunId,
+        probe: Probe,
+    },
+    Write {
+        ticket: u64,
+        input: Input,
+        judged: Judged,
+    },
+    Capture {
+        ticket: u64,
+        capture: Capture,
+    },
+    Notice(String),
+    /// Exit, once nothing is left to report. Without a farewell, viewers look for the next keeper.
+    Close(Option<Farewell>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub run: RunId,
+    pub command: Vec<String>,
+    pub dir: PathBuf,
+    /// Variables to take out of the agent's environment.
+    pub unset: Vec<String>,
+    /// The size of its terminal; missing for pipes.
+    pub terminal: Option<Size>,
+    /// Wait for the `run` command to attach, so that it misses nothing.
+    pub await_viewer: bool,
+    /// Whether glimpses carry the screen.
+    pub watch_screen: bool,
+    /// Offer `sd_notify`, with this timeout.
+    #[serde(with = "units::optional")]
+    pub watchdog: Option<Duration>,
+    pub care: Care,
+}
+
+/// The settings that a keeper applies by itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Care {
+    #[serde(with = "units::length")]
+    pub stop_timeout: Duration,
+    pub keep: Vec<String>,
+    pub log_limit: Option<u64>,
+    pub detach_key: DetachKey,
+}
+
+impl From<&crate::model::Settings> for Care {
+    fn from(settings: &crate::model::Settings) -> Self {
+        Self {
+            stop_timeout: settings.stop_timeout,
+            keep: settings.keep.clone(),
+            log_limit: settings.log_limit,
+            detach_key: settings.detach_key,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Paste(String),
+    Keys(String),
+}
+
+/// What a write was judged on. It is refused if any of this has changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Judged {
+    pub run: RunId,
+    pub keys: u64,
+    pub activity: Option<Activity>,
+    /// The rows of the input box, which leaves spinners out.
+    pub rows: Vec<(usize, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Capture {
+    pub reason: String,
+    pub why: String,
+    pub dump: bool,
+    pub events: Vec<Event>,
+    pub into: PathBuf,
+    pub kept: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub path: PathBuf,
+    pub cause: String,
+    pub dumped: bool,
+}
+
+/// What a viewer is told when its agent has reached a final phase.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Farewell {
+    pub code: i32,
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Numbered {
+    pub seq: u64,
+    pub report: Report,
+}
+
+/// Something that happened once. The keeper holds it until the daemon has stored it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Report {
+    /// Commands up to this one need not be sent again.
+    Applied {
+        id: u64,
+    },
+    Started {
+        run: RunId,
+        process: Identity,
+    },
+    NotStarted {
+        run: RunId,
+        cause: NotStarted,
+    },
+    /// The main process has ended, and its output has been drained.
+    Exited {
+        run: RunId,
+        exit: Exit,
+        /// How long before that a person last typed.
+        #[serde(with = "units::optional")]
+        since_keys: Option<Duration>,
+        /// Whether it was given any piped input.
+        fed: bool,
+    },
+    /// The rest of its tree is gone too.
+    Cleared {
+        run: RunId,
+        leftovers: Vec<Leftover>,
+    },
+    Probed {
+        ticket: u64,
+        result: Probed,
+    },
+    Written {
+        ticket: u64,
+        refused: Option<String>,
+    },
+    Captured {
+        ticket: u64,
+        result: Result<Evidence, String>,
+        traced: bool,
+    },
+}
+
+/// Why a command could not be executed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NotStarted {
+    /// The exit code that a shell would give, or 125 for sheepdog's own failure.
+    pub code: i32,
+    pub why: String,
+    /// Trying again cannot help. A missing program is not such a cause: CLIs update themselves.
+    pub lasting: bool,
+}
+
+impl NotStarted {
+    pub fn passing(code: i32, why: impl Into<String>) -> Self {
+        Self { code, why: why.into(), lasting: false }
+    }
+
+    pub fn lasting(why: impl Into<String>) -> Self {
+        Self { code: 125, why: why.into(), lasting: true }
+    }
+
+    pub fn ours(what: &str, error: impl std::fmt::Display) -> Self {
+        Self::passing(125, format!("{what}: {error}"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Probed {
+    Answered,
+    Failed(String),
+    /// It says nothing about the agent, and is no miss.
+    NotSent(String),
+}
+
+/// How a run stands now. Each replaces the last, so one that is never sent is no loss.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Glimpse {
+    pub run: RunId,
+    #[serde(flatten)]
+    pub vitals: Vitals,
+    /// Missing if it has not changed.
+    pub screen: Option<Screen>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Vitals {
+    /// Bytes of output so far.
+    pub output: u64,
+    /// Bursts of a person's typing so far.
+    pub keys: u64,
+    /// Input has gone in, and nothing has come out since.
+    pub unechoed: bool,
+    pub status: Option<Status>,
+    pub halt: Option<Halt>,
+    pub notified: Notified,
+    /// Why output is not reaching the log.
+    pub log_error: Option<String>,
+}
+
+/// Why a process is not being scheduled.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Halt {
+    Signal,
+    /// An attached person pressed Ctrl-Z.
+    Person,
+}
+
+/// What a run has said through `sd_notify`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notified {
+    pub pings: u64,
+    pub triggers: u64,
+    pub ready: bool,
+    pub stopping: bool,
+    pub status: Option<String>,
+    /// The watchdog timeout that it asked for; zero switches the watchdog off.
+    pub timeout_micros: Option<u64>,
+    /// How many times it has asked for more time, and for how much the last time.
+    pub extensions: u64,
+    pub extension_micros: u64,
+}

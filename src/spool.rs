@@ -1,0 +1,124 @@
+//! Events on disk, between the hook that took them and the daemon that stores them.
+//!
+//! One JSON file per event, named for the time since boot, so that names sort in the order in which
+//! a CLI sent them whatever the wall clock does.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::model::HookEvent;
+use crate::sys::{self, process};
+
+/// With this many waiting, advisory events are refused,
+pub const ADVISORY_CAPACITY: usize = 50_000;
+/// and with this many, starts and stops too.
+pub const CAPACITY: usize = 100_000;
+
+/// Far more than the hook ever keeps of a payload.
+const LARGEST_ENTRY: u64 = 1 << 20;
+
+/// An unfinished file this old was left by a hook that was killed.
+const ABANDONED: Duration = Duration::from_secs(600);
+
+pub struct Spool {
+    dir: PathBuf,
+}
+
+/// A file in the spool.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry(PathBuf);
+
+impl Spool {
+    pub fn at(dir: PathBuf) -> Self {
+        Self { dir }
+    }
+
+    /// Where entries that cannot be used are kept.
+    pub fn aside_dir(&self) -> PathBuf {
+        self.dir.with_extension("aside")
+    }
+
+    /// Returns once the event would survive a power cut.
+    pub fn put(&self, event: &HookEvent) -> io::Result<Entry> {
+        let capacity = if event.hook.is_vital() { CAPACITY } else { ADVISORY_CAPACITY };
+        let waiting = fs::read_dir(&self.dir).map(|entries| entries.take(capacity).count());
+        if waiting.or_else(|_| sys::create_private_dir(&self.dir).map(|()| 0))? >= capacity {
+            return Err(io::Error::other(format!("the spool is full: {capacity} events are waiting")));
+        }
+        let mut staged = tempfile::NamedTempFile::new_in(&self.dir)?;
+        staged.write_all(&serde_json::to_vec(event)?)?;
+        staged.as_file().sync_data()?;
+        let path = self.dir.join(format!("{}-{:08x}.json", stamp(), u32::from_ne_bytes(sys::random())));
+        staged.persist(&path)?;
+        fs::File::open(&self.dir)?.sync_all()?;
+        Ok(Entry(path))
+    }
+
+    /// What is waiting, oldest first.
+    pub fn entries(&self) -> Vec<Entry> {
+        // A listing can miss a file that appears meanwhile yet show a later one, so both are left
+        // for the next. Their hooks are still to call the daemon.
+        let horizon = stamp();
+        let is_too_new = |name: &str| name.starts_with(boot_tag()) && name >= horizon.as_str();
+        let files = fs::read_dir(&self.dir).into_iter().flatten().flatten().filter(|file| {
+            let name = file.file_name().to_string_lossy().into_owned();
+            !name.starts_with('.') && !(is_too_new(&name) && *name < *stamp())
+        });
+        let mut entries: Vec<_> = files.map(|file| Entry(file.path())).collect();
+        entries.sort_by_cached_key(|entry| (entry.name().starts_with(boot_tag()), entry.0.clone()));
+        entries
+    }
+
+    /// Moves an entry out of the way, and returns where to.
+    pub fn set_aside(&self, entry: &Entry) -> io::Result<PathBuf> {
+        sys::create_private_dir(&self.aside_dir())?;
+        let path = self.aside_dir().join(entry.name());
+        fs::rename(&entry.0, &path).map(|()| path)
+    }
+
+    pub fn clear_abandoned(&self) {
+        for file in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
+            let age =
+                file.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+            if file.file_name().as_encoded_bytes().starts_with(b".tmp")
+                && age.is_some_and(|age| age > ABANDONED)
+            {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+    }
+}
+
+impl Entry {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn name(&self) -> String {
+        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn read(&self) -> io::Result<HookEvent> {
+        let file = self.0.metadata()?;
+        if !file.is_file() || file.len() > LARGEST_ENTRY {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "it is not a file of at most 1 MiB"));
+        }
+        serde_json::from_slice(&fs::read(&self.0)?)
+            .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+    }
+
+    pub fn remove(&self) {
+        // One that stays is delivered again, and known by its id.
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+fn boot_tag() -> &'static str {
+    process::boot_id().get(..8).unwrap_or_default()
+}
+
+fn stamp() -> String {
+    format!("{}-{:020}", boot_tag(), sys::uptime().as_nanos())
+}
