@@ -1,6 +1,7 @@
 //! Linux.
 
 mod files;
+pub mod inspect;
 pub mod process;
 pub mod signals;
 pub mod socket;
