@@ -1,12 +1,23 @@
 //! Evidence folders: what an agent was doing when something went wrong, and the likely cause.
 
+mod cause;
+mod dump;
+mod folder;
+mod report;
+mod sample;
+mod secrets;
+mod summary;
+
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use self::folder::Draft;
+use self::report::{DUMP, Dumped, OUTPUT, REPORT, Report, SCREEN, STACKS, SUMMARY};
 use crate::model::{Event, Exit, Identity, Name, RunId};
+use crate::sys::inspect::Refusal;
 
 /// What to save, with the parts that only the keeper and the daemon hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,18 +68,80 @@ pub struct Entry {
 }
 
 /// Saves a folder. It fails only if nothing at all could be written.
-pub fn capture(_request: &Request) -> Result<Saved> {
-    anyhow::bail!("evidence cannot be saved")
+pub fn capture(request: &Request) -> Result<Saved> {
+    let failed = || format!("cannot save evidence in {}", request.into.display());
+    let draft = Draft::begin(&request.into).with_context(failed)?;
+    let mut report = Report::new(request, sample::take(request.process.as_ref(), request.keeper));
+    let (minidump, stacks) = take_dump(request, &mut report);
+    let given =
+        |text: &Option<String>, why| text.clone().map(String::into_bytes).ok_or(Refusal::because(why));
+    let parts = [
+        (SCREEN, given(&request.screen, "sheepdog holds no screen for it")),
+        (OUTPUT, given(&request.output, "sheepdog holds no output for it")),
+        (STACKS, stacks),
+        (DUMP, minidump),
+    ];
+    let mut written = Vec::new();
+    for (name, part) in parts {
+        match part.and_then(|bytes| draft.write(name, &bytes).map_err(unwritten)) {
+            Ok(()) => written.push(name),
+            Err(refusal) => report.lacks(name, refusal),
+        }
+    }
+    // On a full disk the other parts make way for the two that explain them, the largest first.
+    while let Err(error) = write_account(&draft, &report) {
+        let Some(name) = written.pop() else { return Err(error).with_context(failed) };
+        draft.remove(name);
+        report.lacks(name, unwritten(error));
+    }
+    let path = draft.publish(report.time, &report.reason).with_context(failed)?;
+    if let Some(kept) = request.kept {
+        folder::prune(&request.into, request.agent.as_ref(), kept);
+    }
+    Ok(Saved { path, cause: report.cause, dumped: written.contains(&DUMP) })
+}
+
+type Part = Result<Vec<u8>, Refusal>;
+
+fn unwritten(error: std::io::Error) -> Refusal {
+    Refusal::because(format!("it could not be written: {error}"))
+}
+
+fn write_account(draft: &Draft, report: &Report) -> std::io::Result<()> {
+    draft.write(SUMMARY, summary::story(report).as_bytes())?;
+    draft.write(REPORT, &serde_json::to_vec_pretty(report)?)
+}
+
+/// The minidump and the text of the stacks.
+fn take_dump(request: &Request, report: &mut Report) -> (Part, Part) {
+    let taken = match report.to_dump() {
+        candidates if candidates.is_empty() => Err(Refusal::because("the process had ended")),
+        _ if !request.dump => Err(Refusal::because("no dump was asked for")),
+        candidates => dump::take(&candidates),
+    };
+    let dump = match taken {
+        Ok(dump) => dump,
+        Err(refusal) => return (Err(refusal.clone()), Err(refusal)),
+    };
+    report.dump = Some(Dumped { pid: dump.pid, paused: dump.paused });
+    if let Some((pid, refusal)) = dump.passed_over {
+        report.lacks(&format!("a dump of pid {pid}"), refusal);
+    }
+    let stacks = dump.stacks.map(|stacks| {
+        report.learn_from(dump.pid, &stacks);
+        summary::stacks(report, dump.pid, &stacks).into_bytes()
+    });
+    (Ok(dump.minidump), stacks)
 }
 
 /// The folders in one directory, oldest first.
-pub fn list(_dir: &Path) -> Vec<Entry> {
-    Vec::new()
+pub fn list(dir: &Path) -> Vec<Entry> {
+    folder::list(dir)
 }
 
 /// The body of `sheepdog dumper`, the process that [`capture`] starts so that it can give up on it.
 pub fn dumper() -> Result<()> {
-    anyhow::bail!("no dump can be taken")
+    dump::serve()
 }
 
 impl From<crate::protocol::keeper::Capture> for Request {

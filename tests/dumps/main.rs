@@ -1,0 +1,7 @@
+//! Evidence of real processes: the causes, the dump, what the target notices, and the folders.
+
+mod causes;
+mod contents;
+mod folders;
+mod scene;
+mod target;
