@@ -29,7 +29,7 @@ pub fn story(report: &Report) -> String {
     ));
     lines.extend(report.exit.map(|exit| format!("The run {exit}.")));
     if let Some(dump) = &report.dump {
-        let (pid, milliseconds) = (dump.pid, dump.paused * 1e3);
+        let (pid, milliseconds) = (dump.pid, (dump.paused * 1e4).ceil() / 10.0);
         lines.push(format!(
             "The dump is of pid {pid}. No thread was paused for more than {milliseconds:.1} ms."
         ));

@@ -150,6 +150,17 @@ fn a_file_lock_of_any_sort_is_named_with_its_holder() {
 }
 
 #[test]
+fn a_file_lock_whose_taker_has_exited_is_traced_to_the_process_that_still_has_it() {
+    let scene = Scene::new();
+    let holder = scene.stuck(&["inherit", "file"]);
+    let waiter = scene.stuck(&["lock", "flock", "file"]).asleep();
+    assert_has(
+        &scene.dump(waiter.pid()).cause,
+        &format!("held by `stuck inherit file` (pid {})", holder.pid()),
+    );
+}
+
+#[test]
 fn an_uninterruptible_wait_is_named_and_still_has_a_stack() {
     let scene = Scene::new();
     let folder = evidence_of(&scene, &["vfork"]);

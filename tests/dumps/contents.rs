@@ -45,7 +45,8 @@ fn the_minidump_has_threads_stacks_descriptors_and_modules_and_no_heap() {
 
 #[test]
 fn every_thread_has_a_named_stack_however_the_program_was_linked_and_even_once_it_is_deleted() {
-    for flags in [&["-fPIE", "-pie"][..], &["-no-pie"], &["-O1", "-fno-inline", "-fomit-frame-pointer"]] {
+    let without_tables = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"];
+    for flags in [&["-fPIE", "-pie"][..], &["-no-pie"], &["-fomit-frame-pointer"], &without_tables] {
         let scene = Scene::built_with(flags);
         let stuck = scene.stuck(&["deadlock"]).asleep();
         fs::remove_file(scene.path("stuck")).unwrap();

@@ -144,6 +144,11 @@ int main(int argc, char **argv) {
   MODE("stdin") { ready(0); read_input(NULL); }
   MODE("pipe") { ready(0); dprintf(1, "wrote %zd\n", write(ends[1], block, sizeof block)); }
   MODE("hold") { lock_file(argv[2], argv[3]); ready(0); rest(); }
+  MODE("inherit") {
+    int file = open(argv[2], O_RDWR | O_CREAT, 0600);
+    if (!child()) return flock(file, LOCK_EX);
+    wait(NULL); ready(0); rest();
+  }
   MODE("lock") { ready(0); lock_file(argv[2], argv[3]); }
   MODE("vfork") { if (!vfork()) { settle_in(); ready(0); rest(); } }
 

@@ -165,6 +165,9 @@ impl<'a> Case<'a> {
             Some(main) => format!("unknown: its main thread {}", words::activity(self.process, main)),
             None => "unknown: its threads could not be read".into(),
         };
+        if let Some(tcp) = self.quiet_connection() {
+            line += &format!("; its connection to {} is quiet", tcp.peer);
+        }
         // It may be polling for that child, which no sample can show.
         let troubled = self.worst(self.children()).and_then(|child| self.end_of(child));
         let troubled = troubled.filter(|(_, cause)| cause.kind < Kind::Child);

@@ -73,6 +73,15 @@ fn a_running_tool_comes_before_a_kept_connection_and_its_agent_is_dumped() {
 }
 
 #[test]
+fn an_event_loop_waits_for_a_child_only_if_it_watches_it() {
+    let judge = |watched| {
+        let parent = process(10, 1, vec![events(&[3, watched])], vec![(4, Object::Process { pid: 20 })]);
+        of_tree(&[parent, process(20, 10, vec![Wait::Timer], vec![])], 10, false).kind
+    };
+    assert_eq!([judge(4), judge(5)], [Kind::Child, Kind::Unknown]);
+}
+
+#[test]
 fn waiting_for_a_lock_whose_holder_is_merely_slow_is_no_deadlock() {
     let waits =
         vec![Wait::Lock { address: 1, holder: 12 }, Wait::Lock { address: 2, holder: 12 }, Wait::Timer];

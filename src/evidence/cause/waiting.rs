@@ -128,6 +128,14 @@ impl<'a> Case<'a> {
         Some(Cause::new(Kind::SilentConnection, format!("waiting on a silent connection to {peer}")))
     }
 
+    /// A connection of its own making on which nothing arrives, whether or not anything is expected.
+    pub(super) fn quiet_connection(&self) -> Option<&'a Tcp> {
+        self.process.descriptors.iter().find_map(|descriptor| match &descriptor.object {
+            Object::Tcp(tcp) if is_silent(tcp) && !self.is_served(descriptor.number) => Some(tcp),
+            _ => None,
+        })
+    }
+
     fn listeners(&self) -> impl Iterator<Item = &'a Tcp> {
         self.process.descriptors.iter().filter_map(|descriptor| match &descriptor.object {
             Object::Tcp(tcp) if tcp.state == TcpState::Listening => Some(tcp),
@@ -164,13 +172,23 @@ impl<'a> Case<'a> {
         let has_input =
             readable.iter().any(|number| *number == 0 || self.object(*number) == Some(&Object::Terminal));
         let may_be_idle = (is_server || has_input) && !self.mid_turn;
-        let working = self.children().filter(|child| !self.is_idle_helper(child));
+        let heard_from =
+            readable.iter().filter(|number| **number != 0).flat_map(|number| self.other_ends(*number));
+        let heard_from: Vec<u32> = heard_from.map(|other| other.pid).collect();
+        // A launcher hands its child its own output, and learns of the exit by a signal.
+        let is_launched =
+            |child: &Sampled| child.descriptor(1).is_some_and(|out| Some(out) == self.process.descriptor(1));
+        let is_awaited =
+            |child: &Sampled| !is_server && (heard_from.contains(&child.pid) || is_launched(child));
+        let working = self
+            .children()
+            .filter(|child| (self.mid_turn || is_awaited(child)) && !self.is_idle_helper(child));
 
         outgoing(|tcp| tcp.unanswered || tcp.state == TcpState::Connecting)
             .or_else(|| {
                 writable.iter().filter(|_| is_restful).find_map(|number| self.full(Some(*number), None))
             })
-            .or_else(|| self.waiting_for(working.filter(|_| !is_server || self.mid_turn)))
+            .or_else(|| self.waiting_for(working))
             // The peer spoke last: an answer that broke off, or a connection kept for the next request.
             .or_else(|| outgoing(|_| true).filter(|_| !may_be_idle))
             .or_else(|| {

@@ -44,29 +44,46 @@ pub(super) fn awaited(pid: u32, descriptor: Option<i32>) -> (Option<i32>, Option
         (Some(waiter), same_file) => waiter == pid && same_file != Some(false),
         (None, same_file) => same_file == Some(true),
     };
-    let Some(wanted) = locks.iter().filter(|lock| lock.waiting).find(is_ours) else {
-        return (descriptor, None);
+    let wanted = locks.iter().filter(|lock| lock.waiting).find(is_ours);
+    let descriptor = descriptor.or_else(|| {
+        let wanted = wanted?;
+        names(pid).map(|(number, _)| number).find(|number| is_on(wanted, *number) == Some(true))
+    });
+    let held =
+        wanted.and_then(|wanted| locks.iter().find(|lock| !lock.waiting && lock.position == wanted.position));
+    let holder = match (held, descriptor) {
+        (Some(held), _) => {
+            let is_it = |lock: &Lock, _: &str| {
+                (lock.kind, lock.file, lock.start) == (held.kind, held.file, held.start)
+            };
+            // Another user's descriptors cannot be read, which leaves the table's word.
+            holder(held.pid, pid, is_it).or(held.pid)
+        }
+        // Inside a container the table leaves out a lock whose taker has exited, and its waiters.
+        (None, Some(number)) => {
+            let ours = info(pid, number);
+            let is_same =
+                |theirs: &str, key| field(&ours, key).is_some_and(|id| field(theirs, key) == Some(id));
+            holder(None, pid, |_, theirs| is_same(theirs, "ino:") && is_same(theirs, "mnt_id:"))
+        }
+        (None, None) => None,
     };
-    let descriptor = descriptor
-        .or_else(|| names(pid).map(|(number, _)| number).find(|number| is_on(wanted, *number) == Some(true)));
-    let held = locks.iter().find(|lock| !lock.waiting && lock.position == wanted.position);
-    let holder = held.and_then(|held| holder(held, pid));
+    let holder = holder.and_then(Process::of);
     (descriptor, holder.map(|found| Holder { pid: found.pid(), command: found.arguments().join(" ") }))
 }
 
-/// A lock can outlive the process that took it, in any other that inherited the descriptor.
-fn holder(held: &Lock, waiter: u32) -> Option<Process> {
+/// A lock can outlive the process that took it, in any other that has the same descriptor.
+/// `is_it` is given each lock, with the rest of what is known of its descriptor.
+fn holder(taker: Option<u32>, waiter: u32, is_it: impl Fn(&Lock, &str) -> bool) -> Option<u32> {
     let holds = |pid: &u32| {
         numbers_in(&format!("/proc/{pid}/fdinfo")).any(|number| {
             let info = info(*pid, number);
             let mut locks = info.lines().filter_map(|line| Lock::parse(line.strip_prefix("lock:")?));
-            locks.any(|lock| (lock.kind, lock.file, lock.start) == (held.kind, held.file, held.start))
+            locks.any(|lock| is_it(&lock, &info))
         })
     };
     let others = numbers_in("/proc").filter(|pid| *pid != waiter);
-    let proven = held.pid.into_iter().chain(others).chain([waiter]).find(holds);
-    // Another user's descriptors cannot be read, which leaves the table's word.
-    Process::of(proven.or(held.pid)?)
+    taker.into_iter().chain(others).chain([waiter]).find(holds)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Walks copied stacks by each module's unwind tables, and by frame pointers through generated code.
 
-use framehop::{ExplicitModuleSectionInfo, Unwinder as _};
+use framehop::{ExplicitModuleSectionInfo, FrameAddress, Unwinder as _};
 use object::{Object, ObjectSection};
 
 use super::cpu::{self, Cache, Registers, Unwinder};
@@ -61,16 +61,27 @@ struct Walker<'a> {
 }
 
 impl Walker<'_> {
-    /// It ends at the first address that is not code: a walk gone astray would print the stack's data.
     fn walk(&mut self, thread: &Copied, registers: &Registers) -> Vec<u64> {
+        let start = cpu::pointers(registers).0;
+        let walk = self.walk_from(FrameAddress::from_instruction_pointer(start), thread, registers);
+        // Code without tables, such as Bun's, is taken to have no frame when it is innermost. Posing as
+        // a caller has its frame pointer followed.
+        match FrameAddress::from_return_address(start.wrapping_add(1)) {
+            Some(as_caller) if walk.len() == 1 => self.walk_from(as_caller, thread, registers),
+            _ => walk,
+        }
+    }
+
+    /// It ends at the first address that is not code: a walk gone astray would print the stack's data.
+    fn walk_from(&mut self, first: FrameAddress, thread: &Copied, registers: &Registers) -> Vec<u64> {
         let mut read = |address| word(thread, address).ok_or(());
-        let (start, registers) = (cpu::pointers(registers).0, cpu::for_unwinding(registers));
-        let mut frames = self.unwinder.iter_frames(start, registers, &mut self.cache, &mut read);
-        let addresses = std::iter::from_fn(|| Some(frames.next().ok()??.address()));
-        addresses
-            .take_while(|address| *address == start || self.layout.is_code(*address))
-            .take(MOST_FRAMES)
-            .collect()
+        let (mut frame, mut state) = (first, cpu::for_unwinding(registers));
+        let callers = std::iter::from_fn(|| {
+            let caller = self.unwinder.unwind_frame(frame, &mut state, &mut self.cache, &mut read).ok()??;
+            frame = FrameAddress::from_return_address(caller)?;
+            self.layout.is_code(caller).then_some(caller)
+        });
+        [cpu::pointers(registers).0].into_iter().chain(callers).take(MOST_FRAMES).collect()
     }
 
     /// Tries what look like frame records in its place, and keeps the longest walk.
