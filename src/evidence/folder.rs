@@ -46,7 +46,7 @@ impl Draft {
 
     /// Two captures at once may draw the same number; the rest of their names then orders them.
     pub fn publish(self, time: Timestamp, reason: &str) -> io::Result<PathBuf> {
-        let highest = folders(&self.dir).last().map_or(0, |folder| folder.number);
+        let highest = folders(&self.dir).next_back().map_or(0, |folder| folder.number);
         for step in 1..1000 {
             let path = self.dir.join(folder_name(highest.saturating_add(step), time, reason));
             // A rename would replace an empty directory, which is not ours to do.
@@ -111,22 +111,23 @@ struct Head {
     cause: String,
 }
 
-/// Oldest first. A folder is ours only if it still has the name that its report gives it.
-fn folders(dir: &Path) -> Vec<Folder> {
-    let read = |(name, path): (String, PathBuf)| {
-        let number = name.split('-').next()?.parse().ok()?;
+/// Oldest first, each read only when it is reached. A folder is ours only if it still has the name that
+/// its report gives it.
+fn folders(dir: &Path) -> impl DoubleEndedIterator<Item = Folder> {
+    let numbered =
+        |(name, path): (String, PathBuf)| Some((name.split('-').next()?.parse().ok()?, name, path));
+    let mut candidates: Vec<(u64, String, PathBuf)> = directories(dir).filter_map(numbered).collect();
+    candidates.sort();
+    candidates.into_iter().filter_map(|(number, name, path)| {
         let Head { agent, time, reason, cause } =
             serde_json::from_slice(&fs::read(path.join(REPORT)).ok()?).ok()?;
         (name == folder_name(number, time, &reason))
             .then_some(Folder { number, entry: Entry { agent, time, reason, cause, path } })
-    };
-    let mut folders: Vec<Folder> = directories(dir).filter_map(read).collect();
-    folders.sort_by(|a, b| (a.number, &a.entry.path).cmp(&(b.number, &b.entry.path)));
-    folders
+    })
 }
 
 pub fn list(dir: &Path) -> Vec<Entry> {
-    folders(dir).into_iter().map(|folder| folder.entry).collect()
+    folders(dir).map(|folder| folder.entry).collect()
 }
 
 /// The newest of each sort stays even if `kept` is 0, because its path has just been handed out.

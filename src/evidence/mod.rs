@@ -90,9 +90,14 @@ pub fn capture(request: &Request) -> Result<Saved> {
     }
     // On a full disk the other parts make way for the two that explain them, the largest first.
     while let Err(error) = write_account(&draft, &report) {
-        let Some(name) = written.pop() else { return Err(error).with_context(failed) };
-        draft.remove(name);
-        report.lacks(name, unwritten(error));
+        if let Some(name) = written.pop() {
+            draft.remove(name);
+            report.lacks(name, unwritten(error));
+        } else if !std::mem::take(&mut report.tree.processes).is_empty() {
+            report.lacks("the processes", unwritten(error));
+        } else {
+            return Err(error).with_context(failed);
+        }
     }
     let path = draft.publish(report.time, &report.reason).with_context(failed)?;
     if let Some(kept) = request.kept {
@@ -104,7 +109,7 @@ pub fn capture(request: &Request) -> Result<Saved> {
 type Part = Result<Vec<u8>, Refusal>;
 
 fn unwritten(error: std::io::Error) -> Refusal {
-    Refusal::because(format!("it could not be written: {error}"))
+    Refusal::because(format!("it could not be written: {}", error.kind()))
 }
 
 fn write_account(draft: &Draft, report: &Report) -> std::io::Result<()> {

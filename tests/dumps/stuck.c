@@ -71,6 +71,7 @@ static void *await_work(void *timed) {
   struct timespec later = {time(NULL) + 600, 0};
   pthread_mutex_lock(&locks[0]);
   for (;;) timed ? pthread_cond_timedwait(&condition, &locks[0], &later) : pthread_cond_wait(&condition, &locks[0]);
+  return NULL;
 }
 
 static void *read_input(void *unused) {

@@ -87,6 +87,29 @@ fn a_capture_that_is_killed_leaves_the_target_running_and_no_folder_in_part() {
 }
 
 #[test]
+fn a_dumper_that_hangs_is_given_up_on_and_the_target_released() {
+    let scene = Scene::new();
+    let pool = scene.stuck(&["pool", "300"]).asleep();
+    // Again if the dumper was too quick to be caught.
+    until(|| {
+        let mut capture = scene.dump_command(None, pool.pid()).stdout(Stdio::null()).spawn().unwrap();
+        until(|| {
+            for dumper in process::descendants(capture.id(), |_| true) {
+                if inspect::threads(dumper.pid(), false).len() > 1 {
+                    process::signal(&dumper.identity, Signal::STOP).unwrap();
+                }
+            }
+            capture.try_wait().unwrap().is_some()
+        });
+        let newest = sheepdog::evidence::list(&scene.out()).pop().unwrap();
+        std::fs::read_to_string(newest.path.join("summary.txt"))
+            .unwrap()
+            .contains("the dumper was given up on")
+    });
+    until(|| pool.is_all(State::Sleeping));
+}
+
+#[test]
 fn dumps_of_one_process_at_once_all_succeed() {
     let scene = Scene::new();
     let stuck = scene.stuck(&["pool", "20"]).asleep();
