@@ -38,6 +38,14 @@ pub struct Module {
 }
 
 impl Region {
+    /// Whether it is the next segment of the same module, rather than that file mapped again: V8 maps a
+    /// part of its own program beside the code that it generates.
+    fn continues(&self, previous: &Self) -> bool {
+        const WIDEST_GAP: u64 = 64 << 20;
+        let gap = self.range.start.saturating_sub(previous.range.end);
+        self.name == previous.name && gap <= if self.offset == 0 { 0 } else { WIDEST_GAP }
+    }
+
     fn parse(line: &str) -> Option<Self> {
         let words: Vec<&str> = line.splitn(6, ' ').collect();
         let [range, access, offset, _, _, ref name @ ..] = words[..] else { return None };
@@ -62,9 +70,7 @@ impl Layout {
         }
         let named: Vec<&Region> =
             regions.iter().filter(|region| region.name.starts_with('/') || region.name == "[vdso]").collect();
-        // A program may map its own file again as data; a segment of it may begin at offset 0 as well.
-        let files =
-            named.chunk_by(|a, b| a.name == b.name && (b.offset != 0 || a.range.end == b.range.start));
+        let files = named.chunk_by(|a, b| b.continues(a));
         let code = files.filter(|parts| parts[0].offset == 0 && parts.iter().any(|part| part.executable));
         let modules = code.map(|parts| Module {
             range: parts[0].range.start..parts[parts.len() - 1].range.end,
@@ -146,5 +152,18 @@ impl Module {
 
     pub fn build_id(&self) -> Option<&[u8]> {
         self.elf()?.build_id().ok()?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_distant_mapping_of_the_same_file_is_no_part_of_its_module() {
+        let region =
+            |range| Region::parse(&format!("{range} r-xp 00001000 fe:00 7    /my bin/node")).unwrap();
+        assert!(region("600000-700000").continues(&region("400000-500000")));
+        assert!(!region("7f0000000000-7f0000001000").continues(&region("400000-500000")));
     }
 }
