@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::folder::Draft;
 use self::report::{DUMP, Dumped, OUTPUT, REPORT, Report, SCREEN, STACKS, SUMMARY};
 use crate::model::{Event, Exit, Identity, Name, RunId};
+use crate::protocol::keeper::Capture;
 use crate::sys::inspect::Refusal;
 
 /// What to save, with the parts that only the keeper and the daemon hold.
@@ -149,9 +150,9 @@ pub fn dumper() -> Result<()> {
     dump::serve()
 }
 
-impl From<crate::protocol::keeper::Capture> for Request {
-    fn from(capture: crate::protocol::keeper::Capture) -> Self {
-        let crate::protocol::keeper::Capture { reason, why, dump, events, into, kept } = capture;
+impl From<Capture> for Request {
+    fn from(capture: Capture) -> Self {
+        let Capture { reason, why, dump, events, into, kept } = capture;
         Self { reason, why, dump, events, into, kept, ..Self::default() }
     }
 }
