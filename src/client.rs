@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::process::Child;
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -22,7 +22,7 @@ use crate::sys::spawn;
 pub const PATIENCE: Duration = Duration::from_secs(15);
 
 /// All that the daemon inherits: it outlives whoever started it, and should hold none of their secrets.
-const PASSED_ON: [&str; 8] = [
+const PASSED_ON: [&str; 9] = [
     "HOME",
     "PATH",
     "TMPDIR",
@@ -31,6 +31,7 @@ const PASSED_ON: [&str; 8] = [
     "XDG_STATE_HOME",
     "RUST_BACKTRACE",
     "SHEEPDOG_CRASH_AT",
+    "SHEEPDOG_GUARD_PING",
 ];
 
 /// A larger daemon log is emptied when a daemon is started.
@@ -210,8 +211,12 @@ fn last_words(home: &Home) -> String {
 
 /// Starts a daemon without waiting for it. If there is one already, the new one exits.
 pub fn spawn_daemon(home: &Home) -> io::Result<Child> {
-    let mut command = spawn::newest_program();
-    spawn::detach(command.args(["daemon", "run", "--on-demand"])).env_clear().env(HOME_VARIABLE, home.root());
+    in_background(spawn::newest_program().args(["daemon", "run", "--on-demand"]), home).spawn()
+}
+
+/// Cuts the daemon or its guard loose from whoever starts it, with the daemon's log for its stderr.
+pub fn in_background<'a>(command: &'a mut Command, home: &Home) -> &'a mut Command {
+    spawn::detach(command).env_clear().env(HOME_VARIABLE, home.root());
     command.envs(PASSED_ON.iter().filter_map(|key| Some((key, std::env::var_os(key)?))));
     if let Ok(log) = File::options().create(true).append(true).open(home.daemon_log()) {
         if log.metadata().is_ok_and(|log| log.len() > LARGEST_LOG) {
@@ -219,7 +224,7 @@ pub fn spawn_daemon(home: &Home) -> io::Result<Child> {
         }
         command.stderr(log);
     }
-    command.spawn()
+    command
 }
 
 /// Tells the daemon to look at the spool, or starts one unless a person stopped it. It never waits.

@@ -219,6 +219,11 @@ pub enum Internal {
     Dumper,
     #[command(hide = true)]
     Probe { target: String },
+    #[command(hide = true)]
+    Watched {
+        #[arg(last = true, required = true)]
+        command: Vec<String>,
+    },
     #[command(hide = true, disable_help_flag = true)]
     StandIn {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]

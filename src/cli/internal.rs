@@ -9,6 +9,7 @@ use super::args::Internal;
 use crate::model::Probe;
 use crate::output::Tail;
 use crate::protocol::keeper::Evidence;
+use crate::sys::spawn;
 use crate::{evidence, guard, keeper, stand_in};
 
 /// How much of the log goes into evidence.
@@ -24,9 +25,18 @@ pub fn run(cx: &mut Context, process: Internal) -> Result<u8> {
         Internal::Capture => capture(cx)?,
         Internal::Dumper => evidence::dumper()?,
         Internal::Probe { target } => probe(&target.try_into().map_err(|error: String| anyhow!(error))?)?,
+        Internal::Watched { command } => return Err(become_watched(&command)),
         Internal::StandIn { arguments } => return stand_in::run(&arguments),
     }
     Ok(0)
+}
+
+/// `WATCHDOG_PID` has to name the agent's own pid, which only its own process can know in time.
+fn become_watched(command: &[String]) -> anyhow::Error {
+    let mut agent = std::process::Command::new(&command[0]);
+    let error =
+        spawn::replace_with(agent.args(&command[1..]).env("WATCHDOG_PID", std::process::id().to_string()));
+    anyhow!("cannot execute `{}`: {error}", command[0])
 }
 
 fn capture(cx: &Context) -> Result<()> {

@@ -52,7 +52,10 @@ impl Core {
             Action::Sent(result) => return self.answer_send(name, result),
             Action::Checked(check) => return self.answer_checks(name, &check),
         };
-        if let Some(entry) = self.agents.get_mut(name) {
+        // Nothing but a launch is worth starting a keeper for.
+        let has_keeper =
+            |entry: &&mut Entry| !matches!(entry.link, Link::Absent) || entry.record.has_launch();
+        if let Some(entry) = self.agents.get_mut(name).filter(has_keeper) {
             entry.record.enqueue(command);
         }
     }

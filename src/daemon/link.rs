@@ -23,7 +23,7 @@ impl Record {
         self.closing || self.close_index().is_some()
     }
 
-    fn has_launch(&self) -> bool {
+    pub fn has_launch(&self) -> bool {
         self.outbox.iter().any(|(_, command)| matches!(command, Command::Launch(_)))
     }
 }
@@ -43,9 +43,7 @@ impl Core {
         let Some(Entry { record, link, .. }) = self.agents.get_mut(name) else { return };
         match link {
             Link::Absent if record.has_launch() => self.open_link(name, true),
-            // Nothing but a launch is worth starting a keeper for.
-            Link::Absent => record.outbox.clear(),
-            Link::Opening(_) => {}
+            Link::Absent | Link::Opening(_) => {}
             Link::Open { to_keeper, sent, acknowledged, .. } => {
                 for (id, command) in record.outbox.iter().filter(|(id, _)| id > sent) {
                     let _ = to_keeper.send(ToKeeper::Command { id: *id, command: command.clone() });
@@ -67,7 +65,7 @@ impl Core {
                 // Not stored for its own sake: the keeper sends another to the next daemon.
                 self.apply(name, |agent, now| {
                     let reading = screen.map(|screen| kinds::of(agent.spec().settings.kind).read(&screen));
-                    agent.observe(Observation::Glimpse { run, vitals, reading }, now)
+                    agent.observe(Observation::Glimpse { run, vitals: Box::new(vitals), reading }, now)
                 });
             }
             _ => {}
@@ -123,9 +121,11 @@ impl Core {
         let (was_closing, keeper) = (record.is_closing(), record.keeper.take());
         *link = Link::Absent;
         if was_closing && failure.is_none() {
-            // What follows `Close` is for the next keeper.
-            let closed = record.close_index().filter(|_| !record.closing).map_or(0, |index| index + 1);
-            record.outbox.drain(..closed);
+            // A launch after `Close`, and what follows it, is for the next keeper.
+            let closed = record.close_index().filter(|_| !record.closing).unwrap_or(0);
+            let is_launch = |(_, command): &(u64, Command)| matches!(command, Command::Launch(_));
+            let launch = record.outbox[closed..].iter().position(is_launch);
+            record.outbox.drain(..launch.map_or(record.outbox.len(), |launch| closed + launch));
             record.closing = false;
             return self.change(name, |_, _| Vec::new());
         }

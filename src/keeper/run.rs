@@ -124,6 +124,11 @@ fn find(launch: &Launch, variables: &BTreeMap<OsString, OsString>) -> Result<Com
         io::ErrorKind::NotFound => NotStarted::passing(127, format!("`{program}` was not found")),
         _ => NotStarted::passing(126, format!("`{program}` is not executable")),
     })?;
+    if launch.watchdog.is_some() {
+        let mut command = spawn::this_program();
+        command.args(["watched", "--"]).args(&launch.command);
+        return Ok(command);
+    }
     let mut command = Command::new(path);
     spawn::called(&mut command, program).args(arguments);
     Ok(command)

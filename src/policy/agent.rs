@@ -130,7 +130,7 @@ impl Agent {
             }
             Observation::Glimpse { run, vitals, reading } => {
                 if let Some(run) = stage.run(&run) {
-                    run.take_glimpse(vitals, reading, step);
+                    run.take_glimpse(*vitals, reading, step);
                 }
             }
             Observation::Hook { run, heard } => match stage.run(&run) {

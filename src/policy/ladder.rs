@@ -84,7 +84,7 @@ impl Run {
     }
 
     fn is_watched(&self, life: &Life) -> bool {
-        self.ladder.pending.is_none() && !self.is_in_doubt(life)
+        self.ladder.pending.is_none() && !self.is_in_doubt(life) && self.work.settle_at().is_none()
     }
 
     pub fn stall_due(&self, life: &Life) -> Option<Moment> {

@@ -15,7 +15,7 @@ pub enum Observation {
     /// How a run stands, with its screen as its kind reads it if that has changed.
     Glimpse {
         run: RunId,
-        vitals: Vitals,
+        vitals: Box<Vitals>,
         reading: Option<Reading>,
     },
     Hook {

@@ -6,6 +6,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -25,7 +26,9 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)));
+        std::thread::sleep(
+            (began.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)),
+        );
     }
 }
 
@@ -66,9 +69,21 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn of(child: Child) -> Self {
+        let (identity, (done, awaited)) = (process::child_identity(child.id()), mpsc::channel::<()>());
+        // A command that hangs fails its test instead of hanging it.
+        std::thread::spawn(move || {
+            if awaited.recv_timeout(PATIENCE * 2) == Err(mpsc::RecvTimeoutError::Timeout) {
+                let _ = process::signal(&identity, Signal::KILL);
+            }
+        });
         let output = child.wait_with_output().unwrap();
+        drop(done);
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     #[track_caller]
@@ -79,7 +94,10 @@ impl Outcome {
     /// Asserts the exit code, and that stderr says `text`.
     #[track_caller]
     pub fn expect(&self, code: i32, text: &str) -> &Self {
-        assert!(self.code == code && self.stderr.contains(text), "expected {code} and {text:?}, got {self:?}");
+        assert!(
+            self.code == code && self.stderr.contains(text),
+            "expected {code} and {text:?}, got {self:?}"
+        );
         self
     }
 }
@@ -103,11 +121,13 @@ impl Sandbox {
         let root = tempfile::tempdir().unwrap();
         let base = root.path().canonicalize().unwrap();
         let (home, work, user) = (base.join(name), base.join("work"), base.join("user"));
-        [&work, &user].map(|dir| fs::create_dir(dir).unwrap());
+        [&work, &user].into_iter().for_each(|dir| fs::create_dir(dir).unwrap());
         let beside = Path::new(SHEEPDOG).parent().unwrap().display();
         let mut sandbox = Self { root, home: home.clone(), work, variables: Vec::new() };
         sandbox.set("SHEEPDOG_HOME", home).set("HOME", user).set("TMPDIR", base).set("LANG", "C.UTF-8");
-        sandbox.set("PATH", format!("{beside}:{}", std::env::var("PATH").unwrap())).set("TERM", "xterm-256color");
+        sandbox
+            .set("PATH", format!("{beside}:{}", std::env::var("PATH").unwrap()))
+            .set("TERM", "xterm-256color");
         sandbox
     }
 
@@ -191,7 +211,12 @@ impl Sandbox {
     #[track_caller]
     pub fn start(&self, name: &str, settings: &[&str], command: &[&str]) {
         let settings = settings.iter().flat_map(|setting| ["--set", setting]);
-        self.ok(&["start", name].into_iter().chain(settings).chain(["--"]).chain(command.iter().copied()).collect::<Vec<_>>());
+        self.ok(&["start", name]
+            .into_iter()
+            .chain(settings)
+            .chain(["--"])
+            .chain(command.iter().copied())
+            .collect::<Vec<_>>());
     }
 
     #[track_caller]
@@ -231,7 +256,10 @@ impl Sandbox {
 
     /// An agent's events of one type.
     pub fn events(&self, name: &str, r#type: &str) -> Vec<Value> {
-        self.all_events().into_iter().filter(|event| event["agent"] == name && event["type"] == r#type).collect()
+        self.all_events()
+            .into_iter()
+            .filter(|event| event["agent"] == name && event["type"] == r#type)
+            .collect()
     }
 
     /// Waits for an agent's `count`th event of a type, and returns it.
@@ -254,7 +282,9 @@ impl Sandbox {
     pub fn processes(&self) -> Vec<Process> {
         let marker = [[b"SHEEPDOG_HOME=", self.home.as_os_str().as_encoded_bytes()].concat()];
         let marked = process::all().into_iter().filter(|found| found.has_variables(&marker));
-        marked.flat_map(|found| process::descendants(found.pid(), |_| true).into_iter().chain([found])).collect()
+        marked
+            .flat_map(|found| process::descendants(found.pid(), |_| true).into_iter().chain([found]))
+            .collect()
     }
 
     fn tell_the_story(&self) {
