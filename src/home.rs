@@ -81,6 +81,16 @@ impl Home {
         self.root.join("daemon.log")
     }
 
+    /// The guard holds a kernel lock on this file.
+    pub fn guard_lock(&self) -> PathBuf {
+        self.root.join("guard.lock")
+    }
+
+    /// Events about the daemon itself, left for the next daemon to log.
+    pub fn notes(&self) -> PathBuf {
+        self.root.join("notes")
+    }
+
     /// Present from `daemon stop` until a person's next command.
     pub fn stop_marker(&self) -> PathBuf {
         self.root.join("daemon.stopped")

@@ -32,4 +32,6 @@ pub mod hook;
 pub mod keeper;
 pub mod stand_in;
 
+pub mod doctor;
+
 pub mod cli;

@@ -2,6 +2,7 @@
 //!
 //! Only the daemon writes. An event and the state that it caused are one transaction.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -29,9 +30,30 @@ const MIGRATIONS: [&str; 1] = ["
 
 const COLUMNS: &str = "seq, id, time, agent, run, type, data";
 
+/// Followed by the time, it is the extension of a store that has been set aside.
+const ASIDE: &str = "damaged-";
+
 pub struct Store {
     connection: Connection,
+    /// The first damage that a query ran into.
+    damage: OnceCell<String>,
 }
+
+/// The error for a store in a later format.
+#[derive(Debug)]
+pub struct TooNew(u32);
+
+impl std::fmt::Display for TooNew {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (format, known) = (self.0, MIGRATIONS.len());
+        write!(
+            f,
+            "a newer sheepdog wrote it (format {format}, and this one reads up to {known}); upgrade sheepdog"
+        )
+    }
+}
+
+impl std::error::Error for TooNew {}
 
 /// What one transaction writes.
 #[derive(Default)]
@@ -40,6 +62,14 @@ pub struct Changes<'a> {
     /// No record removes the agent.
     pub agents: Vec<(Name, Option<String>)>,
     pub meta: Vec<(&'static str, String)>,
+}
+
+/// What outlasts a damaged store.
+#[derive(Default)]
+struct Salvage {
+    agents: Vec<(String, String)>,
+    meta: Vec<(String, String)>,
+    last_seq: i64,
 }
 
 impl Store {
@@ -58,7 +88,7 @@ impl Store {
                 transaction.pragma_update(None, "user_version", done as u32 + 1)?;
                 transaction.commit()?;
             }
-            Ok(Self { connection })
+            Ok(Self { connection, damage: OnceCell::new() })
         };
         open().with_context(|| format!("cannot open {}", path.display()))
     }
@@ -68,7 +98,7 @@ impl Store {
             let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
             connection.busy_timeout(Duration::from_secs(1))?;
             checked_version(&connection)?;
-            Ok(Self { connection })
+            Ok(Self { connection, damage: OnceCell::new() })
         };
         open().with_context(|| format!("cannot read {}", path.display()))
     }
@@ -79,17 +109,71 @@ impl Store {
         matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
     }
 
-    /// Renames a damaged store, with its journal, and returns the new path. Nothing is deleted.
-    pub fn set_aside(path: &Path) -> Result<PathBuf> {
-        let aside = path.with_added_extension(format!("damaged-{}", Timestamp::now().as_millisecond()));
+    /// The damage that reading has met so far, if any.
+    pub fn damage(&self) -> Option<&str> {
+        self.damage.get().map(String::as_str)
+    }
+
+    fn noting_damage<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let result = query(&self.connection).map_err(anyhow::Error::from);
+        if let Some(error) = result.as_ref().err().filter(|error| Self::is_damage(error)) {
+            let _ = self.damage.set(error.to_string());
+        }
+        result
+    }
+
+    /// Renames a damaged store, with its journal, and starts another with the records that can still
+    /// be read. Returns that, and the old one's new path. Nothing is deleted.
+    pub fn replace(path: &Path) -> Result<(Self, PathBuf)> {
+        let salvage = Self::open_to_read(path).map(|old| old.salvage()).unwrap_or_default();
+        let aside = path.with_added_extension(format!("{ASIDE}{}", Timestamp::now().as_millisecond()));
         for suffix in ["-wal", "-shm", ""] {
-            let with_suffix = |path: &Path| PathBuf::from(format!("{}{suffix}", path.display()));
+            let with_suffix = |path: &Path| {
+                let mut name = path.as_os_str().to_owned();
+                name.push(suffix);
+                PathBuf::from(name)
+            };
             if with_suffix(path).exists() {
                 std::fs::rename(with_suffix(path), with_suffix(&aside))
                     .with_context(|| format!("cannot set {} aside", path.display()))?;
             }
         }
-        Ok(aside)
+        let mut store = Self::open(path)?;
+        // Without it, agents are adopted from their directories.
+        let _ = store.restore(&salvage);
+        Ok((store, aside))
+    }
+
+    fn salvage(&self) -> Salvage {
+        let last_seq = self.connection.query_row("SELECT seq FROM sqlite_sequence", [], |row| row.get(0));
+        // Both or neither: a record's deadlines mean nothing without the clock that they were set by.
+        let tables = self.agents().ok().zip(self.pairs("SELECT key, value FROM meta").ok());
+        let (agents, meta) = tables.unwrap_or_default();
+        Salvage { agents, meta, last_seq: last_seq.unwrap_or_default() }
+    }
+
+    fn restore(&mut self, salvage: &Salvage) -> Result<()> {
+        let transaction = self.connection.transaction()?;
+        for (table, rows) in [("agents", &salvage.agents), ("meta", &salvage.meta)] {
+            for (key, value) in rows {
+                transaction.execute(&format!("REPLACE INTO {table} VALUES (?,?)"), [key, value])?;
+            }
+        }
+        // The numbering goes on, or whoever follows the log would miss all up to their last number.
+        transaction.execute("INSERT INTO sqlite_sequence VALUES ('events', ?)", [salvage.last_seq])?;
+        Ok(transaction.commit()?)
+    }
+
+    /// The stores that [`Self::replace`] has put beside this one, oldest first.
+    pub fn those_set_aside(path: &Path) -> Vec<PathBuf> {
+        let is_aside = |file: &PathBuf| {
+            let time = file.extension().and_then(|extension| extension.to_str()?.strip_prefix(ASIDE));
+            file.file_stem() == path.file_name() && time.is_some_and(|time| time.parse::<u64>().is_ok())
+        };
+        let files = path.parent().and_then(|dir| dir.read_dir().ok()).into_iter().flatten().flatten();
+        let mut found: Vec<_> = files.map(|file| file.path()).filter(is_aside).collect();
+        found.sort();
+        found
     }
 
     /// Reads the whole file, and returns the first fault in it.
@@ -131,12 +215,21 @@ impl Store {
 
     /// Each agent's name and record.
     pub fn agents(&self) -> Result<Vec<(String, String)>> {
-        let mut query = self.connection.prepare("SELECT name, record FROM agents ORDER BY name")?;
+        self.pairs("SELECT name, record FROM agents ORDER BY name")
+    }
+
+    fn pairs(&self, sql: &str) -> Result<Vec<(String, String)>> {
+        let mut query = self.connection.prepare(sql)?;
         Ok(query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
     }
 
     pub fn has_event(&self, id: &str) -> Result<bool> {
-        Ok(self.connection.prepare_cached("SELECT 1 FROM events WHERE id = ?")?.exists([id])?)
+        self.noting_damage(|store| store.prepare_cached("SELECT 1 FROM events WHERE id = ?")?.exists([id]))
+    }
+
+    pub fn has_hook_from(&self, agent: &Name, run: &RunId) -> Result<bool> {
+        let sql = "SELECT 1 FROM events WHERE agent = ? AND run = ? AND type = 'hook' ORDER BY seq DESC";
+        self.noting_damage(|store| store.prepare(sql)?.exists([agent.as_str(), &run.0]))
     }
 
     /// The first `limit` events after `seq`.
@@ -153,14 +246,14 @@ impl Store {
     }
 
     fn events(&self, sql: &str, params: &[&dyn rusqlite::ToSql]) -> Result<Vec<Event>> {
-        Ok(self.connection.prepare_cached(sql)?.query_map(params, event)?.collect::<Result<_, _>>()?)
+        self.noting_damage(|store| store.prepare_cached(sql)?.query_map(params, event)?.collect())
     }
 
     /// Deletes those of the first `limit` events that are older than `time`, and says how many.
     pub fn prune(&mut self, time: Timestamp, limit: u32) -> Result<usize> {
         let sql =
             "DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?) AND time < ?";
-        Ok(self.connection.execute(sql, params![limit, time.as_millisecond()])?)
+        self.noting_damage(|store| store.execute(sql, params![limit, time.as_millisecond()]))
     }
 
     pub fn oldest_event_time(&self) -> Result<Option<Timestamp>> {
@@ -171,10 +264,7 @@ impl Store {
 fn checked_version(connection: &Connection) -> Result<usize> {
     let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if version as usize > MIGRATIONS.len() {
-        bail!(
-            "a newer sheepdog wrote it (format {version}, and this one reads up to {}); upgrade sheepdog",
-            MIGRATIONS.len()
-        );
+        bail!(TooNew(version));
     }
     Ok(version as usize)
 }

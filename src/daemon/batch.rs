@@ -78,7 +78,8 @@ impl Core {
     }
 
     pub fn commit(&mut self) {
-        if self.stopping {
+        if self.stopping || self.store.damage().is_some() {
+            self.batch.slots_changed = true;
             self.agents.keys().for_each(|name| self.batch.touch(name));
         }
         let is_too_soon = self.batch.retry_at.is_some_and(|at| Instant::now() < at) && !self.stopping;
@@ -112,10 +113,13 @@ impl Core {
 
     fn try_to_store(&mut self) -> bool {
         crash_point("before");
-        let stored = self.write().or_else(|error| match Store::is_damage(&error) {
-            true => self.replace_store(&error).and_then(|()| self.write()),
-            false => Err(error),
-        });
+        let stored = match self.store.damage().map(String::from) {
+            Some(damage) => self.write_to_new_store(&damage),
+            None => self.write().or_else(|error| match Store::is_damage(&error) {
+                true => self.write_to_new_store(&format!("{error:#}")),
+                false => Err(error),
+            }),
+        };
         crash_point("after");
         if let (Err(error), None) = (&stored, self.batch.retry_at) {
             self.complain(format!("the store cannot be written, so events wait until it can: {error:#}"));
@@ -138,15 +142,16 @@ impl Core {
         self.store.commit(&changes)
     }
 
-    /// Sets a damaged store aside, and has everything that is known written to a new one.
-    fn replace_store(&mut self, damage: &anyhow::Error) -> Result<()> {
-        let aside = Store::set_aside(&self.home.store())?;
+    /// Sets a damaged store aside, and writes everything that is known to a new one.
+    fn write_to_new_store(&mut self, damage: &str) -> Result<()> {
+        let (store, aside) = Store::replace(&self.home.store())?;
+        crash_point("aside");
         // Never closed: SQLite would delete the journal by its old name, which is now the new store's.
-        std::mem::forget(std::mem::replace(&mut self.store, Store::open(&self.home.store())?));
+        std::mem::forget(std::mem::replace(&mut self.store, store));
         self.agents.keys().for_each(|name| self.batch.touch(name));
         self.batch.slots_changed = true;
-        self.complain(format!("the store is damaged ({damage:#}); it is now {}", aside.display()));
-        Ok(())
+        self.complain(format!("the store is damaged ({damage}); it is now {}", aside.display()));
+        self.write()
     }
 
     /// Deletes old events, a few at a time, and the unnamed runs that they told of.

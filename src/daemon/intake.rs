@@ -8,7 +8,7 @@ use super::log;
 use crate::kinds;
 use crate::model::{Event, Fact, HookEvent, Name};
 use crate::policy::Observation;
-use crate::spool::Entry;
+use crate::spool::{Entry, Spool};
 
 /// Entries read for one commit. More would keep a request waiting for its answer.
 const AT_ONCE: usize = 500;
@@ -34,6 +34,16 @@ impl Core {
         self.list_spool();
         while let Some(entry) = self.unread.pop() {
             self.read_entry(entry);
+        }
+    }
+
+    /// Logs what the guard or `doctor` had to say while there was no daemon to say it to.
+    pub fn read_notes(&mut self) {
+        for entry in Spool::at(self.home.notes()).entries() {
+            let note =
+                std::fs::read(entry.path()).ok().and_then(|it| serde_json::from_slice::<Event>(&it).ok());
+            self.batch.events.extend(note.filter(|note| !self.store.has_event(&note.id).unwrap_or(false)));
+            self.batch.spooled.push(entry);
         }
     }
 

@@ -50,7 +50,7 @@ impl Core {
         let mut complaints = Vec::new();
         let stored = match Stored::read(&home) {
             Err(error) if Store::is_damage(&error) => {
-                let aside = Store::set_aside(&home.store())?;
+                let (_, aside) = Store::replace(&home.store())?;
                 complaints.push(format!("the store is damaged ({error:#}); it is now {}", aside.display()));
                 Stored::read(&home)
             }
@@ -88,6 +88,7 @@ impl Core {
             agents,
         };
         complaints.into_iter().for_each(|complaint| core.complain(complaint));
+        core.read_notes();
         core.reload_config();
         core.watch_slot_processes();
         core.reconnect(stored.rebooted);

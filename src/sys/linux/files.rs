@@ -1,4 +1,4 @@
-//! Permissions and programs.
+//! Permissions, locks, space and programs.
 
 use std::ffi::OsStr;
 use std::os::fd::AsFd;
@@ -26,6 +26,75 @@ pub fn make_private(path: &Path) -> io::Result<()> {
         0 => Ok(()),
         _ => fs::set_permissions(path, fs::Permissions::from_mode(0o700)),
     }
+}
+
+/// Who may use a file, going by its owner and mode.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Privacy {
+    Private,
+    OpenToOthers,
+    AnotherUsers,
+}
+
+pub fn privacy(path: &Path) -> io::Result<Privacy> {
+    let metadata = fs::metadata(path)?;
+    Ok(match (metadata.uid() == rustix::process::geteuid().as_raw(), metadata.mode() & 0o077) {
+        (false, _) => Privacy::AnotherUsers,
+        (true, 0) => Privacy::Private,
+        (true, _) => Privacy::OpenToOthers,
+    })
+}
+
+/// Gives the owner full use of a file or directory, and nobody else any.
+pub fn reserve_to_owner(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        make_private(path)?;
+    }
+    fs::set_permissions(path, fs::Permissions::from_mode(if path.is_dir() { 0o700 } else { 0o600 }))
+}
+
+/// It does not open the file: closing it again would drop this process's SQLite locks on it.
+pub fn is_writable(path: &Path) -> bool {
+    rustix::fs::access(path, Access::READ_OK | Access::WRITE_OK).is_ok()
+}
+
+/// What is left on a file system for a user without privileges.
+pub struct Space {
+    pub bytes: u64,
+    /// Missing where the number of files has no limit.
+    pub files: Option<u64>,
+}
+
+pub fn free_space(path: &Path) -> io::Result<Space> {
+    let disk = rustix::fs::statvfs(path)?;
+    let files = (disk.f_files > 0).then_some(disk.f_favail);
+    Ok(Space { bytes: disk.f_bavail.saturating_mul(disk.f_frsize), files })
+}
+
+fn id_at(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Whether `path` still leads to an open file.
+pub fn is_at(file: &fs::File, path: &Path) -> bool {
+    file.metadata().is_ok_and(|file| Some((file.dev(), file.ino())) == id_at(path))
+}
+
+/// Whether a process has the kernel's lock on `path`. Trying the lock instead would turn away
+/// whoever wanted it at that moment.
+pub fn holds_lock(pid: u32, path: &Path) -> bool {
+    let Some(wanted) = id_at(path) else { return false };
+    let is_locked = |number: &OsStr| {
+        let info = fs::read_to_string(format!("/proc/{pid}/fdinfo/{}", number.display()));
+        info.is_ok_and(|info| info.contains("FLOCK"))
+    };
+    let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    descriptors.any(|open| is_locked(&open.file_name()) && id_at(&open.path()) == Some(wanted))
+}
+
+/// The file that a process is running, even if it has been replaced on disk.
+pub fn executable_of(pid: u32) -> io::Result<fs::Metadata> {
+    fs::metadata(format!("/proc/{pid}/exe"))
 }
 
 /// Call it before any thread creates files: reading the mask means setting it for a moment.

@@ -9,7 +9,8 @@ pub mod spawn;
 pub mod terminal;
 
 pub use files::{
-    create_private_dir, find_program, is_same_file, make_private, memory_file, set_nonblocking, umask,
+    Privacy, Space, create_private_dir, executable_of, find_program, free_space, holds_lock, is_at,
+    is_same_file, is_writable, make_private, memory_file, privacy, reserve_to_owner, set_nonblocking, umask,
 };
 pub use rustix::event::{PollFd, PollFlags};
 
@@ -38,4 +39,15 @@ pub fn random<const N: usize>() -> [u8; N] {
 /// Time since boot: the same for every process, and never stepped.
 pub fn uptime() -> Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::Boottime).try_into().unwrap_or_default()
+}
+
+/// Where Yama lets only ancestors trace, admits that process and its children, in place of any other.
+pub fn admit_tracer(pid: u32) {
+    if let Some(pid) = pid.try_into().ok().and_then(rustix::process::Pid::from_raw) {
+        let _ = rustix::process::set_ptracer(rustix::process::PTracer::ProcessID(pid));
+    }
+}
+
+pub fn exit_of_status(status: std::process::ExitStatus) -> crate::model::Exit {
+    crate::model::Exit { code: status.code(), signal: std::os::unix::process::ExitStatusExt::signal(&status) }
 }

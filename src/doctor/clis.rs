@@ -1,0 +1,113 @@
+//! The checks of each CLI that sheepdog has a kind for.
+
+use std::io::{self, Read, Seek};
+use std::path::Path;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::{Check, Finding, Scene, Status, fine, listed};
+use crate::lock::Lock;
+use crate::model::units::show_length;
+use crate::model::{AgentView, Kind, Phase, Spec, text};
+use crate::spool::Spool;
+use crate::store::Store;
+use crate::sys::process::{self, Signal};
+use crate::sys::{self, spawn};
+
+/// A CLI written in JavaScript takes seconds to start from a cold disk.
+const VERSION_PATIENCE: Duration = Duration::from_secs(10);
+
+pub fn checks(scene: &Scene) -> Vec<Check> {
+    let check = |kind: &Kind| {
+        let findings: Vec<_> = [installed(kind.word())].into_iter().chain(hooks(scene, *kind)).collect();
+        Check::new(kind.word(), findings)
+    };
+    Kind::ALL.iter().filter(|kind| **kind != Kind::Generic).map(check).collect()
+}
+
+fn installed(program: &str) -> Finding {
+    let path = match sys::find_program(program, std::env::var_os("PATH").as_deref(), Path::new(".")) {
+        Ok(path) => path,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return fine("not on PATH"),
+        Err(_) => return Status::Warn.because("on PATH, but not executable", "install it again"),
+    };
+    match version(&path) {
+        Ok(version) => fine(format!("{version} at {}", path.display())),
+        Err(error) => Status::Warn.because(
+            format!("`{} --version` failed: {error}", path.display()),
+            "run it yourself to see why, or install it again",
+        ),
+    }
+}
+
+fn version(program: &Path) -> io::Result<String> {
+    // Not a pipe, which something that it leaves behind could hold open.
+    let mut output = sys::memory_file()?;
+    let mut command = std::process::Command::new(program);
+    command.arg("--version").stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null());
+    let mut child = spawn::in_own_group(&mut command).spawn()?;
+    let deadline = Instant::now() + VERSION_PATIENCE;
+    let status = loop {
+        match child.try_wait()? {
+            Some(status) => break status,
+            None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(10)),
+            None => {
+                process::signal_group(child.id(), Signal::KILL);
+                // Elsewhere, because a process that is stuck in the kernel outlasts KILL.
+                std::thread::spawn(move || child.wait());
+                return Err(io::Error::other(format!("no answer in {}", show_length(VERSION_PATIENCE))));
+            }
+        }
+    };
+    if !status.success() {
+        return Err(io::Error::other(format!("it {}", sys::exit_of_status(status))));
+    }
+    let mut printed = Vec::new();
+    output.rewind()?;
+    output.take(4096).read_to_end(&mut printed)?;
+    let printed = String::from_utf8_lossy(&printed);
+    Ok(text::cut(&text::one_line(printed.trim().lines().next().unwrap_or("no version")), 60))
+}
+
+/// Nothing if no agent of that kind has got far enough to tell.
+fn hooks(scene: &Scene, kind: Kind) -> Option<Finding> {
+    // Before the store, so that an event on its way from one to the other is seen in either.
+    let is_spool_empty = Spool::at(scene.home.spool()).entries().is_empty();
+    let store = Store::open_to_read(&scene.home.store()).ok()?;
+    let (mut heard, mut silent) = (0, Vec::new());
+    for agent in scene.agents.iter().filter(|agent| agent.kind == kind && scene.running.contains(&agent.name))
+    {
+        match store.has_hook_from(&agent.name, agent.run.as_ref()?).ok()? {
+            true => heard += 1,
+            false if should_have_called(scene, agent) => silent.push(agent.name.clone()),
+            false => {}
+        }
+    }
+    let what = format!("no hook has arrived from {}", listed(&silent));
+    match (silent.is_empty(), is_spool_empty) {
+        (true, _) => (heard > 0).then(|| fine(format!("hooks arrive from {}", text::count(heard, "running agent")))),
+        (false, false) => Some(Status::Unknown.because(what, "it may be in the spool; look again once that is empty")),
+        (false, true) => Some(Status::Warn.because(
+            what,
+            "check that no flag or setting switches hooks or plugins off, and that no sandbox keeps them from \
+             writing to sheepdog's home; then `sheepdog restart NAME`",
+        )),
+    }
+}
+
+/// A CLI runs no hook while it starts, or while it asks whether to trust its directory.
+fn should_have_called(scene: &Scene, agent: &AgentView) -> bool {
+    let dir = scene.home.agent(&agent.name);
+    let is_overdue = || {
+        let spec: Spec = serde_json::from_slice(&std::fs::read(dir.spec()).ok()?).ok()?;
+        let started = Lock::read(&dir.running_lock())?.started_at;
+        Some(started.checked_add(spec.settings.start_timeout?).ok()? < Timestamp::now())
+    };
+    match agent.phase {
+        Phase::NeedsYou | Phase::Stopping => false,
+        Phase::Starting => is_overdue().unwrap_or(false),
+        _ => true,
+    }
+}

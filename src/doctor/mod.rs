@@ -1,0 +1,133 @@
+//! `doctor`: what is wrong with sheepdog itself, and how to put it right. Looking changes nothing and
+//! needs no daemon.
+
+mod clis;
+mod files;
+mod processes;
+mod repair;
+
+use serde::Serialize;
+
+use self::repair::Repair;
+pub use self::repair::fix;
+use crate::daemon;
+use crate::home::Home;
+use crate::lock;
+use crate::model::{AgentView, Name, State, words};
+use crate::sys::process::Process;
+
+words! {
+    /// From best to worst.
+    #[derive(PartialOrd, Ord)]
+    Status {
+        Ok = "ok",
+        Unknown = "unknown",
+        Warn = "warn",
+        Fail = "fail",
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    /// The worst of the checks.
+    pub overall: Status,
+    pub checks: Vec<Check>,
+    /// What `--fix` did, or tried to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repairs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Check {
+    pub name: &'static str,
+    pub status: Status,
+    /// Every finding, each with its advice.
+    pub message: String,
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub status: Status,
+    pub what: String,
+    /// Missing only when all is well.
+    pub advice: Option<String>,
+    repair: Option<Repair>,
+}
+
+impl Status {
+    fn because(self, what: impl Into<String>, advice: impl Into<String>) -> Finding {
+        Finding { status: self, what: what.into(), advice: Some(advice.into()), repair: None }
+    }
+
+    fn fixable(self, what: impl Into<String>, repair: Repair) -> Finding {
+        let advice = format!("`sheepdog doctor --fix` {}", repair.promise());
+        Finding { repair: Some(repair), ..self.because(what, advice) }
+    }
+}
+
+fn fine(what: impl Into<String>) -> Finding {
+    Finding { status: Status::Ok, what: what.into(), advice: None, repair: None }
+}
+
+/// The faults, or if there are none, `otherwise`.
+fn or_fine(faults: Vec<Finding>, otherwise: impl Into<String>) -> Vec<Finding> {
+    if faults.is_empty() { vec![fine(otherwise)] } else { faults }
+}
+
+/// Names for a sentence, of which only the first few are spelled out.
+fn listed(names: &[Name]) -> String {
+    const SHOWN: usize = 5;
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    match names.len().saturating_sub(SHOWN) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+impl Check {
+    fn new(name: &'static str, mut findings: Vec<Finding>) -> Self {
+        if findings.iter().any(|finding| finding.status != Status::Ok) {
+            findings.retain(|finding| finding.status != Status::Ok);
+        }
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.status));
+        let parts = findings.iter().flat_map(|finding| [Some(&finding.what), finding.advice.as_ref()]);
+        let message = parts.flatten().map(String::as_str).collect::<Vec<_>>().join("; ");
+        Self { name, status: findings.first().map_or(Status::Ok, |worst| worst.status), message, findings }
+    }
+}
+
+/// What more than one check goes by.
+struct Scene<'a> {
+    home: &'a Home,
+    daemon: Option<Process>,
+    /// As they were last stored; none if the store cannot be read.
+    agents: Vec<AgentView>,
+    /// By their locks.
+    running: Vec<Name>,
+}
+
+/// Runs every check. It blocks, for seconds if the daemon or a CLI does not answer.
+pub fn examine(home: &Home) -> Report {
+    let mut running = home.agent_names();
+    running.retain(|name| lock::classify(&home.agent(name).running_lock()).state == State::Running);
+    running.sort();
+    let agents = daemon::stored_views(home, true).unwrap_or_default();
+    let scene = &Scene { home, daemon: crate::guard::daemon_of(home), agents, running };
+    let mut checks = vec![
+        Check::new("daemon", vec![processes::daemon(scene)]),
+        Check::new("guard", vec![processes::guard(scene)]),
+        Check::new("keepers", processes::keepers(scene)),
+        Check::new("settings", vec![files::settings(home)]),
+        Check::new("store", files::store(home)),
+        Check::new("spool", files::spool(scene)),
+        Check::new("locks", files::locks(home)),
+        Check::new("disk", vec![files::disk(home)]),
+        Check::new("permissions", files::permissions(home)),
+        Check::new("dumps", vec![processes::dumps()]),
+    ];
+    checks.extend(clis::checks(scene));
+    let overall = checks.iter().map(|check| check.status).max().unwrap_or(Status::Ok);
+    Report { overall, checks, repairs: Vec::new() }
+}

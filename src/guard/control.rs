@@ -1,0 +1,123 @@
+//! Finding and ending the daemon and its guard from outside. Holding the home's lock is the proof of
+//! which process is which; a command line only narrows the search.
+
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use anyhow::{Context, Result, anyhow, bail};
+use jiff::Timestamp;
+
+use crate::client::{Connection, PATIENCE};
+use crate::home::{self, Home};
+use crate::model::{Event, Fact, Identity, Settings, Topic};
+use crate::protocol::api::Request;
+use crate::sys::process::{self, Process, Signal};
+use crate::{evidence, sys};
+
+/// No agent can have this name.
+const EVIDENCE_NAME: &str = "sheepdog.daemon";
+
+/// Whatever froze the daemon, a dead disk for one, may hold up the evidence too.
+const EVIDENCE_PATIENCE: Duration = Duration::from_secs(12);
+
+/// How long a daemon has to stop by itself before it is killed.
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+
+const STEP: Duration = Duration::from_millis(5);
+
+pub fn daemon_of(home: &Home) -> Option<Process> {
+    holder(&home.daemon_lock(), &["daemon", "run"])
+}
+
+pub fn guard_of(home: &Home) -> Option<Process> {
+    holder(&home.guard_lock(), &["guard"])
+}
+
+fn holder(lock: &Path, verbs: &[&str]) -> Option<Process> {
+    let holds = |found: &Process| {
+        let arguments = found.arguments();
+        let words = arguments.iter().skip(1).filter(|word| !word.starts_with('-'));
+        words.eq(verbs) && sys::holds_lock(found.pid(), lock)
+    };
+    // A child that has yet to execute its program looks the same, and shares the lock.
+    process::all().into_iter().filter(holds).min_by_key(|found| (found.identity.start, found.pid()))
+}
+
+/// Kills a process and waits for it to go.
+pub fn end(process: &Identity) -> Result<()> {
+    process::signal(process, Signal::KILL).with_context(|| format!("cannot kill pid {}", process.pid))?;
+    let began = Instant::now();
+    while Process::find(process).is_some() {
+        if began.elapsed() > PATIENCE {
+            bail!("pid {} outlasts KILL", process.pid);
+        }
+        std::thread::sleep(STEP);
+    }
+    Ok(())
+}
+
+/// Returns once neither daemon nor guard is running, and none will start by itself.
+pub fn stop(home: &Home) -> Result<()> {
+    if !home.root().exists() {
+        return Ok(());
+    }
+    // First, so that neither the guard nor a hook brings it back.
+    fs::write(home.stop_marker(), "")
+        .with_context(|| format!("cannot write {}", home.stop_marker().display()))?;
+    let (began, mut daemon) = (Instant::now(), None);
+    while daemon.as_ref().and_then(Process::find).is_some() || home::try_lock(&home.daemon_lock())?.is_none()
+    {
+        if daemon.as_ref().and_then(Process::find).is_none() {
+            daemon = daemon_of(home).map(|found| found.identity);
+        }
+        if let Ok(mut connection) = Connection::open(&home.socket()) {
+            let _ = connection.call::<()>(&Request::Shutdown, Some(began + STOP_PATIENCE));
+        }
+        match (&daemon, began.elapsed()) {
+            (_, waited) if waited > PATIENCE => {
+                bail!("the daemon holds {} and will not stop", home.daemon_lock().display())
+            }
+            (Some(frozen), waited) if waited >= STOP_PATIENCE => _ = process::signal(frozen, Signal::KILL),
+            _ => {}
+        }
+        std::thread::sleep(STEP);
+    }
+    // A daemon that stops in good order has dismissed it already.
+    guard_of(home).map_or(Ok(()), |guard| end(&guard.identity))
+}
+
+/// Saves evidence of a frozen daemon, leaves an alert for the next, and kills it. Returns the alert's text.
+pub fn replace_frozen(home: &Home, daemon: &Identity, why: &str) -> io::Result<String> {
+    let request = evidence::Request {
+        reason: "frozen".into(),
+        why: why.into(),
+        process: Some(daemon.clone()),
+        dump: true,
+        into: home.evidence_of(EVIDENCE_NAME),
+        kept: Some(Settings::default().evidence_kept.get()),
+        ..Default::default()
+    };
+    let (sender, saved) = mpsc::channel();
+    let _ = std::thread::Builder::new().spawn(move || sender.send(evidence::capture(&request)));
+    let evidence = match saved.recv_timeout(EVIDENCE_PATIENCE).unwrap_or(Err(anyhow!("it took too long"))) {
+        Ok(saved) => format!("{} ({})", saved.cause, saved.path.display()),
+        Err(error) => format!("There is no evidence: {error:#}"),
+    };
+    let account =
+        format!("the daemon (pid {}) was frozen and has been replaced: {why}. {evidence}", daemon.pid);
+    // Before the kill, after which any hook may start the daemon that is to read it.
+    let _ = leave_note(home, account.clone());
+    process::signal(daemon, Signal::KILL).map(|_| account)
+}
+
+/// Has the next daemon log an alert.
+pub fn leave_note(home: &Home, message: String) -> io::Result<()> {
+    let time = Timestamp::now();
+    let id = Event::new_id(time, u64::from_ne_bytes(sys::random()));
+    let path = home.notes().join(format!("{id}.json"));
+    let event = Event::new(id, time, None, None, &Fact::Alert { on: Topic::Trouble, message });
+    sys::create_private_dir(&home.notes())?;
+    home::write_atomically(&path, &serde_json::to_vec(&event)?)
+}

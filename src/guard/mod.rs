@@ -1,0 +1,102 @@
+//! The guard: a small process that starts the daemon again when it dies, and replaces it when it freezes.
+//!
+//! It keeps no state, so the daemon, which does the same for a dead guard, simply starts another.
+
+mod backoff;
+mod control;
+mod watch;
+
+use std::fs::File;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use self::backoff::{Backoff, End};
+pub use self::control::{daemon_of, end, guard_of, leave_note, replace_frozen, stop};
+use crate::client;
+use crate::home::{self, Home};
+use crate::model::Exit;
+use crate::model::units::show_length;
+use crate::sys::{self, process, socket};
+
+/// What `daemon run` exits with when there is a daemon already.
+const NOT_NEEDED: i32 = 3;
+
+/// While it backs off, this is how soon it notices a daemon that somebody else has started.
+const GLANCE: Duration = Duration::from_millis(250);
+
+struct Guard<'a> {
+    home: &'a Home,
+    lock: File,
+}
+
+/// Guards the home's daemon until it is no longer wanted. If there is a guard already, it returns at once.
+pub fn run(home: &Home) -> Result<()> {
+    let path = home.guard_lock();
+    let lock = home::try_lock(&path).with_context(|| format!("the guard cannot lock {}", path.display()))?;
+    if let Some(lock) = lock {
+        Guard { home, lock }.keep_daemon();
+    }
+    Ok(())
+}
+
+impl Guard<'_> {
+    fn keep_daemon(&self) {
+        let (mut backoff, mut is_taken) = (Backoff::default(), true);
+        while self.is_wanted() {
+            if is_taken && let Some(daemon) = daemon_of(self.home) {
+                self.watch(&daemon.identity);
+                (backoff, is_taken) = (Backoff::default(), false);
+                continue;
+            }
+            let began = Instant::now();
+            let end = match self.start_and_watch() {
+                Ok(None) => return,
+                // It was ended on purpose.
+                Ok(Some(exit)) if exit.is_success() => return,
+                Ok(Some(exit)) if exit.code == Some(NOT_NEEDED) => {
+                    // What holds the lock may be no daemon, and may go on holding it.
+                    std::thread::sleep(if is_taken { GLANCE } else { Duration::ZERO });
+                    is_taken = true;
+                    continue;
+                }
+                Ok(Some(exit)) => End::Exited(exit),
+                Err(error) => End::NotStarted(error.kind()),
+            };
+            let delay = backoff.after(end, began.elapsed());
+            let when = if delay.is_zero() { "now".into() } else { format!("in {}", show_length(delay)) };
+            log(format_args!("the daemon {end}; starting another {when}"));
+            is_taken = self.wait_for_another(delay);
+        }
+    }
+
+    /// False after `daemon stop`, and once the home has been deleted: a new daemon would make it again.
+    fn is_wanted(&self) -> bool {
+        sys::is_at(&self.lock, &self.home.guard_lock()) && !self.home.stop_marker().exists()
+    }
+
+    /// How the daemon ended, or nothing if the guard is no longer wanted.
+    fn start_and_watch(&self) -> std::io::Result<Option<Exit>> {
+        let mut child = client::spawn_daemon(self.home)?;
+        self.watch(&process::child_identity(child.id()));
+        self.is_wanted().then(|| child.wait().map(sys::exit_of_status)).transpose()
+    }
+
+    /// Waits out `delay`. True if a daemon has appeared meanwhile.
+    fn wait_for_another(&self, delay: Duration) -> bool {
+        let until = Instant::now() + delay;
+        while Instant::now() < until && self.is_wanted() {
+            std::thread::sleep(until.saturating_duration_since(Instant::now()).min(GLANCE));
+            if socket::connect(&self.home.socket()).is_ok() {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+/// Writes to the daemon's log, which is its stderr too. A full disk must not make it panic.
+fn log(message: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{:.0} guard: {message}", jiff::Timestamp::now());
+}

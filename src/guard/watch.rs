@@ -1,0 +1,96 @@
+//! Watching one daemon until it is gone.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+use super::{Guard, log, replace_frozen};
+use crate::client::Connection;
+use crate::model::{Identity, units};
+use crate::protocol::api::Request;
+use crate::sys::process::{self, Process};
+use crate::sys::{self, PollFd, PollFlags, socket};
+
+/// An answer is awaited for twice this, which leaves a quarter of a minute for the evidence.
+const PING_EVERY: Duration = Duration::from_secs(15);
+
+/// The wait for an answer is counted in steps, not read from a clock. However long the guard itself is
+/// kept from running, that costs the daemon one step.
+const STEPS: u32 = 120;
+
+/// In a debug build, `SHEEPDOG_GUARD_PING=200ms` sets the pace.
+fn ping_every() -> Duration {
+    let asked = std::env::var("SHEEPDOG_GUARD_PING").ok().filter(|_| cfg!(debug_assertions));
+    asked.and_then(|length| units::parse_length(&length).ok()).unwrap_or(PING_EVERY)
+}
+
+struct Watched<'a> {
+    daemon: &'a Identity,
+    /// Missing where the kernel cannot tell of an exit.
+    exit: Option<OwnedFd>,
+}
+
+impl Watched<'_> {
+    /// Waits for `length`, or until the daemon exits or writes to `ping`. True if it is still there.
+    fn lasts(&self, length: Duration, ping: Option<&Connection>) -> bool {
+        let mut fds: Vec<_> = self.exit.iter().map(|exit| PollFd::new(exit, PollFlags::IN)).collect();
+        fds.extend(ping.map(|ping| PollFd::new(&ping.stream, PollFlags::IN)));
+        let slices = if self.exit.is_some() { 1 } else { length.as_secs() as u32 + 1 };
+        (0..slices).all(|_| {
+            let _ = sys::poll(&mut fds, Some(length / slices));
+            Process::find(self.daemon).is_some()
+        })
+    }
+}
+
+impl Guard<'_> {
+    /// Returns when that daemon is gone, or the guard is no longer wanted.
+    pub(super) fn watch(&self, daemon: &Identity) {
+        let watched = Watched { daemon, exit: process::exit_watch(daemon).ok().flatten() };
+        let (every, mut is_killed) = (ping_every(), false);
+        while Process::find(daemon).is_some() && watched.lasts(every, None) && self.is_wanted() {
+            // One that outlasts KILL is in the kernel's hands, and keeps the lock until it is let go.
+            if is_killed || !self.is_frozen(&watched, every * 2) {
+                continue;
+            }
+            let why = format!("it did not answer for {}", units::show_length(every * 2));
+            match replace_frozen(self.home, daemon, &why) {
+                Ok(account) => log(account),
+                Err(error) => log(format_args!("cannot kill the frozen daemon: {error}")),
+            }
+            is_killed = true;
+        }
+    }
+
+    /// Pings it. When in doubt, it is not frozen.
+    fn is_frozen(&self, watched: &Watched, patience: Duration) -> bool {
+        let mut ping = None;
+        for _ in 0..STEPS {
+            if ping.is_none() {
+                ping = match self.send_ping() {
+                    Ok(sent) => Some(sent),
+                    // One that takes no connections is of no more use than one that does not answer.
+                    Err(error) if socket::is_absent(&error) || error.kind() == io::ErrorKind::WouldBlock => {
+                        None
+                    }
+                    Err(_) => return false,
+                };
+            }
+            let is_there = watched.lasts(patience / STEPS, ping.as_ref());
+            let is_silent =
+                |ping: &mut Connection| ping.fill().is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock);
+            let is_debugged = || Process::find(watched.daemon).is_none_or(|daemon| daemon.is_traced());
+            if !is_there || !ping.as_mut().is_none_or(is_silent) || is_debugged() || !self.is_wanted() {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn send_ping(&self) -> io::Result<Connection> {
+        let mut connection = Connection::open(&self.home.socket())?;
+        connection.stream.set_nonblocking(true)?;
+        connection.send(&Request::Ping)?;
+        Ok(connection)
+    }
+}
