@@ -109,7 +109,7 @@ impl Fact {
                 with(&hook.event, about.into_iter().find_map(Option::as_ref))
             }
             Self::Phase { phase, detail } => with(phase.word(), detail.as_ref()),
-            Self::Progress {} => "new output from the model".into(),
+            Self::Progress {} => "new output".into(),
             Self::TroubleFound { trouble, why } | Self::TroubleCleared { trouble, why } => {
                 format!("{trouble}: {why}")
             }

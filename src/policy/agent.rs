@@ -52,6 +52,8 @@ pub(super) struct Life {
     /// The latest run, live or not.
     pub run: Option<RunId>,
     pub executed: bool,
+    /// The capture that is writing up a crash, and the run that crashed.
+    pub write_up: Option<(u64, RunId)>,
     pub last_exit: Option<Exit>,
     pub conversation: Conversation,
     pub budget: Budget,
@@ -93,6 +95,7 @@ impl Agent {
             started: now.at,
             run: None,
             executed: false,
+            write_up: None,
             last_exit: None,
             conversation: Conversation::default(),
             budget: Budget::default(),
@@ -123,8 +126,8 @@ impl Agent {
                 stage.cleared(leftovers, step);
             }
             Observation::Report(report) => {
-                if let Report::Captured { result, .. } = &report {
-                    step.log_evidence(result);
+                if let Report::Captured { ticket, result, .. } = &report {
+                    step.log_evidence(*ticket, result);
                 }
                 stage.with_run(|run| run.take_report(report, step));
             }

@@ -180,14 +180,15 @@ impl Stage {
         if crashed {
             step.find_trouble(Trouble::Crashed, &why);
         }
-        let write_up = (crashed && step.life.linked).then(|| why.clone());
+        let write_up = (crashed && step.life.linked).then(|| (run.id.clone(), why.clone()));
         match run.weigh(wish, why, step) {
             Ok((wish, why)) => self.restart(wish, why, step),
             Err(why) => self.give_up(why, step),
         }
         // The write-up goes after a launch, so as not to delay it, but before the keeper is closed.
-        if let Some(why) = write_up {
+        if let Some((run, why)) = write_up {
             let ticket = step.ticket();
+            step.life.write_up = Some((ticket, run));
             let close =
                 step.actions.iter().position(|action| matches!(action, Action::Keeper(Command::Close(_))));
             let capture = Action::Capture { ticket, reason: "crashed", why, dump: false };

@@ -310,11 +310,15 @@ impl Run {
 }
 
 impl Step<'_> {
-    /// Logs evidence whichever run it is of: a crash is written up after the next run has started.
-    pub fn log_evidence(&mut self, result: &Result<Evidence, String>) {
-        match result {
-            Ok(saved) => self.record(Fact::Evidence { path: saved.path.clone(), cause: saved.cause.clone() }),
-            Err(error) => self.alert(Topic::Trouble, format!("evidence could not be saved: {error}")),
-        }
+    /// Logs evidence against the run that it is of: a crash is written up after the next has started.
+    pub fn log_evidence(&mut self, ticket: u64, result: &Result<Evidence, String>) {
+        let crashed = self.life.write_up.take_if(|(awaited, _)| *awaited == ticket).map(|(_, run)| run);
+        let fact = match result.clone() {
+            Ok(Evidence { path, cause, .. }) => Fact::Evidence { path, cause },
+            Err(error) => {
+                Fact::Alert { on: Topic::Trouble, message: format!("evidence could not be saved: {error}") }
+            }
+        };
+        self.actions.push(Action::Record { run: crashed.or(self.life.run.clone()), fact });
     }
 }

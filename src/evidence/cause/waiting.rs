@@ -62,7 +62,8 @@ impl<'a> Case<'a> {
 
     fn reading(&self, number: i32) -> Option<Cause> {
         match number {
-            0 => Some(self.stdin()),
+            // A shell reads a connection by making it stdin for the while.
+            0 => self.silent(0).or_else(|| Some(self.stdin())),
             _ => self.waiting_for(self.other_ends(number)).or_else(|| self.silent(number)),
         }
     }
