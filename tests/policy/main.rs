@@ -1,0 +1,9 @@
+//! The policy in virtual time, at its default timings.
+
+mod deadlines;
+mod ends;
+mod probes;
+mod slots;
+mod subagents;
+mod typing;
+mod world;

@@ -1,0 +1,138 @@
+//! Interrupts and nudges.
+
+use serde_json::json;
+use sheepdog::model::{Activity, Phase};
+use sheepdog::policy::{Opening, Stroke};
+
+use crate::world::World;
+
+/// Stalled, and interrupted with its prompt put back in the box.
+fn interrupted() -> World {
+    let mut world = World::thinking(&["nudge=go on"]);
+    world.pass("6m");
+    world.hook("Interrupt", json!({}));
+    world.draft = "the task".into();
+    world.show("", Activity::Idle);
+    world.pass("1s");
+    world
+}
+
+fn nudged() -> World {
+    let mut world = interrupted();
+    world.draft = "the task go on".into();
+    world.redraw();
+    world.pass("1s");
+    world.draft.clear();
+    world.begin_turn("the task go on");
+    world
+}
+
+#[test]
+fn a_nudge_is_esc_a_paste_a_look_and_one_enter() {
+    let mut world = interrupted();
+    world.pass("5s");
+    assert_eq!(world.strokes(), [Stroke::Interrupt, Stroke::Paste(" go on".into())]);
+    assert_eq!(world.phase(), Phase::Thinking, "it is not idle between an interrupt and its nudge");
+    assert_eq!(nudged().strokes().last(), Some(&Stroke::Submit));
+}
+
+#[test]
+fn a_dialog_between_the_paste_and_the_enter_gets_no_enter() {
+    let mut world = interrupted();
+    world.show("", Activity::Blocked);
+    world.pass("5h");
+    assert_eq!(
+        (world.strokes().len(), world.remedies(), world.phase()),
+        (2, vec!["interrupt"], Phase::NeedsYou)
+    );
+}
+
+#[test]
+fn a_nudge_that_brings_no_progress_is_followed_by_a_restart_that_goes_on_with_the_turn() {
+    let mut world = nudged();
+    world.pass("6m");
+    assert_eq!(world.remedies(), ["interrupt", "nudge", "restart"]);
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: Some(_), .. })));
+}
+
+#[test]
+fn progress_after_a_nudge_starts_the_ladder_again() {
+    let mut world = nudged();
+    world.show("● at last\n✻ Pondering…", Activity::Working);
+    assert_eq!(world.view().trouble, None);
+    world.pass("6m");
+    assert_eq!(world.remedies(), ["interrupt", "nudge", "interrupt"]);
+}
+
+#[test]
+fn an_enter_that_does_not_submit_is_not_repeated() {
+    let mut world = interrupted();
+    world.draft = "the task go on".into();
+    world.redraw();
+    world.pass("7m");
+    assert_eq!(world.strokes().iter().filter(|stroke| **stroke == Stroke::Submit).count(), 1);
+    assert_eq!(world.remedies(), ["interrupt", "nudge", "restart"]);
+}
+
+#[test]
+fn a_draft_holds_the_ladder_with_one_alert_until_it_is_gone_and_a_minute_has_passed() {
+    let mut world = World::thinking(&[]);
+    world.person_types("wait, I");
+    world.pass("1h");
+    world.person_types("");
+    world.pass("59s");
+    assert_eq!(world.strokes(), []);
+    world.pass("1s");
+    assert_eq!(world.story(), "stalled@360 evidence@360 alert@360 interrupt@3660");
+}
+
+#[test]
+fn a_person_who_types_after_the_interrupt_has_taken_over() {
+    let mut world = World::thinking(&[]);
+    world.pass("6m");
+    world.hook("Interrupt", json!({}));
+    world.show("", Activity::Idle);
+    world.person_types("let me");
+    world.pass("5h");
+    assert_eq!((world.strokes(), world.view().trouble), (vec![Stroke::Interrupt], None));
+}
+
+#[test]
+fn a_transient_error_is_nudged_at_growing_intervals_and_then_restarted() {
+    let mut world = World::thinking(&["nudge=go on"]);
+    for (round, longest_wait) in ["6s", "18s", "36s", "72s", "144s", "144s"].into_iter().enumerate() {
+        world.hook(
+            "StopFailure",
+            json!({"error": "server_error", "last_assistant_message": "API Error: 529"}),
+        );
+        world.show("∷ API Error: 529", Activity::Error);
+        world.pass("3.9s");
+        assert_eq!(world.strokes().len(), 2 * round, "not at once");
+        world.pass_until(longest_wait, |world| {
+            world.strokes().len() > 2 * round || world.openings().len() > 1
+        });
+        if round < 5 {
+            world.draft = "go on".into();
+            world.redraw();
+            world.pass("1s");
+            world.draft.clear();
+            world.begin_turn("go on");
+        }
+    }
+    assert_eq!(world.remedies(), ["nudge", "nudge", "nudge", "nudge", "nudge", "restart"]);
+}
+
+#[test]
+fn a_login_or_a_usage_limit_gets_one_alert_and_no_key() {
+    let errors = [
+        ("authentication_failed", "Invalid API key", Phase::NeedsYou),
+        ("rate_limit", "You've hit your 5-hour limit · resets 5:39am", Phase::Limited),
+    ];
+    for (error, message, phase) in errors {
+        let mut world = World::thinking(&[]);
+        world.hook("StopFailure", json!({"error": error, "last_assistant_message": message}));
+        world.show("", Activity::Error);
+        world.pass("9h");
+        assert_eq!((world.phase(), world.story().as_str()), (phase, "alert@0"));
+    }
+}

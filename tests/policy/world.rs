@@ -1,0 +1,299 @@
+//! An agent, a keeper that does as it is told at once, and a clock that jumps from deadline to deadline.
+
+use std::collections::VecDeque;
+
+use serde_json::{Value, json};
+use sheepdog::config::{self, Layer, Placement};
+use sheepdog::kinds;
+use sheepdog::model::units::parse_length;
+use sheepdog::model::{
+    Activity, AgentView, Exit, Fact, Identity, Kind, Phase, Probe, RunId, Screen, Spec, State, Status,
+};
+use sheepdog::policy::{Action, Agent, Moment, Now, Observation, Opening, Stroke};
+use sheepdog::protocol::keeper::{Command, Evidence, Probed, Report, Vitals};
+
+pub const KILLED: Exit = Exit { code: None, signal: Some(9) };
+
+pub fn code(code: i32) -> Exit {
+    Exit { code: Some(code), signal: None }
+}
+
+pub struct World {
+    pub agent: Agent,
+    pub now: Moment,
+    pub vitals: Vitals,
+    /// What becomes of a probe; nothing if it hangs.
+    pub probes: Option<Probed>,
+    pub dumps_work: bool,
+    pub is_traced: bool,
+    /// Everything that the policy has asked for, and when.
+    pub actions: Vec<(Moment, Action)>,
+    /// The text in the input box, and the lines above it.
+    pub draft: String,
+    above: String,
+    inbox: VecDeque<Observation>,
+}
+
+impl World {
+    pub fn start(command: &str, settings: &[&str]) -> Self {
+        let (command, mut layer) = (shlex::split(command).unwrap(), Layer::default());
+        settings.iter().for_each(|setting| layer.add_assignment(setting).unwrap());
+        let spec = json!({"name": "a", "command": command, "dir": "/", "settings": config::resolve(&command, Placement::Background, &[&layer])});
+        let spec: Spec = serde_json::from_value(spec).unwrap();
+        let (traits, now) = (kinds::of(spec.settings.kind).traits(&spec), Moment(0));
+        let mut world = Self {
+            agent: Agent::new(spec, traits, 7, at(now)),
+            vitals: Vitals::default(),
+            probes: Some(Probed::Answered),
+            dumps_work: true,
+            is_traced: false,
+            actions: Vec::new(),
+            draft: String::new(),
+            above: String::new(),
+            inbox: VecDeque::new(),
+            now,
+        };
+        world.agent.set_subagent_stale(parse_length("6h").ok());
+        world.act(|agent, now| agent.start(None, now));
+        world
+    }
+
+    /// Claude Code at its prompt.
+    pub fn idle(settings: &[&str]) -> Self {
+        let mut world = Self::start("claude", settings);
+        world.come_up();
+        world
+    }
+
+    /// Claude Code in a turn.
+    pub fn thinking(settings: &[&str]) -> Self {
+        let mut world = Self::idle(settings);
+        world.begin_turn("the task");
+        world
+    }
+
+    pub fn come_up(&mut self) {
+        let source =
+            if matches!(self.openings().pop(), Some(Opening::Resume { .. })) { "resume" } else { "startup" };
+        self.hook("SessionStart", json!({"source": source}));
+        self.show("", Activity::Idle);
+    }
+
+    pub fn begin_turn(&mut self, prompt: &str) {
+        self.hook("UserPromptSubmit", json!({"prompt": prompt}));
+        self.show("✻ Pondering…", Activity::Working);
+    }
+
+    pub fn end_turn(&mut self) {
+        self.hook("Stop", json!({"background_tasks": []}));
+        self.show("● done", Activity::Done);
+    }
+
+    pub fn hook(&mut self, event: &str, mut payload: Value) {
+        payload["hook_event_name"] = event.into();
+        self.hook_of(self.run(), &payload);
+    }
+
+    pub fn hook_of(&mut self, run: RunId, payload: &Value) {
+        let heard = kinds::of(Kind::Claude).hear(&kinds::reduce_payload(payload).unwrap());
+        self.observe(Observation::Hook { run, heard });
+    }
+
+    /// Draws `above` over the input box, and reports a status.
+    pub fn show(&mut self, above: &str, activity: Activity) {
+        (self.above, self.vitals.status) = (above.into(), Some(Status { activity, message: None }));
+        self.redraw();
+    }
+
+    pub fn redraw(&mut self) {
+        let glimpse = self.redrawn();
+        self.observe(glimpse);
+    }
+
+    fn redrawn(&mut self) -> Observation {
+        self.vitals.output += 1;
+        self.glimpse_of_screen()
+    }
+
+    fn glimpse_of_screen(&self) -> Observation {
+        let screen = match self.vitals.status.as_ref().map(|status| status.activity) {
+            Some(Activity::Blocked) => "────\nProceed?\n❯ 1. Yes\nesc to cancel".into(),
+            Some(_) => format!("{}\n\n────\n❯ {}\n────\n", self.above, self.draft),
+            None => String::new(),
+        };
+        let reading = kinds::of(self.agent.spec().settings.kind).read(&Screen::from_text(&screen));
+        Observation::Glimpse {
+            run: self.run(),
+            vitals: Box::new(self.vitals.clone()),
+            reading: Some(reading),
+        }
+    }
+
+    /// Sends the vitals as they are, with no output.
+    pub fn glimpse(&mut self) {
+        self.observe(Observation::Glimpse {
+            run: self.run(),
+            vitals: Box::new(self.vitals.clone()),
+            reading: None,
+        });
+    }
+
+    pub fn person_types(&mut self, draft: &str) {
+        (self.vitals.keys, self.draft) = (self.vitals.keys + 1, draft.into());
+        self.redraw();
+    }
+
+    pub fn exit(&mut self, exit: Exit) {
+        self.exit_after_keys(exit, None);
+    }
+
+    pub fn exit_after_keys(&mut self, exit: Exit, since: Option<&str>) {
+        let since_keys = since.map(|since| parse_length(since).unwrap());
+        self.report(Report::Exited { run: self.run(), exit, since_keys, fed: false });
+        self.report(Report::Cleared { run: self.run(), leftovers: Vec::new() });
+        self.act(|_, _| Vec::new());
+    }
+
+    /// Stores the agent and reads it back, as a new daemon does.
+    pub fn restart_daemon(&mut self) {
+        self.agent = serde_json::from_str(&serde_json::to_string(&self.agent).unwrap()).unwrap();
+        self.observe(Observation::Linked { run: Some((self.run(), process())) });
+        let glimpse = self.glimpse_of_screen();
+        self.observe(glimpse);
+    }
+
+    pub fn pass(&mut self, length: &str) {
+        let end = self.now + parse_length(length).unwrap();
+        for _ in 0..100_000 {
+            let Some(deadline) = self.agent.next_deadline(self.now).filter(|deadline| *deadline <= end)
+            else {
+                self.now = end;
+                return;
+            };
+            self.now = self.now.max(deadline);
+            self.act(Agent::tick);
+        }
+        panic!("a deadline keeps firing at {:?}", self.now);
+    }
+
+    /// Passes time in small steps until `holds`, which must be within `limit`.
+    #[track_caller]
+    pub fn pass_until(&mut self, limit: &str, holds: impl Fn(&Self) -> bool) {
+        let end = self.now + parse_length(limit).unwrap();
+        while !holds(self) {
+            assert!(self.now < end, "nothing came of {limit}: {}", self.story());
+            self.pass("100ms");
+        }
+    }
+
+    pub fn observe(&mut self, observation: Observation) {
+        self.act(|agent, now| agent.observe(observation, now));
+    }
+
+    pub fn act(&mut self, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) {
+        let mut actions = change(&mut self.agent, at(self.now));
+        loop {
+            actions.into_iter().for_each(|action| self.obey(action));
+            let Some(observation) = self.inbox.pop_front() else { return };
+            actions = self.agent.observe(observation, at(self.now));
+        }
+    }
+
+    fn report(&mut self, report: Report) {
+        self.inbox.push_back(Observation::Report(report));
+    }
+
+    fn obey(&mut self, action: Action) {
+        match action.clone() {
+            Action::Launch { run, .. } => {
+                (self.vitals, self.draft) = Default::default();
+                self.inbox.push_back(Observation::Linked { run: None });
+                self.report(Report::Started { run: run.clone(), process: process() });
+                self.inbox.push_back(Observation::Glimpse { run, vitals: Box::default(), reading: None });
+            }
+            Action::Keeper(Command::End { run }) => {
+                self.report(Report::Exited {
+                    run: run.clone(),
+                    exit: code(143),
+                    since_keys: None,
+                    fed: false,
+                });
+                self.report(Report::Cleared { run, leftovers: Vec::new() });
+            }
+            Action::Sweep { run, .. } => self.report(Report::Cleared { run, leftovers: Vec::new() }),
+            Action::Keeper(Command::Probe { ticket, probe, .. }) => match (self.probes.clone(), probe) {
+                (Some(Probed::Answered), Probe::Redraw) => {
+                    let glimpse = self.redrawn();
+                    self.inbox.push_back(glimpse);
+                }
+                (Some(result), _) => self.report(Report::Probed { ticket, result }),
+                (None, _) => {}
+            },
+            Action::Capture { ticket, dump, .. } => {
+                let saved =
+                    Evidence { path: "/e".into(), cause: "unknown".into(), dumped: dump && self.dumps_work };
+                self.report(Report::Captured { ticket, result: Ok(saved), traced: self.is_traced });
+            }
+            Action::Type { ticket, .. } => self.report(Report::Written { ticket, refused: None }),
+            _ => {}
+        }
+        self.actions.push((self.now, action));
+    }
+
+    pub fn run(&self) -> RunId {
+        self.agent.run_id().unwrap().clone()
+    }
+
+    pub fn view(&self) -> AgentView {
+        self.agent.view(State::Running, None)
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.agent.phase()
+    }
+
+    pub fn pick<T>(&self, pick: impl Fn(&Action) -> Option<T>) -> Vec<T> {
+        self.actions.iter().filter_map(|(_, action)| pick(action)).collect()
+    }
+
+    pub fn strokes(&self) -> Vec<Stroke> {
+        self.pick(|action| if let Action::Type { stroke, .. } = action { Some(stroke.clone()) } else { None })
+    }
+
+    pub fn openings(&self) -> Vec<Opening> {
+        self.pick(
+            |action| if let Action::Launch { opening, .. } = action { Some(opening.clone()) } else { None },
+        )
+    }
+
+    /// Each trouble, capture, remedy and alert, as `WHAT@SECOND`.
+    pub fn story(&self) -> String {
+        let told = self.actions.iter().filter_map(|(when, action)| {
+            let what = match action {
+                Action::Capture { dump: true, .. } => "dump",
+                Action::Capture { .. } => "evidence",
+                Action::Record { fact: Fact::TroubleFound { trouble, .. }, .. } => trouble.word(),
+                Action::Record { fact: Fact::Remedy { remedy, .. }, .. } => remedy.word(),
+                Action::Record { fact: Fact::Alert { .. }, .. } => "alert",
+                _ => return None,
+            };
+            Some(format!("{what}@{}", when.0 / 1000))
+        });
+        told.collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn remedies(&self) -> Vec<&'static str> {
+        self.pick(|action| match action {
+            Action::Record { fact: Fact::Remedy { remedy, .. }, .. } => Some(remedy.word()),
+            _ => None,
+        })
+    }
+}
+
+fn at(at: Moment) -> Now {
+    Now { at, wall: jiff::Timestamp::from_millisecond(at.0 as i64).unwrap() }
+}
+
+fn process() -> Identity {
+    Identity { pid: 42, start: 1, serial: None, boot: "boot".into() }
+}

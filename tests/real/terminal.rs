@@ -1,0 +1,199 @@
+//! `sheepdog run -- claude` in tmux, beside plain `claude`.
+
+use crate::lab::{CAUTIOUS_CLAUDE, Lab};
+use crate::support::{Outcome, Process, eventually, is_alive, kill_and_wait, until};
+
+const MODES: &str = "#{alternate_on} #{mouse_any_flag} #{mouse_sgr_flag} #{cursor_flag}";
+const SHELL_MODES: &str = "0 0 0 1";
+
+/// A shell in a tmux server of its own.
+struct Pane<'a> {
+    lab: &'a Lab,
+    server: &'a str,
+}
+
+impl<'a> Pane<'a> {
+    fn open(lab: &'a Lab, server: &'a str) -> Self {
+        let pane = Self { lab, server };
+        let config =
+            lab.write("tmux.conf", "set -s extended-keys on\nset -s focus-events on\nset -g status off\n");
+        let shell = "PS1='$ ' bash --norc";
+        pane.tmux(&["-f", config.to_str().unwrap(), "new-session", "-d", "-x", "100", "-y", "30", shell]);
+        pane.expect("$");
+        pane
+    }
+
+    /// Runs Claude Code under `wrapper`, and waits for its input box.
+    fn claude(lab: &'a Lab, server: &'a str, wrapper: &str) -> Self {
+        let pane = Self::open(lab, server);
+        pane.enter(&format!("{wrapper} {}; echo returned $?", CAUTIOUS_CLAUDE.join(" ")));
+        pane.expect("for shortcuts");
+        pane
+    }
+
+    fn tmux(&self, arguments: &[&str]) -> String {
+        let outcome =
+            Outcome::of(self.lab.program("tmux").args(["-S", self.server]).args(arguments).spawn().unwrap());
+        outcome.expect(0, "").stdout.trim_end().into()
+    }
+
+    fn keys(&self, keys: &[&str]) {
+        self.tmux(&[&["send-keys"], keys].concat());
+    }
+
+    /// Enter follows only once the line shows, or Claude Code would take both for a paste.
+    fn enter(&self, line: &str) {
+        self.keys(&["-l", line]);
+        until("the line to show", || self.tmux(&["capture-pane", "-pJ"]).contains(line));
+        self.keys(&["Enter"]);
+    }
+
+    fn text(&self) -> String {
+        self.tmux(&["capture-pane", "-p"])
+    }
+
+    /// With its colours, and without the notice at the right that comes and goes.
+    fn picture(&self) -> Vec<String> {
+        let rows = self.tmux(&["capture-pane", "-pe"]);
+        rows.lines()
+            .map(|row| if row.contains(&" ".repeat(50)) { "" } else { row.trim_end() }.to_owned())
+            .collect()
+    }
+
+    fn modes(&self) -> String {
+        self.tmux(&["display-message", "-p", MODES])
+    }
+
+    #[track_caller]
+    fn expect(&self, text: &str) {
+        until(&format!("{text:?} in the pane"), || self.text().replace('\u{a0}', " ").contains(text));
+    }
+}
+
+impl Drop for Pane<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}:\n{}", self.server, self.picture().join("\n"));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn it_looks_and_types_like_plain_claude() {
+    let lab = Lab::new();
+    let panes = [Pane::claude(&lab, "plain", ""), Pane::claude(&lab, "wrapped", "sheepdog run --")];
+    let in_both = |act: &dyn Fn(&Pane), shows: &str| {
+        panes.iter().for_each(act);
+        panes.iter().for_each(|pane| pane.expect(shows));
+        until("the panes to agree", || {
+            panes[0].picture() == panes[1].picture() && panes[0].modes() == panes[1].modes()
+        });
+    };
+
+    in_both(&|pane| pane.keys(&["-l", "naïve 日本"]), "❯ naïve 日本");
+    assert!(panes[1].picture().concat().contains("\x1b[38;"), "it is in colour");
+    in_both(&|pane| pane.keys(&["S-Enter", "second"]), "日本\n  second");
+    let paste = |pane: &Pane| drop(pane.tmux(&["set-buffer", " one\ntwo", ";", "paste-buffer", "-p"]));
+    in_both(&paste, "second one\n  two");
+    in_both(&|pane| drop(pane.tmux(&["resize-window", "-x", "120", "-y", "24"])), &"─".repeat(120));
+    in_both(&|pane| pane.keys(&["C-c"]), "for shortcuts");
+    assert!(!panes[1].text().contains("second") && lab.requests().is_empty());
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn ctrl_z_gives_the_shell_back_and_fg_returns() {
+    let lab = Lab::new();
+    let pane = Pane::claude(
+        &lab,
+        "main",
+        "sheepdog run --name api --set probe_interval=100ms --set probe_timeout=1s --",
+    );
+    let (pid, modes) = (lab.pid("api"), pane.modes());
+
+    pane.keys(&["C-z"]);
+    pane.expect("Stopped");
+    assert_eq!(pane.modes(), SHELL_MODES);
+    until("the daemon to know", || lab.status("api")["detail"] == "suspended with Ctrl-Z");
+    assert!(Process::of(pid).unwrap().stopped);
+    assert_eq!(lab.json(&["explain", "api"])["deadlines"], serde_json::json!([]));
+
+    pane.enter("fg");
+    pane.expect("for shortcuts");
+    pane.enter("still here");
+    pane.expect("MOCK_DONE");
+    assert_eq!((pane.modes(), lab.pid("api"), lab.remedies("api")), (modes, pid, vec![]));
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn it_stays_attached_through_a_restart_and_exit_ends_it_for_good() {
+    let lab = Lab::new();
+    let pane = Pane::claude(&lab, "main", "sheepdog run --name api --set restart=always --");
+    pane.enter("the password is heron");
+    lab.wait_for_turn("api", 1);
+    until("the turn to be saved", || lab.transcript("api").contains("MOCK_DONE"));
+
+    kill_and_wait(lab.pid("api"));
+    lab.nth_event("api", "run.started", 2);
+    lab.wait("api", "idle");
+    pane.enter("and again");
+    lab.wait_for_turn("api", 2);
+    assert!(lab.requests().pop().unwrap().contains("the password is heron"));
+
+    let pid = lab.pid("api");
+    pane.enter("/exit");
+    pane.expect("returned 0");
+    assert_eq!((pane.modes().as_str(), is_alive(pid)), (SHELL_MODES, false));
+    lab.ok(&["daemon", "stop"]);
+    assert_eq!(
+        (lab.status("api")["phase"].as_str(), lab.events("api", "run.started").len()),
+        (Some("stopped"), 2)
+    );
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn detach_and_attach_restore_the_screen_and_its_modes() {
+    let lab = Lab::new();
+    let pane = Pane::claude(&lab, "main", "sheepdog run --name api --");
+    pane.enter("hello");
+    lab.wait_for_turn("api", 1);
+    pane.keys(&["-l", "a draft"]);
+    pane.expect("❯ a draft");
+    let (picture, modes) = eventually("the footer to settle", || {
+        (!pane.text().contains("for shortcuts")).then(|| (pane.picture(), pane.modes()))
+    });
+    assert_ne!(modes, SHELL_MODES);
+
+    pane.keys(&["C-\\"]);
+    pane.expect("returned 125");
+    assert_eq!(pane.modes(), SHELL_MODES);
+    lab.run(&["send", "api", "x"]).expect(3, "draft");
+
+    pane.enter("sheepdog attach api");
+    until("the same picture", || pane.picture() == picture && pane.modes() == modes);
+    pane.keys(&["S-Enter", "more"]);
+    pane.expect("a draft\n  more");
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn asking_for_the_version_only_prints_it() {
+    let lab = Lab::new();
+    let plain = Outcome::of(lab.program("claude").arg("--version").spawn().unwrap());
+    let wrapped = lab.run(&["run", "--", "claude", "--version"]);
+    assert_eq!((wrapped.code, wrapped.stdout, wrapped.stderr), (0, plain.stdout, String::new()));
+    assert!(!lab.home.exists());
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn on_pipes_it_prints_only_its_answer() {
+    let lab = Lab::new();
+    let outcome =
+        crate::support::Sandbox::feed(&mut lab.command(&["run", "--", "claude", "-p"]), "piped prompt");
+    assert_eq!((outcome.code, outcome.stdout.as_str()), (0, "MOCK_DONE\n"), "{outcome:?}");
+    assert!(lab.requests()[0].contains("piped prompt"));
+}
