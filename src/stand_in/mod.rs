@@ -10,7 +10,8 @@ mod terminal;
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::net::TcpListener;
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -106,7 +107,7 @@ impl StandIn {
         loop {
             let result = match self.prompts.pop_front() {
                 Some(prompt) => self.turn(&prompt),
-                None => self.listen(),
+                None => self.listen(None),
             };
             if let Err(Cut::Exit(_)) = result {
                 return result;
@@ -154,6 +155,7 @@ impl StandIn {
         match step {
             Step::Say(text) => self.terminal.print(format!("● {text}")),
             Step::Think(until) => self.wait(&until)?,
+            Step::Hang => self.hang()?,
             Step::Compact(until) => {
                 self.session.tell("PreCompact", json!({"trigger": "auto"}));
                 self.wait(&until)?;
@@ -185,9 +187,18 @@ impl StandIn {
     fn wait(&mut self, until: &Until) -> Result<(), Cut> {
         let began = Instant::now();
         while !until.is_over(began) {
-            self.listen()?;
+            self.listen(None)?;
         }
         Ok(())
+    }
+
+    fn hang(&mut self) -> Result<(), Cut> {
+        let model = TcpListener::bind("127.0.0.1:0")?;
+        let mut request = TcpStream::connect(model.local_addr()?)?;
+        request.write_all(b"What next?")?;
+        loop {
+            self.listen(Some(&request))?;
+        }
     }
 
     fn use_tool(&mut self, command: &str) -> Result<(), Cut> {
@@ -197,7 +208,7 @@ impl StandIn {
         self.session.tell("PreToolUse", call.clone());
         let mut tool = spawn::in_own_group(&mut shell(command)).spawn()?;
         while tool.try_wait()?.is_none() {
-            self.listen().inspect_err(|_| {
+            self.listen(None).inspect_err(|_| {
                 process::signal_group(tool.id(), Signal::KILL);
                 let _ = tool.wait();
             })?;
@@ -209,7 +220,7 @@ impl StandIn {
     fn ask(&mut self, question: String) -> Result<(), Cut> {
         self.terminal.change(|view| view.dialog = Some(question));
         let answer = loop {
-            match self.terminal.key()? {
+            match self.terminal.key(None)? {
                 Some(Key::Enter) => break Ok(()),
                 Some(Key::Escape | Key::Quit) => break Err(Cut::Interrupted),
                 _ => {}
@@ -223,8 +234,8 @@ impl StandIn {
     }
 
     /// Attends to the input box for a moment.
-    fn listen(&mut self) -> Result<(), Cut> {
-        match self.terminal.key()? {
+    fn listen(&mut self, request: Option<&TcpStream>) -> Result<(), Cut> {
+        match self.terminal.key(request)? {
             Some(Key::Paste(_)) if let Some(question) = self.ask_on_paste.take() => self.ask(question)?,
             Some(Key::Text(text) | Key::Paste(text)) => self.terminal.change(|view| view.draft += &text),
             Some(Key::Backspace) => _ = self.terminal.change(|view| view.draft.pop()),

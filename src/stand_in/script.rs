@@ -13,6 +13,8 @@ pub enum Step {
     Say(String),
     /// `think [UNTIL]`: a turning spinner and nothing else.
     Think(Until),
+    /// `hang`: a request on a real connection, which is never answered.
+    Hang,
     /// `compact [UNTIL]`
     Compact(Until),
     /// `tool COMMAND`, for the shell.
@@ -72,6 +74,7 @@ fn step(text: &str) -> Option<Step> {
     Some(match first_word(text) {
         ("say", text) => Step::Say(text.into()),
         ("think", until) => Step::Think(Until::parse(until)?),
+        ("hang", "") => Step::Hang,
         ("compact", until) => Step::Compact(Until::parse(until)?),
         ("tool", command) => Step::Tool(command.into()),
         ("ask", question) => Step::Ask(question.into()),

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::net::TcpStream;
 use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -87,14 +88,15 @@ impl Terminal {
         });
     }
 
-    /// The next key, if one comes within a moment.
-    pub fn key(&mut self) -> Result<Option<Key>> {
+    /// The next key, if one comes within a moment. `request` is watched meanwhile, as an event loop would.
+    pub fn key(&mut self, request: Option<&TcpStream>) -> Result<Option<Key>> {
         if let Some((key, length)) = decode(&self.unread) {
             self.unread.drain(..length);
             return Ok(key);
         }
         let (stdin, mut buffer) = (io::stdin(), [0; 4096]);
-        let mut fds = [PollFd::new(&stdin, PollFlags::IN)];
+        let mut fds = vec![PollFd::new(&stdin, PollFlags::IN)];
+        fds.extend(request.map(|request| PollFd::new(request, PollFlags::IN)));
         sys::poll(&mut fds, Some(GLANCE))?;
         if !fds[0].revents().is_empty() {
             let count = terminal::read_stdin(&mut buffer)?;

@@ -64,7 +64,9 @@ fn follow(stage: &mut Stage, scenario: &Scenario, narrator: &Narrator) -> Result
         for event in stage.news(scenario.agent(), after)? {
             after = event.seq;
             if let Some(fact) = event.fact() {
-                narrator.event(event.time, &fact)?;
+                if !story.repeats_a_cause(&fact) {
+                    narrator.event(event.time, &fact)?;
+                }
                 story.0.push(fact);
             }
         }

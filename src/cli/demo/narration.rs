@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::scenarios::Scenario;
 use crate::cli::print::{BAD, BOLD, FAINT, GOOD, Out, PLAIN, WARY};
-use crate::model::{Exit, Fact, Phase, Remedy, text};
+use crate::model::{Exit, Fact, Phase, Remedy, Topic, text};
 use crate::sys::terminal;
 
 /// The width of the time and the speaker, which wrapped lines hang under.
@@ -113,7 +113,8 @@ fn tell(fact: &Fact) -> Option<(&'static str, Style, String)> {
         Fact::OrphanReaped { pid, command } => {
             sheepdog(WARY, format!("reaps a leftover: `{command}`, pid {pid}"))
         }
-        Fact::Alert { on, .. } => sheepdog(WARY, format!("raises an alert: {on}")),
+        Fact::Alert { on: Topic::NeedsYou, .. } => sheepdog(WARY, "raises an alert: it needs you".into()),
+        Fact::Alert { message, .. } => sheepdog(WARY, format!("raises an alert: {message}")),
         _ => None,
     }
 }

@@ -47,7 +47,7 @@ pub const ALL: [Scenario; 6] = [
         name: "stall",
         title: "A stall",
         premise: "A model request hangs, while the spinner keeps turning.",
-        script: "say Reading the code; think; think 500ms",
+        script: "say Reading the code; hang; think 500ms",
         is_healthy: false,
         is_over: Story::finished_its_turn,
         is_handled: |story| story.remedies() == [Remedy::Interrupt, Remedy::Nudge] && story.runs() == 1,
@@ -71,7 +71,7 @@ pub const ALL: [Scenario; 6] = [
     Scenario {
         name: "slow",
         title: "Meanwhile, a slow tool",
-        premise: "Silent for four times as long as the stall.",
+        premise: "Silent for far longer than the stall.",
         script: "tool sleep 12",
         is_healthy: true,
         is_over: Story::finished_its_turn,
@@ -106,6 +106,12 @@ impl Story {
             .iter()
             .rev()
             .find_map(|fact| if let Fact::Phase { phase, .. } = fact { Some(*phase) } else { None })
+    }
+
+    /// Whether this is more evidence of what is known already.
+    pub fn repeats_a_cause(&self, fact: &Fact) -> bool {
+        let Fact::Evidence { cause: new, .. } = fact else { return false };
+        self.0.iter().any(|known| matches!(known, Fact::Evidence { cause, .. } if cause == new))
     }
 
     fn finished_its_turn(&self) -> bool {

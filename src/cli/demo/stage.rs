@@ -33,7 +33,7 @@ impl std::fmt::Display for Interrupted {
 }
 
 pub struct Stage {
-    pub daemon: Client,
+    daemon: Client,
     signals: Signals,
     started: Vec<Name>,
     dir: tempfile::TempDir,
@@ -87,16 +87,12 @@ impl Stage {
             None => Ok(events),
         }
     }
-
-    pub fn stop(&mut self, name: Name) -> Result<()> {
-        self.daemon.ask::<AgentView>(&Request::Stop { name, by_down: false }).map(drop)
-    }
 }
 
 impl Drop for Stage {
     fn drop(&mut self) {
         for name in std::mem::take(&mut self.started) {
-            let _ = self.stop(name);
+            let _ = self.daemon.ask::<AgentView>(&Request::Stop { name, by_down: false });
         }
         let _ = daemon::stop(&self.daemon.home);
     }
