@@ -1,0 +1,22 @@
+//! Supervision through the real binary, with stand-ins and shell scripts as the agents.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod agents;
+mod person;
+
+mod attach;
+mod control;
+mod daemon_loss;
+mod demo;
+mod healthy;
+mod leftovers;
+mod mistakes;
+mod output;
+mod pipes;
+mod project;
+mod restarts;
+mod secrets;
+mod stalls;
+mod typing;
