@@ -53,8 +53,8 @@ fn modes_are_undone_even_if_the_keeper_is_killed() {
 #[test]
 fn a_viewer_that_stops_reading_does_not_slow_the_agent_and_catches_up_afterwards() {
     let sandbox = Sandbox::new();
-    // Each line only sets the title, which is bulk for a viewer and little work for the screen model.
-    let flood = r#"yes "$(printf '\033]0;%0500d\007' 0)" | head -n 8000"#;
+    // More than a keeper queues for a viewer. Titles, because they are little work for the screen model.
+    let flood = r#"yes "$(printf '\033]0;%0500d\007' 0)" | head -n 12000"#;
     sandbox.start_script("a", &[], &format!("{AWAIT}; echo ready; await go; {flood}; echo the end; {IDLE}"));
     let mut person = Person::attaches(&sandbox, "a", "ready");
     signal(person.command.id(), Signal::STOP);

@@ -3,13 +3,17 @@
 use std::io::{Read, Write};
 use std::num::NonZeroU16;
 use std::process::Child;
+use std::time::Duration;
 
 use sheepdog::model::Size;
 use sheepdog::sys::terminal::Pty;
+use sheepdog::sys::{self, PollFd, PollFlags};
 
 use crate::support::{Sandbox, eventually, until};
 
 const SIZE: Size = Size { rows: 24, cols: 80 };
+
+const REFILL: Duration = Duration::from_millis(10);
 
 pub const DETACH: &str = "\x1c";
 
@@ -43,6 +47,8 @@ impl Person {
         while let Ok(count @ 1..) = self.pty.master.read(&mut buffer) {
             self.parser.process(&buffer[..count]);
             self.received.extend(&buffer[..count]);
+            // A terminal holds little, so a backlog arrives only as fast as it is read.
+            sys::poll(&mut [PollFd::new(&self.pty.master, PollFlags::IN)], Some(REFILL)).unwrap();
         }
         self.parser.screen()
     }
