@@ -1,13 +1,11 @@
 //! Ending what a run started: TERM, then KILL, sparing what is meant to outlive it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::Path;
 use std::time::{Duration, Instant};
-
-use wildmatch::WildMatch;
 
 use crate::home::{HOME_VARIABLE, Home, RUN_VARIABLE};
 use crate::model::{Identity, Leftover, RunId, text};
+use crate::policy::sparing::{Spared, program, reason_to_spare};
 use crate::protocol::keeper::Care;
 use crate::sys::process::{self, Process, Signal};
 
@@ -24,7 +22,7 @@ const MOST_LISTED: usize = 200;
 pub struct Ending {
     /// The run's own process: never spared, and no leftover.
     main: Option<Identity>,
-    keep: Vec<WildMatch>,
+    keep: Vec<String>,
     kill_at: Instant,
     told: HashSet<Identity>,
     leftovers: BTreeMap<Identity, Leftover>,
@@ -34,7 +32,7 @@ impl Ending {
     pub fn new(main: Option<Identity>, care: &Care) -> Self {
         Self {
             main,
-            keep: care.keep.iter().map(|rule| WildMatch::new(rule)).collect(),
+            keep: care.keep.clone(),
             kill_at: Instant::now() + care.stop_timeout,
             told: HashSet::new(),
             leftovers: BTreeMap::new(),
@@ -79,6 +77,20 @@ impl Ending {
         self.signal(&doomed)
     }
 
+    /// Signals these processes and everything below them. True if none is left.
+    pub fn step_listed(&mut self, listed: &[Identity]) -> bool {
+        let mut doomed = Vec::new();
+        let known: HashSet<_> = listed.iter().chain(&self.told).cloned().collect();
+        for found in known.iter().filter_map(Process::find) {
+            if self.sort(&found, &mut doomed) {
+                process::descendants(found.pid(), |below| {
+                    !known.contains(&below.identity) && self.sort(below, &mut doomed)
+                });
+            }
+        }
+        self.signal(&doomed)
+    }
+
     pub fn leftovers(self) -> Vec<Leftover> {
         self.leftovers.into_values().collect()
     }
@@ -91,7 +103,7 @@ impl Ending {
     fn sort(&mut self, found: &Process, doomed: &mut Vec<Process>) -> bool {
         let spared = match self.is_main(found) || self.told.contains(&found.identity) {
             true => None,
-            false => self.reason_to_spare(found),
+            false => reason_to_spare(&found.name, &found.arguments(), &self.keep),
         };
         match spared {
             Some(Spared::Ours) => {}
@@ -99,22 +111,6 @@ impl Ending {
             None => doomed.push(found.clone()),
         }
         doomed.last().is_some_and(|last| last.pid() == found.pid())
-    }
-
-    fn reason_to_spare(&self, found: &Process) -> Option<Spared> {
-        let arguments = found.arguments();
-        let line = arguments.join(" ");
-        if let Some(rule) = self.keep.iter().find(|rule| rule.matches(&line)) {
-            return Some(Spared::Because(format!("kept by the rule `{rule}`")));
-        }
-        let has = |word: &str| arguments.iter().any(|argument| argument == word);
-        let shared = match (program(&arguments), arguments.get(1).map(String::as_str)) {
-            ("sheepdog", Some("daemon" | "guard" | "keeper")) => return Some(Spared::Ours),
-            ("ssh-agent" | "gpg-agent" | "SCREEN", _) | ("claude", Some("daemon")) => true,
-            ("codex", Some("app-server")) => has("--managed-daemon"),
-            _ => found.name == "tmux: server",
-        };
-        shared.then(|| Spared::Because("a server that other programs share".into()))
     }
 
     fn list(&mut self, found: &Process, spared: Option<String>) {
@@ -165,14 +161,4 @@ impl Ending {
             let _ = process::signal(&found.identity, signal);
         }
     }
-}
-
-enum Spared {
-    /// sheepdog's own, started from inside the run.
-    Ours,
-    Because(String),
-}
-
-fn program(arguments: &[String]) -> &str {
-    arguments.first().and_then(|first| Path::new(first).file_name()?.to_str()).unwrap_or_default()
 }

@@ -64,6 +64,8 @@ struct Keeper {
     /// The terminal that typed or attached last is the last.
     peers: Vec<Peer>,
     next_peer: u64,
+    /// A person has detached on purpose.
+    released: bool,
     /// What viewers were last told undoes the terminal's modes.
     undo: String,
     uplink: Uplink,
@@ -106,6 +108,7 @@ pub fn keep(home: Home, name: Name) -> Result<()> {
         errands: Vec::new(),
         peers: Vec::new(),
         next_peer: 0,
+        released: false,
         undo: String::new(),
         uplink: Uplink::new(process::own_identity()?),
         timers: Timers { unclaimed: Some(Instant::now() + UNCLAIMED), ..Timers::default() },

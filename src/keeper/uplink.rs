@@ -110,6 +110,8 @@ impl Keeper {
         (self.uplink.changed, self.uplink.last_glimpse) = (None, Some(Instant::now()));
         let Some(run) = self.run.as_mut().filter(|run| run.exit.is_none()) else { return };
         run.vitals.status = self.emulator.status().cloned();
+        run.vitals.viewers = self.peers.iter().filter(|peer| peer.is_viewer()).count();
+        run.vitals.released = self.released;
         run.was_raw |= self.pty.as_ref().is_some_and(|pty| pty.is_raw());
         let screen = run.launch.watch_screen.then(|| self.emulator.screen());
         let screen = screen.filter(|screen| self.uplink.shown.as_ref() != Some(screen));

@@ -25,6 +25,7 @@ impl Keeper {
                 }
                 (TYPIST, Some(ToKeeper::Resize(size))) => self.resize(size.bounded()),
                 (TYPIST, Some(ToKeeper::Continue)) => self.come_back(id),
+                (TYPIST, Some(ToKeeper::Detach)) => self.released = true,
                 (Role::Pipes, Some(ToKeeper::EndOfInput)) => self.input_ended = true,
                 (Role::Pipes, None) if frame.channel == Channel::Keys => self.input.extend(frame.payload),
                 (TYPIST, None) => self.take_input(id, frame),
@@ -57,6 +58,7 @@ impl Keeper {
         peer.behind = has_screen;
         peer.send(&FromKeeper::Attached { detach_key });
         self.bring_forward(id);
+        self.uplink.note_change();
         let size = size.filter(|_| role == TYPIST).map(Size::bounded);
         if let Some(mut launch) = self.awaited.take() {
             self.timers.await_viewer = None;
@@ -127,12 +129,16 @@ impl Keeper {
     fn evict(&mut self, asker: u64) {
         let terminals = self.peers.iter_mut().filter(|peer| matches!(peer.role, Role::Terminal { .. }));
         let viewers = terminals.map(|peer| peer.send(&FromKeeper::Detached)).count();
+        self.released = true;
+        self.uplink.note_change();
         self.tell(asker, &FromKeeper::Evicted { viewers });
     }
 
     pub(super) fn drop_gone_peers(&mut self) {
         let lost_typist = self.peers.iter().any(|peer| peer.gone && peer.role == TYPIST);
-        self.peers.retain(|peer| !peer.gone);
+        if self.peers.extract_if(.., |peer| peer.gone).filter(Peer::is_viewer).count() > 0 {
+            self.uplink.note_change();
+        }
         if !lost_typist {
             return;
         }

@@ -13,6 +13,7 @@ mod probes;
 mod run;
 mod signals;
 mod slots;
+pub mod sparing;
 mod subagents;
 mod time;
 mod timers;

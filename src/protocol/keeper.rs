@@ -38,6 +38,8 @@ pub enum ToKeeper {
     /// The viewer is back from Ctrl-Z.
     Continue,
     EndOfInput,
+    /// The viewer is leaving on purpose, so the agent no longer belongs to its terminal.
+    Detach,
 
     /// Answered by [`FromKeeper::Screen`].
     Screen,
@@ -310,6 +312,10 @@ pub struct Vitals {
     pub unechoed: bool,
     pub status: Option<Status>,
     pub halt: Option<Halt>,
+    /// How many terminals or `run` commands are attached.
+    pub viewers: usize,
+    /// A person has detached from this keeper on purpose.
+    pub released: bool,
     pub notified: Notified,
     /// Why output is not reaching the log.
     pub log_error: Option<String>,

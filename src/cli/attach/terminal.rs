@@ -112,7 +112,10 @@ impl Relay<'_> {
 
     fn pass_on(&mut self, token: Token) -> Option<Parting> {
         match token {
-            Token::Detach => return Some(Parting::Detached),
+            Token::Detach => {
+                self.tell(&ToKeeper::Detach);
+                return Some(Parting::Detached);
+            }
             Token::Input(_, keys) if keys::is_ctrl(b'c', &keys) && self.read_only => {
                 return Some(Parting::Detached);
             }
