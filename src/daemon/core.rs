@@ -47,7 +47,7 @@ pub struct Core {
 impl Core {
     pub async fn run(&mut self, mut inbox: mpsc::Receiver<Input>) {
         let mut inputs = Vec::new();
-        while !self.stopping {
+        loop {
             self.now = self.clock.read();
             inputs.drain(..).for_each(|input| self.take(input));
             // Before any deadline: a hook that is waiting may be the progress that meets it.
@@ -57,6 +57,9 @@ impl Core {
             }
             self.prune();
             self.commit();
+            if self.stopping {
+                break;
+            }
 
             let alarm = self.plan_sleep(is_caught_up);
             tokio::select! {
