@@ -16,10 +16,11 @@ use crate::protocol::keeper::{Launch, NotStarted, Vitals};
 use crate::sys::process::{self, Process};
 use crate::sys::terminal::Pty;
 use crate::sys::{self, spawn};
+use crate::token;
 use crate::tree::Ending;
 
 /// A supervisor's variables that would be wrong for the agent if it inherited them.
-const NOT_INHERITED: [&str; 4] = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "SHEEPDOG_TOKEN"];
+const NOT_INHERITED: [&str; 4] = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", token::VARIABLE];
 
 pub struct Run {
     pub launch: Launch,
@@ -56,6 +57,10 @@ impl Run {
         set(HOME_VARIABLE, home.root().into());
         set(AGENT_VARIABLE, name.as_str().into());
         set(RUN_VARIABLE, launch.run.0.as_str().into());
+        // Few runs need it, so a full disk that keeps it from being made stops none.
+        if let Ok(user_token) = token::of_user(home) {
+            set(token::VARIABLE, token::of_run(&user_token, name, &launch.run).into());
+        }
         if let Some((notify, timeout)) = notify.as_ref().zip(launch.watchdog) {
             set("NOTIFY_SOCKET", notify.address.path.clone().into());
             set("WATCHDOG_USEC", timeout.as_micros().to_string().into());
