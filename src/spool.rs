@@ -8,6 +8,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::HookEvent;
 use crate::sys::{self, process};
 
@@ -16,8 +18,8 @@ pub const ADVISORY_CAPACITY: usize = 50_000;
 /// and with this many, starts and stops too.
 pub const CAPACITY: usize = 100_000;
 
-/// Far more than the hook ever keeps of a payload.
-const LARGEST_ENTRY: u64 = 1 << 20;
+/// More than the hook ever keeps of a payload, even if every character has to be escaped.
+const LARGEST_ENTRY: u64 = 2 << 20;
 
 /// An unfinished file this old was left by a hook that was killed.
 const ABANDONED: Duration = Duration::from_secs(600);
@@ -30,9 +32,23 @@ pub struct Spool {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry(PathBuf);
 
+/// What the file holds.
+#[derive(Serialize, Deserialize)]
+struct Contents<E> {
+    #[serde(flatten)]
+    event: E,
+    /// The run's token, for an event that is to be posted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    token: Option<String>,
+}
+
 impl Spool {
     pub fn at(dir: PathBuf) -> Self {
         Self { dir }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
     }
 
     /// Where entries that cannot be used are kept.
@@ -40,15 +56,24 @@ impl Spool {
         self.dir.with_extension("aside")
     }
 
+    /// Where an entry is once it has been set aside.
+    pub fn aside_path(&self, entry: &Entry) -> PathBuf {
+        self.aside_dir().join(entry.name())
+    }
+
     /// Returns once the event would survive a power cut.
     pub fn put(&self, event: &HookEvent) -> io::Result<Entry> {
+        self.put_with_token(event, None)
+    }
+
+    pub fn put_with_token(&self, event: &HookEvent, token: Option<&str>) -> io::Result<Entry> {
         let capacity = if event.hook.is_vital() { CAPACITY } else { ADVISORY_CAPACITY };
         let waiting = fs::read_dir(&self.dir).map(|entries| entries.take(capacity).count());
         if waiting.or_else(|_| sys::create_private_dir(&self.dir).map(|()| 0))? >= capacity {
             return Err(io::Error::other(format!("the spool is full: {capacity} events are waiting")));
         }
         let mut staged = tempfile::NamedTempFile::new_in(&self.dir)?;
-        staged.write_all(&serde_json::to_vec(event)?)?;
+        staged.write_all(&serde_json::to_vec(&Contents { event, token: token.map(String::from) })?)?;
         staged.as_file().sync_data()?;
         let path = self.dir.join(format!("{}-{:08x}.json", stamp(), u32::from_ne_bytes(sys::random())));
         staged.persist(&path)?;
@@ -74,7 +99,7 @@ impl Spool {
     /// Moves an entry out of the way, and returns where to.
     pub fn set_aside(&self, entry: &Entry) -> io::Result<PathBuf> {
         sys::create_private_dir(&self.aside_dir())?;
-        let path = self.aside_dir().join(entry.name());
+        let path = self.aside_path(entry);
         fs::rename(&entry.0, &path).map(|()| path)
     }
 
@@ -101,11 +126,16 @@ impl Entry {
     }
 
     pub fn read(&self) -> io::Result<HookEvent> {
+        self.read_with_token().map(|(event, _)| event)
+    }
+
+    pub fn read_with_token(&self) -> io::Result<(HookEvent, Option<String>)> {
         let file = self.0.metadata()?;
         if !file.is_file() || file.len() > LARGEST_ENTRY {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "it is not a file of at most 1 MiB"));
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "it is not a file of at most 2 MiB"));
         }
         serde_json::from_slice(&fs::read(&self.0)?)
+            .map(|Contents { event, token }| (event, token))
             .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
     }
 

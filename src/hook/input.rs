@@ -38,13 +38,13 @@ pub fn read_payload() -> Result<Value> {
             bail!("the payload is over 8 MiB even with its long strings cut");
         }
     }
-    parse(&json.kept)
+    parse_payload(&json.kept)
 }
 
-fn parse(bytes: &[u8]) -> Result<Value> {
+pub fn parse_payload(bytes: &[u8]) -> Result<Value> {
     let text = text::decode(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned());
     if text.trim().is_empty() {
-        bail!("stdin is empty; it should hold one hook payload as JSON");
+        bail!("the payload is empty; it should be one JSON object");
     }
     serde_json::from_str(&text)
         .or_else(|error| {
@@ -128,7 +128,7 @@ mod tests {
         let mut shortener = Shortener::default();
         json.as_bytes().chunks(chunk).for_each(|chunk| shortener.push(chunk));
         assert!(shortener.is_whole && shortener.kept.len() < 2 * LONGEST_STRING);
-        parse(&shortener.kept).unwrap()
+        parse_payload(&shortener.kept).unwrap()
     }
 
     #[test]

@@ -3,55 +3,85 @@
 //! A CLI waits for its hooks, shows their stdout to the model, and blocks a tool on exit code 2.
 //! So this is quick, prints only to stderr, and cannot fail.
 
+mod courier;
 mod input;
+mod post;
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use input::{STDIN_PATIENCE, read_payload};
+pub use courier::{ATTEMPT, BUDGET, PAUSES};
+pub use input::{STDIN_PATIENCE, parse_payload, read_payload};
+pub use post::CONNECT;
 
+use self::courier::Courier;
+use self::post::Endpoint;
 use crate::home::{AGENT_VARIABLE, Home, RUN_VARIABLE};
 use crate::model::{Event, Hook, HookEvent, Kind, RunId};
 use crate::spool::Spool;
 use crate::sys::process::Signal;
-use crate::sys::{self, signals};
-use crate::{client, kinds};
+use crate::sys::{self, PollFd, PollFlags, signals};
+use crate::{client, kinds, token};
 
 /// Runs the hook with the arguments after `hook`.
 pub fn main(arguments: impl Iterator<Item = OsString>) {
-    // Its run may be ending, and this may be that run's last event.
-    signals::ignore(&[Signal::TERM, Signal::HUP, Signal::INT, Signal::XFSZ]);
     let arguments: Vec<_> = arguments.map(|argument| argument.to_string_lossy().into_owned()).collect();
+    signals::ignore(&[Signal::XFSZ]);
+    // Its run may be ending, and this may be that run's last event. A flush loses nothing by ending.
+    if !arguments.iter().any(|word| word == "--flush") {
+        signals::ignore(&[Signal::TERM, Signal::HUP, Signal::INT]);
+    }
     if let Ok(Err(error)) = std::panic::catch_unwind(|| run(&Options::parse(&arguments))) {
-        complain(format_args!("{error:#}"));
+        say(format_args!("{error:#}"));
     }
 }
 
-fn complain(message: std::fmt::Arguments) {
-    let _ = writeln!(std::io::stderr(), "sheepdog hook: {message}");
+/// Writes a line in one piece, or drops it if stderr is a pipe that nobody empties.
+fn say(message: std::fmt::Arguments) {
+    let stderr = std::io::stderr();
+    let mut fds = [PollFd::new(&stderr, PollFlags::OUT)];
+    if sys::poll(&mut fds, Some(Duration::ZERO)).is_err() || fds[0].revents().contains(PollFlags::OUT) {
+        let _ = (&stderr).write_all(format!("sheepdog hook: {message}\n").as_bytes());
+    }
+}
+
+fn variable(key: &str) -> Option<String> {
+    Some(std::env::var(key).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 struct Options {
     kind: Kind,
+    url: Option<String>,
+    flush: bool,
 }
 
 impl Options {
     /// A mistake is reported and passed over: the event matters more.
     fn parse(arguments: &[String]) -> Self {
-        let mut options = Self { kind: Kind::Claude };
-        let mut words =
-            arguments.iter().flat_map(|word| word.splitn(if word.starts_with("--") { 2 } else { 1 }, '='));
+        let mut options = Self { kind: Kind::Claude, url: None, flush: false };
+        let mut words = arguments
+            .iter()
+            .flat_map(|word| word.splitn(if word.starts_with("--") { 2 } else { 1 }, '='))
+            .peekable();
         while let Some(word) = words.next() {
+            let mut value = || words.next_if(|next| !next.starts_with("--")).unwrap_or_default();
             match word {
-                "--kind" => match words.next().unwrap_or_default().parse() {
+                "--kind" => match value().parse() {
                     Ok(kind) => options.kind = kind,
-                    Err(error) => complain(format_args!("--kind: {error}")),
+                    Err(error) => say(format_args!("--kind: {error}")),
                 },
-                _ => complain(format_args!("ignoring {word:?}; see `sheepdog help hook`")),
+                "--url" => options.url = Some(value().into()),
+                "--flush" => options.flush = true,
+                // Only a flag is named: any other word may be a token or hold a password.
+                _ if word.starts_with("--") => {
+                    say(format_args!("ignoring {word:?}; see `sheepdog help hook`"))
+                }
+                _ => say(format_args!("ignoring an argument; see `sheepdog help hook`")),
             }
         }
         options
@@ -59,21 +89,50 @@ impl Options {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let event = event(&read_payload()?, options.kind)?;
+    let event = (!options.flush).then(|| event(&read_payload()?, options.kind)).transpose()?;
+    match &options.url {
+        Some(url) => send(event, url),
+        None => hand_over(event)?,
+    }
+    Ok(())
+}
+
+/// To the daemon of this home.
+fn hand_over(event: Option<HookEvent>) -> Result<()> {
     let home = Home::locate()?;
-    let spooled = Spool::at(home.spool()).put(&event);
+    if event.is_none() && Spool::at(home.spool()).entries().is_empty() {
+        return Ok(());
+    }
+    let spooled = event.map_or(Ok(()), |event| spool(&home, &event));
     // Even if it could not be spooled: a daemon that empties the spool makes room for the next.
     let woken = client::wake_daemon(&home);
-    spooled.with_context(|| {
+    spooled?;
+    woken.context("events are spooled, but the daemon cannot be started")
+}
+
+/// To a daemon somewhere else. None is started here: it would take the events for itself.
+fn send(event: Option<HookEvent>, url: &str) {
+    let spool = Home::locate().inspect_err(|error| say(format_args!("there is no spool: {error:#}")));
+    let courier = Courier::new(
+        Endpoint::at(url),
+        spool.ok().map(|home| Spool::at(home.spool())),
+        variable(token::VARIABLE),
+    );
+    match event {
+        Some(event) => courier.deliver(&event),
+        None => courier.flush(),
+    }
+}
+
+fn spool(home: &Home, event: &HookEvent) -> Result<()> {
+    Spool::at(home.spool()).put(event).map(drop).with_context(|| {
         format!("the {} event is lost: cannot write to {}", event.hook.event, home.spool().display())
-    })?;
-    woken.context("the event is spooled, but the daemon cannot be started")
+    })
 }
 
 /// Makes an event of a payload that reached this process, marked with the run that it is part of.
 pub fn event(payload: &Value, kind: Kind) -> Result<HookEvent> {
     let Some(hook) = kinds::reduce_payload(payload) else { bail!("the payload has no `hook_event_name`") };
-    let variable = |key| std::env::var(key).ok().filter(|value| !value.is_empty());
     let time = Timestamp::now();
     Ok(HookEvent {
         id: Event::new_id(time, u64::from_ne_bytes(sys::random())),

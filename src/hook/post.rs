@@ -1,0 +1,109 @@
+//! One attempt to hand an event to a daemon's HTTP API.
+
+use std::fmt;
+use std::io::Read;
+use std::time::Duration;
+
+use serde_json::Value;
+use ureq::Agent;
+
+use crate::model::{HookEvent, text};
+
+/// How much of an attempt may go on finding the host, and how much on connecting to it.
+pub const CONNECT: Duration = Duration::from_millis(500);
+
+/// Of a refusal, only this much is read for its reason.
+const LONGEST_REFUSAL: u64 = 4096;
+
+/// What came of an attempt, in words that hold no token.
+pub enum Outcome {
+    Taken(String),
+    /// Another attempt may do better.
+    Failed(String),
+    Refused(String),
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Taken(words) | Self::Failed(words) => f.write_str(words),
+            Self::Refused(words) => write!(f, "{words}, which is final"),
+        }
+    }
+}
+
+pub struct Endpoint {
+    url: String,
+    client: Agent,
+}
+
+impl Endpoint {
+    pub fn at(url: &str) -> Self {
+        let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
+        let base = path.trim_end_matches('/');
+        // In `http://hooks` it is the host.
+        let base = base.strip_suffix("/hooks").filter(|base| !base.ends_with(":/")).unwrap_or(base);
+        // A proxy or a redirect would hand the token to a server that nobody named, and a pooled
+        // connection that has gone stale would waste an attempt.
+        let config = Agent::config_builder()
+            .proxy(None)
+            .max_redirects(0)
+            .max_idle_connections(0)
+            .http_status_as_error(false)
+            .timeout_resolve(Some(CONNECT))
+            .timeout_connect(Some(CONNECT))
+            .user_agent(concat!("sheepdog/", env!("CARGO_PKG_VERSION")));
+        Self { url: format!("{base}/hooks{query}"), client: config.build().into() }
+    }
+
+    pub fn post(&self, event: &HookEvent, token: Option<&str>, patience: Duration) -> Outcome {
+        // The mistake is not the event's, so it stays. The address may hold a password, and is not shown.
+        if !text::is_web_address(&self.url) {
+            return Outcome::Failed("--url is not like http://127.0.0.1:7070".into());
+        }
+        let mut request = self.client.post(&self.url).config().timeout_global(Some(patience)).build();
+        if let Some(token) = token {
+            request = request.header("authorization", format!("Bearer {token}"));
+        }
+        let body = serde_json::to_vec(event).expect("events are plain data");
+        let quote = |words: &str| text::cut(&text::one_line(&without(token, words)), 200);
+        let response = match request.content_type("application/json").send(&body[..]) {
+            Ok(response) => response,
+            Err(error) => return Outcome::Failed(quote(&error.to_string())),
+        };
+        let status = response.status();
+        let mut words = format!("HTTP {}", status.as_u16());
+        if status.is_success() {
+            return Outcome::Taken(words);
+        }
+        let body = response.into_body().into_reader().take(LONGEST_REFUSAL);
+        let body: Value = serde_json::from_reader(body).unwrap_or_default();
+        words.extend(body["error"]["message"].as_str().map(|reason| format!(" ({})", quote(reason))));
+        match status.as_u16() {
+            408 | 429 | 500..600 => Outcome::Failed(words),
+            _ => Outcome::Refused(words),
+        }
+    }
+}
+
+/// Somebody else's words, which may quote the token.
+fn without(token: Option<&str>, words: &str) -> String {
+    token.map_or_else(|| words.to_owned(), |token| words.replace(token, "[token]"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_given_its_route_once() {
+        for (given, meant) in [
+            ("http://box:1", "http://box:1/hooks"),
+            ("http://box:1/hooks/", "http://box:1/hooks"),
+            ("https://box/dog/?via=a", "https://box/dog/hooks?via=a"),
+            ("http://hooks", "http://hooks/hooks"),
+        ] {
+            assert_eq!(Endpoint::at(given).url, meant);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Whatever it is given, the hook exits 0 and prints nothing on stdout.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Stdio;
+
+use crate::mock::Mock;
+use crate::scene::{VITAL, feed, harmless, hook, payload, unshared, waiting, without_daemon};
+use crate::support::{Outcome, SHEEPDOG, Sandbox};
+
+#[test]
+fn bad_flags_are_reported_and_the_event_is_kept() {
+    let sandbox = without_daemon();
+    let mistakes =
+        [&["--frob"][..], &["--kind"], &["--kind=none"], &["-x", "y"], &[""], &["--kind", "claude", "-h"]];
+    for arguments in mistakes {
+        assert!(hook(&sandbox, arguments, payload(VITAL, "a")).starts_with("sheepdog hook: "));
+    }
+    feed(sandbox.command(&["hook"]).arg(OsStr::from_bytes(b"\xff")), payload(VITAL, "a"));
+    assert_eq!(waiting(&sandbox).len(), mistakes.len() + 1);
+}
+
+#[test]
+fn input_that_is_no_payload_is_reported_and_nothing_is_kept() {
+    let (sandbox, deep) = (without_daemon(), "[".repeat(100_000));
+    for input in
+        [&b""[..], b" \n", b"{\"hook_event_name\":", b"}", b"[]", b"{}", b"\xff\xfe\0", deep.as_bytes()]
+    {
+        assert!(hook(&sandbox, &[], input).contains("payload"));
+    }
+    assert!(waiting(&sandbox).is_empty());
+}
+
+#[test]
+fn a_hundred_megabytes_of_input_are_survived() {
+    let (sandbox, filler) = (without_daemon(), "x".repeat(100 << 20));
+    assert!(!hook(&sandbox, &[], &filler).is_empty());
+    let huge = format!(r#"{{"tool_response": "{filler}", "hook_event_name": "Stop", "tool_use_id": "a"}}"#);
+    // A loaded machine may not pass that much in the time allowed, and then the hook says so.
+    let stderr = hook(&sandbox, &[], huge);
+    assert!(waiting(&sandbox) == ["a"] || stderr.contains("within 500 ms"), "{stderr}");
+}
+
+#[test]
+fn a_stdin_that_never_closes_is_not_waited_for() {
+    let sandbox = without_daemon();
+    for (input, said) in
+        [(String::new(), "within 500 ms"), ("{\"a\":".into(), "within"), (payload(VITAL, "a"), "")]
+    {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        writer.write_all(input.as_bytes()).unwrap();
+        assert!(
+            harmless(Outcome::of(sandbox.command(&["hook"]).stdin(reader).spawn().unwrap())).contains(said)
+        );
+    }
+    assert_eq!(waiting(&sandbox), ["a"]);
+}
+
+#[test]
+fn closed_or_full_streams_cost_no_event() {
+    let (sandbox, mock) = (Sandbox::new(), Mock::status(200));
+    for streams in [">&-", "2>&-", ">&- 2>&-", "2>/dev/full", "<&-"] {
+        let script = format!("exec \"$0\" hook --url {} {streams}", mock.url);
+        feed(sandbox.program("sh").args(["-c", &script, SHEEPDOG]), payload(VITAL, "a"));
+    }
+    assert_eq!(mock.taken().len(), 4);
+}
+
+#[test]
+fn a_stderr_that_nobody_reads_costs_no_event() {
+    let sandbox = without_daemon();
+    let (gone, full) = (std::io::pipe().unwrap().1, std::io::pipe().unwrap());
+    for stderr in [Stdio::from(gone), Stdio::from(full.1)] {
+        // More complaints than a pipe holds.
+        feed(sandbox.command(&["hook"]).args(["--frob"; 3000]).stderr(stderr), payload(VITAL, "a"));
+    }
+    assert_eq!(waiting(&sandbox), ["a"; 2]);
+}
+
+#[test]
+fn without_a_home_directory_the_home_variable_is_enough() {
+    let sandbox = without_daemon();
+    assert_eq!(feed(sandbox.command(&["hook"]).env_remove("HOME"), payload(VITAL, "a")), "");
+    assert_eq!(waiting(&sandbox), ["a"]);
+}
+
+#[test]
+fn with_no_home_at_all_the_hook_says_so_and_still_posts() {
+    let (sandbox, mock) = (Sandbox::new(), Mock::status(200));
+    // A user with no account has no home directory to fall back on.
+    let (flags, setup) = (["--map-user=54321"], "! id -un");
+    let script = format!("unset HOME SHEEPDOG_HOME; \"$0\" hook < p && \"$0\" hook --url {} < p", mock.url);
+    let Some(mut command) = unshared(&sandbox, &flags, &format!("{setup} > /dev/null"), &script) else {
+        return;
+    };
+    sandbox.write("p", payload(VITAL, "a"));
+    assert_eq!(feed(&mut command, "").matches("set SHEEPDOG_HOME").count(), 2);
+    assert_eq!(mock.taken(), ["a"]);
+}
