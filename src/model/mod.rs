@@ -43,6 +43,16 @@ macro_rules! words {
             }
         }
 
+        // Not derived: the derive does not see a `rename` that a macro wrote.
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                let string = utoipa::openapi::ObjectBuilder::new().schema_type(utoipa::openapi::Type::String);
+                string.enum_values(Some([$($word),+])).into()
+            }
+        }
+
+        impl utoipa::ToSchema for $name {}
+
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
                 f.pad(self.word())

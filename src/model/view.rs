@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Kind, Name, Phase, RunId, State, Trouble, units, words};
 
 /// An agent, as `ls` and `status` show it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct AgentView {
     pub name: Name,
     pub kind: Kind,
@@ -25,7 +26,9 @@ pub struct AgentView {
     pub command: Vec<String>,
     /// Whether it runs on a terminal rather than on pipes.
     pub terminal: bool,
+    #[schema(value_type = String)]
     pub dir: PathBuf,
+    #[schema(value_type = Option<String>)]
     pub file: Option<PathBuf>,
     /// Its `sheepdog.toml` has a change that only a new run applies.
     pub outdated: bool,
@@ -42,7 +45,7 @@ pub struct AgentView {
     pub last_turn: Option<LastTurn>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct LastTurn {
     pub outcome: Outcome,
     pub ended_at: Timestamp,
@@ -100,7 +103,7 @@ pub struct Check {
     pub error: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Subagent {
     pub agent: Name,
     pub id: String,
@@ -110,9 +113,10 @@ pub struct Subagent {
     pub inferred: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct SlotView {
     pub name: Name,
+    #[schema(value_type = u32, minimum = 1)]
     pub capacity: std::num::NonZeroU32,
     pub holders: Vec<String>,
     /// In the order in which they will be served.
