@@ -103,6 +103,22 @@ impl Spool {
         fs::rename(&entry.0, &path).map(|()| path)
     }
 
+    pub fn count_aside(&self) -> usize {
+        fs::read_dir(self.aside_dir()).map_or(0, Iterator::count)
+    }
+
+    /// With more than `capacity` set aside, deletes the oldest until half that many are left, and says
+    /// how many went. A hook with a wrong token would otherwise fill the disk.
+    pub fn trim_aside(&self, capacity: usize) -> usize {
+        if self.count_aside() <= capacity {
+            return 0;
+        }
+        let mut files: Vec<_> = fs::read_dir(self.aside_dir()).into_iter().flatten().flatten().collect();
+        files.sort_by_cached_key(|file| file.metadata().and_then(|file| file.modified()).ok());
+        let oldest = &files[..files.len().saturating_sub(capacity / 2)];
+        oldest.iter().filter(|file| fs::remove_file(file.path()).is_ok()).count()
+    }
+
     pub fn clear_abandoned(&self) {
         for file in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
             let age =
@@ -151,4 +167,22 @@ fn boot_tag() -> &'static str {
 
 fn stamp() -> String {
     format!("{}-{:020}", boot_tag(), sys::uptime().as_nanos())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn too_many_set_aside_costs_the_oldest() {
+        let dir = tempfile::tempdir().unwrap();
+        let spool = Spool::at(dir.path().join("spool"));
+        fs::create_dir(spool.aside_dir()).unwrap();
+        for age in 0..5 {
+            let file = fs::File::create(spool.aside_dir().join(age.to_string())).unwrap();
+            file.set_modified(std::time::SystemTime::now() - Duration::from_hours(age)).unwrap();
+        }
+        assert_eq!([spool.trim_aside(5), spool.trim_aside(4)], [0, 3]);
+        assert!(spool.aside_dir().join("0").exists() && spool.aside_dir().join("1").exists());
+    }
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::post::{Endpoint, Outcome};
 use super::say;
 use crate::model::{HookEvent, text};
-use crate::spool::{Entry, Spool};
+use crate::spool::{CAPACITY, Entry, Spool};
 use crate::token;
 
 /// The longest attempt, from looking up the host to reading the answer.
@@ -49,11 +49,20 @@ impl Courier {
 
     /// Posts everything that is waiting.
     pub fn flush(&self) {
-        let _turn = self.take_turn();
+        let Some(spool) = &self.spool else { return };
+        let (_turn, aside) = (self.take_turn(), spool.count_aside());
         let _ = self.post_waiting(|_| true);
-        match self.spool.as_ref().map_or(0, |spool| spool.entries().len()) {
-            0 => say(format_args!("nothing is left in the spool")),
-            left => say(format_args!("{} left in the spool", text::count(left, "event"))),
+        spool.clear_abandoned();
+        let left = match spool.entries().len() {
+            0 => "nothing is".into(),
+            left => text::count(left, "event"),
+        };
+        match spool.count_aside().saturating_sub(aside) {
+            0 => say(format_args!("{left} left in the spool")),
+            refused => say(format_args!(
+                "{left} left in the spool; {refused} set aside in {}",
+                spool.aside_dir().display()
+            )),
         }
     }
 
@@ -63,17 +72,17 @@ impl Courier {
         self.pauses = if event.hook.is_vital() { &PAUSES } else { &[] };
         let is_same_run = |other: &HookEvent| (&other.agent, &other.run) == (&event.agent, &event.run);
         let spool = self.spool.as_ref();
-        let spooled = spool.map(|spool| spool.put_with_token(event, self.token_to_keep()));
+        let spooled = spool.map(|spool| (spool, spool.put_with_token(event, self.token_to_keep())));
         let began = Instant::now();
         match spooled {
-            Some(Ok(entry)) => {
+            Some((spool, Ok(entry))) => {
                 self.deadline = Some(began + BUDGET);
                 let _turn = self.take_turn();
                 let _ = self.post_waiting(is_same_run);
-                self.give_verdict(event, &entry);
+                Self::give_verdict(spool, event, &entry);
             }
             unspooled => {
-                if let Some(Err(error)) = unspooled {
+                if let Some((_, Err(error))) = unspooled {
                     say(format_args!("cannot write to the spool: {error}"));
                 }
                 self.post_unspooled(event, began, is_same_run);
@@ -105,13 +114,16 @@ impl Courier {
     }
 
     /// Read from the disk, because another hook may have carried the event.
-    fn give_verdict(&self, event: &HookEvent, entry: &Entry) {
+    fn give_verdict(spool: &Spool, event: &HookEvent, entry: &Entry) {
         let verdict = if entry.path().exists() {
-            "was not delivered; it stays in the spool for a later hook or `sheepdog hook --flush`"
-        } else if self.spool.as_ref().is_some_and(|spool| spool.aside_path(entry).exists()) {
-            "was refused, and is set aside"
+            "was not delivered; it stays in the spool for a later hook or `sheepdog hook --flush`".into()
+        } else if spool.aside_path(entry).exists() {
+            if let deleted @ 1.. = spool.trim_aside(CAPACITY) {
+                say(format_args!("too many events are set aside; the oldest {deleted} were deleted"));
+            }
+            format!("was refused, and is set aside in {}", spool.aside_dir().display())
         } else {
-            "was delivered"
+            "was delivered".into()
         };
         say(format_args!("{} {verdict}", name(event)));
     }

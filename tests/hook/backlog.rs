@@ -39,6 +39,13 @@ fn a_flush_reads_no_payload_and_says_what_is_left() {
 }
 
 #[test]
+fn a_flush_says_how_many_were_refused() {
+    let (sandbox, mock) = after_an_outage(&["1", "2"]);
+    mock.answer(&[Answer::Status(401)]);
+    assert!(hook(&sandbox, &["--flush", "--url", &mock.url], "").contains("2 set aside"));
+}
+
+#[test]
 fn a_refused_or_unreadable_entry_is_set_aside_and_holds_up_no_other() {
     let (sandbox, mock) = after_an_outage(&["1", "2"]);
     fs::write(sandbox.home.join("spool/0.json"), "{\"id\":").unwrap();

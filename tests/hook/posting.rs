@@ -1,7 +1,7 @@
 //! `--url`: attempts, verdicts and what is final.
 
 use crate::mock::{Answer, Mock};
-use crate::scene::{ADVISORY, VITAL, hook, payload, set_aside, spooled, waiting};
+use crate::scene::{ADVISORY, VITAL, feed, hook, payload, set_aside, spooled, unshared, waiting};
 use crate::support::{Outcome, Sandbox, until};
 
 /// Asserts a line for each attempt, and then the verdict.
@@ -62,6 +62,19 @@ fn what_may_pass_is_tried_three_times_for_a_stop_and_once_otherwise_and_then_kep
             until("each attempt to arrive", || mock.posts().len() == attempts);
             assert_eq!((waiting(&sandbox), set_aside(&sandbox)), (vec!["a".into()], 0), "{answer:?}");
         }
+    }
+}
+
+#[test]
+fn a_lookup_that_never_ends_and_a_network_that_is_down_are_attempts_like_any_other() {
+    for (host, error) in [("box.invalid", "timeout"), ("127.0.0.1", "unreachable")] {
+        // The resolver waits for ever to open a pipe that has no writer.
+        let setup = "rm -f hosts && mkfifo hosts && mount --bind hosts /etc/hosts";
+        let (sandbox, script) = (Sandbox::new(), format!("exec \"$0\" hook --url http://{host}:7070"));
+        let Some(mut command) = unshared(&sandbox, &["-rmn"], setup, &script) else { return };
+        let stderr = feed(&mut command, payload(VITAL, "a"));
+        assert_story(&stderr, 3, "stays in the spool");
+        assert!(stderr.contains(error), "{stderr}");
     }
 }
 
