@@ -89,7 +89,7 @@ impl Spool {
         let is_too_new = |name: &str| name.starts_with(boot_tag()) && name >= horizon.as_str();
         let files = fs::read_dir(&self.dir).into_iter().flatten().flatten().filter(|file| {
             let name = file.file_name().to_string_lossy().into_owned();
-            !name.starts_with('.') && !(is_too_new(&name) && *name < *stamp())
+            !(name.starts_with('.') || (is_too_new(&name) && *name < *stamp()))
         });
         let mut entries: Vec<_> = files.map(|file| Entry(file.path())).collect();
         entries.sort_by_cached_key(|entry| (entry.name().starts_with(boot_tag()), entry.0.clone()));

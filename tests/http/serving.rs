@@ -34,6 +34,17 @@ fn health_needs_no_token_and_tells_nothing_else() {
 }
 
 #[test]
+fn doctor_finds_the_daemon_that_serves_it_answering() {
+    let server = Server::start();
+    server.start_agent("a");
+    let report = server.get("/api/v1/doctor").ok();
+    for name in ["daemon", "store"] {
+        let check = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == name);
+        assert_eq!(check.unwrap()["status"], "ok", "{report}");
+    }
+}
+
+#[test]
 fn an_unknown_route_or_method_or_a_bad_parameter_is_an_error_in_json() {
     let server = Server::start();
     server.get("/api/v1/nothing").error(404, "not_found");
@@ -47,7 +58,7 @@ fn every_route_in_the_document_is_served_and_in_the_manual() {
     let (server, manual) = (Server::start(), include_str!("../../docs/http-api.md"));
     server.start_agent("NAME");
     let routes = server.routes("NAME");
-    assert!(routes.len() >= 16, "{routes:?}");
+    assert!(routes.len() >= 17, "{routes:?}");
     for route in routes {
         let status = server.send(&route, &[], "").status;
         assert!([200, 400, 409].contains(&status), "{route}: {status}");

@@ -10,6 +10,7 @@ use super::extract::{Named, Params};
 use super::failure::Failure;
 use super::{Answer, Api};
 use crate::client;
+use crate::doctor::{Report, examine};
 use crate::evidence::{Entry, list};
 use crate::model::{AgentView, Name, SlotView, Subagent};
 use crate::protocol::api::{Refusal, Request};
@@ -99,4 +100,11 @@ pub async fn evidence(
         }
     })
     .await
+}
+
+/// The checks of `doctor`. Nothing is repaired.
+#[utoipa::path(get, path = "/doctor",
+    responses((status = OK, description = "`{overall, checks: [{name, status, message}]}`", body = Object)))]
+pub async fn doctor(State(api): State<Api>) -> Result<Json<Report>, Failure> {
+    api.off_thread(|home| Ok(Json(examine(home)))).await
 }

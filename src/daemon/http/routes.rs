@@ -34,6 +34,7 @@ fn table() -> OpenApiRouter<Api> {
         .routes(routes!(queries::subagents))
         .routes(routes!(queries::slots))
         .routes(routes!(queries::evidence))
+        .routes(routes!(queries::doctor))
         .routes(routes!(openapi));
     OpenApiRouter::with_openapi(<Preamble as utoipa::OpenApi>::openapi())
         .routes(routes!(queries::health))
