@@ -17,23 +17,32 @@ const LONGEST_STRING: usize = 64 << 10;
 /// What is left after cutting may be no larger than this.
 const LARGEST: usize = 8 << 20;
 
+/// Once time is up, what is there already is still read, up to what the largest pipe holds. A hook
+/// that was starved or suspended would otherwise drop a payload that had come in good time.
+const READ_LATE: usize = 1 << 20;
+
 pub fn read_payload() -> Result<Value> {
     let deadline = Instant::now() + STDIN_PATIENCE;
     let (stdin, mut buffer, mut json) = (std::io::stdin(), vec![0; 64 << 10], Shortener::default());
+    let mut late = 0;
     // A payload is whole at its last brace, whether or not stdin is ever closed.
     while !json.is_whole {
-        let Some(left) = deadline.checked_duration_since(Instant::now()) else {
-            bail!("no whole payload came on stdin within {} ms", STDIN_PATIENCE.as_millis());
-        };
+        let left = deadline.saturating_duration_since(Instant::now());
         let mut fds = [PollFd::new(&stdin, PollFlags::IN)];
         sys::poll(&mut fds, Some(left))?;
-        if fds[0].revents().is_empty() {
+        let is_ready = !fds[0].revents().is_empty();
+        if left.is_zero() && (!is_ready || late > READ_LATE) {
+            bail!("no whole payload came on stdin within {} ms", STDIN_PATIENCE.as_millis());
+        }
+        if !is_ready {
             continue;
         }
-        match terminal::read_stdin(&mut buffer).context("cannot read stdin")? {
-            0 => break,
-            count => json.push(&buffer[..count]),
+        let count = terminal::read_stdin(&mut buffer).context("cannot read stdin")?;
+        if count == 0 {
+            break;
         }
+        json.push(&buffer[..count]);
+        late += if left.is_zero() { count } else { 0 };
         if json.kept.len() > LARGEST {
             bail!("the payload is over 8 MiB even with its long strings cut");
         }

@@ -2,12 +2,16 @@
 
 use std::ffi::OsStr;
 use std::io::Write;
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Stdio;
+use std::time::Instant;
+
+use sheepdog::hook::STDIN_PATIENCE;
 
 use crate::mock::Mock;
 use crate::scene::{VITAL, feed, harmless, hook, payload, unshared, waiting, without_daemon};
-use crate::support::{Outcome, SHEEPDOG, Sandbox};
+use crate::support::{Outcome, Process, SHEEPDOG, Sandbox, Signal, process, until};
 
 #[test]
 fn bad_flags_are_reported_and_the_event_is_kept() {
@@ -55,6 +59,34 @@ fn a_stdin_that_never_closes_is_not_waited_for() {
         );
     }
     assert_eq!(waiting(&sandbox), ["a"]);
+}
+
+#[test]
+fn a_hook_that_was_kept_from_running_still_takes_the_payload_that_came_meanwhile() {
+    let sandbox = without_daemon();
+    let (reader, mut writer) = std::os::unix::net::UnixStream::pair().unwrap();
+    // More than one read, and less than a socket holds.
+    let input = " ".repeat(100_000) + &payload(VITAL, "a");
+    writer.write_all(b" ").unwrap();
+    let unread = reader.try_clone().unwrap();
+    let child = sandbox.command(&["hook"]).stdin(OwnedFd::from(reader)).spawn().unwrap();
+    until("the hook to begin reading", || rustix::io::ioctl_fionread(&unread) == Ok(0));
+    let began = Instant::now();
+    let _ = Process::of(child.id()).map(|hook| process::signal(&hook.identity, Signal::STOP));
+    writer.write_all(input.as_bytes()).unwrap();
+    until("its time to be up", || began.elapsed() > STDIN_PATIENCE);
+    let is_held = Process::of(child.id()).map(|hook| process::signal(&hook.identity, Signal::CONT)).is_some();
+    let stderr = harmless(Outcome::of(child));
+    match is_held {
+        true => assert_eq!(waiting(&sandbox), ["a"], "{stderr}"),
+        false => eprintln!("skipped: the hook gave up before it could be stopped"),
+    }
+}
+
+#[test]
+fn a_stdin_that_never_runs_dry_is_given_up_on() {
+    let (sandbox, script) = (without_daemon(), "{ printf '{\"a\": \"'; yes; } 2> /dev/null | \"$0\" hook");
+    assert!(feed(sandbox.program("sh").args(["-c", script, SHEEPDOG]), "").contains("within 500 ms"));
 }
 
 #[test]

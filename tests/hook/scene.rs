@@ -1,6 +1,7 @@
 //! Running the hook, and looking at what it left.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -37,12 +38,21 @@ pub fn harmless(outcome: Outcome) -> String {
         outcome.code == 0 && outcome.stdout.is_empty() && !outcome.stderr.contains("panicked"),
         "{outcome:?}"
     );
+    // Shown if the test fails.
+    eprint!("{}", outcome.stderr.lines().take(20).map(|line| format!("{line}\n")).collect::<String>());
     outcome.stderr
 }
 
+/// Input that fits is in the pipe beforehand, so that a starved test cannot be late with it.
 #[track_caller]
 pub fn feed(command: &mut Command, input: impl AsRef<[u8]>) -> String {
-    harmless(Sandbox::feed(command, input))
+    if input.as_ref().len() > 4096 {
+        return harmless(Sandbox::feed(command, input));
+    }
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(input.as_ref()).unwrap();
+    drop(writer);
+    harmless(Outcome::of(command.stdin(reader).spawn().unwrap()))
 }
 
 #[track_caller]
