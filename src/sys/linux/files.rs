@@ -71,25 +71,26 @@ pub fn free_space(path: &Path) -> io::Result<Space> {
     Ok(Space { bytes: disk.f_bavail.saturating_mul(disk.f_frsize), files })
 }
 
-fn id_at(path: &Path) -> Option<(u64, u64)> {
+/// Tells one file from another that later has its path, for as long as the first is open.
+pub fn file_id(path: &Path) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 
 /// Whether `path` still leads to an open file.
 pub fn is_at(file: &fs::File, path: &Path) -> bool {
-    file.metadata().is_ok_and(|file| Some((file.dev(), file.ino())) == id_at(path))
+    file.metadata().is_ok_and(|file| Some((file.dev(), file.ino())) == file_id(path))
 }
 
 /// Whether a process has the kernel's lock on `path`. Trying the lock instead would turn away
 /// whoever wanted it at that moment.
 pub fn holds_lock(pid: u32, path: &Path) -> bool {
-    let Some(wanted) = id_at(path) else { return false };
+    let Some(wanted) = file_id(path) else { return false };
     let is_locked = |number: &OsStr| {
         let info = fs::read_to_string(format!("/proc/{pid}/fdinfo/{}", number.display()));
         info.is_ok_and(|info| info.contains("FLOCK"))
     };
     let mut descriptors = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    descriptors.any(|open| is_locked(&open.file_name()) && id_at(&open.path()) == Some(wanted))
+    descriptors.any(|open| is_locked(&open.file_name()) && file_id(&open.path()) == Some(wanted))
 }
 
 /// The file that a process is running, even if it has been replaced on disk.

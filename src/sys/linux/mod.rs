@@ -9,7 +9,7 @@ pub mod spawn;
 pub mod terminal;
 
 pub use files::{
-    Privacy, Space, create_private_dir, executable_of, find_program, free_space, holds_lock, is_at,
+    Privacy, Space, create_private_dir, executable_of, file_id, find_program, free_space, holds_lock, is_at,
     is_same_file, is_writable, make_private, memory_file, privacy, reserve_to_owner, set_nonblocking, umask,
 };
 pub use rustix::event::{PollFd, PollFlags};

@@ -1,0 +1,239 @@
+//! The SQLite store: agents' records, the event log, and a few values of the daemon's own.
+//!
+//! Only the daemon writes. An event and the state that it caused are one transaction.
+
+mod aside;
+
+use std::cell::OnceCell;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, params};
+
+use crate::model::{Event, Name, RunId};
+use crate::sys;
+
+/// Step N takes a store from version N to the next. A released step never changes.
+const MIGRATIONS: [&str; 1] = ["
+    CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+    CREATE TABLE agents (name TEXT PRIMARY KEY, record TEXT NOT NULL) STRICT;
+    CREATE TABLE events (
+        seq   INTEGER PRIMARY KEY AUTOINCREMENT,
+        id    TEXT NOT NULL UNIQUE,
+        time  INTEGER NOT NULL, -- milliseconds since 1970
+        agent TEXT,
+        run   TEXT,
+        type  TEXT NOT NULL,
+        data  TEXT NOT NULL
+    ) STRICT;
+    CREATE INDEX events_by_agent ON events (agent, seq);
+"];
+
+const COLUMNS: &str = "seq, id, time, agent, run, type, data";
+
+pub struct Store {
+    connection: Connection,
+    file: Option<(u64, u64)>,
+    /// The first damage that a query ran into.
+    damage: OnceCell<String>,
+}
+
+/// The error for a store in a later format.
+#[derive(Debug)]
+pub struct TooNew(u32);
+
+impl std::fmt::Display for TooNew {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (format, known) = (self.0, MIGRATIONS.len());
+        write!(
+            f,
+            "a newer sheepdog wrote it (format {format}, and this one reads up to {known}); upgrade sheepdog"
+        )
+    }
+}
+
+impl std::error::Error for TooNew {}
+
+/// What one transaction writes.
+#[derive(Default)]
+pub struct Changes<'a> {
+    pub events: &'a [Event],
+    /// No record removes the agent.
+    pub agents: Vec<(Name, Option<String>)>,
+    pub meta: Vec<(&'static str, String)>,
+}
+
+impl Store {
+    /// Opens it for writing, creating or upgrading it.
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = |locking: &str| -> Result<Self> {
+            let mut connection = Connection::open(path)?;
+            connection.pragma_update(None, "locking_mode", locking)?;
+            connection.busy_timeout(Duration::from_secs(1))?;
+            let version = checked_version(&connection)?;
+            connection.pragma_update(None, "journal_mode", "WAL")?;
+            // The spool and the keepers forget what has been committed, so it must be on the disk.
+            connection.pragma_update(None, "synchronous", "FULL")?;
+            for (done, migration) in MIGRATIONS.iter().enumerate().skip(version) {
+                let transaction = connection.transaction()?;
+                transaction.execute_batch(migration)?;
+                transaction.pragma_update(None, "user_version", done as u32 + 1)?;
+                transaction.commit()?;
+            }
+            Ok(Self { connection, file: sys::file_id(path), damage: OnceCell::new() })
+        };
+        // Sharing it with readers takes a file that a full disk has no room for, and `stop` must work then.
+        let opened = open("NORMAL").or_else(|error| match code_of(&error) {
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => open("EXCLUSIVE"),
+            _ => Err(error),
+        });
+        opened.with_context(|| format!("cannot open {}", path.display()))
+    }
+
+    pub fn open_to_read(path: &Path) -> Result<Self> {
+        let open = || -> Result<Self> {
+            let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            connection.busy_timeout(Duration::from_secs(1))?;
+            checked_version(&connection)?;
+            Ok(Self { connection, file: sys::file_id(path), damage: OnceCell::new() })
+        };
+        open().with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// Whether an error means that the file is damaged, rather than that the disk is full or busy.
+    pub fn is_damage(error: &anyhow::Error) -> bool {
+        matches!(code_of(error), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+    }
+
+    pub fn is_busy(error: &anyhow::Error) -> bool {
+        code_of(error) == Some(ErrorCode::DatabaseBusy)
+    }
+
+    /// False once its file has been deleted or replaced. SQLite would go on writing to it, unseen.
+    pub fn is_at(&self, path: &Path) -> bool {
+        self.file == sys::file_id(path)
+    }
+
+    /// The damage that reading has met so far, if any.
+    pub fn damage(&self) -> Option<&str> {
+        self.damage.get().map(String::as_str)
+    }
+
+    fn noting_damage<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let result = query(&self.connection).map_err(anyhow::Error::from);
+        if let Some(error) = result.as_ref().err().filter(|error| Self::is_damage(error)) {
+            let _ = self.damage.set(error.to_string());
+        }
+        result
+    }
+
+    /// Reads the whole file, and returns the first fault in it.
+    pub fn first_fault(&self) -> Result<Option<String>> {
+        let verdict: String = self.connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+        Ok((verdict != "ok").then_some(verdict))
+    }
+
+    pub fn commit(&mut self, changes: &Changes) -> Result<()> {
+        let transaction = self.connection.transaction()?;
+        for Event { id, time, agent, run, r#type, data, .. } in changes.events {
+            let (agent, run) = (agent.as_ref().map(Name::as_str), run.as_ref().map(|run| &run.0));
+            transaction
+                .prepare_cached(
+                    "INSERT OR IGNORE INTO events (id, time, agent, run, type, data) VALUES (?,?,?,?,?,?)",
+                )?
+                .execute(params![id, time.as_millisecond(), agent, run, r#type, data.to_string()])?;
+        }
+        for (name, record) in &changes.agents {
+            match record {
+                Some(record) => transaction
+                    .prepare_cached("REPLACE INTO agents VALUES (?,?)")?
+                    .execute([name.as_str(), record]),
+                None => transaction.execute("DELETE FROM agents WHERE name = ?", [name.as_str()]),
+            }?;
+        }
+        for (key, value) in &changes.meta {
+            transaction.prepare_cached("REPLACE INTO meta VALUES (?,?)")?.execute([key, value.as_str()])?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    pub fn meta(&self, key: &str) -> Result<Option<String>> {
+        Ok(self
+            .connection
+            .query_row("SELECT value FROM meta WHERE key = ?", [key], |row| row.get(0))
+            .optional()?)
+    }
+
+    /// Each agent's name and record.
+    pub fn agents(&self) -> Result<Vec<(String, String)>> {
+        self.pairs("SELECT name, record FROM agents ORDER BY name")
+    }
+
+    fn pairs(&self, sql: &str) -> Result<Vec<(String, String)>> {
+        let mut query = self.connection.prepare(sql)?;
+        Ok(query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+    }
+
+    pub fn has_event(&self, id: &str) -> Result<bool> {
+        self.noting_damage(|store| store.prepare_cached("SELECT 1 FROM events WHERE id = ?")?.exists([id]))
+    }
+
+    pub fn has_hook_from(&self, agent: &Name, run: &RunId) -> Result<bool> {
+        let sql = "SELECT 1 FROM events WHERE agent = ? AND run = ? AND type = 'hook' ORDER BY seq DESC";
+        self.noting_damage(|store| store.prepare(sql)?.exists([agent.as_str(), &run.0]))
+    }
+
+    /// The first `limit` events after `seq`.
+    pub fn events_after(&self, agent: Option<&Name>, seq: u64, limit: u32) -> Result<Vec<Event>> {
+        let filter = if agent.is_some() { "agent = ?1" } else { "?1 IS NULL" };
+        let sql = format!("SELECT {COLUMNS} FROM events WHERE {filter} AND seq > ?2 ORDER BY seq LIMIT ?3");
+        self.events(&sql, params![agent.map(Name::as_str), i64::try_from(seq).unwrap_or(i64::MAX), limit])
+    }
+
+    /// An agent's latest events, oldest first.
+    pub fn last_events(&self, agent: &Name, limit: u32) -> Result<Vec<Event>> {
+        let latest = format!("SELECT {COLUMNS} FROM events WHERE agent = ? ORDER BY seq DESC LIMIT ?");
+        self.events(&format!("SELECT * FROM ({latest}) ORDER BY seq"), params![agent.as_str(), limit])
+    }
+
+    fn events(&self, sql: &str, params: &[&dyn rusqlite::ToSql]) -> Result<Vec<Event>> {
+        self.noting_damage(|store| store.prepare_cached(sql)?.query_map(params, event)?.collect())
+    }
+
+    /// Deletes those of the first `limit` events that are older than `time`, and says how many.
+    pub fn prune(&mut self, time: Timestamp, limit: u32) -> Result<usize> {
+        let sql =
+            "DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?) AND time < ?";
+        self.noting_damage(|store| store.execute(sql, params![limit, time.as_millisecond()]))
+    }
+
+    pub fn oldest_event_time(&self) -> Result<Option<Timestamp>> {
+        Ok(self.events_after(None, 0, 1)?.first().map(|event| event.time))
+    }
+}
+
+fn code_of(error: &anyhow::Error) -> Option<ErrorCode> {
+    error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code)
+}
+
+fn checked_version(connection: &Connection) -> Result<usize> {
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version as usize > MIGRATIONS.len() {
+        bail!(TooNew(version));
+    }
+    Ok(version as usize)
+}
+
+fn event(row: &Row) -> rusqlite::Result<Event> {
+    Ok(Event {
+        seq: row.get::<_, i64>(0)? as u64,
+        id: row.get(1)?,
+        time: Timestamp::from_millisecond(row.get(2)?).unwrap_or_default(),
+        agent: row.get::<_, Option<String>>(3)?.and_then(|name| name.parse().ok()),
+        run: row.get::<_, Option<String>>(4)?.map(RunId),
+        r#type: row.get(5)?,
+        data: serde_json::from_str(&row.get::<_, String>(6)?).unwrap_or_default(),
+    })
+}
