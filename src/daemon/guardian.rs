@@ -1,5 +1,98 @@
-//! Keeps a guard running.
+//! Keeps a guard running, and ends a daemon whose home has gone.
 
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+use super::log;
 use crate::home::Home;
+use crate::model::Identity;
+use crate::sys::process::{self, Signal};
+use crate::sys::{self, spawn};
+use crate::{client, guard};
 
-pub(super) async fn keep_guard(_home: Home) {}
+const FIRST_DELAY: Duration = Duration::from_millis(50);
+const LONGEST_DELAY: Duration = Duration::from_secs(15);
+
+/// Dropped when the daemon stops in good order, which is the one end that the guard must not undo.
+struct Post {
+    home: Home,
+    /// The daemon's lock file, to tell its home from a later one at the same path.
+    lock: Option<File>,
+    guard: Option<Identity>,
+}
+
+impl Drop for Post {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            // They differ if the daemon is stopped while it is still finding its guard.
+            let holder = guard::guard_of(&self.home).filter(|_| self.has_home());
+            for guard in self.guard.iter().chain(holder.as_ref().map(|found| &found.identity)) {
+                let _ = guard::end(guard);
+            }
+        }
+    }
+}
+
+pub(super) async fn keep_guard(home: Home) {
+    let (mut post, mut delay) =
+        (Post { lock: File::open(home.daemon_lock()).ok(), home, guard: None }, FIRST_DELAY);
+    // The guard leaves when the home is deleted, so the daemon needs no timer of its own to notice.
+    while post.has_home() {
+        let began = Instant::now();
+        let has_failed = post.stand().await.inspect_err(|why| log(format_args!("the guard {why}"))).is_err();
+        delay = if has_failed && began.elapsed() < LONGEST_DELAY {
+            LONGEST_DELAY.min(delay * 2)
+        } else {
+            FIRST_DELAY
+        };
+        tokio::time::sleep(delay).await;
+    }
+    log("the home or its lock has been deleted; stopping");
+    if let Ok(own) = process::own_identity() {
+        let _ = process::signal(&own, Signal::TERM);
+    }
+}
+
+impl Post {
+    fn has_home(&self) -> bool {
+        let path = self.home.daemon_lock();
+        self.lock.as_ref().map_or_else(|| path.exists(), |lock| sys::is_at(lock, &path))
+    }
+
+    /// Finds or starts a guard, and returns when it has gone: with an error if it failed by itself.
+    async fn stand(&mut self) -> Result<(), String> {
+        let home = self.home.clone();
+        let found = tokio::task::spawn_blocking(move || guard::guard_of(&home)).await.ok().flatten();
+        if let Some(found) = found {
+            if !runs_this_binary(found.pid()) {
+                let _ = process::signal(&found.identity, Signal::KILL);
+            }
+            self.admit(found.identity.clone());
+            process::exit_of(&found.identity).await;
+            return Ok(());
+        }
+        let mut command = spawn::this_program();
+        // A planned crash is for this daemon, not for each that the guard starts after it.
+        client::in_background(command.arg("guard"), &self.home).env_remove("SHEEPDOG_CRASH_AT");
+        let mut child = tokio::process::Command::from(command)
+            .spawn()
+            .map_err(|error| format!("cannot start: {error}"))?;
+        self.admit(process::child_identity(child.id().unwrap_or_default()));
+        match child.wait().await.map(sys::exit_of_status) {
+            Ok(exit) if exit.signal == Some(Signal::KILL.as_raw()) => Ok(()),
+            Ok(exit) => Err(exit.to_string()),
+            Err(error) => Err(format!("cannot be waited for: {error}")),
+        }
+    }
+
+    fn admit(&mut self, guard: Identity) {
+        sys::admit_tracer(guard.pid);
+        self.guard = Some(guard);
+    }
+}
+
+/// When that cannot be told, it does.
+fn runs_this_binary(pid: u32) -> bool {
+    let stamp = |pid| sys::executable_of(pid).ok().map(|file| (file.len(), file.modified().ok()));
+    stamp(pid).zip(stamp(std::process::id())).is_none_or(|(its, own)| its == own)
+}

@@ -48,7 +48,9 @@ pub fn store(home: &Home) -> Vec<Finding> {
 }
 
 fn integrity(path: &Path) -> Finding {
-    let Ok(file) = path.metadata() else { return fine("none yet") };
+    if !path.exists() {
+        return fine("none yet");
+    }
     let damaged = |fault: &str| {
         let fault = one_line(fault);
         Status::Fail.fixable(format!("{} is damaged ({fault})", path.display()), Repair::ReplaceStore)
@@ -56,9 +58,15 @@ fn integrity(path: &Path) -> Finding {
     match Store::open_to_read(path).and_then(|store| store.first_fault()) {
         Ok(None) if !sys::is_writable(path) => Status::Fail
             .fixable(format!("{} cannot be written", path.display()), Repair::Reserve(path.into())),
-        Ok(None) => fine(format!("intact ({})", ByteSize(file.len()))),
+        Ok(None) => fine("intact"),
         Ok(Some(fault)) => damaged(&fault),
-        Err(error) if Store::is_damage(&error) => damaged(&error.root_cause().to_string()),
+        Err(error) if Store::is_damage(&error) => {
+            damaged(&error.chain().nth(1).unwrap_or(error.root_cause()).to_string())
+        }
+        Err(error) if Store::is_busy(&error) => Status::Unknown.because(
+            "it is locked, as it is by a daemon that started on a full disk",
+            "once there is room, `sheepdog daemon stop` lets go of it and leaves agents running",
+        ),
         Err(error) if error.is::<TooNew>() => Status::Fail
             .because(format!("{error:#}"), "or set SHEEPDOG_HOME to give this one a home of its own"),
         Err(error) => Status::Fail.because(

@@ -102,11 +102,11 @@ pub fn replace_frozen(home: &Home, daemon: &Identity, why: &str) -> io::Result<S
     let (sender, saved) = mpsc::channel();
     let _ = std::thread::Builder::new().spawn(move || sender.send(evidence::capture(&request)));
     let evidence = match saved.recv_timeout(EVIDENCE_PATIENCE).unwrap_or(Err(anyhow!("it took too long"))) {
-        Ok(saved) => format!("{} ({})", saved.cause, saved.path.display()),
-        Err(error) => format!("There is no evidence: {error:#}"),
+        Ok(saved) => format!("the evidence is in {}", saved.path.display()),
+        Err(error) => format!("there is no evidence: {error:#}"),
     };
     let account =
-        format!("the daemon (pid {}) was frozen and has been replaced: {why}. {evidence}", daemon.pid);
+        format!("the daemon (pid {}) was frozen and has been replaced: {why}; {evidence}", daemon.pid);
     // Before the kill, after which any hook may start the daemon that is to read it.
     let _ = leave_note(home, account.clone());
     process::signal(daemon, Signal::KILL).map(|_| account)
