@@ -1,0 +1,11 @@
+//! No event, exit or order is lost or repeated, whatever happens to sheepdog's own processes and disk.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod crashes;
+mod disk;
+mod guard;
+mod hooks;
+mod runs;
+mod scene;

@@ -1,0 +1,34 @@
+use crate::support::{is_alive, until};
+use crate::{clinic, examine, fake_claude};
+
+#[test]
+fn an_installed_cli_is_shown_with_its_version_or_with_why_it_gives_none() {
+    let sandbox = clinic();
+    examine(&sandbox).has("claude", "ok", &["9.9.9"]);
+    fake_claude(&sandbox, "exit 5");
+    examine(&sandbox).has("claude", "warn", &["code 5", "install it again"]);
+}
+
+#[test]
+fn a_cli_that_hangs_is_given_up_on_and_leaves_nothing() {
+    let sandbox = clinic();
+    fake_claude(&sandbox, "sleep 600 & echo $! > child; wait");
+    examine(&sandbox).has("claude", "warn", &["no answer"]);
+    let child = sandbox.pid_in("child");
+    until("its child to go", || !is_alive(child));
+}
+
+#[test]
+fn only_a_running_agent_whose_hooks_are_overdue_is_named() {
+    let sandbox = clinic();
+    sandbox.write("payload", r#"{"hook_event_name": "SessionStart", "session_id": "s"}"#);
+    let script = "case $SHEEPDOG_AGENT in '') echo 9.9.9; exit;; heard) sheepdog hook < payload;; esac; exec sleep 600";
+    fake_claude(&sandbox, script);
+    sandbox.start("heard", &["probe=off"], &["claude"]);
+    sandbox.start("starting", &["probe=off", "start_timeout=1h"], &["claude"]);
+    sandbox.nth_event("heard", "hook", 1);
+    examine(&sandbox).has("claude", "ok", &["hooks arrive from 1 running agent"]);
+    sandbox.start("silent", &["probe=off", "start_timeout=1ms"], &["claude"]);
+    sandbox.nth_event("silent", "alert", 1);
+    examine(&sandbox).has("claude", "warn", &["no hook has arrived from `silent`;", "restart"]);
+}
