@@ -15,6 +15,7 @@ pub mod home;
 
 pub mod kinds;
 
+pub mod census;
 pub mod config;
 pub mod evidence;
 pub mod lock;

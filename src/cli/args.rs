@@ -47,6 +47,9 @@ pub enum Command {
         name: Name,
         #[command(flatten)]
         options: Options,
+        /// Close it, between turns, once this process has been gone for orphan_age
+        #[arg(long, value_name = "PID")]
+        owner: Option<u32>,
         #[arg(last = true, value_name = "CMD")]
         command: Vec<String>,
     },
@@ -177,6 +180,12 @@ pub enum Command {
     Evidence { name: Option<Name> },
     /// Classify any lock or pid file; exits 3 unless its process is running
     Lock { path: PathBuf },
+    /// Show leftover processes and unreachable agents, with the proof for each
+    Orphans {
+        /// End all that are not spared now, without waiting for orphan_age
+        #[arg(long)]
+        reap: bool,
+    },
     /// Share something scarce between commands and subagents
     #[command(subcommand)]
     Slot(Slot),
@@ -251,7 +260,7 @@ pub struct Options {
 pub struct Targets {
     #[arg(required_unless_present = "all", value_name = "NAME")]
     pub names: Vec<Name>,
-    /// Every agent that has not ended
+    /// Every agent that sheepdog started and that has not ended
     #[arg(long, conflicts_with = "names")]
     pub all: bool,
 }

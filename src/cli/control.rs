@@ -9,11 +9,7 @@ use super::{Context, code_of, exit_code, launch};
 use crate::client::Client;
 use crate::model::units::show_length;
 use crate::model::{AgentView, Name, Phase};
-use crate::protocol::api::{Code, Outlook, Refusal, Request};
-
-/// Even without `--wait`, `send` waits this long for what passes in moments, such as a redraw.
-const MOMENT: Duration = Duration::from_secs(3);
-const SEND_RETRY: Duration = Duration::from_millis(150);
+use crate::protocol::api::{Code, Refusal, Request, SEND_RETRY};
 
 /// Stops that are under way at once, each on its own connection.
 const STOPS_AT_ONCE: usize = 128;
@@ -23,7 +19,11 @@ fn resolve(cx: &mut Context, targets: Targets) -> Result<Vec<Name>> {
         return Ok(targets.names);
     }
     let agents: Vec<AgentView> = cx.daemon.ask(&Request::List { all: true })?;
-    Ok(agents.into_iter().filter(|agent| !agent.phase.is_final()).map(|agent| agent.name).collect())
+    Ok(agents
+        .into_iter()
+        .filter(|agent| !agent.phase.is_final() && !agent.watched)
+        .map(|agent| agent.name)
+        .collect())
 }
 
 /// Does `act` for every name, whatever goes wrong with some. The exit code is that of the first error.
@@ -84,7 +84,8 @@ pub fn restart(
 pub fn remove(cx: &mut Context, names: Vec<Name>) -> Result<u8> {
     for_each(cx, names, |cx, name| {
         // One that has only just ended still has a keeper, which `stop` waits for.
-        if cx.daemon.ask::<AgentView>(&Request::Status { name: name.clone() })?.phase.is_final() {
+        let agent: AgentView = cx.daemon.ask(&Request::Status { name: name.clone() })?;
+        if agent.phase.is_final() && agent.keeper_pid.is_some() {
             cx.daemon.ask::<AgentView>(&Request::Stop { name: name.clone(), by_down: true })?;
         }
         cx.daemon.order::<()>(&Request::Remove { name: name.clone() })?;
@@ -125,14 +126,8 @@ pub fn send(
 ) -> Result<u8> {
     let (began, wait) = (Instant::now(), wait.unwrap_or_default());
     let request = Request::Send { name: name.clone(), text };
-    // Asked again from here rather than queued there, so that nothing is typed after this command has gone.
     while let Err(error) = cx.daemon.order::<()>(&request) {
-        let patience = match error.downcast_ref::<Refusal>().and_then(|refusal| refusal.outlook) {
-            Some(Outlook::Fleeting) => wait.max(MOMENT),
-            Some(Outlook::Lasting) => wait,
-            Some(Outlook::Final) | None => Duration::ZERO,
-        };
-        if began.elapsed() >= patience {
+        if error.downcast_ref::<Refusal>().is_none_or(|refusal| began.elapsed() >= refusal.patience(wait)) {
             return Err(error);
         }
         std::thread::sleep(SEND_RETRY);
@@ -150,6 +145,7 @@ pub fn wait(cx: &mut Context, targets: Targets, until: Vec<Phase>, timeout: Opti
             .daemon
             .ask::<Vec<AgentView>>(&Request::List { all: false })?
             .into_iter()
+            .filter(|it| !it.watched)
             .map(|it| it.name)
             .collect(),
         false => targets.names,

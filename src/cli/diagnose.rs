@@ -113,10 +113,13 @@ fn settings_of(cx: &Context, name: Option<&Name>) -> Settings {
 /// By its keeper, which has its screen and may trace it where this process may not.
 fn dump_agent(cx: &Context, name: Name, capture: Capture) -> Result<(PathBuf, String)> {
     let dir = cx.home.agent(&name);
-    if !dir.path().exists() {
-        bail!(Refusal::no_such_agent(&name));
-    }
-    let process = Lock::read(&dir.running_lock()).and_then(|lock| Process::find(&lock.process));
+    let process = match super::watched(&cx.home, &name) {
+        Some(agent) => agent.pid.filter(|_| agent.state == State::Running).and_then(Process::of),
+        None if dir.path().exists() => {
+            Lock::read(&dir.running_lock()).and_then(|lock| Process::find(&lock.process))
+        }
+        None => bail!(Refusal::no_such_agent(&name)),
+    };
     let process = process.ok_or_else(|| Refusal::not_running(&name))?;
     match client::ask_keeper(&cx.home, &name, &ToKeeper::Capture(capture.clone()), CAPTURE_PATIENCE) {
         Ok(Some(FromKeeper::Captured(saved))) => {
@@ -143,7 +146,11 @@ pub fn evidence(cx: &mut Context, name: Option<Name>) -> Result<u8> {
     };
     let mut entries: Vec<_> = dirs.iter().flat_map(|dir| evidence::list(dir)).collect();
     match name {
-        Some(name) if entries.is_empty() && !cx.home.agent(&name).path().exists() => {
+        Some(name)
+            if entries.is_empty()
+                && !cx.home.agent(&name).path().exists()
+                && super::watched(&cx.home, &name).is_none() =>
+        {
             bail!(Refusal::no_such_agent(&name))
         }
         Some(_) => {}

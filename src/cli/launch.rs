@@ -9,12 +9,10 @@ use super::args::Options;
 use super::{Context, attach};
 use crate::config::{self, Config, Layer, Placement};
 use crate::kinds;
-use crate::model::{AgentView, Environment, Name, Phase, Size, Spec};
-use crate::protocol::api::{Code, Definition, Refusal, Request};
+use crate::model::{AgentView, Environment, Identity, Name, Phase, Size, Spec};
+use crate::protocol::api::{Code, Definition, LONGEST_PROMPT, Refusal, Request};
+use crate::sys::process::Process;
 use crate::sys::{self, spawn, terminal};
-
-/// Linux takes no single argument of 128 KiB, and a fresh start adds to the prompt.
-const LONGEST_PROMPT: usize = 100_000;
 
 pub fn run(cx: &mut Context, name: Option<Name>, options: &Options, command: Vec<String>) -> Result<u8> {
     let kind = options.kind.unwrap_or_else(|| kinds::guess(&command));
@@ -41,14 +39,22 @@ pub fn run(cx: &mut Context, name: Option<Name>, options: &Options, command: Vec
     )
 }
 
-pub fn start(cx: &mut Context, name: Name, options: &Options, command: Vec<String>) -> Result<u8> {
+pub fn start(
+    cx: &mut Context,
+    name: Name,
+    options: &Options,
+    owner: Option<u32>,
+    command: Vec<String>,
+) -> Result<u8> {
+    let find = |pid| Process::of(pid).with_context(|| format!("--owner: there is no process {pid}"));
+    let owner = owner.map(find).transpose()?.map(|owner| owner.identity);
     let request = if command.is_empty() {
-        resumption(cx, name, options)?
+        resumption(cx, name, options, owner)?
     } else {
         let (spec, environment) =
             (specify(cx, Some(name), options, command, Placement::Background)?, environment());
         validate(&spec, &environment)?;
-        Request::Start { spec: Box::new(spec), environment, anew: true }
+        Request::Start { spec: Box::new(Spec { owner, ..spec }), environment, anew: true }
     };
     let agent: AgentView = cx.daemon.order(&request)?;
     announce(cx, &agent, "started")?;
@@ -65,7 +71,7 @@ pub fn announce(cx: &Context, agent: &AgentView, verb: &str) -> Result<()> {
     cx.out.show(agent, |_| String::new())
 }
 
-fn resumption(cx: &mut Context, name: Name, options: &Options) -> Result<Request> {
+fn resumption(cx: &mut Context, name: Name, options: &Options, owner: Option<Identity>) -> Result<Request> {
     let flags = flags(options)?;
     let known: Vec<Definition> = cx.daemon.ask(&Request::Definitions)?;
     let Some(Definition { mut spec, phase, .. }) = known.into_iter().find(|known| known.spec.name == name)
@@ -80,7 +86,7 @@ fn resumption(cx: &mut Context, name: Name, options: &Options) -> Result<Request
         spec.dir = directory(Some(dir))?;
     }
     let prompt = options.prompt.clone();
-    if phase.is_final() {
+    if phase.is_final() && !spec.watched {
         let saved = cx.home.agent(&name).read_environment().unwrap_or_default();
         find_program(&spec.command, &directory(Some(&spec.dir))?, &saved)?;
     }
@@ -88,7 +94,7 @@ fn resumption(cx: &mut Context, name: Name, options: &Options) -> Result<Request
     if prompt.is_some() && !kinds::of(spec.settings.kind).traits(&spec).converses {
         spec.prompt.clone_from(&prompt);
     }
-    Ok(Request::Resume { name, spec: Some(Box::new(spec)), prompt })
+    Ok(Request::Resume { name, spec: Some(Box::new(Spec { owner, ..spec })), prompt })
 }
 
 fn specify(
@@ -109,6 +115,8 @@ fn specify(
         file: None,
         env_digest: 0,
         foreground: None,
+        owner: None,
+        watched: false,
         command,
         dir,
     })

@@ -42,6 +42,7 @@ fn standing(agent: &AgentView) -> (Style, String) {
     };
     let marks = [
         agent.trouble.map(|it| it.word()),
+        agent.watched.then_some("watched"),
         agent.paused.then_some("paused"),
         agent.outdated.then_some("outdated"),
     ];

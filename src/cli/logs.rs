@@ -3,13 +3,12 @@
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::json;
 
 use super::{Context, print};
 use crate::model::Name;
 use crate::output::{Readable, Tail};
-use crate::protocol::api::Refusal;
 use crate::sys::socket;
 use crate::{client, model::Size};
 
@@ -21,9 +20,7 @@ const PIPE_SCREEN: Size = Size { rows: 4, cols: 500 };
 
 pub fn logs(cx: &mut Context, name: &Name, follow: bool, raw: bool) -> Result<u8> {
     let dir = cx.home.agent(name);
-    if !dir.path().exists() {
-        bail!(Refusal::no_such_agent(name));
-    }
+    super::require_files(&cx.home, name)?;
     let mut tail = Tail::from_start(&dir);
     let size = tail.size();
     let mut readable = (!raw).then(|| Readable::new(size.unwrap_or(PIPE_SCREEN)));
@@ -65,6 +62,7 @@ fn emit(cx: &Context, text: &mut String) -> Result<()> {
 }
 
 pub fn screen(cx: &mut Context, name: &Name) -> Result<u8> {
+    super::require_files(&cx.home, name)?;
     let text = client::screen(&cx.home, name)?.text();
     cx.out.show(&json!({"name": name, "text": text}), |_| print::harmless(&text))?;
     Ok(0)

@@ -11,6 +11,7 @@ mod internal;
 mod launch;
 mod listing;
 mod logs;
+mod orphans;
 mod print;
 mod project;
 mod slot;
@@ -24,6 +25,7 @@ use self::args::{Arguments, Command, Slot};
 use self::print::Out;
 use crate::client::Client;
 use crate::home::Home;
+use crate::model::{AgentView, Name};
 use crate::protocol::api::{Code, Refusal};
 
 /// The exit code of a plain "no": not running, stuck, in cooldown, unsafe to type.
@@ -86,7 +88,8 @@ fn exit_code(code: Option<Code>, runs_a_command: bool) -> u8 {
                 | Code::UnsafeToType
                 | Code::Responsive
                 | Code::Cooldown
-                | Code::Ended,
+                | Code::Ended
+                | Code::Watched,
             ),
             _,
         ) => NO,
@@ -99,7 +102,7 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
     match command {
         Command::Demo => demo::demo(out),
         Command::Run { name, options, command } => launch::run(cx, name, &options, command),
-        Command::Start { name, options, command } => launch::start(cx, name, &options, command),
+        Command::Start { name, options, owner, command } => launch::start(cx, name, &options, owner, command),
         Command::Up(up) => project::up(cx, &up),
         Command::Down(selection) => project::down(cx, &selection),
         Command::Stop(targets) => control::stop(cx, targets),
@@ -126,6 +129,7 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Recover { name, force } => diagnose::recover(cx, name, force),
         Command::Dump { name, pid, out } => diagnose::dump(cx, name, pid, out),
         Command::Evidence { name } => diagnose::evidence(cx, name),
+        Command::Orphans { reap } => orphans::orphans(cx, reap),
         Command::Lock { path } => diagnose::lock(cx, &path),
         Command::Slot(Slot::Run(_)) => slot::run(),
         Command::Slot(Slot::Hold(run)) => slot::hold(cx, &run),
@@ -137,6 +141,22 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
             Err(Code::Usage.because("a hook takes no options before its name").into())
         }
     }
+}
+
+/// Refuses a name for which the home holds no log or screen, and says why.
+fn require_files(home: &Home, name: &Name) -> Result<(), Refusal> {
+    match home.agent(name).path().exists() {
+        true => Ok(()),
+        false if watched(home, name).is_some() => Err(Refusal::only_watched(name)),
+        false => Err(Refusal::no_such_agent(name)),
+    }
+}
+
+fn watched(home: &Home, name: &Name) -> Option<AgentView> {
+    crate::daemon::stored_views(home, true)
+        .ok()?
+        .into_iter()
+        .find(|agent| agent.name == *name && agent.watched)
 }
 
 fn code_of(error: &anyhow::Error) -> Code {

@@ -140,6 +140,8 @@ fn specify(agent: &ProjectAgent, project: &Project, config: &Config) -> Result<(
             file: Some(project.path.clone()),
             env_digest: text::digest(serde_json::to_vec(&agent.env)?),
             foreground: None,
+            owner: None,
+            watched: false,
             unnamed: false,
             settings,
             dir,

@@ -11,6 +11,9 @@ use super::document::{Document, Node};
 use crate::home::Home;
 use crate::model::{Name, SlotSettings, text, units};
 
+const DAEMON_KEYS: [&str; 7] =
+    ["sweep_delay", "sweep_interval", "orphan_age", "subagent_stale", "events_kept", "listen", "public_url"];
+
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     pub defaults: Layer,
@@ -20,6 +23,9 @@ pub struct Config {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DaemonSettings {
+    pub sweep_delay: Duration,
+    pub sweep_interval: Option<Duration>,
+    pub orphan_age: Option<Duration>,
     pub subagent_stale: Option<Duration>,
     pub events_kept: Option<Duration>,
     /// `HOST:PORT` of the HTTP API.
@@ -31,6 +37,9 @@ pub struct DaemonSettings {
 impl Default for DaemonSettings {
     fn default() -> Self {
         Self {
+            sweep_delay: Duration::from_secs(120),
+            sweep_interval: Some(Duration::from_secs(60)),
+            orphan_age: Some(Duration::from_secs(90)),
             subagent_stale: Some(Duration::from_hours(6)),
             events_kept: Some(Duration::from_hours(30 * 24)),
             listen: None,
@@ -65,13 +74,16 @@ fn daemon(section: &Node) -> Result<DaemonSettings> {
             text => Err(entry.error(format!("`{}`: {text:?} is not like {example}", entry.key()))),
         };
         match entry.key() {
+            "sweep_delay" => settings.sweep_delay = entry.parse_with(units::length::deserialize)?,
+            "sweep_interval" => settings.sweep_interval = entry.parse_with(units::limit::deserialize)?,
+            "orphan_age" => settings.orphan_age = entry.parse_with(units::optional::deserialize)?,
             "subagent_stale" => settings.subagent_stale = entry.parse_with(units::limit::deserialize)?,
             "events_kept" => settings.events_kept = entry.parse_with(units::limit::deserialize)?,
             "listen" => settings.listen = text_like("127.0.0.1:7070", text::is_host_and_port)?,
             "public_url" => {
                 settings.public_url = text_like("https://agents.example.com", text::is_web_address)?
             }
-            _ => return Err(entry.unknown(["subagent_stale", "events_kept", "listen", "public_url"])),
+            _ => return Err(entry.unknown(DAEMON_KEYS)),
         }
     }
     Ok(settings)

@@ -6,7 +6,7 @@ use super::core::Core;
 use super::record::{Entry, Link};
 use super::{log, tasks};
 use crate::kinds::{self, HookCommands};
-use crate::model::{Event, Kind, Name, Probe, RunId, Size};
+use crate::model::{Event, Fact, Kind, Name, Probe, RunId, Size};
 use crate::policy::{Action, Opening, Stroke};
 use crate::protocol::keeper::{Capture, Care, Command, Input, Launch};
 use crate::sys::spawn;
@@ -32,10 +32,11 @@ impl Core {
             Action::Capture { ticket, reason, why, dump } => {
                 let (events, into) = (self.latest_events(name), self.home.evidence_of(name.as_str()));
                 let kept = Some(settings.evidence_kept.get());
-                Command::Capture {
-                    ticket,
-                    capture: Capture { reason: reason.into(), why, dump, events, into, kept },
+                let capture = Capture { reason: reason.into(), why, dump, events, into, kept };
+                if entry.agent().spec().watched {
+                    return self.capture_watched(name, ticket, capture);
                 }
+                Command::Capture { ticket, capture }
             }
             Action::Sweep { run, process } => {
                 let (home, care) = (self.home.clone(), Care::from(settings));
@@ -48,7 +49,12 @@ impl Core {
                     self.handle.clone(),
                 )));
             }
-            Action::Record { run, fact } => return self.record(Some(name), run, &fact),
+            Action::Record { run, fact } => {
+                if matches!(fact, Fact::RunStarted { .. } | Fact::RunExited { .. }) {
+                    self.sweeper.arm();
+                }
+                return self.record(Some(name), run, &fact);
+            }
             Action::Sent(result) => return self.answer_send(name, result),
             Action::Checked(check) => return self.answer_checks(name, &check),
         };

@@ -7,13 +7,14 @@ use tokio::sync::mpsc;
 
 use super::batch::Batch;
 use super::clock::Clock;
+use super::orphans::Sweeper;
 use super::record::Entry;
 use super::waiters::Waiter;
 use super::{Handle, Input, log};
-use crate::config::Config;
+use crate::config::{Config, DaemonSettings};
 use crate::home::Home;
 use crate::model::{Identity, Name};
-use crate::policy::{Action, Agent, Now, Observation, Slots};
+use crate::policy::{Action, Agent, HouseRules, Now, Observation, Slots};
 use crate::protocol::keeper::Report;
 use crate::spool::{self, Spool};
 use crate::store::Store;
@@ -36,6 +37,7 @@ pub struct Core {
     pub now: Now,
     pub agents: BTreeMap<Name, Entry>,
     pub slots: Slots,
+    pub sweeper: Sweeper,
     /// The processes whose exit a task is waiting for.
     pub watched: HashSet<Identity>,
     pub waiters: Vec<Waiter>,
@@ -73,7 +75,11 @@ impl Core {
     }
 
     fn plan_sleep(&mut self, is_caught_up: bool) -> Instant {
-        let deadlines = self.agents.values().map(|entry| entry.deadline).chain([self.slots.next_deadline()]);
+        let deadlines = self
+            .agents
+            .values()
+            .map(|entry| entry.deadline)
+            .chain([self.slots.next_deadline(), self.sweep_due()]);
         let deadline = self.clock.plan(deadlines.flatten().min());
         match self.batch.retry_at {
             // Nothing is decided on a deadline that could not be stored, so none is waited for.
@@ -91,7 +97,10 @@ impl Core {
             Input::Swept(name, run, leftovers) => {
                 self.observe(&name, Observation::Report(Report::Cleared { run, leftovers }));
             }
-            Input::Exited(process) => self.free_slots_of(&process),
+            Input::Exited(process) => self.process_exited(&process),
+            Input::Reported(name, report) => self.observe(&name, Observation::Report(report)),
+            Input::Looked(purpose, sightings) => self.judge_look(purpose, sightings),
+            Input::Reaped(name, processes, leftovers) => self.note_reaped(&name, &processes, leftovers),
         }
     }
 
@@ -103,6 +112,7 @@ impl Core {
             self.change(&name, Agent::tick);
         }
         self.expire_reservations();
+        self.sweep_if_due();
     }
 
     pub fn observe(&mut self, name: &Name, observation: Observation) {
@@ -118,12 +128,14 @@ impl Core {
 
     /// Runs the policy and queues what it asks for. False if there is no such agent.
     pub fn apply(&mut self, name: &Name, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) -> bool {
+        let DaemonSettings { subagent_stale, orphan_age, .. } = self.config.daemon;
+        let house = HouseRules { subagent_stale, orphan_age, first_sweep: self.first_sweep() };
         let Some(Entry { record, deadline, .. }) = self.agents.get_mut(name) else { return false };
-        record.agent.set_subagent_stale(self.config.daemon.subagent_stale);
-        let misses = record.agent.misses();
+        record.agent.set_house_rules(house);
+        let before = record.agent.fingerprint();
         let actions = change(&mut record.agent, self.now);
         *deadline = record.agent.next_deadline(self.now.at);
-        if !actions.is_empty() || record.agent.misses() != misses {
+        if !actions.is_empty() || record.agent.fingerprint() != before {
             self.batch.touch(name);
         }
         actions.into_iter().for_each(|action| self.carry_out(name, action));

@@ -7,7 +7,7 @@ use super::core::Core;
 use super::log;
 use crate::kinds;
 use crate::model::{Event, Fact, HookEvent, Name};
-use crate::policy::Observation;
+use crate::policy::{Agent, Observation};
 use crate::spool::{Entry, Spool};
 
 /// Entries read for one commit. More would keep a request waiting for its answer.
@@ -73,17 +73,21 @@ impl Core {
         }
     }
 
-    fn take_hook(&mut self, HookEvent { id, time, agent, run, kind, hook }: HookEvent) {
+    fn take_hook(&mut self, HookEvent { id, time, agent, run, kind, process, hook }: HookEvent) {
         if self.store.has_event(&id).unwrap_or(false) || !self.batch.hook_ids.insert(id.clone()) {
             return;
         }
-        let name = agent.or_else(|| Name::of_session(kind, hook.session_id.as_deref()?));
-        let heard = kinds::of(kind).hear(&hook);
+        let watched =
+            hook.session_id.as_ref().filter(|_| agent.is_none()).and_then(|it| Name::of_session(kind, it));
+        let run = watched.as_ref().map_or(run, |name| self.watched_run(name, kind, &hook, process));
+        let ends_watch = watched.clone().filter(|_| run.is_some() && hook.event == "SessionEnd");
+        let (name, heard) = (agent.or(watched), kinds::of(kind).hear(&hook));
         let fact = Fact::Hook(Box::new(hook));
         self.batch.events.push(Event::new(id, time, name.clone(), run.clone(), &fact));
         if let (Some(name), Some(run)) = (name, run) {
             self.pass_to_slots(&name, &fact);
             self.observe(&name, Observation::Hook { run, heard });
         }
+        ends_watch.into_iter().for_each(|name| self.change(&name, Agent::unwatch));
     }
 }

@@ -10,6 +10,7 @@ mod guardian;
 mod http;
 mod intake;
 mod link;
+mod orphans;
 mod record;
 mod recovery;
 mod requests;
@@ -17,6 +18,7 @@ mod server;
 mod slots;
 mod tasks;
 mod waiters;
+mod watched;
 
 use std::io::Write;
 
@@ -29,8 +31,9 @@ pub use self::actions::EVENTS_IN_EVIDENCE;
 pub use self::record::stored_views;
 use crate::home::{self, Home};
 use crate::model::{Identity, Leftover, Name, RunId};
+use crate::policy::{Purpose, Sighting};
 use crate::protocol::api::{Code, Refusal, Request};
-use crate::protocol::keeper::FromKeeper;
+use crate::protocol::keeper::{FromKeeper, Report};
 use crate::sys::socket;
 use crate::sys::spawn::FileLimit;
 
@@ -47,6 +50,10 @@ enum Input {
     KeeperGone(Name, Option<String>),
     Swept(Name, RunId, Vec<Leftover>),
     Exited(Identity),
+    /// What a keeper would have said, for an agent that has none.
+    Reported(Name, Report),
+    Looked(Purpose, std::io::Result<Vec<Sighting>>),
+    Reaped(Name, Vec<Identity>, Vec<Leftover>),
 }
 
 /// The way to the core, for whatever serves requests.

@@ -6,10 +6,11 @@ use tokio::sync::mpsc;
 
 use crate::home::Home;
 use crate::lock;
-use crate::model::{AgentView, Identity};
+use crate::model::{AgentView, Identity, State};
 use crate::policy::{Agent, Moment};
 use crate::protocol::keeper::{Command, ToKeeper};
 use crate::store::Store;
+use crate::sys::process::Process;
 
 /// The policy's state, and how far the dealings with its keeper have got. They are committed
 /// together, so that after a crash no report is applied twice and no command is lost.
@@ -25,6 +26,9 @@ pub struct Record {
     pub closing: bool,
     /// Whether the last launch was on a terminal.
     pub has_terminal: Option<bool>,
+    /// A watched agent's process, and those that have been seen below it.
+    pub watched_process: Option<Identity>,
+    pub descendants: Vec<Identity>,
 }
 
 pub struct Entry {
@@ -60,6 +64,8 @@ impl Record {
             outbox: Vec::new(),
             closing: false,
             has_terminal: None,
+            watched_process: None,
+            descendants: Vec::new(),
         }
     }
 
@@ -69,7 +75,12 @@ impl Record {
     }
 
     pub fn view(&self, home: &Home) -> AgentView {
-        let state = lock::classify(&home.agent(&self.agent.spec().name).running_lock()).state;
+        let state = match (self.agent.spec().watched, &self.watched_process) {
+            (false, _) => lock::classify(&home.agent(&self.agent.spec().name).running_lock()).state,
+            _ if self.agent.phase().is_final() => State::Stopped,
+            (true, Some(process)) if Process::find(process).is_none() => State::Stale,
+            (true, _) => State::Running,
+        };
         self.agent.view(state, self.keeper.as_ref().map(|keeper| keeper.pid))
     }
 

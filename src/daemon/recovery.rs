@@ -8,13 +8,14 @@ use anyhow::Result;
 use super::batch::{BOOT_KEY, Batch, CLOCK_KEY, SLOTS_KEY};
 use super::clock::Clock;
 use super::core::Core;
+use super::orphans::Sweeper;
 use super::record::{Entry, Record};
 use super::{Handle, log};
 use crate::config::{Config, DaemonSettings};
 use crate::home::Home;
 use crate::lock::Lock;
 use crate::model::{Name, Spec};
-use crate::policy::{Moment, Observation, Slots};
+use crate::policy::{Agent, Moment, Observation, Slots};
 use crate::spool::Spool;
 use crate::store::Store;
 use crate::sys::process::{self, Process};
@@ -76,6 +77,7 @@ impl Core {
             unread: Vec::new(),
             now: clock.read(),
             slots: stored.slots,
+            sweeper: Sweeper::new(stored.clock),
             watched: HashSet::new(),
             waiters: Vec::new(),
             batch: Batch::default(),
@@ -105,6 +107,8 @@ impl Core {
             if rebooted {
                 (record.keeper, record.outbox, record.closing) = (None, Vec::new(), false);
                 self.observe(&name, Observation::Rebooted);
+            } else if record.agent.spec().watched {
+                self.apply(&name, Agent::rewatch);
             } else if record.keeper.is_some()
                 || !record.agent.phase().is_final()
                 || self.home.agent(&name).socket().exists()
@@ -112,16 +116,13 @@ impl Core {
                 self.open_link(&name, false);
             }
             self.apply(&name, |_, _| Vec::new());
+            self.await_exits_for(&name);
         }
-        for name in self
-            .home
-            .agent_names()
-            .iter()
-            .filter(|name| !self.agents.contains_key(name))
-            .cloned()
-            .collect::<Vec<_>>()
-        {
+        let mut unknown = self.home.agent_names();
+        unknown.retain(|name| !self.agents.contains_key(name));
+        for name in unknown {
             self.adopt(&name);
+            self.await_exits_for(&name);
         }
     }
 

@@ -9,12 +9,9 @@ use super::core::Core;
 use super::record::{Entry, Record};
 use super::waiters::{Awaited, json, refuse_to_type};
 use crate::model::{Environment, Name, Probe, Spec};
-use crate::policy::{Action, Agent, Now, Traits};
-use crate::protocol::api::{Code, DaemonInfo, Definition, Refusal, Request};
+use crate::policy::{Action, Agent, Now, Purpose, Traits};
+use crate::protocol::api::{Code, DaemonInfo, Definition, LONGEST_PROMPT, Refusal, Request};
 use crate::{home, kinds, sys};
-
-/// The longest prompt that `send` types.
-const LONGEST_TEXT: usize = 100_000;
 
 enum Answer {
     Now(Reply),
@@ -43,10 +40,20 @@ impl Core {
     }
 
     fn answer(&mut self, request: Request) -> Result<Answer, Refusal> {
+        if let Some(name) =
+            request.acts_on().filter(|name| self.agent(name).is_ok_and(|it| it.spec().watched))
+        {
+            return Err(Refusal::only_watched(name));
+        }
         match request {
             Request::Ping => {
                 let version = env!("CARGO_PKG_VERSION").into();
-                now(&DaemonInfo { pid: std::process::id(), version, listen: self.listen.clone() })
+                now(&DaemonInfo {
+                    pid: std::process::id(),
+                    version,
+                    listen: self.listen.clone(),
+                    sweep: self.sweeper.sweep.counters,
+                })
             }
             Request::Wake => now(&()),
             Request::Shutdown => {
@@ -61,7 +68,8 @@ impl Core {
             }
             Request::Resume { name, spec, prompt } => {
                 self.refuse_if_running(&name)?;
-                let spec = spec.map_or(self.agent(&name)?.latest_spec().clone(), |spec| *spec);
+                let known = Spec { owner: None, ..self.agent(&name)?.latest_spec().clone() };
+                let spec = spec.map_or(known, |spec| *spec);
                 self.define(Spec { foreground: None, ..spec }, None, false)?;
                 self.start(name, prompt)
             }
@@ -132,6 +140,11 @@ impl Core {
                 later(Awaited::Keeper(name.clone()), move |core| core.review_waiters(&name))
             }
 
+            Request::Orphans { reap } => {
+                let purpose = if reap { Purpose::Reap } else { Purpose::Look };
+                self.reload_config();
+                later(Awaited::Orphans { purpose, has_begun: false }, move |core| core.look(purpose))
+            }
             Request::TakeSlot { slot, capacity, process, command } => {
                 self.request_slot(&slot, capacity, process.clone(), command)?;
                 later(Awaited::Slot { slot, process }, Core::grant_slots)
@@ -207,7 +220,10 @@ impl Core {
             true => Awaited::Keeper(name.clone()),
             false => Awaited::Executed { name: name.clone(), old: entry.agent().run_id().cloned() },
         };
-        later(awaited, move |core| core.change(&name, |agent, now| agent.start(prompt, now)))
+        later(awaited, move |core| {
+            core.change(&name, |agent, now| agent.start(prompt, now));
+            core.await_exits_for(&name);
+        })
     }
 
     fn prepare_restart(
@@ -223,8 +239,10 @@ impl Core {
         let declared =
             || self.home.agent(&name).read_environment().map(|kept| kept.declared).unwrap_or_default();
         let environment = environment.map(|fresh| fresh.declaring(declared()));
-        // The `run` command that had it has returned, so it comes back in the background.
-        spec.foreground.take_if(|_| is_over);
+        // Whatever it belonged to is done with it, so it comes back in the background.
+        if is_over {
+            (spec.foreground, spec.owner) = (None, None);
+        }
         self.define(spec, environment, false)?;
         self.agents.entry(name.clone()).and_modify(|entry| entry.renews_keeper = true);
         match when_idle && !is_over {
@@ -241,7 +259,7 @@ impl Core {
         // An escape in the text would end the paste, and what followed would be keys.
         let text = text.replace("\r\n", "\n").trim_matches('\n').to_owned();
         if text.trim().is_empty()
-            || text.len() > LONGEST_TEXT
+            || text.len() > LONGEST_PROMPT
             || text.contains(|c: char| c.is_control() && !"\n\t".contains(c))
         {
             return Err(Code::Usage.because(

@@ -2,12 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use super::Input;
 use super::core::Core;
 use crate::model::{Fact, Identity, Name};
 use crate::policy::Logged;
 use crate::protocol::api::{Code, Refusal};
-use crate::sys;
 
 impl Core {
     pub fn request_slot(
@@ -40,7 +38,6 @@ impl Core {
     }
 
     pub fn free_slots_of(&mut self, process: &Identity) {
-        self.watched.remove(process);
         let logged = self.slots.process_exited(process);
         self.slots_changed(logged);
     }
@@ -63,12 +60,8 @@ impl Core {
     }
 
     pub fn watch_slot_processes(&mut self) {
-        for process in self.slots.processes().filter(|process| self.watched.insert((*process).clone())) {
-            let (process, core) = (process.clone(), self.handle.clone());
-            tokio::spawn(async move {
-                sys::process::exit_of(&process).await;
-                core.tell(Input::Exited(process)).await
-            });
-        }
+        let processes: Vec<_> =
+            self.slots.processes().filter(|it| !self.watched.contains(it)).cloned().collect();
+        processes.iter().for_each(|process| self.await_exit(process));
     }
 }

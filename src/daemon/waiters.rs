@@ -6,8 +6,8 @@ use tokio::sync::oneshot;
 use super::Reply;
 use super::core::Core;
 use super::record::{Entry, Link};
-use crate::model::{Check, Event, Identity, Name, Phase, RunId};
-use crate::policy::Unsafe;
+use crate::model::{Check, Event, Identity, Name, Orphan, Phase, RunId};
+use crate::policy::{Purpose, Unsafe};
 use crate::protocol::api::{Code, Refusal};
 
 /// The most events in one answer.
@@ -36,6 +36,11 @@ pub enum Awaited {
     Phase {
         names: Vec<Name>,
         until: Vec<Phase>,
+    },
+    /// A look for this purpose has been judged, and with `has_begun` its reaping is under way.
+    Orphans {
+        purpose: Purpose,
+        has_begun: bool,
     },
     Sent(Name),
     Checked(Name),
@@ -144,6 +149,29 @@ impl Core {
     pub fn answer_checks(&mut self, checked: &Name, check: &Check) {
         self.settle(|_, awaited| {
             matches!(awaited, Awaited::Checked(name) if name == checked).then(|| json(check))
+        });
+    }
+
+    /// The `--reap`s that are waiting have had their look.
+    pub fn note_reaping_began(&mut self) {
+        for waiter in &mut self.waiters {
+            if let Awaited::Orphans { purpose: Purpose::Reap, has_begun } = &mut waiter.awaited {
+                *has_begun = true;
+            }
+        }
+    }
+
+    pub fn awaits_reaping(&self) -> bool {
+        self.waiters.iter().any(|waiter| matches!(waiter.awaited, Awaited::Orphans { has_begun: true, .. }))
+    }
+
+    pub fn answer_orphans(&mut self, served: Purpose, orphans: Result<Vec<Orphan>, Refusal>) {
+        self.settle(|_, awaited| match awaited {
+            Awaited::Orphans { purpose, has_begun } if *purpose == served => {
+                let is_ready = *has_begun || served == Purpose::Look || orphans.is_err();
+                is_ready.then(|| orphans.clone().and_then(|orphans| json(&orphans)))
+            }
+            _ => None,
         });
     }
 

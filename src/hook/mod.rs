@@ -22,9 +22,9 @@ pub use post::CONNECT;
 use self::courier::Courier;
 use self::post::Endpoint;
 use crate::home::{AGENT_VARIABLE, Home, RUN_VARIABLE};
-use crate::model::{Event, Hook, HookEvent, Kind, RunId};
+use crate::model::{Event, Hook, HookEvent, Identity, Kind, RunId};
 use crate::spool::Spool;
-use crate::sys::process::Signal;
+use crate::sys::process::{Process, Signal};
 use crate::sys::{self, PollFd, PollFlags, signals};
 use crate::{client, kinds, token};
 
@@ -134,12 +134,24 @@ fn spool(home: &Home, event: &HookEvent) -> Result<()> {
 pub fn event(payload: &Value, kind: Kind) -> Result<HookEvent> {
     let Some(hook) = kinds::reduce_payload(payload) else { bail!("the payload has no `hook_event_name`") };
     let time = Timestamp::now();
+    let (run, sender) =
+        (variable(RUN_VARIABLE).map(RunId), variable("CLAUDE_PID").and_then(|pid| pid.parse().ok()));
     Ok(HookEvent {
         id: Event::new_id(time, u64::from_ne_bytes(sys::random())),
         time,
         agent: variable(AGENT_VARIABLE).and_then(|name| name.parse().ok()),
-        run: variable(RUN_VARIABLE).map(RunId),
+        process: run.is_none().then(|| calling_cli(sender)).flatten(),
+        hook: Hook { sender, ..hook },
+        run,
         kind,
-        hook: Hook { sender: variable("CLAUDE_PID").and_then(|pid| pid.parse().ok()), ..hook },
     })
+}
+
+/// The process that this hook is run for: the nearest ancestor that is `named` or is no shell.
+fn calling_cli(named: Option<u32>) -> Option<Identity> {
+    let ancestors = std::iter::successors(Process::of(std::process::id()), |child| Process::of(child.parent));
+    // Process 1 has only adopted it.
+    let mut callers = ancestors.skip(1).take_while(|found| found.pid() != 1 || named == Some(1));
+    let is_shell = |found: &Process| matches!(found.name.as_str(), "sh" | "dash" | "bash" | "zsh" | "fish");
+    callers.find(|found| Some(found.pid()) == named || !is_shell(found)).map(|found| found.identity)
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Name, RunId};
+use super::{Identity, Kind, Name, RunId};
 
 /// One event on its way to the daemon.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,9 @@ pub struct HookEvent {
     pub agent: Option<Name>,
     pub run: Option<RunId>,
     pub kind: Kind,
+    /// Without a run: the CLI's own process, if it is on this machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<Identity>,
     pub hook: Hook,
 }
 

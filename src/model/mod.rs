@@ -3,6 +3,7 @@
 mod event;
 mod hook;
 mod ids;
+mod orphan;
 mod phase;
 mod process;
 mod screen;
@@ -15,10 +16,11 @@ mod view;
 pub use event::{Event, Fact, Topic};
 pub use hook::{BackgroundTask, Hook, HookEvent};
 pub use ids::{Name, RunId};
+pub use orphan::{Orphan, OrphanState, SweepCounters};
 pub use phase::{Phase, Remedy, State, Trouble};
 pub use process::{Exit, Identity, Leftover};
 pub use screen::{Activity, Screen, Size, Status};
-pub use settings::{DetachKey, Kind, Probe, Restart, Settings, SlotSettings};
+pub use settings::{DetachKey, Kind, LostTerminal, Probe, Restart, Settings, SlotSettings};
 pub use spec::{Environment, Spec};
 pub use view::{
     AgentView, Check, Deadline, Explanation, LastTurn, Outcome, SlotView, Subagent, SubagentState,

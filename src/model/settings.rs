@@ -27,6 +27,14 @@ words! {
     }
 }
 
+words! {
+    /// What becomes of an agent whose terminal goes away without a detach.
+    LostTerminal {
+        Close = "close",
+        Keep = "keep",
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
@@ -73,6 +81,7 @@ pub struct Settings {
     pub nudge: String,
     #[serde(with = "length")]
     pub typing_quiet: Duration,
+    pub on_lost_terminal: LostTerminal,
     pub keep: Vec<String>,
     pub detach_key: DetachKey,
 }
@@ -108,6 +117,7 @@ impl Default for Settings {
             nudge: "Your last turn was cut short. Check what is already done, then go on with the task."
                 .into(),
             typing_quiet: minutes(1),
+            on_lost_terminal: LostTerminal::Close,
             keep: Vec::new(),
             detach_key: DetachKey(Some(b'\\')),
         }

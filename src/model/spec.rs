@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Settings, Size};
+use super::{Identity, Name, Settings, Size};
 
 /// Everything about an agent that was chosen rather than observed, except its environment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,12 @@ pub struct Spec {
     /// Set if `run` started it, to the size of that terminal.
     #[serde(default)]
     pub foreground: Option<Size>,
+    /// The process that it belongs to.
+    #[serde(default)]
+    pub owner: Option<Identity>,
+    /// sheepdog did not start it, and knows it only from its hooks.
+    #[serde(default)]
+    pub watched: bool,
     /// Its name was made up, so it leaves `ls` when it ends.
     #[serde(default)]
     pub unnamed: bool,

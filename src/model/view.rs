@@ -32,6 +32,8 @@ pub struct AgentView {
     pub file: Option<PathBuf>,
     /// Its `sheepdog.toml` has a change that only a new run applies.
     pub outdated: bool,
+    /// sheepdog did not start it, and applies no remedy to it.
+    pub watched: bool,
     pub paused: bool,
     pub restarts: u32,
     pub exit_code: Option<i32>,

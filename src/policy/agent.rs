@@ -10,8 +10,9 @@ use super::ends::{Budget, Intent};
 use super::probes::ProbeRecord;
 use super::run::Run;
 use super::subagents::Ledger;
+use super::tether::Tether;
 use super::{Action, Moment, Now, Observation, Outlook, Traits, Unsafe};
-use crate::model::{Exit, Fact, Phase, Remedy, RunId, Settings, Spec, Topic, Trouble};
+use crate::model::{Exit, Fact, Identity, Phase, Remedy, RunId, Settings, Spec, Topic, Trouble};
 use crate::protocol::keeper::{Care, Command, Report};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,6 +60,7 @@ pub(super) struct Life {
     pub budget: Budget,
     pub probes: ProbeRecord,
     pub subagents: Ledger,
+    pub tether: Tether,
     /// It was stopped by `down`, so `up` may start it again.
     pub downed: bool,
     seed: u64,
@@ -66,6 +68,17 @@ pub(super) struct Life {
     /// Whether the daemon is in touch with the keeper. While it is not, the run has no deadlines.
     #[serde(skip)]
     pub linked: bool,
+    #[serde(skip)]
+    pub house: HouseRules,
+}
+
+/// The daemon's own settings that bear on every agent.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HouseRules {
+    pub subagent_stale: Option<Duration>,
+    pub orphan_age: Option<Duration>,
+    /// No agent is closed before this.
+    pub first_sweep: Moment,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -101,10 +114,12 @@ impl Agent {
             budget: Budget::default(),
             probes: ProbeRecord::default(),
             subagents: Ledger::default(),
+            tether: Tether::default(),
             downed: false,
             seed,
             tickets: 0,
             linked: false,
+            house: HouseRules::default(),
         };
         Self { stage: Stage::Ended { phase: Phase::Stopped, why: "it has not been started".into() }, life }
     }
@@ -152,6 +167,11 @@ impl Agent {
                 }
                 stage.with_run(|run| run.restart_clocks(step));
             }
+            Observation::OwnerGone => step.life.tether.owner_gone = true,
+            // What follows the loss of a keeper is a kill, which a watched agent is never sent.
+            Observation::KeeperLost | Observation::Rebooted if step.life.spec.watched => {
+                stage.lose_sight(step)
+            }
             Observation::KeeperLost => stage.lose_keeper(step),
             Observation::Rebooted => stage.reboot(step),
         })
@@ -162,6 +182,7 @@ impl Agent {
         self.step(now, |stage, step| {
             if matches!(stage, Stage::Ended { .. }) {
                 step.begin_anew();
+                step.life.tether = Tether::default();
                 stage.launch(Wish::Resume(prompt), true, step);
             }
         })
@@ -203,6 +224,7 @@ impl Agent {
 
     pub fn restart(&mut self, fresh: bool, now: Now) -> Vec<Action> {
         self.step(now, |stage, step| {
+            step.life.tether.claim(now.at);
             let wish = if fresh { Wish::Over } else { Wish::Resume(None) };
             match stage {
                 Stage::Live(run) => {
@@ -228,6 +250,7 @@ impl Agent {
 
     /// Begins to type a prompt. [`Action::Sent`] follows.
     pub fn send(&mut self, text: String, now: Now) -> Vec<Action> {
+        self.life.tether.claim(now.at);
         match self.may_send(now.at) {
             Ok(()) => self.step(now, |stage, step| stage.with_run(|run| run.begin_send(text, step))),
             Err(no) => vec![Action::Sent(Err(no))],
@@ -252,6 +275,11 @@ impl Agent {
         self.step(now, |stage, step| stage.with_run(|run| run.recover(step)))
     }
 
+    /// Has an unreachable agent closed as soon as its turn is over.
+    pub fn hurry_close(&mut self, now: Now) -> Vec<Action> {
+        self.step(now, |_, step| step.life.tether.hurried = step.life.tether.lost_at.is_some())
+    }
+
     pub fn spec(&self) -> &Spec {
         &self.life.spec
     }
@@ -269,8 +297,9 @@ impl Agent {
         self.life.run.as_ref()
     }
 
-    pub fn misses(&self) -> u32 {
-        self.life.probes.misses
+    /// Differs after a glimpse that caused no action and has to be stored all the same.
+    pub fn fingerprint(&self) -> impl PartialEq + use<> {
+        (self.life.probes.misses, self.life.tether.released, self.life.tether.lost_at)
     }
 
     pub fn was_downed(&self) -> bool {
@@ -287,9 +316,17 @@ impl Agent {
         self.life.executed
     }
 
-    /// How long a subagent may go unheard of before it counts as ended.
-    pub fn set_subagent_stale(&mut self, after: Option<Duration>) {
-        self.life.subagents.stale_after = after;
+    pub fn session(&self) -> Option<&str> {
+        self.life.conversation.session.as_deref()
+    }
+
+    /// The process of its live run.
+    pub fn process(&self) -> Option<&Identity> {
+        if let Stage::Live(run) = &self.stage { run.process.as_ref() } else { None }
+    }
+
+    pub fn set_house_rules(&mut self, house: HouseRules) {
+        self.life.house = house;
     }
 }
 
@@ -331,6 +368,7 @@ impl Life {
     /// Why no remedy may be applied, if so.
     pub fn restraint(&self) -> Option<&'static str> {
         match (self.paused, self.settings().recover) {
+            _ if self.spec.watched => Some("sheepdog did not start it"),
             (Some(_), _) => Some("it is paused"),
             (None, false) => Some("`recover` is off"),
             (None, true) => None,
@@ -342,6 +380,9 @@ impl Life {
         let task = |spec: &Spec| (spec.dir.clone(), spec.prompt.clone(), spec.settings.kind);
         if task(&spec) != task(&self.spec) {
             self.conversation = Conversation::default();
+        }
+        if (&spec.owner, spec.foreground) != (&self.spec.owner, self.spec.foreground) {
+            self.tether = Tether::default();
         }
         (self.spec, self.traits) = (spec, traits);
     }

@@ -38,6 +38,10 @@ pub(super) enum Intent {
         wish: Wish,
         why: String,
     },
+    /// It is unreachable.
+    Close {
+        why: String,
+    },
     OutOfTime {
         why: String,
     },
@@ -84,7 +88,7 @@ enum Verdict {
 
 impl Stage {
     pub fn launch(&mut self, wish: Wish, first: bool, step: &mut Step) {
-        let id = RunId(format!("{:012x}", step.random() >> 16));
+        let id = step.new_run_id();
         let (opening, prompted) = step.open(wish);
         let mut run = Run::new(id.clone(), step);
         (run.first, run.resumed) = (first, matches!(opening, Opening::Resume { .. }));
@@ -126,17 +130,17 @@ impl Stage {
         step.actions.push(Action::Sweep { run: run.id.clone(), process: run.process.clone() });
     }
 
-    /// Agents in the background come back. One that `run` started has lost its terminal.
+    /// Agents in the background come back, unless they had an owner. The rest have lost their terminal.
     pub fn reboot(&mut self, step: &mut Step) {
         let why = "the machine was restarted".to_owned();
-        let in_foreground = step.life.spec.foreground.is_some();
+        let is_tethered = step.life.spec.foreground.is_some() || step.life.spec.owner.is_some();
         match self {
             Self::Live(run) if run.intent.is_none() && run.end.is_none() => {
                 let wish = Wish::Resume(None);
                 run.intent =
-                    Some(if in_foreground { Intent::Stop { why } } else { Intent::Replace { wish, why } });
+                    Some(if is_tethered { Intent::Stop { why } } else { Intent::Replace { wish, why } });
             }
-            Self::Backoff { .. } if in_foreground => self.finish(Phase::Stopped, why, None, step),
+            Self::Backoff { .. } if is_tethered => self.finish(Phase::Stopped, why, None, step),
             _ => {}
         }
         self.lose_keeper(step);
@@ -150,6 +154,14 @@ impl Stage {
         step.end_subagents();
         match run.intent.clone() {
             Some(Intent::Stop { why }) => self.finish(Phase::Stopped, why, None, step),
+            Some(Intent::Close { why }) => {
+                step.record(Fact::OrphanReaped { pid: run.pid(), command: step.life.command_line() });
+                let why = format!(
+                    "it was closed because {why}; `sheepdog start {}` resumes it",
+                    step.life.spec.name
+                );
+                self.finish(Phase::Stopped, why, None, step);
+            }
             Some(Intent::OutOfTime { why }) => self.finish(Phase::Failed, why, Some(TIMED_OUT), step),
             Some(Intent::Replace { wish, why }) => {
                 let total = step.life.budget.total;
@@ -351,6 +363,10 @@ impl Run {
 }
 
 impl Step<'_> {
+    pub fn new_run_id(&mut self) -> RunId {
+        RunId(format!("{:012x}", self.random() >> 16))
+    }
+
     fn account_for(&mut self, leftovers: Vec<Leftover>) {
         let mut reaped = Vec::new();
         for Leftover { pid, command, spared } in leftovers {

@@ -6,7 +6,9 @@ use super::run::Run;
 use super::timers::Timer;
 use super::{Moment, Scene};
 use crate::model::units::show_length;
-use crate::model::{AgentView, Deadline, Exit, Explanation, Probe, State, Subagent, text};
+use crate::model::{
+    AgentView, Deadline, Exit, Explanation, Orphan, OrphanState, Probe, State, Subagent, text,
+};
 
 impl Agent {
     /// The policy knows neither what the lock says nor the keeper's pid.
@@ -25,7 +27,7 @@ impl Agent {
             trouble: life.trouble,
             detail,
             since: life.since,
-            pid: live.and_then(|run| run.process.as_ref()).map(|process| process.pid),
+            pid: live.and_then(|run| run.process.as_ref()).map(|process| process.pid).filter(|pid| *pid != 0),
             keeper_pid,
             run: life.run.clone(),
             session_id: life.conversation.session.clone(),
@@ -34,6 +36,7 @@ impl Agent {
             dir: life.spec.dir.clone(),
             file: life.spec.file.clone(),
             outdated: life.next.is_some(),
+            watched: life.spec.watched,
             paused: life.paused.is_some(),
             restarts: life.budget.total,
             exit_code: life.last_exit.filter(|_| live.is_none()).and_then(Exit::shell_code),
@@ -50,6 +53,28 @@ impl Agent {
 
     pub fn subagents(&self) -> Vec<Subagent> {
         self.life.subagents.list(&self.life.spec.name)
+    }
+
+    /// How `orphans` shows it, if it is unreachable. The policy knows neither its memory nor its age.
+    pub fn as_orphan(&self, now: Moment) -> Option<Orphan> {
+        let (Stage::Live(run), life) = (&self.stage, &self.life) else { return None };
+        let (state, note) = match life.restraint() {
+            Some(restraint) => (OrphanState::Spared, Some(restraint)),
+            None if !run.is_up() || run.ladder.pending.is_some() => (OrphanState::Reaping, None),
+            None if run.is_between_turns(life) => (OrphanState::Watching, None),
+            None => (OrphanState::Watching, Some("it is not closed before its turn is over")),
+        };
+        Some(Orphan {
+            pid: run.pid(),
+            agent: life.spec.name.clone(),
+            command: life.command_line(),
+            age: now - life.tether.lost_at?,
+            reason: life.why_unreachable()?.into(),
+            note: note.map(String::from),
+            running_for: now - run.launched,
+            memory: 0,
+            state,
+        })
     }
 
     /// Why a forced kill has to wait, if it does.
@@ -111,6 +136,10 @@ fn describe(timer: Timer, run: Option<&Run>, life: &Life) -> Option<(&'static st
         Timer::Retry => ("error_backoff", remedy()),
         Timer::Hold => ("hold", "look again at the remedy that is held back".into()),
         Timer::SubagentStale => ("subagent_stale", "count its quietest subagent as ended".into()),
+        Timer::Close => {
+            ("orphan_age", format!("close it once its turn is over: {}", life.why_unreachable()?))
+        }
+        Timer::Forget => ("silence", "count it as ended".into()),
         Timer::Ready | Timer::Settle | Timer::Capture | Timer::Typing => return None,
     })
 }

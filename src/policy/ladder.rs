@@ -53,6 +53,8 @@ pub(super) enum Plan {
     /// A kill that a person ordered.
     Recover,
     OutOfTime,
+    /// Stop an agent that nobody can reach.
+    Close,
 }
 
 impl Ladder {
@@ -248,6 +250,7 @@ impl Run {
             Plan::Nudge => self.begin_nudge(why, step),
             Plan::Restart(wish) => self.end(Intent::Recover { wish, why }, step),
             Plan::OutOfTime => self.end(Intent::OutOfTime { why }, step),
+            Plan::Close => self.end(Intent::Close { why }, step),
             Plan::Continue => {
                 self.ladder.pending = None;
                 step.remedy(Remedy::Continue, "a signal had stopped it");
@@ -301,7 +304,7 @@ impl Run {
         let restraint = life.restraint().map(String::from);
         match plan {
             Plan::Recover | Plan::OutOfTime => None,
-            Plan::Continue => restraint,
+            Plan::Continue | Plan::Close => restraint,
             Plan::Kill => restraint.or_else(|| Self::cooldown(life, now)),
             Plan::Nudge => restraint.or_else(|| self.may_begin_typing(life, now).err().map(|no| no.why)),
             Plan::Restart(_) => restraint.or_else(|| self.sign_of_a_person(life, now).map(|no| no.why)),

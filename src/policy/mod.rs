@@ -15,15 +15,19 @@ mod signals;
 mod slots;
 pub mod sparing;
 mod subagents;
+mod sweep;
+mod tether;
 mod time;
 mod timers;
 mod typing;
+mod watched;
 mod work;
 
-pub use agent::Agent;
+pub use agent::{Agent, HouseRules};
 pub use signals::{
     Action, Failure, FailureKind, Heard, InputBox, Observation, Opening, Outlook, Reading, Scene, Signal,
     Stroke, Task, Traits, Unsafe,
 };
 pub use slots::{Logged, Slots};
+pub use sweep::{Findings, Portrait, Proof, Purpose, Sighting, Standing, Sweep};
 pub use time::{Moment, Now};

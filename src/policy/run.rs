@@ -91,6 +91,8 @@ impl Run {
     pub fn take_glimpse(&mut self, vitals: Vitals, reading: Option<Reading>, step: &mut Step) {
         let before = std::mem::replace(&mut self.vitals, vitals);
         (self.is_seen, self.typing.is_informed) = (true, true);
+        step.life.tether.viewers = Some(self.vitals.viewers);
+        step.life.tether.released |= self.vitals.released;
         if self.vitals.keys != before.keys {
             self.keys_at = Some(step.now);
             self.person_typed(step);
@@ -127,6 +129,7 @@ impl Run {
             self.weigh_signals(step);
             self.show_phase(step);
             self.judge_probes(step);
+            self.mind_tether(step);
             self.climb(step);
             self.type_on(step);
         }

@@ -27,6 +27,8 @@ pub enum Observation {
         run: Option<(RunId, Identity)>,
     },
     KeeperLost,
+    /// The process given as its owner has exited.
+    OwnerGone,
     /// The machine has booted since the last observation.
     Rebooted,
 }

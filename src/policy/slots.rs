@@ -200,10 +200,6 @@ impl Slots {
         self.release(|_| false)
     }
 
-    pub fn forget_agent(&mut self, name: &Name) -> Vec<Logged> {
-        self.release(|claim| matches!(claim, Claim::Subagent { agent, .. } | Claim::Reserved { agent, .. } if agent == name))
-    }
-
     pub fn next_deadline(&self) -> Option<Moment> {
         let until =
             |claim: &Claim| if let Claim::Reserved { until, .. } = claim { Some(*until) } else { None };

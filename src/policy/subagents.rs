@@ -19,9 +19,6 @@ const MOST_KEPT: usize = 200;
 #[serde(default)]
 pub(super) struct Ledger {
     entries: Vec<Entry>,
-    /// From the daemon's settings.
-    #[serde(skip)]
-    pub stale_after: Option<Duration>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,10 +39,10 @@ impl Ledger {
         self.entries.iter().filter(|entry| entry.state == Running).count()
     }
 
-    pub fn stale_due(&self) -> Option<Moment> {
+    pub fn stale_due(&self, after: Option<Duration>) -> Option<Moment> {
         let quietest =
             self.entries.iter().filter(|entry| entry.state == Running).map(|entry| entry.heard_at).min();
-        Some(quietest? + self.stale_after?)
+        Some(quietest? + after?)
     }
 
     pub fn list(&self, agent: &Name) -> Vec<Subagent> {
@@ -116,7 +113,7 @@ impl Step<'_> {
     }
 
     pub fn end_stale_subagents(&mut self) {
-        let (now, after) = (self.now, self.life.subagents.stale_after);
+        let (now, after) = (self.now, self.life.house.subagent_stale);
         self.infer_ends(Stale, |entry| after.is_some_and(|after| now - entry.heard_at >= after));
     }
 

@@ -25,6 +25,10 @@ pub(super) enum Timer {
     Hold,
     Typing,
     SubagentStale,
+    /// An unreachable agent has been so for long enough.
+    Close,
+    /// A watched agent with no known process has been silent for long enough.
+    Forget,
 }
 
 impl Agent {
@@ -72,7 +76,7 @@ impl Agent {
 }
 
 impl Run {
-    fn timers(&self, life: &Life, now: Moment) -> [(Timer, Option<Moment>); 11] {
+    fn timers(&self, life: &Life, now: Moment) -> [(Timer, Option<Moment>); 13] {
         let quiet = self.keys_at.map(|at| at + life.settings().typing_quiet);
         let holds = [quiet, life.cooldown_ends()].into_iter().flatten().filter(|at| *at > now);
         [
@@ -86,7 +90,9 @@ impl Run {
             (Timer::Retry, self.retry_due(life)),
             (Timer::Hold, holds.min().filter(|_| self.ladder.pending.is_some())),
             (Timer::Typing, self.typing.due()),
-            (Timer::SubagentStale, life.subagents.stale_due()),
+            (Timer::SubagentStale, life.subagents.stale_due(life.house.subagent_stale)),
+            (Timer::Close, life.close_due().filter(|due| *due > now)),
+            (Timer::Forget, self.forgotten_at()),
         ]
     }
 
@@ -102,7 +108,9 @@ impl Run {
             Timer::Retry => self.retry(step),
             Timer::Capture => self.ladder.stop_waiting_for_captures(step.now),
             Timer::SubagentStale => step.end_stale_subagents(),
-            Timer::Hold | Timer::Typing | Timer::Unpause | Timer::MaxRuntime | Timer::Backoff => {}
+            // These only call for another look, or are not the run's.
+            Timer::Hold | Timer::Typing | Timer::Close => {}
+            Timer::Unpause | Timer::MaxRuntime | Timer::Backoff | Timer::Forget => {}
         }
     }
 }
@@ -112,6 +120,7 @@ impl Stage {
         match timer {
             Timer::Unpause => self.unpause(step),
             Timer::Backoff => self.end_backoff(step),
+            Timer::Forget => self.lose_sight(step),
             Timer::MaxRuntime => {
                 let limit = show_length(step.settings().max_runtime.unwrap_or_default());
                 self.out_of_time(format!("it reached its max_runtime of {limit}"), step);

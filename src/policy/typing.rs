@@ -82,6 +82,10 @@ impl Typing {
         self.job.as_ref().is_some_and(|job| job.nudge.is_some())
     }
 
+    pub fn is_done(&self) -> bool {
+        self.job.is_none()
+    }
+
     pub fn is_writing(&self) -> bool {
         self.job.as_ref().is_some_and(|job| job.writing.is_some())
     }

@@ -7,7 +7,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Environment, Identity, Name, Phase, Spec, units, words};
+use crate::model::{Environment, Identity, Name, Phase, Spec, SweepCounters, units, words};
+
+/// The longest prompt. Linux takes no single argument of 128 KiB, and a fresh start adds to it.
+pub const LONGEST_PROMPT: usize = 100_000;
+
+/// The pause between two attempts to `send`.
+pub const SEND_RETRY: Duration = Duration::from_millis(150);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -104,6 +110,11 @@ pub enum Request {
         name: Name,
     },
 
+    /// `Orphan`s, from a fresh look; with `reap`, once those that are not spared have been ended.
+    Orphans {
+        reap: bool,
+    },
+
     /// Answered once the process holds the slot, which it then does until it exits.
     TakeSlot {
         slot: Name,
@@ -121,12 +132,30 @@ pub enum Request {
     Slots,
 }
 
+impl Request {
+    /// The agent whose process or terminal it would touch.
+    pub fn acts_on(&self) -> Option<&Name> {
+        match self {
+            Self::Start { spec, .. } | Self::Redefine { spec, .. } => Some(&spec.name),
+            Self::Resume { name, .. }
+            | Self::Stop { name, .. }
+            | Self::Restart { name, .. }
+            | Self::Send { name, .. }
+            | Self::Check { name }
+            | Self::Recover { name, .. }
+            | Self::AwaitKeeper { name } => Some(name),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DaemonInfo {
     pub pid: u32,
     pub version: String,
     /// Where the HTTP API is being served.
     pub listen: Option<String>,
+    pub sweep: SweepCounters,
 }
 
 /// What `up` compares with its file.
@@ -162,6 +191,7 @@ words! {
         Responsive = "responsive",
         Cooldown = "cooldown",
         Ended = "ended",
+        Watched = "watched",
         TimedOut = "timed_out",
         ProgramNotFound = "program_not_found",
         NotExecutable = "not_executable",
@@ -186,8 +216,23 @@ impl Code {
 }
 
 impl Refusal {
+    /// For how long a `send` that was refused so is asked again, if its sender would `wait` that long.
+    /// The sender asks again, rather than the daemon keep a queue, so that nothing is typed after it has gone.
+    pub fn patience(&self, wait: Duration) -> Duration {
+        match self.outlook {
+            Some(Outlook::Fleeting) => wait.max(Duration::from_secs(3)),
+            Some(Outlook::Lasting) => wait,
+            Some(Outlook::Final) | None => Duration::ZERO,
+        }
+    }
+
     pub fn no_such_agent(name: &Name) -> Self {
         Code::NotFound.because(format!("there is no agent named `{name}`; `sheepdog ls --all` lists them"))
+    }
+
+    pub fn only_watched(name: &Name) -> Self {
+        let why = "sheepdog did not start it, so it has no terminal for it, and never types at, signals or restarts it";
+        Code::Watched.because(format!("`{name}` is only watched: {why}"))
     }
 
     pub fn not_running(name: &Name) -> Self {

@@ -22,6 +22,7 @@ fn queries_answer_as_the_command_line_does() {
         ("subagents", &["subagents"]),
         ("subagents?agent=a", &["subagents", "a"]),
         ("slots", &["slot", "ls"]),
+        ("orphans", &["orphans"]),
         ("evidence", &["evidence"]),
         ("evidence?agent=a", &["evidence", "a"]),
     ] {

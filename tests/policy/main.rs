@@ -5,5 +5,7 @@ mod ends;
 mod probes;
 mod slots;
 mod subagents;
+mod sweep;
+mod tether;
 mod typing;
 mod world;

@@ -1,6 +1,7 @@
 //! An agent, a keeper that does as it is told at once, and a clock that jumps from deadline to deadline.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use sheepdog::config::{self, Layer, Placement};
@@ -9,8 +10,14 @@ use sheepdog::model::units::parse_length;
 use sheepdog::model::{
     Activity, AgentView, Exit, Fact, Identity, Kind, Phase, Probe, RunId, Screen, Spec, State, Status,
 };
-use sheepdog::policy::{Action, Agent, Moment, Now, Observation, Opening, Stroke};
+use sheepdog::policy::{Action, Agent, HouseRules, Moment, Now, Observation, Opening, Stroke};
 use sheepdog::protocol::keeper::{Command, Evidence, Probed, Report, Vitals};
+
+const HOUSE_RULES: HouseRules = HouseRules {
+    subagent_stale: Some(Duration::from_hours(6)),
+    orphan_age: Some(Duration::from_secs(90)),
+    first_sweep: Moment(120_000),
+};
 
 pub const KILLED: Exit = Exit { code: None, signal: Some(9) };
 
@@ -53,7 +60,7 @@ impl World {
             inbox: VecDeque::new(),
             now,
         };
-        world.agent.set_subagent_stale(parse_length("6h").ok());
+        world.agent.set_house_rules(HOUSE_RULES);
         world.act(|agent, now| agent.start(None, now));
         world
     }
@@ -157,6 +164,7 @@ impl World {
     /// Stores the agent and reads it back, as a new daemon does.
     pub fn restart_daemon(&mut self) {
         self.agent = serde_json::from_str(&serde_json::to_string(&self.agent).unwrap()).unwrap();
+        self.agent.set_house_rules(HOUSE_RULES);
         self.observe(Observation::Linked { run: Some((self.run(), process())) });
         let glimpse = self.glimpse_of_screen();
         self.observe(glimpse);

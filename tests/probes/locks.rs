@@ -90,7 +90,7 @@ fn an_agent_s_lock_follows_its_run_with_the_daemon_down() {
     // With its socket's name taken no daemon can start, and `ls` reads the store and the locks.
     std::fs::create_dir(sandbox.home.join("daemon.sock")).unwrap();
     assert_eq!(sandbox.json(&["ls"])[0]["state"], "stale");
-    assert_eq!(sandbox.run(&["status", "app"]).expect(3, "last stored").stdout.contains("🟡 stale"), true);
+    assert!(sandbox.run(&["status", "app"]).expect(3, "last stored").stdout.contains("🟡 stale"));
 }
 
 #[test]

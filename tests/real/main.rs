@@ -6,6 +6,8 @@ mod support;
 mod dumps;
 mod healthy;
 mod lab;
+mod orphans;
+mod pane;
 mod recovery;
 mod subagents;
 mod systemd;

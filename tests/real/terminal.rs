@@ -1,82 +1,8 @@
 //! `sheepdog run -- claude` in tmux, beside plain `claude`.
 
-use crate::lab::{CAUTIOUS_CLAUDE, Lab};
+use crate::lab::Lab;
+use crate::pane::{Pane, SHELL_MODES};
 use crate::support::{Outcome, Process, eventually, is_alive, kill_and_wait, until};
-
-const MODES: &str = "#{alternate_on} #{mouse_any_flag} #{mouse_sgr_flag} #{cursor_flag}";
-const SHELL_MODES: &str = "0 0 0 1";
-
-/// A shell in a tmux server of its own.
-struct Pane<'a> {
-    lab: &'a Lab,
-    server: &'a str,
-}
-
-impl<'a> Pane<'a> {
-    fn open(lab: &'a Lab, server: &'a str) -> Self {
-        let pane = Self { lab, server };
-        let config =
-            lab.write("tmux.conf", "set -s extended-keys on\nset -s focus-events on\nset -g status off\n");
-        let shell = "PS1='$ ' bash --norc";
-        pane.tmux(&["-f", config.to_str().unwrap(), "new-session", "-d", "-x", "100", "-y", "30", shell]);
-        pane.expect("$");
-        pane
-    }
-
-    /// Runs Claude Code under `wrapper`, and waits for its input box.
-    fn claude(lab: &'a Lab, server: &'a str, wrapper: &str) -> Self {
-        let pane = Self::open(lab, server);
-        pane.enter(&format!("{wrapper} {}; echo returned $?", CAUTIOUS_CLAUDE.join(" ")));
-        pane.expect("for shortcuts");
-        pane
-    }
-
-    fn tmux(&self, arguments: &[&str]) -> String {
-        let outcome =
-            Outcome::of(self.lab.program("tmux").args(["-S", self.server]).args(arguments).spawn().unwrap());
-        outcome.expect(0, "").stdout.trim_end().into()
-    }
-
-    fn keys(&self, keys: &[&str]) {
-        self.tmux(&[&["send-keys"], keys].concat());
-    }
-
-    /// Enter follows only once the line shows, or Claude Code would take both for a paste.
-    fn enter(&self, line: &str) {
-        self.keys(&["-l", line]);
-        until("the line to show", || self.tmux(&["capture-pane", "-pJ"]).contains(line));
-        self.keys(&["Enter"]);
-    }
-
-    fn text(&self) -> String {
-        self.tmux(&["capture-pane", "-p"])
-    }
-
-    /// With its colours, and without the notice at the right that comes and goes.
-    fn picture(&self) -> Vec<String> {
-        let rows = self.tmux(&["capture-pane", "-pe"]);
-        rows.lines()
-            .map(|row| if row.contains(&" ".repeat(50)) { "" } else { row.trim_end() }.to_owned())
-            .collect()
-    }
-
-    fn modes(&self) -> String {
-        self.tmux(&["display-message", "-p", MODES])
-    }
-
-    #[track_caller]
-    fn expect(&self, text: &str) {
-        until(&format!("{text:?} in the pane"), || self.text().replace('\u{a0}', " ").contains(text));
-    }
-}
-
-impl Drop for Pane<'_> {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("{}:\n{}", self.server, self.picture().join("\n"));
-        }
-    }
-}
 
 #[test]
 #[ignore = "needs the real Claude Code: run lab/test"]
@@ -92,7 +18,7 @@ fn it_looks_and_types_like_plain_claude() {
     };
 
     in_both(&|pane| pane.keys(&["-l", "naïve 日本"]), "❯ naïve 日本");
-    assert!(panes[1].picture().concat().contains("\x1b[38;"), "it is in colour");
+    assert!(panes[1].picture().concat().contains("Idx("), "it is in colour");
     in_both(&|pane| pane.keys(&["S-Enter", "second"]), "日本\n  second");
     let paste = |pane: &Pane| drop(pane.tmux(&["set-buffer", " one\ntwo", ";", "paste-buffer", "-p"]));
     in_both(&paste, "second one\n  two");

@@ -94,7 +94,10 @@ fn many_at_once_never_exceed_the_capacity() {
         .all_events()
         .iter()
         .map(change)
-        .scan(0, |held, change| Some(*held += change).map(|()| *held))
+        .scan(0, |held, change| {
+            *held += change;
+            Some(*held)
+        })
         .max();
     assert!(matches!(held, Some(1 | 2)), "{held:?}");
 }

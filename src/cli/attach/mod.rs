@@ -69,13 +69,13 @@ pub fn attach(cx: &mut Context, name: &Name, read_only: bool) -> Result<u8> {
 }
 
 pub fn detach(cx: &mut Context, name: &Name) -> Result<u8> {
+    super::require_files(&cx.home, name)?;
     match client::ask_keeper(&cx.home, name, &ToKeeper::Evict, PATIENCE)? {
         Some(FromKeeper::Evicted { viewers: 0 }) => {
             cx.out.note(format_args!("no terminal is attached to {name}"))
         }
         Some(_) => {}
-        None if cx.home.agent(name).path().exists() => bail!(Refusal::not_running(name)),
-        None => bail!(Refusal::no_such_agent(name)),
+        None => bail!(Refusal::not_running(name)),
     }
     Ok(0)
 }

@@ -67,6 +67,8 @@ impl Stage {
             file: None,
             env_digest: 0,
             foreground: None,
+            owner: None,
+            watched: false,
             unnamed: false,
             command,
             dir,

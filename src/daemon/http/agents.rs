@@ -13,14 +13,7 @@ use super::failure::Failure;
 use super::{Answer, Api};
 use crate::kinds;
 use crate::model::{AgentView, Phase, Spec, units};
-use crate::protocol::api::{Definition, Outlook, Request};
-
-/// Linux takes no single argument of 128 KiB, and a fresh start adds to the prompt.
-const LONGEST_PROMPT: usize = 100_000;
-
-/// Even without `wait`, `send` waits this long for what passes in moments, such as a redraw.
-const MOMENT: Duration = Duration::from_secs(3);
-const SEND_RETRY: Duration = Duration::from_millis(150);
+use crate::protocol::api::{Definition, LONGEST_PROMPT, Request, SEND_RETRY};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -135,14 +128,8 @@ pub async fn send(
     Options(SendOptions { text, wait }): Options<SendOptions>,
 ) -> Answer {
     let (began, request) = (Instant::now(), Request::Send { name: name.clone(), text });
-    // Asked again from here rather than queued there, so that nothing is typed after the client has gone.
     while let Err(refusal) = api.core.request(request.clone()).await {
-        let patience = match refusal.outlook {
-            Some(Outlook::Fleeting) => wait.max(MOMENT),
-            Some(Outlook::Lasting) => wait,
-            Some(Outlook::Final) | None => Duration::ZERO,
-        };
-        if began.elapsed() >= patience {
+        if began.elapsed() >= refusal.patience(wait) {
             return Err(refusal.into());
         }
         tokio::time::sleep(SEND_RETRY).await;

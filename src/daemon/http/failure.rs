@@ -60,6 +60,7 @@ impl From<Refusal> for Failure {
             | Code::UnsafeToType
             | Code::Responsive
             | Code::Cooldown
+            | Code::Watched
             | Code::Ended => StatusCode::CONFLICT,
         };
         Self::new(status, code.word(), message)

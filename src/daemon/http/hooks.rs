@@ -50,7 +50,15 @@ fn parse(body: &[u8]) -> Result<HookEvent, Failure> {
     let now = Timestamp::now();
     if let Some(hook) = kinds::reduce_payload(&body) {
         let id = Event::new_id(now, u64::from_ne_bytes(sys::random()));
-        return Ok(HookEvent { id, time: now, agent: None, run: None, kind: Kind::Claude, hook });
+        return Ok(HookEvent {
+            id,
+            time: now,
+            agent: None,
+            run: None,
+            kind: Kind::Claude,
+            process: None,
+            hook,
+        });
     }
     cap("", &mut body);
     let event: HookEvent = serde_json::from_value(body).map_err(|error| {
@@ -60,8 +68,8 @@ fn parse(body: &[u8]) -> Result<HookEvent, Failure> {
     if !is_plain || !(1..=LONGEST_ID).contains(&event.id.len()) || event.hook.event.is_empty() {
         return Err(Failure::usage("an event needs a `hook.event`, and an `id` of 1 to 64 ASCII characters"));
     }
-    // The sender's clock may be wrong, and an event from the future would never be pruned.
-    Ok(HookEvent { time: event.time.min(now), ..event })
+    // An event from the future would never be pruned, and the sender's pids are not this machine's.
+    Ok(HookEvent { time: event.time.min(now), process: None, ..event })
 }
 
 /// Cuts each field to what the hook would have kept of it.

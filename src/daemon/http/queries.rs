@@ -12,7 +12,7 @@ use super::{Answer, Api};
 use crate::client;
 use crate::doctor::{Report, examine};
 use crate::evidence::{Entry, list};
-use crate::model::{AgentView, Name, SlotView, Subagent};
+use crate::model::{AgentView, Name, Orphan, SlotView, Subagent};
 use crate::protocol::api::{Refusal, Request};
 
 #[derive(Deserialize, IntoParams)]
@@ -77,6 +77,13 @@ pub async fn subagents(State(api): State<Api>, Params(filter): Params<Filter>) -
     responses((status = OK, description = "As `slot ls --json`", body = Vec<SlotView>)))]
 pub async fn slots(State(api): State<Api>) -> Answer {
     api.relay(Request::Slots).await
+}
+
+/// Leftover processes and unreachable agents, from a fresh look that reaps nothing.
+#[utoipa::path(get, path = "/orphans",
+    responses((status = OK, description = "As `orphans --json`", body = Vec<Orphan>)))]
+pub async fn orphans(State(api): State<Api>) -> Answer {
+    api.relay(Request::Orphans { reap: false }).await
 }
 
 /// Evidence folders, oldest first.

@@ -33,6 +33,7 @@ fn table() -> OpenApiRouter<Api> {
         .routes(routes!(events::events))
         .routes(routes!(queries::subagents))
         .routes(routes!(queries::slots))
+        .routes(routes!(queries::orphans))
         .routes(routes!(queries::evidence))
         .routes(routes!(queries::doctor))
         .routes(routes!(openapi));

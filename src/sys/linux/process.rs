@@ -23,6 +23,8 @@ pub struct Process {
     pub name: String,
     /// Stopped by a signal.
     pub stopped: bool,
+    /// Resident bytes.
+    pub memory: u64,
 }
 
 /// What is behind a pid.
@@ -67,6 +69,7 @@ fn pin(pid: u32) -> (Lookup, Option<OwnedFd>) {
             parent: stat.ppid as u32,
             name: stat.comm,
             stopped: stat.state == 'T',
+            memory: stat.rss * procfs::page_size(),
         }),
         Err(error) => match (rustix::process::test_kill_process(raw), error) {
             (Err(Errno::SRCH), _) | (Ok(()), ProcError::NotFound(_)) => Lookup::Gone,
@@ -116,7 +119,8 @@ impl Process {
 
     /// Whether it was started with all of these `KEY=VALUE` entries.
     pub fn has_variables(&self, entries: &[Vec<u8>]) -> bool {
-        let environment = fs::read(format!("/proc/{}/environ", self.pid())).unwrap_or_default();
+        let mut environment = Vec::new();
+        let _ = read_environment(self.pid(), &mut environment);
         entries.iter().all(|entry| environment.split(|byte| *byte == 0).any(|held| held == entry))
     }
 
@@ -198,8 +202,26 @@ pub async fn exit_of(identity: &Identity) {
 
 /// Every process that this user can see.
 pub fn all() -> Vec<Process> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| Process::of(entry.file_name().to_str()?.parse().ok()?)).collect()
+    pids().unwrap_or_default().into_iter().filter_map(Process::of).collect()
+}
+
+pub fn pids() -> io::Result<Vec<u32>> {
+    let names = fs::read_dir("/proc")?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    Ok(names.iter().filter_map(|name| name.to_str()?.parse().ok()).collect())
+}
+
+/// Fills `buffer` with the `KEY=VALUE` entries that a process was started with, each ending in a NUL.
+pub fn read_environment(pid: u32, buffer: &mut Vec<u8>) -> io::Result<()> {
+    let file = fs::File::open(format!("/proc/{pid}/environ"))?;
+    buffer.clear();
+    // A read that leaves room has reached the end, which saves a call for each of thousands of processes.
+    loop {
+        buffer.reserve(32 * 1024);
+        rustix::io::read(&file, rustix::buffer::spare_capacity(buffer))?;
+        if buffer.len() < buffer.capacity() {
+            return Ok(());
+        }
+    }
 }
 
 /// Everything below `root`, parents first. `enter` decides whether to look below a process.
