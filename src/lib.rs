@@ -18,6 +18,7 @@ pub mod kinds;
 pub mod census;
 pub mod config;
 pub mod evidence;
+pub mod install;
 pub mod lock;
 pub mod output;
 pub mod spool;

@@ -207,6 +207,9 @@ pub enum Command {
         #[arg(long)]
         flush: bool,
     },
+    /// Have a CLI tell sheepdog about agents that were started without it
+    #[command(subcommand)]
+    Hooks(Hooks),
     /// Control the daemon, which other commands start when they need it
     #[command(subcommand)]
     Daemon(Daemon),
@@ -313,6 +316,22 @@ pub struct SlotRun {
     pub timeout: Option<Duration>,
     #[arg(required = true, last = true, value_name = "CMD")]
     pub command: Vec<OsString>,
+}
+
+#[derive(Subcommand)]
+pub enum Hooks {
+    /// Add sheepdog's hooks to the CLI's own settings
+    Install {
+        /// Which CLI [default: every one that sheepdog knows]
+        #[arg(long)]
+        kind: Option<Kind>,
+    },
+    /// Take out exactly what `install` added
+    Remove {
+        /// Which CLI [default: every one that sheepdog knows]
+        #[arg(long)]
+        kind: Option<Kind>,
+    },
 }
 
 #[derive(Subcommand)]

@@ -7,6 +7,7 @@ mod daemon;
 mod demo;
 mod diagnose;
 mod doctor;
+mod hooks;
 mod internal;
 mod launch;
 mod listing;
@@ -135,6 +136,7 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Slot(Slot::Hold(run)) => slot::hold(cx, &run),
         Command::Slot(Slot::Ls) => slot::ls(cx),
         Command::Doctor { fix } => doctor::doctor(cx, fix),
+        Command::Hooks(verb) => hooks::hooks(cx, verb),
         Command::Daemon(verb) => daemon::daemon(cx, verb),
         Command::Internal(process) => internal::run(cx, process),
         Command::Hook { .. } | Command::Slot(Slot::Gate) => {

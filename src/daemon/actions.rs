@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use super::core::Core;
 use super::record::{Entry, Link};
 use super::{log, tasks};
-use crate::kinds::{self, HookCommands};
+use crate::install::hook_commands;
+use crate::kinds;
 use crate::model::{Event, Fact, Kind, Name, Probe, RunId, Size};
 use crate::policy::{Action, Opening, Stroke};
 use crate::protocol::keeper::{Capture, Care, Command, Input, Launch};
-use crate::sys::spawn;
 
 /// How many of an agent's latest events go with its evidence.
 pub const EVENTS_IN_EVIDENCE: u32 = 40;
@@ -108,15 +108,5 @@ impl Core {
         let mut events = self.store.last_events(name, EVENTS_IN_EVIDENCE).unwrap_or_default();
         events.extend(self.batch.events.iter().filter(|event| event.agent.as_ref() == Some(name)).cloned());
         events.split_off(events.len().saturating_sub(EVENTS_IN_EVIDENCE as usize))
-    }
-}
-
-/// Each does nothing, successfully, if sheepdog has been uninstalled.
-fn hook_commands(kind: Kind, has_gate: bool) -> HookCommands {
-    let path = spawn::installed_path().to_string_lossy().replace('\'', r"'\''");
-    let guarded = |arguments: &str| format!("test -x '{path}' || exit 0; exec '{path}' {arguments}");
-    HookCommands {
-        event: guarded(&format!("hook --kind {kind}")),
-        gate: has_gate.then(|| guarded("slot gate")),
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::flags::Grammar;
 use super::screen::Rules;
-use super::{Cli, HOOK_TIMEOUT, HookCommands};
+use super::{Cli, HOOK_TIMEOUT, HookCommands, UserSettings};
 use crate::home;
 use crate::model::{BackgroundTask, Hook, Screen, Spec, SubagentState, text};
 use crate::policy::{Failure, FailureKind, Heard, Opening, Reading, Signal, Task, Traits};
@@ -92,6 +92,18 @@ impl Cli for Claude {
             }
         }
         Ok(())
+    }
+
+    fn user_settings(&self) -> Option<UserSettings> {
+        Some(UserSettings {
+            folder_variable: "CLAUDE_CONFIG_DIR",
+            folder: ".claude",
+            file: "settings.json",
+            events: &EVENTS,
+            timeout: HOOK_TIMEOUT,
+            off_switch: "disableAllHooks",
+            needs_plain_json: true,
+        })
     }
 
     fn command(&self, spec: &Spec, opening: &Opening, injected: &Path) -> Vec<String> {

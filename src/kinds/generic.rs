@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use super::{Cli, HookCommands};
+use super::{Cli, HookCommands, UserSettings};
 use crate::model::{Hook, Screen, Spec};
 use crate::policy::{Heard, Opening, Reading, Traits};
 
@@ -28,6 +28,10 @@ impl Cli for Generic {
 
     fn inject(&self, _: &Path, _: &HookCommands) -> io::Result<()> {
         Ok(())
+    }
+
+    fn user_settings(&self) -> Option<UserSettings> {
+        None
     }
 
     /// A prompt becomes the last argument, which is where most CLIs take one.

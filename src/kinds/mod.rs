@@ -24,6 +24,22 @@ pub struct HookCommands {
     pub gate: Option<String>,
 }
 
+/// A user's own settings for a CLI: a JSON file whose `hooks` has a list of groups for each event.
+pub struct UserSettings {
+    /// The variable that moves the file's folder.
+    pub folder_variable: &'static str,
+    /// The folder otherwise, below the user's home directory.
+    pub folder: &'static str,
+    pub file: &'static str,
+    pub events: &'static [&'static str],
+    /// In the CLI's own unit.
+    pub timeout: u64,
+    /// The setting that, when true, keeps every hook from running.
+    pub off_switch: &'static str,
+    /// Whether the CLI passes over a file that has a comment or a trailing comma.
+    pub needs_plain_json: bool,
+}
+
 pub trait Cli: Sync {
     fn traits(&self, spec: &Spec) -> Traits;
 
@@ -37,6 +53,9 @@ pub trait Cli: Sync {
 
     /// Writes into `dir` whatever makes one launch send its events to sheepdog.
     fn inject(&self, dir: &Path, hooks: &HookCommands) -> io::Result<()>;
+
+    /// Where hooks go that make every launch send its events, if the CLI has such a place.
+    fn user_settings(&self) -> Option<UserSettings>;
 
     /// The command for one run, given the directory that [`Self::inject`] wrote to.
     fn command(&self, spec: &Spec, opening: &Opening, injected: &Path) -> Vec<String>;

@@ -1,0 +1,11 @@
+//! `hooks install` and `hooks remove`, through the real binary.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod command;
+mod edits;
+mod files;
+mod refusals;
+mod round_trip;
+mod user;
