@@ -49,13 +49,16 @@ impl Home {
         &self.root
     }
 
+    pub fn is_default(&self) -> bool {
+        default_root().is_ok_and(|root| root == self.root)
+    }
+
     /// The user's `config.toml`. Runs have the home variable set even when the home is the default
     /// one, and must find the same file as the shell that started them.
     pub fn config(&self) -> PathBuf {
         let own = self.root.join("config.toml");
-        let is_default = default_root().is_ok_and(|root| root == self.root);
         match etcetera::choose_base_strategy() {
-            Ok(base) if is_default && !own.exists() => base.config_dir().join("sheepdog/config.toml"),
+            Ok(base) if self.is_default() && !own.exists() => base.config_dir().join("sheepdog/config.toml"),
             _ => own,
         }
     }

@@ -10,7 +10,6 @@ mod survey;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use etcetera::BaseStrategy;
 use serde::Serialize;
 
 pub use command::hook_commands;
@@ -91,9 +90,7 @@ fn locate(kind: Kind) -> Result<(UserSettings, PathBuf)> {
 /// Whether a hook finds this home by itself, even under an editor that has none of the shell's variables.
 fn needs_no_naming(home: &Home) -> bool {
     let is_moved = std::env::var_os("XDG_STATE_HOME").is_some_and(|state| !state.is_empty());
-    let state =
-        etcetera::choose_base_strategy().map(|base| base.state_dir().unwrap_or_else(|| base.data_dir()));
-    !is_moved && state.is_ok_and(|state| state.join("sheepdog") == home.root())
+    !is_moved && home.is_default()
 }
 
 /// Edits the file as text, behind any byte-order mark.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::Step;
+use super::life::Step;
 use super::{Opening, Task};
 use crate::model::LastTurn;
 

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Stage, Step};
+use super::agent::Stage;
 use super::conversation::Wish;
+use super::life::Step;
 use super::run::Run;
 use super::{Action, FailureKind, Moment, Opening};
 use crate::model::units::show_length;

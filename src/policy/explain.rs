@@ -1,7 +1,8 @@
 //! The policy's state, as people are shown it.
 
-use super::agent::{Agent, Life, Stage};
+use super::agent::{Agent, Stage};
 use super::ladder::Plan;
+use super::life::Life;
 use super::run::Run;
 use super::timers::Timer;
 use super::{Moment, Scene};

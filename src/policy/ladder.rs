@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Life, Step};
 use super::conversation::Wish;
 use super::ends::Intent;
+use super::life::{Life, Step};
 use super::run::Run;
 use super::{Action, FailureKind, Moment};
 use crate::model::units::show_length;

@@ -9,6 +9,7 @@ mod conversation;
 mod ends;
 mod explain;
 mod ladder;
+mod life;
 mod probes;
 mod run;
 mod signals;
@@ -23,7 +24,8 @@ mod typing;
 mod watched;
 mod work;
 
-pub use agent::{Agent, HouseRules};
+pub use agent::Agent;
+pub use life::HouseRules;
 pub use signals::{
     Action, Failure, FailureKind, Heard, InputBox, Observation, Opening, Outlook, Reading, Scene, Signal,
     Stroke, Task, Traits, Unsafe,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Life, Step};
 use super::ladder::Plan;
+use super::life::{Life, Step};
 use super::run::Run;
 use super::{Action, Moment};
 use crate::model::units::show_length;

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::Step;
 use super::ends::{End, Intent};
 use super::ladder::Ladder;
+use super::life::Step;
 use super::probes::Probing;
 use super::typing::Typing;
 use super::work::Work;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::Step;
+use super::life::Step;
 use super::{Heard, Moment, Signal};
 use crate::model::SubagentState::{self, Cancelled, Completed, Failed, Running, Stale};
 use crate::model::{BackgroundTask, Fact, Name, Subagent};

@@ -5,8 +5,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Moment;
-use super::agent::{Life, Step};
 use super::ladder::Plan;
+use super::life::{Life, Step};
 use super::run::Run;
 use crate::model::{Fact, LostTerminal, Phase, text};
 

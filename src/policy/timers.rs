@@ -1,7 +1,8 @@
 //! The one table of deadlines. Each is worked out from the state, so none can be left armed by mistake.
 
-use super::agent::{Agent, Life, Stage, Step};
+use super::agent::{Agent, Stage};
 use super::ladder::Plan;
+use super::life::{Life, Step};
 use super::run::Run;
 use super::{Action, Moment, Now};
 use crate::model::units::show_length;

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Life, Step};
 use super::ladder::Plan;
+use super::life::{Life, Step};
 use super::run::Run;
 use super::{Action, Moment, Outlook, Scene, Stroke, Unsafe};
 use crate::model::{Remedy, text};

@@ -1,11 +1,12 @@
 //! Agents that sheepdog did not start, and knows only from their hooks.
 //!
-//! They go through the same phases and deadlines, but [`Life::restraint`] holds back every remedy.
+//! They go through the same phases and deadlines, but `Life::restraint` holds back every remedy.
 
 use std::time::Duration;
 
-use super::agent::{Agent, Stage, Step};
+use super::agent::{Agent, Stage};
 use super::ends::End;
+use super::life::Step;
 use super::run::Run;
 use super::{Action, Moment, Now};
 use crate::model::{Exit, Fact, Identity, Phase};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::agent::{Life, Step};
+use super::life::{Life, Step};
 use super::run::Run;
 use super::{Failure, FailureKind, Heard, Moment, Reading, Scene, Signal};
 use crate::model::{Activity, Fact, LastTurn, Outcome, Phase, Probe, text};

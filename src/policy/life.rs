@@ -1,0 +1,207 @@
+//! What outlasts an agent's runs, and the [`Step`] through which every change to it is made.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::conversation::Conversation;
+use super::ends::Budget;
+use super::probes::ProbeRecord;
+use super::subagents::Ledger;
+use super::tether::Tether;
+use super::{Action, Moment, Now, Traits};
+use crate::model::{Exit, Fact, Phase, Remedy, RunId, Settings, Spec, Topic, Trouble};
+use crate::protocol::keeper::Command;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Life {
+    pub spec: Spec,
+    pub traits: Traits,
+    /// What the next run will be started from, when that differs.
+    pub next: Option<(Spec, Traits)>,
+    pub phase: Phase,
+    pub since: Timestamp,
+    pub trouble: Option<Trouble>,
+    pub paused: Option<Pause>,
+    /// When a person last started it.
+    pub started: Moment,
+    /// The latest run, live or not.
+    pub run: Option<RunId>,
+    pub executed: bool,
+    /// The capture that is writing up a crash, and the run that crashed.
+    pub write_up: Option<(u64, RunId)>,
+    pub last_exit: Option<Exit>,
+    pub conversation: Conversation,
+    pub budget: Budget,
+    pub probes: ProbeRecord,
+    pub subagents: Ledger,
+    pub tether: Tether,
+    /// It was stopped by `down`, so `up` may start it again.
+    pub downed: bool,
+    seed: u64,
+    tickets: u64,
+    /// Whether the daemon is in touch with the keeper. While it is not, the run has no deadlines.
+    #[serde(skip)]
+    pub linked: bool,
+    #[serde(skip)]
+    pub house: HouseRules,
+}
+
+/// The daemon's own settings that bear on every agent.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HouseRules {
+    pub subagent_stale: Option<Duration>,
+    pub orphan_age: Option<Duration>,
+    /// No agent is closed before this.
+    pub first_sweep: Moment,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Pause {
+    pub until: Option<Moment>,
+}
+
+/// One step of the policy: the time, what outlasts the run, and the actions so far.
+pub(super) struct Step<'a> {
+    pub life: &'a mut Life,
+    pub now: Moment,
+    pub wall: Timestamp,
+    pub actions: Vec<Action>,
+}
+
+impl Life {
+    pub fn new(spec: Spec, traits: Traits, seed: u64, now: Now) -> Self {
+        Self {
+            spec,
+            traits,
+            next: None,
+            phase: Phase::Stopped,
+            since: now.wall,
+            trouble: None,
+            paused: None,
+            started: now.at,
+            run: None,
+            executed: false,
+            write_up: None,
+            last_exit: None,
+            conversation: Conversation::default(),
+            budget: Budget::default(),
+            probes: ProbeRecord::default(),
+            subagents: Ledger::default(),
+            tether: Tether::default(),
+            downed: false,
+            seed,
+            tickets: 0,
+            linked: false,
+            house: HouseRules::default(),
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.spec.settings
+    }
+
+    /// Why no remedy may be applied, if so.
+    pub fn restraint(&self) -> Option<&'static str> {
+        match (self.paused, self.settings().recover) {
+            _ if self.spec.watched => Some("sheepdog did not start it"),
+            (Some(_), _) => Some("it is paused"),
+            (None, false) => Some("`recover` is off"),
+            (None, true) => None,
+        }
+    }
+
+    /// Another directory, prompt or CLI is another task, and so another conversation.
+    pub fn take_spec(&mut self, spec: Spec, traits: Traits) {
+        let task = |spec: &Spec| (spec.dir.clone(), spec.prompt.clone(), spec.settings.kind);
+        if task(&spec) != task(&self.spec) {
+            self.conversation = Conversation::default();
+        }
+        if (&spec.owner, spec.foreground) != (&self.spec.owner, self.spec.foreground) {
+            self.tether = Tether::default();
+        }
+        (self.spec, self.traits) = (spec, traits);
+    }
+}
+
+impl Step<'_> {
+    pub fn settings(&self) -> &Settings {
+        self.life.settings()
+    }
+
+    pub fn record(&mut self, fact: Fact) {
+        self.actions.push(Action::Record { run: self.life.run.clone(), fact });
+    }
+
+    pub fn command(&mut self, command: Command) {
+        self.actions.push(Action::Keeper(command));
+    }
+
+    pub fn alert(&mut self, on: Topic, message: impl Into<String>) {
+        self.record(Fact::Alert { on, message: message.into() });
+    }
+
+    pub fn remedy(&mut self, remedy: Remedy, why: impl Into<String>) {
+        self.record(Fact::Remedy { remedy, why: why.into() });
+    }
+
+    /// Shows a phase. True if it is new.
+    pub fn enter(&mut self, phase: Phase, detail: Option<String>) -> bool {
+        if self.life.phase == phase {
+            return false;
+        }
+        (self.life.phase, self.life.since) = (phase, self.wall);
+        let message = detail.clone().unwrap_or_else(|| phase.to_string());
+        self.record(Fact::Phase { phase, detail });
+        match phase {
+            Phase::NeedsYou => self.alert(Topic::NeedsYou, message),
+            Phase::Limited => self.alert(Topic::Limited, message),
+            Phase::Failed => self.alert(Topic::Failed, message),
+            _ => {}
+        }
+        true
+    }
+
+    pub fn find_trouble(&mut self, trouble: Trouble, why: &str) {
+        if self.life.trouble != Some(trouble) {
+            self.clear_trouble(&format!("it is {trouble} now"));
+            self.life.trouble = Some(trouble);
+            self.record(Fact::TroubleFound { trouble, why: why.into() });
+        }
+    }
+
+    pub fn clear_trouble(&mut self, why: &str) {
+        if let Some(trouble) = self.life.trouble.take() {
+            self.record(Fact::TroubleCleared { trouble, why: why.into() });
+        }
+    }
+
+    /// A number that ties a keeper's report to the command that asked for it.
+    pub fn ticket(&mut self) -> u64 {
+        self.life.tickets += 1;
+        self.life.tickets
+    }
+
+    pub fn random(&mut self) -> u64 {
+        let mut generator = fastrand::Rng::with_seed(self.life.seed);
+        let number = generator.u64(..);
+        self.life.seed = generator.get_seed();
+        number
+    }
+
+    /// Within a fifth either way, so that agents that fail together do not retry together.
+    pub fn jitter(&mut self, length: Duration) -> Duration {
+        length.mul_f64(0.8 + (self.random() % 401) as f64 / 1000.0)
+    }
+
+    /// A person's start wipes the slate, and applies a definition that was waiting.
+    pub fn begin_anew(&mut self) {
+        self.clear_trouble("a person started it");
+        let life = &mut *self.life;
+        (life.started, life.budget, life.downed) = (self.now, Budget::default(), false);
+        if let Some((spec, traits)) = life.next.take() {
+            life.take_spec(spec, traits);
+        }
+    }
+}
