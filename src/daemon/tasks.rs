@@ -17,7 +17,7 @@ use crate::protocol::frame::{self, Decoder};
 use crate::protocol::keeper::{Care, ToKeeper, VERSION};
 use crate::sys::socket;
 use crate::sys::spawn::{self, FileLimit};
-use crate::tree::{self, Ending};
+use crate::tree::{Ending, Marker};
 
 /// The pause before trying again what failed for a passing reason, such as a full queue.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -99,15 +99,12 @@ async fn converse(
 
 /// Ends what is left of a run whose keeper is gone.
 pub async fn sweep(home: Home, name: Name, run: RunId, process: Option<Identity>, care: Care, core: Handle) {
-    let swept = run.clone();
-    let lock_path = home.agent(&name).running_lock();
+    let (dir, marker, swept) = (home.agent(&name), Marker::new(&home, &name, &run), run.clone());
+    let lock_path = dir.running_lock();
     let leftovers = tokio::task::spawn_blocking(move || {
         let locked = Lock::read(&lock_path).filter(|lock| lock.run == swept).map(|lock| lock.process);
-        let mut ending = Ending::new(process.or(locked), &care);
-        // Twice, for a process that was being forked during the first look.
-        while !(ending.step_marked(&home, &swept) && ending.step_marked(&home, &swept)) {
-            std::thread::sleep(tree::STEP);
-        }
+        let mut ending = Ending::of_run(process.or(locked), &care, marker);
+        ending.end_escaped(&dir, &swept);
         let _ = std::fs::remove_file(lock_path);
         ending.leftovers()
     });

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::Keeper;
+use super::census::Census;
 use super::emulator::Emulator;
 use super::run::Run;
 use crate::lock::Lock;
@@ -14,7 +15,7 @@ use crate::protocol::frame::Channel;
 use crate::protocol::keeper::{FromKeeper, Halt, Launch, NotStarted, Report};
 use crate::sys::process::{self, Change, Signal};
 use crate::sys::terminal::Pty;
-use crate::tree::{self, Ending};
+use crate::tree::{Ending, Marker};
 
 /// How long a launch waits for the `run` command that asked for it.
 const VIEWER_PATIENCE: Duration = Duration::from_secs(30);
@@ -51,7 +52,7 @@ impl Keeper {
             None => self
                 .prepare_terminal(launch.terminal)
                 .map_err(|error| NotStarted::ours("cannot open a terminal for it", error))
-                .and_then(|()| Run::start(&self.home, &self.name, launch, self.pty.as_ref())),
+                .and_then(|()| self.start_counted(launch)),
         };
         match started {
             Ok(run) => {
@@ -65,6 +66,16 @@ impl Keeper {
             }
             Err(cause) => self.report(Report::NotStarted { run: id, cause }),
         }
+    }
+
+    fn start_counted(&mut self, launch: Launch) -> Result<Run, NotStarted> {
+        let census = Census::open(&self.dir, &launch.run);
+        let started = Run::start(&self.home, &self.name, launch, self.pty.as_ref(), census.cgroup.as_ref());
+        match started {
+            Ok(_) => self.census = Some(census),
+            Err(_) => census.close(&self.dir),
+        }
+        started
     }
 
     /// A new run gets a blank screen, so that nothing of the last is read as its own.
@@ -101,8 +112,11 @@ impl Keeper {
         emulator.screen()
     }
 
-    pub(super) fn collect_children(&mut self) {
+    /// True if any had exited.
+    pub(super) fn collect_children(&mut self) -> bool {
+        let mut any_exited = false;
         while let Some((pid, change)) = process::next_change() {
+            any_exited |= matches!(change, Change::Exited(_));
             let is_main = self.run.as_ref().is_some_and(|run| run.process.pid == pid && run.exit.is_none());
             match change {
                 Change::Exited(exit) if is_main => self.main_exited(exit),
@@ -112,6 +126,10 @@ impl Keeper {
                 _ => {}
             }
         }
+        if any_exited {
+            self.note_activity();
+        }
+        any_exited
     }
 
     fn main_stopped(&mut self, from_keyboard: bool) {
@@ -151,7 +169,8 @@ impl Keeper {
     pub(super) fn end_run(&mut self) {
         self.abandon_probes();
         if let Some(run) = &mut self.run {
-            run.ending.get_or_insert_with(|| Ending::new(Some(run.process.clone()), &self.care));
+            let marker = Marker::new(&self.home, &self.name, &run.launch.run);
+            run.ending.get_or_insert_with(|| Ending::of_run(Some(run.process.clone()), &self.care, marker));
             self.timers.step = Some((Instant::now(), false));
         }
     }
@@ -159,12 +178,16 @@ impl Keeper {
     pub(super) fn step_ending(&mut self, was_gone: bool) {
         let Some(Run { ending: Some(ending), exit, .. }) = &mut self.run else { return };
         let errands: Vec<u32> = self.errands.iter().map(|errand| errand.pid).collect();
-        let is_gone = ending.step_below_self(&errands) && exit.is_some();
-        // A walk can miss a process that is changing parents, so with any child left it takes two.
+        let cgroup = self.census.as_ref().and_then(|census| census.cgroup.as_ref());
+        let found_none = ending.step_below_self(&errands, cgroup) && exit.is_some();
+        let (pause, is_last_try) = (ending.pause(), ending.is_out_of_patience());
+        // A child that exited during the walk may have left one of its own, which the walk missed.
+        let is_gone = found_none && (!self.collect_children() || is_last_try);
+        // A walk can also miss a process that is changing parents, so with any child left it takes two.
         if is_gone && (was_gone || !process::has_children()) {
             self.clear_run();
         } else {
-            self.timers.step = Some((Instant::now() + tree::STEP, is_gone));
+            self.timers.step = Some((Instant::now() + pause, is_gone));
         }
     }
 
@@ -177,6 +200,9 @@ impl Keeper {
             let tidy = self.emulator.tidy_up();
             let _ = self.log.append(tidy.as_bytes());
             self.show(Channel::Stdout, tidy.as_bytes());
+        }
+        if let Some(census) = self.census.take() {
+            census.close(&self.dir);
         }
         let _ = std::fs::remove_file(self.dir.running_lock());
         let leftovers = run.ending.map(Ending::leftovers).unwrap_or_default();

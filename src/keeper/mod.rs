@@ -3,6 +3,7 @@
 //! It outlives the daemon and the agent's restarts. It decides nothing: it reports what happens and
 //! does as the daemon says. This file is its loop; the others in this folder each add one concern.
 
+mod census;
 mod commands;
 mod emulator;
 mod errand;
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use self::census::Census;
 use self::emulator::Emulator;
 use self::errand::Errand;
 use self::peer::{Peer, Role};
@@ -56,6 +58,8 @@ struct Keeper {
     /// Piped input has ended, or there is none.
     input_ended: bool,
     run: Option<Run>,
+    /// There for as long as `run` is.
+    census: Option<Census>,
     /// The last run to end, for a crash to be written up after the next has started.
     ended: Option<(RunId, Exit, Screen)>,
     /// A launch that waits for `run` to attach.
@@ -103,6 +107,7 @@ pub fn keep(home: Home, name: Name) -> Result<()> {
         input: VecDeque::new(),
         input_ended: false,
         run: None,
+        census: None,
         ended: None,
         awaited: None,
         errands: Vec::new(),
@@ -201,7 +206,8 @@ impl Keeper {
         let Timers { unclaimed, await_viewer, restore_size, step } = self.timers;
         let can_glimpse = self.peers.iter().any(|peer| peer.role == Role::Daemon && !peer.has_unsent());
         let glimpse = self.uplink.glimpse_due().filter(|_| can_glimpse);
-        let own = [unclaimed, await_viewer, restore_size, step.map(|(at, _)| at), glimpse];
+        let census = self.census.as_ref().and_then(|census| census.due);
+        let own = [census, unclaimed, await_viewer, restore_size, step.map(|(at, _)| at), glimpse];
         own.into_iter().chain(self.errands.iter().map(|errand| errand.deadline)).flatten().min()
     }
 
@@ -220,6 +226,7 @@ impl Keeper {
         if let Some((_, was_gone)) = self.timers.step.take_if(|(at, _)| is_due(at)) {
             self.step_ending(was_gone);
         }
+        self.take_census(now);
         self.abandon_overdue_errands(now);
     }
 

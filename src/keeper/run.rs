@@ -13,6 +13,7 @@ use crate::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
 use crate::model::{Exit, Identity, Name};
 use crate::protocol::frame::Channel;
 use crate::protocol::keeper::{Launch, NotStarted, Vitals};
+use crate::sys::cgroup::Cgroup;
 use crate::sys::process::{self, Process};
 use crate::sys::terminal::Pty;
 use crate::sys::{self, spawn};
@@ -41,7 +42,13 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn start(home: &Home, name: &Name, launch: Launch, pty: Option<&Pty>) -> Result<Self, NotStarted> {
+    pub fn start(
+        home: &Home,
+        name: &Name,
+        launch: Launch,
+        pty: Option<&Pty>,
+        cgroup: Option<&Cgroup>,
+    ) -> Result<Self, NotStarted> {
         let dir = home.agent(name);
         let environment = dir
             .read_environment()
@@ -77,6 +84,9 @@ impl Run {
         let mut command = find(&launch, &variables)?;
         command.env_clear().envs(&variables).current_dir(&launch.dir);
         connect(&mut command, pty).map_err(|error| NotStarted::ours("cannot open its terminal", error))?;
+        if let Some(cgroup) = cgroup {
+            cgroup.admit(&mut command);
+        }
         let mut child =
             spawn::as_job(&mut command, environment.umask, pty.is_some()).spawn().map_err(|error| {
                 let hint = if error.kind() == io::ErrorKind::NotFound {

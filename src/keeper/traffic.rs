@@ -54,6 +54,7 @@ impl Keeper {
             run.vitals.log_error = run.vitals.log_error.take().or(log_error.map(|error| error.to_string()));
         }
         self.show(channel, bytes);
+        self.note_activity();
         self.uplink.note_change();
     }
 
@@ -83,6 +84,9 @@ impl Keeper {
     }
 
     pub(super) fn write_input(&mut self) {
+        if !self.input.is_empty() {
+            self.note_activity();
+        }
         let fed_by_run = !self.input_ended && self.peers.iter().any(|peer| peer.role == Role::Pipes);
         let Some(run) = &mut self.run else { return };
         if let Some(pty) = &self.pty {

@@ -1,5 +1,6 @@
 //! Linux.
 
+pub mod cgroup;
 mod files;
 pub mod inspect;
 pub mod process;

@@ -1,0 +1,150 @@
+//! A control group (version 2) for each run, where the user has been given a part of the hierarchy.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
+
+use super::process::Process;
+use crate::model::RunId;
+
+const PREFIX: &str = "sheepdog-run-";
+const MEMBERS: &str = "cgroup.procs";
+
+/// A run's cgroup, with any that the run has made inside it.
+#[derive(Clone, Debug)]
+pub struct Cgroup(PathBuf);
+
+impl Cgroup {
+    /// Makes one for a run, if this process's own cgroup is the user's to divide.
+    pub fn create(run: &RunId) -> Option<Self> {
+        let own = of(std::process::id())?;
+        // Beside the run that this keeper was started from, whose cgroup has to go when that run ends.
+        let base = own.ancestors().find(|dir| !is_of_a_run(dir)).filter(|base| is_delegated(base))?;
+        let path = base.join(format!("{PREFIX}{run}"));
+        fs::create_dir(&path).ok().map(|()| Self(path))
+    }
+
+    /// The one that was made for `run`. A path to anything else is refused.
+    pub fn open(path: &Path, run: &RunId) -> Option<Self> {
+        let is_named = path.file_name().is_some_and(|name| *name == *format!("{PREFIX}{run}"));
+        (is_named && is_cgroup(path)).then(|| Self(path.into()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Has a command join before it executes, so that nothing it forks begins outside.
+    /// If the kernel refuses, the command runs all the same.
+    pub fn admit(&self, command: &mut Command) {
+        let Ok(members) = fs::File::options().write(true).open(self.0.join(MEMBERS)) else { return };
+        // SAFETY: the closure makes one async-signal-safe system call.
+        unsafe {
+            command.pre_exec(move || {
+                let _ = rustix::io::write(&members, b"0");
+                Ok(())
+            });
+        }
+    }
+
+    /// The live members. One that forks and exits fast enough is seen only by [`Self::is_populated`].
+    pub fn members(&self) -> Vec<Process> {
+        let mut found: Vec<_> = self.pids().into_iter().filter_map(Process::of).collect();
+        // A pid may have passed to a stranger since the list was read.
+        let still = self.pids();
+        found.retain(|member| still.contains(&member.pid()));
+        found
+    }
+
+    pub fn is_populated(&self) -> bool {
+        fs::read_to_string(self.0.join("cgroup.events")).is_ok_and(|events| events.contains("populated 1"))
+    }
+
+    /// Whether another run's cgroup is inside it. Those are not members, but `kill` would reach them.
+    pub fn holds_another_run(&self) -> bool {
+        self.parts().iter().flat_map(|part| inside(part)).any(|dir| is_of_a_run(&dir))
+    }
+
+    /// Moves a member to the cgroup above.
+    pub fn release(&self, member: &Process) -> io::Result<()> {
+        match Process::find(&member.identity) {
+            Some(_) => write(&self.0.with_file_name(MEMBERS), &member.pid().to_string()),
+            None => Ok(()),
+        }
+    }
+
+    /// Kills everything in it at once, forks under way included. It fails before Linux 5.14.
+    pub fn kill(&self) -> io::Result<()> {
+        write(&self.0.join("cgroup.kill"), "1")
+    }
+
+    /// The kernel refuses to remove a part that anything still runs in.
+    pub fn remove(&self) {
+        self.parts().iter().rev().for_each(|part| _ = fs::remove_dir(part));
+    }
+
+    fn pids(&self) -> HashSet<u32> {
+        let lists: String =
+            self.parts().iter().filter_map(|part| fs::read_to_string(part.join(MEMBERS)).ok()).collect();
+        lists.lines().filter_map(|pid| pid.parse().ok()).collect()
+    }
+
+    /// Itself and the cgroups inside it that are no other run's, outer ones first.
+    fn parts(&self) -> Vec<PathBuf> {
+        let (mut parts, mut next) = (Vec::new(), vec![self.0.clone()]);
+        while let Some(part) = next.pop() {
+            next.extend(inside(&part).filter(|dir| !is_of_a_run(dir)));
+            parts.push(part);
+        }
+        parts
+    }
+}
+
+/// The directory of the cgroup that a process is in.
+pub fn of(pid: u32) -> Option<PathBuf> {
+    let listed = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
+    let path = Path::new(listed.lines().find_map(|line| line.strip_prefix("0::"))?);
+    // That is how one outside this cgroup namespace reads.
+    if path.starts_with("/..") {
+        return None;
+    }
+    let mounts = procfs::process::Process::myself().ok()?.mountinfo().ok()?;
+    let mounts = mounts.into_iter().filter(|mount| mount.fs_type == "cgroup2");
+    mounts
+        .filter_map(|mount| Some(mount.mount_point.join(path.strip_prefix(&mount.root).ok()?)))
+        .find(|dir| is_cgroup(dir))
+}
+
+/// Root can write to every cgroup, so for root it takes the service manager's mark.
+fn is_delegated(dir: &Path) -> bool {
+    let user = rustix::process::geteuid();
+    let is_marked = |attribute: &str| {
+        let mut value = [0; 1];
+        rustix::fs::getxattr(dir, attribute, &mut value) == Ok(1) && value == *b"1"
+    };
+    dir.metadata().is_ok_and(|dir| dir.uid() == user.as_raw())
+        && super::is_writable(&dir.join(MEMBERS))
+        && (!user.is_root() || is_marked("trusted.delegate") || is_marked("user.delegate"))
+}
+
+fn is_cgroup(dir: &Path) -> bool {
+    const CGROUP2: rustix::fs::FsWord = 0x6367_7270;
+    rustix::fs::statfs(dir).is_ok_and(|mounted| mounted.f_type == CGROUP2)
+}
+
+fn is_of_a_run(dir: &Path) -> bool {
+    dir.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+}
+
+fn inside(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+}
+
+fn write(file: &Path, text: &str) -> io::Result<()> {
+    fs::File::options().write(true).open(file)?.write_all(text.as_bytes())
+}

@@ -1,0 +1,47 @@
+//! Finding a run's processes from its keeper, which they all descend from.
+
+use std::collections::HashSet;
+
+use super::Ending;
+use crate::sys::cgroup::Cgroup;
+use crate::sys::process::{self, Signal};
+use crate::sys::spawn;
+
+/// Children that still outrun this many rounds are left for the next step.
+const MOST_ROUNDS: usize = 64;
+
+impl Ending {
+    /// Signals the cgroup's members, and everything below this process but the children in `except`.
+    /// True if it found none, which proves nothing if a child has exited meanwhile.
+    pub fn step_below_self(&mut self, except: &[u32], cgroup: Option<&Cgroup>) -> bool {
+        // Not before a first round of killing, by when the spared are known and need not be disturbed.
+        let held = if self.give_up_at.is_some() { self.hold_children(except) } else { HashSet::new() };
+        let mut doomed = Vec::new();
+        process::descendants(std::process::id(), |found| {
+            !except.contains(&found.pid()) && self.sort(found, &mut doomed)
+        });
+        for spared in self.spared.iter().filter(|spared| held.contains(&spared.pid)) {
+            let _ = process::signal(spared, Signal::CONT);
+        }
+        self.signal_with(cgroup, doomed)
+    }
+
+    /// Stops each child before looking at it: one that forks and exits is gone in less time than a
+    /// look takes. A child keeps its pid until it is waited for, so that pid is proof enough.
+    fn hold_children(&self, except: &[u32]) -> HashSet<u32> {
+        let exempt: HashSet<_> = self.spared.iter().map(|spared| &spared.pid).chain(except).collect();
+        let mut held = HashSet::new();
+        for _ in 0..MOST_ROUNDS {
+            let before = held.len();
+            for child in spawn::children().into_iter().rev() {
+                if !exempt.contains(&child) && held.insert(child) {
+                    spawn::stop_child(child);
+                }
+            }
+            if held.len() == before {
+                break;
+            }
+        }
+        held
+    }
+}

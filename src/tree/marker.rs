@@ -1,0 +1,37 @@
+//! Telling by its environment which run a process comes from.
+
+use crate::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
+use crate::model::{Name, RunId};
+use crate::sys::process::Process;
+use crate::sys::spawn;
+
+/// One run's variables, each as `KEY=VALUE`.
+#[derive(Clone)]
+pub struct Marker {
+    home: Vec<u8>,
+    agent: Vec<u8>,
+    run: Vec<u8>,
+}
+
+impl Marker {
+    pub fn new(home: &Home, name: &Name, run: &RunId) -> Self {
+        Self {
+            home: [HOME_VARIABLE.as_bytes(), b"=", home.root().as_os_str().as_encoded_bytes()].concat(),
+            agent: format!("{AGENT_VARIABLE}={name}").into(),
+            run: format!("{RUN_VARIABLE}={run}").into(),
+        }
+    }
+
+    pub(super) fn is_on(&self, found: &Process) -> bool {
+        let held = spawn::environment_of(found.pid());
+        held.contains(&self.home) && held.contains(&self.run)
+    }
+
+    /// Whether it comes from a run of another agent. When a daemon was started inside this run, this
+    /// keeper inherits whatever outlives that daemon's keepers.
+    pub fn is_another_agents(&self, found: &Process) -> bool {
+        let (held, key) = (spawn::environment_of(found.pid()), format!("{RUN_VARIABLE}="));
+        let is_of_this_agent = held.contains(&self.home) && held.contains(&self.agent);
+        !is_of_this_agent && held.iter().any(|entry| entry.starts_with(key.as_bytes()) && *entry != self.run)
+    }
+}
