@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use super::Ending;
 use crate::sys::cgroup::Cgroup;
 use crate::sys::process::{self, Signal};
-use crate::sys::spawn;
 
 /// Children that still outrun this many rounds are left for the next step.
 const MOST_ROUNDS: usize = 64;
@@ -33,9 +32,9 @@ impl Ending {
         let mut held = HashSet::new();
         for _ in 0..MOST_ROUNDS {
             let before = held.len();
-            for child in spawn::children().into_iter().rev() {
+            for child in process::children().into_iter().rev() {
                 if !exempt.contains(&child) && held.insert(child) {
-                    spawn::stop_child(child);
+                    process::stop_child(child);
                 }
             }
             if held.len() == before {

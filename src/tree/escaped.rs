@@ -7,7 +7,6 @@ use crate::home::AgentDir;
 use crate::model::RunId;
 use crate::sys::cgroup::Cgroup;
 use crate::sys::process::{self, Process};
-use crate::sys::spawn;
 
 /// One step follows no more new pids than this, and leaves the rest to the next.
 const MOST_FOLLOWED: u32 = 4096;
@@ -34,7 +33,7 @@ impl Ending {
     }
 
     fn step_escaped(&mut self, cgroup: Option<&Cgroup>) -> bool {
-        let newest = spawn::newest_pid();
+        let newest = process::newest_pid();
         let doomed = self.search_table(cgroup);
         let is_gone = self.signal_with(cgroup, doomed);
         let is_settled = (is_gone || self.is_overdue()) && self.follow_births(newest);
@@ -79,7 +78,7 @@ impl Ending {
     fn follow_births(&mut self, mut seen: u32) -> bool {
         let mut is_gone = true;
         for _ in 0..MOST_FOLLOWED {
-            let newest = spawn::newest_pid();
+            let newest = process::newest_pid();
             if newest == seen {
                 return is_gone;
             }
@@ -90,7 +89,7 @@ impl Ending {
             let mut doomed = Vec::new();
             if let Some(found) = Process::of(seen)
                 && self.is_marked(&found)
-                && !spawn::is_thread(seen)
+                && !process::is_thread(seen)
                 && !self.is_shielded(&found)
                 && self.sort(&found, &mut doomed)
             {

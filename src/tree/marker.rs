@@ -3,7 +3,6 @@
 use crate::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
 use crate::model::{Name, RunId};
 use crate::sys::process::Process;
-use crate::sys::spawn;
 
 /// One run's variables, each as `KEY=VALUE`.
 #[derive(Clone)]
@@ -23,14 +22,14 @@ impl Marker {
     }
 
     pub(super) fn is_on(&self, found: &Process) -> bool {
-        let held = spawn::environment_of(found.pid());
+        let held = found.variables();
         held.contains(&self.home) && held.contains(&self.run)
     }
 
     /// Whether it comes from a run of another agent. When a daemon was started inside this run, this
     /// keeper inherits whatever outlives that daemon's keepers.
     pub fn is_another_agents(&self, found: &Process) -> bool {
-        let (held, key) = (spawn::environment_of(found.pid()), format!("{RUN_VARIABLE}="));
+        let (held, key) = (found.variables(), format!("{RUN_VARIABLE}="));
         let is_of_this_agent = held.contains(&self.home) && held.contains(&self.agent);
         !is_of_this_agent && held.iter().any(|entry| entry.starts_with(key.as_bytes()) && *entry != self.run)
     }

@@ -1,6 +1,7 @@
 //! Linux.
 
 pub mod cgroup;
+mod children;
 mod files;
 pub mod inspect;
 pub mod process;

@@ -8,11 +8,12 @@ use std::{fs, io};
 use procfs::process::Stat;
 use procfs::{FromRead, ProcError};
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, WaitOptions};
+use rustix::process::{Pid, PidfdFlags};
 
 pub use rustix::process::Signal;
 
-use crate::model::{Exit, Identity};
+pub use super::children::*;
+use crate::model::Identity;
 
 /// A process as it was at one moment.
 #[derive(Clone, Debug)]
@@ -44,7 +45,7 @@ pub fn boot_id() -> &'static str {
 }
 
 /// Refuses 0 and anything negative, which `kill` takes to mean many processes.
-fn valid(pid: u32) -> Option<Pid> {
+pub(super) fn valid(pid: u32) -> Option<Pid> {
     Pid::from_raw(pid.try_into().ok()?)
 }
 
@@ -119,9 +120,15 @@ impl Process {
 
     /// Whether it was started with all of these `KEY=VALUE` entries.
     pub fn has_variables(&self, entries: &[Vec<u8>]) -> bool {
+        let held = self.variables();
+        entries.iter().all(|entry| held.contains(entry))
+    }
+
+    /// The `KEY=VALUE` entries that it was started with; none if they cannot be read.
+    pub fn variables(&self) -> Vec<Vec<u8>> {
         let mut environment = Vec::new();
         let _ = read_environment(self.pid(), &mut environment);
-        entries.iter().all(|entry| environment.split(|byte| *byte == 0).any(|held| held == entry))
+        environment.split(|byte| *byte == 0).map(Vec::from).collect()
     }
 
     /// Whether a debugger is attached.
@@ -253,40 +260,15 @@ fn listed_children(parent: u32) -> Vec<Process> {
     children.filter(|child| child.parent == parent).collect()
 }
 
-/// Makes this process the parent of any descendant whose own parent dies.
-pub fn adopt_orphans() -> io::Result<()> {
-    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+/// The id that was last given to a process or thread, or 0. They count upwards until they wrap.
+pub fn newest_pid() -> u32 {
+    let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    load.split_whitespace().nth(4).and_then(|pid| pid.parse().ok()).unwrap_or(0)
 }
 
-/// Has this process killed when its parent dies, or no longer.
-pub fn die_with_parent(wanted: bool) -> io::Result<()> {
-    Ok(rustix::process::set_parent_process_death_signal(wanted.then_some(Signal::KILL))?)
-}
-
-/// What happened to a child.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Change {
-    Exited(Exit),
-    Stopped { from_keyboard: bool },
-    Continued,
-}
-
-/// Collects one change of any child, without waiting.
-pub fn next_change() -> Option<(u32, Change)> {
-    let options = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
-    let (pid, status) = rustix::process::wait(options).ok()??;
-    let change = match status.stopping_signal() {
-        Some(signal) => Change::Stopped { from_keyboard: signal == libc::SIGTSTP },
-        None if status.continued() => Change::Continued,
-        None => Change::Exited(Exit { code: status.exit_status(), signal: status.terminating_signal() }),
-    };
-    Some((pid.as_raw_nonzero().get() as u32, change))
-}
-
-/// Whether this process has any child, dead or alive. Unlike a walk of the tree, it cannot miss one.
-pub fn has_children() -> bool {
-    use rustix::process::{WaitId, WaitIdOptions as Options};
-    rustix::process::waitid(WaitId::All, Options::EXITED | Options::NOHANG | Options::NOWAIT).is_ok()
+/// Whether an id is that of a process's further thread, which otherwise reads as a process.
+pub fn is_thread(pid: u32) -> bool {
+    procfs::process::Status::from_file(format!("/proc/{pid}/status")).is_ok_and(|it| it.tgid != it.pid)
 }
 
 #[cfg(test)]

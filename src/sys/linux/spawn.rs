@@ -1,4 +1,4 @@
-//! Starting processes, and keeping up with those that start others.
+//! Starting processes.
 
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
-use procfs::FromRead;
-use rustix::process::{PTracer, Pid, Resource, Rlimit, Signal};
+use rustix::process::{PTracer, Resource, Rlimit};
 
 use super::signals;
 
@@ -107,36 +106,6 @@ pub fn replace_with(command: &mut Command) -> io::Error {
 /// Makes a program see `name` as what it was called by.
 pub fn called<'a>(command: &'a mut Command, name: &str) -> &'a mut Command {
     command.arg0(name)
-}
-
-/// This thread's children, dead or alive, oldest first. Empty where the kernel does not list them.
-pub fn children() -> Vec<u32> {
-    let listed = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
-    listed.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
-}
-
-/// Stops a child that has not been waited for, which pins the id.
-pub fn stop_child(pid: u32) {
-    if let Some(pid) = pid.try_into().ok().and_then(Pid::from_raw) {
-        let _ = rustix::process::kill_process(pid, Signal::STOP);
-    }
-}
-
-/// The id that was last given to a process or thread, or 0. They count upwards until they wrap.
-pub fn newest_pid() -> u32 {
-    let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
-    load.split_whitespace().nth(4).and_then(|pid| pid.parse().ok()).unwrap_or(0)
-}
-
-/// Whether an id is that of a process's further thread, which otherwise reads as a process.
-pub fn is_thread(pid: u32) -> bool {
-    procfs::process::Status::from_file(format!("/proc/{pid}/status")).is_ok_and(|it| it.tgid != it.pid)
-}
-
-/// The `KEY=VALUE` entries that a process was started with; none if they cannot be read.
-pub fn environment_of(pid: u32) -> Vec<Vec<u8>> {
-    let entries = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    entries.split(|byte| *byte == 0).map(Vec::from).collect()
 }
 
 /// The limit on open files that this process was given, before it took all that it may.
