@@ -263,7 +263,7 @@ pub struct Options {
 pub struct Targets {
     #[arg(required_unless_present = "all", value_name = "NAME")]
     pub names: Vec<Name>,
-    /// Every agent that sheepdog started and that has not ended
+    /// Every agent that sheepdog started
     #[arg(long, conflicts_with = "names")]
     pub all: bool,
 }

@@ -9,7 +9,7 @@ use super::{Context, code_of, exit_code, launch};
 use crate::client::Client;
 use crate::model::units::show_length;
 use crate::model::{AgentView, Name, Phase};
-use crate::protocol::api::{Code, Refusal, Request, SEND_RETRY};
+use crate::protocol::api::{Code, Refusal, Request, SEND_RETRY, Stopper};
 
 /// Stops that are under way at once, each on its own connection.
 const STOPS_AT_ONCE: usize = 128;
@@ -43,14 +43,13 @@ fn for_each<T>(
 
 pub fn stop(cx: &mut Context, targets: Targets) -> Result<u8> {
     let names = resolve(cx, targets)?;
-    stop_together(cx, &names, false)
+    stop_together(cx, &names, Stopper::Person)
 }
 
 /// All at once, so that one agent's slow exit does not hold up the next one's TERM.
-pub fn stop_together(cx: &mut Context, names: &[Name], by_down: bool) -> Result<u8> {
+pub fn stop_together(cx: &mut Context, names: &[Name], by: Stopper) -> Result<u8> {
     let stop = |name: &Name| {
-        Client::new(cx.home.clone())
-            .wait_for::<AgentView>(&Request::Stop { name: name.clone(), by_down }, None)
+        Client::new(cx.home.clone()).wait_for::<AgentView>(&Request::Stop { name: name.clone(), by }, None)
     };
     let mut results = Vec::new();
     for names in names.chunks(STOPS_AT_ONCE) {
@@ -86,7 +85,7 @@ pub fn remove(cx: &mut Context, names: Vec<Name>) -> Result<u8> {
         // One that has only just ended still has a keeper, which `stop` waits for.
         let agent: AgentView = cx.daemon.ask(&Request::Status { name: name.clone() })?;
         if agent.phase.is_final() && agent.keeper_pid.is_some() {
-            cx.daemon.ask::<AgentView>(&Request::Stop { name: name.clone(), by_down: true })?;
+            cx.daemon.ask::<AgentView>(&Request::Stop { name: name.clone(), by: Stopper::Down })?;
         }
         cx.daemon.order::<()>(&Request::Remove { name: name.clone() })?;
         cx.out.note(format_args!("removed {name}"));

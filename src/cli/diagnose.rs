@@ -170,6 +170,9 @@ pub fn evidence(cx: &mut Context, name: Option<Name>) -> Result<u8> {
 
 pub fn lock(cx: &mut Context, path: &Path) -> Result<u8> {
     let verdict = lock::classify(path);
+    if verdict.state == State::Stale && verdict.pid.is_none() {
+        cx.out.note(format_args!("{} cannot be read as a pid, or as JSON with a `pid`", path.display()));
+    }
     cx.out.show(&verdict, |it| {
         format!("{}{}", it.state, it.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default())
     })?;

@@ -12,7 +12,7 @@ use crate::kinds;
 use crate::model::{AgentView, Environment, Identity, Name, Phase, Size, Spec};
 use crate::protocol::api::{Code, Definition, LONGEST_PROMPT, Refusal, Request};
 use crate::sys::process::Process;
-use crate::sys::{self, spawn, terminal};
+use crate::sys::{self, attributes, spawn, terminal};
 
 pub fn run(cx: &mut Context, name: Option<Name>, options: &Options, command: Vec<String>) -> Result<u8> {
     let kind = options.kind.unwrap_or_else(|| kinds::guess(&command));
@@ -26,6 +26,7 @@ pub fn run(cx: &mut Context, name: Option<Name>, options: &Options, command: Vec
     }
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let placement = if has_terminal { Placement::Terminal } else { Placement::Pipes };
+    let command = command.into_iter().map(|word| with_shared_descriptor(&word).unwrap_or(word)).collect();
     let mut spec = specify(cx, name, options, command, placement)?;
     spec.foreground = Some(terminal::size(io::stdout()).map_or(Size::DETACHED, Size::bounded));
     validate(&spec, &environment)?;
@@ -59,6 +60,12 @@ pub fn start(
     let agent: AgentView = cx.daemon.order(&request)?;
     announce(cx, &agent, "started")?;
     Ok(0)
+}
+
+/// The word, if it names one of this command's descriptors, as the agent can open it.
+fn with_shared_descriptor(word: &str) -> Option<String> {
+    let (flag, path) = word.split_at(word.find('=').filter(|_| word.starts_with('-')).map_or(0, |at| at + 1));
+    Some(format!("{flag}{}", attributes::shared_descriptor(path)?.display()))
 }
 
 /// Reports a launch, which is an error only if the command was never executed.
@@ -133,7 +140,7 @@ fn flags(options: &Options) -> Result<Layer, Refusal> {
 }
 
 pub fn environment() -> Environment {
-    Environment::new(std::env::vars_os(), sys::umask())
+    Environment::new(std::env::vars_os(), attributes::own())
 }
 
 /// The real path of a directory that an agent can run in; by default the current one.
@@ -153,6 +160,11 @@ pub fn directory(given: Option<&Path>) -> Result<PathBuf> {
 pub fn validate(spec: &Spec, environment: &Environment) -> Result<()> {
     if spec.prompt.is_some() && kinds::of(spec.settings.kind).has_prompt(&spec.command) {
         bail!(Code::Usage.because("there is a prompt in the command as well as beside it; give only one"));
+    }
+    if let Some(word) = spec.command.iter().find(|word| with_shared_descriptor(word).is_some()) {
+        bail!(
+            Code::Usage.because(format!("{word} is closed when this command returns; name a file instead"))
+        );
     }
     if spec.prompt.as_ref().is_some_and(|prompt| prompt.len() > LONGEST_PROMPT) {
         bail!(Code::Usage.because("the prompt is over 100,000 bytes; put the task in a file and name that"));

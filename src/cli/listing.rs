@@ -87,6 +87,7 @@ pub fn status(cx: &mut Context, name: Name) -> Result<u8> {
 
 fn describe(agent: &AgentView) -> String {
     let ((style, standing), name) = (standing(agent), &agent.name);
+    let (phase, marks) = standing.split_at(agent.phase.word().len());
     let (marker, state, age) = (marker(agent.state), agent.state, print::age(agent.since));
     let unless_zero = |count: u32| (count > 0).then(|| count.to_string());
     let last_turn = agent.last_turn.as_ref().map(|turn| {
@@ -107,14 +108,16 @@ fn describe(agent: &AgentView) -> String {
         ("forced kills", unless_zero(agent.force_kill_count)),
         ("exit code", agent.exit_code.map(|code| code.to_string())),
     ]);
-    format!("{BOLD}{name}{BOLD:#}  {marker} {state}, {style}{standing}{style:#} for {age}\n{fields}")
+    format!(
+        "{BOLD}{name}{BOLD:#}  {marker} {state}, {style}{phase}{style:#} for {age}{style}{marks}{style:#}\n{fields}"
+    )
 }
 
 pub fn explain(cx: &mut Context, name: Name) -> Result<u8> {
     cx.out.show(&cx.daemon.ask::<Explanation>(&Request::Explain { name })?, |it| {
-        let trouble = it.trouble.map(|trouble| format!(" and {trouble}")).unwrap_or_default();
+        let trouble = it.trouble.map(|trouble| format!(" ({trouble})")).unwrap_or_default();
         let mut out = format!(
-            "{BOLD}{}{BOLD:#} is {BOLD}{}{trouble}{BOLD:#}: {}.\n",
+            "{BOLD}{}{BOLD:#} is in the phase {BOLD}{}{trouble}{BOLD:#}: {}.\n",
             it.name,
             it.phase,
             text::one_line(&it.why)
@@ -147,7 +150,13 @@ pub fn events(cx: &mut Context, agent: Option<Name>, mut after: u64, follow: boo
     loop {
         let page: Vec<Event> =
             cx.daemon.wait_for(&Request::Events { agent: agent.clone(), after, wait: follow }, None)?;
-        let Some(last) = page.last() else { return Ok(0) };
+        let Some(last) = page.last() else {
+            agent
+                .iter()
+                .filter(|_| after == 0)
+                .for_each(|name| cx.out.note(format_args!("no event is about `{name}`")));
+            return Ok(0);
+        };
         after = last.seq;
         page.iter().try_for_each(|event| cx.out.show(event, event_line))?;
     }

@@ -10,7 +10,7 @@ use super::print::{self, BOLD, PLAIN};
 use super::{Context, NO, control, launch};
 use crate::config::{self, Config, Placement, Project, ProjectAgent};
 use crate::model::{AgentView, Environment, Kind, Name, Phase, Settings, Spec, text, words};
-use crate::protocol::api::{Code, Definition, Request};
+use crate::protocol::api::{Code, Definition, Request, Stopper};
 
 words! {
     /// What `up` does about one agent.
@@ -64,12 +64,23 @@ pub fn up(cx: &mut Context, options: &Up) -> Result<u8> {
         .into_iter()
         .map(|(spec, environment)| plan(spec, environment, &known, options))
         .collect::<Result<Vec<_>>>()?;
+    cx.out.note(format_args!("using {}", path.display()));
     let is_dropped = |it: &&Definition| !project.agents.iter().any(|agent| agent.name == it.spec.name);
-    for dropped in running_from(&path, &known).filter(is_dropped).filter(|_| options.prune) {
-        plans.push(Plan::new(Step::Prune, dropped.spec.clone(), Environment::default(), Some(dropped.phase)));
+    for dropped in running_from(&path, &known).filter(is_dropped) {
+        match options.prune {
+            true => plans.push(Plan::new(
+                Step::Prune,
+                dropped.spec.clone(),
+                Environment::default(),
+                Some(dropped.phase),
+            )),
+            false => cx.out.note(format_args!(
+                "{} is no longer listed; `sheepdog up --prune` stops it",
+                dropped.spec.name
+            )),
+        }
     }
 
-    cx.out.note(format_args!("using {}", path.display()));
     if !options.dry_run {
         plans.iter().try_for_each(|plan| apply(cx, plan))?;
         observe(cx, &mut plans)?;
@@ -100,7 +111,7 @@ pub fn down(cx: &mut Context, selection: &Selection) -> Result<u8> {
         bail!("there is no {}", path.display());
     }
     cx.out.note(format_args!("using {}", path.display()));
-    control::stop_together(cx, &names, true)
+    control::stop_together(cx, &names, Stopper::Down)
 }
 
 fn running_from<'a>(path: &'a Path, known: &'a [Definition]) -> impl Iterator<Item = &'a Definition> {
@@ -187,7 +198,7 @@ fn apply(cx: &mut Context, plan: &Plan) -> Result<()> {
             Request::Restart { name, fresh: false, when_idle: false, environment: None },
         ],
         Step::Update | Step::Outdated => vec![Request::Redefine { spec, environment: None }],
-        Step::Prune => vec![Request::Stop { name, by_down: true }],
+        Step::Prune => vec![Request::Stop { name, by: Stopper::Prune }],
         Step::Keep | Step::Leave => Vec::new(),
     };
     requests.iter().try_for_each(|request| cx.daemon.order::<serde_json::Value>(request).map(drop))

@@ -80,7 +80,8 @@ pub fn hold(cx: &mut Context, SlotRun { name, capacity, timeout, command }: &Slo
         taken => taken?,
     }
     process::die_with_parent(false)?;
-    bail!(cannot_run(spawn::replace_with(Command::new(&command[0]).args(&command[1..]))))
+    let error = spawn::replace_with(Command::new(&command[0]).args(&command[1..]));
+    bail!(Code::NotExecutable.because(format!("cannot execute `{program}`: {error}")))
 }
 
 pub fn ls(cx: &mut Context) -> Result<u8> {

@@ -8,7 +8,7 @@ use super::Reply;
 use super::core::Core;
 use super::record::{Entry, Record};
 use super::waiters::{Awaited, json, refuse_to_type};
-use crate::model::{Environment, Name, Probe, Spec};
+use crate::model::{Environment, Name, Phase, Probe, Spec};
 use crate::policy::{Action, Agent, Now, Purpose, Traits};
 use crate::protocol::api::{Code, DaemonInfo, Definition, LONGEST_PROMPT, Refusal, Request};
 use crate::{home, kinds, sys};
@@ -77,10 +77,10 @@ impl Core {
                 self.agent(&spec.name)?;
                 now(&self.define(*spec, environment, false)?)
             }
-            Request::Stop { name, by_down } => {
+            Request::Stop { name, by } => {
                 self.agent(&name)?;
                 later(Awaited::Rest(name.clone()), move |core| {
-                    core.change(&name, |agent, now| agent.stop(by_down, now))
+                    core.change(&name, |agent, now| agent.stop(by, now))
                 })
             }
             Request::Restart { name, fresh, when_idle, environment } => {
@@ -171,6 +171,9 @@ impl Core {
 
     fn refuse_if_running(&self, name: &Name) -> Result<(), Refusal> {
         match self.agents.get(name).map(|entry| entry.agent().phase()).filter(|phase| !phase.is_final()) {
+            Some(Phase::Backoff) => Err(Code::Running.because(format!(
+                "`{name}` is waiting to restart; `sheepdog restart {name}` does that now, and `sheepdog stop {name}` ends it"
+            ))),
             Some(phase) => Err(Code::Running
                 .because(format!("`{name}` is running already ({phase}); `sheepdog stop {name}` ends it"))),
             None => Ok(()),

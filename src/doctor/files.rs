@@ -156,6 +156,12 @@ pub fn permissions(home: &Home) -> Vec<Finding> {
     if !home.root().exists() {
         return vec![fine(format!("{} will be made when it is needed", home.root().display()))];
     }
+    if !home.root().is_dir() {
+        return vec![Status::Fail.because(
+            format!("{} is not a directory", home.root().display()),
+            "move it, or set SHEEPDOG_HOME",
+        )];
+    }
     let environments = home.agent_names().into_iter().map(|name| home.agent(&name).environment());
     let fault = |path: std::path::PathBuf| {
         let shown = path.display().to_string();

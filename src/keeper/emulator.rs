@@ -99,7 +99,17 @@ impl Emulator {
     /// What to print so that the next run starts on a clean line in the default modes.
     pub fn tidy_up(&self) -> String {
         let margins = if self.margins().is_some() { "\x1b7\x1b[r\x1b8" } else { "" };
-        [margins, &self.undo()].concat()
+        [margins, &self.step_down(), &self.undo()].concat()
+    }
+
+    /// Takes the cursor to a new line below all that is on the main screen, if it is above any of it.
+    /// An inline program keeps it in its input box, where whatever came next would overprint.
+    pub fn step_down(&self) -> String {
+        let screen = self.parser.screen();
+        match self.screen().rows.len().saturating_sub(usize::from(screen.cursor_position().0) + 1) {
+            below @ 1.. if !screen.alternate_screen() => format!("\x1b[{below}B\r\n"),
+            _ => String::new(),
+        }
     }
 
     /// The scrolling region, unless it is the whole screen. The model keeps it to itself, so a
@@ -253,6 +263,14 @@ mod tests {
         let emulator =
             after("\x1b[?2004h\x1b]7501;state=blocked\x07\x1b[10;40H\u{2764}\u{fe0f}\x1b[A\x1b[40Gx");
         assert!(emulator.takes_pastes() && emulator.status().is_some());
+    }
+
+    #[test]
+    fn what_follows_an_inline_program_starts_below_its_last_row() {
+        let inline = "> typing\r\n----\r\nfooter\x1b[2A\x1b[3G";
+        let rows = after(&format!("{inline}{}next", after(inline).tidy_up())).screen().rows;
+        assert_eq!(rows, ["> typing", "----", "footer", "next"]);
+        assert_eq!(after("no line break").tidy_up(), "");
     }
 
     #[test]

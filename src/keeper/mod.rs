@@ -84,6 +84,7 @@ struct Timers {
     await_viewer: Option<Instant>,
     /// When to undo the redraw probe's resize.
     restore_size: Option<Instant>,
+    weigh: Option<Instant>,
     /// When to look at a tree that is being ended, and whether the last look found it gone.
     step: Option<(Instant, bool)>,
 }
@@ -203,11 +204,11 @@ impl Keeper {
     }
 
     fn next_deadline(&self) -> Option<Instant> {
-        let Timers { unclaimed, await_viewer, restore_size, step } = self.timers;
+        let Timers { unclaimed, await_viewer, restore_size, weigh, step } = self.timers;
         let can_glimpse = self.peers.iter().any(|peer| peer.role == Role::Daemon && !peer.has_unsent());
         let glimpse = self.uplink.glimpse_due().filter(|_| can_glimpse);
         let census = self.census.as_ref().and_then(|census| census.due);
-        let own = [census, unclaimed, await_viewer, restore_size, step.map(|(at, _)| at), glimpse];
+        let own = [census, unclaimed, await_viewer, restore_size, weigh, step.map(|(at, _)| at), glimpse];
         own.into_iter().chain(self.errands.iter().map(|errand| errand.deadline)).flatten().min()
     }
 
@@ -225,6 +226,9 @@ impl Keeper {
         }
         if let Some((_, was_gone)) = self.timers.step.take_if(|(at, _)| is_due(at)) {
             self.step_ending(was_gone);
+        }
+        if self.timers.weigh.take_if(is_due).is_some() {
+            self.weigh();
         }
         self.take_census(now);
         self.abandon_overdue_errands(now);

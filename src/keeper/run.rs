@@ -88,7 +88,7 @@ impl Run {
             cgroup.admit(&mut command);
         }
         let mut child =
-            spawn::as_job(&mut command, environment.umask, pty.is_some()).spawn().map_err(|error| {
+            spawn::as_job(&mut command, environment.attributes, pty.is_some()).spawn().map_err(|error| {
                 let hint = if error.kind() == io::ErrorKind::NotFound {
                     " (is its interpreter installed?)"
                 } else {

@@ -25,7 +25,7 @@ impl Keeper {
                 }
                 (TYPIST, Some(ToKeeper::Resize(size))) => self.resize(size.bounded()),
                 (TYPIST, Some(ToKeeper::Continue)) => self.come_back(id),
-                (TYPIST, Some(ToKeeper::Detach)) => self.released = true,
+                (Role::Terminal { .. }, Some(ToKeeper::Detach)) => self.see_off(id),
                 (Role::Pipes, Some(ToKeeper::EndOfInput)) => self.input_ended = true,
                 (Role::Pipes, None) if frame.channel == Channel::Keys => self.input.extend(frame.payload),
                 (TYPIST, None) => self.take_input(id, frame),
@@ -127,11 +127,20 @@ impl Keeper {
     }
 
     fn evict(&mut self, asker: u64) {
-        let terminals = self.peers.iter_mut().filter(|peer| matches!(peer.role, Role::Terminal { .. }));
-        let viewers = terminals.map(|peer| peer.send(&FromKeeper::Detached)).count();
+        let terminals = self.peers.iter().filter(|peer| matches!(peer.role, Role::Terminal { .. }));
+        let terminals: Vec<u64> = terminals.map(|peer| peer.id).collect();
+        terminals.iter().for_each(|id| self.see_off(*id));
         self.released = true;
         self.uplink.note_change();
-        self.tell(asker, &FromKeeper::Evicted { viewers });
+        self.tell(asker, &FromKeeper::Evicted { viewers: terminals.len() });
+    }
+
+    fn see_off(&mut self, id: u64) {
+        let step_down = self.emulator.step_down();
+        let Some(peer) = self.peer(id) else { return };
+        peer.send_output(Channel::Stdout, step_down.as_bytes());
+        peer.send(&FromKeeper::Detached);
+        self.released |= peer.role == TYPIST;
     }
 
     pub(super) fn drop_gone_peers(&mut self) {

@@ -187,6 +187,8 @@ fn signal(hook: &Hook) -> Signal {
         ("Notification", "agent_needs_input" | "elicitation_dialog", _) => {
             Signal::Asked { what: or_empty(&hook.message) }
         }
+        ("Notification", "permission_prompt", _) => Signal::StillAsking,
+        ("Notification", "idle_prompt", _) => Signal::StillIdle,
         ("PreCompact", ..) => Signal::CompactionStarted,
         ("Stop", ..) => {
             Signal::TurnCompleted { message: hook.message.clone(), background: hook.background_tasks.clone() }

@@ -21,7 +21,7 @@ pub use phase::{Phase, Remedy, State, Trouble};
 pub use process::{Exit, Identity, Leftover};
 pub use screen::{Activity, Screen, Size, Status};
 pub use settings::{DetachKey, Kind, LostTerminal, Probe, Restart, Settings, SlotSettings};
-pub use spec::{Environment, Spec};
+pub use spec::{Attributes, Environment, Spec};
 pub use view::{
     AgentView, Check, Deadline, Explanation, LastTurn, Outcome, SlotView, Subagent, SubagentState,
 };

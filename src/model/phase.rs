@@ -49,6 +49,7 @@ words! {
         Frozen = "frozen",
         Stalled = "stalled",
         Errored = "errored",
+        OverMemory = "over_memory",
         Crashed = "crashed",
     }
 }

@@ -66,6 +66,8 @@ pub struct Settings {
     pub silence_timeout: Option<Duration>,
     #[serde(with = "limit")]
     pub max_runtime: Option<Duration>,
+    #[serde(with = "bytes")]
+    pub max_memory: Option<u64>,
     pub probe: Probe,
     #[serde(with = "period")]
     pub probe_interval: Duration,
@@ -106,6 +108,7 @@ impl Default for Settings {
             tool_timeout: Some(minutes(60)),
             silence_timeout: None,
             max_runtime: None,
+            max_memory: None,
             probe: Probe::Off,
             probe_interval: seconds(10),
             probe_timeout: seconds(30),
@@ -129,7 +132,12 @@ impl Settings {
     pub fn set(&mut self, key: &str, value: Value) -> Result<(), String> {
         let mut table = self.to_table();
         let Some(entry) = table.get_mut(key) else {
-            return Err(text::unknown_key(key, table.keys().map(String::as_str)));
+            return Err(match key {
+                "command" | "dir" | "prompt" | "env" => format!(
+                    "`{key}` is not a setting: give it under [agents.NAME] in sheepdog.toml, or through the command line"
+                ),
+                _ => text::unknown_key(key, table.keys().map(String::as_str)),
+            });
         };
         *entry = value;
         let changed: Self = serde_json::from_value(table.into()).map_err(|error| {

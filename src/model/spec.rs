@@ -54,7 +54,19 @@ pub struct Environment {
     inherited: Vec<(Word, Word)>,
     /// From `env` in `sheepdog.toml`. Kept apart so that refreshing the rest does not lose it.
     pub declared: BTreeMap<String, String>,
+    pub attributes: Attributes,
+}
+
+/// What a process passes on to its children beside variables.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attributes {
     pub umask: u32,
+    pub niceness: i32,
+    /// Each soft resource limit, in the system's own order.
+    pub limits: Vec<u64>,
+    /// Its stdout and stderr are one file, so the order between them matters.
+    pub has_one_output: bool,
 }
 
 /// A string where it can be one, and the system's own bytes where it cannot.
@@ -66,12 +78,12 @@ enum Word {
 }
 
 impl Environment {
-    pub fn new(variables: impl Iterator<Item = (OsString, OsString)>, umask: u32) -> Self {
+    pub fn new(variables: impl Iterator<Item = (OsString, OsString)>, attributes: Attributes) -> Self {
         let word = |word: OsString| word.into_string().map_or_else(Word::Bytes, Word::Text);
         Self {
             inherited: variables.map(|(key, value)| (word(key), word(value))).collect(),
             declared: BTreeMap::new(),
-            umask,
+            attributes,
         }
     }
 

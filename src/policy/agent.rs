@@ -11,6 +11,7 @@ use super::run::Run;
 use super::tether::Tether;
 use super::{Action, Moment, Now, Observation, Outlook, Traits, Unsafe};
 use crate::model::{Identity, Phase, RunId, Settings, Spec};
+use crate::protocol::api::Stopper;
 use crate::protocol::keeper::{Care, Command, Report};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -128,10 +129,16 @@ impl Agent {
         })
     }
 
-    pub fn stop(&mut self, by_down: bool, now: Now) -> Vec<Action> {
+    pub fn stop(&mut self, by: Stopper, now: Now) -> Vec<Action> {
         self.step(now, |stage, step| {
-            step.life.downed = by_down && (step.life.downed || !matches!(stage, Stage::Ended { .. }));
-            let why = "a person stopped it".to_owned();
+            step.life.downed = matches!(by, Stopper::Down | Stopper::Prune)
+                && (step.life.downed || !matches!(stage, Stage::Ended { .. }));
+            let why = String::from(match by {
+                Stopper::Person => "a person stopped it",
+                Stopper::Down => "`down` stopped it",
+                Stopper::Prune => "its file no longer lists it",
+                Stopper::Run => "the `run` command was cut short",
+            });
             match stage {
                 Stage::Live(run) => run.end(Intent::Stop { why }, step),
                 Stage::Backoff { .. } => stage.finish(Phase::Stopped, why, None, step),

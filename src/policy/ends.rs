@@ -342,7 +342,8 @@ impl Run {
         if self.work.progressed_at.is_some_and(|at| at - self.launched >= window) {
             life.budget.bore_fruit();
         }
-        let is_suspect = life.traits.converses && (life.conversation.cut_short || self.intent.is_some());
+        let has_hung = self.intent.is_some() && life.trouble != Some(Trouble::OverMemory);
+        let is_suspect = life.traits.converses && (life.conversation.cut_short || has_hung);
         let (wish, why) = match wish {
             Wish::Resume(_)
                 if is_suspect && (life.budget.fruitless >= FRUITLESS_RESTARTS || life.budget.salvaged) =>

@@ -130,7 +130,7 @@ fn describe(timer: Timer, run: Option<&Run>, life: &Life) -> Option<(&'static st
         Timer::Probe => ("probe_interval", format!("probe it ({})", life.settings().probe)),
         Timer::Reply => (
             "probe_timeout",
-            format!("count miss {} of {}", life.probes.misses + 1, life.settings().kill_after),
+            format!("count miss {}; it is frozen at {}", life.probes.misses + 1, life.settings().kill_after),
         ),
         Timer::Warn => ("tool_warn", "save evidence and alert".into()),
         Timer::Stall => (run?.timeout(life)?.0, remedy()),

@@ -48,6 +48,8 @@ pub(super) enum Plan {
     /// Interrupt it if it is busy, then ask it to go on.
     Nudge,
     Restart(Wish),
+    /// Restart it for the memory that it holds, which progress does not excuse.
+    Shed,
     Continue,
     Kill,
     /// A kill that a person ordered.
@@ -249,6 +251,7 @@ impl Run {
             // It stays pending until its first keystroke has been accepted.
             Plan::Nudge => self.begin_nudge(why, step),
             Plan::Restart(wish) => self.end(Intent::Recover { wish, why }, step),
+            Plan::Shed => self.end(Intent::Recover { wish: Wish::Resume(None), why }, step),
             Plan::OutOfTime => self.end(Intent::OutOfTime { why }, step),
             Plan::Close => self.end(Intent::Close { why }, step),
             Plan::Continue => {
@@ -307,7 +310,9 @@ impl Run {
             Plan::Continue | Plan::Close => restraint,
             Plan::Kill => restraint.or_else(|| Self::cooldown(life, now)),
             Plan::Nudge => restraint.or_else(|| self.may_begin_typing(life, now).err().map(|no| no.why)),
-            Plan::Restart(_) => restraint.or_else(|| self.sign_of_a_person(life, now).map(|no| no.why)),
+            Plan::Restart(_) | Plan::Shed => {
+                restraint.or_else(|| self.sign_of_a_person(life, now).map(|no| no.why))
+            }
         }
     }
 }

@@ -10,6 +10,7 @@ mod ends;
 mod explain;
 mod ladder;
 mod life;
+mod memory;
 mod probes;
 mod run;
 mod signals;

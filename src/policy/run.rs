@@ -129,6 +129,7 @@ impl Run {
             self.weigh_signals(step);
             self.show_phase(step);
             self.judge_probes(step);
+            self.judge_memory(step);
             self.mind_tether(step);
             self.climb(step);
             self.type_on(step);

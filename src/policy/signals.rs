@@ -69,6 +69,9 @@ pub enum Signal {
     Asked {
         what: String,
     },
+    /// Reminders, which make up for a lost event.
+    StillAsking,
+    StillIdle,
     CompactionStarted,
     CompactionEnded,
     TurnCompleted {

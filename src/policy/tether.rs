@@ -8,7 +8,7 @@ use super::Moment;
 use super::ladder::Plan;
 use super::life::{Life, Step};
 use super::run::Run;
-use crate::model::{Fact, LostTerminal, Phase, text};
+use crate::model::{Fact, LostTerminal, Phase, Trouble, text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -65,7 +65,7 @@ impl Run {
     /// waiting for a person who cannot come is not.
     pub fn is_between_turns(&self, life: &Life) -> bool {
         match life.phase {
-            Phase::Idle | Phase::NeedsYou => life.trouble.is_none(),
+            Phase::Idle | Phase::NeedsYou => matches!(life.trouble, None | Some(Trouble::OverMemory)),
             // A generic agent that reports nothing has no turns to finish.
             Phase::Working => !life.traits.converses && self.vitals.status.is_none(),
             _ => false,

@@ -136,6 +136,13 @@ impl Run {
             }
             Signal::ToolsEnded => (work.tools, work.asking) = (Vec::new(), None),
             Signal::Asked { what } => work.asking = Some(what),
+            Signal::StillAsking if work.turn => {
+                _ = work.asking.get_or_insert_with(|| "approve a tool".into())
+            }
+            Signal::StillIdle if work.turn && work.asking.is_none() => {
+                self.close_turn(Outcome::Interrupted, None, step)
+            }
+            Signal::StillAsking | Signal::StillIdle => {}
             Signal::CompactionStarted => work.compacting = true,
             Signal::CompactionEnded => {
                 work.compacting = false;

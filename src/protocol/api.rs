@@ -45,7 +45,7 @@ pub enum Request {
     /// Answered once the whole tree is gone.
     Stop {
         name: Name,
-        by_down: bool,
+        by: Stopper,
     },
     Restart {
         name: Name,
@@ -130,6 +130,18 @@ pub enum Request {
     },
     /// `SlotView`s.
     Slots,
+}
+
+/// Who wants an agent stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stopper {
+    Person,
+    /// After these two, `up` may start it again.
+    Down,
+    Prune,
+    /// The `run` command, which has been signalled or has lost its stdout.
+    Run,
 }
 
 impl Request {

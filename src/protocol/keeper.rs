@@ -39,6 +39,7 @@ pub enum ToKeeper {
     Continue,
     EndOfInput,
     /// The viewer is leaving on purpose, so the agent no longer belongs to its terminal.
+    /// Answered by [`FromKeeper::Detached`].
     Detach,
 
     /// Answered by [`FromKeeper::Screen`].
@@ -69,7 +70,7 @@ pub enum FromKeeper {
     /// The agent suspended itself at this viewer's Ctrl-Z.
     Suspended,
     RunEnded,
-    /// Somebody ran `detach`.
+    /// The viewer is to leave: it asked to, or somebody ran `detach`.
     Detached,
     Closed(Farewell),
 
@@ -151,6 +152,8 @@ pub struct Care {
     pub stop_timeout: Duration,
     pub keep: Vec<String>,
     pub log_limit: Option<u64>,
+    /// Whether to measure the memory of the run's tree.
+    pub weighs: bool,
     pub detach_key: DetachKey,
 }
 
@@ -160,6 +163,7 @@ impl From<&crate::model::Settings> for Care {
             stop_timeout: settings.stop_timeout,
             keep: settings.keep.clone(),
             log_limit: settings.log_limit,
+            weighs: settings.max_memory.is_some(),
             detach_key: settings.detach_key,
         }
     }
@@ -316,6 +320,8 @@ pub struct Vitals {
     pub viewers: usize,
     /// A person has detached from this keeper on purpose.
     pub released: bool,
+    /// The bytes that its tree holds, if the keeper has been asked to weigh it.
+    pub memory: u64,
     pub notified: Notified,
     /// Why output is not reaching the log.
     pub log_error: Option<String>,

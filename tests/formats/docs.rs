@@ -7,7 +7,9 @@ use std::process::Command;
 use sheepdog::model::Settings;
 
 fn sources(dir: &Path) -> String {
-    let read = |path: &Path| if path.is_dir() { sources(path) } else { fs::read_to_string(path).unwrap_or_default() };
+    let read = |path: &Path| {
+        if path.is_dir() { sources(path) } else { fs::read_to_string(path).unwrap_or_default() }
+    };
     fs::read_dir(dir).unwrap().map(|entry| read(&entry.unwrap().path())).collect()
 }
 
@@ -28,8 +30,12 @@ fn every_setting_is_in_the_manual() {
 
 #[test]
 fn every_command_is_in_the_manual() {
-    let help = String::from_utf8(Command::new(env!("CARGO_BIN_EXE_sheepdog")).arg("--help").output().unwrap().stdout).unwrap();
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let help = String::from_utf8(
+        Command::new(env!("CARGO_BIN_EXE_sheepdog")).arg("--help").output().unwrap().stdout,
+    )
+    .unwrap();
+    let listed =
+        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let verbs: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
     assert!(verbs.contains(&"run"));
     let manual = include_str!("../../docs/commands.md");

@@ -92,6 +92,17 @@ fn a_turn_that_ends_with_no_hook_is_idle_and_not_nudged() {
 }
 
 #[test]
+fn with_hooks_alone_a_reminder_makes_up_for_a_lost_event() {
+    for (reminder, phase) in [("permission_prompt", Phase::NeedsYou), ("idle_prompt", Phase::Idle)] {
+        let mut world = World::start("claude", &[]);
+        world.hook("UserPromptSubmit", json!({}));
+        world.hook("Notification", json!({"notification_type": reminder}));
+        world.pass("2h");
+        assert_eq!((world.phase(), world.view().trouble), (phase, None));
+    }
+}
+
+#[test]
 fn a_screen_that_no_rule_matches_is_unknown_and_left_alone() {
     let mut world = World::start("claude", &[]);
     world.pass("119s");

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 use sheepdog::model::{Exit, Phase};
-use sheepdog::policy::{Observation, Opening, Task};
+use sheepdog::policy::{Now, Observation, Opening, Task};
+use sheepdog::protocol::api::Stopper;
 
 use crate::world::{KILLED, World, code};
 
@@ -146,7 +147,27 @@ fn a_reboot_resumes_an_agent_but_not_one_that_a_person_was_stopping() {
     world.observe(Observation::Rebooted);
     assert_eq!(world.openings().len(), 2);
     // The keeper never hears of this stop.
-    world.agent.stop(false, sheepdog::policy::Now { at: world.now, wall: jiff::Timestamp::UNIX_EPOCH });
+    world.agent.stop(Stopper::Person, Now { at: world.now, wall: jiff::Timestamp::UNIX_EPOCH });
     world.observe(Observation::Rebooted);
     assert_eq!((world.phase(), world.openings().len()), (Phase::Stopped, 2));
+}
+
+#[test]
+fn over_its_memory_it_is_restarted_once_it_is_idle_or_at_half_as_much_again() {
+    let mut world = World::thinking(&["max_memory=1000MiB"]);
+    let hold = |world: &mut World, mebibytes: u64| {
+        world.vitals.memory = mebibytes << 20;
+        world.glimpse();
+        world.pass("1m");
+    };
+    hold(&mut world, 1499);
+    world.end_turn();
+    world.come_up();
+    world.begin_turn("more");
+    hold(&mut world, 1000);
+    hold(&mut world, 1500);
+    assert_eq!(
+        world.story(),
+        "over_memory@0 evidence@60 restart@60 over_memory@120 evidence@120 restart@121"
+    );
 }

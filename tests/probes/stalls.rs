@@ -108,3 +108,13 @@ fn an_agent_is_dumped_with_no_daemon_and_only_its_newest_dumps_are_kept() {
         !std::fs::read_dir(folder).unwrap().flatten().any(|file| text(&file.path()).contains("canary-in"))
     );
 }
+
+#[test]
+fn a_child_that_takes_the_tree_far_over_max_memory_has_it_restarted() {
+    let sandbox = Sandbox::new();
+    let script = "test -e again && exit; : >again; dd if=/dev/zero bs=64M count=1 | sleep 600";
+    sandbox.start_script("app", &["max_memory=32MiB"], script);
+    sandbox.wait("app", "done");
+    assert_eq!(sandbox.fields("app", "trouble.found", "trouble"), ["over_memory"]);
+    assert_eq!(sandbox.json(&["evidence", "app"])[0]["reason"], "over_memory");
+}

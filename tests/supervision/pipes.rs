@@ -97,3 +97,15 @@ fn a_management_command_is_executed_without_a_daemon() {
     let outcome = sandbox.run(&["run", "--kind", "claude", "--", "echo", "claude", "--version"]);
     assert_eq!((outcome.code, &*outcome.stdout, sandbox.home.exists()), (0, "claude --version\n", false));
 }
+
+#[test]
+fn a_command_inherits_the_caller_s_limits_substitutions_and_order_of_output() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["daemon", "start"]);
+    let script = "ulimit -Sn 333; for i in 1 2 3; do echo o$i; echo e$i >&2; done >expected 2>&1
+        sheepdog run -- sh -c 'for i in 1 2 3; do echo o$i; echo e$i >&2; done' 2>&1 | cmp - expected &&
+        echo substituted | sheepdog run -- sh -c 'ulimit -Sn; cat $0' /dev/fd/7 7<&0 </dev/null";
+    let outcome = Outcome::of(sandbox.program("sh").args(["-c", script]).spawn().unwrap());
+    assert_eq!(outcome.expect(0, "").stdout, "333\nsubstituted\n");
+    sandbox.run(&["start", "a", "--", "cat", "/dev/fd/7"]).expect(2, "name a file instead");
+}

@@ -12,7 +12,7 @@ use super::{Context, OWN_ERROR};
 use crate::client::{self, Client, Connection, PATIENCE};
 use crate::home::Home;
 use crate::model::{AgentView, Name};
-use crate::protocol::api::{Refusal, Request};
+use crate::protocol::api::{Refusal, Request, Stopper};
 use crate::protocol::keeper::{Farewell, FromKeeper, ToKeeper};
 use crate::sys::process::Signal;
 use crate::sys::signals::Signals;
@@ -111,7 +111,7 @@ fn follow(
 
 fn stop(home: &Home, name: &Name) {
     let stopped = Client::new(home.clone())
-        .wait_for::<AgentView>(&Request::Stop { name: name.clone(), by_down: false }, None);
+        .wait_for::<AgentView>(&Request::Stop { name: name.clone(), by: Stopper::Run }, None);
     if let Err(error) = stopped {
         super::print::Out { json: false }.error(&error);
     }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{Context, Parting};
 use crate::client::Connection;
@@ -70,9 +70,16 @@ impl Relay {
         }
         while let Ok(frame) = keeper.receive(None) {
             match (frame.channel, frame.message()) {
-                (Channel::Stdout, _) if terminal::write_all(io::stdout(), &frame.payload).is_err() => {
-                    return Ok(Parting::Signalled(Signal::PIPE));
-                }
+                (Channel::Stdout, _) => match terminal::write_all(io::stdout(), &frame.payload) {
+                    Ok(()) => {}
+                    Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                        return Ok(Parting::Signalled(Signal::PIPE));
+                    }
+                    Err(error) => {
+                        super::stop(&self.home, &self.name);
+                        bail!("cannot write to stdout: {error}");
+                    }
+                },
                 (Channel::Stderr, _) => _ = terminal::write_all(io::stderr(), &frame.payload),
                 (_, Some(FromKeeper::Notice(line))) => cx.out.note(line),
                 (_, Some(FromKeeper::RunEnded)) => super::summon_daemon(&cx.home),

@@ -1,7 +1,7 @@
 //! Relaying between a person's terminal and an agent's.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
@@ -17,6 +17,8 @@ use crate::sys::terminal::{self, RawMode};
 use crate::sys::{self, PollFd, PollFlags};
 
 pub const SIGNALS: [Signal; 4] = [Signal::WINCH, Signal::HUP, Signal::TERM, Signal::INT];
+
+const DETACH_PATIENCE: Duration = Duration::from_secs(1);
 
 struct Relay<'a> {
     cx: &'a Context,
@@ -112,12 +114,9 @@ impl Relay<'_> {
 
     fn pass_on(&mut self, token: Token) -> Option<Parting> {
         match token {
-            Token::Detach => {
-                self.tell(&ToKeeper::Detach);
-                return Some(Parting::Detached);
-            }
+            Token::Detach => return Some(self.detach()),
             Token::Input(_, keys) if keys::is_ctrl(b'c', &keys) && self.read_only => {
-                return Some(Parting::Detached);
+                return Some(self.detach());
             }
             // With no run to take it, Ctrl-C means that there should be none.
             Token::Input(_, keys) if keys::is_ctrl(b'c', &keys) && self.is_between_runs => {
@@ -127,6 +126,18 @@ impl Relay<'_> {
             Token::Input(channel, bytes) => _ = self.keeper.send_bytes(channel, &bytes),
         }
         None
+    }
+
+    /// The keeper's answer leaves the cursor where the shell can go on, but a frozen one holds nobody up.
+    fn detach(&mut self) -> Parting {
+        self.tell(&ToKeeper::Detach);
+        let deadline = Instant::now() + DETACH_PATIENCE;
+        while let Ok(frame) = self.keeper.receive(Some(deadline)) {
+            if !matches!(self.take(frame), Ok(None)) || Instant::now() >= deadline {
+                break;
+            }
+        }
+        Parting::Detached
     }
 
     fn take(&mut self, frame: Frame) -> Result<Option<Parting>> {

@@ -11,7 +11,7 @@ use crate::client::Client;
 use crate::config::{self, Layer, Placement};
 use crate::home::Home;
 use crate::model::{AgentView, Environment, Event, Name, Spec};
-use crate::protocol::api::Request;
+use crate::protocol::api::{Request, Stopper};
 use crate::sys::process::Signal;
 use crate::sys::signals::Signals;
 use crate::sys::{self, PollFd, PollFlags, spawn};
@@ -74,7 +74,7 @@ impl Stage {
             dir,
         });
         self.started.push(scenario.agent());
-        let environment = Environment::new(variables, 0o077);
+        let environment = Environment::new(variables, sys::attributes::own());
         self.daemon.order::<AgentView>(&Request::Start { spec, environment, anew: true }).map(drop)
     }
 
@@ -94,7 +94,7 @@ impl Stage {
 impl Drop for Stage {
     fn drop(&mut self) {
         for name in std::mem::take(&mut self.started) {
-            let _ = self.daemon.ask::<AgentView>(&Request::Stop { name, by_down: false });
+            let _ = self.daemon.ask::<AgentView>(&Request::Stop { name, by: Stopper::Person });
         }
         let _ = daemon::stop(&self.daemon.home);
     }

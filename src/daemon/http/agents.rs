@@ -13,7 +13,7 @@ use super::failure::Failure;
 use super::{Answer, Api};
 use crate::kinds;
 use crate::model::{AgentView, Phase, Spec, units};
-use crate::protocol::api::{Definition, LONGEST_PROMPT, Request, SEND_RETRY};
+use crate::protocol::api::{Definition, LONGEST_PROMPT, Request, SEND_RETRY, Stopper};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -77,7 +77,7 @@ pub async fn start(
 #[utoipa::path(post, path = "/agents/{name}/stop", params(Named),
     responses((status = OK, description = "Its whole tree is gone", body = AgentView)))]
 pub async fn stop(State(api): State<Api>, Named { name }: Named) -> Answer {
-    api.relay(Request::Stop { name, by_down: false }).await
+    api.relay(Request::Stop { name, by: Stopper::Person }).await
 }
 
 /// Ends an agent's run and starts another.

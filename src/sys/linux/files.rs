@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use rustix::fs::{Access, Mode};
+use rustix::fs::Access;
 
 /// Creates a directory, and any missing above it, that only this user can enter.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -96,13 +96,6 @@ pub fn holds_lock(pid: u32, path: &Path) -> bool {
 /// The file that a process is running, even if it has been replaced on disk.
 pub fn executable_of(pid: u32) -> io::Result<fs::Metadata> {
     fs::metadata(format!("/proc/{pid}/exe"))
-}
-
-/// Call it before any thread creates files: reading the mask means setting it for a moment.
-pub fn umask() -> u32 {
-    let mask = rustix::process::umask(Mode::from_raw_mode(0o077));
-    rustix::process::umask(mask);
-    mask.as_raw_mode()
 }
 
 pub fn is_same_file(one: &fs::File, other: &fs::File) -> bool {

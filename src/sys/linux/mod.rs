@@ -1,5 +1,6 @@
 //! Linux.
 
+pub mod attributes;
 pub mod cgroup;
 mod children;
 mod files;
@@ -12,7 +13,7 @@ pub mod terminal;
 
 pub use files::{
     Privacy, Space, create_private_dir, executable_of, file_id, find_program, free_space, holds_lock, is_at,
-    is_same_file, is_writable, make_private, memory_file, privacy, reserve_to_owner, set_nonblocking, umask,
+    is_same_file, is_writable, make_private, memory_file, privacy, reserve_to_owner, set_nonblocking,
 };
 pub use rustix::event::{PollFd, PollFlags};
 

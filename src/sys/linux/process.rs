@@ -131,6 +131,15 @@ impl Process {
         environment.split(|byte| *byte == 0).map(Vec::from).collect()
     }
 
+    /// Its resident bytes, with each shared page split among its users, so that a tree's can be added up.
+    pub fn share_of_memory(&self) -> u64 {
+        let totals = fs::read_to_string(format!("/proc/{}/smaps_rollup", self.pid())).unwrap_or_default();
+        let kibibytes = totals
+            .lines()
+            .find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next()?.parse::<u64>().ok());
+        kibibytes.map_or(0, |kibibytes| kibibytes << 10)
+    }
+
     /// Whether a debugger is attached.
     pub fn is_traced(&self) -> bool {
         procfs::process::Status::from_file(format!("/proc/{}/status", self.pid()))

@@ -8,7 +8,8 @@ use std::{fs, io};
 
 use rustix::process::{PTracer, Resource, Rlimit};
 
-use super::signals;
+use super::{attributes, signals};
+use crate::model::Attributes;
 
 const OWN_IMAGE: &str = "/proc/self/exe";
 
@@ -76,7 +77,7 @@ fn close_inherited_on_exec() {
 /// Makes a command a job of its own, as a shell would: in the foreground if its stdin is our terminal.
 ///
 /// It is not a session leader, because the kernel would then discard its Ctrl-Z.
-pub fn as_job(command: &mut Command, umask: u32, on_terminal: bool) -> &mut Command {
+pub fn as_job(command: &mut Command, attributes: Attributes, on_terminal: bool) -> &mut Command {
     let keeper = rustix::process::getpid();
     // SAFETY: the closure makes only async-signal-safe system calls.
     unsafe {
@@ -85,7 +86,7 @@ pub fn as_job(command: &mut Command, umask: u32, on_terminal: bool) -> &mut Comm
                 rustix::termios::tcsetpgrp(rustix::stdio::stdin(), rustix::process::getpid())?;
             }
             signals::reset_all();
-            rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
+            attributes::assume(&attributes);
             // Where Yama lets only ancestors trace, this admits the keeper's helper that takes dumps.
             let _ = rustix::process::set_ptracer(PTracer::ProcessID(keeper));
             Ok(())
