@@ -130,6 +130,18 @@ pub enum Command {
         /// Then wait for the turn that it began to reach one of these phases
         #[arg(long, value_name = "PHASE", value_delimiter = ',')]
         until: Vec<Phase>,
+        /// How long to wait for that phase; exits 124 after it
+        #[arg(long, value_name = "DUR", value_parser = parse_length, requires = "until")]
+        timeout: Option<Duration>,
+    },
+    /// Choose an option in the dialog that `status` shows; exits 3 if the dialog has changed
+    Answer {
+        name: Name,
+        /// The id of the question
+        #[arg(long)]
+        id: String,
+        /// The option's label, as `status` shows it
+        option: String,
     },
     /// Wait for a phase; exits 3 at any other final phase, and 124 at the timeout
     Wait {

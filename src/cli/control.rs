@@ -122,6 +122,7 @@ pub fn send(
     text: String,
     wait: Option<Duration>,
     until: Vec<Phase>,
+    timeout: Option<Duration>,
 ) -> Result<u8> {
     let (began, wait) = (Instant::now(), wait.unwrap_or_default());
     let request = Request::Send { name: name.clone(), text };
@@ -131,9 +132,14 @@ pub fn send(
         }
         std::thread::sleep(SEND_RETRY);
     }
-    if !until.is_empty() {
-        cx.daemon.wait_for::<()>(&Request::Wait { names: vec![name], until }, None)?;
+    match until.is_empty() {
+        true => Ok(0),
+        false => self::wait(cx, Targets { names: vec![name], all: false }, until, timeout),
     }
+}
+
+pub fn answer(cx: &mut Context, name: Name, id: String, option: String) -> Result<u8> {
+    cx.daemon.order::<()>(&Request::Answer { name, id, option })?;
     Ok(0)
 }
 

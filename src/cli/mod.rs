@@ -113,7 +113,10 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Rm { names } => control::remove(cx, names),
         Command::Pause { targets, length } => control::pause(cx, targets, length),
         Command::Unpause(targets) => control::unpause(cx, targets),
-        Command::Send { name, text, wait, until } => control::send(cx, name, text, wait, until),
+        Command::Send { name, text, wait, until, timeout } => {
+            control::send(cx, name, text, wait, until, timeout)
+        }
+        Command::Answer { name, id, option } => control::answer(cx, name, id, option),
         Command::Wait { targets, until, timeout } => control::wait(cx, targets, until, timeout),
 
         Command::Ls { all } => listing::ls(cx, all),

@@ -23,9 +23,8 @@ impl Core {
             Action::Launch { run, opening } => return self.launch(name, run, &opening),
             Action::Type { ticket, stroke, judged } => {
                 let input = match stroke {
-                    Stroke::Interrupt => Input::Keys(kinds::of(settings.kind).interrupt_keys().into()),
                     Stroke::Paste(text) => Input::Paste(text),
-                    Stroke::Submit => Input::Keys("\r".into()),
+                    stroke => Input::Keys(kinds::of(settings.kind).keys(&stroke).into()),
                 };
                 Command::Write { ticket, input, judged }
             }

@@ -90,6 +90,12 @@ impl Core {
             Request::Pause { name, length } => self.changed(&name, |agent, now| agent.pause(length, now)),
             Request::Unpause { name } => self.changed(&name, Agent::unpause),
             Request::Send { name, text } => self.send(name, &text),
+            Request::Answer { name, id, option } => {
+                self.agent(&name)?.may_answer(&id, &option).map_err(|no| refuse_to_type(&name, no))?;
+                later(Awaited::Sent(name.clone()), move |core| {
+                    core.change(&name, |agent, now| agent.answer(&id, &option, now))
+                })
+            }
             Request::Check { name } => {
                 if self.agent(&name)?.spec().settings.probe == Probe::Off {
                     return Err(Code::Error

@@ -12,7 +12,7 @@ use super::screen::Rules;
 use super::{Cli, HOOK_TIMEOUT, HookCommands, UserSettings};
 use crate::home;
 use crate::model::{BackgroundTask, Hook, Screen, Spec, SubagentState, text};
-use crate::policy::{Failure, FailureKind, Heard, Opening, Reading, Signal, Task, Traits};
+use crate::policy::{Call, Failure, FailureKind, Heard, Opening, Reading, Signal, Stroke, Task, Traits};
 
 const EVENTS: [&str; 16] = [
     "SessionStart",
@@ -54,6 +54,7 @@ impl Cli for Claude {
             headless: self.is_headless(&spec.command) || !spec.settings.terminal,
             has_prompt: spec.prompt.is_some() || self.has_prompt(&spec.command),
             picks_conversation: DATA.flags.parse(&spec.command).has_any(&DATA.flags.choose_conversation),
+            ..Traits::default()
         }
     }
 
@@ -144,8 +145,13 @@ impl Cli for Claude {
         &["CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_SESSION_ID", "CLAUDE_PID"]
     }
 
-    fn interrupt_keys(&self) -> &str {
-        "\x1b"
+    fn keys(&self, stroke: &Stroke) -> &str {
+        match stroke {
+            Stroke::Interrupt => "\x1b",
+            Stroke::Next => "\x1b[B",
+            Stroke::Previous => "\x1b[A",
+            _ => "\r",
+        }
     }
 
     fn hear(&self, hook: &Hook) -> Heard {
@@ -180,7 +186,10 @@ fn signal(hook: &Hook) -> Signal {
         ("PreToolUse", ..) => Signal::ToolStarted { id, what },
         ("PostToolUse" | "PostToolUseFailure", ..) => {
             let backgrounded = hook.background_tasks.iter().flatten().next().map(|task| task.id.clone());
-            Signal::ToolEnded { id, backgrounded }
+            let call = hook.input_digest.as_ref().zip(hook.output_digest.as_ref()).map(|(input, output)| {
+                Call { what, digest: text::digest(format!("{} {input} {output}", or_empty(&hook.tool_name))) }
+            });
+            Signal::ToolEnded { id, backgrounded, call }
         }
         ("PostToolBatch", ..) => Signal::ToolsEnded,
         ("PermissionRequest", ..) => Signal::Asked { what: format!("approve {what}") },
@@ -208,7 +217,7 @@ fn failure(hook: &Hook) -> Failure {
         Some("authentication_failed" | "billing_error" | "invalid_request") => FailureKind::NeedsPerson,
         _ => DATA.screen.classify(&message).unwrap_or(FailureKind::NeedsPerson),
     };
-    Failure { kind, message }
+    Failure::new(kind, message)
 }
 
 /// Keeps the ids, names and capped text of a payload, and only digests of what tools read and wrote.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Cli, HookCommands, UserSettings};
 use crate::model::{Hook, Screen, Spec};
-use crate::policy::{Heard, Opening, Reading, Traits};
+use crate::policy::{Heard, Opening, Reading, Stroke, Traits};
 
 pub struct Generic;
 
@@ -43,8 +43,8 @@ impl Cli for Generic {
         &[]
     }
 
-    fn interrupt_keys(&self) -> &str {
-        ""
+    fn keys(&self, _: &Stroke) -> &str {
+        "\r"
     }
 
     /// A program that calls the hook by itself does so in Claude Code's format.

@@ -10,7 +10,7 @@ use std::io;
 use std::path::Path;
 
 use crate::model::{Hook, Kind, Screen, Spec};
-use crate::policy::{Heard, Opening, Reading, Traits};
+use crate::policy::{Heard, Opening, Reading, Stroke, Traits};
 
 pub use claude::reduce_payload;
 
@@ -63,8 +63,8 @@ pub trait Cli: Sync {
     /// Variables that would make it take itself for a child of whichever agent started it.
     fn unset(&self) -> &[&str];
 
-    /// The keys that interrupt a turn.
-    fn interrupt_keys(&self) -> &str;
+    /// The keys for any stroke but a paste.
+    fn keys(&self, stroke: &Stroke) -> &str;
 
     fn hear(&self, hook: &Hook) -> Heard;
 

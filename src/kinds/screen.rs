@@ -6,8 +6,8 @@
 use regex_lite::Regex;
 use serde::{Deserialize, Deserializer};
 
-use crate::model::{Screen, text, units};
-use crate::policy::{Failure, FailureKind, InputBox, Reading, Scene};
+use crate::model::{QuestionKind, Screen, text, units};
+use crate::policy::{Dialog, Failure, FailureKind, InputBox, Reading, Scene};
 
 /// A box with more than this below it has scrolled away, and takes no input.
 const MOST_FOOTER_ROWS: usize = 14;
@@ -102,14 +102,17 @@ impl Rules {
             (None, Some(_)) => (Scene::Unknown, "draft"),
             (None, None) => (Scene::Idle, "empty input box"),
         };
-        let failure = self.error.capture(&last_block).filter(|_| scene != Scene::Busy).and_then(|message| {
-            Some(Failure { kind: self.classify(message)?, message: text::cut(message, 300) })
-        });
+        let failure = self
+            .error
+            .capture(&last_block)
+            .filter(|_| scene != Scene::Busy)
+            .and_then(|message| Some(Failure::new(self.classify(message)?, text::cut(message, 300))));
         let status = if scene == Scene::Busy { last_block.as_str() } else { "" };
         Reading {
             scene,
             rule: Some(name.into()),
-            question: None,
+            dialog: None,
+            goes_on_by_itself: false,
             input: (scene != Scene::Dialog)
                 .then(|| InputBox { rows: screen.excerpt(top..bottom + 1), draft }),
             failure,
@@ -132,9 +135,14 @@ impl Rules {
         Reading {
             scene: rule.scene,
             rule: Some(rule.name.clone()),
-            question: question
-                .filter(|_| rule.scene == Scene::Dialog)
-                .map(|question| text::cut(question, 300)),
+            dialog: question.filter(|_| rule.scene == Scene::Dialog).map(|question| Dialog {
+                kind: QuestionKind::Other,
+                text: text::cut(question, 300),
+                options: Vec::new(),
+                selected: None,
+                way_on: None,
+                rows: Vec::new(),
+            }),
             ..Reading::default()
         }
     }

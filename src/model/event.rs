@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Hook, Name, Phase, Remedy, RunId, SubagentState, Trouble, words};
+use super::{Hook, Kind, Name, Phase, Remedy, RunId, SubagentState, Trouble, words};
 
 /// An entry of the log, as it is stored and shown. It stays readable whichever release wrote it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -81,6 +81,10 @@ pub enum Fact {
     SlotTaken { slot: Name, holder: String },
     #[serde(rename = "slot.freed")]
     SlotFreed { slot: Name, holder: String },
+    #[serde(rename = "incident.opened")]
+    IncidentOpened { kind: Kind, why: String, agents: Vec<Name> },
+    #[serde(rename = "incident.closed")]
+    IncidentClosed { kind: Kind, why: String, agents: Vec<Name> },
     #[serde(rename = "alert")]
     Alert { on: Topic, message: String },
 }
@@ -90,8 +94,10 @@ words! {
     Topic {
         NeedsYou = "needs_you",
         Failed = "failed",
+        Finished = "finished",
         Limited = "limited",
         Trouble = "trouble",
+        Incident = "incident",
     }
 }
 
@@ -126,6 +132,9 @@ impl Fact {
             }
             Self::SlotTaken { slot, holder } | Self::SlotFreed { slot, holder } => {
                 format!("{slot}: {holder}")
+            }
+            Self::IncidentOpened { kind, why, agents } | Self::IncidentClosed { kind, why, agents } => {
+                format!("{}: {why}", super::text::count(agents.len(), &format!("{kind} agent")))
             }
             Self::Alert { on, message } => format!("{on}: {message}"),
         }

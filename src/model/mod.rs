@@ -23,7 +23,8 @@ pub use screen::{Activity, Screen, Size, Status};
 pub use settings::{DetachKey, Kind, LostTerminal, Probe, Restart, Settings, SlotSettings};
 pub use spec::{Attributes, Environment, Spec};
 pub use view::{
-    AgentView, Check, Deadline, Explanation, LastTurn, Outcome, SlotView, Subagent, SubagentState,
+    AgentView, Check, Deadline, Explanation, LastTurn, Outcome, Question, QuestionKind, SlotView, Subagent,
+    SubagentState,
 };
 
 /// Declares an enum whose variants are written as fixed words in JSON, settings and output.

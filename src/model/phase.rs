@@ -49,6 +49,7 @@ words! {
         Frozen = "frozen",
         Stalled = "stalled",
         Errored = "errored",
+        Looping = "looping",
         OverMemory = "over_memory",
         Crashed = "crashed",
     }

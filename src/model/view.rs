@@ -42,9 +42,33 @@ pub struct AgentView {
     pub last_probe: Option<Timestamp>,
     pub last_reply: Option<Timestamp>,
     pub last_force_kill: Option<Timestamp>,
+    /// The bytes that its processes hold, as last measured.
+    pub memory: Option<u64>,
     pub reset_at: Option<Timestamp>,
-    pub question: Option<serde_json::Value>,
+    pub question: Option<Question>,
     pub last_turn: Option<LastTurn>,
+}
+
+/// A dialog that is waiting for a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Question {
+    /// Names this showing of this dialog, so that an answer cannot reach another.
+    pub id: String,
+    pub kind: QuestionKind,
+    pub text: String,
+    /// Empty if they cannot be read: it then has to be answered in its terminal.
+    pub options: Vec<String>,
+}
+
+words! {
+    QuestionKind {
+        Permission = "permission",
+        Question = "question",
+        Trust = "trust",
+        Login = "login",
+        Limit = "limit",
+        Other = "other",
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

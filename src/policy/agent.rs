@@ -190,6 +190,24 @@ impl Agent {
         }
     }
 
+    /// Begins to give a person's answer to a dialog. [`Action::Sent`] follows.
+    pub fn answer(&mut self, id: &str, label: &str, now: Now) -> Vec<Action> {
+        self.life.tether.claim(now.at);
+        match self.may_answer(id, label) {
+            Ok(option) => {
+                self.step(now, |stage, step| stage.with_run(|run| run.begin_choice(option, true, step)))
+            }
+            Err(no) => vec![Action::Sent(Err(no))],
+        }
+    }
+
+    pub fn may_answer(&self, id: &str, label: &str) -> Result<usize, Unsafe> {
+        match &self.stage {
+            Stage::Live(run) => run.may_choose(id, label),
+            _ => Err(Unsafe::new("it is not running", Outlook::Final)),
+        }
+    }
+
     /// Probes now. [`Action::Checked`] follows, unless there is no run to probe.
     pub fn check(&mut self, now: Now) -> Vec<Action> {
         self.step(now, |stage, step| stage.with_run(|run| run.check(step)))

@@ -46,8 +46,9 @@ impl Agent {
             last_probe: life.probes.last_probe,
             last_reply: life.probes.last_reply,
             last_force_kill: life.probes.last_kill.map(|(_, time)| time),
+            memory: live.map(|run| run.vitals.memory).filter(|bytes| *bytes > 0),
             reset_at: None,
-            question: None,
+            question: live.and_then(|run| run.open_question()),
             last_turn: life.conversation.last_turn.clone(),
         }
     }

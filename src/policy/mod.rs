@@ -5,6 +5,7 @@
 //! virtual clock. An [`Agent`] is stored as JSON, so a new field needs a default.
 
 mod agent;
+mod choosing;
 mod conversation;
 mod ends;
 mod explain;
@@ -28,8 +29,8 @@ mod work;
 pub use agent::Agent;
 pub use life::HouseRules;
 pub use signals::{
-    Action, Failure, FailureKind, Heard, InputBox, Observation, Opening, Outlook, Reading, Scene, Signal,
-    Stroke, Task, Traits, Unsafe,
+    Action, Call, Dialog, Failure, FailureKind, Heard, InputBox, Observation, Opening, Outlook, Reading,
+    Scene, Signal, Stroke, Task, Traits, Unsafe,
 };
 pub use slots::{Logged, Slots};
 pub use sweep::{Findings, Portrait, Proof, Purpose, Sighting, Standing, Sweep};

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::choosing::Choosing;
 use super::ends::{End, Intent};
 use super::ladder::Ladder;
 use super::life::Step;
@@ -33,6 +34,7 @@ pub(super) struct Run {
     pub probing: Probing,
     pub ladder: Ladder,
     pub typing: Typing,
+    pub choosing: Choosing,
     /// Its CLI has said that a person is quitting it.
     pub quit: bool,
     pub intent: Option<Intent>,
@@ -58,6 +60,7 @@ impl Run {
             probing: Probing::default(),
             ladder: Ladder::default(),
             typing: Typing::default(),
+            choosing: Choosing::default(),
             quit: false,
             intent: None,
             end: None,
@@ -80,7 +83,10 @@ impl Run {
                 self.exited(End::new(exit, since_keys, fed), step);
             }
             Report::Probed { ticket, result } => self.probed(ticket, result, step),
-            Report::Written { ticket, refused } => self.written(ticket, refused, step),
+            Report::Written { ticket, refused } => {
+                self.chosen(ticket, refused.is_some(), step);
+                self.written(ticket, refused, step);
+            }
             Report::Captured { ticket, result, traced } => {
                 self.captured(ticket, result.is_ok_and(|saved| saved.dumped), traced, step);
             }
@@ -120,6 +126,7 @@ impl Run {
     pub fn wind_down(&mut self, step: &mut Step) {
         self.ladder = Ladder::default();
         self.abandon_typing("the run is ending", step);
+        self.abandon_choice("the run is ending", step);
         self.conclude_check(Err("the run is ending".into()), step);
     }
 
@@ -133,6 +140,7 @@ impl Run {
             self.mind_tether(step);
             self.climb(step);
             self.type_on(step);
+            self.choose_on(step);
         }
         self.show_phase(step);
     }

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{BackgroundTask, Check, Fact, Identity, RunId, SubagentState};
+use crate::model::{BackgroundTask, Check, Fact, Identity, QuestionKind, RunId, SubagentState};
 pub use crate::protocol::api::Outlook;
 use crate::protocol::keeper::{Command, Judged, Report, Vitals};
 
@@ -63,6 +64,7 @@ pub enum Signal {
     ToolEnded {
         id: String,
         backgrounded: Option<String>,
+        call: Option<Call>,
     },
     /// Every tool of the last request has ended, whether or not it said so.
     ToolsEnded,
@@ -72,6 +74,21 @@ pub enum Signal {
     /// Reminders, which make up for a lost event.
     StillAsking,
     StillIdle,
+    /// The dialog has been answered, either way.
+    Answered,
+    /// The model has produced output.
+    Wrote,
+    /// The CLI will try its request again by itself.
+    Retrying {
+        wait: Duration,
+    },
+    /// A headless run has printed its result, and has nothing left to do but exit.
+    Finished {
+        message: Option<String>,
+        failure: Option<Failure>,
+    },
+    /// When the usage limit that it has just met resets.
+    LimitResets(Timestamp),
     CompactionStarted,
     CompactionEnded,
     TurnCompleted {
@@ -91,11 +108,28 @@ pub enum Signal {
     Other,
 }
 
+/// A tool call that has ended, as far as it takes to tell a repeat.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub what: String,
+    /// Of the tool's name, its input and its result, less what differs every time, such as a duration.
+    pub digest: u64,
+}
+
 /// An API error that ended a turn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
+    /// When a usage limit resets, if it says.
+    #[serde(default)]
+    pub reset_at: Option<Timestamp>,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), reset_at: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,6 +139,8 @@ pub enum FailureKind {
     Transient,
     /// A usage limit, which passes by itself.
     Limit,
+    /// The conversation no longer fits the model.
+    ContextFull,
     /// A login, a payment, or anything not known to pass.
     NeedsPerson,
 }
@@ -116,10 +152,11 @@ pub struct Reading {
     pub scene: Scene,
     /// The name of the rule that matched.
     pub rule: Option<String>,
-    /// What a dialog asks.
-    pub question: Option<String>,
+    pub dialog: Option<Dialog>,
     pub input: Option<InputBox>,
     pub failure: Option<Failure>,
+    /// The CLI says that it will go on by itself once its usage limit resets. Any key cancels that.
+    pub goes_on_by_itself: bool,
     /// A countdown to the CLI's own retry.
     pub retry_in: Option<Duration>,
     /// A digest of the model's latest output, with spinners, timers and tips masked.
@@ -134,6 +171,20 @@ pub enum Scene {
     Dialog,
     #[default]
     Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dialog {
+    pub kind: QuestionKind,
+    /// What it asks, with the command or file that it asks about.
+    pub text: String,
+    /// The labels of what can be chosen, without numbers or key hints. Empty if they cannot be read.
+    pub options: Vec<String>,
+    pub selected: Option<usize>,
+    /// At a usage limit: the option that neither costs money nor changes the model, for after the reset.
+    pub way_on: Option<usize>,
+    /// Its rows by their place on the screen, less any that change by themselves.
+    pub rows: Vec<(usize, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -153,8 +204,18 @@ pub struct Traits {
     /// It does one task and exits with the result.
     pub headless: bool,
     pub has_prompt: bool,
-    /// The user's flags pick the conversation, so its id has to be learnt.
+    /// The CLI or the user's flags pick the conversation, so its id has to be learnt.
     pub picks_conversation: bool,
+    /// The user's flags cap its turns or its spending, and a resume would grant the allowance again.
+    pub capped: bool,
+    /// It drops a prompt that had no complete reply, so a nudge has to repeat the task.
+    pub forgets_prompt: bool,
+    /// It loses its history if resumed with a prompt, so that prompt has to be typed.
+    pub resumes_unprompted: bool,
+    /// It shows its input box this long before it reads keys properly.
+    pub warm_up: Duration,
+    /// No hook says that a turn has failed, so its screen has to.
+    pub fails_silently: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -223,7 +284,11 @@ pub enum Task {
 pub enum Stroke {
     Interrupt,
     Paste(String),
+    /// Enter: it sends a prompt, or chooses a dialog's selected option.
     Submit,
+    /// Move a dialog's selection.
+    Next,
+    Previous,
 }
 
 /// Why nothing may be typed.

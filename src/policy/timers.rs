@@ -90,7 +90,7 @@ impl Run {
             (Timer::Stall, self.stall_due(life)),
             (Timer::Retry, self.retry_due(life)),
             (Timer::Hold, holds.min().filter(|_| self.ladder.pending.is_some())),
-            (Timer::Typing, self.typing.due()),
+            (Timer::Typing, self.typing.due().into_iter().chain(self.choosing.due()).min()),
             (Timer::SubagentStale, life.subagents.stale_due(life.house.subagent_stale)),
             (Timer::Close, life.close_due().filter(|due| *due > now)),
             (Timer::Forget, self.forgotten_at()),

@@ -82,6 +82,10 @@ impl Typing {
         self.job.as_ref().is_some_and(|job| job.nudge.is_some())
     }
 
+    pub fn is_sending(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| job.nudge.is_none())
+    }
+
     pub fn is_done(&self) -> bool {
         self.job.is_none()
     }
@@ -162,9 +166,9 @@ impl Run {
 
     pub fn may_begin_typing(&self, life: &Life, now: Moment) -> Result<(), Unsafe> {
         self.may_type(life, now)?;
-        match self.typing.job {
-            Some(_) => Err(Unsafe::new("sheepdog is typing something else", Outlook::Fleeting)),
-            None => Ok(()),
+        match self.typing.is_done() && self.choosing.is_done() {
+            true => Ok(()),
+            false => Err(Unsafe::new("sheepdog is typing something else", Outlook::Fleeting)),
         }
     }
 
@@ -240,13 +244,18 @@ impl Run {
         };
         if let Some(stroke) = stroke {
             let rows = self.reading.input.as_ref().map(|input| input.rows.clone()).unwrap_or_default();
-            let judged =
-                Judged { run: self.id.clone(), keys: self.vitals.keys, activity: self.activity(), rows };
-            let ticket = step.ticket();
-            step.actions.push(Action::Type { ticket, stroke, judged });
+            let ticket = self.strike(stroke, rows, step);
             (job.writing, job.turns, job.keys) = (Some(ticket), self.work.turns, self.vitals.keys);
         }
         self.typing.job = Some(Job { looked_at: step.now, ..job });
+    }
+
+    /// Has the keeper write a keystroke, provided that those rows still stand. Returns its ticket.
+    pub fn strike(&self, stroke: Stroke, rows: Vec<(usize, String)>, step: &mut Step) -> u64 {
+        let judged = Judged { run: self.id.clone(), keys: self.vitals.keys, activity: self.activity(), rows };
+        let ticket = step.ticket();
+        step.actions.push(Action::Type { ticket, stroke, judged });
+        ticket
     }
 
     fn is_still_busy(&self) -> bool {

@@ -159,7 +159,7 @@ impl Run {
                 self.close_turn(Outcome::Failed, Some(failure.message.clone()), step);
                 self.work.failure = Some(failure);
             }
-            Signal::SubagentStarted { .. } | Signal::SubagentEnded { .. } | Signal::Other => {}
+            _ => {}
         }
     }
 
@@ -308,7 +308,11 @@ impl Run {
     /// What it is asking a person, and which signal says so.
     pub fn question(&self) -> Option<(String, &'static str)> {
         let reported = self.vitals.status.as_ref().filter(|status| status.activity == Activity::Blocked);
-        let text = reported.and_then(|status| status.message.as_ref()).or(self.reading.question.as_ref());
+        let text = reported.and_then(|status| status.message.as_ref()).or(self
+            .reading
+            .dialog
+            .as_ref()
+            .map(|it| &it.text));
         let source = match (reported, self.reading.scene) {
             (Some(_), _) => "its status report says that it is blocked",
             (_, Scene::Dialog) => "its screen shows a dialog",

@@ -68,6 +68,12 @@ pub enum Request {
         name: Name,
         text: String,
     },
+    /// Chooses an option, by its label, in the dialog that has this id.
+    Answer {
+        name: Name,
+        id: String,
+        option: String,
+    },
     /// A `Check`.
     Check {
         name: Name,
@@ -153,6 +159,7 @@ impl Request {
             | Self::Stop { name, .. }
             | Self::Restart { name, .. }
             | Self::Send { name, .. }
+            | Self::Answer { name, .. }
             | Self::Check { name }
             | Self::Recover { name, .. }
             | Self::AwaitKeeper { name } => Some(name),

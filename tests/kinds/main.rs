@@ -26,7 +26,7 @@ fn label(reading: &Reading) -> &'static str {
         (Scene::Busy, _) => "busy",
         (Scene::Dialog, _) | (_, Some(FailureKind::NeedsPerson)) => "needs_you",
         (_, Some(FailureKind::Limit)) => "limited",
-        (_, Some(FailureKind::Transient)) => "errored",
+        (_, Some(FailureKind::Transient | FailureKind::ContextFull)) => "errored",
         _ if has_draft => "draft",
         (Scene::Idle, None) => "idle",
         (Scene::Unknown, None) => "unknown",
@@ -58,7 +58,7 @@ fn every_recorded_screen_reads_as_its_label() {
 #[test]
 fn a_dialog_s_question_and_a_retry_s_countdown_are_read() {
     let recorded = |name| read(&fs::read_to_string(screens().join(name)).unwrap());
-    assert_eq!(recorded("needs_you/permission-dialog.txt").question.unwrap(), "Do you want to proceed?");
+    assert_eq!(recorded("needs_you/permission-dialog.txt").dialog.unwrap().text, "Do you want to proceed?");
     assert_eq!(recorded("busy/stall-late.txt").retry_in, Some(Duration::from_secs(211)));
 }
 
