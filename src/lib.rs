@@ -26,7 +26,11 @@ pub mod store;
 pub mod token;
 pub mod tree;
 
+pub mod alerts;
 pub mod client;
+pub mod replay;
+pub mod report;
+pub mod service;
 
 pub mod daemon;
 pub mod guard;

@@ -98,7 +98,17 @@ pub enum Command {
     /// Show one agent; exits 3 unless it is running
     Status { name: Name },
     /// Say why an agent is in its phase, and what happens next
-    Explain { name: Name },
+    Explain(super::explain::Options),
+    /// Watch every agent live, in this terminal
+    Top(super::top::Options),
+    /// Serve the web page, and print its address
+    Web(super::web::Options),
+    /// Say what happened: how turns ended, where time went, and each trouble with its remedy
+    Report(super::report::Options),
+    /// Send a trial alert, or list those that have not been delivered
+    Alerts(super::alerts::Options),
+    /// Run the policy over a recording, to try settings on it
+    Replay(super::replay::Options),
     /// Connect this terminal to an agent's; Ctrl-\ detaches
     Attach {
         name: Name,

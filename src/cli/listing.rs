@@ -6,8 +6,7 @@ use anyhow::Result;
 use super::print::{self, BAD, BOLD, FAINT, GOOD, PLAIN, WARY};
 use super::{Context, NO};
 use crate::daemon;
-use crate::model::units::show_length;
-use crate::model::{AgentView, Event, Explanation, Name, Phase, State, Subagent, text};
+use crate::model::{AgentView, Event, Name, Phase, State, Subagent, text};
 use crate::protocol::api::{Refusal, Request};
 
 /// The agents, from the daemon if it is to be asked and answers, or else from the store and the locks.
@@ -111,39 +110,6 @@ fn describe(agent: &AgentView) -> String {
     format!(
         "{BOLD}{name}{BOLD:#}  {marker} {state}, {style}{phase}{style:#} for {age}{style}{marks}{style:#}\n{fields}"
     )
-}
-
-pub fn explain(cx: &mut Context, name: Name) -> Result<u8> {
-    cx.out.show(&cx.daemon.ask::<Explanation>(&Request::Explain { name })?, |it| {
-        let trouble = it.trouble.map(|trouble| format!(" ({trouble})")).unwrap_or_default();
-        let mut out = format!(
-            "{BOLD}{}{BOLD:#} is in the phase {BOLD}{}{trouble}{BOLD:#}: {}.\n",
-            it.name,
-            it.phase,
-            text::one_line(&it.why)
-        );
-        let mut section = |title: &str, lines: Vec<String>| {
-            if !lines.is_empty() {
-                out += &format!("\n{FAINT}{title}{FAINT:#}\n");
-                out.extend(lines.iter().map(|line| format!("  {}\n", text::one_line(line))));
-            }
-        };
-        section("Signals", it.signals.clone());
-        section(
-            "Typing",
-            vec![it.cannot_type_because.as_ref().map_or("safe".into(), |why| format!("not now: {why}"))],
-        );
-        let deadlines = it
-            .deadlines
-            .iter()
-            .map(|next| format!("in {} ({}): {}", show_length(next.due_in), next.name, next.then));
-        section(
-            "Next",
-            if it.deadlines.is_empty() { vec!["no deadline".into()] } else { deadlines.collect() },
-        );
-        out
-    })?;
-    Ok(0)
 }
 
 pub fn events(cx: &mut Context, agent: Option<Name>, mut after: u64, follow: bool) -> Result<u8> {

@@ -1,5 +1,6 @@
 //! The command line: a client of the daemon and the keepers, with a file for each group of verbs.
 
+mod alerts;
 mod args;
 mod attach;
 mod control;
@@ -7,6 +8,7 @@ mod daemon;
 mod demo;
 mod diagnose;
 mod doctor;
+mod explain;
 mod hooks;
 mod internal;
 mod launch;
@@ -15,7 +17,11 @@ mod logs;
 mod orphans;
 mod print;
 mod project;
+mod replay;
+mod report;
 mod slot;
+mod top;
+mod web;
 
 use std::process::ExitCode;
 
@@ -121,7 +127,13 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
 
         Command::Ls { all } => listing::ls(cx, all),
         Command::Status { name } => listing::status(cx, name),
-        Command::Explain { name } => listing::explain(cx, name),
+        Command::Explain(options) => explain::explain(cx, options),
+        Command::Top(options) => top::top(cx, options),
+        Command::Web(options) => web::web(cx, options),
+        Command::Report(options) => report::report(cx, options),
+        Command::Alerts(options) => alerts::alerts(cx, options),
+        Command::Replay(options) => replay::replay(cx, options),
+
         Command::Events { agent, after, follow } => listing::events(cx, agent, after, follow),
         Command::Subagents { name } => listing::subagents(cx, name),
         Command::Attach { name, read_only } => attach::attach(cx, &name, read_only),

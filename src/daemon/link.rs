@@ -64,7 +64,7 @@ impl Core {
             FromKeeper::Glimpse(Glimpse { run, vitals, screen }) => {
                 // Not stored for its own sake: the keeper sends another to the next daemon.
                 self.apply(name, |agent, now| {
-                    let reading = screen.map(|screen| kinds::of(agent.spec().settings.kind).read(&screen));
+                    let reading = screen.map(|screen| kinds::read(agent.spec().settings.kind, &screen));
                     agent.observe(Observation::Glimpse { run, vitals: Box::new(vitals), reading }, now)
                 });
             }

@@ -132,7 +132,9 @@ fn spool(home: &Home, event: &HookEvent) -> Result<()> {
 
 /// Makes an event of a payload that reached this process, marked with the run that it is part of.
 pub fn event(payload: &Value, kind: Kind) -> Result<HookEvent> {
-    let Some(hook) = kinds::reduce_payload(payload) else { bail!("the payload has no `hook_event_name`") };
+    let Some(hook) = kinds::hearing::reduce_payload(kind, payload) else {
+        bail!("the payload has no `hook_event_name`")
+    };
     let time = Timestamp::now();
     let (run, sender) =
         (variable(RUN_VARIABLE).map(RunId), variable("CLAUDE_PID").and_then(|pid| pid.parse().ok()));

@@ -3,9 +3,10 @@
 use std::io;
 use std::path::Path;
 
+use super::screen::Rules;
 use super::{Cli, HookCommands, UserSettings};
-use crate::model::{Hook, Screen, Spec};
-use crate::policy::{Heard, Opening, Reading, Stroke, Traits};
+use crate::model::Spec;
+use crate::policy::{Opening, Stroke, Traits};
 
 pub struct Generic;
 
@@ -47,12 +48,7 @@ impl Cli for Generic {
         "\r"
     }
 
-    /// A program that calls the hook by itself does so in Claude Code's format.
-    fn hear(&self, hook: &Hook) -> Heard {
-        super::claude::Claude.hear(hook)
-    }
-
-    fn read(&self, _: &Screen) -> Reading {
-        Reading::default()
+    fn screen(&self) -> Option<&Rules> {
+        None
     }
 }

@@ -4,15 +4,15 @@
 mod claude;
 mod flags;
 mod generic;
-mod screen;
+pub mod hearing;
+pub mod reset;
+pub mod screen;
 
 use std::io;
 use std::path::Path;
 
-use crate::model::{Hook, Kind, Screen, Spec};
-use crate::policy::{Heard, Opening, Reading, Stroke, Traits};
-
-pub use claude::reduce_payload;
+use crate::model::{Kind, Screen, Spec};
+use crate::policy::{FailureKind, Opening, Reading, Stroke, Traits};
 
 /// The timeout, in seconds, that hooks are registered with.
 pub const HOOK_TIMEOUT: u64 = 5;
@@ -66,9 +66,21 @@ pub trait Cli: Sync {
     /// The keys for any stroke but a paste.
     fn keys(&self, stroke: &Stroke) -> &str;
 
-    fn hear(&self, hook: &Hook) -> Heard;
+    fn screen(&self) -> Option<&screen::Rules>;
 
-    fn read(&self, screen: &Screen) -> Reading;
+    /// Whether a headless command prints one document, which two attempts would make invalid.
+    fn prints_one_document(&self, _command: &[String]) -> bool {
+        false
+    }
+}
+
+pub fn read(kind: Kind, screen: &Screen) -> Reading {
+    of(kind).screen().map(|rules| rules.read(screen)).unwrap_or_default()
+}
+
+/// What an error's text means, wherever it was found.
+pub fn classify(kind: Kind, message: &str) -> Option<FailureKind> {
+    of(kind).screen()?.classify(message)
 }
 
 pub fn of(kind: Kind) -> &'static dyn Cli {

@@ -3,6 +3,7 @@
 //! Only the daemon writes. An event and the state that it caused are one transaction.
 
 mod aside;
+pub mod timeline;
 
 use std::cell::OnceCell;
 use std::path::Path;

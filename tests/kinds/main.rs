@@ -17,7 +17,7 @@ fn screens() -> &'static Path {
 }
 
 fn read(text: &str) -> Reading {
-    claude().read(&Screen::from_text(text))
+    kinds::read(Kind::Claude, &Screen::from_text(text))
 }
 
 fn label(reading: &Reading) -> &'static str {
@@ -143,6 +143,7 @@ fn management_commands_are_told_from_prompts_and_values() {
 fn a_payload_is_kept_without_file_contents_or_tool_output() {
     let input = json!({"command": "cat >f <<E\nSECRET\nE", "content": "SECRET"});
     let payload = json!({"hook_event_name": "PostToolUseFailure", "tool_input": input, "error": "SECRET", "tool_response": "SECRET"});
-    let kept = serde_json::to_string(&kinds::reduce_payload(&payload).unwrap()).unwrap();
+    let kept =
+        serde_json::to_string(&kinds::hearing::reduce_payload(Kind::Claude, &payload).unwrap()).unwrap();
     assert!(!kept.contains("SECRET") && kept.contains("output_digest"), "{kept}");
 }

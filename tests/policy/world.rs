@@ -102,7 +102,10 @@ impl World {
     }
 
     pub fn hook_of(&mut self, run: RunId, payload: &Value) {
-        let heard = kinds::of(Kind::Claude).hear(&kinds::reduce_payload(payload).unwrap());
+        let heard = kinds::hearing::hear(
+            Kind::Claude,
+            &kinds::hearing::reduce_payload(Kind::Claude, payload).unwrap(),
+        );
         self.observe(Observation::Hook { run, heard });
     }
 
@@ -128,7 +131,7 @@ impl World {
             Some(_) => format!("{}\n\n────\n❯ {}\n────\n", self.above, self.draft),
             None => String::new(),
         };
-        let reading = kinds::of(self.agent.spec().settings.kind).read(&Screen::from_text(&screen));
+        let reading = kinds::read(self.agent.spec().settings.kind, &Screen::from_text(&screen));
         Observation::Glimpse {
             run: self.run(),
             vitals: Box::new(self.vitals.clone()),

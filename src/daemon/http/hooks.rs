@@ -48,7 +48,7 @@ pub async fn hooks(
 fn parse(body: &[u8]) -> Result<HookEvent, Failure> {
     let mut body = hook::parse_payload(body).map_err(|error| Failure::usage(format!("{error:#}")))?;
     let now = Timestamp::now();
-    if let Some(hook) = kinds::reduce_payload(&body) {
+    if let Some(hook) = kinds::hearing::reduce_payload(Kind::Claude, &body) {
         let id = Event::new_id(now, u64::from_ne_bytes(sys::random()));
         return Ok(HookEvent {
             id,
@@ -132,7 +132,7 @@ mod tests {
         let keys = "hook_event_name session_id transcript_path cwd reason tool_name tool_use_id \
                     tool_response agent_id agent_type prompt error message";
         keys.split(' ').for_each(|key| payload[key] = json!(long));
-        let kept = json!(kinds::reduce_payload(&payload).unwrap());
+        let kept = json!(kinds::hearing::reduce_payload(Kind::Claude, &payload).unwrap());
 
         let mut posted = kept.clone();
         cap("", &mut posted);

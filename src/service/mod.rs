@@ -1,0 +1,1 @@
+//! The daemon under the system's service manager.

@@ -1,0 +1,1 @@
+//! Queries for the page and the metrics.
