@@ -158,6 +158,7 @@ pub fn directory(given: Option<&Path>) -> Result<PathBuf> {
 }
 
 pub fn validate(spec: &Spec, environment: &Environment) -> Result<()> {
+    kinds::check(spec.settings.kind).map_err(|error| Code::Usage.because(format!("{error:#}")))?;
     if spec.prompt.is_some() && kinds::of(spec.settings.kind).has_prompt(&spec.command) {
         bail!(Code::Usage.because("there is a prompt in the command as well as beside it; give only one"));
     }

@@ -74,7 +74,7 @@ pub fn remove(kind: Kind) -> Result<Report> {
 
 fn locate(kind: Kind) -> Result<(UserSettings, PathBuf)> {
     let settings = kinds::of(kind).user_settings().with_context(|| {
-        let known: Vec<_> = kinds().map(Kind::word).collect();
+        let known: Vec<_> = kinds().map(String::from).collect();
         format!("a {kind} agent has no settings to put hooks in; use --kind {}", known.join(" or "))
     })?;
     let folder = match std::env::var_os(settings.folder_variable).filter(|folder| !folder.is_empty()) {

@@ -8,7 +8,16 @@ use super::{Cli, HookCommands, UserSettings};
 use crate::model::Spec;
 use crate::policy::{Opening, Stroke, Traits};
 
-pub struct Generic;
+#[derive(serde::Deserialize)]
+pub struct Generic {
+    pub screen: Option<Rules>,
+}
+
+impl Generic {
+    pub fn reading(rules: &str) -> Self {
+        toml::from_str(rules).expect("the built-in rules are valid")
+    }
+}
 
 impl Cli for Generic {
     fn traits(&self, _: &Spec) -> Traits {
@@ -49,6 +58,6 @@ impl Cli for Generic {
     }
 
     fn screen(&self) -> Option<&Rules> {
-        None
+        self.screen.as_ref()
     }
 }

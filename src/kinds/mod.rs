@@ -10,7 +10,9 @@ pub mod screen;
 
 use std::io;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use self::generic::Generic;
 use crate::model::{Kind, Screen, Spec};
 use crate::policy::{FailureKind, Opening, Reading, Stroke, Traits};
 
@@ -84,18 +86,30 @@ pub fn classify(kind: Kind, message: &str) -> Option<FailureKind> {
 }
 
 pub fn of(kind: Kind) -> &'static dyn Cli {
+    static CODEX: LazyLock<Generic> = LazyLock::new(|| Generic::reading(include_str!("codex/screen.toml")));
+    static GEMINI: LazyLock<Generic> = LazyLock::new(|| Generic::reading(include_str!("gemini/screen.toml")));
+    static OPENCODE: LazyLock<Generic> =
+        LazyLock::new(|| Generic::reading(include_str!("opencode/screen.toml")));
     match kind {
         Kind::Claude => &claude::Claude,
-        Kind::Generic => &generic::Generic,
+        Kind::Codex => &*CODEX,
+        Kind::Gemini => &*GEMINI,
+        Kind::Opencode => &*OPENCODE,
+        Kind::Generic | Kind::Described(_) => &Generic { screen: None },
     }
+}
+
+/// Fails, saying why, unless sheepdog knows the kind.
+pub fn check(kind: Kind) -> anyhow::Result<()> {
+    let known: Vec<_> = Kind::ALL.iter().map(Kind::word).collect();
+    anyhow::ensure!(Kind::ALL.contains(&kind), "there is no kind `{kind}`; use one of {}", known.join(", "));
+    Ok(())
 }
 
 /// The kind that a command's name stands for.
 pub fn guess(command: &[String]) -> Kind {
     // `env A=1 claude` is still Claude Code.
     let is_preamble = |word: &&String| flags::base_name(word) == "env" || word.contains('=');
-    match command.iter().find(|word| !is_preamble(word)).map(|word| flags::base_name(word)) {
-        Some("claude") => Kind::Claude,
-        _ => Kind::Generic,
-    }
+    let program = command.iter().find(|word| !is_preamble(word)).map(|word| flags::base_name(word));
+    Kind::ALL.iter().copied().find(|kind| Some(kind.word()) == program).unwrap_or(Kind::Generic)
 }

@@ -3,6 +3,7 @@
 mod event;
 mod hook;
 mod ids;
+mod kind;
 mod orphan;
 mod phase;
 mod process;
@@ -16,11 +17,12 @@ mod view;
 pub use event::{Event, Fact, Topic};
 pub use hook::{BackgroundTask, Hook, HookEvent};
 pub use ids::{Name, RunId};
+pub use kind::Kind;
 pub use orphan::{Orphan, OrphanState, SweepCounters};
 pub use phase::{Phase, Remedy, State, Trouble};
 pub use process::{Exit, Identity, Leftover};
 pub use screen::{Activity, Screen, Size, Status};
-pub use settings::{DetachKey, Kind, LostTerminal, Probe, Restart, Settings, SlotSettings};
+pub use settings::{DetachKey, LostTerminal, Probe, Restart, Settings, SlotSettings};
 pub use spec::{Attributes, Environment, Spec};
 pub use view::{
     AgentView, Check, Deadline, Explanation, LastTurn, Outcome, Question, QuestionKind, SlotView, Subagent,

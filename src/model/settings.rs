@@ -8,15 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::units::{bytes, count, length, limit, period};
-use super::{text, words};
-
-words! {
-    /// Which CLI an agent is.
-    Kind {
-        Claude = "claude",
-        Generic = "generic",
-    }
-}
+use super::{Kind, text, words};
 
 words! {
     /// Which ends of a run call for another.
