@@ -16,6 +16,9 @@ pub const HOME_VARIABLE: &str = "SHEEPDOG_HOME";
 pub const AGENT_VARIABLE: &str = "SHEEPDOG_AGENT";
 pub const RUN_VARIABLE: &str = "SHEEPDOG_RUN";
 
+/// Names the CLI whose installed hooks are to report for a run, which was given none of its own.
+pub const HOOKS_VARIABLE: &str = "SHEEPDOG_HOOKS";
+
 /// The state directory: one daemon, one store, any number of agents.
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -61,6 +64,11 @@ impl Home {
             Ok(base) if self.is_default() && !own.exists() => base.config_dir().join("sheepdog/config.toml"),
             _ => own,
         }
+    }
+
+    /// The folder in which the user changes and describes kinds.
+    pub fn kinds(&self) -> PathBuf {
+        self.config().with_file_name("kinds")
     }
 
     pub fn store(&self) -> PathBuf {

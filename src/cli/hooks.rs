@@ -1,15 +1,26 @@
 //! `hooks install` and `hooks remove`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use super::Context;
 use super::args::Hooks;
+use super::{Context, launch};
 use crate::install::{self, Outcome, Report};
 
 pub fn hooks(cx: &Context, verb: Hooks) -> Result<u8> {
     let (Hooks::Install { kind } | Hooks::Remove { kind }) = verb;
     let mut reports = Vec::new();
-    for kind in kind.map_or_else(|| install::kinds().collect(), |kind| vec![kind]) {
+    let in_use = || install::kinds().filter(|kind| install::is_in_use(*kind)).collect();
+    let kinds: Vec<_> = kind.map_or_else(in_use, |kind| vec![kind]);
+    if kinds.is_empty() {
+        let known = install::kinds().map(String::from).collect::<Vec<_>>().join(", ");
+        let none = format!("none of {known} is on the PATH or has settings");
+        match verb {
+            Hooks::Install { .. } => bail!("{none}; name one with --kind"),
+            Hooks::Remove { .. } => cx.out.note(format_args!("nothing to remove: {none}")),
+        }
+    }
+    for kind in kinds {
+        launch::check_kind(kind)?;
         let report = match verb {
             Hooks::Install { .. } => install::install(kind, &cx.home)?,
             Hooks::Remove { .. } => install::remove(kind)?,

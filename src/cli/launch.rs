@@ -9,13 +9,14 @@ use super::args::Options;
 use super::{Context, attach};
 use crate::config::{self, Config, Layer, Placement};
 use crate::kinds;
-use crate::model::{AgentView, Environment, Identity, Name, Phase, Size, Spec};
+use crate::model::{AgentView, Environment, Identity, Kind, Name, Phase, Size, Spec};
 use crate::protocol::api::{Code, Definition, LONGEST_PROMPT, Refusal, Request};
 use crate::sys::process::Process;
 use crate::sys::{self, attributes, spawn, terminal};
 
 pub fn run(cx: &mut Context, name: Option<Name>, options: &Options, command: Vec<String>) -> Result<u8> {
     let kind = options.kind.unwrap_or_else(|| kinds::guess(&command));
+    check_kind(kind)?;
     let environment = environment();
     if kinds::of(kind).is_management(&command) {
         let dir = directory(options.dir.as_deref())?;
@@ -89,6 +90,7 @@ fn resumption(cx: &mut Context, name: Name, options: &Options, owner: Option<Ide
         );
     };
     flags.apply_to(&mut spec.settings);
+    check_kind(spec.settings.kind)?;
     if let Some(dir) = &options.dir {
         spec.dir = directory(Some(dir))?;
     }
@@ -157,10 +159,18 @@ pub fn directory(given: Option<&Path>) -> Result<PathBuf> {
     }
 }
 
+/// A name that is no kind is a mistake in the command; one in a kind's file is not.
+pub fn check_kind(kind: Kind) -> Result<()> {
+    kinds::check(kind).map_err(|error| match kinds::known().contains(&kind) {
+        true => error,
+        false => Code::Usage.because(format!("{error:#}")).into(),
+    })
+}
+
 pub fn validate(spec: &Spec, environment: &Environment) -> Result<()> {
-    kinds::check(spec.settings.kind).map_err(|error| Code::Usage.because(format!("{error:#}")))?;
-    if spec.prompt.is_some() && kinds::of(spec.settings.kind).has_prompt(&spec.command) {
-        bail!(Code::Usage.because("there is a prompt in the command as well as beside it; give only one"));
+    check_kind(spec.settings.kind)?;
+    if let Some(why) = spec.prompt.as_ref().and_then(|_| kinds::of(spec.settings.kind).refuses_prompt(spec)) {
+        bail!(Code::Usage.because(why));
     }
     if let Some(word) = spec.command.iter().find(|word| with_shared_descriptor(word).is_some()) {
         bail!(

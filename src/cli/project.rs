@@ -9,7 +9,8 @@ use super::args::{Selection, Up};
 use super::print::{self, BOLD, PLAIN};
 use super::{Context, NO, control, launch};
 use crate::config::{self, Config, Placement, Project, ProjectAgent};
-use crate::model::{AgentView, Environment, Kind, Name, Phase, Settings, Spec, text, words};
+use crate::kinds;
+use crate::model::{AgentView, Environment, Name, Phase, Settings, Spec, text, words};
 use crate::protocol::api::{Code, Definition, Request, Stopper};
 
 words! {
@@ -142,10 +143,9 @@ fn specify(agent: &ProjectAgent, project: &Project, config: &Config) -> Result<(
     let checked = launch::directory(Some(&agent.dir)).and_then(|dir| {
         let spec = Spec {
             name: agent.name.clone(),
-            command: if settings.kind == Kind::Generic {
-                agent.command.clone()
-            } else {
-                agent.command_taking_flags(settings.kind.word())
+            command: match kinds::of(settings.kind) {
+                cli if cli.converses() => agent.command_taking_flags(cli.program()),
+                _ => agent.command.clone(),
             },
             prompt: agent.prompt.clone(),
             file: Some(project.path.clone()),

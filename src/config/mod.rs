@@ -73,15 +73,14 @@ pub fn resolve(command: &[String], placement: Placement, layers: &[&Layer]) -> S
             .filter(|kind| !kinds::of(*kind).is_management(command))
             .unwrap_or(Kind::Generic);
     }
+    let cli = kinds::of(settings.kind);
     if is_unset("terminal") {
-        settings.terminal = placement != Placement::Pipes && !kinds::of(settings.kind).is_headless(command);
+        settings.terminal = placement != Placement::Pipes && !cli.is_headless(command);
     }
-    if is_unset("restart") && settings.kind == Kind::Generic && placement != Placement::Background {
+    if is_unset("restart") && !cli.converses() && placement != Placement::Background {
         settings.restart = Restart::Never;
     }
-    let draws =
-        settings.kind != Kind::Generic && settings.terminal && !kinds::of(settings.kind).is_headless(command);
-    if is_unset("probe") && draws {
+    if is_unset("probe") && cli.redraws() && settings.terminal && !cli.is_headless(command) {
         settings.probe = Probe::Redraw;
     }
     settings

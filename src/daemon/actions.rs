@@ -1,13 +1,11 @@
 //! Turning what the policy asks for into events and commands for the keeper.
 
-use std::path::PathBuf;
-
 use super::core::Core;
 use super::record::{Entry, Link};
 use super::{log, tasks};
-use crate::install::hook_commands;
-use crate::kinds;
-use crate::model::{Event, Fact, Kind, Name, Probe, RunId, Size};
+use crate::install;
+use crate::kinds::{self, Invocation};
+use crate::model::{Event, Fact, Name, Probe, RunId, Size};
 use crate::policy::{Action, Opening, Stroke};
 use crate::protocol::keeper::{Capture, Care, Command, Input, Launch};
 
@@ -70,25 +68,29 @@ impl Core {
         let Some(Entry { record, link, awaits_viewer, renews_keeper, .. }) = self.agents.get_mut(name) else {
             return;
         };
-        let (spec, injected) = (record.agent.spec(), self.home.agent(name).injected());
-        let (settings, cli) = (&spec.settings, kinds::of(spec.settings.kind));
-        if let Err(error) = cli.inject(&injected, &hook_commands(settings.kind, has_gate)) {
-            log(format_args!("{name}: cannot write its hooks to {}: {error}", injected.display()));
+        let (spec, files) = (record.agent.spec(), self.home.agent(name));
+        if let Err(error) = kinds::check(spec.settings.kind) {
+            log(format_args!("{name}: launching it by the last rules that could be read: {error:#}"));
         }
-        let recorded_dir = match opening {
-            Opening::Resume { dir, .. } | Opening::Fresh { dir, .. } => dir.clone(),
-            Opening::AsAsked { .. } => None,
-        };
+        let (settings, cli) = (&spec.settings, kinds::of(spec.settings.kind));
+        let hooks = install::hooks_of_run(cli, has_gate, &files);
+        let Invocation { command, dir, unset, set, listing, hooks_failed } =
+            cli.launch(spec, opening, &hooks, &files.injected());
+        if let Some(error) = hooks_failed {
+            log(format_args!("{name}: cannot write its hooks to {}: {error}", files.injected().display()));
+        }
         // A `run` command that has the agent's pipes has to find a new keeper before any output is lost.
         let has_pipes_out = spec.foreground.is_some() && !settings.terminal;
         let launch = Launch {
             run,
-            command: cli.command(spec, opening, &injected),
-            dir: recorded_dir.filter(|dir: &PathBuf| dir.is_dir()).unwrap_or_else(|| spec.dir.clone()),
-            unset: cli.unset().iter().map(|key| key.to_string()).collect(),
+            command,
+            dir,
+            unset,
+            set,
+            listing,
             terminal: settings.terminal.then(|| spec.foreground.unwrap_or(Size::DETACHED)),
             await_viewer: std::mem::take(awaits_viewer) || (has_pipes_out && matches!(link, Link::Absent)),
-            watch_screen: settings.terminal && settings.kind != Kind::Generic,
+            watch_screen: settings.terminal && cli.converses(),
             watchdog: (settings.probe == Probe::Watchdog).then_some(settings.probe_timeout),
             care: Care::from(settings),
         };

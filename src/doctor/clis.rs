@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::{Check, Finding, Scene, Status, fine, listed};
+use crate::install;
+use crate::kinds::{self, Cli};
 use crate::lock::Lock;
 use crate::model::units::show_length;
 use crate::model::{AgentView, Kind, Phase, Spec, text};
@@ -19,22 +21,43 @@ use crate::sys::{self, spawn};
 /// A CLI written in JavaScript takes seconds to start from a cold disk.
 const VERSION_PATIENCE: Duration = Duration::from_secs(10);
 
+/// Side by side, because each CLI may take seconds to say its version.
 pub fn checks(scene: &Scene) -> Vec<Check> {
-    let check = |kind: &Kind| {
-        let findings: Vec<_> = [installed(kind.word())].into_iter().chain(hooks(scene, *kind)).collect();
-        Check::new(kind.word(), findings)
-    };
-    Kind::ALL.iter().filter(|kind| **kind != Kind::Generic).map(check).collect()
+    let kinds = kinds::known().into_iter().filter(|it| *it != Kind::Generic || kinds::check(*it).is_err());
+    std::thread::scope(|scope| {
+        let checks: Vec<_> = kinds.map(|kind| scope.spawn(move || check(scene, kind))).collect();
+        checks.into_iter().map(|check| check.join().expect("a check does not panic")).collect()
+    })
 }
 
-fn installed(program: &str) -> Finding {
+fn check(scene: &Scene, kind: Kind) -> Check {
+    let advice = "correct it; no agent of this kind can be started until then";
+    let mistake = kinds::check(kind).err().map(|error| Status::Fail.because(format!("{error:#}"), advice));
+    let cli = kinds::of(kind);
+    let hooks = match cli.dialect() {
+        Kind::Generic => None,
+        _ if cli.hooks().inject || install::is_installed(kind) => hooks(scene, kind),
+        _ => install::is_in_use(kind).then(|| {
+            fine(format!("it has no hooks; `sheepdog hooks install --kind {kind}` lets sheepdog see more"))
+        }),
+    };
+    Check::new(cli.name(), mistake.into_iter().chain([installed(cli)]).chain(hooks).collect())
+}
+
+fn installed(cli: &Cli) -> Finding {
+    let program = cli.program();
     let path = match sys::find_program(program, std::env::var_os("PATH").as_deref(), Path::new(".")) {
         Ok(path) => path,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return fine("not on PATH"),
         Err(_) => return Status::Warn.because("on PATH, but not executable", "install it again"),
     };
+    // One that is not known to have the flag might take it for a task.
+    if !cli.is_management(&[program.into(), "--version".into()]) {
+        return fine(format!("at {}", path.display()));
+    }
+    let tested = cli.tested().map(|tested| format!(" (tested with {tested})")).unwrap_or_default();
     match version(&path) {
-        Ok(version) => fine(format!("{version} at {}", path.display())),
+        Ok(version) => fine(format!("{version} at {}{tested}", path.display())),
         Err(error) => Status::Warn.because(
             format!("`{} --version` failed: {error}", path.display()),
             "run it yourself to see why, or install it again",
@@ -97,7 +120,8 @@ fn hooks(scene: &Scene, kind: Kind) -> Option<Finding> {
     }
 }
 
-/// A CLI runs no hook while it starts, or while it asks whether to trust its directory.
+/// A CLI runs no hook while it starts, or while it asks whether to trust its directory. Some run none
+/// before their first prompt.
 fn should_have_called(scene: &Scene, agent: &AgentView) -> bool {
     let dir = scene.home.agent(&agent.name);
     let is_overdue = || {
@@ -107,6 +131,9 @@ fn should_have_called(scene: &Scene, agent: &AgentView) -> bool {
     };
     match agent.phase {
         Phase::NeedsYou | Phase::Stopping => false,
+        Phase::Starting | Phase::Idle | Phase::Unknown if kinds::of(agent.kind).hooks().begin_at_prompt => {
+            agent.last_turn.is_some()
+        }
         Phase::Starting => is_overdue().unwrap_or(false),
         _ => true,
     }

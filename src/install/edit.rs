@@ -11,21 +11,23 @@ use serde_json::json;
 use super::json::{self, Document};
 use super::mark::Origin;
 use super::survey::{self, Entry, HOOKS, Survey};
-use crate::kinds::UserSettings;
+use crate::kinds::Cli;
 
 #[derive(Serialize)]
-struct Group {
-    hooks: [Hook; 1],
+struct Group<'a> {
+    hooks: [Hook<'a>; 1],
 }
 
 #[derive(Serialize)]
-struct Hook {
+struct Hook<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
     r#type: &'static str,
     command: String,
     timeout: u64,
 }
 
-pub fn install(text: Option<&str>, settings: &UserSettings, command: &str) -> Result<String> {
+pub fn install(text: Option<&str>, cli: &Cli, command: &str) -> Result<String> {
     let (exists, text) = (text.is_some(), text.unwrap_or_default());
     let document = Document::parse(text)?;
     let survey = Survey::of(&document)?;
@@ -36,9 +38,9 @@ pub fn install(text: Option<&str>, settings: &UserSettings, command: &str) -> Re
         _ => survey.origin().unwrap_or(Origin::Settings),
     };
     let text = if document.root.is_none() { bare_root(text) + text } else { text.into() };
-    settle(text, |document, survey| match renew(document, survey, settings, command)? {
+    settle(text, |document, survey| match renew(document, survey, cli, command)? {
         Some(renewed) => Ok(Some(renewed)),
-        None => add(document, survey, settings, command, origin),
+        None => add(document, survey, cli, command, origin),
     })
 }
 
@@ -80,15 +82,10 @@ fn settle(mut text: String, step: impl Fn(&Document, &Survey) -> Result<Option<S
 }
 
 /// Corrects one thing that an earlier install left. An entry keeps its place among the user's hooks.
-fn renew(
-    document: &Document,
-    survey: &Survey,
-    settings: &UserSettings,
-    command: &str,
-) -> Result<Option<String>> {
+fn renew(document: &Document, survey: &Survey, cli: &Cli, command: &str) -> Result<Option<String>> {
     for (index, entry) in survey.entries.iter().enumerate().rev() {
         let is_repeated = survey.entries[..index].iter().any(|other| other.event.range == entry.event.range);
-        if is_repeated || !settings.events.contains(&entry.event.name.as_str()) {
+        if is_repeated || !cli.events().contains(&entry.event.name.as_str()) {
             return Ok(Some(without(document, entry)));
         }
         let command = entry.origin.mark(command);
@@ -96,9 +93,9 @@ fn renew(
             return document.replacing(old.range, &command).map(Some);
         }
         if let Some(old) =
-            entry.hook.get_number("timeout").filter(|old| old.value.parse() != Ok(settings.timeout))
+            entry.hook.get_number("timeout").filter(|old| old.value.parse() != Ok(cli.hook_timeout()))
         {
-            return document.replacing(old.range, &settings.timeout).map(Some);
+            return document.replacing(old.range, &cli.hook_timeout()).map(Some);
         }
     }
     Ok(None)
@@ -108,7 +105,7 @@ fn renew(
 fn add(
     document: &Document,
     survey: &Survey,
-    settings: &UserSettings,
+    cli: &Cli,
     command: &str,
     origin: Origin,
 ) -> Result<Option<String>> {
@@ -117,9 +114,15 @@ fn add(
         return document.with(root, Some(HOOKS), &json!({})).map(Some);
     };
     let has_entry = |name: &str| survey.entries.iter().any(|entry| entry.event.name.as_str() == name);
-    let Some(name) = settings.events.iter().find(|name| !has_entry(name)) else { return Ok(None) };
+    let Some(name) = cli.events().iter().find(|name| !has_entry(name)) else { return Ok(None) };
+    let label = cli.hooks().settings.as_ref().and_then(|settings| settings.label.as_deref());
     let group = |origin: Origin| Group {
-        hooks: [Hook { r#type: "command", command: origin.mark(command), timeout: settings.timeout }],
+        hooks: [Hook {
+            name: label,
+            r#type: "command",
+            command: origin.mark(command),
+            timeout: cli.hook_timeout(),
+        }],
     };
     let added =
         match survey.events.iter().find(|event| event.name.as_str() == *name).map(|event| &event.value) {

@@ -63,7 +63,7 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-fn read(path: &Path) -> io::Result<Contents> {
+pub(super) fn read(path: &Path) -> io::Result<Contents> {
     // A pipe would block, and a link to /dev/null must not have the device replaced.
     let read = fs::metadata(path).and_then(|metadata| match metadata.is_file() {
         true => fs::read(path),

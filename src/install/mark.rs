@@ -38,7 +38,7 @@ impl Origin {
 
     /// Nothing unless the command is sheepdog's. One that the user has built upon is the user's.
     pub fn of(command: &str) -> Option<Self> {
-        let (_, words) = command.strip_prefix(&command::unless_supervised())?.rsplit_once(MARK)?;
+        let (_, words) = command.strip_prefix(&command::opening())?.rsplit_once(MARK)?;
         Self::ALL.into_iter().find(|origin| origin.words() == words)
     }
 }

@@ -21,6 +21,8 @@ pub struct Entry<'a> {
     pub event: &'a ObjectProp<'a>,
     pub group: &'a Object<'a>,
     pub hook: &'a Object<'a>,
+    /// Which of the event's groups it is in, and where in that group.
+    pub place: (usize, usize),
     /// Whether its group has nothing else: no other hook, and no matcher.
     pub fills_group: bool,
 }
@@ -34,10 +36,12 @@ impl<'a> Survey<'a> {
         let Some(table) = survey.table else { return Ok(survey) };
         let table = object(document, &table.value, "`hooks`")?;
         survey.events = &table.properties;
-        for event in survey.events {
+        // Gemini CLI has kept settings such as `enabled` among the events.
+        for event in survey.events.iter().filter(|it| !it.name.as_str().starts_with(char::is_lowercase)) {
             let name = event.name.as_str();
             only(document, table, name)?;
-            for group in list(document, &event.value, &format!("`hooks.{name}`"))? {
+            let groups = list(document, &event.value, &format!("`hooks.{name}`"))?;
+            for (group_index, group) in groups.iter().enumerate() {
                 let what = format!("each item of `hooks.{name}`");
                 let group = object(document, group, &what)?;
                 let Some(hooks) = only(document, group, HOOKS)? else {
@@ -45,7 +49,7 @@ impl<'a> Survey<'a> {
                 };
                 let hooks = list(document, &hooks.value, &format!("`hooks` in {what}"))?;
                 let fills_group = hooks.len() == 1 && group.properties.len() == 1;
-                for hook in hooks {
+                for (index, hook) in hooks.iter().enumerate() {
                     let hook = object(document, hook, &format!("each hook of `hooks.{name}`"))?;
                     let origin = hook.get_string("command").and_then(|command| Origin::of(&command.value));
                     survey.entries.extend(origin.map(|origin| Entry {
@@ -53,6 +57,7 @@ impl<'a> Survey<'a> {
                         event,
                         group,
                         hook,
+                        place: (group_index, index),
                         fills_group,
                     }));
                 }

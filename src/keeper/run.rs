@@ -60,6 +60,10 @@ impl Run {
         for key in launch.unset.iter().map(String::as_str).chain(NOT_INHERITED) {
             variables.remove(&OsString::from(key));
         }
+        variables.extend(launch.set.iter().map(|(key, value)| (key.into(), value.into())));
+        if let Some(listing) = &launch.listing {
+            crate::install::add_listing(listing, variables.entry((&listing.variable).into()).or_default());
+        }
         let mut set = |key: &str, value: OsString| variables.insert(key.into(), value);
         set(HOME_VARIABLE, home.root().into());
         set(AGENT_VARIABLE, name.as_str().into());

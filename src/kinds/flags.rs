@@ -5,92 +5,191 @@ use serde::Deserialize;
 /// Programs whose own arguments come before those of the CLI that they run.
 const LAUNCHERS: [&str; 10] = ["sh", "bash", "dash", "zsh", "env", "node", "npx", "bun", "perl", "python"];
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+/// The `[flags]` table. `docs/clis.md` describes each list.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Grammar {
-    program: String,
     switches: Vec<String>,
     with_value: Vec<String>,
     with_optional_value: Vec<String>,
     with_list: Vec<String>,
-    pub choose_conversation: Vec<String>,
-    pub first_launch_only: Vec<String>,
-    pub headless: Vec<String>,
-    /// Flags and subcommands alike.
     pub management: Vec<String>,
+    pub headless: Vec<String>,
+    pub choose_conversation: Vec<String>,
+    pub latest_conversation: Vec<String>,
+    pub choose_directory: Vec<String>,
+    pub make_directory: Vec<String>,
+    pub give_prompt: Vec<String>,
+    pub go_with_prompt: Vec<String>,
+    pub caps: Vec<String>,
+    pub one_document: Vec<String>,
 }
 
-pub struct CommandLine<'a> {
+pub struct CommandLine {
     /// The words up to and including the program.
-    pub program: &'a [String],
-    /// All that follows.
-    pub arguments: &'a [String],
-    /// Each flag with its values.
-    flags: Vec<&'a [String]>,
-    /// A prompt or a subcommand.
-    pub operands: Vec<&'a String>,
+    pub program: Vec<String>,
+    pub parts: Vec<Part>,
+}
+
+pub struct Part {
+    pub role: Role,
+    /// A flag without its value, or else the word itself.
+    pub name: String,
+    /// A flag's first value.
+    pub value: Option<String>,
+    /// As the user wrote it.
+    pub words: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Flag,
+    /// One that the grammar lists.
+    Subcommand,
+    /// The conversation that a subcommand names.
+    Conversation,
+    /// `--`, or the `-` that stands for stdin.
+    Mark,
+    Operand,
 }
 
 pub fn base_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-fn flag_name(word: &str) -> &str {
-    word.split('=').next().unwrap_or(word)
+fn lists(names: &[String], name: &str) -> bool {
+    names.iter().any(|listed| listed == name)
 }
 
 impl Grammar {
-    pub fn parse<'a>(&self, command: &'a [String]) -> CommandLine<'a> {
-        let (program, arguments) = command.split_at(self.program_length(command));
-        let mut line = CommandLine { program, arguments, flags: Vec::new(), operands: Vec::new() };
-        let mut rest = arguments;
+    pub fn parse(&self, program: &str, command: &[String]) -> CommandLine {
+        let (program, mut rest) = command.split_at(program_length(program, command));
+        let mut line = CommandLine { program: program.to_vec(), parts: Vec::new() };
         while let [word, after @ ..] = rest {
-            if word == "--" {
-                line.operands.extend(after);
-                break;
-            }
-            let (taken, left) = rest.split_at(1 + self.value_count(word, after));
-            match word.starts_with('-') {
-                true => line.flags.push(taken),
-                false => line.operands.push(word),
-            }
-            rest = left;
+            let (role, value_count) = match word.as_str() {
+                "--" => {
+                    line.parts.push(Part::plain(Role::Mark, word));
+                    line.parts.extend(after.iter().map(|word| Part::plain(Role::Operand, word)));
+                    break;
+                }
+                "-" => (Role::Mark, 0),
+                _ if word.starts_with('-') => (Role::Flag, self.take_flags(word, after, &mut line.parts)),
+                _ if self.is_subcommand(word, &line) => (Role::Subcommand, 0),
+                _ => (Role::Operand, 0),
+            };
+            line.parts.extend((role != Role::Flag).then(|| Part::plain(role, word)));
+            rest = &after[value_count..];
+        }
+        if self.expects_conversation(&line)
+            && let Some(first) = line.parts.iter_mut().find(|part| part.role == Role::Operand)
+        {
+            first.role = Role::Conversation;
         }
         line
     }
 
-    fn program_length(&self, command: &[String]) -> usize {
-        let first = command.first().map_or("", |first| base_name(first));
-        let is_launcher =
-            LAUNCHERS.contains(&first.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
-        match command.iter().position(|word| base_name(word) == self.program) {
-            Some(index) => index + 1,
-            None if is_launcher => command.len(),
-            None => command.len().min(1),
-        }
+    /// Whether the next operand would be taken for the name of a conversation.
+    pub fn expects_conversation(&self, line: &CommandLine) -> bool {
+        line.with_role(Role::Subcommand).any(|part| part.is_in(&self.choose_conversation))
+            && !line.has_any(&self.latest_conversation)
+            && line.with_role(Role::Conversation).next().is_none()
     }
 
-    fn value_count(&self, word: &String, after: &[String]) -> usize {
+    /// Whether the words that are no flags begin with a listed subcommand, such as `mcp` or `exec review`.
+    pub fn is_management(&self, line: &CommandLine) -> bool {
+        let before_mark = line.parts.iter().take_while(|part| part.role != Role::Mark);
+        let words = before_mark.filter(|part| part.role != Role::Flag).map(|part| part.name.as_str());
+        let begins_with = |name: &String| name.split(' ').eq(words.clone().take(name.split(' ').count()));
+        let has_flag = |names| line.with_role(Role::Flag).any(|flag| flag.is_in(names));
+        has_flag(&self.management) || (self.management.iter().any(begins_with) && !has_flag(&self.headless))
+    }
+
+    /// A headless subcommand comes first, and one that chooses a conversation may follow it.
+    fn is_subcommand(&self, word: &str, so_far: &CommandLine) -> bool {
+        let mut earlier = so_far.parts.iter().filter(|part| part.role != Role::Flag).peekable();
+        (lists(&self.headless, word) && earlier.peek().is_none())
+            || (lists(&self.choose_conversation, word) && earlier.all(|part| part.is_in(&self.headless)))
+    }
+
+    /// Adds the flags in one word, of which `-yp` has two, and says how many more words they take.
+    fn take_flags(&self, word: &str, after: &[String], parts: &mut Vec<Part>) -> usize {
+        let (short, more) = word.split_at_checked(2).filter(|_| !self.knows(word)).unwrap_or((word, ""));
+        let (name, attached) = match word.split_once('=') {
+            Some((name, value)) if name == short || !self.knows(short) => (name, Some(value)),
+            _ if more.is_empty() || !self.knows(short) => (word, None),
+            _ if lists(&self.switches, short) => {
+                parts.push(Part::plain(Role::Flag, short));
+                return self.take_flags(&format!("-{more}"), after, parts);
+            }
+            _ => (short, Some(more)),
+        };
+        let values = &after[..if attached.is_some() { 0 } else { self.value_count(name, after) }];
+        let value = attached.map(String::from).or_else(|| values.first().cloned());
+        let words = [&[word.into()], values].concat();
+        parts.push(Part { role: Role::Flag, name: name.into(), value, words });
+        values.len()
+    }
+
+    fn knows(&self, flag: &str) -> bool {
+        let all = [&self.switches, &self.with_value, &self.with_optional_value, &self.with_list];
+        all.iter().any(|names| lists(names, flag))
+    }
+
+    fn value_count(&self, flag: &str, after: &[String]) -> usize {
         let plain = after.iter().take_while(|next| !next.starts_with('-')).count();
         match () {
-            () if !word.starts_with('-') || word.contains('=') || self.switches.contains(word) => 0,
-            () if self.with_value.contains(word) => after.len().min(1),
-            () if self.with_optional_value.contains(word) => plain.min(1),
-            () if self.with_list.contains(word) => plain,
+            () if lists(&self.switches, flag) => 0,
+            () if lists(&self.with_value, flag) => after.len().min(1),
+            () if lists(&self.with_optional_value, flag) => plain.min(1),
+            () if lists(&self.with_list, flag) => plain,
             // A flag from a newer release: a single word after it is more likely its value than a prompt.
-            () => usize::from(plain > 0 && !after[0].contains(char::is_whitespace)),
+            () => usize::from(
+                plain > 0 && !after[0].contains(char::is_whitespace) && !lists(&self.headless, &after[0]),
+            ),
         }
     }
 }
 
-impl CommandLine<'_> {
-    pub fn has_any(&self, names: &[String]) -> bool {
-        self.flags.iter().any(|flag| names.iter().any(|name| name == flag_name(&flag[0])))
+fn program_length(program: &str, command: &[String]) -> usize {
+    let first = command.first().map_or("", |first| base_name(first));
+    let is_launcher = LAUNCHERS.contains(&first.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
+    match command.iter().position(|word| base_name(word) == program) {
+        Some(index) => index + 1,
+        None if is_launcher => command.len(),
+        None => command.len().min(1),
+    }
+}
+
+impl CommandLine {
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(move |part| part.role == role)
     }
 
-    /// The flags and their values, less those in any of `lists`.
-    pub fn flags_without(&self, lists: &[&[String]]) -> Vec<String> {
-        let is_listed = |word: &str| lists.iter().flat_map(|list| *list).any(|name| name == flag_name(word));
-        self.flags.iter().filter(|flag| !is_listed(&flag[0])).flat_map(|flag| flag.iter().cloned()).collect()
+    pub fn has_any(&self, names: &[String]) -> bool {
+        self.parts.iter().any(|part| part.is_in(names))
+    }
+
+    pub fn remove(&mut self, names: &[String]) {
+        self.parts.retain(|part| !part.is_in(names));
+    }
+
+    /// All that follows the program.
+    pub fn arguments(&self) -> Vec<String> {
+        self.parts.iter().flat_map(|part| part.words.iter().cloned()).collect()
+    }
+}
+
+impl Part {
+    fn plain(role: Role, word: &str) -> Self {
+        Self { role, name: word.into(), value: None, words: vec![word.into()] }
+    }
+
+    /// Whether it is a listed flag or subcommand. `--format=json` lists a flag with that value only.
+    pub fn is_in(&self, names: &[String]) -> bool {
+        let matches = |listed: &String| match listed.split_once('=') {
+            Some((name, value)) => name == self.name && self.value.as_deref() == Some(value),
+            None => *listed == self.name,
+        };
+        matches!(self.role, Role::Flag | Role::Subcommand) && names.iter().any(matches)
     }
 }

@@ -133,6 +133,11 @@ pub struct Launch {
     pub dir: PathBuf,
     /// Variables to take out of the agent's environment.
     pub unset: Vec<String>,
+    /// Variables to put in. They are sheepdog's own, never the user's: a launch is stored.
+    #[serde(default)]
+    pub set: Vec<(String, String)>,
+    #[serde(default)]
+    pub listing: Option<Listing>,
     /// The size of its terminal; missing for pipes.
     pub terminal: Option<Size>,
     /// Wait for the `run` command to attach, so that it misses nothing.
@@ -143,6 +148,15 @@ pub struct Launch {
     #[serde(with = "units::optional")]
     pub watchdog: Option<Duration>,
     pub care: Care,
+}
+
+/// A file to add to a list in the JSON settings that a variable holds. The keeper does that, because
+/// the variable's own value may hold secrets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    pub variable: String,
+    pub key: String,
+    pub path: String,
 }
 
 /// The settings that a keeper applies by itself.

@@ -1,0 +1,167 @@
+//! What a kind's description says about a command line.
+
+use super::description::{Description, Hooks, Operands, PromptTemplate};
+use super::flags::{CommandLine, Role};
+use super::screen::Rules;
+use super::{HOOK_TIMEOUT, hearing};
+use crate::model::{Kind, Spec};
+use crate::policy::{Stroke, Traits};
+
+pub struct Cli {
+    kind: Kind,
+    pub(super) described: Description,
+}
+
+/// How one command takes its prompt, which differs between the interactive and the headless.
+pub(super) struct Mode<'a> {
+    pub is_headless: bool,
+    pub prompt: Option<&'a PromptTemplate>,
+    pub operands: Operands,
+}
+
+impl Cli {
+    pub(super) fn new(kind: Kind, described: Description) -> Self {
+        Self { kind, described }
+    }
+
+    pub fn name(&self) -> &str {
+        self.kind.word()
+    }
+
+    /// The name of its command.
+    pub fn program(&self) -> &str {
+        self.described.program.as_deref().unwrap_or(self.name())
+    }
+
+    /// The version that its description was checked against.
+    pub fn tested(&self) -> Option<&str> {
+        self.described.tested.as_deref()
+    }
+
+    /// The built-in kind whose hooks and JSON lines it has.
+    pub fn dialect(&self) -> Kind {
+        let kind = self.described.like.unwrap_or(self.kind);
+        if Kind::ALL.contains(&kind) { kind } else { Kind::Generic }
+    }
+
+    /// Whether sheepdog can follow its turns.
+    pub fn converses(&self) -> bool {
+        self.dialect() != Kind::Generic || self.screen().is_some()
+    }
+
+    /// Whether it draws again whenever its terminal is resized.
+    pub fn redraws(&self) -> bool {
+        self.described.traits.redraws
+    }
+
+    pub fn screen(&self) -> Option<&Rules> {
+        self.described.screen.as_ref()
+    }
+
+    pub fn hooks(&self) -> &Hooks {
+        &self.described.hooks
+    }
+
+    pub fn events(&self) -> &'static [&'static str] {
+        hearing::events(self.dialect())
+    }
+
+    /// In the CLI's own unit.
+    pub fn hook_timeout(&self) -> u64 {
+        match self.dialect() {
+            // It allows some events no more, and would distrust a hook whose timeout it had cut.
+            Kind::Codex => 3,
+            Kind::Gemini => HOOK_TIMEOUT * 1000,
+            _ => HOOK_TIMEOUT,
+        }
+    }
+
+    /// The keys for any stroke but a paste.
+    pub fn keys(&self, stroke: &Stroke) -> &str {
+        let keys = &self.described.keys;
+        match stroke {
+            Stroke::Interrupt => &keys.interrupt,
+            Stroke::Next => &keys.next,
+            Stroke::Previous => &keys.previous,
+            _ => &keys.submit,
+        }
+    }
+
+    pub fn traits(&self, spec: &Spec) -> Traits {
+        if !self.converses() {
+            return Traits::default();
+        }
+        let Description { flags, launch, traits, .. } = &self.described;
+        let line = self.parse(&spec.command);
+        let mode = self.mode(&line, spec.settings.terminal);
+        let headless = mode.is_headless || !spec.settings.terminal;
+        let cannot_name = line.has_any(&flags.choose_conversation) || !launch.new.names_session();
+        Traits {
+            converses: true,
+            headless,
+            has_prompt: spec.prompt.is_some() || self.prompt_in(&line, &mode).is_some(),
+            picks_conversation: cannot_name && launch.resume.names_session(),
+            capped: line.has_any(&flags.caps),
+            forgets_prompt: traits.forgets_prompt,
+            resumes_unprompted: traits.resumes_unprompted && !headless,
+            warm_up: traits.warm_up,
+            fails_silently: traits.fails_silently,
+        }
+    }
+
+    /// Whether the command manages the CLI itself (`--version`, `mcp add`) and is no agent.
+    pub fn is_management(&self, command: &[String]) -> bool {
+        self.described.flags.is_management(&self.parse(command))
+    }
+
+    pub fn is_headless(&self, command: &[String]) -> bool {
+        self.parse(command).has_any(&self.described.flags.headless)
+    }
+
+    /// Whether a headless command prints one document, which two attempts would make invalid.
+    pub fn prints_one_document(&self, command: &[String]) -> bool {
+        self.parse(command).has_any(&self.described.flags.one_document)
+    }
+
+    /// Why the command cannot be given a prompt beside it.
+    pub fn refuses_prompt(&self, spec: &Spec) -> Option<String> {
+        let (flags, line) = (&self.described.flags, self.parse(&spec.command));
+        if self.prompt_in(&line, &self.mode(&line, spec.settings.terminal)).is_some() {
+            return Some("there is a prompt in the command as well as beside it; give only one".into());
+        }
+        let resumes = line.has_any(&flags.choose_conversation) && !line.has_any(&self.described.launch.new.0);
+        let is_mishandled = resumes && self.traits(spec).resumes_unprompted;
+        (is_mishandled || flags.expects_conversation(&line)).then(|| {
+            format!(
+                "{} cannot take a prompt while it opens a conversation in this way; start it without one, \
+                 then use `sheepdog send`",
+                self.program()
+            )
+        })
+    }
+
+    pub(super) fn parse(&self, command: &[String]) -> CommandLine {
+        self.described.flags.parse(self.program(), command)
+    }
+
+    pub(super) fn mode(&self, line: &CommandLine, has_terminal: bool) -> Mode<'_> {
+        let Description { flags, launch, .. } = &self.described;
+        // A CLI whose headless mode is a flag, and not a subcommand, also enters it on pipes.
+        let follows_pipes = flags.headless.iter().all(|name| name.starts_with('-'));
+        let is_headless = line.has_any(&flags.headless) || (follows_pipes && !has_terminal);
+        let headless = Some(&launch.headless).filter(|_| is_headless);
+        Mode {
+            is_headless,
+            prompt: headless.and_then(|it| it.prompt.as_ref()).or(launch.prompt.as_ref()),
+            operands: headless.and_then(|it| it.operands).or(launch.operands).unwrap_or_default(),
+        }
+    }
+
+    /// The prompt that the command gives by itself.
+    pub(super) fn prompt_in(&self, line: &CommandLine, mode: &Mode) -> Option<String> {
+        let flags = line.parts.iter().filter(|part| part.is_in(&self.described.flags.give_prompt));
+        let operands = line.with_role(Role::Operand).filter(|_| mode.operands == Operands::Prompt);
+        let words = flags.filter_map(|flag| flag.value.as_deref()).chain(operands.map(|it| it.name.as_str()));
+        Some(words.collect::<Vec<_>>().join(" ")).filter(|prompt| !prompt.trim().is_empty())
+    }
+}
