@@ -16,7 +16,6 @@ use crate::sys::{self, attributes, spawn, terminal};
 
 pub fn run(cx: &mut Context, name: Option<Name>, options: &Options, command: Vec<String>) -> Result<u8> {
     let kind = options.kind.unwrap_or_else(|| kinds::guess(&command));
-    check_kind(kind)?;
     let environment = environment();
     if kinds::of(kind).is_management(&command) {
         let dir = directory(options.dir.as_deref())?;

@@ -3,12 +3,12 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sheepdog::kinds;
 use sheepdog::model::Kind;
+use sheepdog::policy::Opening;
 
 use crate::support::{Outcome, Sandbox, until};
 use crate::user::{SETTINGS, User};
@@ -21,16 +21,14 @@ fn fire(user: &User, prepare: impl FnOnce(&mut Command) -> &mut Command) {
     assert_eq!((outcome.code, outcome.stdout.as_str(), outcome.stderr.as_str()), (0, "", ""));
 }
 
-fn install_from(user: &User, binary: &Path) -> Outcome {
-    Outcome::of(user.sandbox.program(binary).args(["hooks", "install"]).spawn().unwrap())
-}
-
 #[test]
 fn the_events_and_the_timeout_are_those_of_a_supervised_run() {
     let user = User::new();
     user.ok("install");
-    let commands = sheepdog::install::hook_commands(Kind::Claude, false);
-    kinds::of(Kind::Claude).inject(&user.sandbox.work, &commands).unwrap();
+    let (cli, opening) = (kinds::of(Kind::Claude), Opening::AsAsked { session: "S".into() });
+    let spec = json!({"name": "a", "command": ["claude"], "dir": "/", "settings": {}});
+    let commands = sheepdog::install::hook_commands(cli, false);
+    cli.launch(&serde_json::from_value(spec).unwrap(), &opening, &commands, &user.sandbox.work);
     let injected = user.sandbox.read("hooks/hooks.json");
     let as_text = |command: &str| Value::from(command).to_string();
     let installed = user.text().replace(&as_text(&user.command("Stop")), &as_text(&commands.event));
@@ -41,7 +39,7 @@ fn the_events_and_the_timeout_are_those_of_a_supervised_run() {
 fn an_event_reaches_the_home_of_the_install_whatever_is_in_the_paths() {
     let awkward = "it's \"$(touch hit)\" `touch hit` \\ é\n # added by sheepdog";
     let user = User::of(Sandbox::with_home_named(awkward));
-    install_from(&user, &user.copy_binary(awkward)).expect(0, "added");
+    user.install_from(&user.copy_binary(awkward)).expect(0, "added");
     fire(&user, |shell| shell);
     until("the event", || user.sandbox.all_events().iter().any(|it| it["data"]["session_id"] == "plain"));
     assert!(!user.sandbox.work.join("hit").exists());
@@ -52,7 +50,7 @@ fn an_event_reaches_the_home_of_the_install_whatever_is_in_the_paths() {
 fn the_shell_becomes_the_hook_even_at_a_path_that_is_not_utf8() {
     let user = User::new();
     let binary = user.copy_binary(OsStr::from_bytes(b"caf\xe9 \xff"));
-    install_from(&user, &binary).expect(0, "added");
+    user.install_from(&binary).expect(0, "added");
     let stand_in = "rm \"$0\"; printf '#!/bin/sh\\necho $PPID $* >called' >\"$0\"; chmod +x \"$0\"";
     Outcome::of(user.sandbox.program("sh").args(["-c", stand_in]).arg(binary).spawn().unwrap()).expect(0, "");
     fire(&user, |shell| shell);
@@ -71,7 +69,7 @@ fn it_does_nothing_in_a_supervised_run() {
 fn it_does_nothing_once_the_binary_has_gone() {
     let user = User::new();
     let binary = user.copy_binary("old");
-    install_from(&user, &binary).expect(0, "added");
+    user.install_from(&binary).expect(0, "added");
     fs::remove_file(binary).unwrap();
     fire(&user, |shell| shell);
     assert!(!user.sandbox.home.exists());
@@ -94,7 +92,7 @@ fn an_install_from_a_moved_binary_replaces_the_old_entries() {
     user.ok("install");
     let direct = user.text();
     user.ok("remove");
-    install_from(&user, &user.copy_binary("old")).expect(0, "added");
+    user.install_from(&user.copy_binary("old")).expect(0, "added");
     assert_ne!(user.text(), direct);
     user.hooks("install").expect(0, "updated");
     assert_eq!(user.text(), direct);

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod clis;
 mod command;
 mod edits;
 mod files;

@@ -1,7 +1,7 @@
 //! A user with a settings file.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -21,6 +21,7 @@ pub const SETTINGS: &str = r#"{
 pub struct User {
     pub sandbox: Sandbox,
     pub file: PathBuf,
+    kind: &'static str,
 }
 
 impl User {
@@ -29,7 +30,17 @@ impl User {
     }
 
     pub fn of(sandbox: Sandbox) -> Self {
-        Self { file: sandbox.user_home().join(".claude/settings.json"), sandbox }
+        Self::of_kind("claude", sandbox)
+    }
+
+    pub fn of_kind(kind: &'static str, sandbox: Sandbox) -> Self {
+        let file = match kind {
+            "claude" => ".claude/settings.json",
+            "codex" => ".codex/hooks.json",
+            "gemini" => ".gemini/settings.json",
+            _ => ".config/opencode/plugins/sheepdog.js",
+        };
+        Self { file: sandbox.user_home().join(file), sandbox, kind }
     }
 
     pub fn with(settings: impl AsRef<[u8]>) -> Self {
@@ -59,13 +70,18 @@ impl User {
     }
 
     pub fn hooks(&self, verb: &str) -> Outcome {
-        self.sandbox.run(&["hooks", verb])
+        self.sandbox.run(&["hooks", verb, "--kind", self.kind])
+    }
+
+    pub fn install_from(&self, binary: &Path) -> Outcome {
+        let mut command = self.sandbox.program(binary);
+        Outcome::of(command.args(["hooks", "install", "--kind", self.kind]).spawn().unwrap())
     }
 
     /// Runs a verb that must succeed, and returns its outcome.
     #[track_caller]
     pub fn ok(&self, verb: &str) -> String {
-        self.sandbox.json(&["hooks", verb])[0]["outcome"].as_str().unwrap().into()
+        self.sandbox.json(&["hooks", verb, "--kind", self.kind])[0]["outcome"].as_str().unwrap().into()
     }
 
     /// A copy of the binary in a folder below the working directory.
