@@ -3,6 +3,7 @@
 //! An event is posted only when those before it in its run have been taken or set aside. That alone
 //! keeps the order when hooks run at once, because the daemon drops a repeat by its id.
 
+use std::cell::RefCell;
 use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
 use std::thread::sleep;
@@ -30,21 +31,24 @@ const SHORTEST_ATTEMPT: Duration = Duration::from_millis(20);
 const TURN_PATIENCE: Duration = Duration::from_millis(300);
 
 pub struct Courier {
-    endpoint: Endpoint,
+    /// Missing when the address is malformed. The mistake is not the events', so they stay.
+    endpoint: Option<Endpoint>,
     /// Missing when there is no home to have one.
     spool: Option<Spool>,
     token: Option<String>,
     pauses: &'static [Duration],
     /// A flush has none: it goes on for as long as events are taken.
     deadline: Option<Instant>,
+    /// The ids of the events that the server has taken from this process.
+    taken: RefCell<Vec<String>>,
 }
 
 /// An event stayed undelivered, and so must those after it.
 struct Stuck;
 
 impl Courier {
-    pub fn new(endpoint: Endpoint, spool: Option<Spool>, token: Option<String>) -> Self {
-        Self { endpoint, spool, token, pauses: &PAUSES, deadline: None }
+    pub fn new(endpoint: Option<Endpoint>, spool: Option<Spool>, token: Option<String>) -> Self {
+        Self { endpoint, spool, token, pauses: &PAUSES, deadline: None, taken: RefCell::default() }
     }
 
     /// Posts everything that is waiting.
@@ -79,7 +83,7 @@ impl Courier {
                 self.deadline = Some(began + BUDGET);
                 let _turn = self.take_turn();
                 let _ = self.post_waiting(is_same_run);
-                Self::give_verdict(spool, event, &entry);
+                self.give_verdict(spool, event, &entry);
             }
             unspooled => {
                 if let Some((_, Err(error))) = unspooled {
@@ -114,8 +118,10 @@ impl Courier {
     }
 
     /// Read from the disk, because another hook may have carried the event.
-    fn give_verdict(spool: &Spool, event: &HookEvent, entry: &Entry) {
-        let verdict = if entry.path().exists() {
+    fn give_verdict(&self, spool: &Spool, event: &HookEvent, entry: &Entry) {
+        let verdict = if self.taken.borrow().contains(&event.id) {
+            "was delivered".into()
+        } else if entry.path().exists() {
             "was not delivered; it stays in the spool for a later hook or `sheepdog hook --flush`".into()
         } else if spool.aside_path(entry).exists() {
             if let deleted @ 1.. = spool.trim_aside(CAPACITY) {
@@ -123,7 +129,7 @@ impl Courier {
             }
             format!("was refused, and is set aside in {}", spool.aside_dir().display())
         } else {
-            "was delivered".into()
+            "was taken from the spool by another hook, or by the daemon of this home".into()
         };
         say(format_args!("{} {verdict}", name(event)));
     }
@@ -187,7 +193,10 @@ impl Courier {
         token: Option<String>,
     ) -> Result<(), Stuck> {
         match self.attempt(event, token.as_deref()) {
-            Some(Outcome::Taken(_)) => entry.remove(),
+            Some(Outcome::Taken(_)) => {
+                entry.remove();
+                self.taken.borrow_mut().push(event.id.clone());
+            }
             Some(Outcome::Refused(_)) => {
                 if let Err(error) = spool.set_aside(entry) {
                     say(format_args!("cannot set {} aside: {error}", entry.path().display()));
@@ -198,11 +207,11 @@ impl Courier {
         Ok(())
     }
 
-    /// The last attempt's outcome, unless there was no time for any.
+    /// The last attempt's outcome, unless there was no address or no time for any.
     fn attempt(&self, event: &HookEvent, token: Option<&str>) -> Option<Outcome> {
         let (mut pauses, mut number) = (self.pauses.iter(), 0);
         loop {
-            let outcome = self.endpoint.post(event, token, self.patience()?);
+            let outcome = self.endpoint.as_ref()?.post(event, token, self.patience()?);
             number += 1;
             say(format_args!("{}, attempt {number} of {}: {outcome}", name(event), self.pauses.len() + 1));
             match (&outcome, pauses.next()) {

@@ -3,6 +3,7 @@
 //! A CLI waits for its hooks, shows their stdout to the model, and blocks a tool on exit code 2.
 //! So this is quick, prints only to stderr, and cannot fail.
 
+mod caller;
 mod courier;
 mod input;
 mod post;
@@ -22,11 +23,12 @@ pub use post::CONNECT;
 use self::courier::Courier;
 use self::post::Endpoint;
 use crate::home::{AGENT_VARIABLE, Home, RUN_VARIABLE};
-use crate::model::{Event, Hook, HookEvent, Identity, Kind, RunId};
+use crate::kinds::hearing;
+use crate::model::{Event, Hook, HookEvent, Kind, RunId};
 use crate::spool::Spool;
 use crate::sys::process::{Process, Signal};
 use crate::sys::{self, PollFd, PollFlags, signals};
-use crate::{client, kinds, token};
+use crate::{client, token};
 
 /// Runs the hook with the arguments after `hook`.
 pub fn main(arguments: impl Iterator<Item = OsString>) {
@@ -113,11 +115,13 @@ fn hand_over(event: Option<HookEvent>) -> Result<()> {
 /// To a daemon somewhere else. None is started here: it would take the events for itself.
 fn send(event: Option<HookEvent>, url: &str) {
     let spool = Home::locate().inspect_err(|error| say(format_args!("there is no spool: {error:#}")));
-    let courier = Courier::new(
-        Endpoint::at(url),
-        spool.ok().map(|home| Spool::at(home.spool())),
-        variable(token::VARIABLE),
-    );
+    let endpoint = Endpoint::at(url);
+    if endpoint.is_none() {
+        // The address may hold a password, and is not shown.
+        say(format_args!("--url is not like http://127.0.0.1:7070, so nothing is posted"));
+    }
+    let courier =
+        Courier::new(endpoint, spool.ok().map(|home| Spool::at(home.spool())), variable(token::VARIABLE));
     match event {
         Some(event) => courier.deliver(&event),
         None => courier.flush(),
@@ -132,28 +136,25 @@ fn spool(home: &Home, event: &HookEvent) -> Result<()> {
 
 /// Makes an event of a payload that reached this process, marked with the run that it is part of.
 pub fn event(payload: &Value, kind: Kind) -> Result<HookEvent> {
-    let Some(hook) = kinds::hearing::reduce_payload(kind, payload) else {
-        bail!("the payload has no `hook_event_name`")
+    let Some(hook) = hearing::reduce_payload(kind, payload) else {
+        bail!("the payload has no `{}`, as those of `--kind {kind}` do", hearing::event_field(kind))
     };
-    let time = Timestamp::now();
-    let (run, sender) =
-        (variable(RUN_VARIABLE).map(RunId), variable("CLAUDE_PID").and_then(|pid| pid.parse().ok()));
+    let (time, run) = (Timestamp::now(), variable(RUN_VARIABLE).map(RunId));
+    // The other CLIs have this variable only when a Claude Code has started them.
+    let claimed = match kind {
+        Kind::Codex | Kind::Gemini | Kind::Opencode => hook.sender,
+        _ => variable("CLAUDE_PID").and_then(|pid| pid.parse().ok()),
+    };
+    let is_silent = matches!(kind, Kind::Codex | Kind::Gemini);
+    let caller = (run.is_none() || is_silent).then(|| caller::find(kind, claimed)).flatten();
+    let sender = if is_silent { caller.as_ref().map(Process::pid) } else { claimed };
     Ok(HookEvent {
         id: Event::new_id(time, u64::from_ne_bytes(sys::random())),
         time,
         agent: variable(AGENT_VARIABLE).and_then(|name| name.parse().ok()),
-        process: run.is_none().then(|| calling_cli(sender)).flatten(),
+        process: caller.filter(|_| run.is_none()).map(|found| found.identity),
         hook: Hook { sender, ..hook },
         run,
         kind,
     })
-}
-
-/// The process that this hook is run for: the nearest ancestor that is `named` or is no shell.
-fn calling_cli(named: Option<u32>) -> Option<Identity> {
-    let ancestors = std::iter::successors(Process::of(std::process::id()), |child| Process::of(child.parent));
-    // Process 1 has only adopted it.
-    let mut callers = ancestors.skip(1).take_while(|found| found.pid() != 1 || named == Some(1));
-    let is_shell = |found: &Process| matches!(found.name.as_str(), "sh" | "dash" | "bash" | "zsh" | "fish");
-    callers.find(|found| Some(found.pid()) == named || !is_shell(found)).map(|found| found.identity)
 }

@@ -38,7 +38,8 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn at(url: &str) -> Self {
+    /// Nothing, if it is no web address.
+    pub fn at(url: &str) -> Option<Self> {
         let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
         let base = path.trim_end_matches('/');
         // In `http://hooks` it is the host.
@@ -53,14 +54,11 @@ impl Endpoint {
             .timeout_resolve(Some(CONNECT))
             .timeout_connect(Some(CONNECT))
             .user_agent(concat!("sheepdog/", env!("CARGO_PKG_VERSION")));
-        Self { url: format!("{base}/hooks{query}"), client: config.build().into() }
+        let url = Some(format!("{base}/hooks{query}")).filter(|url| text::is_web_address(url))?;
+        Some(Self { url, client: config.build().into() })
     }
 
     pub fn post(&self, event: &HookEvent, token: Option<&str>, patience: Duration) -> Outcome {
-        // The mistake is not the event's, so it stays. The address may hold a password, and is not shown.
-        if !text::is_web_address(&self.url) {
-            return Outcome::Failed("--url is not like http://127.0.0.1:7070".into());
-        }
         let mut request = self.client.post(&self.url).config().timeout_global(Some(patience)).build();
         if let Some(token) = token {
             request = request.header("authorization", format!("Bearer {token}"));
@@ -103,7 +101,7 @@ mod tests {
             ("https://box/dog/?via=a", "https://box/dog/hooks?via=a"),
             ("http://hooks", "http://hooks/hooks"),
         ] {
-            assert_eq!(Endpoint::at(given).url, meant);
+            assert_eq!(Endpoint::at(given).unwrap().url, meant);
         }
     }
 }

@@ -32,7 +32,7 @@ pub struct Hook {
     pub transcript_path: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
-    /// The process that sent it, where the CLI says so. It tells a nested CLI from the agent.
+    /// The process that sent it, where that is known. It tells a nested CLI from the agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sender: Option<u32>,
     /// What set it off: a session's source, an end's reason, a notification's type.
@@ -63,6 +63,15 @@ pub struct Hook {
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The HTTP status of an API error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    /// Seconds until the CLI tries its request again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_in: Option<f64>,
+    /// When a usage limit resets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reset_at: Option<Timestamp>,
     /// Missing, not empty, when the payload has no such list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub background_tasks: Option<Vec<BackgroundTask>>,
@@ -71,8 +80,12 @@ pub struct Hook {
 impl Hook {
     /// Whether it is a start or a stop, whose loss would leave something marked as running.
     pub fn is_vital(&self) -> bool {
-        let vital = ["SessionStart", "SessionEnd", "UserPromptSubmit", "Stop", "StopFailure", "Interrupt"];
-        vital.contains(&self.event.as_str()) || self.event.starts_with("Subagent")
+        match self.event.as_str() {
+            "SessionStart" | "SessionEnd" | "UserPromptSubmit" | "Stop" | "StopFailure" | "Interrupt" => true,
+            "BeforeAgent" | "AfterAgent" | "session.created" | "session.idle" | "session.error" => true,
+            "session.status" => self.reason.as_deref() == Some("busy"),
+            other => other.starts_with("Subagent"),
+        }
     }
 }
 

@@ -3,11 +3,13 @@
 use axum::extract::State;
 use axum::{Extension, Json};
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
+use utoipa::IntoParams;
 
 use super::Api;
-use super::extract::Body;
+use super::extract::{Body, Params};
 use super::failure::Failure;
 use crate::hook;
 use crate::model::{Event, HookEvent, Kind, text};
@@ -19,22 +21,33 @@ use crate::{kinds, sys};
 const LONGEST_ID: usize = 64;
 const MOST_TASKS: usize = 200;
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Sender {
+    /// The CLI whose payload it is; by default `claude`. An event of the hook's names its own.
+    #[param(value_type = Option<String>)]
+    kind: Option<Kind>,
+}
+
 /// Takes one lifecycle event. It is the only route open to a run's token.
-#[utoipa::path(post, path = "/hooks",
-    request_body(content = Object, description = "A payload as Claude Code's HTTP hooks send it, with \
-        `hook_event_name`; or the `{id, time, agent, run, kind, hook}` that `sheepdog hook --url` sends, \
+#[utoipa::path(post, path = "/hooks", params(Sender),
+    request_body(content = Object, description = "A CLI's own payload, such as Claude Code's HTTP hooks \
+        send; or the `{id, time, agent, run, kind, hook}` that `sheepdog hook --url` sends, \
         which is applied once however often it is posted"),
     responses((status = OK, description = "The event is on disk", body = Object, example = json!({}))))]
 pub async fn hooks(
     State(api): State<Api>,
     Extension(bearer): Extension<Bearer>,
+    Params(Sender { kind }): Params<Sender>,
     Body(body): Body,
 ) -> Result<Json<Value>, Failure> {
     let (tell, told) = oneshot::channel();
     // A task of its own, so that a client that hangs up leaves no event spooled and the daemon asleep.
     tokio::spawn(async move {
         let spooled = api.off_thread(move |home| {
-            let event = attribute(parse(&body)?, bearer)?;
+            let kind = kind.unwrap_or(Kind::Claude);
+            kinds::check(kind).map_err(|error| Failure::usage(format!("{error:#}")))?;
+            let event = attribute(parse(&body, kind)?, bearer)?;
             let put = Spool::at(home.spool()).put(&event);
             put.map_err(|error| Failure::unavailable(format!("the event cannot be stored: {error}")))
         });
@@ -45,24 +58,17 @@ pub async fn hooks(
     told.await.map_err(|_| Failure::stopping())?.map(|_| Json(json!({})))
 }
 
-fn parse(body: &[u8]) -> Result<HookEvent, Failure> {
+fn parse(body: &[u8], kind: Kind) -> Result<HookEvent, Failure> {
     let mut body = hook::parse_payload(body).map_err(|error| Failure::usage(format!("{error:#}")))?;
     let now = Timestamp::now();
-    if let Some(hook) = kinds::hearing::reduce_payload(Kind::Claude, &body) {
+    if let Some(hook) = kinds::hearing::reduce_payload(kind, &body) {
         let id = Event::new_id(now, u64::from_ne_bytes(sys::random()));
-        return Ok(HookEvent {
-            id,
-            time: now,
-            agent: None,
-            run: None,
-            kind: Kind::Claude,
-            process: None,
-            hook,
-        });
+        return Ok(HookEvent { id, time: now, agent: None, run: None, kind, process: None, hook });
     }
     cap("", &mut body);
     let event: HookEvent = serde_json::from_value(body).map_err(|error| {
-        Failure::usage(format!("the body has no `hook_event_name`, and is no event of the hook's: {error}"))
+        let field = kinds::hearing::event_field(kind);
+        Failure::usage(format!("the body has no `{field}`, and is no event of the hook's: {error}"))
     })?;
     let is_plain = event.id.bytes().all(|byte| byte.is_ascii_graphic());
     if !is_plain || !(1..=LONGEST_ID).contains(&event.id.len()) || event.hook.event.is_empty() {

@@ -1,12 +1,14 @@
-//! Claude Code's hooks.
+//! Claude Code. Its hook format is also that of Codex and of any CLI that sheepdog does not know.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::kinds;
-use crate::model::{BackgroundTask, Hook, Kind, SubagentState, text};
-use crate::policy::{Call, Failure, FailureKind, Signal};
+use super::{failure, keep, line};
+use crate::model::{BackgroundTask, Exit, Hook, Kind, SubagentState};
+use crate::policy::{Failure, Signal};
 
-pub const EVENTS: [&str; 16] = [
+/// Without `PostCompact`, whose hooks are announced on the screen: a `SessionStart` says the same.
+pub const EVENTS: [&str; 15] = [
     "SessionStart",
     "SessionEnd",
     "UserPromptSubmit",
@@ -22,13 +24,13 @@ pub const EVENTS: [&str; 16] = [
     "SubagentStart",
     "SubagentStop",
     "PreCompact",
-    "PostCompact",
 ];
 
-pub fn signal(hook: &Hook) -> Signal {
-    let or_empty = |field: &Option<String>| field.clone().unwrap_or_default();
-    let (id, r#type) = (or_empty(&hook.tool_use_id), or_empty(&hook.agent_type));
-    let what = hook.tool_subject.clone().unwrap_or_else(|| or_empty(&hook.tool_name));
+/// Text output that is longer than this is an answer.
+const LONGEST_ERROR: usize = 2000;
+
+pub fn signal(kind: Kind, hook: &Hook) -> Signal {
+    let r#type = hook.agent_type.clone().unwrap_or_default();
     match (hook.event.as_str(), hook.reason.as_deref().unwrap_or(""), hook.agent_id.is_some()) {
         ("SubagentStart", _, true) => Signal::SubagentStarted { r#type },
         ("SubagentStop", _, true) => Signal::SubagentEnded { r#type, state: SubagentState::Completed },
@@ -44,18 +46,12 @@ pub fn signal(hook: &Hook) -> Signal {
         ("UserPromptSubmit", ..) => Signal::TurnStarted {
             prompt: hook.prompt.clone().filter(|it| !it.starts_with("<task-notification>")),
         },
-        ("PreToolUse", ..) => Signal::ToolStarted { id, what },
-        ("PostToolUse" | "PostToolUseFailure", ..) => {
-            let backgrounded = hook.background_tasks.iter().flatten().next().map(|task| task.id.clone());
-            let call = hook.input_digest.as_ref().zip(hook.output_digest.as_ref()).map(|(input, output)| {
-                Call { what, digest: text::digest(format!("{} {input} {output}", or_empty(&hook.tool_name))) }
-            });
-            Signal::ToolEnded { id, backgrounded, call }
-        }
+        ("PreToolUse", ..) => keep::tool_started(hook),
+        ("PostToolUse" | "PostToolUseFailure", ..) => keep::tool_ended(hook),
         ("PostToolBatch", ..) => Signal::ToolsEnded,
-        ("PermissionRequest", ..) => Signal::Asked { what: format!("approve {what}") },
+        ("PermissionRequest", ..) => Signal::Asked { what: format!("approve {}", keep::what(hook)) },
         ("Notification", "agent_needs_input" | "elicitation_dialog", _) => {
-            Signal::Asked { what: or_empty(&hook.message) }
+            Signal::Asked { what: hook.message.clone().unwrap_or_default() }
         }
         ("Notification", "permission_prompt", _) => Signal::StillAsking,
         ("Notification", "idle_prompt", _) => Signal::StillIdle,
@@ -64,67 +60,96 @@ pub fn signal(hook: &Hook) -> Signal {
             Signal::TurnCompleted { message: hook.message.clone(), background: hook.background_tasks.clone() }
         }
         ("Interrupt", ..) => Signal::TurnInterrupted,
-        ("StopFailure", ..) => Signal::TurnFailed(failure(hook)),
+        // A generic agent has no rules of its own, and the words are Claude Code's.
+        ("StopFailure", ..) if kind == Kind::Generic => Signal::TurnFailed(failure::of(Kind::Claude, hook)),
+        ("StopFailure", ..) => Signal::TurnFailed(failure::of(kind, hook)),
         _ => Signal::Other,
     }
 }
 
-fn failure(hook: &Hook) -> Failure {
-    let message = text::one_line(hook.message.as_ref().or(hook.error.as_ref()).map_or("", String::as_str));
-    let kind = match hook.error.as_deref() {
-        Some("rate_limit" | "server_error" | "overloaded") => {
-            kinds::classify(Kind::Claude, &message).unwrap_or(FailureKind::Transient)
-        }
-        Some("authentication_failed" | "billing_error" | "invalid_request") => FailureKind::NeedsPerson,
-        _ => kinds::classify(Kind::Claude, &message).unwrap_or(FailureKind::NeedsPerson),
-    };
-    Failure::new(kind, message)
-}
-
-/// Keeps the ids, names and capped text of a payload, and only digests of what tools read and wrote.
 pub fn reduce_payload(payload: &Value) -> Option<Hook> {
-    let capped = |value: &Value, limit| value.as_str().map(|value| text::cut(value, limit));
-    let name = |key: &str| capped(&payload[key], 200);
-    let digest =
-        |key: &str| payload.get(key).map(|value| format!("{:016x}", text::digest(value.to_string())));
-    let task = |task: &Value| BackgroundTask {
-        id: capped(&task["id"], 200).unwrap_or_default(),
-        r#type: capped(&task["type"], 200).unwrap_or_default(),
-        status: capped(&task["status"], 200).unwrap_or_default(),
-        agent_type: capped(&task["agent_type"], 200),
-    };
-    let (event, input, response) =
-        (name("hook_event_name")?, &payload["tool_input"], &payload["tool_response"]);
+    let name = |key: &str| keep::name(&payload[key]);
+    let (event, response) = (name("hook_event_name")?, &payload["tool_response"]);
+    // A failed tool's error is its output.
+    let tool_error = payload.get("error").filter(|_| event == "PostToolUseFailure");
+    let said = payload.get("last_assistant_message").unwrap_or(&payload["message"]);
     let launched = response["agentId"].as_str().filter(|_| response["status"] == "async_launched");
     let launched = launched.map(|id| vec![task(&json!({"id": id, "type": "subagent", "status": "running"}))]);
-    let subject =
-        ["command", "file_path", "pattern", "url", "description"].iter().find_map(|key| input[key].as_str());
     Some(Hook {
         session_id: name("session_id"),
-        transcript_path: capped(&payload["transcript_path"], 4096),
-        cwd: capped(&payload["cwd"], 4096),
-        sender: None,
+        transcript_path: keep::path(&payload["transcript_path"]),
+        cwd: keep::path(&payload["cwd"]),
         reason: ["reason", "notification_type", "trigger", "source"].into_iter().find_map(name),
         tool_name: name("tool_name"),
         tool_use_id: name("tool_use_id"),
-        // The first line only: a here-document after it is a file's contents.
-        tool_subject: subject
-            .and_then(|it| it.trim().lines().next())
-            .map(|it| text::one_line(&text::cut(it, 120))),
-        input_digest: digest("tool_input"),
-        output_digest: digest("tool_response")
-            .or_else(|| digest("error").filter(|_| event == "PostToolUseFailure")),
         agent_id: name("agent_id"),
         agent_type: name("agent_type"),
-        tool_subagent: capped(&input["subagent_type"], 200),
-        prompt: capped(&payload["prompt"], 8000),
-        // A failed tool's error is its output.
-        error: capped(&payload["error"], 500).filter(|_| event != "PostToolUseFailure"),
-        message: capped(&payload["last_assistant_message"], 500).or_else(|| capped(&payload["message"], 500)),
+        prompt: keep::prompt(&payload["prompt"]),
+        error: keep::message(&payload["error"]).filter(|_| tool_error.is_none()),
+        message: if event == "StopFailure" { said.as_str().map(keep::error) } else { keep::message(said) },
         background_tasks: payload["background_tasks"]
             .as_array()
             .map(|all| all.iter().take(200).map(task).collect())
             .or(launched),
         event,
+        ..keep::tool(payload.get("tool_input"), payload.get("tool_response").or(tool_error))
     })
+}
+
+fn task(task: &Value) -> BackgroundTask {
+    BackgroundTask {
+        id: keep::name(&task["id"]).unwrap_or_default(),
+        r#type: keep::name(&task["type"]).unwrap_or_default(),
+        status: keep::name(&task["status"]).unwrap_or_default(),
+        agent_type: keep::name(&task["agent_type"]),
+    }
+}
+
+pub fn reduce_line(line: &Value) -> Option<Hook> {
+    // `--output-format json --verbose` prints all its lines as one list.
+    let line = line.as_array().and_then(|all| all.last()).unwrap_or(line);
+    let event = |name| line::event(name, &line["session_id"]);
+    match (line["type"].as_str()?, line["subtype"].as_str().unwrap_or_default()) {
+        ("system", "init") => Some(event(line::SESSION)),
+        ("system", "api_retry") => Some(Hook {
+            retry_in: line["retry_delay_ms"].as_f64().map(|delay| delay / 1000.),
+            ..event(line::RETRY)
+        }),
+        // An API error is printed as if the model had said it.
+        ("assistant", _) if line["message"]["model"] != "<synthetic>" => Some(event(line::OUTPUT)),
+        ("stream_event", _) if line["event"]["type"] == "content_block_delta" => Some(event(line::OUTPUT)),
+        ("rate_limit_event", _) => {
+            let limit = &line["rate_limit_info"];
+            let reset_at = Timestamp::from_second(limit["resetsAt"].as_i64()?).ok();
+            let is_met = limit["status"] == "rejected" && limit["isUsingOverage"] != true;
+            is_met.then(|| Hook { reset_at, ..event(line::LIMIT) })
+        }
+        ("result", subtype) if line["queued_turn_count"].as_u64().unwrap_or(0) == 0 => result(line, subtype),
+        _ => None,
+    }
+}
+
+fn result(line: &Value, subtype: &str) -> Option<Hook> {
+    let event = |name| line::event(name, &line["session_id"]);
+    let said = line.get("result").unwrap_or(&line["errors"][0]);
+    let status = keep::number(&line["api_error_status"]);
+    if line["is_error"] != true || subtype.starts_with("error_max_") {
+        return Some(Hook { message: keep::message(said), ..event(line::RESULT) });
+    }
+    // Any other is an interrupt, a failed resume or a fault of its own, which its exit will show.
+    (subtype == "success" || status.is_some()).then(|| Hook {
+        error: keep::name(line.get("api_error").unwrap_or(&line["terminal_reason"])),
+        message: said.as_str().map(keep::error),
+        status,
+        ..event(line::FAILURE)
+    })
+}
+
+pub fn last_words(exit: Exit, stdout: &str) -> Option<Failure> {
+    // In text, an error is printed in place of the answer.
+    let is_text = stdout.len() <= LONGEST_ERROR && !stdout.starts_with(['{', '[']);
+    match is_text {
+        true => failure::in_text(Kind::Claude, stdout).filter(|_| exit.code == Some(1)),
+        false => line::failure(Kind::Claude, reduce_line(&line::last_object(stdout)?)),
+    }
 }

@@ -1,0 +1,48 @@
+//! Which process a hook is run for.
+//!
+//! sheepdog may later trace that process and list its children as leftovers, so it is never guessed:
+//! a hook that is run by hand has no caller.
+
+use std::path::Path;
+
+use crate::model::Kind;
+use crate::sys::process::Process;
+
+const SHELLS: [&str; 5] = ["sh", "dash", "bash", "zsh", "fish"];
+const RUNTIMES: [&str; 3] = ["node", "nodejs", "bun"];
+
+/// The CLI that ran this process, directly or through shells; or the ancestor that it says it is.
+pub fn find(kind: Kind, claimed: Option<u32>) -> Option<Process> {
+    let program = if kind == Kind::Generic { "claude" } else { kind.word() };
+    let is_claimed = |found: &Process| Some(found.pid()) == claimed;
+    let nearest = ancestors()
+        .find(|found| is_claimed(found) || runs(found, program) || !SHELLS.contains(&found.name.as_str()))?;
+    if !runs(&nearest, program) {
+        return ancestors().find(is_claimed);
+    }
+    match kind {
+        // Its launcher replaces the process that does the work whenever that asks for a restart.
+        Kind::Gemini => Process::of(nearest.parent).filter(|parent| runs(parent, program)).or(Some(nearest)),
+        // That server works for every Codex of the user's.
+        Kind::Codex if nearest.arguments().iter().any(|word| word == "app-server") => None,
+        _ => Some(nearest),
+    }
+}
+
+fn ancestors() -> impl Iterator<Item = Process> {
+    std::iter::successors(Process::of(std::process::id()), |child| Process::of(child.parent)).skip(1)
+}
+
+/// Whether a process is that program, or a JavaScript runtime with that program as its script.
+fn runs(process: &Process, program: &str) -> bool {
+    fn stem(path: &str) -> &str {
+        Path::new(path).file_stem().and_then(|stem| stem.to_str()).unwrap_or_default()
+    }
+    // Node names its main thread, and so its process, `MainThread`.
+    let arguments = process.arguments();
+    let mut words = arguments.iter().filter(|word| !word.starts_with('-')).map(|word| stem(word));
+    let first = words.next().unwrap_or_default();
+    stem(&process.name) == program
+        || first == program
+        || (RUNTIMES.contains(&first) && words.next() == Some(program))
+}

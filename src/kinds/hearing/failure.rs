@@ -1,0 +1,34 @@
+//! What an API error means. A CLI's code for it bounds the answer, and its words settle the rest.
+
+use super::keep;
+use crate::kinds;
+use crate::model::{Hook, Kind};
+use crate::policy::Failure;
+use crate::policy::FailureKind::{ContextFull, Limit, NeedsPerson, Transient};
+
+/// Of an event with `error`, `status` or `message`.
+pub fn of(kind: Kind, hook: &Hook) -> Failure {
+    let message = keep::error(hook.message.as_ref().or(hook.error.as_ref()).map_or("", String::as_str));
+    let worded = || kinds::classify(kind, &message);
+    let meaning = match (hook.error.as_deref().unwrap_or_default(), hook.status) {
+        ("authentication_failed" | "billing_error" | "FatalAuthenticationError" | "ProviderAuthError", _)
+        | (_, Some(401 | 402)) => NeedsPerson,
+        ("prompt_too_long" | "ContextOverflowError", _) => ContextFull,
+        // A limit on spending does not pass.
+        ("usage_limit_reached", _) => worded().filter(|it| *it == NeedsPerson).unwrap_or(Limit),
+        ("rate_limit" | "server_error" | "overloaded" | "retryable", _)
+        | (_, Some(408 | 409 | 429 | 499..600)) => worded().unwrap_or(Transient),
+        // The request was refused for what it is, so asking again cannot help.
+        ("invalid_request", _) | (_, Some(400..499)) => {
+            worded().filter(|it| *it != Transient).unwrap_or(NeedsPerson)
+        }
+        _ => worded().unwrap_or(NeedsPerson),
+    };
+    Failure::new(meaning, message)
+}
+
+/// Of text that may be anything, so that only a rule can make it an API error.
+pub fn in_text(kind: Kind, words: &str) -> Option<Failure> {
+    let message = keep::error(words);
+    Some(Failure::new(kinds::classify(kind, &message)?, message))
+}

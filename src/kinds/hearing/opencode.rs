@@ -1,0 +1,138 @@
+//! OpenCode, whose events come from sheepdog's plugin (`opencode/plugin.js`).
+//!
+//! The plugin keeps the state that these events leave out: which session is whose child, and how a
+//! turn ended. Without its additions they still mean something, and never more than is sure.
+
+use serde_json::Value;
+
+use super::{failure, keep, line};
+use crate::model::{Exit, Hook, Kind, SubagentState};
+use crate::policy::{Failure, FailureKind, Signal};
+
+pub const EVENTS: [&str; 13] = [
+    "session.created",
+    "session.status",
+    "session.idle",
+    "session.error",
+    "session.compacting",
+    "session.compacted",
+    "tool.execute.before",
+    "tool.execute.after",
+    "permission.asked",
+    "permission.replied",
+    "question.asked",
+    "question.replied",
+    "question.rejected",
+];
+
+const ABORTED: &str = "MessageAbortedError";
+
+pub fn signal(hook: &Hook) -> Signal {
+    let (r#type, is_child) = (hook.agent_type.clone().unwrap_or_default(), hook.agent_id.is_some());
+    let is_aborted = hook.error.as_deref() == Some(ABORTED);
+    match (hook.event.as_str(), hook.reason.as_deref().unwrap_or_default()) {
+        ("session.created", _) | ("session.status", "busy") if is_child => Signal::SubagentStarted { r#type },
+        ("session.idle" | "session.error", outcome) if is_child => {
+            let state = match (is_aborted || outcome == "interrupted", &hook.error) {
+                (true, _) => SubagentState::Cancelled,
+                (false, Some(_)) => SubagentState::Failed,
+                (false, None) => SubagentState::Completed,
+            };
+            Signal::SubagentEnded { r#type, state }
+        }
+        ("session.created", _) => Signal::SessionStarted {
+            dir: hook.cwd.as_ref().map(Into::into),
+            has_history: false,
+            switched: true,
+        },
+        ("session.status", "busy") => Signal::TurnStarted { prompt: hook.prompt.clone() },
+        ("session.status", "retry") => line::retrying(hook),
+        ("session.idle", "completed") => {
+            Signal::TurnCompleted { message: hook.message.clone(), background: None }
+        }
+        ("session.idle", "interrupted") => Signal::TurnInterrupted,
+        // It follows an error too.
+        ("session.idle", _) => Signal::StillIdle,
+        ("session.error", _) if is_aborted => Signal::TurnInterrupted,
+        ("session.error", _) => Signal::TurnFailed(failure::of(Kind::Opencode, hook)),
+        ("session.compacting", _) => Signal::CompactionStarted,
+        ("session.compacted", _) => Signal::CompactionEnded,
+        ("tool.execute.before", _) => keep::tool_started(hook),
+        ("tool.execute.after", _) => keep::tool_ended(hook),
+        ("permission.asked", _) => Signal::Asked { what: format!("approve {}", keep::what(hook)) },
+        ("question.asked", _) => Signal::Asked { what: hook.message.clone().unwrap_or_default() },
+        ("permission.replied" | "question.replied" | "question.rejected", _) => Signal::Answered,
+        _ => Signal::Other,
+    }
+}
+
+pub fn reduce_payload(payload: &Value) -> Option<Hook> {
+    let (event, about) = (keep::name(&payload["type"])?, &payload["properties"]);
+    let (status, error) = (&about["status"], api_error(&about["error"]));
+    let tool = keep::tool(about.get("input"), about.get("output"));
+    let (own, root) = (keep::name(&about["sessionID"]), payload.get("root"));
+    let root = keep::name(root.unwrap_or(&about["info"]["parentID"]));
+    let said = [&about["text"], &status["message"], &about["questions"][0]["question"]];
+    Some(Hook {
+        event,
+        agent_id: own.clone().filter(|_| root.is_some()),
+        agent_type: keep::name(&payload["agent"]).filter(|_| root.is_some()),
+        session_id: root.or(own),
+        cwd: keep::path(payload.get("directory").unwrap_or(&about["info"]["directory"])),
+        sender: keep::number(&payload["pid"]),
+        reason: [&status["type"], &about["outcome"], &about["reply"]].into_iter().find_map(keep::name),
+        tool_name: keep::name(about.get("permission").unwrap_or(&about["tool"])),
+        tool_use_id: keep::name(about.get("callID").unwrap_or(&about["tool"]["callID"])),
+        tool_subject: tool.tool_subject.or_else(|| keep::subject(&about["metadata"])),
+        prompt: keep::prompt(&about["prompt"]),
+        retry_in: status["next"].as_f64().zip(payload["time"].as_f64()).map(|(at, now)| (at - now) / 1000.),
+        message: error.message.or_else(|| said.into_iter().find_map(keep::message)),
+        error: error.error,
+        status: error.status,
+        ..tool
+    })
+}
+
+fn api_error(error: &Value) -> Hook {
+    let data = &error["data"];
+    Hook {
+        error: if data["isRetryable"] == true {
+            Some("retryable".into())
+        } else {
+            keep::name(&error["name"])
+        },
+        status: keep::number(&data["statusCode"]),
+        message: data["message"].as_str().map(keep::error),
+        ..Hook::default()
+    }
+}
+
+/// No line says that a run is over, unless it is an API error that OpenCode has given up on.
+pub fn reduce_line(line: &Value) -> Option<Hook> {
+    match (line["type"].as_str()?, line["error"]["name"].as_str()) {
+        ("text" | "reasoning" | "tool_use", _) => Some(line::event(line::OUTPUT, &line["sessionID"])),
+        ("error", Some("APIError" | "ProviderAuthError")) => Some(Hook {
+            event: line::FAILURE.into(),
+            session_id: keep::name(&line["sessionID"]),
+            ..api_error(&line["error"])
+        }),
+        _ => None,
+    }
+}
+
+/// After an overflow it compacts, goes on, and exits 1 all the same. So only its very last word counts.
+pub fn last_words(exit: Exit, stdout: &str, stderr: &str) -> Option<Failure> {
+    if let Some(last) = line::last_object(stdout).filter(|last| last["sessionID"].is_string()) {
+        let error = api_error(&last["error"]);
+        return match last["error"]["name"].as_str()? {
+            "APIError" | "ProviderAuthError" | "ContextOverflowError" => {
+                Some(failure::of(Kind::Opencode, &error))
+            }
+            _ => failure::in_text(Kind::Opencode, &error.message?),
+        };
+    }
+    let words = stderr.trim_end().lines().next_back()?.strip_prefix("Error: ")?;
+    let failure = failure::in_text(Kind::Opencode, words).filter(|_| exit.code == Some(1))?;
+    let went_on = failure.kind == FailureKind::ContextFull && !stdout.trim().is_empty();
+    (!went_on).then_some(failure)
+}
