@@ -4,6 +4,7 @@
 mod support;
 
 mod backlog;
+mod caller;
 mod disks;
 mod harmless;
 mod mock;

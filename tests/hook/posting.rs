@@ -2,7 +2,7 @@
 
 use crate::mock::{Answer, Mock};
 use crate::scene::{ADVISORY, VITAL, feed, hook, payload, set_aside, spooled, unshared, waiting};
-use crate::support::{Outcome, Sandbox, until};
+use crate::support::{Outcome, Sandbox, Signal, signal, until};
 
 /// Asserts a line for each attempt, and then the verdict.
 #[track_caller]
@@ -117,7 +117,23 @@ fn the_token_is_never_printed_and_the_users_is_never_spooled() {
 fn a_mistaken_address_costs_no_event() {
     let sandbox = Sandbox::new();
     for arguments in [&["--url"][..], &["--url="], &["--url", "nonsense"], &["--url", "--kind", "claude"]] {
-        assert!(hook(&sandbox, arguments, payload(ADVISORY, "a")).contains("--url is not like"));
+        let stderr = hook(&sandbox, arguments, payload(VITAL, "a"));
+        assert!(stderr.contains("--url is not like") && !stderr.contains("attempt"), "{stderr}");
+        assert!(stderr.contains("stays in the spool"), "{stderr}");
     }
     assert_eq!(waiting(&sandbox), ["a"; 4]);
+}
+
+#[test]
+fn an_event_that_only_the_local_daemon_took_is_not_called_delivered() {
+    let (sandbox, mock) = (Sandbox::new(), Mock::answering(&[Answer::Silence]));
+    let stdin = std::fs::File::open(sandbox.write("payload", payload(VITAL, "a"))).unwrap();
+    let child = sandbox.command(&["hook", "--url", &mock.url]).stdin(stdin).spawn().unwrap();
+    until("the post", || !mock.posts().is_empty());
+    signal(child.id(), Signal::STOP);
+    sandbox.nth_event("claude-s1", "hook", 1);
+    until("the daemon to empty the spool", || sandbox.home.join("spool").read_dir().unwrap().count() == 0);
+    signal(child.id(), Signal::CONT);
+    let stderr = Outcome::of(child).stderr;
+    assert!(stderr.contains("the daemon of this home") && !stderr.contains("was delivered"), "{stderr}");
 }

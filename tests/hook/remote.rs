@@ -87,3 +87,19 @@ fn events_from_hooks_at_once_are_each_applied_once_and_in_order() {
         );
     }
 }
+
+#[test]
+fn a_bare_payload_is_read_as_the_kind_that_its_address_names() {
+    let (host, url) = host();
+    let token = format!("Bearer {}", host.ok(&["daemon", "token"]).trim());
+    let client: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+    let post = |kind: &str| {
+        let request = client.post(format!("{url}/hooks?kind={kind}")).header("authorization", &token);
+        request.send(r#"{"type": "session.created", "properties": {"sessionID": "s1"}}"#)
+    };
+    for kind in ["claude", "unheard-of", "a/b"] {
+        assert!(matches!(post(kind), Err(ureq::Error::StatusCode(400))), "{kind}");
+    }
+    post("opencode").unwrap();
+    assert_eq!(host.nth_event("opencode-s1", "hook", 1)["data"]["event"], "session.created");
+}

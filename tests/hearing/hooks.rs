@@ -1,0 +1,175 @@
+//! Conversations, as hooks tell them.
+
+use std::time::Duration;
+
+use serde_json::json;
+use sheepdog::kinds::hearing;
+use sheepdog::model::Kind::{self, Claude, Codex, Gemini, Opencode};
+use sheepdog::model::SubagentState;
+use sheepdog::policy::{Heard, Signal};
+
+use crate::recorded::{hear, hooks, payloads, story};
+
+fn starts(heard: &[Heard]) -> Vec<(bool, bool)> {
+    let start = |heard: &Heard| match heard.signal {
+        Signal::SessionStarted { has_history, switched, .. } => Some((has_history, switched)),
+        _ => None,
+    };
+    heard.iter().filter_map(start).collect()
+}
+
+#[test]
+fn each_of_claudes_errors_has_its_own_meaning() {
+    let kinds = ["NeedsPerson", "NeedsPerson", "ContextFull", "Limit", "Transient"];
+    assert_eq!(story(&hooks(Claude, "errors")), kinds.map(|kind| format!("TurnFailed({kind})")).join(" "));
+}
+
+#[test]
+fn a_long_error_keeps_its_reset_time() {
+    let words = format!("You've hit your weekly limit · {} · resets Jul 15 at 12am (UTC)", "é ".repeat(900));
+    let payload =
+        json!({"hook_event_name": "StopFailure", "error": "rate_limit", "last_assistant_message": words});
+    let Signal::TurnFailed(failure) = hear(Claude, &payload).signal else { panic!() };
+    assert!(failure.message.starts_with("You've hit") && failure.message.ends_with("Jul 15 at 12am (UTC)"));
+    assert_eq!(failure.message.chars().count(), 500);
+}
+
+#[test]
+fn the_events_that_claude_is_asked_for_end_its_compaction() {
+    let is_asked_for = |name: &str| hearing::events(Claude).contains(&name);
+    let mut told = payloads(Claude, "compaction");
+    told.retain(|payload| is_asked_for(payload["hook_event_name"].as_str().unwrap()));
+    let heard: Vec<_> = told.iter().map(|payload| hear(Claude, payload)).collect();
+    assert_eq!(story(&heard[2..]), "CompactionStarted child:SubagentEnded CompactionEnded TurnCompleted");
+}
+
+#[test]
+fn codex_tells_of_a_dialog_and_its_denial() {
+    let heard = hooks(Codex, "denied");
+    assert_eq!(
+        story(&heard),
+        "SessionStarted TurnStarted ToolStarted Asked TurnInterrupted TurnStarted TurnCompleted"
+    );
+    assert!(matches!(&heard[3].signal, Signal::Asked { what } if what.starts_with("approve touch ")));
+}
+
+#[test]
+fn codex_ends_a_turn_whose_command_goes_on_and_its_exit_is_no_quit() {
+    assert_eq!(
+        story(&hooks(Codex, "background")),
+        "SessionStarted TurnStarted ToolStarted TurnCompleted Other"
+    );
+}
+
+#[test]
+fn codex_switches_conversation_on_clear_and_resume_but_not_on_compaction() {
+    let heard = hooks(Codex, "assorted");
+    assert_eq!(starts(&heard), [(false, true), (true, true)]);
+    assert_eq!(story(&heard[2..5]), "CompactionStarted CompactionEnded CompactionEnded");
+}
+
+#[test]
+fn gemini_neither_compacts_before_each_request_nor_quits_on_each_exit() {
+    let heard = hooks(Gemini, "assorted");
+    assert_eq!(
+        story(&heard),
+        "SessionStarted TurnStarted Other ToolStarted Asked ToolEnded TurnCompleted \
+         Other SessionStarted SessionStarted Other"
+    );
+    assert_eq!(starts(&heard), [(false, false), (false, true), (true, true)]);
+    assert_eq!(heard[4].signal, Signal::Asked { what: "approve touch made.txt".into() });
+    assert_eq!(
+        heard[6].signal,
+        Signal::TurnCompleted { message: Some("MOCK_DONE".into()), background: None }
+    );
+}
+
+#[test]
+fn a_gemini_turn_with_no_answer_is_not_finished_work() {
+    let payload =
+        json!({"hook_event_name": "AfterAgent", "prompt": "go", "prompt_response": "[no response text]"});
+    assert_eq!(hear(Gemini, &payload).signal, Signal::TurnInterrupted);
+}
+
+#[test]
+fn opencode_tells_each_way_that_a_turn_ends() {
+    let heard = hooks(Opencode, "tui");
+    let turns = [
+        "SessionStarted TurnStarted ToolStarted Asked Answered ToolEnded TurnCompleted",
+        "TurnStarted Asked ToolStarted Answered ToolEnded TurnInterrupted",
+        "TurnStarted TurnInterrupted",
+        "TurnStarted TurnFailed(NeedsPerson)",
+        "TurnStarted Retrying TurnInterrupted",
+        "TurnStarted Asked ToolStarted Answered ToolEnded TurnCompleted",
+        "SessionStarted TurnStarted TurnCompleted",
+    ];
+    assert_eq!(story(&heard), turns.join(" "));
+    assert_eq!(heard[3].signal, Signal::Asked { what: "approve touch a".into() });
+    assert_eq!(heard[21].signal, Signal::Asked { what: "Which?".into() });
+    let asked = Duration::from_secs(25)..=Duration::from_secs(30);
+    assert!(matches!(heard[18].signal, Signal::Retrying { wait } if asked.contains(&wait)));
+    assert!(heard.iter().all(|each| each.sender.is_some() && each.sender == heard[0].sender));
+}
+
+#[test]
+fn an_overflow_that_opencode_recovers_from_is_no_failure() {
+    assert_eq!(
+        story(&hooks(Opencode, "overflow")),
+        "SessionStarted TurnStarted CompactionStarted CompactionEnded TurnCompleted"
+    );
+}
+
+#[test]
+fn a_child_session_of_opencode_is_a_subagent_in_its_parents_conversation() {
+    let heard = hooks(Opencode, "subagent");
+    assert_eq!(story(&heard[2..6]), "ToolStarted child:SubagentStarted child:SubagentEnded ToolEnded");
+    let state = SubagentState::Completed;
+    assert_eq!(heard[4].signal, Signal::SubagentEnded { r#type: "general".into(), state });
+    assert!(heard.iter().all(|each| each.session == heard[0].session));
+}
+
+#[test]
+fn opencodes_own_idle_event_does_not_undo_the_error_before_it() {
+    let story = story(&hooks(Opencode, "unfiltered"));
+    assert!(story.contains("TurnFailed(NeedsPerson) Other StillIdle") && !story.contains("TurnCompleted"));
+}
+
+#[test]
+fn whatever_starts_or_ends_a_turn_is_vital_and_no_tool_is() {
+    for (kind, name) in [(Codex, "denied"), (Gemini, "assorted"), (Opencode, "tui"), (Opencode, "subagent")] {
+        for payload in payloads(kind, name) {
+            let word = story(&[hear(kind, &payload)]);
+            let is_vital = hearing::reduce_payload(kind, &payload).unwrap().is_vital();
+            let marks_life =
+                ["Turn", "Session", "child:Subagent"].iter().any(|start| word.starts_with(start));
+            assert!(word == "Other" || is_vital == marks_life, "{payload}");
+        }
+    }
+}
+
+#[test]
+fn no_kind_keeps_file_contents_or_tool_output() {
+    let input = json!({"file_path": "a", "content": "SECRET"});
+    let edit = json!({"type": "edit", "fileDiff": "SECRET", "newContent": "SECRET", "diff": "SECRET"});
+    let patch = json!({"command": "*** Begin Patch\n+SECRET"});
+    for (kind, payload) in [
+        (Codex, json!({"hook_event_name": "PostToolUse", "tool_input": patch, "tool_response": "SECRET"})),
+        (
+            Gemini,
+            json!({"hook_event_name": "AfterTool", "tool_input": input, "tool_response": {"error": "SECRET"}}),
+        ),
+        (Gemini, json!({"hook_event_name": "Notification", "details": edit})),
+        (Opencode, json!({"type": "tool.execute.after", "properties": {"input": input, "output": "SECRET"}})),
+        (Opencode, json!({"type": "permission.asked", "properties": {"metadata": edit}})),
+    ] {
+        let kept = json!(hearing::reduce_payload(kind, &payload).unwrap()).to_string();
+        assert!(!kept.contains("SECRET"), "{kept}");
+    }
+}
+
+#[test]
+fn a_described_kind_speaks_claudes_format() {
+    let (described, payloads): (Kind, _) = ("mine".parse().unwrap(), payloads(Claude, "denied"));
+    let heard: Vec<_> = payloads.iter().map(|payload| hear(described, payload)).collect();
+    assert_eq!(heard, hooks(Claude, "denied"));
+}
