@@ -39,6 +39,25 @@ impl Screen {
         Self { rows: text.lines().map(|row| row.trim_end().to_owned()).collect(), solid: Vec::new() }
     }
 
+    /// From text that may have a terminal's colours in it, as `tmux capture-pane -e` prints.
+    pub fn from_styled_text(text: &str) -> Self {
+        let (mut screen, mut style) = (Self::default(), Style::default());
+        for (index, line) in text.lines().enumerate() {
+            let (mut row, mut solid, mut has_faint) = (String::new(), String::new(), false);
+            for piece in line.replace("\x1b[", "\n\x1b[").split('\n') {
+                style.follow(piece);
+                let words = anstream::adapter::strip_str(piece).to_string();
+                has_faint |= style.is_faint && !words.trim().is_empty();
+                row += &words;
+                // The cursor, drawn in inverse, takes the faintness off a hint's first letter.
+                solid += if style.is_faint || style.is_inverse { "" } else { &words };
+            }
+            screen.rows.push(row.trim_end().to_owned());
+            screen.solid.extend(has_faint.then(|| (index, solid.trim_end().to_owned())));
+        }
+        screen
+    }
+
     pub fn text(&self) -> String {
         self.rows.iter().flat_map(|row| [row.as_str(), "\n"]).collect()
     }
@@ -52,6 +71,32 @@ impl Screen {
     /// Some rows by their place, to check later that they still stand.
     pub fn excerpt(&self, rows: std::ops::Range<usize>) -> Vec<(usize, String)> {
         rows.filter_map(|index| Some((index, self.rows.get(index)?.clone()))).collect()
+    }
+}
+
+#[derive(Default)]
+struct Style {
+    is_faint: bool,
+    is_inverse: bool,
+}
+
+impl Style {
+    /// Obeys the sequence that the text begins with, if it is one that sets a style.
+    fn follow(&mut self, text: &str) {
+        let Some((codes, _)) = text.strip_prefix("\x1b[").and_then(|rest| rest.split_once('m')) else {
+            return;
+        };
+        let mut codes = codes.split(';');
+        while let Some(code) = codes.next() {
+            match code {
+                "" | "0" => *self = Self::default(),
+                "2" | "22" => self.is_faint = code == "2",
+                "7" | "27" => self.is_inverse = code == "7",
+                // A colour's own numbers follow: one for a palette, or three.
+                "38" | "48" | "58" => _ = codes.next().map(|form| codes.nth(if form == "2" { 2 } else { 0 })),
+                _ => {}
+            }
+        }
     }
 }
 

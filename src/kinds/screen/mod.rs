@@ -1,176 +1,150 @@
 //! Reading a screen by a kind's rules.
 //!
-//! Only the live part counts: the input box, what is below it, and the last block above it. A block
-//! is a row that begins in the first column, with the indented rows that follow.
+//! Only the live part counts: the input box, what is below it and the last block above it, or the
+//! dialog that has taken the box's place. Whatever fits no rule is unknown and has no input box.
 
-use regex_lite::Regex;
-use serde::{Deserialize, Deserializer};
+mod dialog;
+mod layout;
+mod pattern;
+mod rules;
 
+use self::layout::Conversation;
+pub use self::rules::Rules;
+use self::rules::{Meaning, Region, Rule};
 use crate::model::{QuestionKind, Screen, text, units};
 use crate::policy::{Dialog, Failure, FailureKind, InputBox, Reading, Scene};
 
-/// A box with more than this below it has scrolled away, and takes no input.
-const MOST_FOOTER_ROWS: usize = 14;
+const BOTTOM_ROWS: usize = 8;
 
 /// Enough of the latest output to tell new from old, and little enough to fit any screen.
-const OUTPUT_TAIL: usize = 160;
+const OUTPUT_TAIL: usize = 120;
 
-pub struct Pattern(Regex);
-
-impl<'de> Deserialize<'de> for Pattern {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Regex::new(&String::deserialize(from)?).map(Self).map_err(serde::de::Error::custom)
-    }
-}
-
-impl Pattern {
-    fn matches(&self, text: &str) -> bool {
-        self.0.is_match(text)
-    }
-
-    /// The first group that took part in a match.
-    fn capture<'a>(&self, text: &'a str) -> Option<&'a str> {
-        Some(self.0.captures(text)?.iter().skip(1).flatten().next()?.as_str())
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Rules {
-    border: Pattern,
-    prompt: Pattern,
-    hint: Pattern,
-    output: Pattern,
-    masked: Pattern,
-    tokens: Pattern,
-    retry: Pattern,
-    error: Pattern,
-    rules: Vec<Rule>,
-    failures: Vec<FailureRule>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Rule {
-    name: String,
-    region: Region,
-    pattern: Pattern,
-    scene: Scene,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Region {
-    /// What is below the input box.
-    Footer,
-    /// The last block above it.
-    LastBlock,
-    /// The last rows of a screen that has no input box.
-    Bottom,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct FailureRule {
-    pattern: Pattern,
-    kind: FailureKind,
-}
+/// Long enough to keep the reset time, which comes last.
+const LONGEST_MESSAGE: usize = 600;
 
 impl Rules {
+    /// What an error's text means, if any rule says.
     pub fn classify(&self, message: &str) -> Option<FailureKind> {
-        self.failures.iter().find(|rule| rule.pattern.matches(message)).map(|rule| rule.kind)
+        Meaning::of(&text::one_line(message), &self.failures)
     }
 
     pub fn read(&self, screen: &Screen) -> Reading {
-        let rows =
-            &screen.rows[..screen.rows.iter().rposition(|row| !row.is_empty()).map_or(0, |last| last + 1)];
-        let Some((top, bottom)) = self.find_box(rows) else { return self.read_without_box(rows) };
-        // An indented row just above the box is a notice that comes and goes.
-        let above = &rows[..top - usize::from(top > 0 && rows[top - 1].starts_with(' '))];
-        let blocks: Vec<_> = above.chunk_by(|_, next| next.is_empty() || next.starts_with(' ')).collect();
-        let (last_block, footer) =
-            (blocks.last().map_or_else(String::new, |it| join(it)), join(&rows[bottom + 1..]));
-        let rule = self.rules.iter().find(|rule| match rule.region {
-            Region::Footer => rule.pattern.matches(&footer),
-            Region::LastBlock => rule.pattern.matches(&last_block),
-            Region::Bottom => false,
+        let rows = self.main_rows(screen);
+        let Some(input) = self.find_input(&rows) else { return self.read_without_box(screen, &rows) };
+        let (above, footer) =
+            (self.conversation(&rows[..input.rows.start]), self.join(&rows[input.rows.end..]));
+        let whole = rows.join("\n");
+        let (status, last_block) = (|| above.status.iter(), above.blocks.last());
+        let matched = self.first_rule(|region| match region {
+            Region::Footer => vec![&footer],
+            Region::Status => status().collect(),
+            Region::LastBlock => last_block.into_iter().collect(),
+            Region::Live => status().chain(last_block).chain([&footer]).collect(),
+            Region::Screen => vec![&whole],
+            Region::Bottom | Region::Panel => Vec::new(),
         });
-        let draft = self.draft(screen, top + 1..bottom);
-        let (scene, name) = match (rule, draft) {
-            (Some(rule), _) => (rule.scene, rule.name.as_str()),
-            // A draft hides the footer that would say whether it is busy.
-            (None, Some(_)) => (Scene::Unknown, "draft"),
+        let draft = self.draft(screen, &rows, &input);
+        let may_be_writing = above.status.is_empty() && last_block.is_some_and(|it| self.output.matches(it));
+        let hides_work = self.cut_footer.is_given() && (draft.is_some() || self.cut_footer.matches(&footer));
+        let (scene, name) = match (matched, draft) {
+            (Some((rule, words)), _) if rule.scene == Scene::Dialog => {
+                return dialog_reading(rule, self.plain_dialog(&text::one_line(words)), None);
+            }
+            (Some((rule, _)), _) => (rule.scene, rule.name()),
+            (None, _) if may_be_writing && hides_work => (Scene::Unknown, "cut footer"),
+            (None, Some(_)) => (Scene::Idle, "draft"),
             (None, None) => (Scene::Idle, "empty input box"),
         };
-        let failure = self
-            .error
-            .capture(&last_block)
-            .filter(|_| scene != Scene::Busy)
-            .and_then(|message| Some(Failure::new(self.classify(message)?, text::cut(message, 300))));
-        let status = if scene == Scene::Busy { last_block.as_str() } else { "" };
-        Reading {
-            scene,
-            rule: Some(name.into()),
-            dialog: None,
-            goes_on_by_itself: false,
-            input: (scene != Scene::Dialog)
-                .then(|| InputBox { rows: screen.excerpt(top..bottom + 1), draft }),
-            failure,
-            retry_in: self.retry.capture(status).and_then(|wait| units::parse_length(wait).ok()),
-            output: Some(self.digest_output(&blocks, self.tokens.capture(status))),
+        let input = InputBox { rows: screen.excerpt(input.rows), draft };
+        Reading { rule: Some(name.into()), input: Some(input), ..self.read_turn(scene, &above, &footer) }
+    }
+
+    fn read_without_box(&self, screen: &Screen, rows: &[&str]) -> Reading {
+        let top = self.panel_top(rows);
+        let (whole, panel) = (rows.join("\n"), rows[top..].join("\n"));
+        let bottom = self.join(&rows[top.max(rows.len().saturating_sub(BOTTOM_ROWS))..]);
+        let matched = self.first_rule(|region| match region {
+            Region::Bottom | Region::Live => vec![&bottom],
+            Region::Panel => vec![&panel],
+            Region::Screen => vec![&whole],
+            Region::Footer | Region::Status | Region::LastBlock => Vec::new(),
+        });
+        match matched {
+            None => Reading::default(),
+            Some((rule, words)) if rule.scene == Scene::Dialog => {
+                let dialog = match rule.region {
+                    Region::Screen => self.plain_dialog(&text::one_line(words)),
+                    _ => self.read_panel(screen, rows, top),
+                };
+                dialog_reading(rule, dialog, self.failure(&self.conversation(&rows[..top])))
+            }
+            Some((rule, _)) => Reading {
+                rule: Some(rule.name().into()),
+                ..self.read_turn(rule.scene, &self.conversation(rows), "")
+            },
         }
     }
 
-    fn read_without_box(&self, rows: &[String]) -> Reading {
-        let panel =
-            &rows[rows.iter().rposition(|row| self.border.matches(row)).map_or(0, |border| border + 1)..];
-        let bottom = join(&panel[panel.len().saturating_sub(8)..]);
-        let rule = self
-            .rules
-            .iter()
-            .find(|rule| matches!(rule.region, Region::Bottom) && rule.pattern.matches(&bottom));
-        let Some(rule) = rule else { return Reading::default() };
-        let lines = || panel.iter().map(|row| row.trim()).filter(|row| row.contains(char::is_alphanumeric));
-        let question = lines().rfind(|row| row.ends_with('?')).or_else(|| lines().next());
+    /// The first rule that matches one of its region's texts, and what it captured.
+    fn first_rule<'a>(&self, texts: impl Fn(Region) -> Vec<&'a String>) -> Option<(&Rule, &'a str)> {
+        self.rules.iter().find_map(|rule| {
+            Some((rule, texts(rule.region).into_iter().find_map(|text| rule.pattern.capture(text))?))
+        })
+    }
+
+    /// How the turn is going, or how it ended.
+    fn read_turn(&self, scene: Scene, above: &Conversation, footer: &str) -> Reading {
+        if scene == Scene::Busy {
+            // Where no pattern tells a status block, the spinner is the last block.
+            let spinner = above.blocks.last().filter(|_| !self.status.is_given());
+            let live = || above.status.iter().chain(spinner).map(String::as_str).chain([footer]);
+            let wait = live().find_map(|text| self.retry.capture(text));
+            return Reading {
+                scene,
+                retry_in: wait.and_then(|wait| units::parse_length(wait).ok()),
+                output: Some(self.digest_output(above, live().find_map(|text| self.tokens.capture(text)))),
+                ..Reading::default()
+            };
+        }
+        let failure = self.failure(above);
+        let promise = self.goes_on.capture(footer).map(|words| failure_of(FailureKind::Limit, words));
         Reading {
-            scene: rule.scene,
-            rule: Some(rule.name.clone()),
-            dialog: question.filter(|_| rule.scene == Scene::Dialog).map(|question| Dialog {
-                kind: QuestionKind::Other,
-                text: text::cut(question, 300),
-                options: Vec::new(),
-                selected: None,
-                way_on: None,
-                rows: Vec::new(),
-            }),
+            scene,
+            goes_on_by_itself: promise.is_some()
+                || failure.as_ref().is_some_and(|failure| self.goes_on.matches(&failure.message)),
+            failure: failure.filter(|it| promise.is_none() || it.kind == FailureKind::Limit).or(promise),
+            output: Some(self.digest_output(above, None)),
             ..Reading::default()
         }
     }
 
-    /// The rows of the two borders around the prompt, which are the last two on the screen.
-    fn find_box(&self, rows: &[String]) -> Option<(usize, usize)> {
-        let last_border = |rows: &[String]| rows.iter().rposition(|row| self.border.matches(row));
-        let bottom = last_border(rows).filter(|bottom| rows.len() - bottom <= MOST_FOOTER_ROWS)?;
-        let top = last_border(&rows[..bottom])?;
-        self.prompt.matches(&rows[top + 1]).then_some((top, bottom))
+    fn failure(&self, above: &Conversation) -> Option<Failure> {
+        let message = self.error.capture(above.blocks.last()?).filter(|it| !self.not_error.matches(it))?;
+        Some(failure_of(self.classify(message).or(self.other_errors)?, message))
     }
 
-    fn draft(&self, screen: &Screen, rows: std::ops::Range<usize>) -> Option<u64> {
-        let solid: Vec<_> = rows.map(|index| screen.solid_row(index)).collect();
-        let typed = text::one_line(&self.prompt.0.replace(&solid.join(" "), ""));
-        (!typed.is_empty() && !self.hint.matches(&typed)).then(|| text::digest(typed))
-    }
-
-    /// Leaves out all white space, so that another width gives the same digest.
-    fn digest_output(&self, blocks: &[&[String]], tokens: Option<&str>) -> u64 {
-        let output: String =
-            blocks.iter().filter(|block| self.output.matches(&block[0])).map(|it| join(it)).collect();
-        let output = self.masked.0.replace_all(&output, "");
-        let tail = output.chars().rev().filter(|c| !c.is_whitespace()).take(OUTPUT_TAIL);
+    /// Takes only the latest run of output, which stays put when earlier ones scroll away, and only its
+    /// letters and digits, which are the same at any width.
+    fn digest_output(&self, above: &Conversation, tokens: Option<&str>) -> u64 {
+        let is_output = |block: &&String| self.output.matches(block);
+        let latest = above.blocks.iter().rev().skip_while(|block| !is_output(block)).take_while(is_output);
+        let backwards =
+            latest.flat_map(|block| self.masked.remove_from(block).chars().rev().collect::<Vec<_>>());
+        let tail = backwards.filter(|c| c.is_alphanumeric()).take(OUTPUT_TAIL);
         text::digest(tail.chain(tokens.unwrap_or_default().chars()).collect::<String>())
     }
 }
 
-fn join(rows: &[String]) -> String {
-    text::one_line(&rows.join(" "))
+/// A menu at a usage limit may leave the reset time to the error above it.
+fn dialog_reading(rule: &Rule, dialog: Dialog, error_above: Option<Failure>) -> Reading {
+    let failure = (dialog.kind == QuestionKind::Limit).then(|| {
+        let limit_above = error_above.filter(|failure| failure.kind == FailureKind::Limit);
+        limit_above.unwrap_or_else(|| failure_of(FailureKind::Limit, &dialog.text))
+    });
+    let rule = Some(rule.name().into());
+    Reading { scene: Scene::Dialog, rule, dialog: Some(dialog), failure, ..Reading::default() }
+}
+
+fn failure_of(kind: FailureKind, message: &str) -> Failure {
+    Failure::new(kind, text::cut(&text::one_line(message), LONGEST_MESSAGE))
 }

@@ -1,19 +1,44 @@
-//! `explain`: why an agent is in its phase.
+//! `explain`: why an agent is in its phase, or how a saved screen reads.
+
+mod saved;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
+use jiff::ZonedDateTime;
 
 use super::Context;
 use super::print::{BOLD, FAINT};
 use crate::model::units::show_length;
-use crate::model::{Explanation, Name, text};
+use crate::model::{Explanation, Kind, Name, text};
 use crate::protocol::api::Request;
 
 #[derive(clap::Args)]
 pub struct Options {
-    name: Name,
+    #[arg(required_unless_present = "screen", conflicts_with_all = ["screen", "kind", "now"])]
+    name: Option<Name>,
+    /// Read a saved screen instead, from this file or `-` for stdin. Needs no daemon
+    #[arg(long, value_name = "FILE", requires = "kind")]
+    screen: Option<PathBuf>,
+    /// The kind whose rules read the screen
+    #[arg(long, requires = "screen")]
+    kind: Option<Kind>,
+    /// When the screen was shown, such as 2026-12-25T05:00:00Z [default: now]
+    #[arg(long, value_name = "TIME", requires = "screen", value_parser = saved::parse_time)]
+    now: Option<ZonedDateTime>,
 }
 
-pub fn explain(cx: &mut Context, Options { name }: Options) -> Result<u8> {
+pub fn explain(cx: &mut Context, options: Options) -> Result<u8> {
+    match options {
+        Options { name: Some(name), .. } => agent(cx, name),
+        Options { screen: Some(file), kind: Some(kind), now, .. } => {
+            saved::explain(cx.out, kind, &file, &now.unwrap_or_else(ZonedDateTime::now))
+        }
+        _ => unreachable!("the parser requires a name, or a screen and its kind"),
+    }
+}
+
+fn agent(cx: &mut Context, name: Name) -> Result<u8> {
     cx.out.show(&cx.daemon.ask::<Explanation>(&Request::Explain { name })?, |it| {
         let trouble = it.trouble.map(|trouble| format!(" ({trouble})")).unwrap_or_default();
         let mut out = format!(

@@ -1,0 +1,137 @@
+//! Where the parts of a screen are: the input box, the footer below it, and the blocks above it.
+
+use std::ops::Range;
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::Rules;
+use crate::model::{Screen, text};
+
+/// A box with more than this below it has scrolled away, and takes no input.
+const FOOTER_ROWS: usize = 14;
+
+/// How many of the last rows are searched for a sidebar's mark.
+const SIDEBAR_MARK_ROWS: usize = 3;
+
+pub struct Input {
+    /// Borders included.
+    pub rows: Range<usize>,
+    /// The rows that can hold a draft.
+    typed: Range<usize>,
+}
+
+/// The part of a conversation above the input box or a dialog, as the text of each block.
+pub struct Conversation {
+    /// Without any status block.
+    pub blocks: Vec<String>,
+    /// The status blocks that no other block follows.
+    pub status: Vec<String>,
+}
+
+impl Rules {
+    /// A screen's rows, less the sidebar and the blank ones at its end.
+    pub(super) fn main_rows<'a>(&self, screen: &'a Screen) -> Vec<&'a str> {
+        let used = screen.rows.iter().rposition(|row| !row.is_empty()).map_or(0, |last| last + 1);
+        let rows = screen.rows[..used].iter();
+        let mark = |row: &String| Some(row[..self.sidebar.find(row)?.start()].width());
+        match rows.clone().rev().take(SIDEBAR_MARK_ROWS).find_map(mark) {
+            Some(column) => rows.map(|row| left_of(column, row).trim_end()).collect(),
+            None => rows.map(String::as_str).collect(),
+        }
+    }
+
+    /// Only the last prompt can be the live one, and everything around it has to fit.
+    pub(super) fn find_input(&self, rows: &[&str]) -> Option<Input> {
+        let last = rows.iter().rposition(|row| self.prompt.matches(row))?;
+        let is_framed = |row: &&&str| self.side.matches(row) && self.prompt.matches(row);
+        let start = last - rows[..last].iter().rev().take_while(is_framed).count();
+        let top = match self.border.is_given() {
+            true => (0..start).rev().take(self.header_rows + 1).find(|at| self.border.matches(rows[*at]))?,
+            false => start,
+        };
+        let below = self.border_below.or(&self.border);
+        let is_inside = |row: &&&str| match below.is_given() {
+            true => !below.matches(row) && (row.is_empty() || row.starts_with(' ') || self.side.matches(row)),
+            false => row.starts_with(' '),
+        };
+        let mut end = last + 1 + rows[last + 1..].iter().take_while(is_inside).count();
+        if below.is_given() && !below.matches(rows.get(end)?) {
+            return None;
+        }
+        let (bottom, most) = if below.is_given() { (end + 1, FOOTER_ROWS) } else { (end, 0) };
+        let footer = &rows[bottom..];
+        if footer.len() > self.footer_rows.unwrap_or(most) || footer.iter().any(|it| self.border.matches(it))
+        {
+            return None;
+        }
+        if self.caption.is_given() {
+            let gap = (start..end).rfind(|at| self.side.remove_from(rows[*at]).trim().is_empty())?;
+            self.caption.find(&self.join(&rows[gap + 1..end]))?;
+            end = gap;
+        }
+        Some(Input { rows: top..bottom, typed: start..end })
+    }
+
+    /// A digest of what the box holds, which is the same at any width.
+    pub(super) fn draft(&self, screen: &Screen, rows: &[&str], input: &Input) -> Option<u64> {
+        let typed = input.typed.clone().map(|at| {
+            let row = left_of(rows[at].width(), screen.solid_row(at));
+            self.side.remove_from(&self.prompt.remove_from(row)).into_owned()
+        });
+        let typed = text::one_line(&typed.collect::<Vec<_>>().join(" "));
+        (!typed.is_empty() && !self.hint.matches(&typed)).then(|| text::digest(typed.replace(' ', "")))
+    }
+
+    pub(super) fn conversation(&self, mut rows: &[&str]) -> Conversation {
+        if let [rest @ .., last] = rows
+            && self.notice.matches(last)
+        {
+            rows = rest;
+        }
+        let begins = |row: &str| match self.block.is_given() {
+            true => self.block.matches(row),
+            false => row.starts_with(|c| c != ' '),
+        };
+        let goes_on = |row: &&str, next: &&str| match (self.side.matches(row), self.side.matches(next)) {
+            (false, false) => !begins(next),
+            (was_framed, is_framed) => was_framed && is_framed,
+        };
+        let texts = rows.chunk_by(goes_on).map(|rows| self.block_text(rows));
+        let mut conversation = Conversation { blocks: Vec::new(), status: Vec::new() };
+        for text in texts.filter(|text| text.contains(char::is_alphanumeric)) {
+            if self.status.matches(&text) {
+                conversation.status.push(text);
+            } else {
+                conversation.status.clear();
+                conversation.blocks.push(text);
+            }
+        }
+        conversation
+    }
+
+    /// Keeps how the block begins, which tells whose it is: its frame's side, or one space if indented.
+    fn block_text(&self, rows: &[&str]) -> String {
+        let first = rows.iter().find(|row| !row.is_empty()).unwrap_or(&"");
+        match self.side.find(first) {
+            Some(side) => format!("{} {}", side.as_str().trim(), self.join(rows)),
+            None if first.starts_with(' ') => format!(" {}", self.join(rows)),
+            None => self.join(rows),
+        }
+    }
+
+    /// One line for each paragraph, so that a pattern matches wherever the rows wrap.
+    pub(super) fn join(&self, rows: &[&str]) -> String {
+        let rows: Vec<_> = rows.iter().map(|row| text::one_line(&self.side.remove_from(row))).collect();
+        let paragraphs = rows.split(String::is_empty).filter(|rows| !rows.is_empty());
+        paragraphs.map(|rows| rows.join(" ")).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn left_of(column: usize, row: &str) -> &str {
+    let mut width = 0;
+    let is_past = |c: char| {
+        width += c.width().unwrap_or(0);
+        width > column
+    };
+    row.split(is_past).next().unwrap_or(row)
+}
