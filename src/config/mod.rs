@@ -80,6 +80,9 @@ pub fn resolve(command: &[String], placement: Placement, layers: &[&Layer]) -> S
     if is_unset("restart") && !cli.converses() && placement != Placement::Background {
         settings.restart = Restart::Never;
     }
+    if is_unset("limit_wait") && placement == Placement::Pipes {
+        settings.limit_wait = Some(std::time::Duration::from_mins(15));
+    }
     if is_unset("probe") && cli.redraws() && settings.terminal && !cli.is_headless(command) {
         settings.probe = Probe::Redraw;
     }

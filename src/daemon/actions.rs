@@ -7,7 +7,7 @@ use crate::install;
 use crate::kinds::{self, Invocation};
 use crate::model::{Event, Fact, Name, Probe, RunId, Size};
 use crate::policy::{Action, Opening, Stroke};
-use crate::protocol::keeper::{Capture, Care, Command, Input, Launch};
+use crate::protocol::keeper::{Capture, Care, Command, Headless, Input, Launch};
 
 /// How many of an agent's latest events go with its evidence.
 pub const EVENTS_IN_EVIDENCE: u32 = 40;
@@ -35,6 +35,7 @@ impl Core {
                 }
                 Command::Capture { ticket, capture }
             }
+            Action::KillKeeper => return entry.record.kill_keeper(),
             Action::Sweep { run, process } => {
                 let (home, care) = (self.home.clone(), Care::from(settings));
                 return drop(tokio::spawn(tasks::sweep(
@@ -91,6 +92,10 @@ impl Core {
             terminal: settings.terminal.then(|| spec.foreground.unwrap_or(Size::DETACHED)),
             await_viewer: std::mem::take(awaits_viewer) || (has_pipes_out && matches!(link, Link::Absent)),
             watch_screen: settings.terminal && cli.converses(),
+            headless: (record.agent.is_headless()).then(|| Headless {
+                kind: settings.kind,
+                is_one_document: cli.prints_one_document(&spec.command),
+            }),
             watchdog: (settings.probe == Probe::Watchdog).then_some(settings.probe_timeout),
             care: Care::from(settings),
         };

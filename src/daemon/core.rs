@@ -14,7 +14,7 @@ use super::{Handle, Input, log};
 use crate::config::{Config, DaemonSettings};
 use crate::home::Home;
 use crate::model::{Identity, Name};
-use crate::policy::{Action, Agent, HouseRules, Now, Observation, Slots};
+use crate::policy::{self, Action, Agent, HouseRules, Now, Observation, Ruling, Slots};
 use crate::protocol::keeper::Report;
 use crate::spool::{self, Spool};
 use crate::store::Store;
@@ -57,6 +57,7 @@ impl Core {
             if is_caught_up {
                 self.fire_timers();
             }
+            self.review_incidents();
             self.prune();
             self.commit();
             if self.stopping {
@@ -115,7 +116,17 @@ impl Core {
         self.sweep_if_due();
     }
 
+    fn review_incidents(&mut self) {
+        for ruling in policy::review_incidents(self.agents.values().map(Entry::agent), self.now.at) {
+            match ruling {
+                Ruling::Assign(name, role) => self.change(&name, |agent, now| agent.assign(role, now)),
+                Ruling::Record(fact) => self.record(None, None, &fact),
+            }
+        }
+    }
+
     pub fn observe(&mut self, name: &Name, observation: Observation) {
+        let observation = self.dated(name, observation);
         self.change(name, |agent, now| agent.observe(observation, now));
     }
 
@@ -129,7 +140,12 @@ impl Core {
     /// Runs the policy and queues what it asks for. False if there is no such agent.
     pub fn apply(&mut self, name: &Name, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) -> bool {
         let DaemonSettings { subagent_stale, orphan_age, .. } = self.config.daemon;
-        let house = HouseRules { subagent_stale, orphan_age, first_sweep: self.first_sweep() };
+        let house = HouseRules {
+            subagent_stale,
+            orphan_age,
+            first_sweep: self.first_sweep(),
+            tells_of_finishing: false,
+        };
         let Some(Entry { record, deadline, .. }) = self.agents.get_mut(name) else { return false };
         record.agent.set_house_rules(house);
         let before = record.agent.fingerprint();

@@ -6,10 +6,9 @@ use super::batch::crash_point;
 use super::core::Core;
 use super::record::{Entry, Link, Record};
 use super::{log, tasks};
-use crate::kinds;
 use crate::model::Name;
 use crate::policy::Observation;
-use crate::protocol::keeper::{Command, FromKeeper, Glimpse, Hello, NotStarted, Numbered, Report, ToKeeper};
+use crate::protocol::keeper::{Command, FromKeeper, Hello, NotStarted, Numbered, Report, ToKeeper};
 use crate::sys::process::{self, Signal};
 use crate::sys::spawn;
 
@@ -21,6 +20,15 @@ impl Record {
     /// Whether the keeper is on its way out, and so is no use for a run or a viewer.
     pub fn is_closing(&self) -> bool {
         self.closing || self.close_index().is_some()
+    }
+
+    /// Continues a keeper that a stray signal may have stopped, and that would hear no command.
+    fn rouse_keeper(&self) {
+        self.keeper.as_ref().map(|keeper| process::signal(keeper, Signal::CONT));
+    }
+
+    pub fn kill_keeper(&self) {
+        self.keeper.as_ref().map(|keeper| process::signal(keeper, Signal::KILL));
     }
 
     pub fn has_launch(&self) -> bool {
@@ -43,8 +51,12 @@ impl Core {
         let Some(Entry { record, link, .. }) = self.agents.get_mut(name) else { return };
         match link {
             Link::Absent if record.has_launch() => self.open_link(name, true),
-            Link::Absent | Link::Opening(_) => {}
+            Link::Absent => {}
+            Link::Opening(_) => record.rouse_keeper(),
             Link::Open { to_keeper, sent, acknowledged, .. } => {
+                if *sent < record.last_command {
+                    record.rouse_keeper();
+                }
                 for (id, command) in record.outbox.iter().filter(|(id, _)| id > sent) {
                     let _ = to_keeper.send(ToKeeper::Command { id: *id, command: command.clone() });
                 }
@@ -61,13 +73,7 @@ impl Core {
         match message {
             FromKeeper::Hello(hello) => self.greet(name, hello),
             FromKeeper::Report(report) => self.take_report(name, report),
-            FromKeeper::Glimpse(Glimpse { run, vitals, screen }) => {
-                // Not stored for its own sake: the keeper sends another to the next daemon.
-                self.apply(name, |agent, now| {
-                    let reading = screen.map(|screen| kinds::read(agent.spec().settings.kind, &screen));
-                    agent.observe(Observation::Glimpse { run, vitals: Box::new(vitals), reading }, now)
-                });
-            }
+            FromKeeper::Glimpse(glimpse) => self.take_glimpse(name, glimpse),
             _ => {}
         }
     }
@@ -108,6 +114,12 @@ impl Core {
                 let mut applied = record.outbox.extract_if(.., |(held, _)| *held <= id);
                 record.closing |=
                     applied.by_ref().filter(|(_, command)| matches!(command, Command::Close(_))).count() > 0;
+            }
+            Report::LastWords { run, exit, lines, stdout, stderr } => {
+                self.batch.touch(name);
+                self.catch_up_with_spool();
+                self.take_lines(name, &run, lines);
+                return self.take_last_words(name, run, exit, &stdout, &stderr);
             }
             // Whether that was a quit is in the hooks that came before it.
             Report::Exited { .. } | Report::Cleared { .. } => self.catch_up_with_spool(),

@@ -11,6 +11,7 @@ mod http;
 mod intake;
 mod link;
 mod orphans;
+mod reading;
 mod record;
 mod recovery;
 mod requests;

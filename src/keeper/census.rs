@@ -44,6 +44,9 @@ impl Census {
 impl Keeper {
     /// Only activity leads to a count, so that an idle agent never wakes its keeper.
     pub(super) fn note_activity(&mut self) {
+        if self.gauges.due.is_none() {
+            self.plan_reading();
+        }
         let Some(census) = &mut self.census else { return };
         census.is_active = true;
         census.due.get_or_insert_with(|| {

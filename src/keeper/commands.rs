@@ -8,16 +8,13 @@ use super::errand::{Errand, Purpose};
 use super::run::Run;
 use crate::evidence;
 use crate::model::{Exit, Probe, RunId, Size};
-use crate::policy::sparing::reason_to_spare;
 use crate::protocol::keeper::{
     Capture, Care, Command, Evidence, FromKeeper, Halt, Input, Judged, Probed, Report,
 };
-use crate::sys::{process, spawn};
+use crate::sys::spawn;
 
 /// Long enough for a program to see both sizes rather than no change.
 const RESIZE_HOLD: Duration = Duration::from_millis(60);
-
-const WEIGH_EVERY: Duration = Duration::from_secs(2);
 
 impl Keeper {
     pub(super) fn obey(&mut self, id: u64, command: Command) {
@@ -58,24 +55,8 @@ impl Keeper {
     pub(super) fn configure(&mut self, care: Care) {
         self.log.limit = care.log_limit;
         self.tell_viewers(&FromKeeper::Attached { detach_key: care.detach_key });
-        self.timers.weigh = Some(Instant::now() + WEIGH_EVERY).filter(|_| care.weighs);
         self.care = care;
-    }
-
-    /// Measures the run's tree. What would outlive a restart is left out, since a restart could not help.
-    pub(super) fn weigh(&mut self) {
-        self.timers.weigh = Some(Instant::now() + WEIGH_EVERY);
-        let Some(run) = self.run.as_mut().filter(|run| run.exit.is_none()) else { return };
-        let mut memory = 0;
-        process::descendants(std::process::id(), |found| {
-            let is_errand = self.errands.iter().any(|errand| errand.pid == found.pid());
-            let is_spared = || reason_to_spare(&found.name, &found.arguments(), &self.care.keep).is_some();
-            let counts = found.is(&run.process) || !(is_errand || is_spared());
-            memory += if counts { found.share_of_memory() } else { 0 };
-            counts
-        });
-        run.vitals.memory = memory;
-        self.uplink.note_change();
+        self.plan_reading();
     }
 
     fn live(&self, id: &RunId) -> Option<&Run> {

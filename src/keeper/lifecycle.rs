@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use super::Keeper;
 use super::census::Census;
 use super::emulator::Emulator;
+use super::gauges::Gauges;
 use super::run::Run;
+use super::transcript::Transcript;
 use crate::lock::Lock;
 use crate::model::{Exit, Screen, Size};
 use crate::output::Tail;
@@ -60,7 +62,8 @@ impl Keeper {
                 let lock = Lock { process: process.clone(), run: id.clone(), started_at: Timestamp::now() };
                 // On a full disk the agent reads as stopped, which is better than its not running.
                 let _ = lock.write(&self.dir.running_lock());
-                self.run = Some(run);
+                (self.run, self.gauges) = (Some(run), Gauges::default());
+                self.plan_reading();
                 self.uplink.start_over();
                 self.report(Report::Started { run: id, process });
             }
@@ -160,7 +163,9 @@ impl Keeper {
         run.exit = Some(exit);
         let id = run.launch.run.clone();
         let (since_keys, fed) = (run.last_keys.map(|(at, _)| at.elapsed()), run.fed);
+        let last_words = run.transcript.as_mut().map(|transcript| transcript.last_words(id.clone(), exit));
         self.ended = Some((id.clone(), exit, screen));
+        last_words.into_iter().for_each(|report| self.report(report));
         self.report(Report::Exited { run: id, exit, since_keys, fed });
         self.end_run();
     }
@@ -205,6 +210,7 @@ impl Keeper {
             census.close(&self.dir);
         }
         let _ = std::fs::remove_file(self.dir.running_lock());
+        self.document = run.transcript.map(Transcript::into_document).unwrap_or_default();
         let leftovers = run.ending.map(Ending::leftovers).unwrap_or_default();
         self.report(Report::Cleared { run: run.launch.run, leftovers });
         self.tell_viewers(&FromKeeper::RunEnded);

@@ -7,12 +7,14 @@ mod census;
 mod commands;
 mod emulator;
 mod errand;
+mod gauges;
 mod lifecycle;
 mod modes;
 mod notify;
 mod peer;
 mod run;
 mod traffic;
+mod transcript;
 mod uplink;
 mod viewers;
 
@@ -26,6 +28,7 @@ use anyhow::{Context, Result};
 use self::census::Census;
 use self::emulator::Emulator;
 use self::errand::Errand;
+use self::gauges::Gauges;
 use self::peer::{Peer, Role};
 use self::run::Run;
 use self::uplink::Uplink;
@@ -62,6 +65,9 @@ struct Keeper {
     census: Option<Census>,
     /// The last run to end, for a crash to be written up after the next has started.
     ended: Option<(RunId, Exit, Screen)>,
+    gauges: Gauges,
+    /// What the last run printed, if that is to be passed on only when no other follows.
+    document: Vec<u8>,
     /// A launch that waits for `run` to attach.
     awaited: Option<Launch>,
     errands: Vec<Errand>,
@@ -84,7 +90,6 @@ struct Timers {
     await_viewer: Option<Instant>,
     /// When to undo the redraw probe's resize.
     restore_size: Option<Instant>,
-    weigh: Option<Instant>,
     /// When to look at a tree that is being ended, and whether the last look found it gone.
     step: Option<(Instant, bool)>,
 }
@@ -110,6 +115,8 @@ pub fn keep(home: Home, name: Name) -> Result<()> {
         run: None,
         census: None,
         ended: None,
+        gauges: Gauges::default(),
+        document: Vec::new(),
         awaited: None,
         errands: Vec::new(),
         peers: Vec::new(),
@@ -204,11 +211,12 @@ impl Keeper {
     }
 
     fn next_deadline(&self) -> Option<Instant> {
-        let Timers { unclaimed, await_viewer, restore_size, weigh, step } = self.timers;
+        let Timers { unclaimed, await_viewer, restore_size, step } = self.timers;
         let can_glimpse = self.peers.iter().any(|peer| peer.role == Role::Daemon && !peer.has_unsent());
         let glimpse = self.uplink.glimpse_due().filter(|_| can_glimpse);
         let census = self.census.as_ref().and_then(|census| census.due);
-        let own = [census, unclaimed, await_viewer, restore_size, weigh, step.map(|(at, _)| at), glimpse];
+        let own =
+            [census, unclaimed, await_viewer, restore_size, self.gauges.due, step.map(|(at, _)| at), glimpse];
         own.into_iter().chain(self.errands.iter().map(|errand| errand.deadline)).flatten().min()
     }
 
@@ -227,8 +235,8 @@ impl Keeper {
         if let Some((_, was_gone)) = self.timers.step.take_if(|(at, _)| is_due(at)) {
             self.step_ending(was_gone);
         }
-        if self.timers.weigh.take_if(is_due).is_some() {
-            self.weigh();
+        if self.gauges.due.take_if(is_due).is_some() {
+            self.read_gauges(now);
         }
         self.take_census(now);
         self.abandon_overdue_errands(now);

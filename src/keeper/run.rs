@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use super::notify::NotifySocket;
+use super::transcript::Transcript;
 use crate::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
 use crate::model::{Exit, Identity, Name};
 use crate::protocol::frame::Channel;
@@ -34,6 +35,7 @@ pub struct Run {
     pub stdin: Option<File>,
     pub outputs: Vec<(Channel, File)>,
     pub fed: bool,
+    pub transcript: Option<Transcript>,
     /// When a person last typed, and whether that was Ctrl-Z.
     pub last_keys: Option<(Instant, bool)>,
     /// It has had the terminal in raw mode, as a full-screen program does.
@@ -110,6 +112,7 @@ impl Run {
             exit: None,
             ending: None,
             fed: false,
+            transcript: launch.headless.map(Transcript::new),
             last_keys: None,
             was_raw: false,
             launch,

@@ -10,10 +10,13 @@ use crate::protocol::frame::Channel;
 /// With this much input waiting, viewers are not read and query replies are dropped.
 const MOST_INPUT: usize = 1 << 20;
 
+/// The most output that is read, or passed on, in one piece.
+pub const CHUNK: usize = 32 << 10;
+
 impl Keeper {
     /// Reads once from each source. True if any had something.
     pub(super) fn read_output(&mut self) -> bool {
-        let mut buffer = [0; 32 * 1024];
+        let mut buffer = [0; CHUNK];
         let mut any = false;
         if let Some(Ok(count @ 1..)) = self.pty.as_ref().map(|pty| (&pty.master).read(&mut buffer)) {
             any = true;
@@ -53,7 +56,13 @@ impl Keeper {
             // Kept until the run ends, so that a gap is reported however short it was.
             run.vitals.log_error = run.vitals.log_error.take().or(log_error.map(|error| error.to_string()));
         }
-        self.show(channel, bytes);
+        match self.run.as_mut().and_then(|run| run.transcript.as_mut()) {
+            Some(transcript) => {
+                let passed_on = transcript.take(channel, bytes);
+                passed_on.chunks(CHUNK).for_each(|chunk| self.show(channel, chunk));
+            }
+            None => self.show(channel, bytes),
+        }
         self.note_activity();
         self.uplink.note_change();
     }
@@ -97,6 +106,7 @@ impl Keeper {
             run.fed |= self.input.len() < waiting;
             if is_closed || (self.input.is_empty() && !fed_by_run) {
                 run.stdin = None;
+                self.uplink.note_change();
             }
         }
     }

@@ -26,6 +26,7 @@ pub struct Uplink {
     changed: Option<(Instant, Instant)>,
     last_glimpse: Option<Instant>,
     shown: Option<Screen>,
+    last_line: u64,
 }
 
 impl Uplink {
@@ -39,6 +40,7 @@ impl Uplink {
             changed: None,
             last_glimpse: None,
             shown: None,
+            last_line: 0,
         }
     }
 
@@ -55,9 +57,9 @@ impl Uplink {
         self.changed = Some((self.changed.map_or(now, |(first, _)| first), now));
     }
 
-    /// Makes the next glimpse carry the screen, changed or not.
+    /// Makes the next glimpse carry the screen and the latest lines, changed or not.
     pub fn start_over(&mut self) {
-        self.shown = None;
+        (self.shown, self.last_line) = (None, 0);
         self.note_change();
     }
 
@@ -118,7 +120,14 @@ impl Keeper {
         if screen.is_some() {
             self.uplink.shown.clone_from(&screen);
         }
-        let glimpse = Glimpse { run: run.launch.run.clone(), vitals: run.vitals.clone(), screen };
+        let mut lines = Vec::new();
+        if let Some(transcript) = &run.transcript {
+            (run.vitals.has_printed, run.vitals.takes_input) =
+                (transcript.has_printed(), run.stdin.is_some());
+            lines = transcript.lines_after(self.uplink.last_line);
+            self.uplink.last_line = lines.last().map_or(self.uplink.last_line, |line| line.number);
+        }
+        let glimpse = Glimpse { run: run.launch.run.clone(), vitals: run.vitals.clone(), screen, lines };
         if let Some(daemon) = self.daemon() {
             daemon.send(&FromKeeper::Glimpse(glimpse));
         }

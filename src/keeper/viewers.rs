@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::Keeper;
 use super::peer::{Peer, Role};
+use super::traffic::CHUNK;
 use crate::model::Size;
 use crate::protocol::frame::{Channel, Frame};
 use crate::protocol::keeper::{FromKeeper, Halt, ToKeeper};
@@ -187,6 +188,9 @@ impl Keeper {
             peer.send(&FromKeeper::Undo(self.undo.clone()));
         }
         if let Some(farewell) = self.closing.take().flatten() {
+            std::mem::take(&mut self.document)
+                .chunks(CHUNK)
+                .for_each(|chunk| self.show(Channel::Stdout, chunk));
             self.tell_viewers(&FromKeeper::Closed(farewell));
         }
     }

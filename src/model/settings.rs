@@ -60,6 +60,12 @@ pub struct Settings {
     pub max_runtime: Option<Duration>,
     #[serde(with = "bytes")]
     pub max_memory: Option<u64>,
+    #[serde(with = "super::units::optional")]
+    pub limit_wait: Option<Duration>,
+    #[serde(with = "length")]
+    pub limit_grace: Duration,
+    #[serde(with = "count")]
+    pub loop_repeats: Option<u32>,
     pub probe: Probe,
     #[serde(with = "period")]
     pub probe_interval: Duration,
@@ -101,6 +107,9 @@ impl Default for Settings {
             silence_timeout: None,
             max_runtime: None,
             max_memory: None,
+            limit_wait: None,
+            limit_grace: minutes(3),
+            loop_repeats: Some(5),
             probe: Probe::Off,
             probe_interval: seconds(10),
             probe_timeout: seconds(30),
@@ -138,6 +147,9 @@ impl Settings {
         })?;
         if text::one_line(&changed.nudge).is_empty() {
             return Err("`nudge`: it cannot be empty".into());
+        }
+        if changed.loop_repeats.is_some_and(|repeats| !(2..=100).contains(&repeats)) {
+            return Err("`loop_repeats`: expected 2 to 100, or `off`".into());
         }
         *self = changed;
         Ok(())

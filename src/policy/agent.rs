@@ -30,6 +30,10 @@ pub(super) enum Stage {
         wish: Wish,
         why: String,
     },
+    /// A headless run has exited at a usage limit.
+    Limited {
+        why: String,
+    },
     Ended {
         phase: Phase,
         why: String,
@@ -46,8 +50,11 @@ impl Agent {
     /// Runs `change`, then whatever follows from the new state.
     pub(super) fn step(&mut self, now: Now, change: impl FnOnce(&mut Stage, &mut Step)) -> Vec<Action> {
         let mut step = Step { life: &mut self.life, now: now.at, wall: now.wall, actions: Vec::new() };
+        step.read_clocks();
         change(&mut self.stage, &mut step);
         self.stage.advance(&mut step);
+        let is_drawing = self.stage.is_drawing_dialog(step.life);
+        step.raise_owed_alert(is_drawing);
         step.actions
     }
 
@@ -74,6 +81,16 @@ impl Agent {
                 Some(run) => run.hear(heard, step),
                 None => step.correct_subagent(&heard),
             },
+            Observation::Line { run, number, heard } => {
+                if let Some(run) = stage.run(&run) {
+                    run.hear_line(number, heard, step);
+                }
+            }
+            Observation::LastWords { run, failure } => {
+                if let Some(run) = stage.run(&run) {
+                    run.take_last_words(failure, step);
+                }
+            }
             Observation::Linked { run } => {
                 step.life.linked = true;
                 match run {
@@ -101,7 +118,7 @@ impl Agent {
         self.step(now, |stage, step| {
             if matches!(stage, Stage::Ended { .. }) {
                 step.begin_anew();
-                step.life.tether = Tether::default();
+                (step.life.tether, step.life.paused) = (Tether::default(), None);
                 stage.launch(Wish::Resume(prompt), true, step);
             }
         })
@@ -141,7 +158,9 @@ impl Agent {
             });
             match stage {
                 Stage::Live(run) => run.end(Intent::Stop { why }, step),
-                Stage::Backoff { .. } => stage.finish(Phase::Stopped, why, None, step),
+                Stage::Backoff { .. } | Stage::Limited { .. } => {
+                    stage.finish(Phase::Stopped, why, None, step)
+                }
                 Stage::Ended { .. } => {}
             }
         })
@@ -155,7 +174,7 @@ impl Agent {
                 Stage::Live(run) => {
                     run.end(Intent::Replace { wish, why: "a person asked for it".into() }, step)
                 }
-                Stage::Backoff { .. } | Stage::Ended { .. } => {
+                Stage::Backoff { .. } | Stage::Limited { .. } | Stage::Ended { .. } => {
                     step.begin_anew();
                     stage.launch(wish, true, step);
                 }
@@ -185,7 +204,9 @@ impl Agent {
     pub fn may_send(&self, now: Moment) -> Result<(), Unsafe> {
         match &self.stage {
             Stage::Live(run) => run.may_begin_typing(&self.life, now),
-            Stage::Backoff { .. } => Err(Unsafe::new("it is waiting to restart", Outlook::Lasting)),
+            Stage::Backoff { .. } | Stage::Limited { .. } => {
+                Err(Unsafe::new("it is waiting to restart", Outlook::Lasting))
+            }
             Stage::Ended { .. } => Err(Unsafe::new("it is not running", Outlook::Final)),
         }
     }
@@ -242,7 +263,12 @@ impl Agent {
 
     /// Differs after a glimpse that caused no action and has to be stored all the same.
     pub fn fingerprint(&self) -> impl PartialEq + use<> {
-        (self.life.probes.misses, self.life.tether.released, self.life.tether.lost_at)
+        let Life { probes, tether, conversation, .. } = &self.life;
+        (probes.misses, tether.released, tether.lost_at, conversation.cut_short, conversation.session.clone())
+    }
+
+    pub fn is_headless(&self) -> bool {
+        self.life.traits.headless
     }
 
     pub fn was_downed(&self) -> bool {
@@ -288,10 +314,15 @@ impl Stage {
         }
     }
 
+    pub fn is_drawing_dialog(&self, life: &Life) -> bool {
+        matches!(self, Self::Live(run) if run.is_drawing_dialog(life))
+    }
+
     fn advance(&mut self, step: &mut Step) {
         match self {
             Self::Live(run) => run.advance(step),
             Self::Backoff { why, .. } => _ = step.enter(Phase::Backoff, Some(why.clone())),
+            Self::Limited { why } => _ = step.enter(Phase::Limited, Some(why.clone())),
             Self::Ended { phase, why } => _ = step.enter(*phase, Some(why.clone())),
         }
     }

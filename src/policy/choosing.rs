@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 #[serde(default)]
 pub(super) struct Choosing {
     choice: Option<Choice>,
-    /// Counts the choices made, so that the same question asked again has another id.
+    /// Counts the dialogs that have been answered, so that the same question asked again has another id.
     made: u64,
 }
 
@@ -43,6 +43,10 @@ struct Choice {
 impl Choosing {
     pub fn is_done(&self) -> bool {
         self.choice.is_none()
+    }
+
+    pub fn note_closed(&mut self) {
+        self.made += 1;
     }
 
     pub fn due(&self) -> Option<Moment> {

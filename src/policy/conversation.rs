@@ -24,6 +24,8 @@ pub(super) struct Conversation {
     pub cut_short: bool,
     /// The latest prompt, unless that is the one it was started with.
     pub last_prompt: Option<String>,
+    /// A prompt that a person gave to `start`, until a run has picked it up.
+    pub untaken: Option<String>,
     pub last_turn: Option<LastTurn>,
 }
 
@@ -33,6 +35,8 @@ pub(super) struct Conversation {
 pub(super) enum Wish {
     /// Carry on, with a person's prompt if there is one.
     Resume(Option<String>),
+    /// Carry on, with these words in place of the nudge.
+    Advise(String),
     /// Give the conversation up, but not its task.
     Salvage,
     /// Start from the very beginning.
@@ -48,10 +52,21 @@ impl Conversation {
 impl Step<'_> {
     /// Settles which conversation the next run opens. True if the run will begin with a prompt.
     pub fn open(&mut self, wish: Wish) -> (Opening, bool) {
-        let (session, traits, nudge) = (self.new_session(), self.life.traits, self.settings().nudge.clone());
-        let conversation = &mut self.life.conversation;
+        let (session, mut nudge) = (self.new_session(), self.settings().nudge.clone());
+        let (traits, conversation) = (&self.life.traits, &mut self.life.conversation);
+        let wish = match wish {
+            Wish::Advise(advice) => {
+                nudge = advice;
+                Wish::Resume(None)
+            }
+            Wish::Resume(prompt) => {
+                conversation.untaken = prompt.or(conversation.untaken.take());
+                Wish::Resume(conversation.untaken.clone())
+            }
+            wish => wish,
+        };
         // A headless CLI does nothing without a prompt.
-        let must_go_on = conversation.cut_short || traits.headless;
+        let must_go_on = conversation.cut_short || conversation.untaken.is_some() || traits.headless;
         let task = match wish {
             _ if !traits.converses => return (Opening::AsAsked { session }, false),
             Wish::Resume(prompt) if conversation.is_resumable() => {
@@ -77,10 +92,11 @@ impl Step<'_> {
             Wish::Resume(None) | Wish::Salvage if must_go_on => {
                 Task::Handover(conversation.last_prompt.clone())
             }
-            Wish::Resume(None) | Wish::Salvage => Task::None,
+            Wish::Resume(None) | Wish::Advise(_) | Wish::Salvage => Task::None,
             Wish::Over => {
                 (conversation.last_prompt, conversation.cut_short, conversation.ever_prompted) =
                     (None, false, false);
+                conversation.untaken = None;
                 Task::Original
             }
         };

@@ -1,4 +1,4 @@
-//! How runs begin and end: what is a quit, what is a crash, and when to give up.
+//! How runs begin and end.
 
 use std::time::Duration;
 
@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::Stage;
 use super::conversation::Wish;
-use super::life::Step;
+use super::life::{Life, Step};
+use super::restarts::Verdict;
 use super::run::Run;
-use super::{Action, FailureKind, Moment, Opening};
-use crate::model::units::show_length;
-use crate::model::{Exit, Fact, Identity, Leftover, Phase, Remedy, Restart, RunId, Trouble, text};
+use super::{Action, Moment, Opening};
+use crate::model::{Exit, Fact, Identity, Leftover, Phase, Remedy, RunId, Topic, text};
 use crate::protocol::keeper::{Command, Farewell, NotStarted};
 
 /// An exit this soon after a person's key is that person's doing.
 const QUIT_WINDOW: Duration = Duration::from_secs(5);
 
-/// After this many restarts with no turn completed, the conversation itself is the suspect.
-const FRUITLESS_RESTARTS: u32 = 2;
+/// How much longer than `stop_timeout` a keeper may take to end a run.
+const KEEPER_PATIENCE: Duration = Duration::from_mins(1);
 
 /// The exit code of `run` at a time limit.
 const TIMED_OUT: i32 = 124;
@@ -46,6 +46,11 @@ pub(super) enum Intent {
     OutOfTime {
         why: String,
     },
+    GiveUp {
+        why: String,
+    },
+    /// It has given its result, and is judged as if it had exited by itself.
+    Dismiss,
 }
 
 /// How a run's main process ended.
@@ -62,38 +67,19 @@ impl End {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Budget {
-    /// Since a person started it.
-    pub total: u32,
-    /// The restarts that are still within the window.
-    recent: Vec<Moment>,
-    /// Restarts since a turn was last completed,
-    fruitless: u32,
-    /// and whether one of those was a fresh start.
-    salvaged: bool,
-}
-
-impl Budget {
-    pub fn bore_fruit(&mut self) {
-        (self.fruitless, self.salvaged) = (0, false);
-    }
-}
-
-/// What an end calls for.
-enum Verdict {
-    Final(Phase, String),
-    Again { wish: Wish, why: String, crashed: bool },
-}
-
 impl Stage {
     pub fn launch(&mut self, wish: Wish, first: bool, step: &mut Step) {
         let id = step.new_run_id();
-        let (opening, prompted) = step.open(wish);
+        let (mut opening, prompted) = step.open(wish);
         let mut run = Run::new(id.clone(), step);
         (run.first, run.resumed) = (first, matches!(opening, Opening::Resume { .. }));
-        run.work.expects_prompt = prompted;
+        if let Opening::Resume { prompt, .. } = &mut opening
+            && step.life.traits.resumes_unprompted
+            && step.life.has_keyboard()
+        {
+            run.owed_prompt = prompt.take();
+        }
+        run.work.expects_prompt = prompted && run.owed_prompt.is_none();
         step.actions.push(Action::Launch { run: id, opening });
         *self = Self::Live(Box::new(run));
     }
@@ -128,6 +114,7 @@ impl Stage {
         // What `run` had piped in went with the keeper.
         let fed = step.life.spec.foreground.is_some() && !step.settings().terminal;
         run.exited(End::new(Exit::default(), None, fed), step);
+        run.ending_since = None;
         step.actions.push(Action::Sweep { run: run.id.clone(), process: run.process.clone() });
     }
 
@@ -136,12 +123,14 @@ impl Stage {
         let why = "the machine was restarted".to_owned();
         let is_tethered = step.life.spec.foreground.is_some() || step.life.spec.owner.is_some();
         match self {
-            Self::Live(run) if run.intent.is_none() && run.end.is_none() => {
+            Self::Live(run) if run.intent.is_none() && run.end.is_none() && !run.quit => {
                 let wish = Wish::Resume(None);
                 run.intent =
                     Some(if is_tethered { Intent::Stop { why } } else { Intent::Replace { wish, why } });
             }
-            Self::Backoff { .. } if is_tethered => self.finish(Phase::Stopped, why, None, step),
+            Self::Backoff { .. } | Self::Limited { .. } if is_tethered => {
+                self.finish(Phase::Stopped, why, None, step)
+            }
             _ => {}
         }
         self.lose_keeper(step);
@@ -172,7 +161,22 @@ impl Stage {
                 self.launch(wish, false, step);
             }
             Some(Intent::Recover { wish, why }) => {
-                self.follow(Verdict::Again { wish, why, crashed: false }, step)
+                self.follow(Verdict::Again { wish, why, trouble: None }, step)
+            }
+            Some(Intent::GiveUp { why }) => self.give_up(why, step),
+            Some(Intent::Dismiss) => {
+                let exit = Exit { code: Some(run.work.failure.is_some().into()), signal: None };
+                run.end.iter_mut().for_each(|end| end.exit = exit);
+                step.life.last_exit = Some(exit);
+                match run.verdict(step) {
+                    Verdict::Final(Phase::Done, _) => self.finish(
+                        Phase::Done,
+                        "it gave its result, and had to be made to exit".into(),
+                        None,
+                        step,
+                    ),
+                    verdict => self.follow(verdict, step),
+                }
             }
             None => {
                 let verdict = run.verdict(step);
@@ -181,81 +185,7 @@ impl Stage {
         }
     }
 
-    fn follow(&mut self, verdict: Verdict, step: &mut Step) {
-        let Self::Live(run) = self else { return };
-        let (wish, why, crashed) = match verdict {
-            Verdict::Again { why, .. } if step.settings().restart == Restart::Never => {
-                return self.finish(Phase::Failed, why, None, step);
-            }
-            Verdict::Again { wish, why, crashed } => (wish, why, crashed),
-            Verdict::Final(phase, why) => return self.finish(phase, why, None, step),
-        };
-        if crashed {
-            step.find_trouble(Trouble::Crashed, &why);
-        }
-        let write_up = (crashed && step.life.linked).then(|| (run.id.clone(), why.clone()));
-        match run.weigh(wish, why, step) {
-            Ok((wish, why)) => self.restart(wish, why, step),
-            Err(why) => self.give_up(why, step),
-        }
-        // The write-up goes after a launch, so as not to delay it, but before the keeper is closed.
-        if let Some((run, why)) = write_up {
-            let ticket = step.ticket();
-            step.life.write_up = Some((ticket, run));
-            let close =
-                step.actions.iter().position(|action| matches!(action, Action::Keeper(Command::Close(_))));
-            let capture = Action::Capture { ticket, reason: "crashed", why, dump: false };
-            step.actions.insert(close.unwrap_or(step.actions.len()), capture);
-        }
-    }
-
-    /// Starts the next run now or after a backoff, if the budget allows one.
-    fn restart(&mut self, wish: Wish, why: String, step: &mut Step) {
-        let (now, settings) = (step.now, step.settings().clone());
-        let recent = &mut step.life.budget.recent;
-        recent.retain(|at| now - *at < settings.restart_window);
-        // Past this many the delay no longer grows, so without a limit they need not be remembered.
-        recent.drain(..recent.len().saturating_sub(settings.restart_limit.unwrap_or(32) as usize));
-        let earlier = recent.len() as u32;
-        if !settings.recover {
-            return self.give_up(format!("{why}, and `recover` is off"), step);
-        }
-        if settings.restart_limit.is_some_and(|limit| earlier >= limit) {
-            let (restarts, window) =
-                (text::count(earlier as usize, "restart"), show_length(settings.restart_window));
-            return self.give_up(format!("{why}, after {restarts} in {window}"), step);
-        }
-        let delay = match earlier {
-            0 => Duration::ZERO,
-            _ => step
-                .jitter(settings.backoff.saturating_mul(1 << (earlier - 1).min(24)))
-                .min(settings.backoff_max),
-        };
-        let when = match (step.life.paused, delay.is_zero()) {
-            (Some(_), _) => " once it is unpaused".into(),
-            (None, true) => String::new(),
-            (None, false) => format!(" in {}", show_length(delay)),
-        };
-        step.command(Command::Notice(format!("{}: {why}; restarting{when}", step.life.spec.name)));
-        *self = Self::Backoff { until: now + delay, wish, why };
-        if when.is_empty() {
-            self.end_backoff(step);
-        }
-    }
-
-    pub fn end_backoff(&mut self, step: &mut Step) {
-        let Self::Backoff { wish, why, .. } = self.clone() else { return };
-        let budget = &mut step.life.budget;
-        budget.total += 1;
-        budget.recent.push(step.now);
-        match wish {
-            Wish::Salvage => step.remedy(Remedy::FreshStart, format!("{why}; its history is lost")),
-            _ => step.remedy(Remedy::Restart, why),
-        }
-        self.launch(wish, false, step);
-    }
-
-    fn give_up(&mut self, why: String, step: &mut Step) {
+    pub fn give_up(&mut self, why: String, step: &mut Step) {
         step.remedy(Remedy::GiveUp, &why);
         self.finish(Phase::Failed, why, None, step);
     }
@@ -277,7 +207,9 @@ impl Stage {
             && matches!(self, Self::Live(run) if run.intent.is_none())
             && step.life.trouble.is_none();
         let message = (!simply_ended).then(|| format!("{}: {why}", step.life.spec.name));
-        let code = code.or(step.life.last_exit.and_then(Exit::shell_code)).unwrap_or(125);
+        let last_code = step.life.last_exit.and_then(Exit::shell_code);
+        // Some CLIs exit 0 after an error, or when they are told to end.
+        let code = code.or(last_code.map(|code| code.max((phase == Phase::Failed).into()))).unwrap_or(125);
         step.command(Command::Close(Some(Farewell { code, message })));
         *self = Self::Ended { phase, why };
     }
@@ -294,6 +226,16 @@ impl Run {
         }
     }
 
+    pub fn keeper_due(&self, life: &Life) -> Option<Moment> {
+        Some(self.ending_since? + life.settings().stop_timeout + KEEPER_PATIENCE)
+    }
+
+    pub fn give_up_on_keeper(&mut self, step: &mut Step) {
+        self.ending_since = None;
+        step.alert(Topic::Trouble, "its keeper has not ended the run, and is replaced");
+        step.actions.push(Action::KillKeeper);
+    }
+
     pub fn exited(&mut self, end: End, step: &mut Step) {
         if self.end.is_none() {
             step.record(Fact::RunExited { code: end.exit.code, signal: end.exit.signal });
@@ -301,66 +243,6 @@ impl Run {
             self.end = Some(end);
             self.wind_down(step);
         }
-    }
-
-    /// Judges an end that sheepdog did not bring about.
-    fn verdict(&self, step: &Step) -> Verdict {
-        let Some(End { exit, after_keys, .. }) = self.end else { unreachable!("a cleared run has ended") };
-        let (traits, why) = (step.life.traits, format!("it {exit}"));
-        let again = |wish, why, crashed| Verdict::Again { wish, why, crashed };
-        if self.quit {
-            return Verdict::Final(Phase::Stopped, "a person quit it".into());
-        }
-        if after_keys && !exit.is_violent() {
-            let phase = if exit.is_success() { Phase::Done } else { Phase::Stopped };
-            return Verdict::Final(phase, format!("{why} at a person's keys"));
-        }
-        if exit.is_success() {
-            return match step.settings().restart {
-                Restart::Always if traits.headless => again(Wish::Over, why, false),
-                Restart::Always => again(Wish::Resume(None), why, false),
-                _ => Verdict::Final(Phase::Done, why),
-            };
-        }
-        let may_pass = self.work.failure.as_ref().is_some_and(|it| it.kind == FailureKind::Transient);
-        match (traits.converses && exit.is_own(), self.work.began) {
-            (true, false) if self.resumed => again(Wish::Salvage, format!("{why} instead of resuming"), true),
-            (true, false) if !step.life.conversation.ever_began => {
-                Verdict::Final(Phase::Failed, format!("{why} before its first conversation began"))
-            }
-            // Its own result stands: a restart would renew a spending cap that it has just hit.
-            (true, _) if traits.headless && !may_pass => Verdict::Final(Phase::Failed, why),
-            _ => again(Wish::Resume(None), why, true),
-        }
-    }
-
-    /// Decides whether a restart resumes or starts fresh, or says why there can be none.
-    fn weigh(&self, wish: Wish, why: String, step: &mut Step) -> Result<(Wish, String), String> {
-        let window = step.settings().restart_window;
-        let life = &mut *step.life;
-        // A long turn that was getting somewhere is not failing, however often it is cut short.
-        if self.work.progressed_at.is_some_and(|at| at - self.launched >= window) {
-            life.budget.bore_fruit();
-        }
-        let has_hung = self.intent.is_some() && life.trouble != Some(Trouble::OverMemory);
-        let is_suspect = life.traits.converses && (life.conversation.cut_short || has_hung);
-        let (wish, why) = match wish {
-            Wish::Resume(_)
-                if is_suspect && (life.budget.fruitless >= FRUITLESS_RESTARTS || life.budget.salvaged) =>
-            {
-                (Wish::Salvage, format!("{why}, with no turn completed since its last restart"))
-            }
-            wish => (wish, why),
-        };
-        let can_resume = wish != Wish::Salvage && life.traits.converses && life.conversation.is_resumable();
-        if self.end.as_ref().is_some_and(|end| end.fed) && !can_resume {
-            return Err(format!("{why}, and the input that was piped to it cannot be given again"));
-        }
-        if wish == Wish::Salvage && std::mem::replace(&mut life.budget.salvaged, true) {
-            return Err(format!("{why}; a fresh start did not help"));
-        }
-        life.budget.fruitless += u32::from(is_suspect);
-        Ok((wish, why))
     }
 }
 

@@ -17,7 +17,9 @@ impl Agent {
         let life = &self.life;
         let (run, detail) = match &self.stage {
             Stage::Live(run) => (Some(run), run.detail(life.phase, life)),
-            Stage::Backoff { why, .. } | Stage::Ended { why, .. } => (None, Some(why.clone())),
+            Stage::Backoff { why, .. } | Stage::Limited { why } | Stage::Ended { why, .. } => {
+                (None, Some(why.clone()))
+            }
         };
         let live = run.filter(|run| run.end.is_none());
         AgentView {
@@ -47,7 +49,7 @@ impl Agent {
             last_reply: life.probes.last_reply,
             last_force_kill: life.probes.last_kill.map(|(_, time)| time),
             memory: live.map(|run| run.vitals.memory).filter(|bytes| *bytes > 0),
-            reset_at: None,
+            reset_at: life.limit.as_ref().and_then(|limit| limit.reset_at),
             question: live.and_then(|run| run.open_question()),
             last_turn: life.conversation.last_turn.clone(),
         }
@@ -91,7 +93,9 @@ impl Agent {
                 let why = run.phase(life).map_or("its signals are in the middle of changing", |(_, why)| why);
                 (Some(&**run), why.to_owned())
             }
-            Stage::Backoff { why, .. } | Stage::Ended { why, .. } => (None, why.clone()),
+            Stage::Backoff { why, .. } | Stage::Limited { why } | Stage::Ended { why, .. } => {
+                (None, why.clone())
+            }
         };
         let mut timers = self.timers(now);
         timers.sort_by_key(|(_, at)| *at);
@@ -136,13 +140,18 @@ fn describe(timer: Timer, run: Option<&Run>, life: &Life) -> Option<(&'static st
         Timer::Warn => ("tool_warn", "save evidence and alert".into()),
         Timer::Stall => (run?.timeout(life)?.0, remedy()),
         Timer::Retry => ("error_backoff", remedy()),
+        Timer::Reset if run.is_none() => ("limit", "resume it".into()),
+        Timer::Reset => ("limit", "save evidence and have it go on".into()),
+        Timer::Exit => ("exit", "save evidence and end it, as it has given its result".into()),
+        Timer::Keeper => ("stop_timeout", "replace its keeper, which is not ending the run".into()),
         Timer::Hold => ("hold", "look again at the remedy that is held back".into()),
         Timer::SubagentStale => ("subagent_stale", "count its quietest subagent as ended".into()),
         Timer::Close => {
             ("orphan_age", format!("close it once its turn is over: {}", life.why_unreachable()?))
         }
         Timer::Forget => ("silence", "count it as ended".into()),
-        Timer::Ready | Timer::Settle | Timer::Capture | Timer::Typing => return None,
+        Timer::Ready | Timer::Settle | Timer::Closing | Timer::Capture | Timer::Typing => return None,
+        Timer::ClockCheck | Timer::Alert => return None,
     })
 }
 
@@ -173,10 +182,7 @@ impl Run {
                 None => "screen: no rule matches".into(),
             });
         }
-        signals.push(format!(
-            "progress: {}",
-            self.work.progressed_at.map_or("none seen in this run".into(), ago)
-        ));
+        signals.push(format!("progress: {}", self.progress.at.map_or("none seen in this run".into(), ago)));
         signals.push(match (&life.settings().probe, self.probing.has_answered) {
             (Probe::Off, _) => "probe: off".into(),
             (probe, true) => {
@@ -185,8 +191,11 @@ impl Run {
             (probe, false) => format!("probe: {probe}, never answered in this run, so it cannot kill"),
         });
         if let Some(pending) = &self.ladder.pending {
-            let obstacle =
-                self.obstacle(&pending.plan, life, now).unwrap_or("evidence is being saved".into());
+            let otherwise = match self.is_capturing() {
+                true => "evidence is being saved",
+                false => "other agents have the same trouble, and they are tried in turn",
+            };
+            let obstacle = self.obstacle(&pending.plan, life, now).unwrap_or(otherwise.into());
             signals.push(format!("remedy: held back, because {obstacle}"));
         }
         signals.iter().map(|signal| text::one_line(signal)).collect()

@@ -19,6 +19,10 @@ const CAPTURE_PATIENCE: Duration = Duration::from_secs(25);
 /// The waits before each nudge after an API error, in seconds. After the last comes a restart.
 const ERROR_WAITS: [u64; 5] = [5, 15, 30, 60, 120];
 
+pub(super) fn error_wait(tries: usize) -> Duration {
+    Duration::from_secs(ERROR_WAITS[tries.min(ERROR_WAITS.len() - 1)])
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Ladder {
@@ -47,6 +51,14 @@ pub(super) struct Pending {
 pub(super) enum Plan {
     /// Interrupt it if it is busy, then ask it to go on.
     Nudge,
+    /// Have it try again after a usage limit.
+    GoOn,
+    /// Interrupt it, and tell it what it repeats.
+    Unloop,
+    /// Interrupt it, and leave it to a person.
+    Halt,
+    /// End a headless run that has given its result.
+    Dismiss,
     Restart(Wish),
     /// Restart it for the memory that it holds, which progress does not excuse.
     Shed,
@@ -88,12 +100,13 @@ impl Run {
     }
 
     fn is_watched(&self, life: &Life) -> bool {
-        self.ladder.pending.is_none() && !self.is_in_doubt(life) && self.work.settle_at().is_none()
+        self.ladder.pending.is_none() && !self.is_in_doubt(life) && !self.work.is_unsettled()
     }
 
     pub fn stall_due(&self, life: &Life) -> Option<Moment> {
         let (_, length) = self.timeout(life).filter(|_| self.is_watched(life))?;
-        Some(self.work.waiting_since.max(self.work.excused_until) + length)
+        let due = self.work.waiting_since.max(self.work.excused_until) + length;
+        Some(due.max(self.receiving_until(life).unwrap_or_default()))
     }
 
     pub fn warning_due(&self, life: &Life) -> Option<Moment> {
@@ -114,13 +127,18 @@ impl Run {
 
     /// What is tried when the present deadline passes.
     pub fn next_plan(&self, life: &Life) -> Plan {
-        let nudges = if life.trouble == Some(Trouble::Errored) { ERROR_WAITS.len() } else { 1 };
-        let has_keyboard = life.traits.converses && !life.traits.headless && life.settings().terminal;
-        if has_keyboard && self.ladder.rung < nudges {
-            Plan::Nudge
-        } else {
-            Plan::Restart(Wish::Resume(None))
-        }
+        let (nudges, wish) = match self.failure(life).map(|failure| failure.kind) {
+            // Some CLIs make room when they are next prompted, which would save the history.
+            Some(FailureKind::ContextFull) => (1, Wish::Salvage),
+            _ if life.trouble == Some(Trouble::Errored) => (ERROR_WAITS.len(), Wish::Resume(None)),
+            _ => (1, Wish::Resume(None)),
+        };
+        if life.has_keyboard() && self.ladder.rung < nudges { Plan::Nudge } else { Plan::Restart(wish) }
+    }
+
+    /// Whether a remedy is waiting for something that a person has been told of.
+    pub fn is_held_back(&self) -> bool {
+        self.ladder.pending.as_ref().is_some_and(|pending| pending.alerted)
     }
 
     fn waited(&self, step: &Step) -> String {
@@ -135,11 +153,15 @@ impl Run {
     pub fn stall(&mut self, step: &mut Step) {
         let why = self.waited(step);
         step.find_trouble(Trouble::Stalled, &why);
+        if step.life.phase == Phase::Thinking {
+            step.note_outage(Trouble::Stalled, &why);
+        }
+        self.typing.call_off();
         self.escalate("stalled", why, step);
     }
 
     pub fn retry(&mut self, step: &mut Step) {
-        let why = self.failure().map(|failure| failure.message.clone()).unwrap_or_default();
+        let why = self.failure(step.life).map(|failure| failure.message.clone()).unwrap_or_default();
         self.ladder.error_wait = None;
         self.escalate("errored", why, step);
     }
@@ -160,7 +182,7 @@ impl Run {
 
     pub fn start_overdue(&mut self, step: &mut Step) {
         let why = format!("it has not come up in {}", show_length(step.now - self.work.waiting_since));
-        self.work.started = true;
+        (self.work.started, self.owed_prompt) = (true, None);
         step.alert(Topic::Trouble, &why);
         match self.resumed && !self.work.began {
             true => self.propose(Plan::Restart(Wish::Salvage), "slow_start", why, true, step),
@@ -211,7 +233,9 @@ impl Run {
     pub fn forgive(&mut self, why: &str, step: &mut Step) {
         self.work.waiting_since = step.now;
         (self.ladder.rung, self.ladder.warned, self.ladder.error_wait) = (0, false, None);
-        self.ladder.pending.take_if(|pending| matches!(pending.plan, Plan::Nudge | Plan::Restart(_)));
+        self.ladder.pending.take_if(|pending| {
+            matches!(pending.plan, Plan::Nudge | Plan::GoOn | Plan::Dismiss | Plan::Restart(_))
+        });
         self.typing.drop_nudge();
         if matches!(step.life.trouble, Some(Trouble::Stalled | Trouble::Errored)) {
             step.clear_trouble(why);
@@ -228,6 +252,8 @@ impl Run {
     }
 
     pub fn person_typed(&mut self, step: &mut Step) {
+        self.owed_prompt = None;
+        self.typing.call_off();
         if self.ladder.rung > 0 {
             self.forgive("a person has taken over", step);
         }
@@ -237,7 +263,9 @@ impl Run {
     pub fn climb(&mut self, step: &mut Step) {
         self.review(step);
         let Some(Pending { plan, why, alerted }) = self.ladder.pending.clone() else { return };
-        if self.is_capturing() || self.typing.is_writing() {
+        let is_for_outage = matches!(plan, Plan::Nudge | Plan::Restart(_));
+        let awaits_turn = is_for_outage && step.life.released_at().is_none_or(|at| step.now < at);
+        if self.is_capturing() || self.typing.is_writing() || awaits_turn {
             return;
         }
         if let Some(obstacle) = self.obstacle(&plan, step.life, step.now) {
@@ -250,6 +278,18 @@ impl Run {
         match plan {
             // It stays pending until its first keystroke has been accepted.
             Plan::Nudge => self.begin_nudge(why, step),
+            Plan::GoOn if let Some(option) = self.way_on() => {
+                self.ladder.pending = None;
+                step.remedy(Remedy::Continue, why);
+                self.begin_choice(option, false, step);
+            }
+            Plan::GoOn => self.begin_nudge(why, step),
+            Plan::Unloop => self.unloop(why, step),
+            Plan::Halt => self.halt(why, step),
+            Plan::Dismiss => {
+                step.remedy(Remedy::Kill, why);
+                self.end(Intent::Dismiss, step);
+            }
             Plan::Restart(wish) => self.end(Intent::Recover { wish, why }, step),
             Plan::Shed => self.end(Intent::Recover { wish: Wish::Resume(None), why }, step),
             Plan::OutOfTime => self.end(Intent::OutOfTime { why }, step),
@@ -277,17 +317,20 @@ impl Run {
 
     fn review(&mut self, step: &mut Step) {
         let phase = step.life.phase;
-        let error =
-            self.failure().filter(|failure| failure.kind == FailureKind::Transient && phase == Phase::Idle);
+        let may_pass = |kind| matches!(kind, FailureKind::Transient | FailureKind::ContextFull);
+        let error = self.failure(step.life).filter(|failure| may_pass(failure.kind) && phase == Phase::Idle);
         let is_in_hand =
             self.ladder.error_wait.is_some() || self.ladder.pending.is_some() || self.typing.is_nudging();
         match (error, step.life.trouble) {
             (_, Some(Trouble::Frozen)) => {}
             // A headless CLI exits on such an error, and its end is judged instead.
+            _ if step.life.traits.headless && self.result.is_some() => {}
             (Some(error), _) if !is_in_hand && !step.life.traits.headless => {
                 step.find_trouble(Trouble::Errored, &error.message);
-                let wait = ERROR_WAITS[self.ladder.rung.min(ERROR_WAITS.len() - 1)];
-                self.ladder.error_wait = Some(step.jitter(Duration::from_secs(wait)));
+                if error.kind == FailureKind::Transient {
+                    step.note_outage(Trouble::Errored, &error.message);
+                }
+                self.ladder.error_wait = Some(step.jitter(error_wait(self.ladder.rung)));
             }
             (None, Some(Trouble::Stalled | Trouble::Errored)) => {
                 self.ladder.error_wait = None;
@@ -295,6 +338,7 @@ impl Run {
                 if matches!(phase, Phase::NeedsYou | Phase::Limited)
                     || (moved_on && self.ladder.rung == 0 && !self.typing.is_nudging())
                 {
+                    self.typing.call_off();
                     self.forgive(&format!("it is {phase} now"), step);
                 }
             }
@@ -307,9 +351,15 @@ impl Run {
         let restraint = life.restraint().map(String::from);
         match plan {
             Plan::Recover | Plan::OutOfTime => None,
-            Plan::Continue | Plan::Close => restraint,
+            Plan::Continue | Plan::Close | Plan::Dismiss => restraint,
             Plan::Kill => restraint.or_else(|| Self::cooldown(life, now)),
-            Plan::Nudge => restraint.or_else(|| self.may_begin_typing(life, now).err().map(|no| no.why)),
+            Plan::GoOn if self.way_on().is_some() => {
+                restraint.or_else(|| self.sign_of_typing(life, now).map(String::from))
+            }
+            Plan::Unloop | Plan::Halt if !life.has_keyboard() => restraint,
+            Plan::Nudge | Plan::GoOn | Plan::Unloop | Plan::Halt => {
+                restraint.or_else(|| self.may_begin_typing(life, now).err().map(|no| no.why))
+            }
             Plan::Restart(_) | Plan::Shed => {
                 restraint.or_else(|| self.sign_of_a_person(life, now).map(|no| no.why))
             }

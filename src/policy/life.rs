@@ -5,13 +5,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::alerts::Alerts;
 use super::conversation::Conversation;
-use super::ends::Budget;
+use super::incidents::Outage;
+use super::limits::Limit;
+use super::loops::Loops;
 use super::probes::ProbeRecord;
+use super::restarts::Budget;
 use super::subagents::Ledger;
 use super::tether::Tether;
 use super::{Action, Moment, Now, Traits};
-use crate::model::{Exit, Fact, Phase, Remedy, RunId, Settings, Spec, Topic, Trouble};
+use crate::model::{Exit, Fact, Phase, Remedy, RunId, Settings, Spec, Trouble};
 use crate::protocol::keeper::Command;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +41,10 @@ pub(super) struct Life {
     pub probes: ProbeRecord,
     pub subagents: Ledger,
     pub tether: Tether,
+    pub limit: Option<Limit>,
+    pub outage: Option<Outage>,
+    pub loops: Loops,
+    pub alerts: Alerts,
     /// It was stopped by `down`, so `up` may start it again.
     pub downed: bool,
     seed: u64,
@@ -55,6 +63,8 @@ pub struct HouseRules {
     pub orphan_age: Option<Duration>,
     /// No agent is closed before this.
     pub first_sweep: Moment,
+    /// Somebody wants an alert at the end of each turn.
+    pub tells_of_finishing: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -90,6 +100,10 @@ impl Life {
             probes: ProbeRecord::default(),
             subagents: Ledger::default(),
             tether: Tether::default(),
+            limit: None,
+            outage: None,
+            loops: Loops::default(),
+            alerts: Alerts::default(),
             downed: false,
             seed,
             tickets: 0,
@@ -100,6 +114,16 @@ impl Life {
 
     pub fn settings(&self) -> &Settings {
         &self.spec.settings
+    }
+
+    /// The latest prompt that a person gave it, if that is known.
+    pub fn task(&self) -> Option<&String> {
+        self.conversation.last_prompt.as_ref().or(self.spec.prompt.as_ref())
+    }
+
+    /// Whether it has an input box, so that it can be interrupted and nudged.
+    pub fn has_keyboard(&self) -> bool {
+        self.traits.converses && !self.traits.headless && self.settings().terminal
     }
 
     /// Why no remedy may be applied, if so.
@@ -138,10 +162,6 @@ impl Step<'_> {
         self.actions.push(Action::Keeper(command));
     }
 
-    pub fn alert(&mut self, on: Topic, message: impl Into<String>) {
-        self.record(Fact::Alert { on, message: message.into() });
-    }
-
     pub fn remedy(&mut self, remedy: Remedy, why: impl Into<String>) {
         self.record(Fact::Remedy { remedy, why: why.into() });
     }
@@ -151,15 +171,10 @@ impl Step<'_> {
         if self.life.phase == phase {
             return false;
         }
-        (self.life.phase, self.life.since) = (phase, self.wall);
-        let message = detail.clone().unwrap_or_else(|| phase.to_string());
-        self.record(Fact::Phase { phase, detail });
-        match phase {
-            Phase::NeedsYou => self.alert(Topic::NeedsYou, message),
-            Phase::Limited => self.alert(Topic::Limited, message),
-            Phase::Failed => self.alert(Topic::Failed, message),
-            _ => {}
-        }
+        let left = std::mem::replace(&mut self.life.phase, phase);
+        self.life.since = self.wall;
+        self.record(Fact::Phase { phase, detail: detail.clone() });
+        self.announce(left, detail);
         true
     }
 
@@ -200,6 +215,7 @@ impl Step<'_> {
         self.clear_trouble("a person started it");
         let life = &mut *self.life;
         (life.started, life.budget, life.downed) = (self.now, Budget::default(), false);
+        (life.limit, life.loops) = (None, Loops::default());
         if let Some((spec, traits)) = life.next.take() {
             life.take_spec(spec, traits);
         }

@@ -5,14 +5,22 @@
 //! virtual clock. An [`Agent`] is stored as JSON, so a new field needs a default.
 
 mod agent;
+mod alerts;
 mod choosing;
 mod conversation;
 mod ends;
 mod explain;
+mod headless;
+mod hearing;
+mod incidents;
 mod ladder;
 mod life;
+mod limits;
+mod loops;
 mod memory;
 mod probes;
+mod progress;
+mod restarts;
 mod run;
 mod signals;
 mod slots;
@@ -22,11 +30,13 @@ mod sweep;
 mod tether;
 mod time;
 mod timers;
+mod turns;
 mod typing;
 mod watched;
 mod work;
 
 pub use agent::Agent;
+pub use incidents::{Role, Ruling, review_incidents};
 pub use life::HouseRules;
 pub use signals::{
     Action, Call, Dialog, Failure, FailureKind, Heard, InputBox, Observation, Opening, Outlook, Reading,

@@ -1,16 +1,19 @@
 //! One run: what has been seen of it, and where each observation goes.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::choosing::Choosing;
 use super::ends::{End, Intent};
+use super::headless::Conclusion;
 use super::ladder::Ladder;
-use super::life::Step;
+use super::life::{Life, Step};
 use super::probes::Probing;
+use super::progress::Progress;
 use super::typing::Typing;
 use super::work::Work;
 use super::{Moment, Reading};
-use crate::model::{Fact, Identity, Phase, RunId, Topic};
+use crate::model::{Fact, Identity, Phase, RunId, Topic, Trouble};
 use crate::protocol::keeper::{Halt, Report, Vitals};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,7 +33,15 @@ pub(super) struct Run {
     pub is_seen: bool,
     pub output_at: Moment,
     pub keys_at: Option<Moment>,
+    /// The prompt that it could not be resumed with, until that has been typed.
+    pub owed_prompt: Option<String>,
+    /// The number of the last JSON line that has been heard.
+    pub lines_heard: u64,
+    /// As a JSON line stated it, which is surer than the words of an error.
+    pub limit_resets_at: Option<Timestamp>,
+    pub result: Option<Conclusion>,
     pub work: Work,
+    pub progress: Progress,
     pub probing: Probing,
     pub ladder: Ladder,
     pub typing: Typing,
@@ -39,6 +50,8 @@ pub(super) struct Run {
     pub quit: bool,
     pub intent: Option<Intent>,
     pub end: Option<End>,
+    /// Since when its keeper has been ending it.
+    pub ending_since: Option<Moment>,
 }
 
 impl Run {
@@ -56,7 +69,12 @@ impl Run {
             is_seen: true,
             output_at: step.now,
             keys_at: None,
+            owed_prompt: None,
+            lines_heard: 0,
+            limit_resets_at: None,
+            result: None,
             work: Work::default(),
+            progress: Progress::default(),
             probing: Probing::default(),
             ladder: Ladder::default(),
             typing: Typing::default(),
@@ -64,6 +82,7 @@ impl Run {
             quit: false,
             intent: None,
             end: None,
+            ending_since: None,
         }
     }
 
@@ -101,6 +120,7 @@ impl Run {
         step.life.tether.released |= self.vitals.released;
         if self.vitals.keys != before.keys {
             self.keys_at = Some(step.now);
+            step.life.note_typing(step.now);
             self.person_typed(step);
         }
         if self.vitals.output != before.output {
@@ -124,21 +144,30 @@ impl Run {
 
     /// Drops whatever was under way for the run's sake, now that it is ending.
     pub fn wind_down(&mut self, step: &mut Step) {
-        self.ladder = Ladder::default();
+        (self.ladder, self.ending_since) = (Ladder::default(), Some(step.now));
+        self.finish_closing(step);
         self.abandon_typing("the run is ending", step);
         self.abandon_choice("the run is ending", step);
         self.conclude_check(Err("the run is ending".into()), step);
+    }
+
+    /// Whether a dialog has been announced that its screen does not show yet.
+    pub fn is_drawing_dialog(&self, life: &Life) -> bool {
+        let has_screen = life.has_keyboard() && !life.spec.watched;
+        has_screen && self.question().is_some() && self.reading.dialog.is_none()
     }
 
     /// Does whatever the present state calls for. It runs after every observation and timer.
     pub fn advance(&mut self, step: &mut Step) {
         if self.is_up() && self.is_seen && step.life.linked {
             self.weigh_signals(step);
+            self.mind_limit(step);
             self.show_phase(step);
             self.judge_probes(step);
             self.judge_memory(step);
             self.mind_tether(step);
             self.climb(step);
+            self.give_owed_prompt(step);
             self.type_on(step);
             self.choose_on(step);
         }
@@ -151,7 +180,9 @@ impl Run {
         if step.enter(phase, self.detail(phase, step.life)) {
             self.work.waiting_since = step.now;
             self.ladder.warned = false;
-            if was_starting && self.is_up() && self.ladder.pending.is_none() {
+            let is_up = self.is_up() && self.ladder.pending.is_none();
+            // A loop is over only once it does something else.
+            if was_starting && is_up && step.life.trouble != Some(Trouble::Looping) {
                 step.clear_trouble("a new run is up");
             }
         }

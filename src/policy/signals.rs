@@ -23,6 +23,17 @@ pub enum Observation {
         run: RunId,
         heard: Heard,
     },
+    /// One of a headless run's JSON lines, numbered from 1.
+    Line {
+        run: RunId,
+        number: u64,
+        heard: Heard,
+    },
+    /// The API error that a headless run printed before it exited.
+    LastWords {
+        run: RunId,
+        failure: Failure,
+    },
     /// The daemon has reached the keeper and caught up with it. This is the run that it holds.
     Linked {
         run: Option<(RunId, Identity)>,
@@ -106,6 +117,22 @@ pub enum Signal {
     },
     #[default]
     Other,
+}
+
+impl Observation {
+    /// The error in it, for its reader to add the time of a reset.
+    pub fn failure_mut(&mut self) -> Option<&mut Failure> {
+        match self {
+            Self::Glimpse { reading, .. } => reading.as_mut()?.failure.as_mut(),
+            Self::Hook { heard, .. } | Self::Line { heard, .. } => match &mut heard.signal {
+                Signal::TurnFailed(failure) => Some(failure),
+                Signal::Finished { failure, .. } => failure.as_mut(),
+                _ => None,
+            },
+            Self::LastWords { failure, .. } => Some(failure),
+            _ => None,
+        }
+    }
 }
 
 /// A tool call that has ended, as far as it takes to tell a repeat.
@@ -240,6 +267,8 @@ pub enum Action {
         judged: Judged,
     },
     Keeper(Command),
+    /// Kill a keeper that does not do as it is told.
+    KillKeeper,
     /// End what is left of a run whose keeper is gone, then observe `Cleared`.
     Sweep {
         run: RunId,

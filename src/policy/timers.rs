@@ -16,11 +16,20 @@ pub(super) enum Timer {
     Start,
     Ready,
     Settle,
+    Closing,
     Reply,
     Probe,
     Warn,
     Stall,
     Retry,
+    /// A usage limit has reset, or is worth another try.
+    Reset,
+    ClockCheck,
+    /// A headless run has had long enough to exit after its result.
+    Exit,
+    /// Its keeper has had long enough to end a run.
+    Keeper,
+    Alert,
     Capture,
     /// A pending remedy's obstacle passes by itself.
     Hold,
@@ -53,13 +62,19 @@ impl Agent {
     pub(super) fn timers(&self, now: Moment) -> Vec<(Timer, Moment)> {
         let life = &self.life;
         let out_of_time = life.settings().max_runtime.map(|limit| life.started + limit);
-        let mut timers = vec![(Timer::Unpause, life.paused.and_then(|pause| pause.until))];
+        let mut timers = vec![
+            (Timer::Unpause, life.paused.and_then(|pause| pause.until)),
+            (Timer::ClockCheck, life.clock_check_due()),
+            (Timer::Alert, life.alert_due(self.stage.is_drawing_dialog(life))),
+        ];
         match &self.stage {
             Stage::Backoff { until, .. } => {
-                timers.extend([
-                    (Timer::MaxRuntime, out_of_time),
-                    (Timer::Backoff, life.paused.is_none().then_some(*until)),
-                ]);
+                let due = life.released_at().filter(|_| life.paused.is_none()).map(|at| at.max(*until));
+                timers.extend([(Timer::MaxRuntime, out_of_time), (Timer::Backoff, due)]);
+            }
+            Stage::Limited { .. } => {
+                let due = life.reset_due().filter(|_| life.paused.is_none());
+                timers.extend([(Timer::MaxRuntime, out_of_time), (Timer::Reset, due)]);
             }
             Stage::Live(run) if run.is_up() && run.is_seen && life.linked => {
                 let is_ordered = |plan: &Plan| matches!(plan, Plan::OutOfTime | Plan::Recover);
@@ -70,20 +85,25 @@ impl Agent {
                     timers.extend(run.timers(life, now));
                 }
             }
-            Stage::Live(_) | Stage::Ended { .. } => {}
+            Stage::Live(run) => timers.push((Timer::Keeper, run.keeper_due(life))),
+            Stage::Ended { .. } => {}
         }
         timers.into_iter().filter_map(|(timer, at)| Some((timer, at?))).collect()
     }
 }
 
 impl Run {
-    fn timers(&self, life: &Life, now: Moment) -> [(Timer, Option<Moment>); 13] {
+    fn timers(&self, life: &Life, now: Moment) -> [(Timer, Option<Moment>); 16] {
         let quiet = self.keys_at.map(|at| at + life.settings().typing_quiet);
-        let holds = [quiet, life.cooldown_ends()].into_iter().flatten().filter(|at| *at > now);
+        let holds =
+            [quiet, life.cooldown_ends(), life.released_at()].into_iter().flatten().filter(|at| *at > now);
         [
-            (Timer::Ready, self.work.ready_at()),
+            (Timer::Ready, self.work.ready_at(&life.traits)),
             (Timer::Start, self.start_due(life)),
             (Timer::Settle, self.work.settle_at()),
+            (Timer::Closing, self.work.closing.as_ref().map(|closing| closing.due)),
+            (Timer::Reset, self.reset_due(life)),
+            (Timer::Exit, self.exit_due(life)),
             (Timer::Reply, self.reply_due(life)),
             (Timer::Probe, self.probe_due(life)),
             (Timer::Warn, self.warning_due(life)),
@@ -99,7 +119,16 @@ impl Run {
 
     fn fire(&mut self, timer: Timer, step: &mut Step) {
         match timer {
-            Timer::Ready => (self.work.started, self.work.expects_prompt) = (true, false),
+            Timer::Ready => {
+                // A headless run has no other prompt to pick up.
+                self.work.expects_prompt &= step.life.traits.headless;
+                self.work.started = true;
+                self.presume_turn(step);
+            }
+            Timer::Closing => self.finish_closing(step),
+            Timer::Reset => self.go_on_after_limit(step),
+            Timer::Exit => self.dismiss(step),
+            Timer::Keeper => self.give_up_on_keeper(step),
             Timer::Start => self.start_overdue(step),
             Timer::Settle => self.settle(step),
             Timer::Reply => self.time_out_probe(step),
@@ -110,7 +139,7 @@ impl Run {
             Timer::Capture => self.ladder.stop_waiting_for_captures(step.now),
             Timer::SubagentStale => step.end_stale_subagents(),
             // These only call for another look, or are not the run's.
-            Timer::Hold | Timer::Typing | Timer::Close => {}
+            Timer::Hold | Timer::Typing | Timer::Close | Timer::ClockCheck | Timer::Alert => {}
             Timer::Unpause | Timer::MaxRuntime | Timer::Backoff | Timer::Forget => {}
         }
     }
@@ -121,6 +150,7 @@ impl Stage {
         match timer {
             Timer::Unpause => self.unpause(step),
             Timer::Backoff => self.end_backoff(step),
+            Timer::Reset if matches!(self, Self::Limited { .. }) => self.end_limit(step),
             Timer::Forget => self.lose_sight(step),
             Timer::MaxRuntime => {
                 let limit = show_length(step.settings().max_runtime.unwrap_or_default());

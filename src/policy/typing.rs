@@ -42,9 +42,9 @@ pub(super) struct Typing {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Job {
-    text: String,
-    /// Why it is a nudge; missing for a person's `send`.
-    nudge: Option<String>,
+    /// Missing if it is only to interrupt.
+    text: Option<String>,
+    purpose: Purpose,
     next: Next,
     /// When the last keystroke was accepted, or the agent was last seen busy after an interrupt.
     since: Moment,
@@ -56,6 +56,19 @@ struct Job {
     keys: u64,
     /// The latest moment at which it was looked at, so that each wait ends in one timer.
     looked_at: Moment,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Purpose {
+    /// A person's `send`.
+    Send,
+    /// The prompt that a run could not be resumed with.
+    Opening,
+    /// A remedy, and why.
+    Nudge(String),
+    /// A remedy that progress does not call off, since a loop looks like progress.
+    Unloop(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,11 +92,23 @@ impl Unsafe {
 
 impl Typing {
     pub fn is_nudging(&self) -> bool {
-        self.job.as_ref().is_some_and(|job| job.nudge.is_some())
+        self.job.as_ref().is_some_and(|job| matches!(job.purpose, Purpose::Nudge(_) | Purpose::Unloop(_)))
+    }
+
+    pub fn is_unlooping(&self) -> bool {
+        self.has_unsent() && self.job.as_ref().is_some_and(|job| matches!(job.purpose, Purpose::Unloop(_)))
+    }
+
+    pub fn speaks_for_sheepdog(&self) -> bool {
+        !self.is_done() && !self.is_sending()
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| job.next != Next::Confirm)
     }
 
     pub fn is_sending(&self) -> bool {
-        self.job.as_ref().is_some_and(|job| job.nudge.is_none())
+        self.job.as_ref().is_some_and(|job| job.purpose == Purpose::Send)
     }
 
     pub fn is_done(&self) -> bool {
@@ -108,11 +133,25 @@ impl Typing {
             .is_some_and(|at| now - at < STIR)
     }
 
-    /// Calls a nudge off, unless it is in the box already and had better be sent than left there.
+    /// The CLI has acted on an interrupt, which a busy one may do long after the key.
+    pub fn note_interrupt(&mut self, now: Moment) {
+        self.job.iter_mut().filter_map(|job| job.interrupted_at.as_mut()).for_each(|at| *at = now);
+    }
+
+    /// Drops a nudge of which nothing has been typed. Once a turn has been interrupted, it is owed one.
     pub fn drop_nudge(&mut self) {
+        if !self.has_interrupted()
+            && self.job.as_ref().is_some_and(|job| matches!(job.purpose, Purpose::Nudge(_)))
+        {
+            self.call_off();
+        }
+    }
+
+    /// Calls sheepdog's own typing off, unless its text is in the box and had better be sent than left there.
+    pub fn call_off(&mut self) {
         let is_unpasted =
-            |job: &Job| job.next == Next::Interrupt || (job.next == Next::Paste && job.writing.is_none());
-        self.job.take_if(|job| job.nudge.is_some() && is_unpasted(job));
+            |job: &Job| matches!(job.next, Next::Interrupt | Next::Paste) && job.writing.is_none();
+        self.job.take_if(|job| job.purpose != Purpose::Send && is_unpasted(job));
     }
 
     /// When the job next has something to do without a new glimpse.
@@ -139,12 +178,15 @@ impl Run {
             format!("it is waiting for a person: {question}")
         } else if self.draft().is_some() && self.typing.ours_at_keys != Some(self.vitals.keys) {
             "its input box holds a person's draft".into()
-        } else if self.keys_at.is_some_and(|at| now - at < life.settings().typing_quiet) {
-            "a person has been typing at it".into()
         } else {
-            return None;
+            self.sign_of_typing(life, now)?.into()
         };
         Some(Unsafe::new(why, Outlook::Lasting))
+    }
+
+    pub fn sign_of_typing(&self, life: &Life, now: Moment) -> Option<&'static str> {
+        let is_recent = |at: &Moment| now - *at < life.settings().typing_quiet;
+        self.keys_at.filter(is_recent).map(|_| "a person has been typing at it")
     }
 
     fn may_type(&self, life: &Life, now: Moment) -> Result<(), Unsafe> {
@@ -173,21 +215,40 @@ impl Run {
     }
 
     pub fn begin_send(&mut self, text: String, step: &mut Step) {
-        self.begin(text, None, Next::Paste, step);
+        self.begin(Some(text), Purpose::Send, Next::Paste, step);
+    }
+
+    pub fn give_owed_prompt(&mut self, step: &mut Step) {
+        if self.owed_prompt.is_some() && self.may_begin_typing(step.life, step.now).is_ok() {
+            self.begin(self.owed_prompt.clone(), Purpose::Opening, Next::Paste, step);
+        }
     }
 
     pub fn begin_nudge(&mut self, why: String, step: &mut Step) {
-        // At an idle prompt Esc would open a menu or cancel a wait.
-        let is_busy = self.looks_busy() == Some(true);
-        let first = if is_busy { Next::Interrupt } else { Next::Paste };
-        self.begin(text::one_line(&step.settings().nudge), Some(why), first, step);
+        let life = &*step.life;
+        let task = life.task().filter(|_| life.traits.forgets_prompt);
+        let reminder = task.map(|task| format!(" The task: {task}")).unwrap_or_default();
+        let text = text::one_line(&format!("{}{reminder}", life.settings().nudge));
+        self.begin(Some(text), Purpose::Nudge(why), self.first_key(), step);
     }
 
-    fn begin(&mut self, text: String, nudge: Option<String>, next: Next, step: &Step) {
+    pub fn begin_unloop(&mut self, advice: Option<String>, why: String, step: &mut Step) {
+        match (advice, self.first_key()) {
+            (None, Next::Paste) => self.ladder.pending = None,
+            (advice, first) => self.begin(advice, Purpose::Unloop(why), first, step),
+        }
+    }
+
+    /// At an idle prompt Esc would open a menu or cancel a wait.
+    fn first_key(&self) -> Next {
+        if self.looks_busy() == Some(true) { Next::Interrupt } else { Next::Paste }
+    }
+
+    fn begin(&mut self, text: Option<String>, purpose: Purpose, next: Next, step: &Step) {
         let (since, looked_at) = (step.now, step.now);
         self.typing.job = Some(Job {
-            text,
-            nudge,
+            text: text.map(|text| if step.life.traits.converses { padded(text) } else { text }),
+            purpose,
             next,
             since,
             interrupted_at: None,
@@ -228,13 +289,14 @@ impl Run {
             (Next::Submit { .. }, _) if waited >= PATIENCE => {
                 return self.abandon_typing("the text was pasted but never showed, so it was not sent", step);
             }
+            (Next::Paste, _) if job.text.is_none() => return self.finish_typing(Ok(()), step),
             (Next::Paste, _) if job.interrupted_at.is_some() && self.is_still_busy() => {
                 job.since = step.now;
                 None
             }
             (Next::Paste, Ok(())) if job.interrupted_at.is_none() || waited >= INTERRUPT_TO_PASTE => {
                 let gap = if draft.is_some() { " " } else { "" };
-                Some(Stroke::Paste(format!("{gap}{}", job.text)))
+                job.text.as_ref().map(|text| Stroke::Paste(format!("{gap}{text}")))
             }
             (Next::Interrupt, Ok(())) => {
                 job.interrupted_at = Some(step.now);
@@ -292,13 +354,21 @@ impl Run {
             }
         };
         self.typing.ours_at_keys = Some(job.keys);
-        if let Some(why) = job.nudge.clone() {
-            remedy.into_iter().for_each(|remedy| step.remedy(remedy, &why));
-            self.work.waiting_since = step.now;
-            if is_first {
-                self.ladder.pending.take_if(|pending| pending.plan == Plan::Nudge);
-                self.ladder.rung += 1;
+        match &job.purpose {
+            Purpose::Nudge(why) | Purpose::Unloop(why) => {
+                remedy.into_iter().for_each(|remedy| step.remedy(remedy, why));
+                self.work.waiting_since = step.now;
+                let is_typed =
+                    |plan: &Plan| matches!(plan, Plan::Nudge | Plan::GoOn | Plan::Unloop | Plan::Halt);
+                let applied = self.ladder.pending.take_if(|pending| is_first && is_typed(&pending.plan));
+                self.ladder.rung += usize::from(applied.is_some_and(|pending| pending.plan == Plan::Nudge));
             }
+            Purpose::Opening => self.owed_prompt = None,
+            // Where no hook will tell of the prompt, this is how it is known.
+            Purpose::Send if job.next == Next::Confirm && self.work.hooked_at.is_none() => {
+                step.life.conversation.last_prompt = job.text.as_ref().map(|text| text.trim().into());
+            }
+            Purpose::Send => {}
         }
     }
 
@@ -307,8 +377,16 @@ impl Run {
     }
 
     fn finish_typing(&mut self, result: Result<(), Unsafe>, step: &mut Step) {
-        if self.typing.job.take().is_some_and(|job| job.nudge.is_none()) {
+        if self.typing.job.take().is_some_and(|job| job.purpose == Purpose::Send) {
             step.actions.push(Action::Sent(result));
         }
     }
+}
+
+/// Adds the spaces that keep a CLI from taking a prompt's ends for something else: a shell command, a
+/// line that is continued, or a name to complete from a pop-up that would take the Enter.
+fn padded(text: String) -> String {
+    let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
+    let is_open = last_word.ends_with('\\') || last_word.starts_with(['@', '$']);
+    format!("{}{text}{}", if text.starts_with('!') { " " } else { "" }, if is_open { " " } else { "" })
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Activity, DetachKey, Event, Exit, Identity, Leftover, Probe, RunId, Screen, Size, Status, units,
+    Activity, DetachKey, Event, Exit, Hook, Identity, Kind, Leftover, Probe, RunId, Screen, Size, Status,
+    units,
 };
 
 pub const VERSION: u32 = 1;
@@ -144,6 +145,9 @@ pub struct Launch {
     pub await_viewer: bool,
     /// Whether glimpses carry the screen.
     pub watch_screen: bool,
+    /// Set for a headless run of a known CLI.
+    #[serde(default)]
+    pub headless: Option<Headless>,
     /// Offer `sd_notify`, with this timeout.
     #[serde(with = "units::optional")]
     pub watchdog: Option<Duration>,
@@ -159,6 +163,22 @@ pub struct Listing {
     pub path: String,
 }
 
+/// How to treat what a headless run prints.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Headless {
+    /// Whose JSON lines to expect.
+    pub kind: Kind,
+    /// Its stdout is one document, so only the last attempt's is passed on.
+    pub is_one_document: bool,
+}
+
+/// A JSON line of a headless run, reduced as a hook's payload is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    pub number: u64,
+    pub hook: Hook,
+}
+
 /// The settings that a keeper applies by itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Care {
@@ -166,7 +186,7 @@ pub struct Care {
     pub stop_timeout: Duration,
     pub keep: Vec<String>,
     pub log_limit: Option<u64>,
-    /// Whether to measure the memory of the run's tree.
+    /// Whether to measure the memory of the run's tree even while it is silent.
     pub weighs: bool,
     pub detach_key: DetachKey,
 }
@@ -246,6 +266,14 @@ pub enum Report {
         run: RunId,
         cause: NotStarted,
     },
+    /// Comes just before a headless run's `Exited`: its latest lines, and the end of each stream.
+    LastWords {
+        run: RunId,
+        exit: Exit,
+        lines: Vec<Line>,
+        stdout: String,
+        stderr: String,
+    },
     /// The main process has ended, and its output has been drained.
     Exited {
         run: RunId,
@@ -317,6 +345,9 @@ pub struct Glimpse {
     pub vitals: Vitals,
     /// Missing if it has not changed.
     pub screen: Option<Screen>,
+    /// Those that this daemon has not been shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lines: Vec<Line>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -334,8 +365,14 @@ pub struct Vitals {
     pub viewers: usize,
     /// A person has detached from this keeper on purpose.
     pub released: bool,
-    /// The bytes that its tree holds, if the keeper has been asked to weigh it.
+    /// The bytes that its tree held when it was last weighed.
     pub memory: u64,
+    /// For a headless run: how often data has been found arriving on one of its connections,
+    pub received: u64,
+    /// whether it has written to stdout,
+    pub has_printed: bool,
+    /// and whether its stdin is still open.
+    pub takes_input: bool,
     pub notified: Notified,
     /// Why output is not reaching the log.
     pub log_error: Option<String>,

@@ -1,7 +1,14 @@
 //! The policy in virtual time, at its default timings.
 
+mod alerts;
+mod choosing;
 mod deadlines;
 mod ends;
+mod errors;
+mod headless;
+mod incidents;
+mod limits;
+mod loops;
 mod probes;
 mod slots;
 mod subagents;

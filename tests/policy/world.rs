@@ -10,13 +10,17 @@ use sheepdog::model::units::parse_length;
 use sheepdog::model::{
     Activity, AgentView, Exit, Fact, Identity, Kind, Phase, Probe, RunId, Screen, Spec, State, Status,
 };
-use sheepdog::policy::{Action, Agent, HouseRules, Moment, Now, Observation, Opening, Stroke};
+use sheepdog::policy::{
+    Action, Agent, Failure, FailureKind, Heard, HouseRules, Moment, Now, Observation, Opening, Reading,
+    Signal, Stroke, Traits,
+};
 use sheepdog::protocol::keeper::{Command, Evidence, Probed, Report, Vitals};
 
-const HOUSE_RULES: HouseRules = HouseRules {
+pub const HOUSE_RULES: HouseRules = HouseRules {
     subagent_stale: Some(Duration::from_hours(6)),
     orphan_age: Some(Duration::from_secs(90)),
     first_sweep: Moment(120_000),
+    tells_of_finishing: false,
 };
 
 pub const KILLED: Exit = Exit { code: None, signal: Some(9) };
@@ -28,6 +32,8 @@ pub fn code(code: i32) -> Exit {
 pub struct World {
     pub agent: Agent,
     pub now: Moment,
+    /// How far the wall clock has run ahead.
+    pub suspended: Duration,
     pub vitals: Vitals,
     /// What becomes of a probe; nothing if it hangs.
     pub probes: Option<Probed>,
@@ -43,13 +49,20 @@ pub struct World {
 
 impl World {
     pub fn start(command: &str, settings: &[&str]) -> Self {
+        Self::start_as("a", command, settings, |_| {})
+    }
+
+    /// With a name of its own, and with traits that its kind may not have.
+    pub fn start_as(name: &str, command: &str, settings: &[&str], change: impl FnOnce(&mut Traits)) -> Self {
         let (command, mut layer) = (shlex::split(command).unwrap(), Layer::default());
         settings.iter().for_each(|setting| layer.add_assignment(setting).unwrap());
-        let spec = json!({"name": "a", "command": command, "dir": "/", "settings": config::resolve(&command, Placement::Background, &[&layer])});
+        let spec = json!({"name": name, "command": command, "dir": "/", "settings": config::resolve(&command, Placement::Background, &[&layer])});
         let spec: Spec = serde_json::from_value(spec).unwrap();
-        let (traits, now) = (kinds::of(spec.settings.kind).traits(&spec), Moment(0));
+        let (mut traits, now) = (kinds::of(spec.settings.kind).traits(&spec), Moment(0));
+        change(&mut traits);
         let mut world = Self {
             agent: Agent::new(spec, traits, 7, at(now)),
+            suspended: Duration::ZERO,
             vitals: Vitals::default(),
             probes: Some(Probed::Answered),
             dumps_work: true,
@@ -107,6 +120,59 @@ impl World {
             &kinds::hearing::reduce_payload(Kind::Claude, payload).unwrap(),
         );
         self.observe(Observation::Hook { run, heard });
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        self.observe(Observation::Hook { run: self.run(), heard: Heard { signal, ..Heard::default() } });
+    }
+
+    /// Ends the turn on an API error, which resets at that second if it says.
+    pub fn fail(&mut self, kind: FailureKind, message: &str, reset_at: Option<i64>) {
+        let reset_at = reset_at.map(|second| jiff::Timestamp::from_second(second).unwrap());
+        self.signal(Signal::TurnFailed(Failure { reset_at, ..Failure::new(kind, message) }));
+        if self.agent.spec().settings.terminal {
+            self.show("", Activity::Error);
+        }
+    }
+
+    /// Does what a CLI does with a nudge: stops if it is interrupted, shows the text, and begins a turn at Enter.
+    #[track_caller]
+    pub fn take_nudge(&mut self, within: &str) -> String {
+        let mut taken = self.strokes().len();
+        taken -= usize::from(matches!(self.strokes().last(), Some(Stroke::Interrupt | Stroke::Paste(_))));
+        loop {
+            self.pass_until(within, |world| world.strokes().len() > taken);
+            taken += 1;
+            match self.strokes()[taken - 1].clone() {
+                Stroke::Interrupt => {
+                    self.hook("Interrupt", json!({}));
+                    self.show("", Activity::Idle);
+                }
+                Stroke::Paste(text) => {
+                    self.draft = text;
+                    self.redraw();
+                }
+                _ => {
+                    let text = std::mem::take(&mut self.draft);
+                    self.begin_turn(&text);
+                    return text;
+                }
+            }
+        }
+    }
+
+    /// Shows a screen that reads so, whatever the kind's rules are.
+    pub fn read(&mut self, reading: Reading) {
+        self.vitals.output += 1;
+        let vitals = Box::new(self.vitals.clone());
+        self.observe(Observation::Glimpse { run: self.run(), vitals, reading: Some(reading) });
+    }
+
+    pub fn alerts(&self) -> Vec<String> {
+        self.pick(|action| match action {
+            Action::Record { fact: fact @ Fact::Alert { .. }, .. } => Some(fact.describe()),
+            _ => None,
+        })
     }
 
     /// Draws `above` over the input box, and reports a status.
@@ -202,11 +268,12 @@ impl World {
     }
 
     pub fn act(&mut self, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) {
-        let mut actions = change(&mut self.agent, at(self.now));
+        let now = Now { wall: at(self.now + self.suspended).wall, ..at(self.now) };
+        let mut actions = change(&mut self.agent, now);
         loop {
             actions.into_iter().for_each(|action| self.obey(action));
             let Some(observation) = self.inbox.pop_front() else { return };
-            actions = self.agent.observe(observation, at(self.now));
+            actions = self.agent.observe(observation, now);
         }
     }
 

@@ -1,0 +1,59 @@
+//! What a keeper passes on, put into the policy's terms by the agent's kind.
+
+use jiff::tz::TimeZone;
+
+use super::core::Core;
+use crate::kinds::{self, hearing};
+use crate::model::{Exit, Kind, Name, RunId};
+use crate::policy::{FailureKind, Observation};
+use crate::protocol::keeper::{Glimpse, Line};
+
+impl Core {
+    fn kind_of(&self, name: &Name) -> Kind {
+        self.agents.get(name).map_or(Kind::Generic, |entry| entry.agent().spec().settings.kind)
+    }
+
+    /// A glimpse is not stored for its own sake: the keeper sends another to the next daemon.
+    pub fn take_glimpse(&mut self, name: &Name, Glimpse { run, vitals, screen, lines }: Glimpse) {
+        self.take_lines(name, &run, lines);
+        let reading = screen.map(|screen| kinds::read(self.kind_of(name), &screen));
+        self.pass_on(name, Observation::Glimpse { run, vitals: Box::new(vitals), reading });
+    }
+
+    pub fn take_lines(&mut self, name: &Name, run: &RunId, lines: Vec<Line>) {
+        if !lines.is_empty() {
+            // The hooks that ran before a line was printed must be heard before it.
+            self.catch_up_with_spool();
+        }
+        for Line { number, hook } in lines {
+            let heard = hearing::hear(self.kind_of(name), &hook);
+            self.pass_on(name, Observation::Line { run: run.clone(), number, heard });
+        }
+    }
+
+    pub fn take_last_words(&mut self, name: &Name, run: RunId, exit: Exit, stdout: &str, stderr: &str) {
+        if let Some(failure) = hearing::last_words(self.kind_of(name), exit, stdout, stderr) {
+            self.observe(name, Observation::LastWords { run, failure });
+        }
+    }
+
+    fn pass_on(&mut self, name: &Name, observation: Observation) {
+        let observation = self.dated(name, observation);
+        self.apply(name, |agent, now| agent.observe(observation, now));
+    }
+
+    /// Adds when a usage limit resets. A CLI states that in its own time zone, which may not be the daemon's.
+    pub fn dated(&self, name: &Name, mut observation: Observation) -> Observation {
+        let undated =
+            observation.failure_mut().filter(|it| it.kind == FailureKind::Limit && it.reset_at.is_none());
+        if let Some(failure) = undated {
+            let variables = self.home.agent(name).read_environment().unwrap_or_default().variables();
+            let named = variables.get(std::ffi::OsStr::new("TZ")).and_then(|zone| zone.to_str());
+            let zone =
+                named.and_then(|it| TimeZone::get(it.trim_start_matches(':')).or(TimeZone::posix(it)).ok());
+            let now = self.now.wall.to_zoned_datetime(zone.unwrap_or_else(TimeZone::system));
+            failure.reset_at = kinds::reset::time(&failure.message, &now);
+        }
+        observation
+    }
+}

@@ -1,0 +1,69 @@
+//! What only looking at a run's processes can tell: their memory, and whether an answer is arriving.
+
+use std::time::{Duration, Instant};
+
+use super::Keeper;
+use crate::policy::sparing::reason_to_spare;
+use crate::sys::inspect::{self, Object, Sockets};
+use crate::sys::process;
+
+/// The time between two readings that a decision may rest on,
+const CLOSELY: Duration = Duration::from_secs(2);
+/// and between two that are only shown.
+const LOOSELY: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub struct Gauges {
+    pub due: Option<Instant>,
+    weighed_at: Option<Instant>,
+}
+
+impl Keeper {
+    /// Plans a reading. Unless a decision rests on them only activity does, so an idle agent costs nothing.
+    pub(super) fn plan_reading(&mut self) {
+        let soon = Instant::now() + CLOSELY;
+        let not_before = self.gauges.weighed_at.filter(|_| !self.is_watched_closely()).map(|at| at + LOOSELY);
+        let due = not_before.map_or(soon, |at| at.max(soon));
+        self.gauges.due = Some(self.gauges.due.map_or(due, |planned| planned.min(due)));
+    }
+
+    fn is_watched_closely(&self) -> bool {
+        self.care.weighs || self.run.as_ref().is_some_and(|run| run.transcript.is_some())
+    }
+
+    pub(super) fn read_gauges(&mut self, now: Instant) {
+        let Some(run) = self.run.as_mut().filter(|run| run.exit.is_none()) else { return };
+        let is_new = run.vitals.memory == 0;
+        let weighs =
+            self.care.weighs || is_new || self.gauges.weighed_at.is_none_or(|at| now - at >= LOOSELY);
+        let mut sockets = run.transcript.is_some().then(Sockets::default);
+        let (mut memory, mut is_receiving) = (0, false);
+        process::descendants(std::process::id(), |found| {
+            // What would outlive a restart is left out, since a restart could not help.
+            let is_errand = self.errands.iter().any(|errand| errand.pid == found.pid());
+            let is_spared = || reason_to_spare(&found.name, &found.arguments(), &self.care.keep).is_some();
+            let counts = found.is(&run.process) || !(is_errand || is_spared());
+            memory += if counts && weighs { found.share_of_memory() } else { 0 };
+            is_receiving =
+                is_receiving || (counts && sockets.as_mut().is_some_and(|it| receives(found.pid(), it)));
+            counts
+        });
+        run.vitals.received += u64::from(is_receiving);
+        if weighs {
+            (run.vitals.memory, self.gauges.weighed_at) = (memory, Some(now));
+        }
+        if weighs || is_receiving {
+            self.uplink.note_change();
+        }
+        if self.is_watched_closely() {
+            self.plan_reading();
+        }
+    }
+}
+
+fn receives(pid: u32, sockets: &mut Sockets) -> bool {
+    inspect::descriptors(pid, sockets).iter().any(|descriptor| match &descriptor.object {
+        Object::Tcp(tcp) => !tcp.unanswered && tcp.silence.is_some_and(|it| it < CLOSELY.as_secs_f64()),
+        _ => false,
+    })
+}

@@ -1,0 +1,44 @@
+//! When a person is told.
+
+use sheepdog::model::Activity;
+use sheepdog::policy::{Agent, HouseRules};
+
+use crate::world::{HOUSE_RULES, KILLED, World};
+
+#[test]
+fn an_alert_waits_until_whoever_was_typing_has_had_time_to_see_for_themselves() {
+    for is_still_there in [true, false] {
+        let mut world = World::thinking(&[]);
+        world.person_types("");
+        world.pass("10s");
+        world.show("", Activity::Blocked);
+        world.pass("10s");
+        if is_still_there {
+            world.person_types("");
+        }
+        world.pass("1h");
+        assert_eq!(world.story(), if is_still_there { "" } else { "alert@60" });
+    }
+}
+
+#[test]
+fn the_end_of_a_turn_is_told_only_if_somebody_wants_that() {
+    for tells_of_finishing in [true, false] {
+        let mut world = World::thinking(&[]);
+        world.agent.set_house_rules(HouseRules { tells_of_finishing, ..HOUSE_RULES });
+        world.end_turn();
+        world.pass("1h");
+        assert_eq!(world.alerts(), ["finished: its turn is complete"].repeat(tells_of_finishing.into()));
+    }
+}
+
+#[test]
+fn a_crash_that_a_pause_leaves_unremedied_is_told() {
+    let mut world = World::thinking(&[]);
+    world.act(|agent, now| agent.pause(None, now));
+    world.exit(KILLED);
+    assert!(world.alerts()[0].ends_with("once it is unpaused"));
+    world.act(Agent::unpause);
+    world.pass("1s");
+    assert_eq!(world.remedies(), ["restart"]);
+}

@@ -1,0 +1,161 @@
+//! Usage limits.
+
+use std::time::Duration;
+
+use sheepdog::model::{Activity, Phase, QuestionKind};
+use sheepdog::policy::{Dialog, Failure, FailureKind::*, InputBox, Reading, Scene, Signal, Stroke};
+
+use crate::world::World;
+
+const HOUR: i64 = 3600;
+
+fn limited(settings: &[&str], reset_at: Option<i64>) -> World {
+    let mut world = World::thinking(settings);
+    world.fail(Limit, "limit reached", reset_at);
+    world
+}
+
+fn shown(reset_at: i64) -> Option<Failure> {
+    Some(Failure {
+        reset_at: jiff::Timestamp::from_second(reset_at).ok(),
+        ..Failure::new(Limit, "limit reached")
+    })
+}
+
+fn seconds(world: &World) -> i64 {
+    world.now.0 as i64 / 1000
+}
+
+#[test]
+fn a_limit_is_waited_out_with_one_alert_and_no_restart() {
+    let mut world = limited(&[], Some(5 * HOUR));
+    world.pass("2h");
+    world.restart_daemon();
+    world.pass("3h");
+    assert_eq!((world.phase(), world.strokes()), (Phase::Limited, vec![]));
+    assert_eq!(world.view().reset_at.unwrap().as_second(), 5 * HOUR);
+    world.take_nudge("15s");
+    world.end_turn();
+    assert_eq!((world.remedies(), world.alerts()), (vec!["nudge"], vec!["limited: limit reached".into()]));
+    assert_eq!((world.phase(), world.view().reset_at), (Phase::Idle, None));
+}
+
+#[test]
+fn with_no_time_given_the_tries_grow_further_apart() {
+    let mut world = limited(&[], None);
+    let mut minutes = Vec::new();
+    for _ in 0..6 {
+        let began = seconds(&world);
+        world.pass(&format!(
+            "{}s",
+            (world.agent.explain(world.now).deadlines[0].due_in.as_secs()).saturating_sub(1)
+        ));
+        world.take_nudge("5s");
+        minutes.push((seconds(&world) - began + 30) / 60);
+        world.fail(Limit, "limit reached", None);
+    }
+    assert_eq!((minutes, world.alerts().len(), world.openings().len()), (vec![1, 5, 15, 30, 60, 60], 1, 1));
+}
+
+#[test]
+fn a_stated_time_that_was_wrong_is_not_read_as_tomorrows() {
+    let mut world = limited(&[], Some(60));
+    world.take_nudge("90s");
+    world.fail(Limit, "limit reached", Some(60 + 24 * HOUR));
+    world.take_nudge("90s");
+}
+
+#[test]
+fn a_reset_goes_by_the_wall_clock_through_a_suspend() {
+    let mut world = limited(&[], Some(5 * HOUR));
+    world.suspended = Duration::from_hours(6);
+    world.take_nudge("61s");
+}
+
+#[test]
+fn a_structured_reset_beats_the_words() {
+    let mut world = World::thinking(&[]);
+    world.signal(Signal::LimitResets(jiff::Timestamp::from_second(100).unwrap()));
+    world.fail(Limit, "limit reached", Some(HOUR));
+    assert_eq!(world.view().reset_at.unwrap().as_second(), 100);
+}
+
+#[test]
+fn a_cli_that_says_it_will_go_on_gets_no_key_unless_it_has_not_after_the_grace() {
+    for goes_on in [true, false] {
+        let mut world = limited(&[], Some(HOUR));
+        let input = Some(InputBox { rows: Vec::new(), draft: None });
+        let failure = shown(HOUR);
+        world.read(Reading {
+            scene: Scene::Idle,
+            input,
+            failure,
+            goes_on_by_itself: true,
+            ..Reading::default()
+        });
+        world.pass("1h2m");
+        if goes_on {
+            world.begin_turn("continue");
+        }
+        world.pass("1m");
+        assert_eq!(world.strokes(), []);
+        world.pass("15s");
+        assert_eq!(world.strokes().len(), usize::from(!goes_on));
+    }
+}
+
+#[test]
+fn a_limits_dialog_is_answered_only_after_the_reset_and_only_with_the_way_on() {
+    for way_on in [Some(1), None] {
+        let mut world = World::thinking(&[]);
+        let dialog = |selected| Reading {
+            scene: Scene::Dialog,
+            failure: shown(HOUR),
+            dialog: Some(Dialog {
+                kind: QuestionKind::Limit,
+                text: "What now?".into(),
+                options: vec!["Upgrade".into(), "Keep trying".into()],
+                selected: Some(selected),
+                rows: Vec::new(),
+                way_on,
+            }),
+            ..Reading::default()
+        };
+        world.read(dialog(0));
+        world.pass("1h");
+        assert_eq!((world.phase(), world.strokes()), (Phase::Limited, vec![]));
+        world.pass_until("15s", |world| !world.strokes().is_empty() || world.alerts().len() == 2);
+        world.read(dialog(1));
+        world.pass("1s");
+        assert_eq!(
+            world.strokes(),
+            if way_on.is_some() { vec![Stroke::Next, Stroke::Submit] } else { vec![] }
+        );
+    }
+}
+
+#[test]
+fn a_reset_beyond_limit_wait_is_left_to_a_person_at_once() {
+    let mut world = limited(&["limit_wait=30m"], Some(HOUR));
+    world.pass("2h");
+    assert_eq!((world.phase(), world.strokes()), (Phase::NeedsYou, vec![]));
+    assert_eq!(world.alerts(), ["needs_you: limit reached"]);
+}
+
+#[test]
+fn a_limit_that_a_person_has_dealt_with_is_forgotten() {
+    let mut world = limited(&[], Some(HOUR));
+    world.begin_turn("another model");
+    world.end_turn();
+    world.pass("2h");
+    assert_eq!((world.phase(), world.strokes()), (Phase::Idle, vec![]));
+}
+
+#[test]
+fn a_hang_after_a_limit_still_gets_the_smallest_remedy() {
+    let mut world = limited(&[], Some(10));
+    world.take_nudge("30s");
+    world.show("✻ Pondering…", Activity::Working);
+    world.pass("6m1s");
+    assert_eq!(world.remedies(), ["nudge", "interrupt"]);
+}

@@ -1,0 +1,116 @@
+//! Calls that repeat.
+
+use serde_json::json;
+use sheepdog::model::{Activity, Phase, Trouble};
+use sheepdog::policy::{Opening, Stroke};
+
+use crate::world::World;
+
+fn call(world: &mut World, subagent: Option<&str>, command: &str, result: &str) {
+    let call = json!({"tool_name": "Bash", "tool_use_id": "t", "tool_input": {"command": command},
+                      "tool_response": result, "agent_id": subagent});
+    world.hook("PreToolUse", call.clone());
+    world.hook("PostToolUse", call);
+}
+
+fn repeat(world: &mut World, commands: &[&str], times: usize) {
+    commands.repeat(times).iter().for_each(|command| call(world, None, command, "the same"));
+}
+
+#[test]
+fn a_loop_is_named_to_the_agent_and_then_halted_for_a_person() {
+    let mut world = World::thinking(&[]);
+    repeat(&mut world, &["make"], 4);
+    assert_eq!(world.story(), "");
+    repeat(&mut world, &["make"], 3);
+    assert!(world.take_nudge("5s").contains("`make` has given the same result 5 times running"));
+    repeat(&mut world, &["make"], 5);
+    assert_eq!(world.strokes().last(), Some(&Stroke::Interrupt));
+    world.hook("Interrupt", json!({}));
+    world.show("", Activity::Idle);
+    world.pass("10h");
+    assert_eq!((world.phase(), world.view().trouble), (Phase::NeedsYou, Some(Trouble::Looping)));
+    assert_eq!((world.remedies(), world.alerts().len()), (vec!["interrupt", "nudge", "interrupt"], 1));
+    world.begin_turn("try it this way");
+    assert_eq!((world.phase(), world.view().trouble), (Phase::Thinking, None));
+}
+
+#[test]
+fn a_cycle_of_up_to_five_calls_is_a_loop() {
+    for length in 1..=6 {
+        let mut world = World::thinking(&[]);
+        repeat(&mut world, &["a", "b", "c", "d", "e", "f"][..length], 5);
+        assert_eq!(world.view().trouble, (length <= 5).then_some(Trouble::Looping), "{length}");
+    }
+}
+
+#[test]
+fn slow_polls_changing_results_and_tests_between_edits_are_no_loop() {
+    let mut world = World::thinking(&[]);
+    for round in 0..50 {
+        call(&mut world, None, "status", &format!("{round}% done"));
+    }
+    for round in 0..50 {
+        repeat(&mut world, &[&format!("edit {round}"), "test"], 1);
+    }
+    for _ in 0..50 {
+        repeat(&mut world, &["poll"], 1);
+        world.pass("1m");
+    }
+    assert_eq!(world.story(), "");
+}
+
+#[test]
+fn calls_are_counted_per_subagent() {
+    let mut world = World::thinking(&[]);
+    for subagent in 0..10 {
+        call(&mut world, Some(&subagent.to_string()), "ls", "the same");
+    }
+    assert_eq!(world.story(), "");
+    for round in 0..4 {
+        call(&mut world, None, &format!("work {round}"), "done");
+        call(&mut world, Some("3"), "ls", "the same");
+    }
+    assert!(world.take_nudge("5s").contains("in subagent 3"));
+}
+
+#[test]
+fn an_agent_that_takes_the_advice_is_told_of_its_next_loop_too() {
+    let mut world = World::thinking(&[]);
+    for command in ["make", "cargo test"] {
+        repeat(&mut world, &[command], 5);
+        assert!(world.take_nudge("5s").contains(command));
+        repeat(&mut world, &["think again"], 1);
+        assert_eq!(world.view().trouble, None);
+    }
+}
+
+#[test]
+fn a_remedy_that_was_held_back_is_dropped_when_the_loop_ends() {
+    let mut world = World::thinking(&[]);
+    world.person_types("");
+    repeat(&mut world, &["make"], 9);
+    repeat(&mut world, &["other"], 1);
+    world.pass("5m");
+    assert_eq!((world.strokes(), world.view().trouble), (vec![], None));
+}
+
+#[test]
+fn loops_can_be_switched_off() {
+    let mut world = World::thinking(&["loop_repeats=off"]);
+    repeat(&mut world, &["make"], 100);
+    assert_eq!(world.story(), "");
+}
+
+#[test]
+fn a_headless_loop_is_told_by_a_resume_and_then_failed() {
+    let mut world = World::start("claude -p task", &[]);
+    for _ in 0..2 {
+        world.hook("UserPromptSubmit", json!({"prompt": "task"}));
+        repeat(&mut world, &["make"], 5);
+    }
+    assert!(
+        matches!(&world.openings()[1], Opening::Resume { prompt: Some(it), .. } if it.contains("`make`"))
+    );
+    assert_eq!((world.phase(), world.remedies()), (Phase::Failed, vec!["restart", "give_up"]));
+}
