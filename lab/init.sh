@@ -12,27 +12,15 @@ start_model() {
   ) || die "the mock model did not start: $(<"$LAB/model.stderr")"
 }
 
-configure_claude() {
-  export ANTHROPIC_BASE_URL=$LAB_MODEL_URL/t/claude
-  export ANTHROPIC_API_KEY=not-a-real-key-for-the-sheepdog-lab
-  export CLAUDE_CODE_TMPDIR=$TMPDIR
-  export CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1
-  export DISABLE_AUTOUPDATER=1 DISABLE_ERROR_REPORTING=1 DISABLE_TELEMETRY=1
-  # Answers the three first-launch dialogs. Claude knows a key by its last 20 characters, and
-  # trusts every folder below a trusted one.
-  python3 - >"$HOME/.claude.json" <<'PYTHON'
-import json, os
-print(json.dumps({
-    "hasCompletedOnboarding": True,
-    "customApiKeyResponses": {"approved": [os.environ["ANTHROPIC_API_KEY"][-20:]], "rejected": []},
-    "projects": {os.environ["LAB"] + folder: {"hasTrustDialogAccepted": True} for folder in ("/work", "/tmp")},
-}))
-PYTHON
+configure_clis() {
+  local variables variable
+  variables=$(python3 "$LAB_SOURCE/configure.py" "$LAB_MODEL_URL/t/lab" "$LAB/work")
+  while read -r variable; do export "${variable?}"; done <<<"$variables"
 }
 
 ip link set lo up
 start_model
-configure_claude
+configure_clis
 cd "$LAB/work"
 
 # This shell stays, to reap orphans. When it exits, the kernel kills whatever is left.

@@ -1,15 +1,14 @@
-"""The Anthropic Messages API, with the tool names of Claude Code."""
+"""The Anthropic Messages API, with the tool names of Claude Code and OpenCode."""
 
 import json
 import time
 import uuid
 from collections.abc import Iterable, Iterator
 
-from .vendor import Call, Entry, Json, Kind, Request, Response
+from .vendor import ROLES, Call, Entry, Failure, Json, Manner, Request, Response, event
 
 USAGE = {"input_tokens": 100, "output_tokens": 10}
 COMPACTION_PROMPT = "CRITICAL: Respond with TEXT ONLY"
-ROLES: dict[str, Kind] = {"user": "user", "assistant": "assistant"}
 # Claude Code tells some errors apart by their message.
 ERRORS = {
     "401": (401, "authentication_error", "invalid x-api-key"),
@@ -22,12 +21,8 @@ ERRORS = {
 }
 
 
-def _event(kind: str, **fields: object) -> str:
-    return f"event: {kind}\ndata: {json.dumps({'type': kind} | fields)}\n\n"
-
-
 class Anthropic:
-    keep_alive = _event("ping")
+    keep_alive = event("ping")
 
     def serves(self, path: str) -> bool:
         return path.startswith("/v1/messages")
@@ -38,34 +33,32 @@ class Anthropic:
         conversation = [entry for message in body["messages"] for entry in _entries(message)]
         prompt = next((text for kind, text in reversed(conversation) if kind == "user"), "")
         model, streaming = body["model"], body.get("stream", False)
-        if not body.get("tools"):
-            return Request(model, conversation, streaming, "side")
+        tools = frozenset(tool["name"] for tool in body.get("tools", []))
+        if not tools:
+            return Request(model, conversation, streaming, tools, "side")
         if prompt.startswith(COMPACTION_PROMPT):
-            return Request(model, conversation, streaming, "compact")
-        return Request(model, conversation, streaming, "turn")
+            return Request(model, conversation, streaming, tools, "compact")
+        return Request(model, conversation, streaming, tools, "turn")
 
-    def error(self, mode: str, argument: str) -> Response | None:
-        if mode not in ERRORS:
-            return None
+    def error(self, failure: Failure, wait: int) -> Response:
         headers = {}
-        if mode == "429":
-            headers = {"retry-after": argument or "20"}
-        elif mode == "usage":
-            seconds = int(argument or 3600)
+        if failure == "429":
+            headers = {"retry-after": str(wait)}
+        elif failure == "usage":
             headers = {
-                "retry-after": str(seconds),
+                "retry-after": str(wait),
                 "anthropic-ratelimit-unified-status": "rejected",
                 "anthropic-ratelimit-unified-representative-claim": "five_hour",
-                "anthropic-ratelimit-unified-reset": str(int(time.time()) + seconds),
+                "anthropic-ratelimit-unified-reset": str(int(time.time()) + wait),
             }
-        status, kind, message = ERRORS[mode]
+        status, kind, message = ERRORS[failure]
         return Response(status, {"type": "error", "error": {"type": kind, "message": message}}, headers)
 
-    def shell(self, command: str, *, background: bool) -> Call:
+    def shell(self, request: Request, command: str, manner: Manner) -> Call:
         arguments: Json = {"command": command, "description": "mock call"}
-        if background:
+        if manner == "bg":
             arguments["run_in_background"] = True
-        return Call("Bash", arguments)
+        return Call("bash" if "bash" in request.tools else "Bash", arguments)
 
     def subagent(self, name: str, prompt: str, *, background: bool) -> Call:
         task = {"description": name, "prompt": prompt, "subagent_type": "general-purpose"}
@@ -76,15 +69,15 @@ class Anthropic:
         return Response(200, _message(request, content, _stop_reason(calls)))
 
     def stream(self, request: Request, text: Iterable[str], calls: list[Call]) -> Iterator[str]:
-        yield _event("message_start", message=_message(request, [], None))
+        yield event("message_start", message=_message(request, [], None))
         for index, call in enumerate(calls):
             arguments = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
             yield from _block(index, _tool_use(call.tool, {}), [arguments])
         if not calls:
             pieces = ({"type": "text_delta", "text": piece} for piece in text)
             yield from _block(0, {"type": "text", "text": ""}, pieces)
-        yield _event("message_delta", delta={"stop_reason": _stop_reason(calls)}, usage=USAGE)
-        yield _event("message_stop")
+        yield event("message_delta", delta={"stop_reason": _stop_reason(calls)}, usage=USAGE)
+        yield event("message_stop")
 
 
 def _entries(message: Json) -> Iterator[Entry]:
@@ -103,10 +96,10 @@ def _entries(message: Json) -> Iterator[Entry]:
 
 
 def _block(index: int, start: Json, deltas: Iterable[Json]) -> Iterator[str]:
-    yield _event("content_block_start", index=index, content_block=start)
+    yield event("content_block_start", index=index, content_block=start)
     for delta in deltas:
-        yield _event("content_block_delta", index=index, delta=delta)
-    yield _event("content_block_stop", index=index)
+        yield event("content_block_delta", index=index, delta=delta)
+    yield event("content_block_stop", index=index)
 
 
 def _message(request: Request, content: list[Json], stop_reason: str | None) -> Json:

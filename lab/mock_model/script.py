@@ -3,13 +3,19 @@
 import json
 import re
 import threading
+import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import get_args
 
-from .vendor import Call, Request, Vendor
+from .vendor import Call, Failure, Request, Vendor
 
 PATTERN = re.compile(r"(@@|%%)(?:(?P<times>\d+)\*)?(?P<mode>\w+) ?(?P<argument>.*?)\1", re.DOTALL)
-DONE_AFTER_ONE_RESULT = {"tool", "bg", "call", "sub"}
+DONE_AFTER_ONE_RESULT = {"tool", "bg", "ask", "call", "sub"}
+FAILURES: dict[str, Failure] = {failure: failure for failure in get_args(Failure)}
+FAULTS = {"hang", "stall", "ping", "drop", "loop", *FAILURES}
+LIMIT_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -18,11 +24,13 @@ class Directive:
     argument: str = ""
     times: int | None = None
 
-    def calls(self, vendor: Vendor) -> list[Call]:
+    def calls(self, vendor: Vendor, request: Request) -> list[Call]:
         first, _, rest = self.argument.partition(" ")
         match self.mode:
-            case "tool" | "bg" | "loop":
-                return [vendor.shell(self.argument, background=self.mode == "bg")]
+            case "tool" | "bg" | "ask" as manner:
+                return [vendor.shell(request, self.argument, manner)]
+            case "loop":
+                return [vendor.shell(request, self.argument, "tool")]
             case "call":
                 return [Call(first, json.loads(rest or "{}"))]
             case "sub":
@@ -38,21 +46,31 @@ OK = Directive("ok")
 
 
 class Script:
-    """Remembers, for each tag, how much of an `N*` allowance is spent."""
+    """Remembers, for each tag, how much of an `N*` allowance is spent and when a usage limit resets."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_lifted: Callable[[str], bool]) -> None:
+        self._is_lifted = is_lifted
         self._uses: Counter[tuple[str, Directive]] = Counter()
+        self._resets: dict[tuple[str, Directive], int] = {}
         self._lock = threading.Lock()
 
     def choose(self, tag: str, request: Request) -> Directive:
-        if request.purpose != "turn":
-            return Directive(request.purpose)
         directive = _in_force(request)
-        if directive.times is None:
-            return directive
+        if directive.mode in FAULTS and self._is_lifted(tag):
+            directive = OK
+        # A conversation that is too long to answer is too long to summarize.
+        if request.purpose != "turn" and (request.purpose, directive.mode) != ("compact", "ctx"):
+            return Directive(request.purpose)
+        key = tag, directive
         with self._lock:
-            self._uses[tag, directive] += 1
-            return directive if self._uses[tag, directive] <= directive.times else OK
+            self._uses[key] += 1
+            if directive.times is not None and self._uses[key] > directive.times:
+                return OK
+            if directive.mode != "usage":
+                return directive
+            now = int(time.time())
+            left = self._resets.setdefault(key, now + int(directive.argument or LIMIT_SECONDS)) - now
+            return Directive("usage", str(left)) if left > 0 else OK
 
 
 def _in_force(request: Request) -> Directive:
@@ -64,4 +82,6 @@ def _in_force(request: Request) -> Directive:
                 directive = Directive(found["mode"], found["argument"], times)
         elif kind == "result" and directive.mode in DONE_AFTER_ONE_RESULT:
             directive = OK
+        elif kind == "assistant" and directive.mode == "fill":
+            directive = Directive("ctx")
     return directive

@@ -11,13 +11,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NoReturn
 
-from .script import Directive, Script
+from .script import FAILURES, Directive, Script
 from .vendor import Request, Response, Vendor
 
 ROUTE = re.compile(r"/t/(?P<tag>[\w-]+)(?P<path>/[^?]*)")
 NOT_FOUND = Response(404, {"error": {"message": "the mock model serves /t/TAG/ and then an API's path"}})
 LOGGED_CHARACTERS = 2000
-KEEP_ALIVE_SECONDS = 5
+KEEP_ALIVE_SECONDS = 2
+RETRY_AFTER_SECONDS = 20
 # Keeps a looping agent from taking a whole core.
 LOOP_PAUSE_SECONDS = 0.5
 DONE = "MOCK_DONE"
@@ -30,7 +31,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self, port: int, logs: Path, vendors: Sequence[Vendor]) -> None:
         super().__init__(("127.0.0.1", port), Handler)
         self.vendors = vendors
-        self.script = Script()
+        self.script = Script(is_lifted=lambda tag: (logs / tag / "lifted").exists())
         self._logs = logs
         self._log_lock = threading.Lock()
 
@@ -91,9 +92,9 @@ class Handler(BaseHTTPRequestHandler):
         if mode == "loop":
             time.sleep(LOOP_PAUSE_SECONDS)
 
-        text, calls = ERRAND_ANSWERS.get(mode, DONE), directive.calls(vendor)
-        if error := vendor.error(mode, directive.argument):
-            self._send(error)
+        text, calls = ERRAND_ANSWERS.get(mode, DONE), directive.calls(vendor, request)
+        if mode in FAILURES:
+            self._send(vendor.error(FAILURES[mode], int(directive.argument or RETRY_AFTER_SECONDS)))
         elif not request.streaming:
             self._send(vendor.answer(request, text, calls))
         elif mode == "slow":
@@ -118,8 +119,11 @@ class Handler(BaseHTTPRequestHandler):
         raise ConnectionResetError
 
     def _send(self, response: Response) -> None:
-        body = json.dumps(response.body).encode()
-        headers = {"content-type": "application/json", "content-length": str(len(body))}
+        if isinstance(response.body, str):
+            body, media = response.body.encode(), "text/event-stream"
+        else:
+            body, media = json.dumps(response.body).encode(), "application/json"
+        headers = {"content-type": media, "content-length": str(len(body))}
         self._write_head(response.status, headers | response.headers)
         if self.command != "HEAD":
             self.wfile.write(body)

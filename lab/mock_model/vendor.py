@@ -1,11 +1,17 @@
 """What the mock needs to know about a model API."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 Json = dict[str, Any]
 Kind = Literal["user", "assistant", "call", "result", "system"]
+Failure = Literal["401", "429", "500", "529", "ctx", "quota", "usage"]
+# "ask" is a command that wants approval even where others run without it.
+Manner = Literal["tool", "bg", "ask"]
+
+ROLES: dict[str, Kind] = {"user": "user", "assistant": "assistant", "model": "assistant"}
 
 
 class Entry(NamedTuple):
@@ -18,6 +24,7 @@ class Request:
     model: str
     conversation: list[Entry]
     streaming: bool
+    tools: frozenset[str]
     # "side" is the CLI's own errand, such as naming the conversation.
     purpose: Literal["turn", "side", "compact"]
 
@@ -25,13 +32,19 @@ class Request:
 @dataclass(frozen=True)
 class Response:
     status: int
-    body: Json
+    # Text is sent as server-sent events.
+    body: Json | str
     headers: dict[str, str] = field(default_factory=dict)
 
 
 class Call(NamedTuple):
     tool: str
     arguments: Json
+
+
+def event(kind: str, **fields: object) -> str:
+    """A server-sent event that repeats its name in its data."""
+    return f"event: {kind}\ndata: {json.dumps({'type': kind} | fields)}\n\n"
 
 
 class Vendor(Protocol):
@@ -42,10 +55,10 @@ class Vendor(Protocol):
     def read(self, path: str, body: Json) -> Request | Response:
         """Returns a request for the model, or the response to a call that needs no model."""
 
-    def error(self, mode: str, argument: str) -> Response | None:
-        """Returns the HTTP error that a directive names, if it names one."""
+    def error(self, failure: Failure, wait: int) -> Response:
+        """Returns a refusal. A rate limit or a usage limit ends in `wait` seconds."""
 
-    def shell(self, command: str, *, background: bool) -> Call: ...
+    def shell(self, request: Request, command: str, manner: Manner) -> Call: ...
 
     def subagent(self, name: str, prompt: str, *, background: bool) -> Call: ...
 
