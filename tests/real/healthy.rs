@@ -1,77 +1,102 @@
 //! Agents that only look stuck.
 
-use crate::lab::{CAUTIOUS_CLAUDE, Lab};
+use serde_json::json;
 
-const IMPATIENT: [&str; 3] = ["thinking_timeout=6s", "probe_interval=1s", "probe_timeout=5s"];
+use crate::cli::Cli;
+use crate::lab::{Lab, STALL_SECONDS, THINKING_TIMEOUT, TOOL_TIMEOUT, set, task};
 
-/// Any key would show as a prompt, an interrupt, or text in the input box.
+const IMPATIENT: [&str; 2] = [THINKING_TIMEOUT, "probe_interval=1s"];
+
+/// For an agent that never begins a turn, so that no deadline at all should apply to it.
+const HASTY: [&str; 3] = ["thinking_timeout=1s", "tool_timeout=1s", "probe_interval=1s"];
+
+/// Longer than thinking may take.
+const LONG: u32 = STALL_SECONDS + 5;
+
+/// A key would cut a request short, or show as another, so the model's view of the run is part of this.
 #[track_caller]
-fn assert_untouched(lab: &Lab, name: &str, prompts: usize) {
-    assert_eq!((lab.remedies(name), lab.events(name, "trouble.found")), (vec![], vec![]));
-    let hooks = lab.hooks(name);
-    assert_eq!(hooks.iter().filter(|hook| *hook == "UserPromptSubmit").count(), prompts, "{hooks:?}");
-    assert!(!hooks.contains(&"Interrupt".into()), "{hooks:?}");
+fn assert_untouched(lab: &Lab, requests: &[&str], alerts: &[&str]) {
+    assert_eq!((lab.remedies("api"), lab.troubles("api")), (vec![], vec![]));
+    assert_eq!(lab.model.modes(), requests);
+    assert_eq!(lab.alerts("api"), alerts);
+    assert!(!lab.hooks("api").contains(&"Interrupt".into()));
 }
 
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn a_quiet_tool_may_run_for_longer_than_thinking_may() {
+test_with!(claude, codex, gemini: an_answer_that_streams_slowly_is_progress);
+fn an_answer_that_streams_slowly_is_progress(cli: Cli) {
     let lab = Lab::new();
-    lab.claude("api", &IMPATIENT, "@@tool tail --pid=$$ -f /dev/null & sleep 15@@");
-    lab.wait_for_turn("api", 1);
-    assert_untouched(&lab, "api", 1);
-    assert_eq!(lab.fields("api", "phase", "phase"), ["starting", "thinking", "tool", "thinking", "idle"]);
-}
-
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn an_answer_that_streams_slowly_is_progress() {
-    let lab = Lab::new();
-    lab.claude("api", &IMPATIENT, "@@slow 16@@");
-    lab.wait_for_turn("api", 1);
-    assert_untouched(&lab, "api", 1);
+    lab.assign(cli.bold(), &IMPATIENT, &task(&format!("slow {LONG}")));
+    lab.wait_until_done();
+    assert_untouched(&lab, &["slow"], &[]);
     assert!(!lab.events("api", "progress").is_empty());
 }
 
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn a_dialog_and_an_idle_prompt_get_no_key_and_send_approves_nothing() {
+test_with!(claude, codex, gemini: a_quiet_tool_may_run_for_longer_than_thinking_may);
+fn a_quiet_tool_may_run_for_longer_than_thinking_may(cli: Cli) {
     let lab = Lab::new();
-    let settings = [&IMPATIENT[..], &["tool_timeout=6s"]].concat();
-    lab.start("asking", &settings, &[&CAUTIOUS_CLAUDE[..], &["--", "@@tool touch approved@@"]].concat());
-    lab.wait("asking", "needs_you");
-    lab.start("idle", &settings, &CAUTIOUS_CLAUDE);
-    lab.wait("idle", "idle");
-    lab.run(&["send", "asking", "yes"]).expect(3, "waiting for a person");
-
-    // By the time that this one has stalled, every deadline of the others has passed twice over.
-    lab.start_script("clock", &["silence_timeout=13s", "recover=false"], "sleep 600");
-    lab.nth_event("clock", "trouble.found", 1);
-
-    assert_untouched(&lab, "asking", 1);
-    assert_untouched(&lab, "idle", 0);
-    assert!(!lab.work.join("approved").exists());
-    assert!(lab.ok(&["screen", "asking"]).contains("❯ 1. Yes"));
-    assert_eq!(lab.fields("asking", "alert", "on"), ["needs_you"]);
-    assert_eq!(lab.status("asking")["detail"], "approve Bash: touch approved");
-    assert_eq!(lab.json(&["explain", "idle"])["can_type"], true);
+    lab.assign(cli.bold(), &IMPATIENT, &task(&format!("tool sleep {LONG} && touch slept")));
+    lab.wait_for_finished_work();
+    assert_untouched(&lab, &["tool", "ok"], &[]);
+    assert!(lab.work.join("slept").exists());
+    assert!(lab.fields("api", "phase", "phase").contains(&"tool".into()));
 }
 
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn a_shell_left_in_the_background_does_not_keep_it_working() {
+test_with!(claude, codex, gemini: a_retry_that_it_shows_is_waited_for);
+fn a_retry_that_it_shows_is_waited_for(cli: Cli) {
     let lab = Lab::new();
-    lab.claude("api", &IMPATIENT, "@@bg sleep 600@@");
-    lab.wait_for_turn("api", 1);
-    assert_eq!(lab.json(&["explain", "api"])["deadlines"], serde_json::json!([]));
+    // Codex shows no countdown that could extend its deadline.
+    let wait = if cli == Cli::Codex { 2 } else { STALL_SECONDS };
+    lab.assign(cli.bold(), &IMPATIENT, &task(&format!("2*429 {wait}")));
+    lab.wait_for_finished_work();
+    assert_untouched(&lab, &["429", "429", "ok"], &[]);
 }
 
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn the_trust_dialog_needs_a_person_though_no_hook_says_so() {
+test_with!(claude, codex, gemini, opencode: a_permission_dialog_gets_one_alert_and_no_key);
+fn a_permission_dialog_gets_one_alert_and_no_key(cli: Cli) {
     let lab = Lab::new();
-    lab.ok(&["start", "api", "--dir", "/usr", "--prompt", "hello", "--", "claude"]);
-    lab.wait("api", "needs_you");
+    lab.assign(cli.cautious(), &[&IMPATIENT[..], &[TOOL_TIMEOUT]].concat(), &task("ask touch approved"));
+    let question = lab.question();
     lab.run(&["send", "api", "yes"]).expect(3, "waiting for a person");
-    assert_untouched(&lab, "api", 0);
+
+    lab.outlast(STALL_SECONDS);
+
+    assert_untouched(&lab, &["ask"], &["needs_you"]);
+    assert!(!lab.work.join("approved").exists());
+    assert_eq!((lab.question(), &lab.status("api")["phase"]), (question, &json!("needs_you")));
+}
+
+test_with!(claude, codex, gemini: a_trust_dialog_gets_one_alert_and_no_key);
+fn a_trust_dialog_gets_one_alert_and_no_key(cli: Cli) {
+    let lab = Lab::new();
+    let untrusted = tempfile::tempdir().unwrap();
+    let start = ["start", "api", "--dir", untrusted.path().to_str().unwrap(), "--prompt", "hello"];
+    lab.ok(&[&start[..], &set(&HASTY), &["--"], cli.cautious()].concat());
+    let question = lab.question();
+    lab.run(&["send", "api", "yes"]).expect(3, "waiting for a person");
+
+    lab.outlast(1);
+
+    assert_untouched(&lab, &[], &["needs_you"]);
+    assert_eq!((&question["kind"], &lab.question()), (&json!("trust"), &question));
+}
+
+test_with!(claude, codex, gemini, opencode: an_idle_prompt_gets_no_key);
+fn an_idle_prompt_gets_no_key(cli: Cli) {
+    let lab = Lab::new();
+    lab.start("api", &HASTY, cli.cautious());
+    lab.wait("api", "idle");
+
+    lab.outlast(1);
+
+    assert_untouched(&lab, &[], &[]);
+    let explained = lab.json(&["explain", "api"]);
+    assert_eq!((&explained["can_type"], &explained["deadlines"]), (&json!(true), &json!([])));
+}
+
+test_with!(claude, codex, gemini: a_shell_left_in_the_background_does_not_keep_it_working);
+fn a_shell_left_in_the_background_does_not_keep_it_working(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &IMPATIENT, &task("bg sleep 600"));
+    lab.wait_for_finished_work();
+    assert_eq!(lab.json(&["explain", "api"])["deadlines"], json!([]));
 }

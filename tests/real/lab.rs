@@ -1,4 +1,4 @@
-//! A sandbox whose `claude` is the real one, talking to its own corner of the lab's mock model.
+//! A sandbox whose agent CLIs are the real ones, talking to a mock model.
 
 use std::ops::Deref;
 use std::path::Path;
@@ -6,52 +6,83 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, eventually, kill_and_wait};
+use crate::cli::Cli;
+use crate::model::Model;
+use crate::support::{Outcome, Sandbox, eventually, kill_and_wait, until};
 
-/// Claude Code with its shell tool allowed.
-pub const CLAUDE: [&str; 5] = ["claude", "--permission-mode", "manual", "--allowedTools", "Bash"];
+/// Long enough for a busy machine to draw an answer, and short enough to wait out.
+pub const STALL_SECONDS: u32 = 10;
+pub const THINKING_TIMEOUT: &str = "thinking_timeout=10s";
+pub const TOOL_TIMEOUT: &str = "tool_timeout=10s";
 
-/// Claude Code asking before any command that changes something.
-pub const CAUTIOUS_CLAUDE: [&str; 3] = ["claude", "--permission-mode", "manual"];
+/// Every prompt begins with this, so that a request shows whether the agent still knows what to do.
+pub const TASK: &str = "mend the fence";
+
+/// The task, under a directive to the model.
+pub fn task(directive: &str) -> String {
+    format!("{TASK} %%{directive}%% please")
+}
 
 pub struct Lab {
     sandbox: Sandbox,
-    tag: String,
+    pub model: Model,
 }
 
 impl Lab {
     pub fn new() -> Self {
-        let model = env::var("LAB_MODEL_URL").expect("these tests run only inside the lab: use lab/test");
-        let (mut sandbox, tag) = (Sandbox::new(), format!("test-{:x}", fastrand::u64(..)));
-        let is_for_claude =
-            |key: &str| ["ANTHROPIC_", "CLAUDE_", "DISABLE_", "SHELL"].iter().any(|it| key.starts_with(it));
-        for (key, value) in env::vars().filter(|(key, _)| is_for_claude(key)) {
-            sandbox.set(&key, value);
+        let (model, mut sandbox) = (Model::new(), Sandbox::new());
+        let mut configure = sandbox.program("python3");
+        configure.arg(Path::new(&env::var("LAB_SOURCE").unwrap()).join("configure.py"));
+        let variables = Outcome::of(configure.arg(&model.url).arg(&sandbox.work).spawn().unwrap());
+        for (key, value) in variables.expect(0, "").stdout.lines().filter_map(|line| line.split_once('=')) {
+            sandbox.set(key, value);
         }
-        sandbox.set("ANTHROPIC_BASE_URL", format!("{model}/t/{tag}"));
-        let answers = Path::new(&env::var("HOME").unwrap()).join(".claude.json");
-        fs::copy(answers, sandbox.user_home().join(".claude.json")).unwrap();
-        Self { sandbox, tag }
+        sandbox.set("SHELL", env::var("SHELL").unwrap());
+        Self { sandbox, model }
+    }
+
+    /// Claude Code knows of usage limits only when it is signed in to a subscription.
+    pub fn subscribed() -> Self {
+        let mut lab = Self::new();
+        lab.sandbox.variables.retain(|(key, _)| key != "ANTHROPIC_API_KEY");
+        lab.sandbox.set("CLAUDE_CODE_OAUTH_TOKEN", "not-a-real-token");
+        lab
     }
 
     /// Starts Claude Code on a prompt.
     #[track_caller]
     pub fn claude(&self, name: &str, settings: &[&str], prompt: &str) {
-        self.start(name, settings, &[&CLAUDE[..], &["--", prompt]].concat());
+        self.start(name, settings, &Cli::Claude.prompted(prompt));
     }
 
-    /// The conversation in each request that the model has had, leaving out the CLI's own.
-    pub fn requests(&self) -> Vec<String> {
-        let log = Path::new(&env::var("LAB_MODEL_LOGS").unwrap()).join(&self.tag).join("req.jsonl");
-        let log = fs::read_to_string(log).unwrap_or_default();
-        let requests = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        requests
-            .filter(|request| request["mode"] != "side")
-            .map(|request| request["conv"].to_string())
-            .collect()
+    /// Starts the agent `api`, and leaves it to sheepdog to hand it the prompt.
+    #[track_caller]
+    pub fn assign(&self, command: &[&str], settings: &[&str], prompt: &str) {
+        self.ok(&[&["start", "api", "--prompt", prompt], &set(settings)[..], &["--"], command].concat());
     }
 
-    /// Waits for the agent's `count`th completed turn, and for it to be idle after it.
+    /// Waits for the model's final answer to the task, and for `api` to be idle after it.
+    #[track_caller]
+    pub fn wait_for_finished_work(&self) {
+        until("an answer to the task", || {
+            self.model.requests().pop().is_some_and(|last| last.mode == "ok" && last.holds(TASK))
+        });
+        self.wait_until_done();
+    }
+
+    /// Waits for `api` to be idle and untroubled after a completed turn.
+    #[track_caller]
+    pub fn wait_until_done(&self) {
+        self.wait_for_screen("api", "MOCK_DONE");
+        until("the turn to be completed", || {
+            let status = self.status("api");
+            status["phase"] == "idle"
+                && status["trouble"].is_null()
+                && status["last_turn"]["outcome"] == "completed"
+        });
+    }
+
+    /// Waits for the agent's `count`th `Stop` hook, and for it to be idle after it.
     #[track_caller]
     pub fn wait_for_turn(&self, name: &str, count: usize) {
         eventually("a completed turn", || {
@@ -60,10 +91,42 @@ impl Lab {
         self.wait(name, "idle");
     }
 
-    /// What Claude Code has saved of the agent's conversation.
-    pub fn transcript(&self, name: &str) -> String {
-        let path = self.fields(name, "hook", "transcript_path").pop().unwrap_or_default();
-        fs::read_to_string(path).unwrap_or_default()
+    /// Waits for the CLI to have saved `text` in a conversation, so that a kill cannot lose it.
+    #[track_caller]
+    pub fn wait_until_saved(&self, cli: Cli, text: &str) {
+        let history = self.user_home().join(cli.history());
+        until(&format!("{text:?} in {}", history.display()), || {
+            self.program("grep").args(["-rqsF", text]).arg(&history).status().unwrap().success()
+        });
+    }
+
+    /// Waits for `api` to show a dialog whose options can be read.
+    #[track_caller]
+    pub fn question(&self) -> Value {
+        eventually("a question", || {
+            Some(self.status("api")["question"].take()).filter(|it| it["options"][0].is_string())
+        })
+    }
+
+    /// Returns once every deadline of up to `seconds` that is pending now has passed, by the daemon's own clock.
+    #[track_caller]
+    pub fn outlast(&self, seconds: u32) {
+        let silence = format!("silence_timeout={}s", seconds + 2);
+        let clock = format!("clock-{:x}", fastrand::u32(..));
+        self.start_script(&clock, &[&silence, "recover=false"], "sleep 600");
+        self.nth_event(&clock, "trouble.found", 1);
+    }
+
+    /// Asserts that `api` comes to wait in that phase, with one alert and no further remedy.
+    #[track_caller]
+    pub fn assert_waits(&self, phase: &str) {
+        self.wait("api", phase);
+        let remedies = self.remedies("api");
+        // Longer than the first wait before an error is nudged.
+        self.outlast(6);
+        assert_eq!(self.status("api")["phase"], phase);
+        assert_eq!(self.alerts("api"), [phase]);
+        assert_eq!(self.remedies("api"), remedies);
     }
 
     /// Kills the daemon, and keeps hooks and the guard from starting another before the test does.
@@ -76,6 +139,20 @@ impl Lab {
     pub fn hooks(&self, name: &str) -> Vec<String> {
         self.fields(name, "hook", "event")
     }
+
+    pub fn troubles(&self, name: &str) -> Vec<String> {
+        self.fields(name, "trouble.found", "trouble")
+    }
+
+    /// What each alert was about, leaving out good news.
+    pub fn alerts(&self, name: &str) -> Vec<String> {
+        self.fields(name, "alert", "on").into_iter().filter(|on| on != "finished").collect()
+    }
+}
+
+/// Settings as command-line arguments.
+pub fn set<'a>(settings: &[&'a str]) -> Vec<&'a str> {
+    settings.iter().flat_map(|setting| ["--set", setting]).collect()
 }
 
 impl Deref for Lab {

@@ -1,14 +1,24 @@
-//! sheepdog with the real Claude Code and a mock model. `lab/test` runs these.
+//! sheepdog with the real agent CLIs and a mock model. `lab/test` runs these.
 
 #[path = "../support/mod.rs"]
 mod support;
 
-mod dumps;
-mod healthy;
+#[macro_use]
+mod cli;
 mod lab;
-mod orphans;
+mod model;
 mod pane;
+
+mod answers;
+mod dumps;
+mod errors;
+mod headless;
+mod healthy;
+mod limits;
+mod orphans;
 mod recovery;
+mod stalls;
 mod subagents;
 mod systemd;
 mod terminal;
+mod watched;

@@ -1,10 +1,11 @@
-//! What Claude Code leaves behind, and Claude Code that nobody can reach or that sheepdog did not start.
+//! What Claude Code leaves behind, and Claude Code that nobody can reach.
 
 use serde_json::json;
 
-use crate::lab::{CLAUDE, Lab};
+use crate::cli::Cli;
+use crate::lab::Lab;
 use crate::pane::Pane;
-use crate::support::{Signal, as_pid, eventually, is_alive, process, signal, until};
+use crate::support::{Signal, as_pid, eventually, is_alive, process, signal};
 
 fn mcp_server() -> [String; 4] {
     let server = format!("{}/mcp_server.py", std::env::var("LAB_SOURCE").unwrap());
@@ -16,7 +17,11 @@ fn littering(lab: &Lab) -> [u32; 3] {
     let [program, arguments @ ..] = mcp_server();
     let config = json!({"mcpServers": {"stubborn": {"command": program, "args": arguments}}}).to_string();
     let prompt = "@@bg (setsid sh -c 'echo $$ >escaped; exec sleep 600' &); echo $$ >shell; sleep 600@@";
-    lab.start("api", &["restart=never"], &[&CLAUDE[..], &["--mcp-config", &config, "--", prompt]].concat());
+    lab.start(
+        "api",
+        &["restart=never"],
+        &[Cli::Claude.bold(), &["--mcp-config", &config, "--", prompt]].concat(),
+    );
     let is_server = |found: &process::Process| found.arguments().ends_with(&mcp_server()[1..]);
     let server = eventually("the MCP server", || {
         process::descendants(lab.pid("api"), |_| true).into_iter().find(is_server)
@@ -79,27 +84,5 @@ fn closing_its_pane_closes_an_idle_agent_unless_it_is_attached_again_in_time() {
     assert_eq!((lab.status("rescued")["phase"].as_str(), lab.json(&["orphans"])), (Some("idle"), json!([])));
     lab.ok(&["start", "lost"]);
     lab.ok(&["send", "lost", "what was it?", "--wait", "90s", "--until", "idle"]);
-    assert!(lab.requests().pop().unwrap().contains("the password is heron"));
-}
-
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn with_hooks_installed_a_plain_claude_is_watched_and_a_supervised_one_is_heard_once() {
-    let lab = Lab::new();
-    lab.ok(&["hooks", "install"]);
-    let pane = Pane::claude(&lab, "plain", "");
-    let name = eventually("it to be listed", || lab.json(&["ls"])[0]["name"].as_str().map(String::from));
-    pane.enter("@@tool touch asked@@");
-    lab.wait(&name, "needs_you");
-    assert!(process::Process::of(lab.pid(&name)).unwrap().arguments()[0].ends_with("claude"));
-    pane.expect("Do you want to proceed?");
-    pane.keys(&["Enter"]);
-    lab.wait_for_turn(&name, 1);
-    pane.enter("/exit");
-    until("it to leave ls", || lab.json(&["ls"]) == json!([]));
-
-    lab.claude("api", &[], "hello");
-    lab.wait_for_turn("api", 1);
-    assert_eq!(lab.hooks("api"), ["SessionStart", "UserPromptSubmit", "Stop"]);
-    assert_eq!(lab.json(&["ls"]).as_array().unwrap().len(), 1);
+    assert!(lab.model.last().holds("the password is heron"));
 }

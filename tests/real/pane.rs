@@ -1,6 +1,7 @@
 //! A real terminal to type into and read: a shell in tmux.
 
-use crate::lab::{CAUTIOUS_CLAUDE, Lab};
+use crate::cli::Cli;
+use crate::lab::Lab;
 use crate::support::{Outcome, until};
 
 const MODES: &str = "#{alternate_on} #{mouse_any_flag} #{mouse_sgr_flag} #{cursor_flag}";
@@ -26,7 +27,7 @@ impl<'a> Pane<'a> {
     /// Runs Claude Code under `wrapper`, and waits for its input box.
     pub fn claude(lab: &'a Lab, server: &'a str, wrapper: &str) -> Self {
         let pane = Self::open(lab, server);
-        pane.enter(&format!("{wrapper} {}; echo returned $?", CAUTIOUS_CLAUDE.join(" ")));
+        pane.enter(&format!("{wrapper} {}; echo returned $?", Cli::Claude.cautious().join(" ")));
         pane.expect("for shortcuts");
         pane
     }

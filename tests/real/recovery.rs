@@ -1,35 +1,37 @@
-//! A crash, a freeze, a stall, and the loss of the daemon.
+//! A crash, a freeze, and the loss of the daemon.
 
 use std::fs;
 use std::path::Path;
 
-use crate::lab::{CLAUDE, Lab};
+use crate::cli::Cli;
+use crate::lab::{Lab, TASK, task};
 use crate::support::{Signal, is_alive, kill_and_wait, signal, until};
 
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn killed_in_a_turn_it_resumes_its_conversation_and_its_tools_are_gone() {
+test_with!(claude, codex, gemini, opencode: killed_in_a_turn_it_resumes_its_conversation_and_its_tools_are_gone);
+fn killed_in_a_turn_it_resumes_its_conversation_and_its_tools_are_gone(cli: Cli) {
     let lab = Lab::new();
-    lab.claude("api", &[], "the password is heron");
-    lab.wait_for_turn("api", 1);
-    let tool = "@@tool setsid sh -c 'echo $$ >escaped; exec sleep 600' & echo $$ >shell; sleep 600@@";
-    lab.ok(&["send", "api", tool, "--until", "tool"]);
+    lab.assign(cli.bold(), &[], "the password is heron");
+    lab.wait_until_done();
+    let tool = task("1*tool setsid sh -c 'echo $$ >escaped; exec sleep 600' & echo $$ >shell; sleep 600");
+    lab.ok(&["send", "api", &tool, "--wait", "90s", "--until", "tool"]);
     let (left_behind, before) = ([lab.pid_in("escaped"), lab.pid_in("shell")], lab.status("api"));
-    until("the tool call to be saved", || lab.transcript("api").contains("tool_use"));
+    lab.wait_until_saved(cli, TASK);
 
     kill_and_wait(lab.pid("api"));
-    lab.wait_for_turn("api", 2);
+    lab.wait_for_finished_work();
 
-    let (after, last_request) = (lab.status("api"), lab.requests().pop().unwrap());
+    let (after, last) = (lab.status("api"), lab.model.last());
     assert_eq!((&after["session_id"], &after["restarts"]), (&before["session_id"], &1.into()));
     assert!(
-        last_request.contains("the password is heron") && last_request.contains("cut short"),
-        "{last_request}"
+        after["session_id"].is_string() && last.holds("the password is heron") && last.holds("cut short")
     );
-    assert_eq!(after["last_turn"]["outcome"], "completed");
     assert_eq!(left_behind.map(is_alive), [false, false]);
-    assert_eq!(lab.remedies("api"), ["restart"]);
-    assert!(!lab.user_home().join(".claude/settings.json").exists() && !lab.work.join(".claude").exists());
+    assert_eq!((lab.remedies("api"), lab.alerts("api")), (vec!["restart".into()], vec![]));
+    let mut in_the_repository: Vec<_> =
+        fs::read_dir(&lab.work).unwrap().flatten().map(|it| it.file_name()).collect();
+    in_the_repository.sort();
+    assert_eq!(in_the_repository, ["escaped", "shell"]);
+    assert!(!lab.user_home().join(".claude/settings.json").exists());
 }
 
 #[test]
@@ -53,51 +55,12 @@ fn stopped_by_a_signal_it_is_found_frozen_with_evidence_and_continued() {
     assert!(read("process.dmp").starts_with(b"MDMP"));
 }
 
-fn recovers_under_the_same_pid(prompt: &str) -> Lab {
-    let lab = Lab::new();
-    lab.claude("api", &["thinking_timeout=6s"], prompt);
-    let pid = lab.pid("api");
-
-    lab.wait_for_turn("api", 1);
-
-    assert_eq!((lab.remedies("api"), lab.pid("api")), (vec!["interrupt".into(), "nudge".into()], pid));
-    assert_eq!(lab.fields("api", "trouble.cleared", "trouble"), ["stalled"]);
-    let last_request = lab.requests().pop().unwrap();
-    assert!(last_request.contains("the task") && last_request.contains("cut short"), "{last_request}");
-    lab
-}
-
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn a_request_that_hangs_under_a_spinner_is_interrupted_and_nudged() {
-    let lab = recovers_under_the_same_pid("the task @@1*hang@@");
-    assert!(lab.fields("api", "evidence", "cause")[0].contains("silent connection to 127.0.0.1"));
-}
-
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged() {
-    recovers_under_the_same_pid("the task @@1*ping@@");
-}
-
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn a_turn_that_dies_of_an_overloaded_api_is_nudged() {
-    let lab = Lab::new();
-    lab.claude("api", &["nudge=go on @@ok@@"], "@@529@@");
-    lab.wait_for_turn("api", 1);
-    assert_eq!(
-        (lab.fields("api", "trouble.found", "trouble"), lab.remedies("api")),
-        (vec!["errored".into()], vec!["nudge".into()])
-    );
-}
-
 #[test]
 #[ignore = "needs the real Claude Code: run lab/test"]
 fn a_conversation_that_cannot_be_resumed_is_started_fresh_with_its_task() {
     let lab = Lab::new();
     lab.claude("api", &[], "the task @@1*hang@@");
-    until("the request", || !lab.requests().is_empty());
+    lab.model.first("hang");
     let pid = lab.pid("api");
     signal(pid, Signal::STOP);
     fs::remove_dir_all(lab.user_home().join(".claude/projects")).unwrap();
@@ -106,8 +69,8 @@ fn a_conversation_that_cannot_be_resumed_is_started_fresh_with_its_task() {
     lab.wait_for_turn("api", 1);
 
     assert_eq!(lab.remedies("api"), ["restart", "fresh_start"]);
-    let last_request = lab.requests().pop().unwrap();
-    assert!(last_request.contains("the task") && last_request.contains("history was lost"), "{last_request}");
+    let last = lab.model.last();
+    assert!(last.holds("the task") && last.holds("history was lost"));
 }
 
 #[test]
@@ -133,7 +96,7 @@ fn killing_the_daemon_in_a_turn_costs_no_pid_output_or_event() {
 #[ignore = "needs the real Claude Code: run lab/test"]
 fn an_exit_while_the_daemon_is_dead_keeps_its_status() {
     let lab = Lab::new();
-    lab.start("api", &["restart=never"], &[&CLAUDE[..], &["--", "@@hang@@"]].concat());
+    lab.claude("api", &["restart=never"], "@@hang@@");
     lab.wait("api", "thinking");
     let pid = lab.pid("api");
 

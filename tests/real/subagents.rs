@@ -41,7 +41,7 @@ fn of_two_subagents_asked_for_at_once_the_second_is_refused_with_a_reason() {
     lab.claude("api", &[], "@@sub bg hang ;; hang@@");
     lab.wait("api", "working");
     assert_eq!(lab.json(&["subagents", "api"]).as_array().unwrap().len(), 1);
-    assert!(lab.requests().iter().any(|request| request.contains("the slot `build` allows 1 at a time")));
+    assert!(lab.model.requests().iter().any(|request| request.holds("the slot `build` allows 1 at a time")));
 
     lab.ok(&["stop", "api"]);
     assert_eq!(lab.json(&["slot", "ls"])[0]["holders"], json!([]));

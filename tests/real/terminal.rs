@@ -1,5 +1,6 @@
 //! `sheepdog run -- claude` in tmux, beside plain `claude`.
 
+use crate::cli::Cli;
 use crate::lab::Lab;
 use crate::pane::{Pane, SHELL_MODES};
 use crate::support::{Outcome, Process, eventually, is_alive, kill_and_wait, until};
@@ -24,7 +25,7 @@ fn it_looks_and_types_like_plain_claude() {
     in_both(&paste, "second one\n  two");
     in_both(&|pane| drop(pane.tmux(&["resize-window", "-x", "120", "-y", "24"])), &"─".repeat(120));
     in_both(&|pane| pane.keys(&["C-c"]), "for shortcuts");
-    assert!(!panes[1].text().contains("second") && lab.requests().is_empty());
+    assert!(!panes[1].text().contains("second") && lab.model.requests().is_empty());
 }
 
 #[test]
@@ -59,14 +60,14 @@ fn it_stays_attached_through_a_restart_and_exit_ends_it_for_good() {
     let pane = Pane::claude(&lab, "main", "sheepdog run --name api --set restart=always --");
     pane.enter("the password is heron");
     lab.wait_for_turn("api", 1);
-    until("the turn to be saved", || lab.transcript("api").contains("MOCK_DONE"));
+    lab.wait_until_saved(Cli::Claude, "MOCK_DONE");
 
     kill_and_wait(lab.pid("api"));
     lab.nth_event("api", "run.started", 2);
     lab.wait("api", "idle");
     pane.enter("and again");
     lab.wait_for_turn("api", 2);
-    assert!(lab.requests().pop().unwrap().contains("the password is heron"));
+    assert!(lab.model.last().holds("the password is heron"));
 
     let pid = lab.pid("api");
     pane.enter("/exit");
@@ -121,5 +122,5 @@ fn on_pipes_it_prints_only_its_answer() {
     let outcome =
         crate::support::Sandbox::feed(&mut lab.command(&["run", "--", "claude", "-p"]), "piped prompt");
     assert_eq!((outcome.code, outcome.stdout.as_str()), (0, "MOCK_DONE\n"), "{outcome:?}");
-    assert!(lab.requests()[0].contains("piped prompt"));
+    assert!(lab.model.last().holds("piped prompt"));
 }

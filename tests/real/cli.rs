@@ -1,0 +1,100 @@
+//! What the tests need to know about each agent CLI, as its user would know it.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cli {
+    Claude,
+    Codex,
+    Gemini,
+    OpenCode,
+}
+
+/// Makes a test of a case for each CLI that is named, as `CASE::CLI`.
+macro_rules! test_with {
+    ($($cli:ident),+: $case:ident) => {
+        mod $case {
+            $(
+                #[test]
+                #[ignore = "needs the real CLI: run lab/test"]
+                fn $cli() {
+                    super::$case($crate::cli::Cli::named(stringify!($cli)));
+                }
+            )+
+        }
+    };
+}
+
+impl Cli {
+    pub fn named(name: &str) -> Self {
+        let all = [Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode];
+        all.into_iter().find(|cli| cli.name() == name).expect("the name of a CLI")
+    }
+
+    /// Its program, and its kind.
+    pub fn name(self) -> &'static str {
+        self.bold()[0]
+    }
+
+    /// Interactive, and running any command without asking.
+    pub fn bold(self) -> &'static [&'static str] {
+        match self {
+            Self::Claude => &["claude", "--permission-mode", "manual", "--allowedTools", "Bash"],
+            Self::Codex => &["codex", "--sandbox", "danger-full-access", "--ask-for-approval", "never"],
+            Self::Gemini => &["gemini", "--yolo"],
+            Self::OpenCode => &["opencode"],
+        }
+    }
+
+    /// Interactive, and asking before a command that changes something.
+    pub fn cautious(self) -> &'static [&'static str] {
+        match self {
+            Self::Claude => &["claude", "--permission-mode", "manual"],
+            Self::Codex => &["codex", "--sandbox", "read-only", "--ask-for-approval", "on-request"],
+            Self::Gemini => &["gemini"],
+            Self::OpenCode => &["opencode", "--agent", "cautious"],
+        }
+    }
+
+    /// Interactive, with a first prompt on its own command line.
+    pub fn prompted(self, prompt: &str) -> Vec<&str> {
+        let before_prompt = match self {
+            Self::Claude | Self::Codex => "--",
+            Self::Gemini => "--prompt-interactive",
+            Self::OpenCode => "--prompt",
+        };
+        [self.bold(), &[before_prompt, prompt]].concat()
+    }
+
+    /// One turn with no terminal, running any command without asking.
+    pub fn headless<'a>(self, flags: &[&'a str], prompt: &'a str) -> Vec<&'a str> {
+        let (command, before_prompt): (&[&str], _) = match self {
+            Self::Claude => {
+                (&["claude", "-p", "--permission-mode", "manual", "--allowedTools", "Bash"], "--")
+            }
+            Self::Codex => {
+                (&["codex", "exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"], "--")
+            }
+            Self::Gemini => (&["gemini", "--yolo"], "-p"),
+            Self::OpenCode => (&["opencode", "run"], "--"),
+        };
+        [command, flags, &[before_prompt, prompt]].concat()
+    }
+
+    /// How the labels that approve a command once, and that deny it, begin.
+    pub fn yes_and_no(self) -> [&'static str; 2] {
+        match self {
+            Self::Claude | Self::Codex => ["Yes", "No"],
+            Self::Gemini => ["Allow once", "No"],
+            Self::OpenCode => ["Allow once", "Reject"],
+        }
+    }
+
+    /// Where below `HOME` it saves conversations.
+    pub fn history(self) -> &'static str {
+        match self {
+            Self::Claude => ".claude/projects",
+            Self::Codex => ".codex/sessions",
+            Self::Gemini => ".gemini/tmp/work/chats",
+            Self::OpenCode => ".local/share/opencode",
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Turns that end on an error from the model's API.
+
+use crate::cli::Cli;
+use crate::lab::{Lab, TASK, task};
+
+test_with!(claude, codex, gemini: an_overloaded_api_is_tried_again_until_it_answers);
+fn an_overloaded_api_is_tried_again_until_it_answers(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &[], &task("529"));
+    let pid = lab.pid("api");
+
+    lab.nth_event("api", "trouble.found", 1);
+    lab.model.lift();
+    lab.wait_for_finished_work();
+
+    assert_eq!(lab.troubles("api"), ["errored"]);
+    let remedies = lab.remedies("api");
+    assert!(!remedies.is_empty() && remedies.iter().all(|remedy| remedy == "nudge"), "{remedies:?}");
+    assert_eq!((lab.pid("api"), lab.alerts("api")), (pid, vec![]));
+}
+
+test_with!(claude, codex, gemini: a_refused_key_needs_a_person);
+fn a_refused_key_needs_a_person(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &[], &task("401"));
+    lab.model.first("401");
+    lab.assert_waits("needs_you");
+    assert_eq!(lab.remedies("api"), [""; 0]);
+}
+
+test_with!(claude, codex, gemini: a_full_context_is_left_for_a_fresh_one_that_has_the_task);
+fn a_full_context_is_left_for_a_fresh_one_that_has_the_task(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &[], "read everything %%fill%% please");
+    lab.wait_until_done();
+    let full = lab.status("api")["session_id"].clone();
+
+    lab.ok(&["send", "api", TASK, "--wait", "90s"]);
+    lab.model.first("ctx");
+    lab.wait_for_finished_work();
+
+    assert_eq!((lab.remedies("api"), lab.alerts("api")), (vec!["fresh_start".into()], vec![]));
+    assert!(!lab.model.last().holds("read everything"));
+    assert_ne!(lab.status("api")["session_id"], full);
+}
+
+test_with!(claude, codex, gemini: a_task_too_long_even_for_a_fresh_context_fails_with_one_alert);
+fn a_task_too_long_even_for_a_fresh_context_fails_with_one_alert(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &[], &task("ctx"));
+    lab.wait("api", "failed");
+    assert_eq!(lab.remedies("api"), ["fresh_start", "give_up"]);
+    assert_eq!(lab.alerts("api"), ["failed"]);
+}

@@ -1,0 +1,98 @@
+//! `sheepdog run` on pipes, around a CLI that does one turn and exits.
+
+use std::process::Child;
+
+use serde_json::json;
+
+use crate::cli::Cli;
+use crate::lab::{Lab, TASK, THINKING_TIMEOUT, set, task};
+use crate::support::{Outcome, is_alive, kill_and_wait};
+
+fn run(lab: &Lab, settings: &[&str], command: &[&str]) -> Child {
+    lab.command(&[&["run", "--name", "api"], &set(settings)[..], &["--"], command].concat()).spawn().unwrap()
+}
+
+/// Kills it in the middle of a tool.
+fn crash(lab: &Lab, cli: Cli, flags: &[&str]) -> Outcome {
+    let running = run(lab, &[], &cli.headless(flags, &task("1*tool echo $$ >shell; sleep 600")));
+    let shell = lab.pid_in("shell");
+    lab.wait_until_saved(cli, TASK);
+
+    kill_and_wait(lab.pid("api"));
+
+    let outcome = Outcome::of(running);
+    assert!(!is_alive(shell));
+    outcome
+}
+
+#[track_caller]
+fn assert_resumed_and_finished(lab: &Lab, outcome: &Outcome) {
+    assert_eq!(outcome.expect(0, "").stdout.matches("MOCK_DONE").count(), 1, "{outcome:?}");
+    assert_eq!(lab.fields("api", "run.started", "resumed"), ["false", "true"]);
+    let last = lab.model.last();
+    assert!(last.mode == "ok" && last.holds(TASK));
+}
+
+/// Asserts that sheepdog tries once, and ends as the CLI does without it.
+#[track_caller]
+fn assert_final(lab: &Lab, command: &[&str]) {
+    let plain = Outcome::of(lab.program(command[0]).args(&command[1..]).spawn().unwrap());
+    let supervised = Outcome::of(run(lab, &[], command));
+    assert!(plain.code != 0 && supervised.code == plain.code, "{plain:?}, but {supervised:?}");
+    assert_eq!(lab.events("api", "run.started").len(), 1);
+}
+
+test_with!(claude, codex, gemini: it_is_resumed_after_a_crash);
+fn it_is_resumed_after_a_crash(cli: Cli) {
+    let lab = Lab::new();
+    assert_resumed_and_finished(&lab, &crash(&lab, cli, &[]));
+    assert_eq!(lab.remedies("api"), ["restart"]);
+}
+
+test_with!(claude, gemini: after_a_crash_json_output_is_still_one_document);
+fn after_a_crash_json_output_is_still_one_document(cli: Cli) {
+    let lab = Lab::new();
+    let outcome = crash(&lab, cli, &["--output-format", "json"]);
+    assert_resumed_and_finished(&lab, &outcome);
+    assert_eq!(outcome.json()[if cli == Cli::Claude { "result" } else { "response" }], "MOCK_DONE");
+}
+
+test_with!(claude, codex, gemini: it_is_resumed_after_a_stall);
+fn it_is_resumed_after_a_stall(cli: Cli) {
+    let lab = Lab::new();
+    let outcome = Outcome::of(run(&lab, &[THINKING_TIMEOUT], &cli.headless(&[], &task("1*hang"))));
+    assert_resumed_and_finished(&lab, &outcome);
+    assert_eq!(lab.troubles("api"), ["stalled"]);
+}
+
+test_with!(claude, codex, gemini: it_is_resumed_after_a_usage_limit_resets);
+fn it_is_resumed_after_a_usage_limit_resets(cli: Cli) {
+    let lab = Lab::subscribed();
+    let outcome = Outcome::of(run(&lab, &[], &cli.headless(&[], &task("usage 10"))));
+    assert_resumed_and_finished(&lab, &outcome);
+    assert_eq!(lab.alerts("api"), ["limited"]);
+}
+
+test_with!(claude, codex, gemini: a_reset_beyond_limit_wait_ends_it_with_its_own_code);
+fn a_reset_beyond_limit_wait_ends_it_with_its_own_code(cli: Cli) {
+    assert_final(&Lab::subscribed(), &cli.headless(&[], &task("usage 10800")));
+}
+
+test_with!(claude, codex, gemini: a_refused_key_ends_it_with_its_own_code);
+fn a_refused_key_ends_it_with_its_own_code(cli: Cli) {
+    assert_final(&Lab::new(), &cli.headless(&[], &task("401")));
+}
+
+// Codex has no such cap.
+test_with!(claude, gemini: a_cap_on_turns_is_not_renewed);
+fn a_cap_on_turns_is_not_renewed(cli: Cli) {
+    let lab = Lab::new();
+    let flags: &[&str] = if cli == Cli::Claude {
+        &["--max-turns", "2"]
+    } else {
+        lab.write(".gemini/settings.json", json!({"model": {"maxSessionTurns": 2}}).to_string());
+        &[]
+    };
+    assert_final(&lab, &cli.headless(flags, &task("loop date +%N")));
+    assert_eq!(lab.model.modes(), ["loop"; 4], "two without sheepdog, and two with it");
+}

@@ -1,0 +1,60 @@
+//! Usage limits.
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use crate::cli::Cli;
+use crate::lab::{Lab, task};
+
+fn time(value: &Value) -> Timestamp {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a time")).parse().unwrap()
+}
+
+/// Starts an agent whose limit resets after that many seconds. Returns the reset, once the agent is limited.
+fn limit(lab: &Lab, cli: Cli, settings: &[&str], seconds: i64) -> Timestamp {
+    lab.assign(cli.bold(), settings, &task(&format!("usage {seconds}")));
+    let reset = lab.model.first("usage").time() + SignedDuration::from_secs(seconds);
+    lab.wait("api", "limited");
+    reset
+}
+
+/// The CLIs show a reset to the minute, and Claude Code lets 80 s more go by, so this is a long wait.
+fn wait_out(lab: &Lab) {
+    lab.ok(&["wait", "api", "--until", "thinking,working,idle", "--timeout", "170"]);
+    lab.wait_for_finished_work();
+    assert_eq!(lab.alerts("api"), ["limited"]);
+    assert_eq!(lab.events("api", "run.started").len(), 1);
+}
+
+test_with!(claude, codex, gemini: a_distant_reset_is_waited_for_with_one_alert);
+fn a_distant_reset_is_waited_for_with_one_alert(cli: Cli) {
+    let lab = Lab::subscribed();
+    let reset = limit(&lab, cli, &[], 3 * 3600);
+
+    lab.assert_waits("limited");
+
+    let shown = time(&lab.status("api")["reset_at"]);
+    assert!(shown.duration_since(reset).abs() <= SignedDuration::from_mins(2), "{shown} for {reset}");
+    assert_eq!(lab.remedies("api"), [""; 0]);
+}
+
+test_with!(claude, codex, gemini: after_the_reset_it_is_nudged_and_finishes);
+fn after_the_reset_it_is_nudged_and_finishes(cli: Cli) {
+    let lab = Lab::subscribed();
+    // Shorter than Claude Code's own wait, as if that had failed.
+    let reset = limit(&lab, cli, &["limit_grace=1s"], 10);
+
+    wait_out(&lab);
+
+    assert_eq!(lab.remedies("api"), ["nudge"]);
+    let nudged = time(&lab.nth_event("api", "remedy", 1)["time"]);
+    assert!(nudged >= reset, "nudged at {nudged}, before {reset}");
+}
+
+test_with!(claude: one_that_says_it_will_continue_by_itself_is_left_to);
+fn one_that_says_it_will_continue_by_itself_is_left_to(cli: Cli) {
+    let lab = Lab::subscribed();
+    limit(&lab, cli, &[], 10);
+    wait_out(&lab);
+    assert_eq!(lab.remedies("api"), [""; 0]);
+}

@@ -1,0 +1,60 @@
+//! Turns that stop moving, or go round in a circle.
+
+use crate::cli::Cli;
+use crate::lab::{Lab, THINKING_TIMEOUT, TOOL_TIMEOUT, task};
+
+/// Returns the cause that its evidence gives.
+fn is_interrupted_and_finishes(cli: Cli, timeout: &str, directive: &str) -> String {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &[timeout], &task(directive));
+    let pid = lab.pid("api");
+
+    lab.wait_for_finished_work();
+
+    assert_eq!(lab.troubles("api"), ["stalled"]);
+    assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
+    assert_eq!((lab.pid("api"), lab.alerts("api")), (pid, vec![]));
+    assert!(lab.model.last().holds("cut short"));
+    let evidence = lab.nth_event("api", "evidence", 1);
+    assert!(evidence["seq"].as_u64() < lab.nth_event("api", "remedy", 1)["seq"].as_u64());
+    evidence["data"]["cause"].as_str().unwrap().into()
+}
+
+test_with!(claude, codex, gemini, opencode: a_request_with_no_response_is_interrupted_and_nudged);
+fn a_request_with_no_response_is_interrupted_and_nudged(cli: Cli) {
+    let cause = is_interrupted_and_finishes(cli, THINKING_TIMEOUT, "1*hang");
+    assert!(cause.contains("silent connection to 127.0.0.1"), "{cause}");
+}
+
+test_with!(claude, codex, gemini, opencode: a_stalled_stream_is_interrupted_and_nudged);
+fn a_stalled_stream_is_interrupted_and_nudged(cli: Cli) {
+    is_interrupted_and_finishes(cli, THINKING_TIMEOUT, "1*stall");
+}
+
+test_with!(claude, codex, gemini: a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged);
+fn a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged(cli: Cli) {
+    is_interrupted_and_finishes(cli, THINKING_TIMEOUT, "1*ping");
+}
+
+test_with!(claude, codex, gemini: a_blocked_tool_is_named_and_interrupted);
+fn a_blocked_tool_is_named_and_interrupted(cli: Cli) {
+    let cause = is_interrupted_and_finishes(cli, TOOL_TIMEOUT, "1*tool mkfifo never; cat never");
+    assert!(cause.contains("cat never"), "{cause}");
+}
+
+test_with!(claude, codex, gemini: a_call_repeated_for_ever_is_stopped_and_left_to_a_person);
+fn a_call_repeated_for_ever_is_stopped_and_left_to_a_person(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &["loop_repeats=3"], &task("loop echo again"));
+
+    lab.assert_waits("needs_you");
+
+    let requests = lab.model.requests().len();
+    lab.outlast(1);
+    assert_eq!(lab.model.requests().len(), requests, "it is still spending");
+    // Gemini CLI notices by itself, and asks in a dialog.
+    if cli != Cli::Gemini {
+        assert!(lab.troubles("api").iter().all(|trouble| trouble == "looping"));
+        assert_eq!(lab.remedies("api")[..3], ["interrupt", "nudge", "interrupt"]);
+    }
+}
