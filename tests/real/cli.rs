@@ -88,6 +88,11 @@ impl Cli {
         }
     }
 
+    /// The soonest reset, in seconds, that it takes for a usage limit. Gemini CLI sleeps through up to 30.
+    pub fn short_limit(self) -> i64 {
+        if self == Self::Gemini { 35 } else { 10 }
+    }
+
     /// Where below `HOME` it saves conversations.
     pub fn history(self) -> &'static str {
         match self {

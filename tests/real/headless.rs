@@ -68,7 +68,8 @@ fn it_is_resumed_after_a_stall(cli: Cli) {
 test_with!(claude, codex, gemini: it_is_resumed_after_a_usage_limit_resets);
 fn it_is_resumed_after_a_usage_limit_resets(cli: Cli) {
     let lab = Lab::subscribed();
-    let outcome = Outcome::of(run(&lab, &[], &cli.headless(&[], &task("usage 10"))));
+    let prompt = task(&format!("usage {}", cli.short_limit()));
+    let outcome = Outcome::of(run(&lab, &[], &cli.headless(&[], &prompt)));
     assert_resumed_and_finished(&lab, &outcome);
     assert_eq!(lab.alerts("api"), ["limited"]);
 }

@@ -42,7 +42,7 @@ test_with!(claude, codex, gemini: after_the_reset_it_is_nudged_and_finishes);
 fn after_the_reset_it_is_nudged_and_finishes(cli: Cli) {
     let lab = Lab::subscribed();
     // Shorter than Claude Code's own wait, as if that had failed.
-    let reset = limit(&lab, cli, &["limit_grace=1s"], 10);
+    let reset = limit(&lab, cli, &["limit_grace=1s"], cli.short_limit());
 
     wait_out(&lab);
 
@@ -54,7 +54,7 @@ fn after_the_reset_it_is_nudged_and_finishes(cli: Cli) {
 test_with!(claude: one_that_says_it_will_continue_by_itself_is_left_to);
 fn one_that_says_it_will_continue_by_itself_is_left_to(cli: Cli) {
     let lab = Lab::subscribed();
-    limit(&lab, cli, &[], 10);
+    limit(&lab, cli, &[], cli.short_limit());
     wait_out(&lab);
     assert_eq!(lab.remedies("api"), [""; 0]);
 }
