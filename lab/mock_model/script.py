@@ -59,8 +59,8 @@ class Script:
         if directive.mode in FAULTS and self._is_lifted(tag):
             directive = OK
         # A conversation that is too long to answer is too long to summarize.
-        if request.purpose == "compact" and directive.mode in ("fill", "ctx"):
-            return Directive("ctx")
+        if request.purpose == "compact" and directive.mode == "ctx":
+            return directive
         if request.purpose != "turn":
             return Directive(request.purpose)
         key = tag, directive

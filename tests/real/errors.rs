@@ -1,21 +1,26 @@
 //! Turns that end on an error from the model's API.
 
+use serde_json::Value;
+
 use crate::cli::Cli;
-use crate::lab::{Lab, TASK, task};
+use crate::lab::{Lab, TASK, THINKING_TIMEOUT, task};
 
 test_with!(claude, codex, gemini: an_overloaded_api_is_tried_again_until_it_answers);
 fn an_overloaded_api_is_tried_again_until_it_answers(cli: Cli) {
     let lab = Lab::new();
-    lab.assign(cli.bold(), &[], &task("529"));
+    // Gemini CLI does not give up, so there it is the deadline that ends the turn.
+    let (settings, trouble): (&[&str], _) =
+        if cli == Cli::Gemini { (&[THINKING_TIMEOUT], "stalled") } else { (&[], "errored") };
+    lab.assign(cli.bold(), settings, &task("529"));
     let pid = lab.pid("api");
 
-    lab.nth_event("api", "trouble.found", 1);
+    lab.nth_event("api", "remedy", 1);
     lab.model.lift();
     lab.wait_for_finished_work();
 
-    assert_eq!(lab.troubles("api"), ["errored"]);
+    assert_eq!(lab.troubles("api"), [trouble]);
     let remedies = lab.remedies("api");
-    assert!(!remedies.is_empty() && remedies.iter().all(|remedy| remedy == "nudge"), "{remedies:?}");
+    assert!(remedies.iter().all(|remedy| remedy == "nudge" || remedy == "interrupt"), "{remedies:?}");
     assert_eq!((lab.pid("api"), lab.alerts("api")), (pid, vec![]));
 }
 
@@ -28,8 +33,8 @@ fn a_refused_key_needs_a_person(cli: Cli) {
     assert_eq!(lab.remedies("api"), [""; 0]);
 }
 
-test_with!(claude, codex, gemini: a_full_context_is_left_for_a_fresh_one_that_has_the_task);
-fn a_full_context_is_left_for_a_fresh_one_that_has_the_task(cli: Cli) {
+/// Has the task refused as too long, in a conversation's second turn. Returns that conversation's id too.
+fn finishes_after_overflowing(cli: Cli) -> (Lab, Value) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[], "read everything %%fill%% please");
     lab.wait_until_done();
@@ -38,7 +43,19 @@ fn a_full_context_is_left_for_a_fresh_one_that_has_the_task(cli: Cli) {
     lab.ok(&["send", "api", TASK, "--wait", "90s"]);
     lab.model.first("ctx");
     lab.wait_for_finished_work();
+    (lab, full)
+}
 
+test_with!(claude: a_full_context_that_it_compacts_by_itself_needs_no_remedy);
+fn a_full_context_that_it_compacts_by_itself_needs_no_remedy(cli: Cli) {
+    let (lab, full) = finishes_after_overflowing(cli);
+    assert_eq!((lab.remedies("api"), lab.alerts("api")), (vec![], vec![]));
+    assert_eq!(lab.status("api")["session_id"], full);
+}
+
+test_with!(codex, gemini: a_full_context_is_left_for_a_fresh_one_that_has_the_task);
+fn a_full_context_is_left_for_a_fresh_one_that_has_the_task(cli: Cli) {
+    let (lab, full) = finishes_after_overflowing(cli);
     assert_eq!((lab.remedies("api"), lab.alerts("api")), (vec!["fresh_start".into()], vec![]));
     assert!(!lab.model.last().holds("read everything"));
     assert_ne!(lab.status("api")["session_id"], full);
