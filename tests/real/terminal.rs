@@ -84,7 +84,7 @@ fn it_stays_attached_through_a_restart_and_exit_ends_it_for_good() {
 #[ignore = "needs the real Claude Code: run lab/test"]
 fn detach_and_attach_restore_the_screen_and_its_modes() {
     let lab = Lab::new();
-    let pane = Pane::claude(&lab, "main", "sheepdog run --name api --");
+    let pane = Pane::claude(&lab, "main", "sheepdog run --name api --set typing_quiet=1s --");
     pane.enter("hello");
     lab.wait_for_turn("api", 1);
     pane.keys(&["-l", "a draft"]);
@@ -97,7 +97,9 @@ fn detach_and_attach_restore_the_screen_and_its_modes() {
     pane.keys(&["C-\\"]);
     pane.expect("returned 125");
     assert_eq!(pane.modes(), SHELL_MODES);
-    lab.run(&["send", "api", "x"]).expect(3, "draft");
+    until("the draft alone to be in the way", || {
+        lab.run(&["send", "api", "x"]).expect(3, "").stderr.contains("draft")
+    });
 
     pane.enter("sheepdog attach api");
     until("the same picture", || pane.picture() == picture && pane.modes() == modes);

@@ -36,7 +36,11 @@ fn with_hooks_installed_a_plain_claude_is_watched_and_a_supervised_one_is_heard_
     lab.wait(&name, "needs_you");
     assert!(process::Process::of(lab.pid(&name)).unwrap().arguments()[0].ends_with("claude"));
     pane.expect("Do you want to proceed?");
-    pane.keys(&["Enter"]);
+    // Claude Code ignores keys for a moment after a dialog opens.
+    until("the approval to be taken", || {
+        pane.keys(&["Enter"]);
+        lab.work.join("asked").exists()
+    });
     lab.wait_for_turn(&name, 1);
     pane.enter("/exit");
     until("it to leave ls", || lab.json(&["ls"]) == json!([]));
