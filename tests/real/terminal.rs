@@ -102,7 +102,18 @@ fn detach_and_attach_restore_the_screen_and_its_modes() {
     });
 
     pane.enter("sheepdog attach api");
-    until("the same picture", || pane.picture() == picture && pane.modes() == modes);
+    pane.expect("❯ a draft");
+    until("the same modes", || pane.modes() == modes);
+    let mut reported = Vec::new();
+    until("the same picture", || {
+        let differing: Vec<_> =
+            pane.picture().into_iter().zip(picture.clone()).filter(|(now, was)| now != was).collect();
+        if differing != reported {
+            eprintln!("rows that differ, now and before: {differing:#?}");
+        }
+        reported = differing;
+        reported.is_empty()
+    });
     pane.keys(&["S-Enter", "more"]);
     pane.expect("a draft\n  more");
 }
