@@ -262,10 +262,14 @@ pub fn ask_keeper(
 
 /// An agent's screen: the live one, or as its last run left it.
 pub fn screen(home: &Home, name: &Name) -> Result<Screen> {
+    screen_within(home, name, PATIENCE)
+}
+
+pub fn screen_within(home: &Home, name: &Name, patience: Duration) -> Result<Screen> {
     if !home.agent(name).path().exists() {
         bail!(Refusal::no_such_agent(name));
     }
-    Ok(match ask_keeper(home, name, &ToKeeper::Screen, PATIENCE)? {
+    Ok(match ask_keeper(home, name, &ToKeeper::Screen, patience)? {
         Some(FromKeeper::Screen(screen)) => screen,
         _ => Screen::from_text(&fs::read_to_string(home.agent(name).last_screen()).unwrap_or_default()),
     })

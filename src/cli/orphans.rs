@@ -15,8 +15,10 @@ pub fn orphans(cx: &mut Context, reap: bool) -> Result<u8> {
     let orphans: Vec<Orphan> = cx.daemon.wait_for(&Request::Orphans { reap }, None)?;
     let counters = cx.daemon.ask::<DaemonInfo>(&Request::Ping)?.sweep;
     cx.out.show(&orphans, |orphans| {
-        let candidates = text::count(counters.candidates as usize, "candidate");
-        let (watching, reaped, failed) = (counters.watching, counters.reaped, counters.failed);
+        // The daemon's own counts leave out unreachable agents, and may be of a later look.
+        let candidates = text::count(orphans.len(), "candidate");
+        let watching = orphans.iter().filter(|orphan| orphan.state == OrphanState::Watching).count();
+        let (reaped, failed) = (counters.reaped, counters.failed);
         let totals = format!("{candidates}, {watching} being watched; {reaped} reaped and {failed} failed since the daemon started");
         orphans.iter().map(describe).chain([format!("{FAINT}{totals}{FAINT:#}")]).collect()
     })?;

@@ -1,7 +1,7 @@
 //! How results, notes and errors are printed.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
@@ -83,9 +83,8 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<(Style, String)
     let width_of =
         |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|(_, cell)| cell.width()).max();
     let widths: Vec<usize> = (0..).map_while(width_of).collect();
-    let screen = terminal::size(io::stdout()).filter(|size| io::stdout().is_terminal() && size.cols > 0);
     let before_last: usize = widths.iter().rev().skip(1).map(|width| width + 2).sum();
-    let room = screen.map_or(usize::MAX, |size| usize::from(size.cols).saturating_sub(before_last).max(20));
+    let room = width().saturating_sub(before_last).max(20);
     let mut out = String::new();
     for row in &rows {
         let last = row.iter().rposition(|(_, cell)| !cell.is_empty()).unwrap_or(0);
@@ -99,16 +98,50 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<(Style, String)
     out
 }
 
-fn fit(text: &str, room: usize) -> String {
-    if text.width() <= room {
-        return text.into();
+/// The columns that stdout has. A pipe or a file has no end of them.
+pub fn width() -> usize {
+    terminal::size(io::stdout()).filter(|size| size.cols > 0).map_or(usize::MAX, |size| size.cols.into())
+}
+
+/// At most `room` columns of a line, ending in `…` if any were dropped.
+pub fn fit(text: &str, room: usize) -> String {
+    match room {
+        _ if text.width() <= room => text.into(),
+        0 => String::new(),
+        _ => format!("{}…", head(text, room - 1)),
     }
-    let mut used = 1;
-    let fits = |c: &char| {
+}
+
+/// The start of `text` that fills at most `room` columns.
+fn head(text: &str, room: usize) -> &str {
+    let mut used = 0;
+    let mut end = text.find(|c: char| {
         used += c.width().unwrap_or(0);
-        used <= room
-    };
-    text.chars().take_while(fits).chain(['…']).collect()
+        used > room
+    });
+    // An emoji's variation selector makes it wider than the sum of its characters.
+    while text[..end.unwrap_or(text.len())].width() > room {
+        end = Some(text.floor_char_boundary(end.unwrap_or(text.len()) - 1));
+    }
+    &text[..end.unwrap_or(text.len())]
+}
+
+/// Any text as harmless lines of at most `room` columns, broken between words where that can be done.
+pub fn wrap(text: &str, room: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    for paragraph in text.lines().map(text::one_line) {
+        let mut rest = paragraph.as_str();
+        while !rest.is_empty() {
+            let end = match head(rest, room) {
+                "" => rest.ceil_char_boundary(1),
+                most if most.len() == rest.len() || rest[most.len()..].starts_with(' ') => most.len(),
+                most => most.rfind(' ').unwrap_or(most.len()),
+            };
+            lines.push(rest[..end].to_owned());
+            rest = rest[end..].trim_start();
+        }
+    }
+    lines
 }
 
 /// Labelled lines. Those with nothing to say are left out.
@@ -127,4 +160,20 @@ pub fn age(time: Timestamp) -> String {
 
 pub fn local_time(time: Timestamp) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cut_and_wrapped_text_never_exceeds_its_columns() {
+        let text = "cargo test 日本語のテスト ❤\u{fe0f}❤\u{fe0f}❤\u{fe0f} e\u{301}e\u{301} end";
+        for room in 2..50 {
+            let lines = wrap(text, room);
+            assert!(lines.iter().chain([&fit(text, room)]).all(|line| line.width() <= room), "{room}");
+            assert_eq!(lines.concat().replace(' ', ""), text.replace(' ', ""));
+        }
+        assert_eq!(wrap("one two three\n\x1b[2J", 7), ["one two", "three", "[2J"]);
+    }
 }

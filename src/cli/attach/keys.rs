@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use crate::model::DetachKey;
 use crate::protocol::frame::Channel;
 
-const ESC: u8 = 0x1b;
-const PASTE_START: &[u8] = b"\x1b[200~";
-const PASTE_END: &[u8] = b"\x1b[201~";
+pub const ESC: u8 = 0x1b;
+pub const PASTE_START: &[u8] = b"\x1b[200~";
+pub const PASTE_END: &[u8] = b"\x1b[201~";
 
 /// How long a lone Esc waits for the rest of a sequence, and how long a longer fragment does.
 const ESCAPE_WAIT: Duration = Duration::from_millis(10);
@@ -101,7 +101,7 @@ fn numbers(field: &[u8]) -> Vec<u32> {
 }
 
 /// Nothing if the first sequence is not whole yet.
-fn length_of_first(bytes: &[u8]) -> Option<usize> {
+pub fn length_of_first(bytes: &[u8]) -> Option<usize> {
     match bytes {
         [ESC] => None,
         [ESC, b'[', b'M', rest @ ..] => (rest.len() >= 3).then_some(6),

@@ -1,13 +1,15 @@
 //! Connecting this process to an agent: its terminal for `attach` and `run`, or else its pipes.
 
-mod keys;
+pub mod keys;
 mod pipes;
+mod succession;
 mod terminal;
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 
+use self::terminal::Manner;
 use super::{Context, OWN_ERROR};
 use crate::client::{self, Client, Connection, PATIENCE};
 use crate::home::Home;
@@ -18,7 +20,7 @@ use crate::sys::process::Signal;
 use crate::sys::signals::Signals;
 
 /// Why a connection to a keeper is over.
-enum Parting {
+pub enum Parting {
     Closed(Farewell),
     Detached,
     /// The keeper went without a word, so there may be another.
@@ -32,12 +34,14 @@ pub fn supervise(cx: &mut Context, name: &Name, on_terminal: bool, start: &Reque
     let parting = if on_terminal {
         let mut signals = Signals::catch(&terminal::SIGNALS)?;
         let agent = cx.daemon.order(start)?;
-        follow(cx, agent, |cx, keeper| terminal::relay(cx, name, keeper, &mut signals, false))?
+        follow(cx, agent, |cx, keeper, news| {
+            terminal::relay(cx, name, keeper, &mut signals, Manner { news, ..Manner::default() })
+        })?
     } else {
         let mut pipes = pipes::Relay::new(&cx.home, name)?;
         let agent = cx.daemon.order(start)?;
         pipes.watch_signals();
-        let parting = follow(cx, agent, |cx, keeper| pipes.relay(cx, keeper))?;
+        let parting = follow(cx, agent, |cx, keeper, _| pipes.relay(cx, keeper))?;
         pipes.signalled().map_or(parting, Parting::Signalled)
     };
     match parting {
@@ -52,20 +56,42 @@ pub fn supervise(cx: &mut Context, name: &Name, on_terminal: bool, start: &Reque
 
 pub fn attach(cx: &mut Context, name: &Name, read_only: bool) -> Result<u8> {
     let agent: AgentView = cx.daemon.wait_for(&Request::AwaitKeeper { name: name.clone() }, None)?;
-    if agent.phase.is_final() {
+    require_attachable(&agent)?;
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        bail!("attaching needs a terminal; `sheepdog screen {name}` and `sheepdog logs {name}` do not");
+    }
+    let mut signals = Signals::catch(&terminal::SIGNALS)?;
+    follow(cx, agent, |cx, keeper, news| {
+        terminal::relay(cx, name, keeper, &mut signals, Manner { read_only, news, ..Manner::default() })
+    })?;
+    Ok(0)
+}
+
+/// The way to an agent's present keeper for [`visit`], if there is one.
+pub fn approach(home: &Home, agent: &AgentView) -> Result<Connection> {
+    require_attachable(agent)?;
+    let keeper = Connection::open(&home.agent(&agent.name).socket());
+    keeper.with_context(|| format!("cannot reach the keeper of `{}`", agent.name))
+}
+
+/// Attaches for as long as this keeper lasts, and neither waits for the daemon nor starts it.
+pub fn visit(cx: &Context, name: &Name, keeper: Connection, signals: &mut Signals) -> Result<Parting> {
+    succession::turn_page();
+    terminal::relay(cx, name, keeper, signals, Manner { is_visit: true, ..Manner::default() })
+}
+
+fn require_attachable(agent: &AgentView) -> Result<()> {
+    let (name, own_run) = (&agent.name, std::env::var(crate::home::RUN_VARIABLE));
+    if agent.watched {
+        bail!(Refusal::only_watched(name));
+    } else if agent.phase.is_final() {
         bail!(Refusal::not_running(name));
     } else if !agent.terminal {
         bail!("`{name}` runs on pipes, with no terminal to attach to; try `sheepdog logs -f {name}`");
-    } else if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        bail!("attaching needs a terminal; `sheepdog screen {name}` and `sheepdog logs {name}` do not");
-    } else if std::env::var(crate::home::RUN_VARIABLE)
-        .is_ok_and(|run| agent.run.as_ref().is_some_and(|it| it.0 == run))
-    {
+    } else if own_run.is_ok_and(|run| agent.run.as_ref().is_some_and(|it| it.0 == run)) {
         bail!("`{name}` cannot be attached to from inside itself");
     }
-    let mut signals = Signals::catch(&terminal::SIGNALS)?;
-    follow(cx, agent, |cx, keeper| terminal::relay(cx, name, keeper, &mut signals, read_only))?;
-    Ok(0)
+    Ok(())
 }
 
 pub fn detach(cx: &mut Context, name: &Name) -> Result<u8> {
@@ -80,19 +106,25 @@ pub fn detach(cx: &mut Context, name: &Name) -> Result<u8> {
     Ok(0)
 }
 
-/// Relays through one keeper after another, until there is a reason to part.
+/// Relays through one keeper after another, until there is a reason to part. `relay` is given what the
+/// person has just been told, if its keeper follows one that was lost.
 fn follow(
     cx: &mut Context,
     mut agent: AgentView,
-    mut relay: impl FnMut(&Context, Connection) -> Result<Parting>,
+    mut relay: impl FnMut(&Context, Connection, Option<&str>) -> Result<Parting>,
 ) -> Result<Parting> {
     let name = agent.name.clone();
+    let (restarting, mut has_lost_one) = (format!("{name}: its keeper has gone; restarting"), false);
     let parting = loop {
         if agent.phase.is_final() {
             let message = agent.detail.map(|why| format!("{name}: {why}"));
             break Parting::Closed(Farewell { code: agent.exit_code.unwrap_or(OWN_ERROR.into()), message });
         }
-        match Connection::open(&cx.home.agent(&name).socket()).map(|keeper| relay(cx, keeper)) {
+        let relayed = Connection::open(&cx.home.agent(&name).socket()).map(|keeper| {
+            let news = std::mem::replace(&mut has_lost_one, true).then_some(restarting.as_str());
+            relay(cx, keeper, news.inspect(|news| cx.out.note(news)))
+        });
+        match relayed {
             // The daemon may not know yet that this keeper has gone.
             Ok(Ok(Parting::Lost)) | Err(_) => std::thread::sleep(std::time::Duration::from_millis(20)),
             Ok(parting) => break parting?,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::keys::{self, Sorter, Token};
-use super::{Context, Parting};
+use super::{Context, Parting, succession};
 use crate::client::Connection;
 use crate::model::{Name, Settings};
 use crate::protocol::frame::{Channel, Frame};
@@ -20,12 +20,21 @@ pub const SIGNALS: [Signal; 4] = [Signal::WINCH, Signal::HUP, Signal::TERM, Sign
 
 const DETACH_PATIENCE: Duration = Duration::from_secs(1);
 
+#[derive(Default)]
+pub struct Manner<'a> {
+    pub read_only: bool,
+    /// The person has come from `top`, and is not waiting to hear what follows a run.
+    pub is_visit: bool,
+    /// A note that has just been printed, and that the first picture must not wipe out.
+    pub news: Option<&'a str>,
+}
+
 struct Relay<'a> {
     cx: &'a Context,
     name: &'a Name,
     keeper: Connection,
     sorter: Sorter,
-    read_only: bool,
+    manner: Manner<'a>,
     raw_mode: Option<RawMode>,
     /// What puts the terminal's modes back.
     undo: String,
@@ -38,8 +47,9 @@ pub fn relay(
     name: &Name,
     keeper: Connection,
     signals: &mut Signals,
-    read_only: bool,
+    manner: Manner,
 ) -> Result<Parting> {
+    let read_only = manner.read_only;
     let mut relay = Relay {
         sorter: Sorter::new(Settings::default().detach_key),
         raw_mode: Some(RawMode::enter()?),
@@ -49,13 +59,15 @@ pub fn relay(
         cx,
         name,
         keeper,
-        read_only,
+        manner,
     };
     relay.tell(&ToKeeper::Attach { size: terminal::size(io::stdout()), read_only, pipes: false });
     let parting = relay.run(signals);
     relay.restore();
-    if !matches!(parting, Ok(Parting::Closed(ref farewell)) if farewell.message.is_none()) {
-        relay.begin_line();
+    match &parting {
+        Ok(Parting::Closed(farewell)) if farewell.message.is_none() => {}
+        Ok(Parting::Lost) => relay.show(succession::BELOW_ALL.as_bytes()),
+        _ => relay.begin_line(),
     }
     parting
 }
@@ -115,14 +127,14 @@ impl Relay<'_> {
     fn pass_on(&mut self, token: Token) -> Option<Parting> {
         match token {
             Token::Detach => return Some(self.detach()),
-            Token::Input(_, keys) if keys::is_ctrl(b'c', &keys) && self.read_only => {
+            Token::Input(_, keys) if keys::is_ctrl(b'c', &keys) && self.manner.read_only => {
                 return Some(self.detach());
             }
             // With no run to take it, Ctrl-C means that there should be none.
             Token::Input(_, keys) if keys::is_ctrl(b'c', &keys) && self.is_between_runs => {
                 super::stop(&self.cx.home, self.name)
             }
-            Token::Input(..) if self.read_only => {}
+            Token::Input(..) if self.manner.read_only => {}
             Token::Input(channel, bytes) => _ = self.keeper.send_bytes(channel, &bytes),
         }
         None
@@ -142,14 +154,20 @@ impl Relay<'_> {
 
     fn take(&mut self, frame: Frame) -> Result<Option<Parting>> {
         match frame.message() {
-            None if frame.channel == Channel::Stdout => self.show(&frame.payload),
+            None if frame.channel == Channel::Stdout => {
+                self.manner.news = None;
+                self.show(&frame.payload);
+            }
             Some(FromKeeper::Attached { detach_key }) => {
                 (self.sorter.detach_key, self.is_between_runs) = (detach_key, false)
             }
             Some(FromKeeper::Undo(undo)) => self.undo = undo,
             Some(FromKeeper::Repaint(picture)) => {
                 self.restore();
-                self.show(picture.as_bytes());
+                match self.manner.news.take() {
+                    Some(news) => self.show(succession::under_news(&picture, news).as_bytes()),
+                    None => self.show(picture.as_bytes()),
+                }
             }
             Some(FromKeeper::Notice(line)) => {
                 self.begin_line();
@@ -166,7 +184,9 @@ impl Relay<'_> {
             }
             Some(FromKeeper::RunEnded) => {
                 self.is_between_runs = true;
-                super::summon_daemon(&self.cx.home);
+                if !self.manner.is_visit {
+                    super::summon_daemon(&self.cx.home);
+                }
             }
             Some(FromKeeper::Detached) => return Ok(Some(Parting::Detached)),
             Some(FromKeeper::Closed(farewell)) => return Ok(Some(Parting::Closed(farewell))),

@@ -1,12 +1,144 @@
-//! `top`.
+//! `top`: the fleet, live.
+//!
+//! [`state`] and [`keys`] decide, with no I/O; [`draw`] turns the state into a picture; [`feed`] and
+//! [`orders`] talk to the daemon and the keepers on threads of their own. This loop only joins them,
+//! so nothing but the terminal can hold it up.
+
+mod console;
+mod draw;
+mod feed;
+mod input;
+mod keys;
+mod orders;
+mod state;
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 
-use super::Context;
+use self::console::Console;
+use self::feed::Feed;
+use self::input::Keyboard;
+use self::keys::Effect;
+use self::state::Top;
+use super::attach::{self, Parting};
+use super::{Context, print};
+use crate::model::AgentView;
+use crate::protocol::api::Code;
+use crate::sys::process::Signal;
+use crate::sys::signals::{self, Signals};
+use crate::sys::{self, PollFd, PollFlags, terminal};
+
+const SIGNALS: [Signal; 5] = [Signal::WINCH, Signal::HUP, Signal::TERM, Signal::INT, Signal::QUIT];
+
+/// How often the times on the screen are brought up to date.
+const TICK: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
-pub struct Options {}
+pub struct Options {
+    /// Include unnamed runs that have ended
+    #[arg(long)]
+    all: bool,
+}
 
-pub fn top(_: &mut Context, _: Options) -> Result<u8> {
-    bail!("`top` is not available in this build")
+struct Session<'a> {
+    cx: &'a Context,
+    top: Top,
+    feed: Feed,
+    console: Console,
+    keyboard: Keyboard,
+    signals: Signals,
+}
+
+pub fn top(cx: &mut Context, Options { all }: Options) -> Result<u8> {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|it| it == "dumb");
+    if cx.out.json || is_dumb || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        bail!(
+            Code::Usage.because(
+                "`top` needs a terminal; `sheepdog ls` prints the same table once, and takes --json"
+            )
+        );
+    }
+    let mut session = Session {
+        signals: Signals::catch(&SIGNALS)?,
+        feed: Feed::start(&cx.home, all)?,
+        console: Console::open()?,
+        keyboard: Keyboard::default(),
+        top: Top::default(),
+        cx,
+    };
+    loop {
+        if let Some(code) = session.turn()? {
+            return Ok(code);
+        }
+    }
+}
+
+fn code_for(signal: Signal) -> Option<u8> {
+    Some(128 + signal.as_raw() as u8)
+}
+
+impl Session<'_> {
+    /// Draws, waits, and acts on what came. The exit code, once there is one.
+    fn turn(&mut self) -> Result<Option<u8>> {
+        self.feed.look_at(self.top.focus());
+        self.console.show(|picture| draw::draw(&mut self.top, picture, Timestamp::now()));
+
+        let (stdin, patience) = (io::stdin(), self.keyboard.patience());
+        let mut fds = [
+            PollFd::new(&stdin, PollFlags::IN),
+            PollFd::new(&self.signals, PollFlags::IN),
+            PollFd::new(&self.feed, PollFlags::IN),
+        ];
+        sys::poll(&mut fds, patience.or(Some(TICK)))?;
+        let has_typed = !fds[0].revents().is_empty();
+
+        for signal in self.signals.take() {
+            match signal {
+                Signal::WINCH => self.console.forget(),
+                signal => return Ok(code_for(signal)),
+            }
+        }
+        let mut buffer = [0; 16 * 1024];
+        let keys = match has_typed.then(|| terminal::read_stdin(&mut buffer)) {
+            Some(Ok(count @ 1..)) => self.keyboard.read(&buffer[..count]),
+            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => Vec::new(),
+            Some(_) => return Ok(code_for(Signal::HUP)),
+            None if patience == Some(Duration::ZERO) => self.keyboard.give_up(),
+            None => Vec::new(),
+        };
+        // Keys come before news, so that they act on what the person was looking at.
+        for key in keys {
+            match self.top.press(key) {
+                None => {}
+                Some(Effect::Quit) => return Ok(Some(0)),
+                Some(Effect::Redraw) => self.console.forget(),
+                Some(Effect::Suspend) => self.console.lend(signals::suspend_job)?,
+                Some(Effect::Order(order)) => self.feed.carry_out(order),
+                // Keys that were typed ahead were meant for the agent, and must not act here.
+                Some(Effect::Attach(agent)) => return self.visit(&agent),
+            }
+        }
+        self.feed.take().for_each(|news| self.top.hear(news));
+        Ok(None)
+    }
+
+    fn visit(&mut self, agent: &AgentView) -> Result<Option<u8>> {
+        let name = &agent.name;
+        let parting = match attach::approach(&self.cx.home, agent) {
+            Ok(keeper) => self.console.lend(|| attach::visit(self.cx, name, keeper, &mut self.signals))?,
+            Err(error) => Err(error),
+        };
+        self.keyboard = Keyboard::default();
+        self.top.message = Some(match parting {
+            Ok(Parting::Signalled(signal)) => return Ok(code_for(signal)),
+            Ok(Parting::Detached) => (print::PLAIN, format!("detached from {name}")),
+            Ok(Parting::Closed(_)) => (print::PLAIN, format!("{name} has ended")),
+            Ok(Parting::Lost) => (print::WARY, format!("the keeper of {name} has gone")),
+            Err(error) => (print::BAD, format!("{error:#}")),
+        });
+        Ok(None)
+    }
 }

@@ -1,0 +1,46 @@
+//! `events`.
+
+use anstyle::Style;
+use anyhow::Result;
+
+use crate::cli::Context;
+use crate::cli::print::{self, BAD, BOLD, FAINT, GOOD, PLAIN, WARY};
+use crate::model::{Event, Name};
+use crate::protocol::api::Request;
+
+pub fn events(cx: &mut Context, agent: Option<Name>, mut after: u64, follow: bool) -> Result<u8> {
+    loop {
+        let page: Vec<Event> =
+            cx.daemon.wait_for(&Request::Events { agent: agent.clone(), after, wait: follow }, None)?;
+        let Some(last) = page.last() else {
+            agent
+                .iter()
+                .filter(|_| after == 0)
+                .for_each(|name| cx.out.note(format_args!("no event is about `{name}`")));
+            return Ok(0);
+        };
+        after = last.seq;
+        page.iter().try_for_each(|event| cx.out.show(event, event_line))?;
+    }
+}
+
+pub fn style_of(event: &Event) -> Style {
+    match event.r#type.as_str() {
+        "trouble.found" | "alert" => BAD,
+        "remedy" | "orphan.reaped" => WARY,
+        "trouble.cleared" => GOOD,
+        "hook" | "progress" => FAINT,
+        _ => PLAIN,
+    }
+}
+
+fn event_line(event: &Event) -> String {
+    let style = style_of(event);
+    let (seq, time, agent) =
+        (event.seq, print::local_time(event.time), event.agent.as_ref().map_or("-", Name::as_str));
+    format!(
+        "{FAINT}{seq:>5} {time}{FAINT:#} {BOLD}{agent}{BOLD:#} {style}{:<15}{style:#} {}",
+        event.r#type,
+        event.describe()
+    )
+}

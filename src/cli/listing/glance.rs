@@ -1,0 +1,146 @@
+//! The order, words and colours in which `ls`, `status` and `top` show an agent.
+
+use std::time::Duration;
+
+use anstyle::Style;
+use bytesize::ByteSize;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::cli::print::{BAD, FAINT, GOOD, PLAIN, WARY};
+use crate::model::units::show_length;
+use crate::model::{AgentView, Phase, State};
+
+pub const NO_AGENTS: &str = "no agents; `sheepdog start NAME -- COMMAND` starts one";
+
+/// How much of a person's attention an agent needs, the most first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Concern {
+    NeedsYou,
+    Failed,
+    InTrouble,
+    Limited,
+    Well,
+    Ended,
+}
+
+impl Concern {
+    pub fn of(agent: &AgentView) -> Self {
+        match agent.phase {
+            Phase::NeedsYou => Self::NeedsYou,
+            Phase::Failed => Self::Failed,
+            Phase::Done | Phase::Stopped => Self::Ended,
+            Phase::Limited => Self::Limited,
+            Phase::Backoff => Self::InTrouble,
+            _ if agent.trouble.is_some() || agent.state == State::Stale => Self::InTrouble,
+            _ => Self::Well,
+        }
+    }
+}
+
+/// Whoever has waited longest for a person comes first. Busy and idle agents share one run of names,
+/// so that rows do not move with every turn.
+pub fn sort(agents: &mut [AgentView]) {
+    agents.sort_by_cached_key(|agent| {
+        let concern = Concern::of(agent);
+        (concern, (concern == Concern::NeedsYou).then_some(agent.since), agent.name.clone())
+    });
+}
+
+pub fn marker(state: State) -> &'static str {
+    match state {
+        State::Running => "🟢",
+        State::Stale => "🟡",
+        State::Stopped => "⚪",
+    }
+}
+
+pub fn colour(agent: &AgentView) -> Style {
+    match Concern::of(agent) {
+        Concern::NeedsYou | Concern::Failed => BAD.bold(),
+        Concern::InTrouble | Concern::Limited => WARY,
+        Concern::Ended => FAINT,
+        Concern::Well if agent.phase == Phase::Unknown => WARY,
+        Concern::Well if agent.phase.is_busy() => GOOD,
+        Concern::Well => PLAIN,
+    }
+}
+
+/// What follows the phase, each after a comma.
+pub fn marks(agent: &AgentView) -> String {
+    let marks = [
+        agent.trouble.map(|it| it.word()),
+        agent.watched.then_some("watched"),
+        agent.paused.then_some("paused"),
+        agent.outdated.then_some("outdated"),
+    ];
+    marks.into_iter().flatten().flat_map(|mark| [", ", mark]).collect()
+}
+
+/// What it asks, waits for or is doing; failing those, and faintly, its last words or its command.
+pub fn doing(agent: &AgentView, now: Timestamp) -> (Style, String) {
+    let question = agent.question.as_ref().map(|it| it.text.clone()).filter(|text| !text.is_empty());
+    let reset = agent.reset_at.map(|time| format!("resets {}", reset(time, now)));
+    let said: Vec<String> = reset.into_iter().chain(question.or_else(|| agent.detail.clone())).collect();
+    let last_words = agent.last_turn.as_ref().and_then(|turn| turn.message.clone());
+    match agent.phase {
+        _ if !said.is_empty() => {
+            (if Concern::of(agent) == Concern::Ended { FAINT } else { PLAIN }, said.join("; "))
+        }
+        Phase::Idle => (FAINT, last_words.unwrap_or_default()),
+        Phase::Working => (FAINT, command(agent)),
+        _ => (PLAIN, String::new()),
+    }
+}
+
+pub fn command(agent: &AgentView) -> String {
+    shlex::try_join(agent.command.iter().map(String::as_str)).unwrap_or_default()
+}
+
+/// `in 2h5m, at 15:00`, by the person's clock.
+pub fn reset(time: Timestamp, now: Timestamp) -> String {
+    let is_far = time.duration_since(now).abs().as_hours() >= 20;
+    let clock = time
+        .to_zoned_datetime(TimeZone::system())
+        .strftime(if is_far { "%a %H:%M" } else { "%H:%M" })
+        .to_string();
+    match time > now {
+        true => format!("in {}, at {clock}", span(now, time)),
+        false => format!("any moment, due at {clock}"),
+    }
+}
+
+/// In whole minutes after the first, which keeps a column of them still.
+pub fn span(from: Timestamp, to: Timestamp) -> String {
+    let seconds = to.duration_since(from).as_secs().max(0).unsigned_abs();
+    show_length(Duration::from_secs(if seconds < 60 { seconds } else { seconds - seconds % 60 }))
+}
+
+pub fn memory(bytes: u64) -> String {
+    match bytes >> 20 {
+        mebibytes @ 1..1000 => format!("{mebibytes} MiB"),
+        _ => ByteSize(bytes).to_string(),
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    pub fn agent(name: &str, phase: Phase) -> AgentView {
+        let view = serde_json::json!({
+            "name": name, "kind": "claude", "state": "running", "phase": phase, "since": Timestamp::UNIX_EPOCH,
+            "command": ["claude"], "terminal": true, "dir": "/src", "outdated": false, "watched": false,
+            "paused": false, "restarts": 0, "consecutive_failures": 0, "force_kill_count": 0,
+        });
+        serde_json::from_value(view).unwrap()
+    }
+
+    #[test]
+    fn a_limit_says_when_it_resets_before_anything_else() {
+        let (reset_at, detail) = (Timestamp::from_second(7530).ok(), Some("You've hit your limit".into()));
+        let limited = AgentView { reset_at, detail, ..agent("a", Phase::Limited) };
+        assert!(doing(&limited, Timestamp::UNIX_EPOCH).1.starts_with("resets in 2h5m, at "));
+        assert!(doing(&limited, Timestamp::from_second(8000).unwrap()).1.starts_with("resets any moment"));
+    }
+}

@@ -1,0 +1,108 @@
+//! `status`: all that is known of one agent, and what a person can do about it.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::glance;
+use crate::cli::print::{self, BOLD, FAINT};
+use crate::cli::{Context, NO};
+use crate::model::{AgentView, Name, Question, State, text};
+use crate::protocol::api::Refusal;
+
+/// The columns that `print::fields` takes for a label.
+const LABEL: usize = 16;
+
+/// The most that is shown of a command or a turn's last message, either of which can be pages long.
+const LONGEST: usize = 200;
+
+pub fn status(cx: &mut Context, name: Name) -> Result<u8> {
+    let agent = super::agents(cx, true, true)?.into_iter().find(|agent| agent.name == name);
+    let agent = agent.ok_or_else(|| Refusal::no_such_agent(&name))?;
+    cx.out.show(&agent, |agent| {
+        let width = print::width();
+        let question = agent.question.as_ref().map(|question| ask(&agent.name, question, width));
+        [headline(agent), facts(agent, width.saturating_sub(LABEL).max(20)), question.unwrap_or_default()]
+            .concat()
+    })?;
+    Ok(if agent.state == State::Running { 0 } else { NO })
+}
+
+fn headline(agent: &AgentView) -> String {
+    let AgentView { name, state, phase, .. } = agent;
+    let (marker, style, marks) = (glance::marker(*state), glance::colour(agent), glance::marks(agent));
+    let age = print::age(agent.since);
+    format!(
+        "{BOLD}{name}{BOLD:#}  {marker} {state}, {style}{phase}{style:#} for {age}{style}{marks}{style:#}\n"
+    )
+}
+
+/// Paths and ids are never cut or broken, because they get copied.
+fn facts(agent: &AgentView, room: usize) -> String {
+    let unless_zero = |count: u32| (count > 0).then(|| count.to_string());
+    let short = |text: &str| print::fit(&text::one_line(text), room.min(LONGEST));
+    let last_turn = agent.last_turn.as_ref().map(|turn| {
+        let message = turn.message.as_ref().map(|message| format!(": {message}"));
+        short(&format!("{} {} ago{}", turn.outcome, print::age(turn.ended_at), message.unwrap_or_default()))
+    });
+    let detail = print::wrap(agent.detail.as_deref().unwrap_or_default(), room);
+    let detail = std::iter::once("detail").chain(std::iter::repeat("")).zip(detail.into_iter().map(Some));
+    let rest = [
+        ("limit resets", agent.reset_at.map(|time| glance::reset(time, Timestamp::now()))),
+        ("command", Some(short(&glance::command(agent)))),
+        ("kind", Some(agent.kind.to_string())),
+        ("directory", Some(agent.dir.display().to_string())),
+        ("file", agent.file.as_ref().map(|file| file.display().to_string())),
+        ("pid", agent.pid.map(|pid| pid.to_string())),
+        ("memory", agent.memory.map(glance::memory)),
+        ("conversation", agent.session_id.clone()),
+        ("last turn", last_turn),
+        ("restarts", unless_zero(agent.restarts)),
+        ("missed probes", unless_zero(agent.consecutive_failures)),
+        ("forced kills", unless_zero(agent.force_kill_count)),
+        ("exit code", agent.exit_code.map(|code| code.to_string())),
+    ];
+    print::fields(detail.chain(rest).map(|(label, value)| (label, value.filter(|it| !it.is_empty()))))
+}
+
+fn ask(name: &Name, question: &Question, width: usize) -> String {
+    let lines = print::wrap(&question.text, width.saturating_sub(2).max(20));
+    let text: String = lines.iter().map(|line| format!("  {BOLD}{line}{BOLD:#}\n")).collect();
+    let (advice, commands) = match &question.options[..] {
+        [] => {
+            ("Its options cannot be read, so answer in its terminal", vec![format!("sheepdog attach {name}")])
+        }
+        options => ("Answer with one of", options.iter().map(|it| answer(name, &question.id, it)).collect()),
+    };
+    let commands: String = commands.iter().map(|command| format!("  {command}\n")).collect();
+    format!("\n{FAINT}It asks ({}){FAINT:#}\n{text}\n{FAINT}{advice}{FAINT:#}\n{commands}", question.kind)
+}
+
+/// A command to paste into a shell, although the option's words are the agent's.
+fn answer(name: &Name, id: &str, option: &str) -> String {
+    let (name, id, option) = (name.as_str(), text::one_line(id), text::one_line(option));
+    let words: &[&str] = match name.starts_with('-') || option.starts_with('-') {
+        true => &["--id", &id, "--", name, &option],
+        false => &[name, "--id", &id, &option],
+    };
+    format!("sheepdog answer {}", shlex::try_join(words.iter().copied()).expect("a line has no NUL"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_passes_any_option_on_as_one_word() {
+        let passed = |option| {
+            let script = format!(
+                r#"sheepdog() {{ printf '%s|' "$@"; }}; {}"#,
+                answer(&"a".parse().unwrap(), "1f", option)
+            );
+            String::from_utf8(std::process::Command::new("sh").args(["-c", &script]).output().unwrap().stdout)
+                .unwrap()
+        };
+        let option = r#"Yes, don't ask for $(echo a) `echo b` "c" \ * !; echo d"#;
+        assert_eq!(passed(option), format!("answer|a|--id|1f|{option}|"));
+        assert_eq!(passed("--help\n\x1b[2J"), "answer|--id|1f|--|a|--help [2J|");
+    }
+}

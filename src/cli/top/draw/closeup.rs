@@ -1,0 +1,116 @@
+//! The selected agent: its screen or the reasons for its phase, its question, and its last events.
+
+use jiff::tz::TimeZone;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::Line;
+use ratatui::widgets::{Block, BorderType, Padding, Paragraph, Widget};
+use unicode_width::UnicodeWidthStr;
+
+use super::{rows, rows_of, show_end, span, wrapped};
+use crate::cli::listing::{glance, style_of};
+use crate::cli::print::{self, BAD, BOLD, FAINT, PLAIN, WARY};
+use crate::cli::top::state::{Closeup, Mode, Top};
+use crate::model::units::show_length;
+use crate::model::{AgentView, Event, Explanation, Question, text};
+
+/// From this width the events go beside the screen, and otherwise from this height below it.
+const WIDE: u16 = 104;
+const TALL: u16 = 14;
+
+pub fn draw(top: &Top, agent: &AgentView, area: Rect, picture: &mut Buffer) {
+    let closeup = top.closeup.as_ref().filter(|closeup| closeup.name == agent.name);
+    let question =
+        agent.question.as_ref().filter(|_| !matches!(top.mode, Mode::Answering { .. }) && !top.explains);
+    let asked = question.map(|question| ask(question, area.width)).unwrap_or_default();
+    let asked_rows = rows_of(&asked).min(area.height);
+    let [area, below] = rows(area, [area.height - asked_rows, asked_rows]);
+    Paragraph::new(asked).render(below, picture);
+
+    let [main, side] = match area {
+        _ if top.is_zoomed => [area, Rect::ZERO],
+        Rect { width: WIDE.., .. } => {
+            Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]).areas(area)
+        }
+        Rect { height: TALL.., .. } => rows(area, [area.height - area.height / 3, area.height / 3]),
+        _ => [area, Rect::ZERO],
+    };
+    let standing = format!("{}{} ", agent.phase, glance::marks(agent));
+    let title = [span(BOLD, &format!(" {} ", agent.name)), span(glance::colour(agent), &standing)];
+    let (main, side) =
+        (frame(Line::from_iter(title), main, picture), frame(span(PLAIN, " events ").into(), side, picture));
+    let Some(closeup) = closeup else { return };
+    match closeup.explanation.as_ref().filter(|_| top.explains) {
+        Some(Ok(explanation)) => Paragraph::new(explain(explanation, main.width)).render(main, picture),
+        Some(Err(why)) => show_end(wrapped(WARY, why, main.width), main, picture),
+        None => show_end(screen(agent, closeup, main.width), main, picture),
+    }
+    let events = &closeup.events[closeup.events.len().saturating_sub(side.height.into())..];
+    show_end(events.iter().map(|event| event_line(event, side.width)).collect(), side, picture);
+}
+
+/// Draws a box, and returns its inside.
+fn frame(title: Line, area: Rect, picture: &mut Buffer) -> Rect {
+    let block = Block::bordered().border_type(BorderType::Rounded).border_style(Style::new().dim());
+    let block = block.title(title).title_style(Style::new().not_dim()).padding(Padding::horizontal(1));
+    (&block).render(area, picture);
+    block.inner(area)
+}
+
+/// A run of blank rows becomes one: a full-screen CLI leaves a gulf between its output and its input box.
+fn screen(agent: &AgentView, closeup: &Closeup, width: u16) -> Vec<Line<'static>> {
+    match &closeup.screen {
+        _ if agent.watched => {
+            wrapped(FAINT, "It is only watched, so sheepdog does not see its screen.", width)
+        }
+        Err(why) => wrapped(WARY, why, width),
+        Ok(rows) if rows.is_empty() => wrapped(FAINT, "Its screen is blank.", width),
+        Ok(rows) => {
+            let runs = rows.chunk_by(|above, below| above.is_empty() && below.is_empty());
+            runs.map(|run| span(PLAIN, &run[0]).into()).collect()
+        }
+    }
+}
+
+fn ask(question: &Question, width: u16) -> Vec<Line<'static>> {
+    let labelled = |label: &str, style, words: &str| {
+        let words = print::fit(&text::one_line(words), usize::from(width).saturating_sub(9));
+        Line::from_iter([span(BAD.bold(), &format!("{label:<9}")), span(style, &words)])
+    };
+    let options = match question.options.is_empty() {
+        true => labelled("", FAINT, "Its options cannot be read; Enter attaches to it."),
+        false => labelled("options", PLAIN, &question.options.join(" · ")),
+    };
+    vec![labelled("asks", BOLD, &question.text), options]
+}
+
+fn event_line(event: &Event, width: u16) -> Line<'static> {
+    let time = event.time.to_zoned_datetime(TimeZone::system()).strftime("%H:%M:%S ").to_string();
+    let kind = if event.r#type == "phase" { String::new() } else { format!("{} ", event.r#type) };
+    let words = print::fit(&event.describe(), usize::from(width).saturating_sub(time.len() + kind.width()));
+    Line::from_iter([span(FAINT, &time), span(style_of(event), &kind), span(PLAIN, &words)])
+}
+
+/// What comes next is above the signals, because a short pane loses its last lines.
+fn explain(it: &Explanation, width: u16) -> Vec<Line<'static>> {
+    let deadlines = it.deadlines.iter().map(|next| {
+        let due_in = show_length(std::time::Duration::from_secs(next.due_in.as_secs()));
+        format!("in {due_in} ({}): {}", next.name, next.then)
+    });
+    let typing = it.cannot_type_because.as_ref().map_or("safe".into(), |why| format!("not now: {why}"));
+    let sections = [
+        ("Why", vec![it.why.clone()]),
+        ("Next", if it.deadlines.is_empty() { vec!["no deadline".into()] } else { deadlines.collect() }),
+        ("Typing", vec![typing]),
+        ("Signals", it.signals.clone()),
+    ];
+    let section = |(title, items): (&'static str, Vec<String>)| {
+        let lines = print::wrap(&items.join("\n"), usize::from(width).saturating_sub(9));
+        let titles = std::iter::once(title).chain(std::iter::repeat(""));
+        titles
+            .zip(lines)
+            .map(|(title, line)| Line::from_iter([span(FAINT, &format!("{title:<9}")), span(PLAIN, &line)]))
+    };
+    sections.into_iter().flat_map(section).collect()
+}

@@ -1,0 +1,211 @@
+//! The picture: the table, the selected agent below it, and whatever is being asked at the bottom.
+
+mod closeup;
+mod prompts;
+
+use anstyle::{AnsiColor, Effects};
+use jiff::Timestamp;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::style::{Color, Modifier, Style};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Paragraph, Widget};
+
+use super::state::{Mode, Top};
+use crate::cli::listing::glance::{self, Concern};
+use crate::cli::listing::table::Table;
+use crate::cli::print::{self, BAD, BOLD, FAINT, GOOD, PLAIN, WARY};
+use crate::model::{AgentView, text};
+
+/// With fewer rows than this to share, the table has them all.
+const ROWS_FOR_BOTH: u16 = 12;
+
+pub fn draw(top: &mut Top, picture: &mut Buffer, now: Timestamp) {
+    let Rect { width, height, .. } = picture.area;
+    let inside = picture.area.inner(Margin::new(1, 0));
+    let mut heading = vec![summary(top)];
+    let outage = top.outage.iter().map(|why| format!("{why}. This is as it was last stored."));
+    heading.extend(outage.flat_map(|words| wrapped(BAD, &words, inside.width)));
+    let prompt = prompts::lines(top, inside.width, height);
+    // What is being asked comes first, and then a row or two of agents.
+    let prompt_rows = if height > 2 || top.mode != Mode::Browsing { rows_of(&prompt).min(height) } else { 0 };
+    let heading_rows = rows_of(&heading).min((height - prompt_rows).saturating_sub(2));
+    let [head, body, foot] = rows(inside, [heading_rows, height - heading_rows - prompt_rows, prompt_rows]);
+    Paragraph::new(heading).render(head, picture);
+    show_end(prompt, foot, picture);
+    if top.mode == Mode::Help {
+        return Paragraph::new(prompts::help()).render(body, picture);
+    }
+
+    let wanted = u16::try_from(top.rows().len() + 1).unwrap_or(u16::MAX);
+    let table_rows = match top.selected_agent() {
+        None => body.height,
+        Some(_) if top.is_zoomed || (top.explains && body.height < 2 * ROWS_FOR_BOTH) => 0,
+        Some(_) if body.height < ROWS_FOR_BOTH => body.height,
+        Some(_) => wanted.min(body.height - (body.height * 2 / 5).max(7)),
+    };
+    let [above, below] = rows(body, [table_rows, body.height - table_rows]);
+    table(top, Rect { x: 0, width, ..above }, picture, now);
+    if let Some(agent) = top.selected_agent() {
+        closeup::draw(top, agent, below, picture);
+    }
+}
+
+fn summary(top: &Top) -> Line<'static> {
+    let mut line = Line::from(span(BOLD, "sheepdog"));
+    let Some(agents) = &top.agents else { return line };
+    let count = |concern, is_busy: Option<bool>| {
+        let is_counted = |it: &&AgentView| {
+            Concern::of(it) == concern && is_busy.is_none_or(|busy| busy == it.phase.is_busy())
+        };
+        agents.iter().filter(is_counted).count()
+    };
+    let waiting = count(Concern::NeedsYou, None);
+    let counts = [
+        (BAD.bold(), waiting, if waiting == 1 { "needs you" } else { "need you" }),
+        (BAD, count(Concern::Failed, None), "failed"),
+        (WARY, count(Concern::InTrouble, None), "in trouble"),
+        (WARY, count(Concern::Limited, None), "limited"),
+        (GOOD, count(Concern::Well, Some(true)), "busy"),
+        (PLAIN, count(Concern::Well, Some(false)), "quiet"),
+        (FAINT, count(Concern::Ended, None), "ended"),
+    ];
+    let all = text::count(agents.len(), "agent");
+    line.push_span(match top.filter.trim() {
+        "" => span(PLAIN, &format!("  {all}")),
+        filter => span(
+            WARY,
+            &format!("  /{}: {} of {all}", text::cut(&text::one_line(filter), 24), top.rows().len()),
+        ),
+    });
+    for (style, count, words) in counts.into_iter().filter(|(_, count, _)| *count > 0) {
+        line.extend([span(FAINT, " · "), span(style, &format!("{count} {words}"))]);
+    }
+    line
+}
+
+/// The first column marks the selection, and the last that there are rows out of sight.
+fn table(top: &mut Top, area: Rect, picture: &mut Buffer, now: Timestamp) {
+    let (inside, agents, selected) = (area.inner(Margin::new(1, 0)), top.rows(), top.selected_row());
+    let Some(selected) = selected.filter(|_| !inside.is_empty()) else {
+        let words = match &top.agents {
+            None => "asking the daemon…",
+            Some(all) if all.is_empty() => glance::NO_AGENTS,
+            Some(_) => "no agent matches; Esc clears the filter",
+        };
+        return Paragraph::new(wrapped(FAINT, words, inside.width)).render(inside, picture);
+    };
+    let has_header = inside.height > 1;
+    let (count, page) = (agents.len(), usize::from(inside.height) - usize::from(has_header));
+    let first =
+        top.window.0.clamp((selected + 1).saturating_sub(page), selected).min(count.saturating_sub(page));
+    let table = Table::new(agents, now, inside.width.into());
+    let lines = has_header
+        .then(|| table.header())
+        .into_iter()
+        .chain((first..count).take(page).map(|row| table.row(row)));
+    let lines = lines.map(|cells| cells.iter().map(|(style, text)| span(*style, text)).collect::<Line>());
+    Paragraph::new(lines.collect::<Vec<_>>()).render(inside, picture);
+    top.window = (first, page);
+
+    let place = |row: usize| inside.y + u16::from(has_header) + (row - first) as u16;
+    let bar = Rect { y: place(selected), height: 1, ..area };
+    picture[(area.x, bar.y)].set_char('›');
+    picture.set_style(
+        bar,
+        Style::new().fg(Color::Reset).remove_modifier(Modifier::DIM).add_modifier(Modifier::REVERSED),
+    );
+    for (is_more, row, arrow) in [(first > 0, first, '↑'), (first + page < count, first + page - 1, '↓')]
+    {
+        if is_more {
+            picture[(area.right() - 1, place(row))].set_char(arrow);
+        }
+    }
+}
+
+fn rows<const N: usize>(area: Rect, heights: [u16; N]) -> [Rect; N] {
+    Layout::vertical(heights.map(Constraint::Length)).areas(area)
+}
+
+fn rows_of(lines: &[Line]) -> u16 {
+    lines.len().try_into().unwrap_or(u16::MAX)
+}
+
+/// Shows the last lines if there is no room for all.
+fn show_end(mut lines: Vec<Line>, area: Rect, picture: &mut Buffer) {
+    Paragraph::new(lines.split_off(lines.len().saturating_sub(area.height.into()))).render(area, picture);
+}
+
+fn wrapped(style: anstyle::Style, text: &str, width: u16) -> Vec<Line<'static>> {
+    print::wrap(text, width.into()).iter().map(|line| span(style, line).into()).collect()
+}
+
+/// All text goes through here, so that none of an agent's is obeyed by the terminal.
+fn span(style: anstyle::Style, text: &str) -> Span<'static> {
+    let colour = match style.get_fg_color() {
+        Some(anstyle::Color::Ansi(AnsiColor::Red)) => Color::Red,
+        Some(anstyle::Color::Ansi(AnsiColor::Yellow)) => Color::Yellow,
+        Some(anstyle::Color::Ansi(AnsiColor::Green)) => Color::Green,
+        _ => Color::Reset,
+    };
+    let effects = [
+        (Effects::BOLD, Modifier::BOLD),
+        (Effects::DIMMED, Modifier::DIM),
+        (Effects::INVERT, Modifier::REVERSED),
+    ];
+    let modifiers =
+        effects.into_iter().filter(|(effect, _)| style.get_effects().contains(*effect)).map(|(_, it)| it);
+    Span::styled(
+        text.replace(char::is_control, " "),
+        Style::new().fg(colour).add_modifier(modifiers.collect()),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cli::listing::glance::tests::agent;
+    use crate::cli::top::keys::tests::asking;
+    use crate::cli::top::state::{Closeup, News};
+    use crate::model::Phase;
+
+    fn picture(top: &mut Top, width: u16, height: u16) -> String {
+        let mut picture = Buffer::empty(Rect::new(0, 0, width, height));
+        draw(top, &mut picture, Timestamp::UNIX_EPOCH);
+        picture.content.iter().map(|cell| cell.symbol()).collect()
+    }
+
+    #[test]
+    fn every_mode_is_drawn_at_every_size_with_no_control_character() {
+        let text = "日本語 \x1b[2J\x07\u{9b}1m";
+        for keys in ["", "?", "/a", "/none\r", "s日本語", "a2", "x", "e", "z"] {
+            let mut top = Top::default();
+            top.lists([asking("a", "1"), AgentView { detail: Some(text.into()), ..agent("b", Phase::Tool) }]);
+            let (name, screen) = ("a".parse().unwrap(), Ok(vec![text.repeat(20)]));
+            top.hear(News::Closeup(Box::new(Closeup {
+                name,
+                screen,
+                events: Vec::new(),
+                explanation: None,
+            })));
+            top.types(keys);
+            for width in [1, 2, 3, 4, 7, 20, 41, 130] {
+                for height in (1..9).chain([15, 40]) {
+                    assert!(!picture(&mut top, width, height).contains(char::is_control));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_selection_stays_in_sight_among_a_thousand_agents() {
+        let fleet = || (0..1000).map(|number| agent(&format!("agent-{number:03}"), Phase::Idle));
+        let mut top = Top::default();
+        top.lists(fleet());
+        top.types("Gk");
+        assert!(picture(&mut top, 80, 24).contains("›agent-998"));
+        top.lists(fleet().take(998).chain([asking("agent-998", "1")]));
+        assert!(picture(&mut top, 80, 24).contains("›agent-998"));
+        assert_eq!(top.window.0, 0);
+    }
+}

@@ -1,0 +1,132 @@
+//! The bottom of the picture: what is being asked of the person, or else the keys that they have.
+
+use ratatui::text::Line;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::{span, wrapped};
+use crate::cli::print::{self, BAD, BOLD, FAINT, PLAIN, WARY};
+use crate::cli::top::state::{Deed, Mode, Order, Top};
+use crate::model::{Name, Question, text};
+
+const KEYS: [(&str, &str); 14] = [
+    ("↑ ↓ j k", "select an agent; also PgUp, PgDn, Home or g, End or G"),
+    ("Enter", "attach; the detach key (Ctrl-\\ by default) comes back here"),
+    ("a", "answer its dialog"),
+    ("s", "send it a prompt, if that is safe"),
+    ("p", "pause its remedies, or unpause them; the agent goes on"),
+    ("r", "restart it, resuming its conversation; asks first"),
+    ("x", "stop it and all that it started; asks first"),
+    ("e", "explain its phase, and what happens next"),
+    ("z", "give its screen the whole window"),
+    ("/", "filter by name, kind, state, phase or detail"),
+    ("Esc", "go back, or clear the filter"),
+    ("Ctrl-L", "redraw"),
+    ("Ctrl-Z", "suspend"),
+    ("q", "quit; the agents go on"),
+];
+
+pub fn help() -> Vec<Line<'static>> {
+    let line = |(key, what)| Line::from_iter([span(BOLD, &format!("{key:>8}  ")), span(PLAIN, what)]);
+    std::iter::once(Line::default()).chain(KEYS.map(line)).collect()
+}
+
+pub fn lines(top: &Top, width: u16, height: u16) -> Vec<Line<'static>> {
+    let message = top.message.iter().flat_map(|(style, words)| wrapped(*style, words, width)).take(3);
+    let mut lines: Vec<_> = message.collect();
+    match &top.mode {
+        // A message takes the place of the keys, so that the picture does not jump.
+        Mode::Browsing if !lines.is_empty() => {}
+        Mode::Browsing => lines.push(keys_for_browsing(top, width)),
+        Mode::Help => lines.push(span(FAINT, "any key goes back").into()),
+        Mode::Filtering => lines.push(field("/", &top.filter, width)),
+        Mode::Writing { name, text } => {
+            let label = print::fit(&format!("send to {name}"), usize::from(width) / 2) + "> ";
+            lines.push(field(&label, text, width));
+        }
+        Mode::Answering { name, question, chosen } => {
+            lines.extend(choices(top, name, question, *chosen, width, height))
+        }
+        Mode::Confirming(order) => lines.extend(wrapped(BAD.bold(), &confirmation(top, order), width)),
+    }
+    lines
+}
+
+fn keys_for_browsing(top: &Top, width: u16) -> Line<'static> {
+    let agent = top.selected_agent();
+    let is_ours = agent.is_some_and(|it| !it.watched);
+    let is_live = is_ours && agent.is_some_and(|it| !it.phase.is_final());
+    let has_options = agent.and_then(|it| it.question.as_ref()).is_some_and(|it| !it.options.is_empty());
+    let keys = [
+        (has_options, "a", "answer"),
+        (is_live, "Enter", "attach"),
+        (is_live && !has_options, "s", "send"),
+        (is_live, "p", if agent.is_some_and(|it| it.paused) { "unpause" } else { "pause" }),
+        (is_ours, "r", "restart"),
+        (is_live, "x", "stop"),
+        (agent.is_some(), "e", if top.explains { "screen" } else { "explain" }),
+        (true, "/", "filter"),
+        (agent.is_some(), "z", if top.is_zoomed { "table" } else { "zoom" }),
+    ];
+    let mut keys: Vec<_> = keys.into_iter().filter(|key| key.0).map(|(_, key, what)| (key, what)).collect();
+    loop {
+        let line = hints(&[&keys[..], &[("?", "help"), ("q", "quit")]].concat());
+        if line.width() <= usize::from(width) + 2 || keys.pop().is_none() {
+            return line;
+        }
+    }
+}
+
+fn hints(keys: &[(&str, &str)]) -> Line<'static> {
+    keys.iter().flat_map(|(key, what)| [span(BOLD, key), span(FAINT, &format!(" {what}  "))]).collect()
+}
+
+/// A line that is being typed: as much of its end as fits, and a cursor.
+fn field(label: &str, text: &str, width: u16) -> Line<'static> {
+    let (mut used, room) = (0, usize::from(width).saturating_sub(label.width() + 1));
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(1);
+        used <= room
+    };
+    let end: Vec<char> = text.chars().rev().take_while(fits).collect();
+    let end: String = end.into_iter().rev().map(|c| if c == '\n' { '↵' } else { c }).collect();
+    Line::from_iter([span(BOLD, label), span(PLAIN, &end), span(PLAIN.invert(), " ")])
+}
+
+fn confirmation(top: &Top, Order { name, deed }: &Order) -> String {
+    let verb = if *deed == Deed::Stop { "Stop" } else { "Restart" };
+    let is_busy = top.agent(name).is_some_and(|agent| agent.phase.is_busy());
+    format!("{verb} {name}{}? y/N", if is_busy { ", in the middle of its work" } else { "" })
+}
+
+/// The options, the name and the keys always show; the question has the rows that are left.
+fn choices(
+    top: &Top,
+    name: &Name,
+    question: &Question,
+    chosen: Option<usize>,
+    width: u16,
+    height: u16,
+) -> Vec<Line<'static>> {
+    let mut options = Vec::new();
+    for (place, option) in question.options.iter().enumerate() {
+        let (mark, style) = if chosen == Some(place) { ('›', PLAIN.invert()) } else { (' ', PLAIN) };
+        let labels =
+            std::iter::once(format!("{mark} {}. ", place + 1)).chain(std::iter::repeat(" ".repeat(5)));
+        let lines = labels.zip(print::wrap(&text::one_line(option), usize::from(width).saturating_sub(6)));
+        options.extend(lines.map(|(label, line)| Line::from(span(style, &(label + &line)))));
+    }
+    let mut text = wrapped(BOLD, &question.text, width);
+    let room = usize::from(height).saturating_sub(options.len() + 2).max(1);
+    if text.len() > room {
+        let hidden = text::count(text.len() + 1 - room, "more line");
+        text.splice(room - 1.., [span(WARY, &format!("… {hidden}: attach to read it all")).into()]);
+    }
+    let last = match (top.is_still_asked(name, question), chosen) {
+        (false, _) => span(WARY, &format!("{name} no longer asks this; Esc goes back")).into(),
+        (true, None) => hints(&[("↑↓ 1-9", "choose"), ("Esc", "cancel")]),
+        (true, Some(_)) => {
+            hints(&[("Enter", &format!("answer {name}")), ("↑↓ 1-9", "choose"), ("Esc", "cancel")])
+        }
+    };
+    [vec![span(BAD.bold(), &format!("{name} asks")).into()], text, options, vec![last]].concat()
+}

@@ -1,0 +1,40 @@
+//! Having the daemon do what a person has asked for, without ever starting one.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use serde::de::IgnoredAny;
+
+use super::state::{Deed, Order};
+use crate::client::Connection;
+use crate::home::Home;
+use crate::protocol::api::{Request, SEND_RETRY, Stopper};
+
+pub fn reach(home: &Home) -> Result<Connection> {
+    Connection::open(&home.socket()).map_err(|_| {
+        let state = if home.stop_marker().exists() { "stopped" } else { "not running" };
+        anyhow!("the daemon is {state}; `sheepdog daemon start` starts it")
+    })
+}
+
+pub fn carry_out(home: &Home, order: &Order) -> Result<()> {
+    let (mut daemon, request, began) = (reach(home)?, request(order.clone()), Instant::now());
+    loop {
+        match daemon.call::<IgnoredAny>(&request, None).context("the daemon went away before it answered")? {
+            Ok(_) => return Ok(()),
+            Err(refusal) if began.elapsed() >= refusal.patience(Duration::ZERO) => return Err(refusal.into()),
+            Err(_) => std::thread::sleep(SEND_RETRY),
+        }
+    }
+}
+
+fn request(Order { name, deed }: Order) -> Request {
+    match deed {
+        Deed::Send(text) => Request::Send { name, text },
+        Deed::Answer { id, option } => Request::Answer { name, id, option },
+        Deed::Pause => Request::Pause { name, length: None },
+        Deed::Unpause => Request::Unpause { name },
+        Deed::Restart => Request::Restart { name, fresh: false, when_idle: false, environment: None },
+        Deed::Stop => Request::Stop { name, by: Stopper::Person },
+    }
+}

@@ -1,0 +1,173 @@
+//! What `top` knows, and how news changes it.
+
+use std::collections::BTreeMap;
+
+use crate::cli::listing::glance;
+use crate::cli::listing::table::Cell;
+use crate::cli::print::{BAD, GOOD};
+use crate::model::{AgentView, Event, Explanation, Name, Question};
+
+#[derive(Default)]
+pub struct Top {
+    /// In the order of `ls`; missing until the first list has come.
+    pub agents: Option<Vec<AgentView>>,
+    /// Why the agents are as they were last stored.
+    pub outage: Option<String>,
+    pub filter: String,
+    /// An agent and not a row, because rows move.
+    pub selected: Option<Name>,
+    pub closeup: Option<Closeup>,
+    pub mode: Mode,
+    pub explains: bool,
+    pub is_zoomed: bool,
+    /// Shown until the next key.
+    pub message: Option<Cell>,
+    /// Prompts that were put aside or refused.
+    pub drafts: BTreeMap<Name, String>,
+    pub orders_out: usize,
+    /// The first row in sight and how many are, as of the last picture.
+    pub window: (usize, usize),
+}
+
+/// What keys mean. A mode that acts holds its own agent and question, so no news can redirect it.
+#[derive(Debug, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Browsing,
+    Help,
+    Filtering,
+    Writing {
+        name: Name,
+        text: String,
+    },
+    /// Nothing is chosen at first, so that an Enter too many approves nothing.
+    Answering {
+        name: Name,
+        question: Question,
+        chosen: Option<usize>,
+    },
+    Confirming(Order),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Order {
+    pub name: Name,
+    pub deed: Deed,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Deed {
+    Send(String),
+    Answer { id: String, option: String },
+    Pause,
+    Unpause,
+    Restart,
+    Stop,
+}
+
+/// What is wanted beside the list.
+#[derive(Clone, PartialEq)]
+pub struct Focus {
+    pub name: Name,
+    pub explains: bool,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Closeup {
+    pub name: Name,
+    pub screen: Result<Vec<String>, String>,
+    pub events: Vec<Event>,
+    pub explanation: Option<Result<Explanation, String>>,
+}
+
+pub enum News {
+    Fleet { agents: Vec<AgentView>, outage: Option<String> },
+    Closeup(Box<Closeup>),
+    Outcome(Order, Result<(), String>),
+}
+
+impl Order {
+    /// What to say while it is under way, and when it is done.
+    pub fn words(&self) -> (String, String) {
+        let name = &self.name;
+        match &self.deed {
+            Deed::Send(_) => (format!("sending to {name}…"), format!("sent to {name}")),
+            Deed::Answer { option, .. } => {
+                (format!("answering {name}…"), format!("answered {name}: {option}"))
+            }
+            Deed::Pause => (
+                format!("pausing {name}…"),
+                format!("no remedy is applied to {name} until p is pressed again"),
+            ),
+            Deed::Unpause => (format!("unpausing {name}…"), format!("unpaused {name}")),
+            Deed::Restart => (format!("restarting {name}…"), format!("restarted {name}")),
+            Deed::Stop => (format!("stopping {name}…"), format!("stopped {name}")),
+        }
+    }
+}
+
+impl Top {
+    /// The agents in whose row every word of the filter is.
+    pub fn rows(&self) -> Vec<&AgentView> {
+        let filter = self.filter.to_lowercase();
+        let matches = |agent: &&AgentView| {
+            let AgentView { name, kind, state, phase, .. } = agent;
+            let (marks, doing) = (glance::marks(agent), glance::doing(agent, agent.since).1);
+            let row = format!("{name} {kind} {state} {phase}{marks} {doing}").to_lowercase();
+            filter.split_whitespace().all(|word| row.contains(word))
+        };
+        self.agents.iter().flatten().filter(|agent| filter.is_empty() || matches(agent)).collect()
+    }
+
+    pub fn agent(&self, name: &Name) -> Option<&AgentView> {
+        self.agents.iter().flatten().find(|agent| agent.name == *name)
+    }
+
+    pub fn selected_agent(&self) -> Option<&AgentView> {
+        self.agent(self.selected.as_ref()?)
+    }
+
+    pub fn selected_row(&self) -> Option<usize> {
+        self.rows().iter().position(|agent| Some(&agent.name) == self.selected.as_ref())
+    }
+
+    /// Selects that row, or the last.
+    pub fn select(&mut self, row: usize) {
+        let rows = self.rows();
+        self.selected = rows.get(row).or(rows.last()).map(|agent| agent.name.clone());
+    }
+
+    pub fn focus(&self) -> Option<Focus> {
+        Some(Focus { name: self.selected.clone()?, explains: self.explains })
+    }
+
+    pub fn is_still_asked(&self, name: &Name, question: &Question) -> bool {
+        self.agent(name).and_then(|agent| agent.question.as_ref()).is_some_and(|now| now.id == question.id)
+    }
+
+    pub fn hear(&mut self, news: News) {
+        match news {
+            News::Fleet { mut agents, outage } => {
+                let row = self.selected_row().unwrap_or(0);
+                glance::sort(&mut agents);
+                self.drafts.retain(|name, _| agents.iter().any(|agent| agent.name == *name));
+                (self.agents, self.outage) = (Some(agents), outage);
+                if self.selected_row().is_none() {
+                    self.select(row);
+                }
+            }
+            News::Closeup(closeup) => self.closeup = Some(*closeup),
+            News::Outcome(order, result) => {
+                self.orders_out -= 1;
+                self.message = Some(match (result, &order.deed) {
+                    (Ok(()), _) => (GOOD, order.words().1),
+                    (Err(why), Deed::Send(text)) => {
+                        self.drafts.insert(order.name, text.clone());
+                        (BAD, format!("{why}; s brings your text back"))
+                    }
+                    (Err(why), _) => (BAD, why),
+                });
+            }
+        }
+    }
+}
