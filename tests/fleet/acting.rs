@@ -73,8 +73,21 @@ fn enter_attaches_and_the_detach_key_comes_back() {
         person.types(DETACH);
         person.has_selected("a");
     }
+}
+
+#[test]
+fn words_that_were_meant_for_an_agent_that_has_just_ended_are_not_commands() {
+    let sandbox = Sandbox::new();
+    sandbox.start_script("a", &[], &format!("echo ready; {IDLE}"));
+    let mut person = Person::opens_top(&sandbox, "a");
+    person.types("\r");
+    until("the agent's screen", || person.rows()[0] == "ready");
     sandbox.ok(&["stop", "a"]);
+    person.sees("a has ended");
+    person.types("try quickly\r\x1b");
+    person.sees("r restart");
     person.sees("1 ended");
     person.types("\r");
     person.sees("is not running");
+    sandbox.assert_untouched("a");
 }

@@ -87,7 +87,7 @@ fn status_has_no_row_for_a_directory_that_is_not_known() {
     let status = eventually("the watched agent", || {
         Some(sandbox.run(&["status", "claude-45d7ebc3"]).stdout).filter(|it| it.contains("watched"))
     });
-    assert!(!status.contains("directory") && !status.contains("command"), "{status}");
+    assert!(!status.contains("directory"), "{status}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::agents::IDLE;
 use crate::person::Person;
-use crate::support::{Sandbox, Signal, as_pid, kill_and_wait, signal};
+use crate::support::{Sandbox, Signal, as_pid, kill_and_wait, signal, until};
 
 #[test]
 fn it_carries_on_with_the_next_daemon() {
@@ -25,9 +25,7 @@ fn a_daemon_that_a_person_stopped_stays_stopped_whatever_is_pressed() {
     sandbox.ok(&["daemon", "stop"]);
     person.sees("the daemon is stopped");
     person.types("exy");
-    crate::support::until("a refusal of both", || {
-        person.screen().contents().matches("is stopped").count() == 3
-    });
+    until("a refusal of both", || person.screen().contents().matches("is stopped").count() == 3);
     assert_eq!(sandbox.run(&["daemon", "status"]).code, 3);
     sandbox.ok(&["daemon", "start"]);
     person.stops_seeing("last stored");

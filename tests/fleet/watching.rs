@@ -43,7 +43,7 @@ fn explain_and_help_are_a_key_away() {
     person.sees("(max_runtime)");
     person.types("?");
     person.sees("the detach key");
-    person.types("q");
+    person.types("qe");
     person.has_selected("a");
 }
 

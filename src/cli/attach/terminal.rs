@@ -20,6 +20,9 @@ pub const SIGNALS: [Signal; 4] = [Signal::WINCH, Signal::HUP, Signal::TERM, Sign
 
 const DETACH_PATIENCE: Duration = Duration::from_secs(1);
 
+/// Enter begins a visit, and approves a dialog. One that follows it this closely is a slip or a held key.
+const BOUNCE: Duration = Duration::from_millis(700);
+
 #[derive(Default)]
 pub struct Manner<'a> {
     pub read_only: bool,
@@ -40,6 +43,8 @@ struct Relay<'a> {
     undo: String,
     is_at_line_start: bool,
     is_between_runs: bool,
+    /// When Enter was last pressed, while a visitor has pressed nothing else.
+    entered_at: Option<Instant>,
 }
 
 pub fn relay(
@@ -56,6 +61,7 @@ pub fn relay(
         undo: String::new(),
         is_at_line_start: true,
         is_between_runs: false,
+        entered_at: manner.is_visit.then(Instant::now),
         cx,
         name,
         keeper,
@@ -135,9 +141,16 @@ impl Relay<'_> {
                 super::stop(&self.cx.home, self.name)
             }
             Token::Input(..) if self.manner.read_only => {}
+            Token::Input(Channel::Keys, keys) if self.is_bounce(&keys) => {}
             Token::Input(channel, bytes) => _ = self.keeper.send_bytes(channel, &bytes),
         }
         None
+    }
+
+    fn is_bounce(&mut self, keys: &[u8]) -> bool {
+        let is_soon = self.entered_at.is_some_and(|at| at.elapsed() < BOUNCE);
+        self.entered_at = (is_soon && keys.iter().all(|key| matches!(key, b'\r' | b'\n'))).then(Instant::now);
+        self.entered_at.is_some()
     }
 
     /// The keeper's answer leaves the cursor where the shell can go on, but a frozen one holds nobody up.

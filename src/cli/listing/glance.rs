@@ -118,6 +118,7 @@ pub fn span(from: Timestamp, to: Timestamp) -> String {
 
 pub fn memory(bytes: u64) -> String {
     match bytes >> 20 {
+        0 => format!("{} KiB", bytes >> 10),
         mebibytes @ 1..1000 => format!("{mebibytes} MiB"),
         _ => ByteSize(bytes).to_string(),
     }

@@ -44,7 +44,9 @@ fn facts(agent: &AgentView, room: usize) -> String {
         let message = turn.message.as_ref().map(|message| format!(": {message}"));
         short(&format!("{} {} ago{}", turn.outcome, print::age(turn.ended_at), message.unwrap_or_default()))
     });
-    let detail = print::wrap(agent.detail.as_deref().unwrap_or_default(), room);
+    let is_asked_below = |detail: &&str| agent.question.as_ref().is_some_and(|it| it.text == *detail);
+    let detail =
+        print::wrap(agent.detail.as_deref().filter(|it| !is_asked_below(it)).unwrap_or_default(), room);
     let detail = std::iter::once("detail").chain(std::iter::repeat("")).zip(detail.into_iter().map(Some));
     let rest = [
         ("limit resets", agent.reset_at.map(|time| glance::reset(time, Timestamp::now()))),
@@ -74,7 +76,7 @@ fn ask(name: &Name, question: &Question, width: usize) -> String {
         options => ("Answer with one of", options.iter().map(|it| answer(name, &question.id, it)).collect()),
     };
     let commands: String = commands.iter().map(|command| format!("  {command}\n")).collect();
-    format!("\n{FAINT}It asks ({}){FAINT:#}\n{text}\n{FAINT}{advice}{FAINT:#}\n{commands}", question.kind)
+    format!("\n{FAINT}It asks{FAINT:#}\n{text}\n{FAINT}{advice}{FAINT:#}\n{commands}")
 }
 
 /// A command to paste into a shell, although the option's words are the agent's.

@@ -31,6 +31,11 @@ impl Top {
         match std::mem::take(&mut self.mode) {
             Mode::Browsing => self.browse(key),
             Mode::Help => None,
+            Mode::ThrownOut(_) if matches!(key, Key::Escape | Key::Ctrl('c')) => None,
+            mode @ Mode::ThrownOut(_) => {
+                self.mode = mode;
+                None
+            }
             Mode::Filtering => {
                 self.edit_filter(key);
                 None
@@ -76,7 +81,7 @@ impl Top {
                 return self
                     .give(Order { name, deed: if agent.paused { Deed::Unpause } else { Deed::Pause } });
             }
-            Key::Char('s' | 'a' | 'r' | 'x') if agent.watched => {
+            Key::Char('a' | 'r' | 'x') if agent.watched => {
                 self.message = Some((WARY, Refusal::only_watched(&name).message))
             }
             // Even for an agent that cannot take it: the words that follow would otherwise be commands.

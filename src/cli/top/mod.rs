@@ -22,7 +22,7 @@ use self::console::Console;
 use self::feed::Feed;
 use self::input::Keyboard;
 use self::keys::Effect;
-use self::state::Top;
+use self::state::{Mode, Top};
 use super::attach::{self, Parting};
 use super::{Context, print};
 use crate::model::AgentView;
@@ -132,13 +132,13 @@ impl Session<'_> {
             Err(error) => Err(error),
         };
         self.keyboard = Keyboard::default();
-        self.top.message = Some(match parting {
+        match parting {
             Ok(Parting::Signalled(signal)) => return Ok(code_for(signal)),
-            Ok(Parting::Detached) => (print::PLAIN, format!("detached from {name}")),
-            Ok(Parting::Closed(_)) => (print::PLAIN, format!("{name} has ended")),
-            Ok(Parting::Lost) => (print::WARY, format!("the keeper of {name} has gone")),
-            Err(error) => (print::BAD, format!("{error:#}")),
-        });
+            Ok(Parting::Detached) => self.top.message = Some((print::PLAIN, format!("detached from {name}"))),
+            Ok(Parting::Closed(_)) => self.top.mode = Mode::ThrownOut(format!("{name} has ended")),
+            Ok(Parting::Lost) => self.top.mode = Mode::ThrownOut(format!("the keeper of {name} has gone")),
+            Err(error) => self.top.message = Some((print::BAD, format!("{error:#}"))),
+        }
         Ok(None)
     }
 }

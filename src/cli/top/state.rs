@@ -36,6 +36,8 @@ pub enum Mode {
     Browsing,
     Help,
     Filtering,
+    /// An attach ended by itself, and the person may still be typing at the agent.
+    ThrownOut(String),
     Writing {
         name: Name,
         text: String,

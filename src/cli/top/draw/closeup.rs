@@ -68,8 +68,16 @@ fn screen(agent: &AgentView, closeup: &Closeup, width: u16) -> Vec<Line<'static>
         Ok(rows) if rows.is_empty() => wrapped(FAINT, "Its screen is blank.", width),
         Ok(rows) => {
             let runs = rows.chunk_by(|above, below| above.is_empty() && below.is_empty());
-            runs.map(|run| span(PLAIN, &run[0]).into()).collect()
+            runs.map(|run| span(PLAIN, &crop(&run[0], width.into())).into()).collect()
         }
+    }
+}
+
+/// A border that is too long has lost nothing that needs marking.
+fn crop(row: &str, width: usize) -> String {
+    match row.chars().all(|c| ('─'..='▟').contains(&c)) {
+        true => row.into(),
+        false => print::fit(row, width),
     }
 }
 

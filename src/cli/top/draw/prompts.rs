@@ -38,6 +38,7 @@ pub fn lines(top: &Top, width: u16, height: u16) -> Vec<Line<'static>> {
         Mode::Browsing if !lines.is_empty() => {}
         Mode::Browsing => lines.push(keys_for_browsing(top, width)),
         Mode::Help => lines.push(span(FAINT, "any key goes back").into()),
+        Mode::ThrownOut(why) => lines.extend(wrapped(WARY.bold(), &format!("{why}; Esc goes on"), width)),
         Mode::Filtering => lines.push(field("/", &top.filter, width)),
         Mode::Writing { name, text } => {
             let label = print::fit(&format!("send to {name}"), usize::from(width) / 2) + "> ";
@@ -59,7 +60,7 @@ fn keys_for_browsing(top: &Top, width: u16) -> Line<'static> {
     let keys = [
         (has_options, "a", "answer"),
         (is_live, "Enter", "attach"),
-        (is_live && !has_options, "s", "send"),
+        (is_live && agent.is_some_and(|it| it.question.is_none()), "s", "send"),
         (is_live, "p", if agent.is_some_and(|it| it.paused) { "unpause" } else { "pause" }),
         (is_ours, "r", "restart"),
         (is_live, "x", "stop"),
