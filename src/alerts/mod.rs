@@ -1,1 +1,102 @@
-//! Telling a person.
+//! Telling a person: what an alert is, who receives it, and the outbox that it waits in.
+//!
+//! `docs/alerts.md` is the manual.
+
+mod desktop;
+mod outbox;
+mod program;
+mod receiver;
+mod webhook;
+mod wording;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use self::outbox::{Letter, Order, Outbox};
+pub use self::receiver::{Format, Receiver, Route};
+pub use self::wording::answer_command;
+use crate::model::{Event, Fact, Name, Question, Topic, text};
+
+/// In characters. These three bound the size of a stored alert.
+const LONGEST_TEXT: usize = 2000;
+const LONGEST_OPTION: usize = 500;
+const MOST_OPTIONS: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alert {
+    /// That of its event, so every receiver sees the same one at every attempt.
+    pub id: String,
+    pub time: Timestamp,
+    pub agent: Option<Name>,
+    pub on: Topic,
+    pub message: String,
+    pub url: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<Question>,
+}
+
+impl Alert {
+    /// The alert that an event raises, if it raises one.
+    pub fn of(event: &Event) -> Option<Self> {
+        let Fact::Alert { on, message } = (event.r#type == "alert").then(|| event.fact())?? else {
+            return None;
+        };
+        let (id, agent, message) = (event.id.clone(), event.agent.clone(), text::cut(&message, LONGEST_TEXT));
+        Some(Self { id, time: event.time, agent, on, message, url: None, question: None })
+    }
+
+    /// Points it at its agent on the web page, if that has an address.
+    pub fn link(&mut self, public_url: Option<&str>, listen: Option<&str>) {
+        let route = self.agent.as_ref().map(|name| format!("#/agents/{name}")).unwrap_or_default();
+        let page = public_url.and_then(without_secrets).or_else(|| listen.map(local_page));
+        self.url = page.map(|page| format!("{page}/{route}"));
+    }
+
+    pub fn ask(&mut self, mut question: Question) {
+        question.text = text::cut(&question.text, LONGEST_TEXT);
+        // An option is chosen by its whole label, so a part of one would be of no use.
+        question.options.retain(|label| label.chars().count() <= LONGEST_OPTION);
+        question.options.truncate(MOST_OPTIONS);
+        self.question = Some(question);
+    }
+}
+
+/// An address less its user, password, query and fragment.
+fn without_secrets(url: &str) -> Option<String> {
+    let url: ureq::http::Uri = url.parse().ok()?;
+    let host = url.authority()?.as_str().rsplit('@').next()?;
+    Some(format!("{}://{host}{}", url.scheme_str()?, url.path().trim_end_matches('/')))
+}
+
+fn local_page(listen: &str) -> String {
+    let Ok(mut address) = listen.parse::<SocketAddr>() else { return format!("http://{listen}") };
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("http://{address}")
+}
+
+/// Why an attempt came to nothing, in words that hold no webhook's address.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    pub why: String,
+    pub outlook: Outlook,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outlook {
+    /// The receiver is down or busy, and may have said for how long.
+    Transient(Option<Duration>),
+    /// A program failed, and there is no telling whether that will pass.
+    Doubtful,
+    Final,
+}
+
+impl Outlook {
+    pub fn because(self, why: impl Into<String>) -> Failure {
+        Failure { why: why.into(), outlook: self }
+    }
+}

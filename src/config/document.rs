@@ -6,7 +6,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use toml::de::DeTable;
+use toml::de::{DeTable, DeValue};
 
 use super::Layer;
 use crate::model::text;
@@ -23,8 +23,14 @@ pub struct Document {
 #[derive(Clone)]
 pub struct Node<'a> {
     document: &'a Document,
-    keys: Vec<&'a str>,
+    path: Vec<Step<'a>>,
     pub value: &'a Value,
+}
+
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    Key(&'a str),
+    Index(usize),
 }
 
 impl Document {
@@ -48,19 +54,22 @@ impl Document {
     }
 
     pub fn root(&self) -> Node<'_> {
-        Node { document: self, keys: Vec::new(), value: &self.root }
+        Node { document: self, path: Vec::new(), value: &self.root }
     }
 
-    fn line_of(&self, keys: &[&str]) -> usize {
+    fn line_of(&self, path: &[Step]) -> usize {
         let Ok(root) = DeTable::parse(&self.text) else { return 1 };
-        let (mut table, mut offset) = (Some(root.get_ref()), 0);
-        for key in keys {
-            let Some((key, value)) =
-                table.and_then(|table| table.iter().find(|(held, _)| held.get_ref() == key))
-            else {
-                break;
+        let root = DeValue::Table(root.into_inner());
+        let (mut value, mut offset) = (&root, 0);
+        for step in path {
+            let found = match *step {
+                Step::Key(key) => (value.as_table())
+                    .and_then(|table| table.iter().find(|(held, _)| held.get_ref() == key))
+                    .map(|(key, value)| (value.get_ref(), key.span().start)),
+                Step::Index(index) => value.get(index).map(|item| (item.get_ref(), item.span().start)),
             };
-            (table, offset) = (value.get_ref().as_table(), key.span().start);
+            let Some(found) = found else { break };
+            (value, offset) = found;
         }
         line_at(&self.text, offset)
     }
@@ -72,11 +81,12 @@ fn line_at(text: &str, offset: usize) -> usize {
 
 impl<'a> Node<'a> {
     pub fn key(&self) -> &'a str {
-        self.keys.last().copied().unwrap_or_default()
+        let key = |step: &Step<'a>| if let Step::Key(key) = step { Some(*key) } else { None };
+        self.path.iter().rev().find_map(key).unwrap_or_default()
     }
 
     pub fn error(&self, message: impl std::fmt::Display) -> anyhow::Error {
-        anyhow!("{}, line {}: {message}", self.document.path.display(), self.document.line_of(&self.keys))
+        anyhow!("{}, line {}: {message}", self.document.path.display(), self.document.line_of(&self.path))
     }
 
     pub fn unknown<'k>(&self, known: impl IntoIterator<Item = &'k str>) -> anyhow::Error {
@@ -86,9 +96,17 @@ impl<'a> Node<'a> {
     pub fn children(&self) -> Result<Vec<Self>> {
         let table: &Map<_, _> =
             self.value.as_object().ok_or_else(|| self.error(format!("`{}` must be a table", self.key())))?;
-        let child =
-            |(key, value): (&'a String, _)| Self { keys: [&self.keys[..], &[key]].concat(), value, ..*self };
-        Ok(table.iter().map(child).collect())
+        Ok(table.iter().map(|(key, value)| self.below(Step::Key(key), value)).collect())
+    }
+
+    /// Nothing unless it is an array.
+    pub fn items(&self) -> Option<Vec<Self>> {
+        let items = self.value.as_array()?.iter().enumerate();
+        Some(items.map(|(index, value)| self.below(Step::Index(index), value)).collect())
+    }
+
+    fn below(&self, step: Step<'a>, value: &'a Value) -> Self {
+        Self { path: [&self.path[..], &[step]].concat(), value, ..*self }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {

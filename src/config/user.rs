@@ -1,24 +1,31 @@
-//! `config.toml`: the user's defaults, and the daemon's own settings.
+//! `config.toml`: the user's defaults, the daemon's own settings, slots and receivers of alerts.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Layer;
 use super::document::{Document, Node};
+use crate::alerts::{Format, Receiver, Route};
 use crate::home::Home;
-use crate::model::{Name, SlotSettings, text, units};
+use crate::model::{Name, SlotSettings, Topic, text, units};
 
 const DAEMON_KEYS: [&str; 7] =
     ["sweep_delay", "sweep_interval", "orphan_age", "subagent_stale", "events_kept", "listen", "public_url"];
+const RECEIVER_KEYS: [&str; 6] = ["command", "webhook", "desktop", "format", "on", "timeout"];
+
+/// Each may take a thread while it is being tried.
+const MOST_RECEIVERS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     pub defaults: Layer,
     pub daemon: DaemonSettings,
     pub slots: BTreeMap<Name, SlotSettings>,
+    pub alerts: Vec<Receiver>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -57,8 +64,9 @@ impl Config {
                 "defaults" => config.defaults = section.layer()?,
                 "daemon" => config.daemon = daemon(&section)?,
                 "slots" => config.slots = section.children()?.iter().map(slot).collect::<Result<_>>()?,
+                "alerts" => config.alerts = receivers(&section)?,
                 "agents" => return Err(section.error("agents belong in a sheepdog.toml")),
-                _ => return Err(section.unknown(["defaults", "daemon", "slots"])),
+                _ => return Err(section.unknown(["defaults", "daemon", "slots", "alerts"])),
             }
         }
         Ok(config)
@@ -100,4 +108,69 @@ fn slot(section: &Node) -> Result<(Name, SlotSettings)> {
         }
     }
     Ok((name, settings))
+}
+
+fn receivers(section: &Node) -> Result<Vec<Receiver>> {
+    let tables = section.items().ok_or_else(|| section.error("write [[alerts]] above each receiver"))?;
+    if let Some(extra) = tables.get(MOST_RECEIVERS) {
+        return Err(extra.error(format!("there may be at most {MOST_RECEIVERS} [[alerts]] tables")));
+    }
+    tables.iter().zip(1..).filter_map(|(table, place)| receiver(table, place).transpose()).collect()
+}
+
+/// Nothing for `desktop = false`. No error quotes a value, which may be a webhook's address.
+fn receiver(table: &Node, place: usize) -> Result<Option<Receiver>> {
+    let (mut routes, mut format) = (Vec::new(), None);
+    let (mut on, mut timeout) = (Receiver::DEFAULT_TOPICS.to_vec(), Receiver::DEFAULT_TIMEOUT);
+    let entries = table.children()?;
+    for entry in &entries {
+        let must_be = |what: &str| entry.error(format!("`{}` must be {what}", entry.key()));
+        let string = entry.value.as_str().map(str::trim).filter(|string| !string.is_empty());
+        match entry.key() {
+            "command" => {
+                routes.push(Route::Command(string.ok_or_else(|| must_be("a string for the shell"))?.into()))
+            }
+            "webhook" => {
+                let url = string.filter(|url| text::is_web_address(url));
+                let url = url.ok_or_else(|| must_be("an address like https://ntfy.sh/TOPIC"))?;
+                routes.push(Route::Webhook { url: url.into(), format: Format::guess(url) });
+            }
+            "desktop" => {
+                let is_on = entry.value.as_bool().ok_or_else(|| must_be("true or false"))?;
+                routes.extend(is_on.then_some(Route::Desktop));
+            }
+            "format" => format = Some((entry, word(entry)?)),
+            "on" => on = topics(entry)?,
+            "timeout" => {
+                let length = entry.parse_with(units::length::deserialize).ok().filter(|it| !it.is_zero());
+                timeout = length.ok_or_else(|| must_be("a length of time, like 30s"))?;
+            }
+            _ => return Err(entry.unknown(RECEIVER_KEYS)),
+        }
+    }
+    let route = match (routes.pop(), format) {
+        (None, _) if entries.iter().any(|entry| entry.key() == "desktop") => return Ok(None),
+        (Some(route), None) if routes.is_empty() => route,
+        (Some(Route::Webhook { url, .. }), Some((_, format))) if routes.is_empty() => {
+            Route::Webhook { url, format }
+        }
+        (Some(_), Some((entry, _))) if routes.is_empty() => {
+            return Err(entry.error("`format` is for a `webhook`"));
+        }
+        _ => {
+            return Err(
+                table.error("an [[alerts]] table takes exactly one of `command`, `webhook` and `desktop`")
+            );
+        }
+    };
+    Ok(Some(Receiver { place, route, on, timeout }))
+}
+
+fn topics(entry: &Node) -> Result<Vec<Topic>> {
+    entry.items().unwrap_or_else(|| vec![entry.clone()]).iter().map(word).collect()
+}
+
+fn word<T: FromStr<Err = String>>(entry: &Node) -> Result<T> {
+    let word = entry.value.as_str().unwrap_or_default();
+    word.parse().map_err(|error| entry.error(format!("`{}`: {error}", entry.key())))
 }

@@ -36,6 +36,8 @@ pub struct Batch {
     pub events: Vec<Event>,
     /// The ids of the hooks' events among them.
     pub hook_ids: HashSet<String>,
+    /// How many of the events have been looked through for alerts.
+    pub posted: usize,
     pub spooled: Vec<spool::Entry>,
     pub replies: Vec<(oneshot::Sender<Reply>, Reply)>,
     pub slots_changed: bool,
@@ -82,11 +84,15 @@ impl Core {
             self.batch.slots_changed = true;
             self.agents.keys().for_each(|name| self.batch.touch(name));
         }
+        self.post_alerts();
         let is_too_soon = self.batch.retry_at.is_some_and(|at| Instant::now() < at) && !self.stopping;
-        let is_stored = self.batch.is_empty() || (!is_too_soon && self.try_to_store());
+        let is_unchanged = self.batch.is_empty() && self.outbox.is_stored();
+        let is_stored = is_unchanged || (!is_too_soon && self.try_to_store());
         self.answer_followers(is_stored && !self.batch.events.is_empty());
         if is_stored {
             self.batch.events.clear();
+            self.batch.posted = 0;
+            self.outbox.note_stored();
             self.batch.spooled.drain(..).for_each(|entry| {
                 entry.remove();
                 crash_point("spool");
@@ -135,7 +141,8 @@ impl Core {
     }
 
     fn write(&mut self) -> Result<()> {
-        let mut changes = Changes { events: &self.batch.events, ..Changes::default() };
+        let mut changes =
+            Changes { events: &self.batch.events, letters: self.outbox.changes(), ..Changes::default() };
         for name in &self.batch.touched {
             let record =
                 self.agents.get(name).map(|entry| serde_json::to_string(&entry.record)).transpose()?;
@@ -157,10 +164,12 @@ impl Core {
         self.agents.keys().for_each(|name| self.batch.touch(name));
         self.batch.slots_changed = true;
         self.complain(format!("the store is damaged ({damage}); it is now {}", aside.display()));
+        self.post_alerts();
+        self.outbox.touch_all();
         self.write()
     }
 
-    /// Deletes old events, a few at a time, and the unnamed runs that they told of.
+    /// Deletes old events, a few at a time, and the dead letters and unnamed runs that they told of.
     pub fn prune(&mut self) {
         if Instant::now() < self.prune_at {
             return;
@@ -169,6 +178,7 @@ impl Core {
         self.prune_at = Instant::now() + kept.map_or(PRUNE_EVERY, |kept| kept.clamp(RETRY, PRUNE_EVERY));
         self.spool.clear_abandoned();
         let Some(horizon) = kept.and_then(|kept| self.now.wall.checked_sub(kept).ok()) else { return };
+        self.outbox.drop_dead(horizon);
         match self.store.prune(horizon, PRUNE_AT_ONCE) {
             Ok(0) => {}
             Ok(_) => self.prune_at = Instant::now(),

@@ -4,17 +4,21 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Instant;
 
 use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
+use super::alerts::Attempt;
 use super::batch::Batch;
 use super::clock::Clock;
 use super::orphans::Sweeper;
 use super::record::Entry;
 use super::waiters::Waiter;
 use super::{Handle, Input, log};
+use crate::alerts::Outbox;
 use crate::config::{Config, DaemonSettings};
 use crate::home::Home;
 use crate::model::{Identity, Name};
 use crate::policy::{self, Action, Agent, HouseRules, Now, Observation, Ruling, Slots};
+use crate::protocol::api::Request;
 use crate::protocol::keeper::Report;
 use crate::spool::{self, Spool};
 use crate::store::Store;
@@ -28,6 +32,8 @@ pub struct Core {
     pub handle: Handle,
     pub file_limit: FileLimit,
     pub config: Config,
+    /// False until `config.toml` has been read without a mistake.
+    pub has_read_config: bool,
     pub listen: Option<String>,
     pub store: Store,
     pub spool: Spool,
@@ -41,6 +47,8 @@ pub struct Core {
     /// The processes whose exit a task is waiting for.
     pub watched: HashSet<Identity>,
     pub waiters: Vec<Waiter>,
+    pub outbox: Outbox,
+    pub attempts: JoinSet<Attempt>,
     pub batch: Batch,
     pub prune_at: Instant,
     pub stopping: bool,
@@ -63,16 +71,19 @@ impl Core {
             if self.stopping {
                 break;
             }
+            self.send_alerts();
 
             let alarm = self.plan_sleep(is_caught_up);
             tokio::select! {
                 biased;
+                Some(Ok(attempt)) = self.attempts.join_next() => self.settle_attempt(attempt),
                 _ = inbox.recv_many(&mut inputs, MOST_INPUTS) => {}
                 () = tokio::time::sleep_until(alarm.into()) => {}
             }
         }
         // Lets the answer to `Shutdown` out.
         tokio::task::yield_now().await;
+        self.finish_attempts().await;
     }
 
     fn plan_sleep(&mut self, is_caught_up: bool) -> Instant {
@@ -82,17 +93,23 @@ impl Core {
             .map(|entry| entry.deadline)
             .chain([self.slots.next_deadline(), self.sweep_due()]);
         let deadline = self.clock.plan(deadlines.flatten().min());
+        let attempt = self.outbox.next_attempt_in(self.now.wall).map(|wait| Instant::now() + wait);
         match self.batch.retry_at {
             // Nothing is decided on a deadline that could not be stored, so none is waited for.
             Some(retry) if !is_caught_up => retry,
             None if !is_caught_up => Instant::now(),
-            retry => [deadline, retry].into_iter().flatten().fold(self.prune_at, Instant::min),
+            retry => [deadline, retry, attempt].into_iter().flatten().fold(self.prune_at, Instant::min),
         }
     }
 
     fn take(&mut self, input: Input) {
         match input {
-            Input::Request(request, reply) => self.serve(request, reply),
+            Input::Request(request, reply) => {
+                if request == Request::Ping {
+                    self.take_alert_orders();
+                }
+                self.serve(request, reply);
+            }
             Input::Keeper(name, message) => self.hear_keeper(&name, message),
             Input::KeeperGone(name, why) => self.lose_keeper(&name, why),
             Input::Swept(name, run, leftovers) => {
@@ -162,7 +179,7 @@ impl Core {
     /// Takes up `config.toml` as it is now. A mistake in it leaves the settings as they were.
     pub fn reload_config(&mut self) {
         match Config::load(&self.home) {
-            Ok(config) => self.config = config,
+            Ok(config) => (self.config, self.has_read_config) = (config, true),
             Err(error) => log(format_args!("{error:#}")),
         }
         let logged = self.slots.configure(self.config.slots.clone());

@@ -3,6 +3,7 @@
 //! One task, [`core::Core`], owns all state. The others hold a socket each and send it [`Input`]s.
 
 mod actions;
+mod alerts;
 mod batch;
 mod clock;
 mod core;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Instant;
 
 use anyhow::Result;
+use tokio::task::JoinSet;
 
 use super::batch::{BOOT_KEY, Batch, CLOCK_KEY, SLOTS_KEY};
 use super::clock::Clock;
@@ -11,6 +12,7 @@ use super::core::Core;
 use super::orphans::Sweeper;
 use super::record::{Entry, Record};
 use super::{Handle, log};
+use crate::alerts::Outbox;
 use crate::config::{Config, DaemonSettings};
 use crate::home::Home;
 use crate::lock::Lock;
@@ -28,6 +30,7 @@ struct Stored {
     rebooted: bool,
     slots: Slots,
     records: Vec<(String, String)>,
+    outbox: Outbox,
 }
 
 impl Stored {
@@ -41,6 +44,7 @@ impl Stored {
                 .and_then(|slots| serde_json::from_str(&slots).ok())
                 .unwrap_or_default(),
             records: store.agents()?,
+            outbox: Outbox::holding(store.letters()?),
             store,
         })
     }
@@ -71,6 +75,7 @@ impl Core {
                 daemon: DaemonSettings { events_kept: None, ..Default::default() },
                 ..Default::default()
             },
+            has_read_config: false,
             listen: None,
             store: stored.store,
             spool: Spool::at(home.spool()),
@@ -80,6 +85,8 @@ impl Core {
             sweeper: Sweeper::new(stored.clock),
             watched: HashSet::new(),
             waiters: Vec::new(),
+            outbox: stored.outbox,
+            attempts: JoinSet::new(),
             batch: Batch::default(),
             prune_at: Instant::now(),
             stopping: false,

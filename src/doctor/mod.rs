@@ -1,6 +1,7 @@
 //! `doctor`: what is wrong with sheepdog itself, and how to put it right. Looking changes nothing and
 //! needs no daemon.
 
+mod alerts;
 mod clis;
 mod files;
 mod processes;
@@ -122,6 +123,7 @@ pub fn examine(home: &Home) -> Report {
         Check::new("settings", vec![files::settings(home)]),
         Check::new("store", files::store(home)),
         Check::new("spool", files::spool(scene)),
+        Check::new("alerts", alerts::check(home)),
         Check::new("locks", files::locks(home)),
         Check::new("disk", vec![files::disk(home)]),
         Check::new("permissions", files::permissions(home)),

@@ -1,11 +1,13 @@
 //! Setting a damaged store aside, and carrying what can be saved over to the next.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::Store;
+use super::{Store, outbox};
+use crate::alerts::Letter;
 
 /// Followed by the time, it is the extension of a store that has been set aside.
 const ASIDE: &str = "damaged-";
@@ -15,6 +17,7 @@ const ASIDE: &str = "damaged-";
 struct Salvage {
     agents: Vec<(String, String)>,
     meta: Vec<(String, String)>,
+    letters: BTreeMap<i64, Letter>,
     last_seq: i64,
 }
 
@@ -46,7 +49,12 @@ impl Store {
         // Both or neither: a record's deadlines mean nothing without the clock that they were set by.
         let tables = self.agents().ok().zip(self.pairs("SELECT key, value FROM meta").ok());
         let (agents, meta) = tables.unwrap_or_default();
-        Salvage { agents, meta, last_seq: last_seq.unwrap_or_default() }
+        Salvage {
+            agents,
+            meta,
+            letters: self.letters().unwrap_or_default(),
+            last_seq: last_seq.unwrap_or_default(),
+        }
     }
 
     fn restore(&mut self, salvage: &Salvage) -> Result<()> {
@@ -55,6 +63,9 @@ impl Store {
             for (key, value) in rows {
                 transaction.execute(&format!("REPLACE INTO {table} VALUES (?,?)"), [key, value])?;
             }
+        }
+        for (number, letter) in &salvage.letters {
+            outbox::write(&transaction, *number, Some(letter))?;
         }
         // The numbering goes on, or whoever follows the log would miss all up to their last number.
         transaction.execute("INSERT INTO sqlite_sequence VALUES ('events', ?)", [salvage.last_seq])?;

@@ -1,8 +1,10 @@
-//! The SQLite store: agents' records, the event log, and a few values of the daemon's own.
+//! The SQLite store: agents' records, the event log, the outbox, and a few values of the daemon's own.
 //!
 //! Only the daemon writes. An event and the state that it caused are one transaction.
 
 mod aside;
+mod history;
+mod outbox;
 pub mod timeline;
 
 use std::cell::OnceCell;
@@ -13,6 +15,7 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, params};
 
+use crate::alerts::Letter;
 use crate::model::{Event, Name, RunId};
 use crate::sys;
 
@@ -30,6 +33,7 @@ const MIGRATIONS: [&str; 1] = ["
         data  TEXT NOT NULL
     ) STRICT;
     CREATE INDEX events_by_agent ON events (agent, seq);
+    CREATE TABLE outbox (number INTEGER PRIMARY KEY, letter TEXT NOT NULL) STRICT;
 "];
 
 const COLUMNS: &str = "seq, id, time, agent, run, type, data";
@@ -64,6 +68,8 @@ pub struct Changes<'a> {
     /// No record removes the agent.
     pub agents: Vec<(Name, Option<String>)>,
     pub meta: Vec<(&'static str, String)>,
+    /// No letter removes the one of that number.
+    pub letters: Vec<(i64, Option<&'a Letter>)>,
 }
 
 impl Store {
@@ -156,6 +162,9 @@ impl Store {
         }
         for (key, value) in &changes.meta {
             transaction.prepare_cached("REPLACE INTO meta VALUES (?,?)")?.execute([key, value.as_str()])?;
+        }
+        for (number, letter) in &changes.letters {
+            outbox::write(&transaction, *number, *letter)?;
         }
         Ok(transaction.commit()?)
     }

@@ -1,0 +1,44 @@
+//! A notification on the user's desktop, through whichever notifier is installed.
+
+use std::path::Path;
+use std::process::Command;
+
+use super::wording::escape_markup;
+use super::{Alert, Failure, Outlook};
+use crate::sys;
+
+/// In bytes. A notification shows far less.
+const ROOM: usize = 1000;
+
+const BUS_VARIABLE: &str = "DBUS_SESSION_BUS_ADDRESS";
+
+/// The text comes in as arguments, so none of it is ever read as AppleScript.
+const APPLE_SCRIPT: [&str; 3] =
+    ["on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run"];
+
+pub fn notifier(alert: &Alert) -> Result<Command, Failure> {
+    let installed = |name| {
+        sys::find_program(name, std::env::var_os("PATH").as_deref(), Path::new("/")).ok().map(Command::new)
+    };
+    if let Some(mut command) = installed("osascript") {
+        command.args(APPLE_SCRIPT.into_iter().flat_map(|line| ["-e", line]));
+        command.args(["--", &alert.title(), &alert.body(ROOM, str::to_owned)]);
+        return Ok(command);
+    }
+    let mut command = installed("notify-send").ok_or_else(|| {
+        Outlook::Final.because("neither `notify-send` nor `osascript` is on the PATH; install libnotify")
+    })?;
+    // It expands backslash escapes in the body, and `\074` would become markup.
+    let body = alert.body(ROOM, |words| escape_markup(words).replace('\\', "\\\\"));
+    command.args(["--app-name=sheepdog", "--", &alert.title(), &body]);
+    command.envs(session_bus().map(|bus| (BUS_VARIABLE, bus)));
+    Ok(command)
+}
+
+/// The daemon belongs to no desktop session, so it may have to look where systemd puts the bus.
+fn session_bus() -> Option<String> {
+    let usual = format!("/run/user/{}/bus", rustix::process::getuid().as_raw());
+    std::env::var(BUS_VARIABLE)
+        .ok()
+        .or_else(|| Path::new(&usual).exists().then(|| format!("unix:path={usual}")))
+}

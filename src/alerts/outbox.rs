@@ -1,0 +1,238 @@
+//! The alerts that have yet to arrive: a queue for each receiver, and the dead letters.
+//!
+//! It has no I/O or clock. The daemon stores what has changed, and makes the attempts that are due.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Alert, Failure, Outlook, Receiver};
+use crate::home::Home;
+use crate::model::{Name, Question, Topic, words};
+
+/// The wait after a failure starts at a second and doubles up to this,
+const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
+/// unless the receiver asks for longer, up to this.
+const LONGEST_WAIT: Duration = Duration::from_hours(1);
+
+/// A letter that fails when it is this old is dead.
+const LIFETIME: Duration = Duration::from_hours(24);
+
+/// A program that fails may have told the person all the same, so it is not tried all day.
+const DOUBTFUL_ATTEMPTS: u32 = 8;
+
+/// Past this many for one receiver, the oldest is dead. Past as many dead, the oldest is dropped.
+const CAPACITY: usize = 500;
+
+/// A hook can tell of a dialog before it is drawn. Its alert waits this long for the question.
+const QUESTION_PATIENCE: Duration = Duration::from_secs(2);
+
+/// One alert on its way to one receiver.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Letter {
+    pub alert: Alert,
+    /// The receiver's name and key.
+    pub receiver: String,
+    pub key: String,
+    pub posted: Timestamp,
+    pub attempts: u32,
+    /// A dead letter has none.
+    pub due: Option<Timestamp>,
+    pub error: Option<String>,
+}
+
+impl Letter {
+    pub fn is_dead(&self) -> bool {
+        self.due.is_none()
+    }
+
+    fn lacks_question(&self) -> bool {
+        self.alert.on == Topic::NeedsYou && self.alert.question.is_none() && self.attempts == 0
+    }
+}
+
+words! {
+    /// What a person wants done with the letters.
+    Order {
+        Retry = "retry",
+        Clear = "clear",
+    }
+}
+
+impl Order {
+    /// The file that gives the order. The daemon takes it when it is next pinged.
+    pub fn marker(self, home: &Home) -> PathBuf {
+        home.root().join(format!("alerts.{self}"))
+    }
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    /// Numbered in the order in which they were posted.
+    letters: BTreeMap<i64, Letter>,
+    /// For each receiver's key, the letter that is being attempted.
+    in_flight: BTreeMap<String, i64>,
+    changed: BTreeSet<i64>,
+}
+
+impl Outbox {
+    pub fn holding(letters: BTreeMap<i64, Letter>) -> Self {
+        Self { letters, ..Self::default() }
+    }
+
+    pub fn letters(&self) -> impl Iterator<Item = &Letter> {
+        self.letters.values()
+    }
+
+    /// Adds a letter for each receiver that wants the alert.
+    pub fn post(&mut self, alert: &Alert, receivers: &[Receiver], now: Timestamp) {
+        let mut keys = HashSet::new();
+        for receiver in receivers.iter().filter(|it| it.on.contains(&alert.on) && keys.insert(it.key())) {
+            let (alert, receiver, key) = (alert.clone(), receiver.name(), receiver.key());
+            let mut letter =
+                Letter { alert, receiver, key, posted: now, attempts: 0, due: Some(now), error: None };
+            if letter.lacks_question() {
+                letter.due = Some(now + QUESTION_PATIENCE);
+            }
+            let number = self.letters.last_key_value().map_or(1, |(last, _)| last + 1);
+            self.make_room(&letter.key);
+            self.letters.insert(number, letter);
+            self.changed.insert(number);
+        }
+    }
+
+    fn make_room(&mut self, key: &str) {
+        let queue = self.numbers(|letter| letter.key == key && !letter.is_dead());
+        let waiting = queue.iter().filter(|number| self.in_flight.get(key) != Some(number));
+        let oldest: Vec<_> = waiting.take((queue.len() + 1).saturating_sub(CAPACITY)).collect();
+        for number in oldest {
+            let why = format!("more than {CAPACITY} alerts were waiting");
+            self.edit(*number, |letter| (letter.due, letter.error) = (None, Some(why)));
+            self.bound_the_dead();
+        }
+    }
+
+    /// Gives the letters that are waiting for their question the one that their agent shows now.
+    pub fn add_questions(&mut self, question_of: impl Fn(&Name) -> Option<Question>, now: Timestamp) {
+        for number in self.numbers(|letter| letter.lacks_question() && letter.due > Some(now)) {
+            if let Some(question) = self.letters[&number].alert.agent.as_ref().and_then(&question_of) {
+                self.edit(number, |letter| {
+                    letter.alert.ask(question);
+                    letter.due = Some(now);
+                });
+            }
+        }
+    }
+
+    /// The first letter of each queue that has no attempt under way, and the time until it is due.
+    fn heads(&self, now: Timestamp) -> impl Iterator<Item = (i64, Duration)> {
+        let mut taken: HashSet<&String> = self.in_flight.keys().collect();
+        self.letters.iter().filter_map(move |(number, letter)| {
+            let wait = letter.due?.duration_since(now).try_into().unwrap_or_default();
+            // No wait is that long, unless the clock has been set back.
+            let wait = if wait > LONGEST_WAIT { Duration::ZERO } else { wait };
+            taken.insert(&letter.key).then_some((*number, wait))
+        })
+    }
+
+    pub fn next_attempt_in(&self, now: Timestamp) -> Option<Duration> {
+        self.heads(now).map(|(_, wait)| wait).min()
+    }
+
+    /// The letters to attempt now. Each holds up its queue until it is [settled](Self::settle).
+    pub fn take_due(&mut self, now: Timestamp) -> Vec<(i64, Letter)> {
+        let due = self.heads(now).filter(|(_, wait)| wait.is_zero());
+        let due: Vec<_> = due.map(|(number, _)| (number, self.letters[&number].clone())).collect();
+        self.in_flight.extend(due.iter().map(|(number, letter)| (letter.key.clone(), *number)));
+        due
+    }
+
+    /// Takes the result of an attempt. Returns the letter if it is now dead.
+    pub fn settle(&mut self, number: i64, result: Result<(), Failure>, now: Timestamp) -> Option<Letter> {
+        self.in_flight.retain(|_, held| *held != number);
+        let Err(Failure { why, outlook }) = result else {
+            self.remove(number);
+            return None;
+        };
+        self.edit(number, |letter| {
+            let backoff = Duration::from_secs(1 << letter.attempts.min(16)).min(LONGEST_BACKOFF);
+            letter.attempts += 1;
+            let wait = match outlook {
+                Outlook::Transient(asked) => Some(asked.unwrap_or_default().clamp(backoff, LONGEST_WAIT)),
+                Outlook::Doubtful => (letter.attempts < DOUBTFUL_ATTEMPTS).then_some(backoff),
+                Outlook::Final => None,
+            };
+            letter.due = wait.filter(|_| now < letter.posted + LIFETIME).map(|wait| now + wait);
+            letter.error = Some(why);
+        });
+        let dead = self.letters.get(&number).filter(|letter| letter.is_dead()).cloned();
+        self.bound_the_dead();
+        dead
+    }
+
+    /// Makes every letter due, with its whole life ahead. One whose receiver has been edited, as when
+    /// an address is corrected, goes to the receiver that has the same name now.
+    pub fn retry(&mut self, receivers: &[Receiver], now: Timestamp) {
+        let known: Vec<_> = receivers.iter().map(|it| (it.name(), it.key())).collect();
+        for number in self.numbers(|_| true) {
+            if self.in_flight.values().any(|held| *held == number) {
+                continue;
+            }
+            self.edit(number, |letter| {
+                let same = known.iter().find(|(_, key)| *key == letter.key);
+                if let Some(receiver) = same.or(known.iter().find(|(name, _)| *name == letter.receiver)) {
+                    (letter.receiver, letter.key) = receiver.clone();
+                }
+                (letter.posted, letter.attempts, letter.due) = (now, 0, Some(now));
+            });
+        }
+    }
+
+    /// Drops the dead letters that were posted before `horizon`.
+    pub fn drop_dead(&mut self, horizon: Timestamp) {
+        for number in self.numbers(|letter| letter.is_dead() && letter.posted < horizon) {
+            self.remove(number);
+        }
+    }
+
+    fn bound_the_dead(&mut self) {
+        for number in self.numbers(Letter::is_dead).into_iter().rev().skip(CAPACITY) {
+            self.remove(number);
+        }
+    }
+
+    fn numbers(&self, wanted: impl Fn(&Letter) -> bool) -> Vec<i64> {
+        self.letters.iter().filter(|(_, letter)| wanted(letter)).map(|(number, _)| *number).collect()
+    }
+
+    fn edit(&mut self, number: i64, change: impl FnOnce(&mut Letter)) {
+        self.letters.entry(number).and_modify(change);
+        self.changed.insert(number);
+    }
+
+    fn remove(&mut self, number: i64) {
+        self.letters.remove(&number);
+        self.changed.insert(number);
+    }
+
+    /// What the store has yet to be told. No letter means that it has gone.
+    pub fn changes(&self) -> Vec<(i64, Option<&Letter>)> {
+        self.changed.iter().map(|number| (*number, self.letters.get(number))).collect()
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.changed.is_empty()
+    }
+
+    pub fn note_stored(&mut self) {
+        self.changed.clear();
+    }
+
+    /// For a store that has lost them.
+    pub fn touch_all(&mut self) {
+        self.changed.extend(self.letters.keys());
+    }
+}

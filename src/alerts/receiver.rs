@@ -1,0 +1,97 @@
+//! One `[[alerts]]` table of `config.toml`.
+
+use std::fmt;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::{Alert, Failure, desktop, program, webhook};
+use crate::home::Home;
+use crate::model::{Topic, words};
+
+#[derive(Clone, Debug)]
+pub struct Receiver {
+    /// Its place among the tables, from 1.
+    pub place: usize,
+    pub route: Route,
+    pub on: Vec<Topic>,
+    pub timeout: Duration,
+}
+
+/// An address is a secret, and a command may hold one, so neither is ever shown or stored.
+#[derive(Clone)]
+pub enum Route {
+    Command(String),
+    Webhook { url: String, format: Format },
+    Desktop,
+}
+
+words! {
+    /// What a webhook is sent.
+    Format {
+        Json = "json",
+        Slack = "slack",
+        Discord = "discord",
+        Ntfy = "ntfy",
+    }
+}
+
+impl Format {
+    /// The one that an address most likely wants.
+    pub fn guess(url: &str) -> Self {
+        match url.parse::<ureq::http::Uri>().unwrap_or_default().host() {
+            Some("hooks.slack.com") => Self::Slack,
+            Some("discord.com" | "discordapp.com") => Self::Discord,
+            Some("ntfy.sh") => Self::Ntfy,
+            _ => Self::Json,
+        }
+    }
+}
+
+impl fmt::Debug for Route {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.word())
+    }
+}
+
+impl Route {
+    fn word(&self) -> &'static str {
+        match self {
+            Self::Command(_) => "command",
+            Self::Webhook { format: Format::Json, .. } => "webhook",
+            Self::Webhook { format, .. } => format.word(),
+            Self::Desktop => "desktop",
+        }
+    }
+}
+
+impl Receiver {
+    pub const DEFAULT_TOPICS: [Topic; 3] = [Topic::NeedsYou, Topic::Failed, Topic::Incident];
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+    /// What people are shown, such as `#2 slack`.
+    pub fn name(&self) -> String {
+        format!("#{} {}", self.place, self.route.word())
+    }
+
+    /// What its letters are addressed to. It stays the same when the table is moved.
+    pub fn key(&self) -> String {
+        let target = match &self.route {
+            Route::Command(target) | Route::Webhook { url: target, .. } => target,
+            Route::Desktop => "",
+        };
+        let digest = Sha256::digest(format!("{} {target}", self.route.word()));
+        digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    /// Makes one attempt. It blocks, for `timeout` at most.
+    pub fn send(&self, alert: &Alert, home: &Home) -> Result<(), Failure> {
+        match &self.route {
+            Route::Command(script) => {
+                program::run(&mut program::shell(script), &(alert.json() + "\n"), home, self.timeout)
+            }
+            Route::Webhook { url, format } => webhook::post(url, *format, alert, self.timeout),
+            Route::Desktop => program::run(&mut desktop::notifier(alert)?, "", home, self.timeout),
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! One attempt to post an alert, in each service's format.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::json;
+use ureq::http::Uri;
+
+use super::wording::escape_markup;
+use super::{Alert, Failure, Format, Outlook};
+use crate::model::units::show_length;
+use crate::model::{Topic, text};
+
+/// Room for the body, in bytes, which leaves some for the title and the link. Slack splits a message
+/// at 4,000 characters, Discord refuses one over 2,000, and ntfy makes a file of one over 4,096 bytes.
+const SLACK_ROOM: usize = 3000;
+const DISCORD_ROOM: usize = 1500;
+const NTFY_ROOM: usize = 3800;
+const LONGEST_LINK: usize = 350;
+
+const DISCORD_SUPPRESS_EMBEDS: u32 = 1 << 2;
+
+pub fn post(url: &str, format: Format, alert: &Alert, timeout: Duration) -> Result<(), Failure> {
+    // A proxy or a redirect would hand the alert to a server that nobody named.
+    let config = ureq::Agent::config_builder()
+        .proxy(None)
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .timeout_global(Some(timeout))
+        .user_agent(concat!("sheepdog/", env!("CARGO_PKG_VERSION")));
+    let (headers, body) = compose(format, alert);
+    let request = ureq::Agent::from(config.build()).post(address(url, format));
+    let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+    let response = request.send(body.as_bytes()).map_err(|error| unreached(&error, url, timeout))?;
+
+    // The answer's body is left unread: many a server quotes the address in it.
+    let status = response.status();
+    let why = format!("HTTP {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
+    let wait = response.headers().get("retry-after").and_then(|it| retry_after(it.to_str().ok()?));
+    match status.as_u16() {
+        200..300 => Ok(()),
+        300..400 => Err(Outlook::Final.because(format!("{why}, and no redirect is followed"))),
+        408 | 429 | 500..600 => Err(Outlook::Transient(wait).because(why.trim_end())),
+        _ => Err(Outlook::Final.because(why.trim_end())),
+    }
+}
+
+/// Unless it is asked to wait, Discord answers with success for a message that it then drops.
+fn address(url: &str, format: Format) -> String {
+    match format == Format::Discord && !url.contains("wait=") {
+        true => format!("{url}{}wait=true", if url.contains('?') { '&' } else { '?' }),
+        false => url.into(),
+    }
+}
+
+/// The headers and the body. An agent's text is only ever in the body.
+fn compose(format: Format, alert: &Alert) -> (Vec<(&'static str, String)>, String) {
+    let title = alert.title();
+    let link = alert.url.as_deref().filter(|url| url.is_ascii() && url.len() <= LONGEST_LINK);
+    let link_line = link.map(|url| format!("\n{url}")).unwrap_or_default();
+    let media = if format == Format::Ntfy { "text/plain; charset=utf-8" } else { "application/json" };
+    let mut headers = vec![("content-type", media.to_owned()), ("idempotency-key", alert.id.clone())];
+    let body = match format {
+        Format::Json => alert.json(),
+        Format::Slack => {
+            let text = format!("{title}\n{}{link_line}", alert.body(SLACK_ROOM, escape_markup));
+            json!({"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}).to_string()
+        }
+        Format::Discord => {
+            let (title, body) = (title.replace('_', "\\_"), alert.body(DISCORD_ROOM, part_backticks));
+            let content = format!("**{title}**\n```\n{body}\n```{link_line}");
+            json!({"content": content, "allowed_mentions": {"parse": []}, "flags": DISCORD_SUPPRESS_EMBEDS})
+                .to_string()
+        }
+        Format::Ntfy => {
+            let is_urgent = matches!(alert.on, Topic::NeedsYou | Topic::Failed | Topic::Incident);
+            headers
+                .extend([("title", title), ("priority", if is_urgent { "high" } else { "default" }.into())]);
+            headers.extend(link.map(|url| ("click", url.into())));
+            alert.body(NTFY_ROOM, str::to_owned)
+        }
+    };
+    (headers, body)
+}
+
+/// Puts a space of no width between backticks, so that nothing can close a code block.
+fn part_backticks(words: &str) -> String {
+    words.replace("``", "`\u{200b}`").replace("``", "`\u{200b}`")
+}
+
+fn unreached(error: &ureq::Error, url: &str, timeout: Duration) -> Failure {
+    let why = match error {
+        ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
+            return Outlook::Final.because("its address cannot be used");
+        }
+        ureq::Error::Timeout(_) => format!("no answer in {}", show_length(timeout)),
+        ureq::Error::Io(error) => error.to_string(),
+        other => other.to_string(),
+    };
+    // A certificate's error names the host, and with some services that is the secret.
+    let why = url.parse::<Uri>().unwrap_or_default().host().map_or(why.clone(), |it| why.replace(it, "HOST"));
+    Outlook::Transient(None).because(text::cut(&text::one_line(&why), 200))
+}
+
+/// Seconds, which Discord may give with a fraction, or a date.
+fn retry_after(value: &str) -> Option<Duration> {
+    if let Ok(seconds) = value.trim().parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+    time.duration_since(Timestamp::now()).try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_seconds_or_a_date_to_come() {
+        assert_eq!(retry_after("1.5"), Some(Duration::from_millis(1500)));
+        assert!(retry_after("Fri, 01 Jan 2100 00:00:00 GMT") > Some(Duration::from_hours(24)));
+        for nonsense in ["-1", "NaN", "1e99", "soon", "Thu, 01 Jan 1970 00:00:00 GMT"] {
+            assert_eq!(retry_after(nonsense), None, "{nonsense}");
+        }
+    }
+}

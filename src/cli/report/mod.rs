@@ -1,0 +1,51 @@
+//! `report`.
+
+mod outline;
+mod story;
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use jiff::Timestamp;
+
+use super::{Context, listing};
+use crate::model::Name;
+use crate::model::units::parse_length;
+use crate::protocol::api::{Code, Refusal};
+use crate::report::Fold;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Only these agents
+    #[arg(value_name = "NAME")]
+    names: Vec<Name>,
+    /// How far back to look
+    #[arg(long, value_name = "DUR", value_parser = parse_length, default_value = "24h")]
+    since: Duration,
+    /// Print Markdown, for an issue or a chat
+    #[arg(long)]
+    markdown: bool,
+}
+
+pub fn report(cx: &mut Context, Options { names, since, markdown }: Options) -> Result<u8> {
+    if markdown && cx.out.json {
+        return Err(Code::Usage.because("give `--markdown` or `--json`, not both").into());
+    }
+    let agents = listing::agents(cx, true, true)?;
+    // The log's times are whole milliseconds.
+    let until = Timestamp::from_millisecond(Timestamp::now().as_millisecond())?;
+    let (since, path) = (until - since, cx.home.store());
+    let mut fold = Fold::new(since, until);
+    let read = Store::open_to_read(&path)?.history(since, |event| fold.take(event));
+    read.with_context(|| format!("cannot read {}; see `sheepdog doctor`", path.display()))?;
+    let report = fold.finish(&agents, &names);
+    if let Some(unknown) = names.iter().find(|name| report.agents.iter().all(|agent| agent.name != **name)) {
+        return Err(Refusal::no_such_agent(unknown).into());
+    }
+    cx.out.show(&report, |report| match markdown {
+        true => story::tell(report).markdown(),
+        false => story::tell(report).text(),
+    })?;
+    Ok(0)
+}

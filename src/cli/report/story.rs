@@ -1,0 +1,257 @@
+//! A report in words: first who needs a person, then what went wrong, and a line for each of the rest.
+
+use std::time::Duration;
+
+use anstyle::Style;
+use jiff::Timestamp;
+
+use super::outline::Level::{Heading, Item, Paragraph, Title};
+use super::outline::{Line, Outline};
+use crate::alerts::answer_command;
+use crate::cli::print::{self, BAD, GOOD, PLAIN, WARY};
+use crate::model::text::count;
+use crate::model::units::show_length;
+use crate::model::{Phase, Remedy};
+use crate::report::{Account, Episode, Incident, Report, Times, Verdict};
+
+/// The latest this many of an agent's troubles are told, and as many of the other lists.
+const MOST_TOLD: usize = 5;
+
+/// How many characters are quoted where there is a line for them, and where they share one.
+const LONG: usize = 300;
+const SHORT: usize = 60;
+
+struct Story<'a> {
+    report: &'a Report,
+    outline: Outline,
+}
+
+pub fn tell(report: &Report) -> Outline {
+    let mut story = Story { report, outline: Outline::default() };
+    let all = |wanted: fn(&Account) -> bool| report.agents.iter().filter(|it| wanted(it)).collect::<Vec<_>>();
+    let (needy, quiet) = (all(|it| it.needs_you), all(Account::is_quiet));
+    story.summary(needy.len());
+    story.section("Needs you", &needy, |story, agent| story.eventful(agent));
+    story.section("Incidents", &report.incidents, Story::incident);
+    story.section("Had trouble", &all(|it| !it.needs_you && !it.is_quiet()), |story, agent| {
+        story.eventful(agent)
+    });
+    story.section("sheepdog itself", latest(&report.notices), |story, notice| {
+        let time = story.clock(notice.time);
+        story.outline.line(Item(0)).aside(time).quote(&notice.message, LONG);
+    });
+    let width = quiet.iter().map(|agent| agent.name.as_str().len()).max().unwrap_or(0);
+    story.section("Quiet", &quiet, |story, agent| story.quiet(agent, width));
+    story.outline
+}
+
+impl Story<'_> {
+    fn summary(&mut self, needy: usize) {
+        let Report { since, until, agents, .. } = self.report;
+        let title = format!("The last {}, since {}", between(*since, *until), print::local_time(*since));
+        self.outline.line(Title).say(title);
+        let line = self.outline.line(Paragraph);
+        if agents.is_empty() {
+            line.say("No agent ran.");
+            return;
+        }
+        line.say(format!("{}: ", count(agents.len(), "agent")));
+        match needy {
+            0 => line.stress(GOOD, "none needs you"),
+            1 => line.stress(BAD, "1 needs you"),
+            _ => line.stress(BAD, format!("{needy} need you")),
+        };
+        let working = agents.iter().map(|agent| agent.time.working).sum();
+        line.say(match agents.iter().map(|agent| agent.trouble_count).sum() {
+            0 => format!(", no trouble, {} of work.", length(working)),
+            troubles => format!(", {}, {} of work.", count(troubles, "trouble"), length(working)),
+        });
+    }
+
+    fn section<T>(&mut self, heading: &str, items: &[T], tell: impl Fn(&mut Self, &T)) {
+        if !items.is_empty() {
+            self.outline.line(Heading).say(heading);
+        }
+        items.iter().for_each(|item| tell(self, item));
+    }
+
+    fn quiet(&mut self, agent: &Account, width: usize) {
+        let line = self.outline.line(Item(0)).name(&agent.name, width);
+        line.stress(style_of(agent), format!(" {}", agent.phase));
+        if let Some(spent) = spent(&agent.time) {
+            line.aside(format!(" ({spent})"));
+        }
+        if agent.last_turn.is_some() {
+            last_turn(line.say("; "), agent, self.report.until, SHORT);
+        }
+    }
+
+    fn eventful(&mut self, agent: &Account) {
+        self.standing(agent);
+        if agent.last_turn.is_some() {
+            last_turn(self.outline.line(Item(1)), agent, self.report.until, LONG);
+        }
+        if let Some(spent) = spent(&agent.time) {
+            self.outline.line(Item(1)).aside("time: ").say(spent);
+        }
+        let is_repeat = |one: &Episode, next: &Episode| {
+            (one.trouble, &one.why, &one.remedies, one.outcome)
+                == (next.trouble, &next.why, &next.remedies, next.outcome)
+        };
+        let runs: Vec<_> = agent.troubles.chunk_by(is_repeat).collect();
+        let untold = agent.trouble_count - latest(&runs).iter().map(|run| run.len()).sum::<usize>();
+        if untold > 0 {
+            self.outline.line(Item(1)).aside(format!("{}, and then:", count(untold, "earlier trouble")));
+        }
+        latest(&runs).iter().for_each(|run| self.trouble(run));
+        if agent.reaped_count > 0 {
+            let line = self
+                .outline
+                .line(Item(1))
+                .aside(format!("reaped {}: ", count(agent.reaped_count, "process")));
+            for (index, reaped) in latest(&agent.reaped).iter().enumerate() {
+                line.say(if index > 0 { ", " } else { "" }).quote(&reaped.command, SHORT);
+            }
+            line.say(if agent.reaped_count > MOST_TOLD { ", …" } else { "" });
+        }
+    }
+
+    /// Where it stands now, and what a person can do about that.
+    fn standing(&mut self, agent: &Account) {
+        let (name, age) = (&agent.name, between(agent.phase_since, self.report.until));
+        let line = self.outline.line(Item(0)).name(name, 0);
+        line.stress(
+            style_of(agent),
+            match (agent.phase, agent.trouble) {
+                (Phase::NeedsYou, _) => format!(" has waited {age} for you"),
+                (phase, _) if phase.is_final() => format!(" {phase} {age} ago"),
+                (phase, Some(trouble)) => format!(" {phase} for {age}, and {trouble}"),
+                (phase, None) => format!(" {phase} for {age}"),
+            },
+        );
+        if let Some(detail) = agent.question.as_ref().map(|question| &question.text).or(agent.detail.as_ref())
+        {
+            line.say(": ").quote(detail, LONG);
+        }
+        let answers = agent
+            .question
+            .iter()
+            .flat_map(|it| it.options.iter().map(|label| answer_command(name, it, label)));
+        let mut commands: Vec<_> = answers.collect();
+        if agent.needs_you && commands.is_empty() {
+            commands.push(format!(
+                "sheepdog {} {name}",
+                if agent.phase == Phase::Failed { "logs" } else { "attach" }
+            ));
+        }
+        for command in commands {
+            self.outline.line(Item(1)).aside("→ ").exactly(&command);
+        }
+    }
+
+    /// One trouble, or the same one several times running.
+    fn trouble(&mut self, run: &[Episode]) {
+        let [first, last] = [&run[0], &run[run.len() - 1]];
+        let (from, to) = (self.clock(first.found_at), self.clock(last.found_at));
+        let line =
+            self.outline.line(Item(1)).aside(from).stress(WARY, first.trouble.word().replace('_', " "));
+        if run.len() > 1 {
+            line.say(format!(" {} times until {}", run.len(), to.trim_end()));
+        }
+        line.say(": ").quote(&first.why, LONG);
+        let explained = run.iter().rfind(|episode| episode.cause.is_some()).unwrap_or(last);
+        if let Some(cause) = explained.cause.as_ref().filter(|cause| **cause != first.why) {
+            self.outline.line(Item(2)).aside("cause: ").quote(cause, LONG);
+        }
+        let (style, outcome) = outcome(last);
+        self.outline.line(Item(2)).aside("remedy: ").say(remedies(last)).say("; ").stress(style, outcome);
+        if let Some(path) = &explained.evidence {
+            self.outline.line(Item(2)).aside("evidence: ").exactly(&path.display().to_string());
+        }
+    }
+
+    fn incident(&mut self, Incident { kind, why, agents, opened_at, closed_at }: &Incident) {
+        let time = self.clock(*opened_at);
+        let line = self.outline.line(Item(0)).aside(time).say(count(agents.len(), &format!("{kind} agent")));
+        match closed_at {
+            Some(closed_at) => line.say(format!(", for {}", between(*opened_at, *closed_at))),
+            None => line.say(", ").stress(BAD, "still going on"),
+        };
+        line.say(": ").quote(why, LONG);
+        let names: Vec<_> = agents.iter().map(|name| name.as_str()).collect();
+        self.outline.line(Item(1)).quote(&names.join(", "), LONG);
+    }
+
+    /// The time of day and a space, with the date unless it is within a day of the end.
+    fn clock(&self, time: Timestamp) -> String {
+        let is_recent = time + Duration::from_hours(24) > self.report.until;
+        let local = time.to_zoned_datetime(jiff::tz::TimeZone::system());
+        local.strftime(if is_recent { "%H:%M " } else { "%Y-%m-%d %H:%M " }).to_string()
+    }
+}
+
+fn style_of(agent: &Account) -> Style {
+    match agent.phase {
+        Phase::NeedsYou | Phase::Failed => BAD,
+        phase if phase == Phase::Limited || agent.trouble.is_some() => WARY,
+        _ => PLAIN,
+    }
+}
+
+fn last_turn(line: &mut Line, agent: &Account, now: Timestamp, limit: usize) {
+    let Some(turn) = &agent.last_turn else { return };
+    line.aside("last turn ").say(format!("{} {} ago", turn.outcome, between(turn.ended_at, now)));
+    if let Some(message) = &turn.message {
+        line.say(": ").quote(message, limit);
+    }
+}
+
+/// Nothing if there is not a second of any.
+fn spent(&Times { working, waiting, limited, stuck, idle, .. }: &Times) -> Option<String> {
+    let all = [
+        (working, "working"),
+        (waiting, "waiting for you"),
+        (limited, "limited"),
+        (stuck, "stuck"),
+        (idle, "idle"),
+    ];
+    let some = all.into_iter().filter(|(time, _)| time.as_secs() > 0);
+    let parts: Vec<_> = some.map(|(time, word)| format!("{} {word}", length(time))).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn remedies(episode: &Episode) -> String {
+    let tried = episode.remedies.chunk_by(PartialEq::eq).filter(|run| run[0] != Remedy::GiveUp);
+    let words = |run: &[Remedy]| match (run[0].word().replace('_', " "), run.len()) {
+        (word, 1) => word,
+        (word, times) => format!("{word} {times} times"),
+    };
+    let tried: Vec<_> = tried.map(words).collect();
+    if tried.is_empty() { "none".into() } else { tried.join(", ") }
+}
+
+fn outcome(episode: &Episode) -> (Style, String) {
+    let lasted = between(episode.found_at, episode.cleared_at.unwrap_or(episode.found_at));
+    match (episode.outcome, episode.worked) {
+        (Verdict::Ongoing, _) => (BAD, "it is still going on".into()),
+        (Verdict::Recovered, Some(_)) => (GOOD, format!("it worked, after {lasted}")),
+        (Verdict::Recovered, None) => (GOOD, format!("it passed by itself after {lasted}")),
+        (Verdict::Relapsed, Some(_)) => (WARY, "it did not work, and more trouble followed".into()),
+        (Verdict::Relapsed, None) => (WARY, "more trouble followed".into()),
+        (Verdict::Failed, Some(_)) => (BAD, "it did not work, and sheepdog gave up".into()),
+        (Verdict::Failed, None) => (BAD, "sheepdog gave up".into()),
+        (Verdict::TakenOver, _) => (PLAIN, format!("a person took over after {lasted}")),
+    }
+}
+
+fn latest<T>(list: &[T]) -> &[T] {
+    &list[list.len().saturating_sub(MOST_TOLD)..]
+}
+
+fn between(from: Timestamp, to: Timestamp) -> String {
+    length(to.duration_since(from).try_into().unwrap_or_default())
+}
+
+fn length(time: Duration) -> String {
+    show_length(Duration::from_secs(time.as_secs()))
+}

@@ -1,0 +1,37 @@
+//! Whether alerts are arriving. It sends none.
+
+use super::{Finding, Status, fine, or_fine};
+use crate::config::Config;
+use crate::home::Home;
+use crate::model::text::count;
+use crate::store::Store;
+
+pub fn check(home: &Home) -> Vec<Finding> {
+    let (Ok(config), Ok(letters)) = (Config::load(home), Store::letters_at(&home.store())) else {
+        return vec![
+            Status::Unknown.because("the settings or the store cannot be read", "see to those first"),
+        ];
+    };
+    let failed = letters.iter().filter(|letter| letter.error.is_some());
+    let (dead, failing): (Vec<_>, Vec<_>) = failed.partition(|letter| letter.is_dead());
+    let mut faults = Vec::new();
+    if let Some(last) = dead.last() {
+        let (dead, why) = (count(dead.len(), "alert"), last.error.as_deref().unwrap_or_default());
+        faults.push(Status::Warn.because(
+            format!("{dead} given up on, the latest for {} ({why})", last.receiver),
+            "`sheepdog alerts ls` lists them; then `sheepdog alerts retry` or `sheepdog alerts clear`",
+        ));
+    }
+    if let Some(first) = failing.first() {
+        let pending = count(letters.len() - dead.len(), "alert");
+        let why = first.error.as_deref().unwrap_or_default();
+        faults.push(Status::Warn.because(
+            format!("{pending} pending, and {} is failing ({why})", first.receiver),
+            "`sheepdog alerts test` tries each receiver",
+        ));
+    }
+    match config.alerts.len() {
+        0 if faults.is_empty() => vec![fine("no receiver, so nobody is told; see [[alerts]] in config.toml")],
+        receivers => or_fine(faults, format!("{}, and no alert has failed", count(receivers, "receiver"))),
+    }
+}

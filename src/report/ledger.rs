@@ -1,0 +1,177 @@
+//! One agent's account, as its events come in.
+
+use jiff::Timestamp;
+
+use super::episode::{Episode, Evidence};
+use super::{Account, Reaped, Times, keep};
+use crate::model::{AgentView, Event, Fact, Hook, LastTurn, Name, Outcome, Phase, Remedy, Trouble};
+
+pub struct Ledger {
+    account: Account,
+    since: Timestamp,
+    until: Timestamp,
+    /// Time is accounted for up to here. It never goes back, though the clock may.
+    counted_to: Timestamp,
+    has_phase: bool,
+    was_active: bool,
+    /// The latest trouble, which later events may yet bear on.
+    episode: Option<Episode>,
+    /// The latest evidence that no trouble has claimed.
+    evidence: Option<Evidence>,
+}
+
+impl Ledger {
+    pub fn new(name: &Name, since: Timestamp, until: Timestamp) -> Self {
+        let account = Account {
+            name: name.clone(),
+            needs_you: false,
+            phase: Phase::Stopped,
+            phase_since: since,
+            detail: None,
+            trouble: None,
+            question: None,
+            last_turn: None,
+            time: Times::default(),
+            restarts: 0,
+            trouble_count: 0,
+            troubles: Vec::new(),
+            reaped_count: 0,
+            reaped: Vec::new(),
+        };
+        let (has_phase, was_active) = (false, false);
+        Self {
+            account,
+            since,
+            until,
+            counted_to: since,
+            has_phase,
+            was_active,
+            episode: None,
+            evidence: None,
+        }
+    }
+
+    pub fn take(&mut self, event: &Event, fact: Fact) {
+        let (time, is_within) = (event.time, event.time >= self.since);
+        self.was_active |= is_within;
+        match fact {
+            Fact::Phase { phase, detail } => self.enter(phase, detail, time),
+            Fact::TroubleFound { trouble, why } => {
+                self.count_to(time);
+                self.account.trouble = Some(trouble);
+                self.amend(|episode| episode.note_more_trouble(time));
+                self.file_episode();
+                let episode = self.episode.insert(Episode::new(trouble, why, time, event.run.clone()));
+                self.evidence.take().inspect(|evidence| _ = episode.learn_from(evidence));
+            }
+            Fact::TroubleCleared { why, .. } => {
+                self.count_to(time);
+                self.account.trouble = None;
+                self.amend(|episode| episode.clear(time, &why));
+            }
+            Fact::Evidence { path, cause } => {
+                let evidence = Evidence { time, run: event.run.clone(), cause, path };
+                // In a crash loop, the next crash can come before this one has been written up.
+                let mut episodes = self.episode.iter_mut().chain(self.account.troubles.last_mut());
+                let is_claimed = episodes.any(|episode| episode.learn_from(&evidence));
+                self.evidence = (!is_claimed).then_some(evidence);
+            }
+            Fact::Remedy { remedy, .. } => {
+                let is_restart = matches!(remedy, Remedy::Restart | Remedy::FreshStart);
+                self.account.restarts += usize::from(is_restart && is_within);
+                self.amend(|episode| episode.treat(remedy));
+            }
+            Fact::OrphanReaped { pid, command } if is_within => {
+                self.account.reaped_count += 1;
+                keep(&mut self.account.reaped, Reaped { time, pid, command });
+            }
+            Fact::Progress {} => self.amend(Episode::note_progress),
+            Fact::Hook(hook) => self.hear(*hook, time),
+            _ => {}
+        }
+    }
+
+    fn enter(&mut self, phase: Phase, detail: Option<String>, time: Timestamp) {
+        self.count_to(time);
+        (self.account.phase, self.account.phase_since, self.account.detail) = (phase, time, detail);
+        self.has_phase = true;
+        match phase {
+            Phase::Failed => self.amend(|episode| episode.note_failure(time)),
+            Phase::Stopped => self.amend(|episode| episode.note_stop(time)),
+            Phase::Done => self.amend(Episode::note_progress),
+            _ => {}
+        }
+    }
+
+    fn hear(&mut self, hook: Hook, ended_at: Timestamp) {
+        if matches!(hook.event.as_str(), "PreToolUse" | "Stop") {
+            self.amend(Episode::note_progress);
+        }
+        let (outcome, message) = match hook.event.as_str() {
+            _ if hook.agent_id.is_some() => return,
+            "Stop" => (Outcome::Completed, hook.message),
+            "StopFailure" => (Outcome::Failed, hook.message.or(hook.error)),
+            "Interrupt" => (Outcome::Interrupted, None),
+            _ => return,
+        };
+        self.account.last_turn = Some(LastTurn { outcome, ended_at, message });
+    }
+
+    /// Takes what only the daemon knows of an agent that still exists.
+    pub fn meet(&mut self, agent: &AgentView) {
+        // Its phase began before the oldest event that is kept.
+        if !self.has_phase {
+            self.enter(agent.phase, None, agent.since);
+            self.account.trouble = agent.trouble;
+        }
+        let account = &mut self.account;
+        (account.question, account.last_turn) = (agent.question.clone(), agent.last_turn.clone());
+        if account.phase == agent.phase {
+            account.detail = agent.detail.clone();
+        }
+        account.needs_you = match account.phase {
+            Phase::Failed => account.phase_since >= self.since,
+            phase => phase == Phase::NeedsYou,
+        };
+    }
+
+    pub fn is_of_interest(&self) -> bool {
+        self.was_active || !self.account.phase.is_final()
+    }
+
+    pub fn close(mut self) -> Account {
+        self.count_to(self.until);
+        self.file_episode();
+        self.account
+    }
+
+    fn amend(&mut self, change: impl FnOnce(&mut Episode)) {
+        self.episode.as_mut().map(change);
+    }
+
+    fn file_episode(&mut self) {
+        if let Some(episode) =
+            self.episode.take().filter(|it| it.cleared_at.is_none_or(|at| at >= self.since))
+        {
+            self.account.trouble_count += 1;
+            keep(&mut self.account.troubles, episode);
+        }
+    }
+
+    fn count_to(&mut self, time: Timestamp) {
+        let time = time.min(self.until).max(self.counted_to);
+        let length = time.duration_since(std::mem::replace(&mut self.counted_to, time)).unsigned_abs();
+        let Account { phase, trouble, time: times, .. } = &mut self.account;
+        // An agent that holds too much memory goes on working.
+        let is_stuck = trouble.is_some_and(|trouble| trouble != Trouble::OverMemory);
+        *match *phase {
+            phase if phase.is_final() => return,
+            Phase::NeedsYou => &mut times.waiting,
+            Phase::Limited => &mut times.limited,
+            _ if is_stuck => &mut times.stuck,
+            phase if phase.is_busy() => &mut times.working,
+            Phase::Idle => &mut times.idle,
+            _ => &mut times.other,
+        } += length;
+    }
+}
