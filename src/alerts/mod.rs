@@ -45,7 +45,9 @@ impl Alert {
             return None;
         };
         let (id, agent, message) = (event.id.clone(), event.agent.clone(), text::cut(&message, LONGEST_TEXT));
-        Some(Self { id, time: event.time, agent, on, message, url: None, question: None })
+        // As the log has it.
+        let time = Timestamp::from_millisecond(event.time.as_millisecond()).ok()?;
+        Some(Self { id, time, agent, on, message, url: None, question: None })
     }
 
     /// Points it at its agent on the web page, if that has an address.

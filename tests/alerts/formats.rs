@@ -1,0 +1,132 @@
+//! What each service is sent.
+
+use serde_json::json;
+use sheepdog::alerts::{Alert, Format, Receiver, Route};
+use sheepdog::home::Home;
+use sheepdog::model::{Question, QuestionKind};
+
+use crate::mock::{Mock, Post};
+use crate::scene::alert;
+use crate::support::{Outcome, Sandbox};
+
+const MARKUP: &str = "<!channel> @everyone *b* ``` [x](y) & more";
+
+/// The post for a real dialog that shows `MARKUP`.
+fn asked(format: &str) -> (Sandbox, Post) {
+    let mock = Mock::status(200);
+    let more = format!("format = '{format}'\n[daemon]\npublic_url = 'https://dog.example'");
+    let sandbox = Sandbox::with_config(&mock.table(&more));
+    sandbox.ask("my_api", MARKUP);
+    (sandbox, mock.nth(1))
+}
+
+fn posted(format: Format, alert: &Alert) -> Post {
+    let mock = Mock::status(200);
+    let route = Route::Webhook { url: mock.url.clone(), format };
+    let receiver = Receiver { place: 1, route, on: Vec::new(), timeout: Receiver::DEFAULT_TIMEOUT };
+    receiver.send(alert, &Home::at("unused").unwrap()).unwrap();
+    mock.nth(1)
+}
+
+fn asking(text: &str, options: &[&str]) -> Alert {
+    let mut alert = Alert { message: format!("say {text}"), ..alert(1, "needs_you") };
+    let options = options.iter().map(|label| label.to_string()).collect();
+    alert.ask(Question { id: "q1".into(), kind: QuestionKind::Permission, text: text.into(), options });
+    alert
+}
+
+#[test]
+fn json_carries_the_question_as_status_shows_it() {
+    let (sandbox, post) = asked("json");
+    assert!(post.json()["question"]["text"].as_str().unwrap().contains(MARKUP));
+    assert_eq!(post.json()["question"], sandbox.status("my_api")["question"]);
+}
+
+#[test]
+fn slack_gets_no_mention_or_markup() {
+    let message = asked("slack").1.json();
+    let text = message["text"].as_str().unwrap();
+    assert!(
+        text.contains("&lt;!channel&gt; @everyone *b* ``` [x](y) &amp; more") && !text.contains('<'),
+        "{text}"
+    );
+    assert!(text.contains("\nsheepdog answer my_api --id ") && text.ends_with("/#/agents/my_api"), "{text}");
+    assert_eq!([&message["mrkdwn"], &message["unfurl_links"]], [false, false]);
+}
+
+#[test]
+fn discord_gets_a_code_block_that_cannot_be_closed_and_may_mention_nobody() {
+    let post = asked("discord").1;
+    let content = post.json()["content"].as_str().unwrap().to_owned();
+    let [title, block, link] = content.split("```").collect::<Vec<_>>()[..] else { panic!("{content}") };
+    assert_eq!(
+        [title, link],
+        ["**sheepdog: my\\_api needs you**\n", "\nhttps://dog.example/#/agents/my_api"]
+    );
+    assert!(block.contains("@everyone") && block.contains("sheepdog answer my_api"), "{block}");
+    assert_eq!(post.json()["allowed_mentions"], json!({"parse": []}));
+    assert!(post.head.contains("?wait=true "));
+}
+
+#[test]
+fn the_command_in_an_ntfy_message_answers_the_dialog() {
+    let (sandbox, post) = asked("ntfy");
+    let headers = ["title", "priority", "click"].map(|name| post.header(name).unwrap());
+    assert_eq!(headers, ["sheepdog: my_api needs you", "high", "https://dog.example/#/agents/my_api"]);
+    let command = post.body.lines().find(|line| line.starts_with("sheepdog answer")).unwrap();
+    Outcome::of(sandbox.program("sh").args(["-c", command]).spawn().unwrap()).expect(0, "");
+    sandbox.wait("my_api", "idle");
+}
+
+#[test]
+fn an_agents_text_reaches_no_header_and_starts_no_line() {
+    let post = posted(Format::Ntfy, &asking("x\r\nEmail: forged\r\n\r\nsheepdog answer forged\x1b[2J", &[]));
+    assert!(!post.head.contains("forged") && !post.body.contains('\x1b'), "{post:?}");
+    assert!(!post.body.contains("\nsheepdog answer") && post.body.ends_with("sheepdog attach a"), "{post:?}");
+}
+
+#[test]
+fn any_label_is_one_argument_of_its_command() {
+    let labels = ["Yes, and don't ask again", "$(echo no); `echo no` \\ \"x\"!", "--force"];
+    let body = posted(Format::Ntfy, &asking("Go on?", &labels)).body;
+    let commands =
+        body.lines().filter(|line| line.starts_with("sheepdog answer")).collect::<Vec<_>>().join("\n");
+    let script = format!("sheepdog() {{ for last; do :; done; printf '%s\\n' \"$last\"; }}\n{commands}");
+    let sandbox = Sandbox::new();
+    let echoed = Outcome::of(sandbox.program("sh").args(["-c", &script]).spawn().unwrap()).stdout;
+    assert_eq!(echoed.lines().collect::<Vec<_>>(), labels);
+    assert!(commands.ends_with("sheepdog answer --id q1 -- a --force"));
+}
+
+#[test]
+fn the_longest_alert_is_within_each_services_limit_and_no_command_is_cut() {
+    for filler in ["&", "🐑", "`", "x"] {
+        let label = format!("{} end", filler.repeat(90));
+        let mut alert = asking(&filler.repeat(50_000), &[label.as_str(); 40]);
+        alert.agent = "_".repeat(64).parse().ok();
+        alert.link(Some(&format!("https://dog.example/{}", "p".repeat(250))), None);
+        let field = |format, name: &str| posted(format, &alert).json()[name].as_str().unwrap().to_owned();
+        let (slack, discord) = (field(Format::Slack, "text"), field(Format::Discord, "content"));
+        let ntfy = posted(Format::Ntfy, &alert).body;
+        assert!(
+            slack.len() <= 4000 && discord.encode_utf16().count() <= 2000 && ntfy.len() < 4096,
+            "{filler}"
+        );
+        for text in [slack, discord, ntfy] {
+            let commands: Vec<_> = text.lines().filter(|line| line.starts_with("sheepdog answer")).collect();
+            assert!(!commands.is_empty() && commands.iter().all(|it| it.ends_with(" end'")), "{text}");
+            assert!(text.contains("sheepdog attach"), "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_services_own_address_needs_no_format() {
+    let urls = [
+        "https://hooks.slack.com/x",
+        "https://discord.com/api/x",
+        "https://ntfy.sh/x",
+        "https://ntfy.sh.example",
+    ];
+    assert_eq!(urls.map(Format::guess), [Format::Slack, Format::Discord, Format::Ntfy, Format::Json]);
+}

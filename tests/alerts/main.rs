@@ -1,0 +1,13 @@
+//! Alerts through the real binary and daemon, to receivers on loopback and scripts of the tests' own.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod mock;
+mod scene;
+
+mod delivery;
+mod formats;
+mod outbox;
+mod programs;
+mod settings;

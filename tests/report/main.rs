@@ -1,0 +1,7 @@
+//! `report` through the real binary: on agents that really ran, and on logs written for a whole night.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod live;
+mod nights;
