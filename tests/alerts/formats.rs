@@ -35,6 +35,12 @@ fn asking(text: &str, options: &[&str]) -> Alert {
     alert
 }
 
+fn marked_up() -> Alert {
+    let mut alert = Alert { agent: "my_api".parse().ok(), ..asking(MARKUP, &["Yes", "<@U1> ```"]) };
+    alert.link(Some("https://dog.example"), None);
+    alert
+}
+
 #[test]
 fn json_carries_the_question_as_status_shows_it() {
     let (sandbox, post) = asked("json");
@@ -44,7 +50,7 @@ fn json_carries_the_question_as_status_shows_it() {
 
 #[test]
 fn slack_gets_no_mention_or_markup() {
-    let message = asked("slack").1.json();
+    let message = posted(Format::Slack, &marked_up()).json();
     let text = message["text"].as_str().unwrap();
     assert!(
         text.contains("&lt;!channel&gt; @everyone *b* ``` [x](y) &amp; more") && !text.contains('<'),
@@ -56,7 +62,7 @@ fn slack_gets_no_mention_or_markup() {
 
 #[test]
 fn discord_gets_a_code_block_that_cannot_be_closed_and_may_mention_nobody() {
-    let post = asked("discord").1;
+    let post = posted(Format::Discord, &marked_up());
     let content = post.json()["content"].as_str().unwrap().to_owned();
     let [title, block, link] = content.split("```").collect::<Vec<_>>()[..] else { panic!("{content}") };
     assert_eq!(
