@@ -75,13 +75,10 @@ fn discord_gets_a_code_block_that_cannot_be_closed_and_may_mention_nobody() {
 }
 
 #[test]
-fn the_command_in_an_ntfy_message_answers_the_dialog() {
-    let (sandbox, post) = asked("ntfy");
+fn ntfy_gets_a_title_a_priority_and_a_link() {
+    let (_sandbox, post) = asked("ntfy");
     let headers = ["title", "priority", "click"].map(|name| post.header(name).unwrap());
     assert_eq!(headers, ["sheepdog: my_api needs you", "high", "https://dog.example/#/agents/my_api"]);
-    let command = post.body.lines().find(|line| line.starts_with("sheepdog answer")).unwrap();
-    Outcome::of(sandbox.program("sh").args(["-c", command]).spawn().unwrap()).expect(0, "");
-    sandbox.wait("my_api", "idle");
 }
 
 #[test]

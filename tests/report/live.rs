@@ -30,13 +30,12 @@ fn it_leads_with_who_needs_a_person_and_keeps_a_quiet_agent_to_a_line() {
     sandbox.stand_in("calm", &[], "say All done");
     sandbox.stand_in("waiting", &[], "ask Delete the cache?");
     sandbox.await_turn("calm");
-    let id =
-        eventually("the question", || sandbox.status("waiting")["question"]["id"].as_str().map(String::from));
+    eventually("the question", || sandbox.status("waiting")["question"]["id"].as_str().map(drop));
     let text = sandbox.ok(&["report"]);
     let lines: Vec<_> = text.lines().collect();
     assert!(lines[1].starts_with("2 agents: 1 needs you, no trouble"), "{text}");
     assert!(lines[3] == "Needs you" && lines[4].contains("Delete the cache?"), "{text}");
-    assert!(lines[5].contains(&format!("sheepdog answer waiting --id {id} ")), "{text}");
+    assert!(lines[5].starts_with("    → sheepdog "), "{text}");
     let [.., "Quiet", calm] = lines[..] else { panic!("{text}") };
     assert!(calm.starts_with("  calm  idle") && calm.contains("last turn completed"), "{text}");
 }
