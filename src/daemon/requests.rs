@@ -4,10 +4,10 @@ use std::fs;
 
 use tokio::sync::oneshot;
 
-use super::Reply;
 use super::core::Core;
 use super::record::{Entry, Record};
 use super::waiters::{Awaited, json, refuse_to_type};
+use super::{Reply, http};
 use crate::model::{Environment, Name, Phase, Probe, Spec};
 use crate::policy::{Action, Agent, Now, Purpose, Traits};
 use crate::protocol::api::{Code, DaemonInfo, Definition, LONGEST_PROMPT, Refusal, Request};
@@ -60,6 +60,17 @@ impl Core {
                 self.stopping = true;
                 now(&())
             }
+
+            Request::UsualAddress => {
+                self.reload_config();
+                now(&http::usual_address(&self.home, &self.config.daemon))
+            }
+            Request::Listen { given, found } => {
+                self.reload_config();
+                let bound = http::listen(&self.home, &self.config.daemon, self.handle.clone(), given, &found);
+                self.note_address(bound)
+            }
+            Request::StopListening => self.note_address(http::stop(&self.home)),
 
             Request::Start { spec, environment, anew } => {
                 self.refuse_if_running(&spec.name)?;
@@ -161,6 +172,11 @@ impl Core {
                 now(&self.slots.views())
             }
         }
+    }
+
+    fn note_address(&mut self, moved: anyhow::Result<impl serde::Serialize>) -> Result<Answer, Refusal> {
+        self.listen = http::address();
+        now(&moved.map_err(|error| Code::Error.because(format!("{error:#}")))?)
     }
 
     fn entry(&self, name: &Name) -> Result<&Entry, Refusal> {

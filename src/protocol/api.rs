@@ -2,6 +2,7 @@
 //! `Result<T, Refusal>`, where the request says what `T` is.
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -23,6 +24,15 @@ pub enum Request {
     /// There is something in the spool. Not answered.
     Wake,
     Shutdown,
+
+    /// The `HOST:PORT` at which `web` listens unless it is told otherwise.
+    UsualAddress,
+    /// Serves HTTP from now on, and answers with the address. The asker looks `given` up, which may be slow.
+    Listen {
+        given: String,
+        found: Vec<SocketAddr>,
+    },
+    StopListening,
 
     /// Defines an agent and starts it; `anew` leaves its old conversation behind. Answered with the
     /// agent once its command has been executed, or, for `run`, once its keeper can be attached to.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, eventually};
+use crate::support::{SHEEPDOG, Sandbox, eventually};
 
 pub struct Server {
     pub sandbox: Sandbox,
@@ -32,6 +32,11 @@ impl Server {
     pub fn start_daemon(&mut self) {
         self.sandbox.ok(&["daemon", "start"]);
         self.address = self.sandbox.json(&["daemon", "status"])["listen"].as_str().unwrap().to_owned();
+    }
+
+    /// Starts a stand-in for Claude Code on a script.
+    pub fn start_stand_in(&self, name: &str, script: &str) {
+        self.sandbox.ok(&["start", name, "--kind", "claude", "--prompt", script, "--", SHEEPDOG, "stand-in", "claude"]);
     }
 
     /// Starts an agent that only waits, and returns its run's token.
@@ -112,13 +117,18 @@ impl Reply {
     }
 
     #[track_caller]
-    fn json(mut self, status: u16) -> Value {
+    pub fn text(mut self, status: u16, r#type: &str) -> String {
         let length = self.head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         let mut body = vec![0; length.unwrap_or(0)];
         self.rest.read_exact(&mut body).unwrap();
         let body = String::from_utf8(body).unwrap();
-        assert!(self.status == status && self.head.contains("application/json"), "{}{body}", self.head);
-        serde_json::from_str(&body).unwrap()
+        assert!(self.status == status && self.head.contains(r#type), "{}{body}", self.head);
+        body
+    }
+
+    #[track_caller]
+    fn json(self, status: u16) -> Value {
+        serde_json::from_str(&self.text(status, "application/json")).unwrap()
     }
 
     #[track_caller]

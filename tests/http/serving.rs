@@ -57,11 +57,14 @@ fn an_unknown_route_or_method_or_a_bad_parameter_is_an_error_in_json() {
 fn every_route_in_the_document_is_served_and_in_the_manual() {
     let (server, manual) = (Server::start(), include_str!("../../docs/http-api.md"));
     server.start_agent("NAME");
+    let saved = server.sandbox.json(&["dump", "NAME"]);
+    let file = format!("{}/summary.txt", saved["path"].as_str().unwrap().rsplit('/').next().unwrap());
     let routes = server.routes("NAME");
     assert!(routes.len() >= 17, "{routes:?}");
     for route in routes {
-        let status = server.send(&route, &[], "").status;
+        let status = server.send(&route.replace("{folder}/{file}", &file), &[], "").status;
         assert!([200, 400, 409].contains(&status), "{route}: {status}");
+        let route = route.replace("{folder}/{file}", "FOLDER/FILE");
         assert!(manual.contains(&format!("`{route}`")), "{route} is not in the manual");
     }
 }

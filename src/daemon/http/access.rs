@@ -8,14 +8,15 @@ use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::Response;
 
-use super::Api;
 use super::failure::Failure;
+use super::{Api, page};
 use crate::token::{self, Bearer};
 
 /// What a machine is called by itself and by its containers. No stranger can register these.
 const LOCAL_NAMES: [&str; 3] = ["localhost", "host.docker.internal", "host.containers.internal"];
 
 /// The names that this server goes by.
+#[derive(PartialEq)]
 pub struct Site {
     bound: IpAddr,
     names: Vec<String>,
@@ -73,7 +74,7 @@ fn port(url: &Uri) -> u16 {
 /// Stands before every route and reads no body, so that a new route is the user's alone.
 pub async fn check(State(api): State<Api>, mut request: Request, next: Next) -> Result<Response, Failure> {
     api.site.admit(request.headers())?;
-    if request.uri().path() != "/health" {
+    if request.uri().path() != "/health" && !page::has(request.uri().path()) {
         let bearer = identify(&api, request.headers()).await?;
         if bearer != Bearer::User && request.uri().path() != "/hooks" {
             return Err(Failure::forbidden("a run's token can only post that run's events"));

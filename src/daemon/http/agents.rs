@@ -49,6 +49,15 @@ pub struct SendOptions {
     wait: Duration,
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AnswerOptions {
+    /// The `id` of the agent's `question`.
+    id: String,
+    /// The label of one of its `options`.
+    option: String,
+}
+
 /// Starts a known agent again, resuming its conversation.
 #[utoipa::path(post, path = "/agents/{name}/start", params(Named), request_body = Option<StartOptions>,
     responses((status = OK, description = "Its command has been executed", body = AgentView)))]
@@ -134,5 +143,17 @@ pub async fn send(
         }
         tokio::time::sleep(SEND_RETRY).await;
     }
+    api.relay(Request::Status { name }).await
+}
+
+/// Chooses an option in the agent's dialog, if that is still the one with this id.
+#[utoipa::path(post, path = "/agents/{name}/answer", params(Named), request_body = AnswerOptions,
+    responses((status = OK, description = "It was chosen", body = AgentView)))]
+pub async fn answer(
+    State(api): State<Api>,
+    Named { name }: Named,
+    Options(AnswerOptions { id, option }): Options<AnswerOptions>,
+) -> Answer {
+    api.relay(Request::Answer { name: name.clone(), id, option }).await?;
     api.relay(Request::Status { name }).await
 }

@@ -2,8 +2,10 @@
 //!
 //! A connection carries one request, so none is held open by a client that has shown no token.
 
+use std::future::poll_fn;
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::Weak;
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::Router;
@@ -13,7 +15,7 @@ use hyper_util::service::TowerToHyperService;
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::failure::Failure;
@@ -27,23 +29,18 @@ const HEAD_PATIENCE: Duration = Duration::from_secs(5);
 /// Closing with input unread resets the connection, and the client would lose its answer with it.
 const LINGER: Duration = Duration::from_secs(2);
 
-pub async fn accept(listener: TcpListener, router: Router) {
-    let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+/// It does not own the listener, so that the owner can free the port at once. Aborting it ends every connection.
+pub async fn accept(listener: Weak<TcpListener>, router: Router) {
+    let mut open = JoinSet::new();
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        let accepted = poll_fn(|cx| listener.upgrade().map_or(Poll::Pending, |it| it.poll_accept(cx))).await;
+        while open.try_join_next().is_some() {}
+        match accepted {
+            Ok((stream, _)) if open.len() < MOST_CONNECTIONS => drop(open.spawn(serve(stream, router.clone()))),
+            Ok((stream, _)) => turn_away(stream),
             // Out of descriptors, most likely; some will be closed.
-            sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let Ok(permit) = room.clone().try_acquire_owned() else {
-            turn_away(stream);
-            continue;
-        };
-        let router = router.clone();
-        tokio::spawn(async move {
-            serve(stream, router).await;
-            drop(permit);
-        });
+            Err(_) => sleep(Duration::from_millis(100)).await,
+        }
     }
 }
 

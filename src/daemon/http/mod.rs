@@ -1,4 +1,4 @@
-//! The HTTP API. `docs/http-api.md` is its manual.
+//! The HTTP API and the web page. `docs/http-api.md` and `docs/web.md` are their manuals.
 
 mod access;
 mod agents;
@@ -6,22 +6,26 @@ mod connections;
 mod events;
 mod extract;
 mod failure;
+mod history;
 mod hooks;
+mod listener;
+mod metrics;
+mod page;
 mod queries;
 mod routes;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::Json;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use self::access::Site;
 use self::failure::Failure;
-use super::{Handle, log};
-use crate::config::DaemonSettings;
+pub(super) use self::listener::{address, listen, start, stop, usual_address};
+use self::metrics::Tally;
+use super::Handle;
 use crate::home::Home;
 use crate::protocol::api::Request;
 
@@ -36,9 +40,15 @@ struct Api {
     site: Arc<Site>,
     /// A permit for each event stream that may be open.
     streams: Arc<Semaphore>,
+    tally: Arc<Mutex<Tally>>,
 }
 
 impl Api {
+    fn new(home: Home, core: Handle, site: Arc<Site>) -> Self {
+        let streams = Arc::new(Semaphore::new(events::MOST_STREAMS));
+        Self { home, core, site, streams, tally: Arc::new(Mutex::new(Tally::begin())) }
+    }
+
     async fn relay(&self, request: Request) -> Answer {
         Ok(Json(self.core.try_request(request).await.ok_or_else(Failure::stopping)??))
     }
@@ -55,21 +65,4 @@ impl Api {
         let home = self.home.clone();
         tokio::task::spawn_blocking(move || work(&home)).await.map_err(anyhow::Error::from)?
     }
-}
-
-/// Serves the API if `listen` is set, and returns the address.
-pub(super) async fn start(home: &Home, settings: &DaemonSettings, handle: Handle) -> Option<String> {
-    let listen = settings.listen.as_deref()?;
-    let bound = TcpListener::bind(listen).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) = bound
-        .inspect_err(|error| log(format_args!("the HTTP API is off: cannot listen on {listen}: {error}")))
-        .ok()?;
-    let api = Api {
-        home: home.clone(),
-        core: handle,
-        site: Arc::new(Site::new(listen, address.ip(), settings.public_url.as_deref())),
-        streams: Arc::new(Semaphore::new(events::MOST_STREAMS)),
-    };
-    tokio::spawn(connections::accept(listener, routes::router(api)));
-    Some(address.to_string())
 }

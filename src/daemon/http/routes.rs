@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 
 use super::extract::LARGEST_BODY;
 use super::failure::Failure;
-use super::{Api, access, agents, events, hooks, queries};
+use super::{Api, access, agents, events, history, hooks, metrics, page, queries};
 use crate::protocol::api::Code;
 
 #[derive(utoipa::OpenApi)]
@@ -24,13 +24,17 @@ fn table() -> OpenApiRouter<Api> {
         .routes(routes!(queries::agents))
         .routes(routes!(queries::agent))
         .routes(routes!(queries::screen))
+        .routes(routes!(history::timeline))
+        .routes(routes!(history::evidence_file))
         .routes(routes!(agents::start))
         .routes(routes!(agents::stop))
         .routes(routes!(agents::restart))
         .routes(routes!(agents::pause))
         .routes(routes!(agents::unpause))
         .routes(routes!(agents::send))
+        .routes(routes!(agents::answer))
         .routes(routes!(events::events))
+        .routes(routes!(history::history))
         .routes(routes!(queries::subagents))
         .routes(routes!(queries::slots))
         .routes(routes!(queries::orphans))
@@ -39,6 +43,7 @@ fn table() -> OpenApiRouter<Api> {
         .routes(routes!(openapi));
     OpenApiRouter::with_openapi(<Preamble as utoipa::OpenApi>::openapi())
         .routes(routes!(queries::health))
+        .routes(routes!(metrics::metrics))
         .routes(routes!(hooks::hooks))
         .nest("/api/v1", v1)
 }
@@ -46,12 +51,14 @@ fn table() -> OpenApiRouter<Api> {
 pub fn router(api: Api) -> Router {
     let not_found = Code::NotFound.because("there is no such route; /api/v1/openapi.json lists them");
     Router::from(table())
+        .merge(page::routes())
         .fallback(async || Failure::from(not_found))
         .method_not_allowed_fallback(async || {
             Failure::new(StatusCode::METHOD_NOT_ALLOWED, "usage", "this route does not take that method")
         })
         .layer(DefaultBodyLimit::max(LARGEST_BODY))
         .layer(middleware::from_fn_with_state(api.clone(), access::check))
+        .layer(middleware::map_response(page::confine))
         .with_state(api)
 }
 

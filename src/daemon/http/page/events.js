@@ -1,0 +1,45 @@
+// The latest events, of one agent or of all.
+
+import { get } from "./api.js";
+import { choice, h, keyed, section } from "./dom.js";
+import { clock, words } from "./format.js";
+import { poll } from "./poll.js";
+import { addressOf } from "./standing.js";
+
+/** @type {Record<string, string>} */
+const TONES = {
+  alert: "urgent",
+  "incident.opened": "urgent",
+  "trouble.found": "wary",
+  "orphan.found": "wary",
+  remedy: "calm",
+  "orphan.reaped": "calm",
+  "trouble.cleared": "busy",
+};
+
+/**
+ * @param {string | null} name
+ * @param {AbortSignal} signal
+ */
+export function events(name, signal) {
+  /** @param {LoggedEvent} event */
+  const line = ({ time, type, agent, text }) =>
+    h(
+      "li",
+      { "data-tone": TONES[type] ?? "over" },
+      h("time", { datetime: time }, clock(time)),
+      h("span", { class: "type" }, words(type)),
+      h("span", { class: "text" }, !name && agent && h("a", { href: addressOf(agent) }, agent), text),
+    );
+  const list = h("ol", { class: "events card", tabindex: "0", "data-empty": "Nothing yet." });
+  const show = keyed(list, (event) => event.seq, line);
+  let all = false;
+  const refresh = poll(2000, signal, async () => {
+    show(await get(`history?all=${all}${name ? `&agent=${name}` : ""}`));
+  });
+  const sorts = choice("Which events", ["Notable", "All"], "Notable", (label) => {
+    all = label === "All";
+    refresh();
+  });
+  return section("Events", sorts, list);
+}

@@ -1,0 +1,92 @@
+import assert from "node:assert/strict";
+
+import { heading, inScene, press, region, row, shows } from "./scene.mjs";
+
+inScene("a prompt is typed at the agent, and the box is emptied", async (scene) => {
+  await scene.standIn("api", "say Ready", "idle");
+  const page = await scene.open("api");
+  await shows(region(page, "Screen"), "Done.");
+  await page.getByLabel("Prompt").fill("say Hello from the page");
+  await press(page, "Send");
+  await shows(region(page, "Screen"), "● Hello from the page");
+  await page.waitForFunction(() => document.querySelector("textarea").value === "");
+});
+
+inScene("a prompt that is unsafe to type shows the refusal, and is not lost", async (scene) => {
+  await scene.standIn("api", "ask Delete everything?", "needs_you");
+  await scene.sleeper("other");
+  const page = await scene.open("api");
+  await page.getByLabel("Prompt").fill("a long thought");
+  await press(page, "Send");
+  await shows(page.getByRole("alert"), "cannot type at `api`");
+  assert.equal((await scene.status("api")).phase, "needs_you");
+  for (const name of ["other", "api"]) {
+    await row(page, name).click();
+    await heading(page, name).waitFor();
+  }
+  assert.equal(await page.getByLabel("Prompt").inputValue(), "a long thought");
+});
+
+inScene("an option's button answers that question and not the next", async (scene) => {
+  await scene.standIn("api", "ask Run the migration?; think 1s; ask Drop the table?", "needs_you");
+  const page = await scene.open("api");
+  await shows(region(page, "Question"), "Run the migration?");
+  await press(region(page, "Question"), "Yes");
+  await shows(region(page, "Screen"), "Approved");
+  await shows(region(page, "Question"), "Drop the table?");
+  assert.equal((await scene.status("api")).phase, "needs_you");
+});
+
+inScene("pause and unpause reach the daemon", async (scene) => {
+  await scene.sleeper("api");
+  const page = await scene.open("api");
+  await press(page, "Pause");
+  await shows(row(page, "api"), "paused");
+  assert.equal((await scene.status("api")).paused, true);
+  await press(page, "Unpause");
+  await row(page, "api").getByText("paused").waitFor({ state: "detached" });
+  assert.equal((await scene.status("api")).paused, false);
+});
+
+inScene("restart and stop happen only once they are confirmed", async (scene) => {
+  await scene.sleeper("api");
+  const page = await scene.open("api");
+  for (const verb of ["Restart", "Stop"]) {
+    await press(page, verb);
+    await page.keyboard.press("Enter");
+    await page.locator("dialog").waitFor({ state: "detached" });
+  }
+  await press(page, "Restart");
+  await press(page.getByRole("dialog"), "Restart");
+  await shows(region(page, "Events"), "run exited");
+  await page.getByText("Restarting…").waitFor({ state: "detached" });
+  await press(page, "Stop");
+  await press(page.getByRole("dialog"), "Stop");
+  await shows(row(page, "api"), "stopped");
+  assert.equal((await scene.run("events", "--json")).match(/"run\.started"/g).length, 2);
+
+  await page.getByText("Stopping…").waitFor({ state: "detached" });
+  await press(page, "Start");
+  await shows(row(page, "api"), "working");
+});
+
+inScene("the keyboard alone filters, opens an agent, sends a prompt and goes back", async (scene) => {
+  await Promise.all([scene.sleeper("docs"), scene.sleeper("web-a"), scene.standIn("web-b", "say Ready", "idle")]);
+  const page = await scene.open();
+  const keys = async (...all) => {
+    for (const key of all) await page.keyboard.press(key);
+  };
+  await keys("/", "w", "e", "b", "ArrowDown", "j", "Enter");
+  await heading(page, "web-b").waitFor();
+  await shows(region(page, "Screen"), "Done.");
+  await keys("p");
+  await page.keyboard.type("say typed/jk");
+  await keys("Enter");
+  await shows(region(page, "Screen"), "● typed/jk");
+  await keys("Escape", "Escape");
+  await heading(page, "Overview").waitFor();
+  await keys("k", "Enter");
+  await heading(page, "web-a").waitFor();
+  await keys("Tab", "Enter");
+  await shows(row(page, "web-a"), "paused");
+});
