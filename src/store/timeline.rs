@@ -25,7 +25,8 @@ impl Store {
     /// The latest events, newest first.
     pub fn history(&self, agent: Option<&Name>, with_routine: bool, limit: u32) -> Result<Vec<Event>> {
         let filter = if agent.is_some() { "agent = ?1" } else { "?1 IS NULL" };
-        let latest = format!("SELECT {COLUMNS} FROM events WHERE {filter} ORDER BY seq DESC LIMIT {FURTHEST}");
+        let latest =
+            format!("SELECT {COLUMNS} FROM events WHERE {filter} ORDER BY seq DESC LIMIT {FURTHEST}");
         let sql = format!("SELECT * FROM ({latest}) WHERE ?2 OR type NOT IN {ROUTINE} LIMIT ?3");
         let mut query = self.connection.prepare(&sql)?;
         let events = query.query_map(params![agent.map(Name::as_str), with_routine, limit], event)?;

@@ -24,7 +24,9 @@ fn a_runs_token_opens_nothing_but_hooks() {
     let server = Server::start();
     let token = server.start_agent("a");
     assert!(!token.contains(&server.token));
-    for route in server.routes("a").iter().filter(|route| !route.ends_with("/health") && !route.ends_with("/hooks")) {
+    for route in
+        server.routes("a").iter().filter(|route| !route.ends_with("/health") && !route.ends_with("/hooks"))
+    {
         server.send_as(&token, route, "").error(403, "forbidden");
     }
     assert_eq!(server.sandbox.status("a")["state"], "running");

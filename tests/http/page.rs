@@ -27,7 +27,8 @@ fn every_file_of_the_page_is_served_unchanged_without_the_token() {
 #[test]
 fn a_path_that_only_begins_like_the_pages_needs_the_token() {
     let server = Server::start();
-    for path in ["/page/", "/page/types.d.ts", "/page/../api/v1/agents", "/page/main.js/x", "//api/v1/agents"] {
+    for path in ["/page/", "/page/types.d.ts", "/page/../api/v1/agents", "/page/main.js/x", "//api/v1/agents"]
+    {
         server.send(&format!("GET {path}"), NO_TOKEN, "").error(401, "unauthorized");
     }
 }
@@ -36,7 +37,9 @@ fn a_path_that_only_begins_like_the_pages_needs_the_token() {
 fn no_answer_may_be_framed_cached_or_run_inline_script() {
     let server = Server::start();
     for reply in [server.get("/"), server.get("/api/v1/agents"), server.send("GET /metrics", NO_TOKEN, "")] {
-        for part in ["default-src 'none'", "script-src 'self';", "frame-ancestors 'none'", "nosniff", "no-store"] {
+        for part in
+            ["default-src 'none'", "script-src 'self';", "frame-ancestors 'none'", "nosniff", "no-store"]
+        {
             assert!(reply.head.contains(part), "{part} is not in {}", reply.head);
         }
         assert!(!reply.head.contains("unsafe"));

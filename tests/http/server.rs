@@ -36,7 +36,9 @@ impl Server {
 
     /// Starts a stand-in for Claude Code on a script.
     pub fn start_stand_in(&self, name: &str, script: &str) {
-        self.sandbox.ok(&["start", name, "--kind", "claude", "--prompt", script, "--", SHEEPDOG, "stand-in", "claude"]);
+        self.sandbox.ok(&[
+            "start", name, "--kind", "claude", "--prompt", script, "--", SHEEPDOG, "stand-in", "claude",
+        ]);
     }
 
     /// Starts an agent that only waits, and returns its run's token.

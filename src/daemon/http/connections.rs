@@ -36,7 +36,9 @@ pub async fn accept(listener: Weak<TcpListener>, router: Router) {
         let accepted = poll_fn(|cx| listener.upgrade().map_or(Poll::Pending, |it| it.poll_accept(cx))).await;
         while open.try_join_next().is_some() {}
         match accepted {
-            Ok((stream, _)) if open.len() < MOST_CONNECTIONS => drop(open.spawn(serve(stream, router.clone()))),
+            Ok((stream, _)) if open.len() < MOST_CONNECTIONS => {
+                drop(open.spawn(serve(stream, router.clone())))
+            }
             Ok((stream, _)) => turn_away(stream),
             // Out of descriptors, most likely; some will be closed.
             Err(_) => sleep(Duration::from_millis(100)).await,

@@ -14,11 +14,11 @@ use utoipa::{IntoParams, ToSchema};
 use super::Api;
 use super::extract::{Named, Params};
 use super::failure::Failure;
+use crate::evidence;
+use crate::home::Home;
 use crate::model::{Event, Fact, Name, Phase};
 use crate::protocol::api::{Code, Request};
 use crate::store::Store;
-use crate::evidence;
-use crate::home::Home;
 
 const LATEST: u32 = 200;
 
@@ -127,16 +127,24 @@ pub async fn timeline(
     api.relay(Request::Status { name: name.clone() }).await?;
     api.off_thread(move |home| {
         let (store, to) = (store(home)?, Timestamp::now());
-        let since = to - last.map_or(SignedDuration::from_hours(24), |it| SignedDuration::from_secs(it.into()));
+        let since =
+            to - last.map_or(SignedDuration::from_hours(24), |it| SignedDuration::from_secs(it.into()));
         let exact = spans(&store.phases(&name, since)?, since, to);
         let from = exact.first().map_or(to, |span| span.from);
         let mut seconds = BTreeMap::new();
         for span in &exact {
             *seconds.entry(span.phase.word()).or_default() += span.to.duration_since(span.from).as_secs_f64();
         }
-        let is_mark = |event: &Event| event.time >= from && matches!(&*event.r#type, "trouble.found" | "remedy");
+        let is_mark =
+            |event: &Event| event.time >= from && matches!(&*event.r#type, "trouble.found" | "remedy");
         let marks = store.history(Some(&name), false, 5 * LATEST)?.into_iter().rev().filter(is_mark);
-        Ok(Json(Timeline { from, to, spans: sliced(&exact), seconds, marks: marks.map(Into::into).collect() }))
+        Ok(Json(Timeline {
+            from,
+            to,
+            spans: sliced(&exact),
+            seconds,
+            marks: marks.map(Into::into).collect(),
+        }))
     })
     .await
 }
@@ -186,11 +194,13 @@ pub async fn evidence_file(
     api.off_thread(move |home| {
         // The request only chooses among known paths, and a link is no file of ours.
         let listed = evidence::list(&home.evidence_of(name.as_str())).into_iter();
-        let path = (listed.map(|entry| entry.path).find(|path| path.file_name().is_some_and(|it| *it == *folder)))
-            .zip(TEXT_FILES.into_iter().find(|known| *known == file))
-            .map(|(folder, file)| folder.join(file))
-            .filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()))
-            .ok_or_else(|| Code::NotFound.because(format!("the evidence of `{name}` has no such text file")))?;
+        let path = (listed
+            .map(|entry| entry.path)
+            .find(|path| path.file_name().is_some_and(|it| *it == *folder)))
+        .zip(TEXT_FILES.into_iter().find(|known| *known == file))
+        .map(|(folder, file)| folder.join(file))
+        .filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file()))
+        .ok_or_else(|| Code::NotFound.because(format!("the evidence of `{name}` has no such text file")))?;
         let mut bytes = Vec::new();
         let read = File::open(&path).and_then(|file| file.take(LONGEST_TEXT + 1).read_to_end(&mut bytes));
         let cut = read.with_context(|| format!("cannot read {}", path.display()))? as u64 > LONGEST_TEXT;
@@ -226,7 +236,8 @@ mod tests {
 
     #[test]
     fn a_slice_shows_the_phase_that_took_most_of_it() {
-        let busy = (0..3000).flat_map(|turn| [(at(turn * 10), Phase::Thinking), (at(turn * 10 + 3), Phase::Tool)]);
+        let busy =
+            (0..3000).flat_map(|turn| [(at(turn * 10), Phase::Thinking), (at(turn * 10 + 3), Phase::Tool)]);
         let phases: Vec<_> = busy.chain([(at(30_000), Phase::NeedsYou)]).collect();
         let expected = [span(Phase::Tool, 0, 30_000), span(Phase::NeedsYou, 30_000, 40_000)];
         assert_eq!(sliced(&spans(&phases, at(0), at(40_000))), expected);

@@ -83,7 +83,10 @@ pub(in crate::daemon) async fn start(home: &Home, settings: &DaemonSettings, cor
     let given = wanted(home, settings)?;
     let found = lookup_host(&given).await.with_context(|| format!("cannot listen on {given}"));
     let served = found.and_then(|found| serve(home, settings, core, &given, &found.collect::<Vec<_>>()));
-    served.inspect_err(|error| log(format_args!("the HTTP API is off: {error:#}"))).ok().map(|at| at.to_string())
+    served
+        .inspect_err(|error| log(format_args!("the HTTP API is off: {error:#}")))
+        .ok()
+        .map(|at| at.to_string())
 }
 
 pub fn address() -> Option<String> {
@@ -111,7 +114,9 @@ pub fn stop(home: &Home) -> Result<()> {
     let path = Choice::path(home);
     match fs::remove_file(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed.with_context(|| format!("off only until a restart: cannot delete {}", path.display())),
+        removed => {
+            removed.with_context(|| format!("off only until a restart: cannot delete {}", path.display()))
+        }
     }
 }
 
@@ -125,7 +130,8 @@ fn serve(
 ) -> Result<SocketAddr> {
     let mut current = Server::current();
     let site = |bound: SocketAddr| Arc::new(Site::new(given, bound.ip(), settings.public_url.as_deref()));
-    let is_wanted = |at: SocketAddr| found.iter().any(|it| it.ip() == at.ip() && [0, at.port()].contains(&it.port()));
+    let is_wanted =
+        |at: SocketAddr| found.iter().any(|it| it.ip() == at.ip() && [0, at.port()].contains(&it.port()));
     let listener = match current.as_ref().filter(|server| is_wanted(server.bound)) {
         Some(server) if server.site == site(server.bound) => return Ok(server.bound),
         Some(server) => server.listener.clone(),

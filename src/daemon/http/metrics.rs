@@ -18,6 +18,9 @@ use crate::protocol::api::{DaemonInfo, Request};
 use crate::store::Store;
 use crate::store::timeline::Count;
 
+/// Stands for every kind that a user has described, of which there may be any number.
+const OTHER_KIND: &str = "other";
+
 /// The events since the API began to listen. Each scrape adds the new ones, because a count of the
 /// whole log would fall when old events are pruned.
 pub struct Tally {
@@ -70,9 +73,11 @@ impl Exposition {
 
     fn agents(&mut self, agents: &[AgentView]) {
         let count = |holds: &dyn Fn(&AgentView) -> bool| agents.iter().filter(|agent| holds(agent)).count();
-        let pairs = Kind::ALL.iter().flat_map(|kind| Phase::ALL.iter().map(move |phase| (*kind, *phase)));
+        let kinds = Kind::ALL.iter().map(Kind::word).chain([OTHER_KIND]);
+        let pairs = kinds.flat_map(|kind| Phase::ALL.iter().map(move |phase| (kind, *phase)));
         let by_phase = pairs.map(|(kind, phase)| {
-            (format!(r#"{{kind="{kind}",phase="{phase}"}}"#), count(&|it| it.kind == kind && it.phase == phase))
+            let labels = format!(r#"{{kind="{kind}",phase="{phase}"}}"#);
+            (labels, count(&|it| it.phase == phase && kind_label(it.kind) == kind))
         });
         self.family("agents", "Agents, by kind and phase.", by_phase);
         let troubled = by("trouble", Trouble::ALL, |trouble| count(&|it| it.trouble == Some(trouble)));
@@ -82,8 +87,13 @@ impl Exposition {
         let memory: u64 = agents.iter().filter_map(|agent| agent.memory).sum();
         self.single("agents_memory_bytes", "Memory of all agents' processes, as last measured.", memory);
         let waiting = agents.iter().filter(|agent| agent.phase == Phase::NeedsYou);
-        let longest = waiting.map(|agent| Timestamp::now().duration_since(agent.since).as_secs()).fold(0, i64::max);
-        self.single("longest_wait_seconds", "The longest that an agent now needing a person has waited.", longest);
+        let longest =
+            waiting.map(|agent| Timestamp::now().duration_since(agent.since).as_secs()).fold(0, i64::max);
+        self.single(
+            "longest_wait_seconds",
+            "The longest that an agent now needing a person has waited.",
+            longest,
+        );
     }
 
     fn counters(&mut self, tally: &Tally) {
@@ -100,8 +110,16 @@ impl Exposition {
         self.family("troubles_total", "Troubles found.", troubles);
         let remedies = by("remedy", Remedy::ALL, |it| tally.of("remedy", it.word()));
         self.family("remedies_total", "Remedies applied.", remedies);
-        self.family("alerts_total", "Alerts raised.", by("topic", Topic::ALL, |it| tally.of("alert", it.word())));
+        self.family(
+            "alerts_total",
+            "Alerts raised.",
+            by("topic", Topic::ALL, |it| tally.of("alert", it.word())),
+        );
     }
+}
+
+fn kind_label(kind: Kind) -> &'static str {
+    Kind::ALL.iter().find(|known| **known == kind).map_or(OTHER_KIND, Kind::word)
 }
 
 fn by<W: Copy + Display, V>(label: &str, words: &[W], value: impl Fn(W) -> V) -> Vec<(String, V)> {
@@ -126,7 +144,8 @@ pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Failur
         out.agents(&agents);
         let running = subagents.iter().filter(|it| it.state == SubagentState::Running).count();
         out.single("subagents_running", "Subagents that have not ended.", running);
-        let (holders, waiters) = (slots.iter().flat_map(|it| &it.holders), slots.iter().flat_map(|it| &it.waiting));
+        let (holders, waiters) =
+            (slots.iter().flat_map(|it| &it.holders), slots.iter().flat_map(|it| &it.waiting));
         out.single("slot_holders", "Holders of all slots.", holders.count());
         out.single("slot_waiters", "Commands waiting for any slot.", waiters.count());
         out.single("orphans_watched", "Orphans that are reaped if they stay so.", daemon.sweep.watching);
