@@ -1,25 +1,19 @@
-//! The command line's grammar. These doc comments are the help text.
+//! The command line's grammar. These doc comments are the help text, to which `help` adds examples.
 
 use std::ffi::OsString;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::model::units::parse_length;
 use crate::model::{Kind, Name, Phase};
-
-const EXAMPLES: &str = "\
-Examples:
-  sheepdog demo                                  See it handle a crash, a freeze, a stall and a leak
-  sheepdog run -- claude                         Supervise Claude Code in this terminal
-  sheepdog start api --prompt 'Fix it' -- claude Supervise it in the background
-  sheepdog ls                                    See what each agent is doing";
+use crate::service::Manager;
 
 /// Keeps AI coding agents working while nobody watches.
 #[derive(Parser)]
-#[command(name = "sheepdog", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(name = "sheepdog", version, max_term_width = 110)]
 pub struct Arguments {
     /// Print results, and errors, as JSON
     #[arg(long, global = true, display_order = 100)]
@@ -236,6 +230,34 @@ pub enum Command {
     #[command(subcommand)]
     Daemon(Daemon),
 
+    /// Write a commented sheepdog.toml here; never replaces one
+    Init,
+    /// Have systemd or launchd start the daemon
+    #[command(subcommand)]
+    Service(Service),
+    /// Print a shell's completions, which know your agents' names
+    Completion {
+        #[arg(value_parser = super::setup::completion::SHELLS)]
+        shell: String,
+    },
+    /// Print the manual page, or write one for every command
+    Man {
+        /// The directory to write them in
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// Print a JSON Schema for a settings file
+    Schema {
+        #[arg(default_value = "project")]
+        file: SettingsFile,
+    },
+    /// Remove the hooks and the service, and stop the daemon; exits 3 while agents run
+    Uninstall {
+        /// Also delete the store, logs and evidence
+        #[arg(long)]
+        purge: bool,
+    },
+
     #[command(flatten)]
     Internal(Internal),
 }
@@ -267,7 +289,8 @@ pub enum Internal {
 
 #[derive(Args)]
 pub struct Options {
-    /// Which CLI it is: claude or generic [default: from the command's name]
+    /// Which CLI it is: claude, codex, gemini, opencode, generic or one of your own [default: from the
+    /// command's name]
     #[arg(long)]
     pub kind: Option<Kind>,
     /// The directory to run it in [default: this one]
@@ -362,13 +385,45 @@ pub enum Daemon {
     Run {
         #[arg(long, hide = true)]
         on_demand: bool,
+        #[arg(long, hide = true, conflicts_with = "on_demand")]
+        service: bool,
     },
     /// Start it in the background
     Start,
     /// Stop it, and leave the agents running
-    Stop,
+    Stop {
+        #[arg(long, hide = true)]
+        service: bool,
+    },
     /// Say whether it is running, without starting it; exits 3 if not
     Status,
     /// Print the token for the HTTP API
     Token,
+}
+
+#[derive(Subcommand)]
+pub enum Service {
+    /// Write a user unit or launchd agent, and move the daemon into it; agents keep running
+    Install {
+        /// Print the file, and change nothing
+        #[arg(long)]
+        print: bool,
+        /// Whose file to print: systemd or launchd [default: this system's]
+        #[arg(long)]
+        manager: Option<Manager>,
+    },
+    /// Take it out again; agents keep running
+    Remove {
+        /// Print the path of the file, and change nothing
+        #[arg(long)]
+        print: bool,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum SettingsFile {
+    /// sheepdog.toml
+    Project,
+    /// config.toml
+    Config,
 }

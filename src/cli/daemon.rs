@@ -1,5 +1,6 @@
 //! `daemon run`, `start`, `stop`, `status` and `token`.
 
+use std::fs::File;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result};
@@ -9,18 +10,31 @@ use super::args::Daemon;
 use super::{Context, NO};
 use crate::client::{Connection, PATIENCE};
 pub use crate::guard::stop;
-use crate::protocol::api::{DaemonInfo, Request};
+use crate::home::Home;
+use crate::protocol::api::{Code, DaemonInfo, Request};
+use crate::service::{Service, container};
+use crate::sys::spawn;
 
 pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
     match verb {
-        Daemon::Run { on_demand } => crate::daemon::run(cx.home.clone(), on_demand)?,
+        Daemon::Run { .. } if container::is_process_one() => return container::serve(&cx.home),
+        Daemon::Run { service: true, .. } => run_as_service(&cx.home)?,
+        Daemon::Run { on_demand: true, .. } if start_service(cx) => return Ok(NO),
+        Daemon::Run { on_demand, .. } => crate::daemon::run(cx.home.clone(), on_demand)?,
         Daemon::Start => {
             let info: DaemonInfo = cx.daemon.ask(&Request::Ping)?;
             cx.out.note(format_args!("the daemon is running (pid {})", info.pid));
             cx.out.show(&info, |_| String::new())?;
         }
-        Daemon::Stop => {
+        // systemd also runs this after a daemon has stopped by itself, when the next may be starting.
+        Daemon::Stop { service: true } if std::env::var_os("MAINPID").is_none() => {}
+        Daemon::Stop { service: true } => stop(&cx.home)?,
+        Daemon::Stop { service: false } => {
             stop(&cx.home)?;
+            // A daemon that had to be killed looks to its manager like one to restart.
+            if let Some(service) = Service::installed(&cx.home) {
+                let _ = service.stop();
+            }
             cx.out.note("the daemon is stopped; agents keep running, unsupervised until your next command");
         }
         Daemon::Status => return status(cx),
@@ -31,6 +45,30 @@ pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
         }
     }
     Ok(0)
+}
+
+/// Takes over from any daemon that was started without the manager.
+fn run_as_service(home: &Home) -> Result<()> {
+    home.prepare()?;
+    if let Ok(log) = File::options().create(true).append(true).open(home.daemon_log()) {
+        spawn::redirect_stderr(&log)?;
+    }
+    match crate::daemon::run(home.clone(), false) {
+        Err(error) if super::code_of(&error) == Code::Running => stop(home)?,
+        ended => return ended,
+    }
+    crate::daemon::run(home.clone(), false)
+}
+
+/// True if the home has a service, and that now runs a daemon. A broken one must not leave agents without.
+fn start_service(cx: &Context) -> bool {
+    let service = Service::installed(&cx.home).filter(|_| !cx.home.stop_marker().exists());
+    service.is_some_and(|service| {
+        let started = service.start(&cx.home);
+        started
+            .inspect_err(|error| cx.out.note(format_args!("starting without the service: {error:#}")))
+            .is_ok()
+    })
 }
 
 fn status(cx: &Context) -> Result<u8> {

@@ -9,6 +9,7 @@ mod demo;
 mod diagnose;
 mod doctor;
 mod explain;
+mod help;
 mod hooks;
 mod internal;
 mod launch;
@@ -19,6 +20,7 @@ mod print;
 mod project;
 mod replay;
 mod report;
+mod setup;
 mod slot;
 mod top;
 mod web;
@@ -26,14 +28,16 @@ mod web;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::FromArgMatches;
 
 use self::args::{Arguments, Command, Slot};
+pub use self::help::grammar;
 use self::print::Out;
 use crate::client::Client;
 use crate::home::Home;
 use crate::model::{AgentView, Name};
 use crate::protocol::api::{Code, Refusal};
+use crate::service::container;
 
 /// The exit code of a plain "no": not running, stuck, in cooldown, unsafe to type.
 const NO: u8 = 3;
@@ -59,11 +63,13 @@ pub fn main() -> ExitCode {
         slot::gate();
         return ExitCode::SUCCESS;
     }
+    setup::completion::answer_shell();
     let verbs: Vec<_> = std::env::args_os().skip(1).filter(|word| word != "--json").take(2).collect();
     let runs_a_command = verbs.first().is_some_and(|verb| verb == "run")
         || verbs == ["slot", "run"]
         || verbs == ["slot", "hold"];
-    let (out, result) = match Arguments::try_parse() {
+    let parsed = grammar().try_get_matches().and_then(|matches| Arguments::from_arg_matches(&matches));
+    let (out, result) = match parsed {
         Ok(Arguments { json, command }) => (Out { json }, dispatch(command, Out { json })),
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) if std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") => (
@@ -108,6 +114,9 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
     let cx = &mut Context { daemon: Client::new(home.clone()), home, out };
     match command {
         Command::Demo => demo::demo(out),
+        Command::Run { name, command, .. } if container::is_process_one() => {
+            setup::container::run(cx, name, &command)
+        }
         Command::Run { name, options, command } => launch::run(cx, name, &options, command),
         Command::Start { name, options, owner, command } => launch::start(cx, name, &options, owner, command),
         Command::Up(up) => project::up(cx, &up),
@@ -153,6 +162,13 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Doctor { fix } => doctor::doctor(cx, fix),
         Command::Hooks(verb) => hooks::hooks(cx, verb),
         Command::Daemon(verb) => daemon::daemon(cx, verb),
+
+        Command::Init => setup::init::init(cx),
+        Command::Service(verb) => setup::service::service(cx, verb),
+        Command::Completion { shell } => setup::completion::completion(&shell),
+        Command::Man { out } => setup::man::man(cx, out.as_deref()),
+        Command::Schema { file } => setup::schema::schema(cx, file),
+        Command::Uninstall { purge } => setup::uninstall::uninstall(cx, purge),
         Command::Internal(process) => internal::run(cx, process),
         Command::Hook { .. } | Command::Slot(Slot::Gate) => {
             Err(Code::Usage.because("a hook takes no options before its name").into())

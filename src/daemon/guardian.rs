@@ -8,7 +8,7 @@ use crate::home::Home;
 use crate::model::Identity;
 use crate::sys::process::{self, Signal};
 use crate::sys::{self, spawn};
-use crate::{client, guard};
+use crate::{client, guard, service};
 
 const FIRST_DELAY: Duration = Duration::from_millis(50);
 const LONGEST_DELAY: Duration = Duration::from_secs(15);
@@ -33,7 +33,9 @@ impl Drop for Post {
     }
 }
 
+/// Begins once the daemon takes connections.
 pub(super) async fn keep_guard(home: Home) {
+    service::announce_ready();
     let (mut post, mut delay) =
         (Post { lock: File::open(home.daemon_lock()).ok(), home, guard: None }, FIRST_DELAY);
     // The guard leaves when the home is deleted, so the daemon needs no timer of its own to notice.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -101,6 +101,10 @@ pub fn executable_of(pid: u32) -> io::Result<fs::Metadata> {
 pub fn is_same_file(one: &fs::File, other: &fs::File) -> bool {
     let id = |file: &fs::File| file.metadata().ok().map(|file| (file.dev(), file.ino()));
     id(one) == id(other)
+}
+
+pub fn is_socket(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket())
 }
 
 /// A file with no name that needs no disk.

@@ -13,12 +13,20 @@ pub mod terminal;
 
 pub use files::{
     Privacy, Space, create_private_dir, executable_of, file_id, find_program, free_space, holds_lock, is_at,
-    is_same_file, is_writable, make_private, memory_file, privacy, reserve_to_owner, set_nonblocking,
+    is_same_file, is_socket, is_writable, make_private, memory_file, privacy, reserve_to_owner,
+    set_nonblocking,
 };
 pub use rustix::event::{PollFd, PollFlags};
 
 use std::io;
 use std::time::Duration;
+
+/// Whether a user's services are launchd's to start, and not systemd's.
+pub const HAS_LAUNCHD: bool = false;
+
+pub fn user_id() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
 
 /// Waits until one of `fds` is ready, `timeout` passes or a signal arrives.
 pub fn poll(fds: &mut [PollFd], timeout: Option<Duration>) -> io::Result<()> {

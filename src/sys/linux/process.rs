@@ -38,9 +38,15 @@ pub enum Lookup {
     Hidden,
 }
 
+/// Where sheepdog is process 1, each start of the container is a boot: no process outlives the last.
 pub fn boot_id() -> &'static str {
-    static BOOT: LazyLock<String> =
-        LazyLock::new(|| procfs::sys::kernel::random::boot_id().unwrap_or_default());
+    static BOOT: LazyLock<String> = LazyLock::new(|| {
+        let machine = procfs::sys::kernel::random::boot_id().unwrap_or_default();
+        match Stat::from_file("/proc/1/stat") {
+            Ok(first) if first.comm == "sheepdog" => format!("{machine}-{}", first.starttime),
+            _ => machine,
+        }
+    });
     &BOOT
 }
 

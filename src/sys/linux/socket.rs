@@ -1,6 +1,9 @@
 //! Local sockets, at paths of any length.
 
+use std::ffi::OsStr;
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -45,6 +48,17 @@ pub fn connect(path: &Path) -> io::Result<Stream> {
     let address = Address::of(path)?;
     rustix::net::connect(&socket, &SocketAddrUnix::new(&address.path)?)?;
     Ok(socket.into())
+}
+
+/// Sends to a path, or to an abstract name if the address begins with `@`. It never waits.
+pub fn send_datagram(address: &OsStr, message: &[u8]) -> io::Result<()> {
+    let address = match address.as_encoded_bytes().strip_prefix(b"@") {
+        Some(name) => SocketAddr::from_abstract_name(name)?,
+        None => SocketAddr::from_pathname(address)?,
+    };
+    let socket = Datagram::unbound()?;
+    socket.set_nonblocking(true)?;
+    socket.send_to_addr(message, &address).map(drop)
 }
 
 /// Whether a failure to connect means that nobody is listening.

@@ -131,3 +131,8 @@ impl FileLimit {
 pub fn close_stdout() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stdout(fs::File::options().write(true).open("/dev/null")?)?)
 }
+
+/// Sends all that this process writes to stderr to a file from now on.
+pub fn redirect_stderr(file: &fs::File) -> io::Result<()> {
+    Ok(rustix::stdio::dup2_stderr(file)?)
+}

@@ -1,0 +1,43 @@
+//! `init`: a first `sheepdog.toml`.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Context as _, Result, bail};
+use serde_json::json;
+
+use crate::cli::Context;
+use crate::model::Kind;
+use crate::sys;
+
+const TEMPLATE: &str = include_str!("sheepdog.toml");
+
+/// For a machine with no agent CLI, so that `up` works all the same.
+const PLACEHOLDER: &str = r#"["sh", "-c", "echo 'Put your agent in sheepdog.toml'; sleep 600"]"#;
+
+pub fn init(cx: &Context) -> Result<u8> {
+    let dir = env::current_dir().context("cannot read the current directory")?;
+    let (path, cli) = (dir.join("sheepdog.toml"), installed_cli(&dir));
+    let command = cli.map_or(PLACEHOLDER.into(), |cli| format!(r#"["{cli}"]"#));
+    let cannot_write = || format!("cannot write {}", path.display());
+    let mut file = match fs::File::create_new(&path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            bail!("there is a {} already, and it is left as it is", path.display())
+        }
+        created => created.with_context(cannot_write)?,
+    };
+    file.write_all(TEMPLATE.replace(r#"["claude"]"#, &command).as_bytes())
+        .inspect_err(|_| _ = fs::remove_file(&path))
+        .with_context(cannot_write)?;
+    let agent = cli.map_or("a placeholder, since no agent CLI is on the PATH".into(), |cli| cli.to_string());
+    cx.out.note(format_args!("wrote {} with {agent}; edit it, then run `sheepdog up`", path.display()));
+    cx.out.show(&json!({"file": path.to_string_lossy()}), |_| String::new())?;
+    Ok(0)
+}
+
+fn installed_cli(dir: &Path) -> Option<Kind> {
+    let search_path = env::var_os("PATH");
+    let mut clis = Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Generic);
+    clis.find(|kind| sys::find_program(kind.word(), search_path.as_deref(), dir).is_ok())
+}

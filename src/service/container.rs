@@ -1,0 +1,139 @@
+//! Being a container's process 1.
+//!
+//! That process inherits every orphan, gets only the signals that it asks for, and takes all the others
+//! with it when it exits. So it does nothing else: the command itself runs as its child.
+
+use std::ffi::{OsStr, OsString};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use crate::client::Client;
+use crate::home::Home;
+use crate::lock::Lock;
+use crate::model::{AgentView, Identity, Name, Settings};
+use crate::protocol::api::{Request, Stopper};
+use crate::sys::process::{self, Change, Process, Signal};
+use crate::sys::signals::Signals;
+use crate::sys::{self, PollFd, PollFlags, spawn};
+use crate::{daemon, guard};
+
+/// These end the container.
+const ENDING: [Signal; 2] = [Signal::TERM, Signal::INT];
+
+/// These mean nothing to sheepdog, and so are meant for the command.
+const FOR_THE_COMMAND: [Signal; 3] = [Signal::QUIT, Signal::USR1, Signal::USR2];
+
+pub fn is_process_one() -> bool {
+    std::process::id() == 1
+}
+
+/// `run`, whose `arguments` call its agent `name`. Returns the command's code.
+pub fn run(home: &Home, name: &Name, arguments: &[OsString]) -> Result<u8> {
+    let (mut init, began) = (Init::new()?, Timestamp::now());
+    // The home may hold an agent of that name from an earlier container.
+    let agent = || {
+        let known = daemon::stored_views(home, true).unwrap_or_default();
+        known.into_iter().find(|agent| agent.name == *name && agent.since >= began)
+    };
+    let is_going = || agent().is_some_and(|agent| !agent.phase.is_final());
+    let forward = |signal, child: &Identity| match FOR_THE_COMMAND.contains(&signal) {
+        true => live_run(home, name).iter().for_each(|run| _ = process::signal(run, signal)),
+        false => _ = process::signal(child, signal),
+    };
+    let own_code = init.attend(arguments, forward)?;
+    let has_detached = !init.is_ending && is_going();
+    if has_detached {
+        init.attend(&["wait", "--until", "done,failed,stopped", "--", name.as_str()], forward)?;
+    }
+    if init.is_ending && is_going() {
+        let stop = Request::Stop { name: name.clone(), by: Stopper::Run };
+        Client::new(home.clone()).wait_for::<AgentView>(&stop, None)?;
+    }
+    // `run` answers a signal with that signal's code, but a container is judged by how its command ended.
+    let code = (init.is_ending || has_detached).then(agent).flatten().and_then(|agent| agent.exit_code);
+    let _ = guard::stop(home);
+    Ok(code.map_or(own_code, |code| code as u8))
+}
+
+/// `daemon run`. It outlasts any one daemon, and goes when nothing is left or it is told to.
+pub fn serve(home: &Home) -> Result<u8> {
+    let mut init = Init::new()?;
+    let (first, mut code) = (init.start(&["daemon", "run"])?, 0);
+    while !init.is_ending && process::has_children() {
+        init.next(None)?;
+        code = reap(&first).unwrap_or(code);
+    }
+    if !init.is_ending {
+        // One that a signal ended has been replaced, so its code is not the last word.
+        return Ok(if code > 128 { 0 } else { code });
+    }
+    // The daemon goes first. Having seen no agent end, the next container's brings them all back.
+    let _ = process::signal(&first, Signal::TERM);
+    guard::stop(home)?;
+    let runs: Vec<_> = home.agent_names().iter().filter_map(|name| live_run(home, name)).collect();
+    runs.iter().for_each(|run| _ = process::signal(run, Signal::TERM));
+    let deadline = Instant::now() + Settings::default().stop_timeout;
+    while runs.iter().any(|run| Process::find(run).is_some()) && Instant::now() < deadline {
+        init.next(Some(Duration::from_millis(20)))?;
+        reap(&first);
+    }
+    Ok(0)
+}
+
+struct Init {
+    signals: Signals,
+    is_ending: bool,
+}
+
+impl Init {
+    fn new() -> Result<Self> {
+        process::own_identity().context("process 1 needs /proc to be mounted")?;
+        let caught = [&ENDING[..], &FOR_THE_COMMAND, &[Signal::HUP, Signal::CHILD]].concat();
+        Ok(Self { signals: Signals::catch(&caught)?, is_ending: false })
+    }
+
+    fn start(&self, arguments: &[impl AsRef<OsStr>]) -> Result<Identity> {
+        let child =
+            spawn::this_program().args(arguments).spawn().context("process 1 cannot start a child")?;
+        Ok(process::child_identity(child.id()))
+    }
+
+    /// Runs sheepdog with `arguments`, gives `forward` each signal meanwhile, and returns the exit code.
+    fn attend(&mut self, arguments: &[impl AsRef<OsStr>], forward: impl Fn(Signal, &Identity)) -> Result<u8> {
+        let child = self.start(arguments)?;
+        loop {
+            self.next(None)?.into_iter().for_each(|signal| forward(signal, &child));
+            if let Some(code) = reap(&child) {
+                return Ok(code);
+            }
+        }
+    }
+
+    /// Waits for a child to change, or for signals, which it returns.
+    fn next(&mut self, timeout: Option<Duration>) -> Result<Vec<Signal>> {
+        sys::poll(&mut [PollFd::new(&self.signals, PollFlags::IN)], timeout)?;
+        let mut signals = self.signals.take();
+        signals.retain(|signal| *signal != Signal::CHILD);
+        self.is_ending |= signals.iter().any(|signal| ENDING.contains(signal));
+        Ok(signals)
+    }
+}
+
+/// Collects every child that has exited, and returns the code of `awaited` if it is among them.
+fn reap(awaited: &Identity) -> Option<u8> {
+    let mut code = None;
+    while let Some((pid, change)) = process::next_change() {
+        if let Change::Exited(exit) = change
+            && pid == awaited.pid
+        {
+            code = exit.shell_code().map(|code| code as u8);
+        }
+    }
+    code
+}
+
+fn live_run(home: &Home, name: &Name) -> Option<Identity> {
+    Lock::read(&home.agent(name).running_lock()).map(|lock| lock.process)
+}

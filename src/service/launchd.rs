@@ -1,0 +1,69 @@
+//! A launchd agent.
+
+use super::manager::{Order, Verb};
+use super::{Launch, MARK};
+use crate::sys;
+
+pub fn property_list(label: &str, Launch { program, variables }: &Launch) -> String {
+    let program = escaped(program);
+    let environment: String = variables
+        .iter()
+        .map(|(key, value)| format!("    <key>{key}</key>\n    <string>{}</string>\n", escaped(value)))
+        .collect();
+    format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">
+<!-- {MARK}, which replaces it. -->
+<plist version="1.0">
+<dict>
+  <key>Label</key>
+  <string>{label}</string>
+  <key>ProgramArguments</key>
+  <array>
+    <string>{program}</string>
+    <string>daemon</string>
+    <string>run</string>
+    <string>--service</string>
+  </array>
+  <key>EnvironmentVariables</key>
+  <dict>
+{environment}  </dict>
+  <key>RunAtLoad</key>
+  <true/>
+  <!-- Again after a crash, but not after `sheepdog daemon stop`. -->
+  <key>KeepAlive</key>
+  <dict>
+    <key>SuccessfulExit</key>
+    <false/>
+  </dict>
+  <key>ThrottleInterval</key>
+  <integer>1</integer>
+  <!-- Agents outlive the daemon. -->
+  <key>AbandonProcessGroup</key>
+  <true/>
+  <!-- Any other type is throttled, and the agents with it. -->
+  <key>ProcessType</key>
+  <string>Interactive</string>
+</dict>
+</plist>
+"#
+    )
+}
+
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+pub fn orders(verb: Verb, label: &str, file: &str) -> Vec<Order> {
+    let order = |words: &[&str]| Order::new(&[&["launchctl"], words].concat());
+    let domain = format!("gui/{}", sys::user_id());
+    let job = format!("{domain}/{label}");
+    match verb {
+        Verb::Greet => vec![order(&["print", &domain])],
+        Verb::Install => vec![order(&["bootout", &job]).or_not(), order(&["bootstrap", &domain, file])],
+        Verb::Start => vec![order(&["kickstart", &job])],
+        Verb::Stop => vec![order(&["kill", "TERM", &job]).or_not()],
+        Verb::Disable => vec![order(&["bootout", &job])],
+        Verb::Forget => Vec::new(),
+    }
+}

@@ -1,0 +1,81 @@
+//! A systemd user unit.
+
+use std::path::Path;
+
+use super::manager::{Order, Verb};
+use super::{Launch, MARK};
+
+pub fn unit(Launch { program, variables }: &Launch) -> String {
+    let sheepdog = invocation(program);
+    let environment: String = variables
+        .iter()
+        .map(|(key, value)| format!("Environment={}\n", quoted(&format!("{key}={value}"))))
+        .collect();
+    format!(
+        "\
+# {MARK}, which replaces it. Make changes with `systemctl --user edit`.
+# The daemon writes to daemon.log in its home, not to the journal.
+
+[Unit]
+Description=sheepdog, which keeps AI coding agents working
+StartLimitIntervalSec=60
+StartLimitBurst=30
+
+[Service]
+Type=notify
+ExecStart={sheepdog} daemon run --service
+ExecStop={sheepdog} daemon stop --service
+Restart=on-failure
+RestartSec=500ms
+{environment}\
+# Agents are in this unit too, and outlive its daemon.
+KillMode=process
+# One process that is killed for memory is no reason to stop the rest.
+OOMPolicy=continue
+# Each run gets a control group of its own, which is then all that systemd-oomd kills.
+Delegate=yes
+# The usual limit is meant for one program, and would be shared by every agent.
+TasksMax=infinity
+
+[Install]
+WantedBy=default.target
+"
+    )
+}
+
+/// The start of a command line that runs `program`.
+fn invocation(program: &str) -> String {
+    match program.contains(['\'', '"', '\\']) {
+        // systemd refuses these in a program's path, but not in an argument.
+        true => format!(r#"/bin/sh -c 'exec "$$0" "$$@"' {}"#, quoted(&program.replace('$', "$$"))),
+        // `$` is plain in the path yet special in the first argument, so `@` gives the two apart.
+        false => format!("{} sheepdog", quoted(&format!("@{program}"))),
+    }
+}
+
+fn quoted(word: &str) -> String {
+    format!("\"{}\"", word.replace('\\', r"\\").replace('"', r#"\""#).replace('%', "%%"))
+}
+
+pub fn orders(verb: Verb, unit: &str, file: &str) -> Vec<Order> {
+    let order = |words: &[&str]| Order::new(&[&["systemctl", "--user"], words].concat());
+    match verb {
+        Verb::Greet => vec![order(&["show", "--property=Version"])],
+        Verb::Install => vec![
+            // By its path, in case the manager was started with another XDG_CONFIG_HOME.
+            order(&["enable", file]),
+            order(&["daemon-reload"]),
+            order(&["reset-failed", unit]).or_not(),
+            order(&["restart", unit]),
+        ],
+        Verb::Start => vec![order(&["start", unit])],
+        Verb::Stop => vec![order(&["stop", unit])],
+        Verb::Disable => vec![order(&["stop", unit]).or_not(), order(&["disable", unit])],
+        Verb::Forget => vec![order(&["daemon-reload"]), order(&["reset-failed", unit]).or_not()],
+    }
+}
+
+/// Whether the user's manager runs from boot to shutdown. When that cannot be told, it does not.
+pub fn lingers() -> bool {
+    std::env::var_os("USER").is_some_and(|user| Path::new("/var/lib/systemd/linger").join(user).is_file())
+}
