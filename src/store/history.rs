@@ -9,7 +9,7 @@ use crate::model::Event;
 impl Store {
     /// Passes on, one at a time and in order, every event from `since` on, and the few from before
     /// that say how things stood then: troubles, incidents, and each agent's last phase.
-    pub fn history(&self, since: Timestamp, mut take: impl FnMut(&Event)) -> Result<()> {
+    pub fn each_since(&self, since: Timestamp, mut take: impl FnMut(&Event)) -> Result<()> {
         let mut query = self.connection.prepare(&format!(
             "SELECT {COLUMNS} FROM events
              WHERE time >= ?1

@@ -37,7 +37,7 @@ pub fn report(cx: &mut Context, Options { names, since, markdown }: Options) -> 
     let until = Timestamp::from_millisecond(Timestamp::now().as_millisecond())?;
     let (since, path) = (until - since, cx.home.store());
     let mut fold = Fold::new(since, until);
-    let read = Store::open_to_read(&path)?.history(since, |event| fold.take(event));
+    let read = Store::open_to_read(&path)?.each_since(since, |event| fold.take(event));
     read.with_context(|| format!("cannot read {}; see `sheepdog doctor`", path.display()))?;
     let report = fold.finish(&agents, &names);
     if let Some(unknown) = names.iter().find(|name| report.agents.iter().all(|agent| agent.name != **name)) {
