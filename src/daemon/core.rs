@@ -16,7 +16,7 @@ use super::{Handle, Input, log};
 use crate::alerts::Outbox;
 use crate::config::{Config, DaemonSettings};
 use crate::home::Home;
-use crate::model::{Identity, Name};
+use crate::model::{Identity, Name, Topic};
 use crate::policy::{self, Action, Agent, HouseRules, Now, Observation, Ruling, Slots};
 use crate::protocol::api::Request;
 use crate::protocol::keeper::Report;
@@ -161,7 +161,7 @@ impl Core {
             subagent_stale,
             orphan_age,
             first_sweep: self.first_sweep(),
-            tells_of_finishing: false,
+            tells_of_finishing: self.config.alerts.iter().any(|it| it.on.contains(&Topic::Finished)),
         };
         let Some(Entry { record, deadline, .. }) = self.agents.get_mut(name) else { return false };
         record.agent.set_house_rules(house);

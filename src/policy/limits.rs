@@ -107,6 +107,7 @@ impl Run {
     pub fn mind_limit(&mut self, step: &mut Step) {
         let failure = self.failure(step.life).filter(|failure| failure.kind == FailureKind::Limit);
         match failure.cloned() {
+            Some(_) if self.is_exiting_on_error(step.life) => {}
             // A try that is under way has not failed yet.
             Some(_) if !self.typing.is_done() || !self.choosing.is_done() => {}
             Some(failure) if self.ladder.pending.is_none() => {

@@ -160,6 +160,11 @@ impl Run {
         self.reading.failure.as_ref().filter(|failure| is_waiting && failure.kind == FailureKind::Limit)
     }
 
+    /// What follows a headless run's error is decided once it has exited, unless it awaits more input.
+    pub fn is_exiting_on_error(&self, life: &Life) -> bool {
+        life.traits.headless && self.work.failure.is_some() && !self.vitals.takes_input
+    }
+
     /// The phase and the reason for it, or nothing while the one that is shown should stand.
     pub fn phase(&self, life: &Life) -> Option<(Phase, &'static str)> {
         let work = &self.work;
@@ -177,6 +182,7 @@ impl Run {
             // The last reading was not stored, so nothing can be concluded until the next.
             () if !self.is_seen && life.phase != Phase::Stopped => return None,
             () if self.vitals.notified.stopping => (Phase::Stopping, "it has said that it is stopping"),
+            () if self.is_exiting_on_error(life) => (Phase::Stopping, "its task has ended on an error"),
             () if self.limit_in_turn().is_some() => limited("its screen shows it waiting at a usage limit"),
             () if let Some((_, source)) = self.question() => (Phase::NeedsYou, source),
             () if !work.started => (Phase::Starting, "it has not shown that it is ready"),

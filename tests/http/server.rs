@@ -34,13 +34,6 @@ impl Server {
         self.address = self.sandbox.json(&["daemon", "status"])["listen"].as_str().unwrap().to_owned();
     }
 
-    /// Starts a stand-in for Claude Code on a script.
-    pub fn start_stand_in(&self, name: &str, script: &str) {
-        self.sandbox.ok(&[
-            "start", name, "--kind", "claude", "--prompt", script, "--", SHEEPDOG, "stand-in", "claude",
-        ]);
-    }
-
     /// Starts an agent that only waits, and returns its run's token.
     pub fn start_agent(&self, name: &str) -> String {
         let script = format!("echo \"$SHEEPDOG_TOKEN\" > {name}.token; echo ready; exec sleep 600");

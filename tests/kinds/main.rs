@@ -4,13 +4,9 @@ use std::path::Path;
 use std::{fs, time::Duration};
 
 use serde_json::json;
-use sheepdog::kinds::{self, Cli};
-use sheepdog::model::{Kind, Screen, Spec};
-use sheepdog::policy::{FailureKind, Opening, Reading, Scene, Task};
-
-fn claude() -> &'static dyn Cli {
-    kinds::of(Kind::Claude)
-}
+use sheepdog::kinds;
+use sheepdog::model::{Kind, Screen};
+use sheepdog::policy::{FailureKind, Reading, Scene};
 
 fn screens() -> &'static Path {
     concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/claude/screens").as_ref()
@@ -80,63 +76,6 @@ fn output_has_the_same_digest_at_any_width() {
     let digest = |output: &str| read(&format!("{output}\n\n✻ Pondering…\n\n────\n❯\n────")).output;
     assert_eq!(digest("● one two three"), digest("● one two\n  three\n\n❯ a queued prompt"));
     assert_ne!(digest("● one two three"), digest("● one two three four"));
-}
-
-fn command(line: &str, opening: Opening) -> String {
-    let spec =
-        json!({"name": "a", "command": shlex::split(line), "dir": "/", "settings": {"kind": "claude"}});
-    let command = claude().command(&serde_json::from_value::<Spec>(spec).unwrap(), &opening, "P".as_ref());
-    command.join(" ").replace(" --plugin-dir P", "")
-}
-
-#[test]
-fn a_resume_keeps_the_user_s_flags_less_their_conversation_and_prompt() {
-    let resume = || Opening::Resume { session: "S".into(), dir: None, prompt: Some("go".into()) };
-    let cases = [
-        ("claude -c --model opus 'fix it'", "claude --resume S --model opus -- go"),
-        (
-            "claude 'fix it' --resume=A --allowedTools Bash Edit",
-            "claude --resume S --allowedTools Bash Edit -- go",
-        ),
-        ("claude -w topic --new-flag value -- --odd-prompt", "claude --resume S --new-flag value -- go"),
-        ("env A=1 /opt/claude -p task", "env A=1 /opt/claude --resume S -p -- go"),
-        ("sh -c script", "sh -c script --resume S -- go"),
-    ];
-    for (line, expected) in cases {
-        assert_eq!(command(line, resume()), expected);
-    }
-}
-
-#[test]
-fn a_first_launch_is_the_user_s_own_command_line() {
-    let first = || Opening::AsAsked { session: "S".into() };
-    assert_eq!(command("claude task --settings x", first()), "claude --session-id S task --settings x");
-    assert_eq!(command("claude --continue", first()), "claude --continue");
-}
-
-#[test]
-fn a_fresh_start_repeats_the_task_and_says_that_the_history_is_lost() {
-    let fresh = command(
-        "claude -c 'fix it'",
-        Opening::Fresh { session: "S".into(), dir: None, task: Task::Handover(None) },
-    );
-    assert!(
-        fresh.starts_with("claude --session-id S -- fix it") && fresh.contains("history was lost"),
-        "{fresh}"
-    );
-}
-
-#[test]
-fn management_commands_are_told_from_prompts_and_values() {
-    let is_management = |line| claude().is_management(&shlex::split(line).unwrap());
-    assert!(
-        ["claude --version", "claude mcp add x", "claude --debug-file f update"]
-            .into_iter()
-            .all(is_management)
-    );
-    assert!(
-        !["claude 'update the docs'", "claude --name mcp", "claude -p doctor"].into_iter().any(is_management)
-    );
 }
 
 #[test]

@@ -119,8 +119,8 @@ fn a_cli_that_rejects_its_command_line_is_not_restarted() {
 
 #[test]
 fn a_headless_result_stands_unless_it_is_a_transient_error() {
-    for (error, phase) in [(None, Phase::Failed), (Some("server_error"), Phase::Starting)] {
-        let mut world = World::start("claude -p task --max-budget-usd 1", &[]);
+    for (error, phase) in [(None, Phase::Failed), (Some("server_error"), Phase::Backoff)] {
+        let mut world = World::start("claude -p task", &[]);
         world.hook("UserPromptSubmit", json!({"prompt": "task"}));
         error.into_iter().for_each(|error| world.hook("StopFailure", json!({"error": error})));
         world.exit(code(1));

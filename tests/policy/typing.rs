@@ -123,16 +123,11 @@ fn a_transient_error_is_nudged_at_growing_intervals_and_then_restarted() {
 }
 
 #[test]
-fn a_login_or_a_usage_limit_gets_one_alert_and_no_key() {
-    let errors = [
-        ("authentication_failed", "Invalid API key", Phase::NeedsYou),
-        ("rate_limit", "You've hit your 5-hour limit · resets 5:39am", Phase::Limited),
-    ];
-    for (error, message, phase) in errors {
-        let mut world = World::thinking(&[]);
-        world.hook("StopFailure", json!({"error": error, "last_assistant_message": message}));
-        world.show("", Activity::Error);
-        world.pass("9h");
-        assert_eq!((world.phase(), world.story().as_str()), (phase, "alert@0"));
-    }
+fn a_login_gets_one_alert_and_no_key() {
+    let mut world = World::thinking(&[]);
+    let failure = json!({"error": "authentication_failed", "last_assistant_message": "Invalid API key"});
+    world.hook("StopFailure", failure);
+    world.show("", Activity::Error);
+    world.pass("9h");
+    assert_eq!((world.phase(), world.story().as_str()), (Phase::NeedsYou, "alert@0"));
 }

@@ -154,6 +154,6 @@ pub async fn answer(
     Named { name }: Named,
     Options(AnswerOptions { id, option }): Options<AnswerOptions>,
 ) -> Answer {
-    api.relay(Request::Answer { name: name.clone(), id, option }).await?;
+    _ = api.relay(Request::Answer { name: name.clone(), id, option }).await?;
     api.relay(Request::Status { name }).await
 }

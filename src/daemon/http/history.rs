@@ -124,7 +124,7 @@ pub async fn timeline(
     Named { name }: Named,
     Params(Window { last }): Params<Window>,
 ) -> Result<Json<Timeline>, Failure> {
-    api.relay(Request::Status { name: name.clone() }).await?;
+    _ = api.relay(Request::Status { name: name.clone() }).await?;
     api.off_thread(move |home| {
         let (store, to) = (store(home)?, Timestamp::now());
         let since =
