@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::support::{SHEEPDOG, Sandbox, eventually};
+use crate::support::{Sandbox, eventually};
 
 pub struct Server {
     pub sandbox: Sandbox,
