@@ -79,7 +79,7 @@ pub fn announce(cx: &Context, agent: &AgentView, verb: &str) -> Result<()> {
 }
 
 fn resumption(cx: &mut Context, name: Name, options: &Options, owner: Option<Identity>) -> Result<Request> {
-    let flags = flags(options)?;
+    let flags = flags(options.kind, &options.assignments)?;
     let known: Vec<Definition> = cx.daemon.ask(&Request::Definitions)?;
     let Some(Definition { mut spec, phase, .. }) = known.into_iter().find(|known| known.spec.name == name)
     else {
@@ -112,29 +112,18 @@ fn specify(
     command: Vec<String>,
     placement: Placement,
 ) -> Result<Spec> {
-    let layers = [&Config::load(&cx.home)?.defaults, &flags(options)?];
+    let layers = [&Config::load(&cx.home)?.defaults, &flags(options.kind, &options.assignments)?];
     let dir = directory(options.dir.as_deref())?;
     let hint = dir.file_name().or(Path::new(&command[0]).file_name()).unwrap_or_default().to_string_lossy();
-    Ok(Spec {
-        unnamed: name.is_none(),
-        name: name.unwrap_or_else(|| Name::resembling(&hint, u32::from_ne_bytes(sys::random()))),
-        settings: config::resolve(&command, placement, &layers),
-        prompt: options.prompt.clone(),
-        file: None,
-        env_digest: 0,
-        foreground: None,
-        owner: None,
-        watched: false,
-        command,
-        dir,
-    })
+    let (unnamed, settings) = (name.is_none(), config::resolve(&command, placement, &layers));
+    let name = name.unwrap_or_else(|| Name::resembling(&hint, u32::from_ne_bytes(sys::random())));
+    Ok(Spec { unnamed, prompt: options.prompt.clone(), ..Spec::new(name, command, dir, settings) })
 }
 
-fn flags(options: &Options) -> Result<Layer, Refusal> {
+/// The settings that `--kind` and `--set` give.
+pub fn flags(kind: Option<Kind>, assignments: &[String]) -> Result<Layer, Refusal> {
     let mut layer = Layer::default();
-    for assignment in
-        options.assignments.iter().cloned().chain(options.kind.map(|kind| format!("kind={kind}")))
-    {
+    for assignment in assignments.iter().cloned().chain(kind.map(|kind| format!("kind={kind}"))) {
         layer.add_assignment(&assignment).map_err(|error| Code::Usage.because(format!("--set: {error}")))?;
     }
     Ok(layer)

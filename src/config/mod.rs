@@ -50,6 +50,13 @@ impl Layer {
         }
     }
 
+    /// The kind that it sets, if it sets one.
+    pub fn kind(&self) -> Option<Kind> {
+        let mut settings = Settings::default();
+        self.apply_to(&mut settings);
+        self.has("kind").then_some(settings.kind)
+    }
+
     fn has(&self, key: &str) -> bool {
         self.0.iter().any(|(held, _)| held == key)
     }

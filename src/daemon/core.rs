@@ -14,10 +14,10 @@ use super::record::Entry;
 use super::waiters::Waiter;
 use super::{Handle, Input, log};
 use crate::alerts::Outbox;
-use crate::config::{Config, DaemonSettings};
+use crate::config::Config;
 use crate::home::Home;
-use crate::model::{Identity, Name, Topic};
-use crate::policy::{self, Action, Agent, HouseRules, Now, Observation, Ruling, Slots};
+use crate::model::{Identity, Name};
+use crate::policy::{self, Action, Agent, Now, Observation, Ruling, Slots};
 use crate::protocol::api::Request;
 use crate::protocol::keeper::Report;
 use crate::spool::{self, Spool};
@@ -156,13 +156,7 @@ impl Core {
 
     /// Runs the policy and queues what it asks for. False if there is no such agent.
     pub fn apply(&mut self, name: &Name, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) -> bool {
-        let DaemonSettings { subagent_stale, orphan_age, .. } = self.config.daemon;
-        let house = HouseRules {
-            subagent_stale,
-            orphan_age,
-            first_sweep: self.first_sweep(),
-            tells_of_finishing: self.config.alerts.iter().any(|it| it.on.contains(&Topic::Finished)),
-        };
+        let house = self.config.house_rules(self.first_sweep());
         let Some(Entry { record, deadline, .. }) = self.agents.get_mut(name) else { return false };
         record.agent.set_house_rules(house);
         let before = record.agent.fingerprint();

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use super::core::Core;
 use crate::kinds::{self, hearing};
 use crate::model::{Exit, Kind, Name, RunId};
-use crate::policy::{FailureKind, Observation};
+use crate::policy::Observation;
 use crate::protocol::keeper::{Glimpse, Line};
 
 impl Core {
@@ -44,9 +44,7 @@ impl Core {
 
     /// Adds when a usage limit resets. A CLI states that in its own time zone, which may not be the daemon's.
     pub fn dated(&self, name: &Name, mut observation: Observation) -> Observation {
-        let undated =
-            observation.failure_mut().filter(|it| it.kind == FailureKind::Limit && it.reset_at.is_none());
-        if let Some(failure) = undated {
+        if let Some(failure) = observation.undated_limit() {
             let variables = self.home.agent(name).read_environment().unwrap_or_default().variables();
             let named = variables.get(std::ffi::OsStr::new("TZ")).and_then(|zone| zone.to_str());
             let zone =

@@ -37,7 +37,7 @@ impl Event {
 
     /// Its type and data, if this release knows them.
     pub fn fact(&self) -> Option<Fact> {
-        serde_json::from_value(serde_json::json!({"type": self.r#type, "data": self.data})).ok()
+        Fact::of(&self.r#type, self.data.clone())
     }
 
     /// What happened, in one line for a person.
@@ -52,9 +52,20 @@ impl Event {
 #[serde(tag = "type", content = "data")]
 pub enum Fact {
     #[serde(rename = "run.started")]
-    RunStarted { pid: u32, resumed: bool },
+    RunStarted {
+        pid: u32,
+        resumed: bool,
+        #[serde(flatten)]
+        manner: Option<Manner>,
+    },
     #[serde(rename = "run.exited")]
-    RunExited { code: Option<i32>, signal: Option<i32> },
+    RunExited {
+        code: Option<i32>,
+        signal: Option<i32>,
+        /// sheepdog was ending it.
+        #[serde(default)]
+        ordered: bool,
+    },
     #[serde(rename = "hook")]
     Hook(Box<Hook>),
     #[serde(rename = "phase")]
@@ -89,6 +100,14 @@ pub enum Fact {
     Alert { on: Topic, message: String },
 }
 
+/// What sort of run it is, so that the log can be replayed without its command line.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manner {
+    pub kind: Kind,
+    pub headless: bool,
+    pub watched: bool,
+}
+
 words! {
     /// What an alert is about.
     Topic {
@@ -102,15 +121,21 @@ words! {
 }
 
 impl Fact {
+    /// An event's type and data, if this release knows them.
+    pub fn of(r#type: &str, data: Value) -> Option<Self> {
+        let tagged = [("type".to_owned(), r#type.into()), ("data".to_owned(), data)];
+        serde_json::from_value(Value::Object(tagged.into_iter().collect())).ok()
+    }
+
     pub fn describe(&self) -> String {
         let with = |head: &str, tail: Option<&String>| match tail {
             Some(tail) => format!("{head}: {tail}"),
             None => head.to_owned(),
         };
         match self {
-            Self::RunStarted { pid, resumed: true } => format!("pid {pid}, resuming its conversation"),
-            Self::RunStarted { pid, resumed: false } => format!("pid {pid}"),
-            &Self::RunExited { code, signal } => super::Exit { code, signal }.to_string(),
+            Self::RunStarted { pid, resumed: true, .. } => format!("pid {pid}, resuming its conversation"),
+            Self::RunStarted { pid, resumed: false, .. } => format!("pid {pid}"),
+            &Self::RunExited { code, signal, .. } => super::Exit { code, signal }.to_string(),
             Self::Hook(hook) => {
                 let about = [&hook.tool_name, &hook.error, &hook.prompt, &hook.reason, &hook.agent_type];
                 with(&hook.event, about.into_iter().find_map(Option::as_ref))

@@ -14,7 +14,7 @@ pub mod text;
 pub mod units;
 mod view;
 
-pub use event::{Event, Fact, Topic};
+pub use event::{Event, Fact, Manner, Topic};
 pub use hook::{BackgroundTask, Hook, HookEvent};
 pub use ids::{Name, RunId};
 pub use kind::Kind;

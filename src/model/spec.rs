@@ -38,6 +38,12 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// An agent in the background, with no prompt and no owner.
+    pub fn new(name: Name, command: Vec<String>, dir: PathBuf, settings: Settings) -> Self {
+        let (prompt, file, env_digest, foreground, owner, watched, unnamed) = Default::default();
+        Self { name, command, dir, prompt, settings, file, env_digest, foreground, owner, watched, unnamed }
+    }
+
     /// Whether the difference from `other` takes a new run to apply.
     pub fn launches_differently(&self, other: &Self) -> bool {
         let watchdog = |spec: &Self| spec.settings.probe == super::Probe::Watchdog;

@@ -280,6 +280,11 @@ impl Agent {
         matches!(&self.stage, Stage::Live(run) if run.is_up())
     }
 
+    /// Whether its hooks show a turn or a compaction under way.
+    pub fn is_engaged(&self) -> bool {
+        matches!(&self.stage, Stage::Live(run) if run.work.is_engaged())
+    }
+
     /// Whether the latest run's command has been executed.
     pub fn was_executed(&self) -> bool {
         self.life.executed

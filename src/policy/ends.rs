@@ -238,7 +238,8 @@ impl Run {
 
     pub fn exited(&mut self, end: End, step: &mut Step) {
         if self.end.is_none() {
-            step.record(Fact::RunExited { code: end.exit.code, signal: end.exit.signal });
+            let Exit { code, signal } = end.exit;
+            step.record(Fact::RunExited { code, signal, ordered: self.intent.is_some() });
             step.life.last_exit = Some(end.exit);
             self.end = Some(end);
             self.wind_down(step);

@@ -87,6 +87,11 @@ impl Agent {
         })
     }
 
+    /// Whether [`review_incidents`] has anything to weigh for it.
+    pub fn has_outage(&self) -> bool {
+        self.life.outage.is_some()
+    }
+
     /// Whether it would try its API again if it were let.
     fn can_scout(&self, now: Moment) -> bool {
         let life = &self.life;

@@ -15,7 +15,7 @@ use super::restarts::Budget;
 use super::subagents::Ledger;
 use super::tether::Tether;
 use super::{Action, Moment, Now, Traits};
-use crate::model::{Exit, Fact, Phase, Remedy, RunId, Settings, Spec, Trouble};
+use crate::model::{Exit, Fact, Manner, Phase, Remedy, RunId, Settings, Spec, Trouble};
 use crate::protocol::keeper::Command;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -156,6 +156,12 @@ impl Step<'_> {
 
     pub fn record(&mut self, fact: Fact) {
         self.actions.push(Action::Record { run: self.life.run.clone(), fact });
+    }
+
+    pub fn record_start(&mut self, pid: u32, resumed: bool) {
+        let Life { spec, traits, .. } = &*self.life;
+        let manner = Manner { kind: spec.settings.kind, headless: traits.headless, watched: spec.watched };
+        self.record(Fact::RunStarted { pid, resumed, manner: Some(manner) });
     }
 
     pub fn command(&mut self, command: Command) {

@@ -13,7 +13,7 @@ use super::progress::Progress;
 use super::typing::Typing;
 use super::work::Work;
 use super::{Moment, Reading};
-use crate::model::{Fact, Identity, Phase, RunId, Topic, Trouble};
+use crate::model::{Identity, Phase, RunId, Topic, Trouble};
 use crate::protocol::keeper::{Halt, Report, Vitals};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -94,7 +94,7 @@ impl Run {
     pub fn take_report(&mut self, report: Report, step: &mut Step) {
         match report {
             Report::Started { run, process } if run == self.id && self.process.is_none() => {
-                step.record(Fact::RunStarted { pid: process.pid, resumed: self.resumed });
+                step.record_start(process.pid, self.resumed);
                 (self.process, step.life.executed) = (Some(process), true);
                 self.restart_clocks(step);
             }

@@ -120,8 +120,12 @@ pub enum Signal {
 }
 
 impl Observation {
-    /// The error in it, for its reader to add the time of a reset.
-    pub fn failure_mut(&mut self) -> Option<&mut Failure> {
+    /// The usage limit in it, if its reader has yet to add the time of the reset.
+    pub fn undated_limit(&mut self) -> Option<&mut Failure> {
+        self.failure_mut().filter(|it| it.kind == FailureKind::Limit && it.reset_at.is_none())
+    }
+
+    fn failure_mut(&mut self) -> Option<&mut Failure> {
         match self {
             Self::Glimpse { reading, .. } => reading.as_mut()?.failure.as_mut(),
             Self::Hook { heard, .. } | Self::Line { heard, .. } => match &mut heard.signal {

@@ -9,7 +9,7 @@ use super::ends::End;
 use super::life::Step;
 use super::run::Run;
 use super::{Action, Moment, Now};
-use crate::model::{Exit, Fact, Identity, Phase};
+use crate::model::{Exit, Identity, Phase};
 
 /// With no process to watch, as in a container, this much silence is taken for its end.
 const FORGOTTEN: Duration = Duration::from_hours(24);
@@ -21,10 +21,10 @@ impl Agent {
             stage.lose_sight(step);
             step.begin_anew();
             let (id, process) = (step.new_run_id(), process.unwrap_or_default());
-            let started = Fact::RunStarted { pid: process.pid, resumed: false };
+            let pid = process.pid;
             stage.adopt(id, process, step);
             step.life.linked = true;
-            step.record(started);
+            step.record_start(pid, false);
         })
     }
 

@@ -92,9 +92,9 @@ fn tell(fact: &Fact) -> Option<(&'static str, Style, String)> {
     let agent = |style, line: String| Some((AGENT, style, line));
     let sheepdog = |style, line: String| Some(("sheepdog", style, line));
     match fact {
-        Fact::RunStarted { pid, resumed: false } => agent(PLAIN, format!("starts as pid {pid}")),
+        Fact::RunStarted { pid, resumed: false, .. } => agent(PLAIN, format!("starts as pid {pid}")),
         Fact::RunStarted { pid, .. } => agent(PLAIN, format!("resumes its conversation as pid {pid}")),
-        &Fact::RunExited { code, signal } => agent(PLAIN, Exit { code, signal }.to_string()),
+        &Fact::RunExited { code, signal, .. } => agent(PLAIN, Exit { code, signal }.to_string()),
         Fact::Hook(hook) => match hook.event.as_str() {
             "PreToolUse" => agent(PLAIN, format!("runs `{}`", hook.tool_subject.as_ref()?)),
             "Stop" => agent(PLAIN, "finishes its turn".into()),

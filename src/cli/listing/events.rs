@@ -34,7 +34,7 @@ pub fn style_of(event: &Event) -> Style {
     }
 }
 
-fn event_line(event: &Event) -> String {
+pub fn event_line(event: &Event) -> String {
     let style = style_of(event);
     let (seq, time, agent) =
         (event.seq, print::local_time(event.time), event.agent.as_ref().map_or("-", Name::as_str));

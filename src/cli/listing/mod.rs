@@ -8,7 +8,7 @@ pub mod table;
 use anyhow::Result;
 use jiff::Timestamp;
 
-pub use self::events::{events, style_of};
+pub use self::events::{event_line, events, style_of};
 pub use self::status::status;
 use self::table::Table;
 use super::Context;
