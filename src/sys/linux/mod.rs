@@ -2,31 +2,20 @@
 
 pub mod attributes;
 pub mod cgroup;
-mod children;
 mod files;
 pub mod inspect;
 pub mod process;
-pub mod signals;
 pub mod socket;
 pub mod spawn;
-pub mod terminal;
-
-pub use files::{
-    Privacy, Space, create_private_dir, executable_of, file_id, find_program, free_space, holds_lock, is_at,
-    is_same_file, is_socket, is_writable, make_private, memory_file, privacy, reserve_to_owner,
-    set_nonblocking,
-};
-pub use rustix::event::{PollFd, PollFlags};
 
 use std::io;
 use std::time::Duration;
 
+pub use self::files::{executable_of, holds_lock, memory_file};
+pub use super::unix::*;
+
 /// Whether a user's services are launchd's to start, and not systemd's.
 pub const HAS_LAUNCHD: bool = false;
-
-pub fn user_id() -> u32 {
-    rustix::process::geteuid().as_raw()
-}
 
 /// Waits until one of `fds` is ready, `timeout` passes or a signal arrives.
 pub fn poll(fds: &mut [PollFd], timeout: Option<Duration>) -> io::Result<()> {
@@ -57,8 +46,4 @@ pub fn admit_tracer(pid: u32) {
     if let Some(pid) = pid.try_into().ok().and_then(rustix::process::Pid::from_raw) {
         let _ = rustix::process::set_ptracer(rustix::process::PTracer::ProcessID(pid));
     }
-}
-
-pub fn exit_of_status(status: std::process::ExitStatus) -> crate::model::Exit {
-    crate::model::Exit { code: status.code(), signal: std::os::unix::process::ExitStatusExt::signal(&status) }
 }

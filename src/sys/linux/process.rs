@@ -8,35 +8,11 @@ use std::{fs, io};
 use procfs::process::Stat;
 use procfs::{FromRead, ProcError};
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags};
+use rustix::process::PidfdFlags;
 
-pub use rustix::process::Signal;
-
-pub use super::children::*;
 use crate::model::Identity;
-
-/// A process as it was at one moment.
-#[derive(Clone, Debug)]
-pub struct Process {
-    pub identity: Identity,
-    pub parent: u32,
-    /// The kernel's short name for it.
-    pub name: String,
-    /// Stopped by a signal.
-    pub stopped: bool,
-    /// Resident bytes.
-    pub memory: u64,
-}
-
-/// What is behind a pid.
-#[derive(Debug)]
-pub enum Lookup {
-    Alive(Process),
-    /// Nothing, or a zombie.
-    Gone,
-    /// Something that this user may not inspect.
-    Hidden,
-}
+pub use crate::sys::portable::process::*;
+pub use crate::sys::unix::process::*;
 
 /// Where sheepdog is process 1, each start of the container is a boot: no process outlives the last.
 pub fn boot_id() -> &'static str {
@@ -48,11 +24,6 @@ pub fn boot_id() -> &'static str {
         }
     });
     &BOOT
-}
-
-/// Refuses 0 and anything negative, which `kill` takes to mean many processes.
-pub(super) fn valid(pid: u32) -> Option<Pid> {
-    Pid::from_raw(pid.try_into().ok()?)
 }
 
 pub fn lookup(pid: u32) -> Lookup {
@@ -93,28 +64,6 @@ fn serial(pidfd: &OwnedFd) -> Option<u64> {
 }
 
 impl Process {
-    pub fn of(pid: u32) -> Option<Self> {
-        match lookup(pid) {
-            Lookup::Alive(process) => Some(process),
-            Lookup::Gone | Lookup::Hidden => None,
-        }
-    }
-
-    /// That very process, if it is still alive.
-    pub fn find(identity: &Identity) -> Option<Self> {
-        Self::of(identity.pid).filter(|process| process.is(identity))
-    }
-
-    pub fn is(&self, other: &Identity) -> bool {
-        let own = &self.identity;
-        let serials_differ = own.serial.zip(other.serial).is_some_and(|(own, other)| own != other);
-        (own.pid, own.start, &own.boot) == (other.pid, other.start, &other.boot) && !serials_differ
-    }
-
-    pub fn pid(&self) -> u32 {
-        self.identity.pid
-    }
-
     /// Its command line, or its name if it has none.
     pub fn arguments(&self) -> Vec<String> {
         let line = fs::read(format!("/proc/{}/cmdline", self.pid())).unwrap_or_default();
@@ -122,19 +71,6 @@ impl Process {
             "" => vec![self.name.clone()],
             line => line.split('\0').map(str::to_owned).collect(),
         }
-    }
-
-    /// Whether it was started with all of these `KEY=VALUE` entries.
-    pub fn has_variables(&self, entries: &[Vec<u8>]) -> bool {
-        let held = self.variables();
-        entries.iter().all(|entry| held.contains(entry))
-    }
-
-    /// The `KEY=VALUE` entries that it was started with; none if they cannot be read.
-    pub fn variables(&self) -> Vec<Vec<u8>> {
-        let mut environment = Vec::new();
-        let _ = read_environment(self.pid(), &mut environment);
-        environment.split(|byte| *byte == 0).map(Vec::from).collect()
     }
 
     /// Its resident bytes, with each shared page split among its users, so that a tree's can be added up.
@@ -160,19 +96,6 @@ impl Process {
     }
 }
 
-pub fn own_identity() -> io::Result<Identity> {
-    let process = Process::of(std::process::id()).ok_or_else(|| io::Error::other("cannot read /proc"))?;
-    Ok(process.identity)
-}
-
-/// The identity of a child that has not been waited for, even if it has exited already.
-pub fn child_identity(pid: u32) -> Identity {
-    Process::of(pid).map_or_else(
-        || Identity { pid, start: 0, serial: None, boot: boot_id().to_owned() },
-        |process| process.identity,
-    )
-}
-
 /// Signals that very process. `Ok(false)` means that it is gone.
 pub fn signal(identity: &Identity, signal: Signal) -> io::Result<bool> {
     let sent = match (pin(identity.pid), valid(identity.pid)) {
@@ -193,13 +116,6 @@ pub fn signal(identity: &Identity, signal: Signal) -> io::Result<bool> {
     }
 }
 
-/// Signals the process group led by a child that has not been waited for, which pins the id.
-pub fn signal_group(leader: u32, signal: Signal) {
-    if let Some(leader) = valid(leader) {
-        let _ = rustix::process::kill_process_group(leader, signal);
-    }
-}
-
 /// A descriptor that becomes readable when that very process exits.
 /// `Ok(None)` means that it has; an error, that this kernel cannot tell and the caller must look.
 pub fn exit_watch(identity: &Identity) -> io::Result<Option<OwnedFd>> {
@@ -208,23 +124,6 @@ pub fn exit_watch(identity: &Identity) -> io::Result<Option<OwnedFd>> {
         (Lookup::Gone, _) => Ok(None),
         (_, pidfd) => pidfd.map(Some).ok_or_else(|| io::ErrorKind::Unsupported.into()),
     }
-}
-
-/// Returns when that very process is gone.
-pub async fn exit_of(identity: &Identity) {
-    // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is owned.
-    let register = |watch: OwnedFd| unsafe { tokio::io::unix::AsyncFd::register(watch) };
-    if let Ok(Some(Ok(watch))) = exit_watch(identity).map(|watch| watch.map(register)) {
-        let _ = watch.readable().await;
-    }
-    while Process::find(identity).is_some() {
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-    }
-}
-
-/// Every process that this user can see.
-pub fn all() -> Vec<Process> {
-    pids().unwrap_or_default().into_iter().filter_map(Process::of).collect()
 }
 
 pub fn pids() -> io::Result<Vec<u32>> {
@@ -286,28 +185,18 @@ pub fn is_thread(pid: u32) -> bool {
     procfs::process::Status::from_file(format!("/proc/{pid}/status")).is_ok_and(|it| it.tgid != it.pid)
 }
 
-#[cfg(test)]
-mod tests {
-    use std::process::Command;
+/// Makes this process the parent of any descendant whose own parent dies.
+pub fn adopt_orphans() -> io::Result<()> {
+    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+}
 
-    use super::*;
+/// Has this process killed when its parent dies, or no longer.
+pub fn die_with_parent(wanted: bool) -> io::Result<()> {
+    Ok(rustix::process::set_parent_process_death_signal(wanted.then_some(Signal::KILL))?)
+}
 
-    #[test]
-    fn a_process_that_only_shares_the_pid_is_not_signalled() {
-        let mut child = Command::new("sleep").arg("600").spawn().unwrap();
-        let identity = child_identity(child.id());
-        let earlier = Identity { start: identity.start - 1, ..identity.clone() };
-        let other_boot = Identity { boot: "another".into(), ..identity.clone() };
-        assert!(!signal(&earlier, Signal::KILL).unwrap());
-        assert!(!signal(&other_boot, Signal::KILL).unwrap());
-        assert!(signal(&identity, Signal::KILL).unwrap());
-        child.wait().unwrap();
-        assert!(Process::find(&identity).is_none());
-    }
-
-    #[test]
-    fn pids_that_mean_many_processes_name_none() {
-        assert!(matches!(lookup(0), Lookup::Gone));
-        assert!(matches!(lookup(u32::MAX), Lookup::Gone));
-    }
+/// This thread's children, dead or alive, oldest first. Empty where the kernel does not list them.
+pub fn children() -> Vec<u32> {
+    let listed = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
+    listed.split_whitespace().filter_map(|pid| pid.parse().ok()).collect()
 }

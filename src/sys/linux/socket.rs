@@ -1,4 +1,4 @@
-//! Local sockets, at paths of any length.
+//! Local sockets: long paths, abstract names and who is at the other end.
 
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, AsRawFd};
@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
-pub use std::os::unix::net::{UnixDatagram as Datagram, UnixListener as Listener, UnixStream as Stream};
+pub use crate::sys::unix::socket::*;
 
 /// A name for a socket that fits an address, which ends at 107 bytes.
 pub struct Address {
@@ -33,14 +33,6 @@ impl Address {
     }
 }
 
-/// Listens at `path`, replacing what is there: the caller must hold the lock that goes with it.
-pub fn listen(path: &Path) -> io::Result<Listener> {
-    let _ = fs::remove_file(path);
-    let listener = Listener::bind(Address::of(path)?.path)?;
-    listener.set_nonblocking(true)?;
-    Ok(listener)
-}
-
 /// Connects without ever waiting, even for a frozen listener. The stream is non-blocking.
 pub fn connect(path: &Path) -> io::Result<Stream> {
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
@@ -59,11 +51,6 @@ pub fn send_datagram(address: &OsStr, message: &[u8]) -> io::Result<()> {
     let socket = Datagram::unbound()?;
     socket.set_nonblocking(true)?;
     socket.send_to_addr(message, &address).map(drop)
-}
-
-/// Whether a failure to connect means that nobody is listening.
-pub fn is_absent(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused)
 }
 
 /// Whether the other end belongs to this user.

@@ -1,6 +1,5 @@
 //! Looks at a process from outside. Only [`dump`] pauses it; nothing here signals it or writes to its memory.
 
-mod data;
 mod descriptors;
 mod dump;
 mod locks;
@@ -8,13 +7,14 @@ mod sockets;
 mod threads;
 mod waits;
 
-pub use data::{Descriptor, Frame, Holder, Object, Peer, Stack, State, Tcp, TcpState, Thread, Usage, Wait};
 pub use descriptors::descriptors;
-pub use dump::{Refusal, Snapshot, limit_own_life};
+pub use dump::{Snapshot, limit_own_life};
 pub use sockets::Sockets;
 pub use threads::{threads, usage};
 
 use std::fs;
+
+pub use crate::sys::portable::inspect::*;
 
 /// A thread through which the process can be read: once its first has exited, that one shows nothing.
 fn live_thread(pid: u32) -> u32 {

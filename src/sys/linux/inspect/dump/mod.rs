@@ -14,27 +14,13 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use self::layout::Layout;
 use self::pause::Copied;
-use super::{Stack, descriptors, live_thread, read};
+use super::{Refusal, Stack, descriptors, live_thread, read};
 use crate::model::Identity;
 use crate::sys::process::{Process, Signal};
 
-/// Why there is no dump.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Refusal {
-    pub reason: String,
-    /// What a person can do about it.
-    pub allow: Option<String>,
-}
-
 impl Refusal {
-    pub fn because(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), allow: None }
-    }
-
     fn debugged(debugger: u32) -> Self {
         Self {
             reason: format!("a debugger (pid {debugger}) is attached, and a process can have only one"),

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, QueueSelector, Termios, Winsize};
 
 use crate::model::Size;
+use crate::sys::{PollFd, PollFlags};
 
 /// A pseudo-terminal that lasts through many runs.
 pub struct Pty {
@@ -100,7 +100,7 @@ pub fn write_all(stream: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
         match rustix::io::write(&stream, bytes) {
             Ok(count) => bytes = &bytes[count..],
             Err(Errno::AGAIN | Errno::INTR) => {
-                super::poll(&mut [PollFd::new(&stream, PollFlags::OUT)], None)?
+                crate::sys::poll(&mut [PollFd::new(&stream, PollFlags::OUT)], None)?
             }
             Err(error) => return Err(error.into()),
         }

@@ -1,4 +1,4 @@
-//! What can be seen of a process, as plain data with nothing of Linux in it.
+//! What can be seen of a process, as plain data.
 
 use std::net::SocketAddr;
 
@@ -171,4 +171,18 @@ pub struct Frame {
     /// The file that the code is in, and the address as that file's own tables have it.
     pub module: Option<(String, u64)>,
     pub function: Option<String>,
+}
+
+/// Why there is no dump.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub reason: String,
+    /// What a person can do about it.
+    pub allow: Option<String>,
+}
+
+impl Refusal {
+    pub fn because(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), allow: None }
+    }
 }
