@@ -95,6 +95,6 @@ impl Post {
 
 /// When that cannot be told, it does.
 fn runs_this_binary(pid: u32) -> bool {
-    let stamp = |pid| sys::executable_of(pid).ok().map(|file| (file.len(), file.modified().ok()));
+    let stamp = |pid| sys::executable_of(pid).ok();
     stamp(pid).zip(stamp(std::process::id())).is_none_or(|(its, own)| its == own)
 }

@@ -27,8 +27,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// How a process's binary compares in age with the installed one, by what makes up a build id.
 fn age_of_binary(pid: u32) -> Option<Ordering> {
-    let stamp = |file: std::fs::Metadata| Some((file.modified().ok()?, file.len()));
-    Some(stamp(sys::executable_of(pid).ok()?)?.cmp(&stamp(spawn::installed_path().metadata().ok()?)?))
+    Some(sys::executable_of(pid).ok()?.cmp(&sys::Stamp::of(spawn::installed_path()).ok()?))
 }
 
 pub fn daemon(scene: &Scene) -> Finding {

@@ -12,7 +12,7 @@ mod linux;
 #[cfg(target_os = "linux")]
 pub use linux::*;
 
-pub use portable::files::{Privacy, Space};
+pub use portable::files::{Privacy, Space, Stamp};
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("sheepdog runs only on Linux");

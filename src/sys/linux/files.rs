@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::{fs, io};
 
-use crate::sys::file_id;
+use crate::sys::{Stamp, file_id};
 
 /// Whether a process has the kernel's lock on `path`. Trying the lock instead would turn away
 /// whoever wanted it at that moment.
@@ -19,8 +19,8 @@ pub fn holds_lock(pid: u32, path: &Path) -> bool {
 }
 
 /// The file that a process is running, even if it has been replaced on disk.
-pub fn executable_of(pid: u32) -> io::Result<fs::Metadata> {
-    fs::metadata(format!("/proc/{pid}/exe"))
+pub fn executable_of(pid: u32) -> io::Result<Stamp> {
+    Stamp::of(format!("/proc/{pid}/exe"))
 }
 
 /// A file with no name that needs no disk.

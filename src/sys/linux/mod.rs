@@ -11,6 +11,8 @@ pub mod spawn;
 use std::io;
 use std::time::Duration;
 
+pub use rustix::event::PollFd;
+
 pub use self::files::{executable_of, holds_lock, memory_file};
 pub use super::unix::*;
 

@@ -9,7 +9,7 @@ pub(super) mod spawn;
 pub mod terminal;
 
 pub use files::*;
-pub use rustix::event::{PollFd, PollFlags};
+pub use rustix::event::PollFlags;
 
 pub fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()
