@@ -4,8 +4,9 @@ use super::Input;
 use super::core::Core;
 use crate::config::{self, Placement};
 use crate::evidence;
+use crate::kinds::hearing;
 use crate::model::{Hook, Identity, Kind, Name, Probe, Restart, RunId, Settings, Spec};
-use crate::policy::{Agent, Observation};
+use crate::policy::{Agent, Observation, Signal};
 use crate::protocol::keeper::{Capture, Evidence, Report};
 use crate::sys::process::{self, Process};
 
@@ -21,7 +22,8 @@ impl Core {
         hook: &Hook,
         process: Option<Identity>,
     ) -> Option<RunId> {
-        let begins = matches!(hook.event.as_str(), "SessionStart" | "UserPromptSubmit");
+        let signal = hearing::hear(kind, hook).signal;
+        let begins = matches!(signal, Signal::SessionStarted { .. } | Signal::TurnStarted { .. });
         let is_new = match self.agents.get(name) {
             Some(entry) if !entry.agent().spec().watched => return None,
             Some(entry) => {

@@ -145,7 +145,10 @@ impl Life {
         if (&spec.owner, spec.foreground) != (&self.spec.owner, self.spec.foreground) {
             self.tether = Tether::default();
         }
-        (self.spec, self.traits) = (spec, traits);
+        // A CLI whose description has gone still has dialogs, which a `generic` agent is not spared.
+        let is_forgotten =
+            spec.settings.kind == self.spec.settings.kind && self.traits.converses && !traits.converses;
+        (self.spec, self.traits) = (spec, if is_forgotten { self.traits } else { traits });
     }
 }
 

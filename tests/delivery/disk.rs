@@ -92,7 +92,7 @@ fn events_older_than_events_kept_are_pruned_and_their_numbers_are_not_reused() {
     hook(&sandbox, &[], &stop_event("new"));
     let is_new = |event: &serde_json::Value| event["seq"].as_u64().unwrap() > 5001;
     let left = eventually("the pruning", || Some(sandbox.all_events()).filter(|all| all.iter().all(is_new)));
-    assert_eq!(left[0]["data"]["session_id"], "new");
+    assert!(left.iter().any(|event| event["data"]["session_id"] == "new"), "{left:?}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use sheepdog::spool::ADVISORY_CAPACITY;
 use sheepdog::store::Store;
 
 use crate::scene::{self, home};
-use crate::support::{SHEEPDOG, Sandbox, is_alive, until};
+use crate::support::{SHEEPDOG, Sandbox, is_alive, steady, until};
 use crate::{Report, clinic, examine, fix, unprivileged};
 
 fn set_mode(path: &Path, mode: u32) {
@@ -68,7 +68,7 @@ fn damage_that_a_running_daemon_has_not_met_is_fixed_and_records_are_kept() {
     scene::damage(&sandbox, "unread");
     sandbox.ok(&["daemon", "start"]);
     fix(&sandbox).did("set the damaged store aside").has("daemon", "ok", &["running"]);
-    assert_eq!(sandbox.status("a"), before);
+    assert_eq!(steady(sandbox.status("a")), steady(before));
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn waiting_events_are_reported_and_fix_has_them_stored() {
     spool_an_event(&sandbox);
     examine(&sandbox).has("spool", "warn", &["1 event waiting", "--fix"]);
     fix(&sandbox).has("spool", "ok", &["empty"]);
-    assert_eq!(sandbox.all_events()[0]["type"], "hook");
+    assert_eq!(sandbox.fields("claude-s", "hook", "event"), ["Stop"]);
 }
 
 #[test]

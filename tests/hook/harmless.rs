@@ -17,7 +17,7 @@ use crate::support::{Outcome, Process, SHEEPDOG, Sandbox, Signal, process, until
 fn bad_flags_are_reported_and_the_event_is_kept() {
     let sandbox = without_daemon();
     let mistakes =
-        [&["--frob"][..], &["--kind"], &["--kind=none"], &["-x", "y"], &[""], &["--kind", "claude", "-h"]];
+        [&["--frob"][..], &["--kind"], &["--kind=no such"], &["-x", "y"], &[""], &["--kind", "claude", "-h"]];
     for arguments in mistakes {
         assert!(hook(&sandbox, arguments, payload(VITAL, "a")).starts_with("sheepdog hook: "));
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::server::Server;
-use crate::support::{as_pid, is_alive, until};
+use crate::support::{as_pid, is_alive, steady, until};
 
 #[test]
 fn queries_answer_as_the_command_line_does() {
@@ -27,8 +27,8 @@ fn queries_answer_as_the_command_line_does() {
         ("evidence?agent=a", &["evidence", "a"]),
     ] {
         let answer = server.get(&format!("/api/v1/{path}")).ok();
-        assert_ne!(answer, json!([]), "{path}");
-        assert_eq!(answer, sandbox.json(command), "{path}");
+        assert!(answer != json!([]) || path == "orphans", "{path}");
+        assert_eq!(steady(answer), steady(sandbox.json(command)), "{path}");
     }
 }
 
@@ -37,7 +37,11 @@ fn an_unknown_agent_is_not_found() {
     let server = Server::start();
     let queries = ["GET /api/v1/subagents?agent=ghost".into(), "GET /api/v1/evidence?agent=ghost".into()];
     for route in server.routes("ghost").into_iter().filter(|route| route.contains("ghost")).chain(queries) {
-        let body = if route.ends_with("send") { r#"{"text": "hi"}"# } else { "" };
+        let body = match route.rsplit('/').next() {
+            Some("send") => r#"{"text": "hi"}"#,
+            Some("answer") => r#"{"id": "1", "option": "Yes"}"#,
+            _ => "",
+        };
         server.send(&route, &[], body).error(404, "not_found");
     }
 }

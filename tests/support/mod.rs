@@ -59,6 +59,16 @@ pub fn as_pid(value: &Value) -> u32 {
     value.as_u64().unwrap_or_else(|| panic!("{value} is not a pid")) as u32
 }
 
+/// An agent, or a list of them, less the memory, which is measured when it is measured.
+pub fn steady(mut shown: Value) -> Value {
+    match &mut shown {
+        Value::Array(all) => all.iter_mut().for_each(|one| *one = steady(one.take())),
+        Value::Object(fields) => _ = fields.remove("memory"),
+        _ => {}
+    }
+    shown
+}
+
 /// How a command ended.
 #[derive(Debug)]
 pub struct Outcome {
