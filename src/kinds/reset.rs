@@ -21,9 +21,8 @@ const JUST_PASSED_DATE: SignedDuration = SignedDuration::from_hours(31 * 24);
 
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(366 * 24);
 
-const MONTHS: [&str; 12] =
-    ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+const MONTHS: &str = "january february march april may june july august september october november december";
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
 
 /// Minutes east of UTC. One that several places share, such as IST, is known only where it is local.
 #[rustfmt::skip]
@@ -51,23 +50,27 @@ macro_rules! patterns {
 // A line may have wrapped inside a time, so these allow a space where none belongs.
 patterns! {
     CUE = r#"(?ix) (?: reached \s? \| | resets? | renews? | refresh(?:es)? | try\ again | retry(?:ing)? | until
-        | (?:continu|resum)(?:es?|ing) (?:\ automatically)? | available (?:\ again)? | regain\ access )
+        | (?:continu|resum)(?:es?|ing) (?:\ automatically)? | \bavailable (?:\ again)? | regain\ access )
         (?: [\s_"':=~-] | at | on | in | after | about | around | approximately | next | delay | time )*"#;
     UNIX = r"^(\d{10})(?:\d{3})?\b";
     BARE_SECONDS = r#"(?i)^(?:seconds["':=\s]+(\d+)|(\d+)\s*(?:$|[,;}"]))"#;
     LENGTH = r"(?ix)^ (?:,?\s?and\s|,?\s)? (\d+(?:\.\d+)?|an?\b) \s? ([a-z]+)";
-    DAY = r"(?ix)^ (?:(?P<relative>today|tonight|tomorrow) | (?P<weekday>mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?)? ,?\s?
+    DAY = r"(?ix)^ (?:(?P<relative>today|tonight|tomorrow) | (?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*)\.?)? ,?\s?
         (?: (?P<iso>\d{4}-\s?\d\d-\s?\d\d) T?
-          | (?: (?P<month>[a-z]{3})[a-z]*\.?\s(?P<day>\d\d?)(?:st|nd|rd|th)?\b
-              | (?:the\s)?(?P<day_first>\d\d?)(?:st|nd|rd|th)?\s(?:of\s)?(?P<month_last>[a-z]{3})[a-z]*\.? )
+          | (?: (?:the\s)?(?P<day_first>\d\d?)(?:st|nd|rd|th)?\s(?:of\s)?(?P<month_last>[a-z]{3,})\.?
+              | (?P<month>[a-z]{3,})\.?\s(?P<day>\d\d?)(?:st|nd|rd|th)?\b )
             (?:,?\s(?P<year>\d{4})\b)? )?";
     CLOCK = r"(?ix)^ [,\s]* (?:at\s)? (?: (?P<word>noon|midnight)
         | (?P<hour>\d\d?) (?:\s?:\s?(?P<minute>\d\s?\d) (?::(?P<second>\d\d)(?:\.\d+)?)? )?
           (?:\s?(?P<half>[ap])\.?\s?m\b\.?)? )";
-    ZONE = r"(?x)^ \s? (?: \(\s?(?P<enclosed>[A-Z][^()]*)\)?
-        | (?P<bare> (?:UTC|GMT)?\s?[+−-]\s?\d[\d:\s]* | [A-Z][a-z]+/\s?[\w/+-]+ | [A-Z]+\b
-          | [A-Z][a-z]+(?:\s[A-Z][a-z]+)*\s[Tt]ime\b ) )";
-    OFFSET = r"^(?:UTC|GMT)?([+−-])(\d\d?)(?::?(\d\d))?$";
+    // A dash with a space on both sides is punctuation, not an offset.
+    ZONE = r"(?x)^ (?: \s?\(\s?(?P<enclosed>(?:[A-Z]|utc|gmt|[+−-]\d)[^()]*)\)?
+        | (?P<bare> (?: \s?(?i:utc|gmt)\s?[+−-]\s? | [+−-]\s? | \s[+−-] ) \d[\d:\s]*
+          | \s? (?: [A-Z][a-z]+/\s?[\w/+-]+ | (?:[A-Z]+|utc|gmt)\b | [A-Z][a-z]+(?:\s[A-Z][a-z]+)*\s[Tt]ime\b ) ) )";
+    OFFSET = r"(?i)^(?:utc|gmt)?([+−-])(\d\d?)(?::?([0-5]\d))?$";
+    // What a narrow pane cut off may have been `pm`, or a zone.
+    CUT = r"^\s?\(?[\w/]*…";
+    HAS_NO_CLOCK = r"^,?\s?(?:$|[^\w\s,]|or\b)";
 }
 
 /// The moment that the message names. It may be in the past.
@@ -106,7 +109,7 @@ fn length(cue: &str, mut words: &str) -> Option<SignedDuration> {
         *total.get_or_insert(0.0) += part[1].parse().unwrap_or(1.0) * unit;
         words = &words[part[0].len()..];
     }
-    SignedDuration::try_from_secs_f64(total.filter(|_| !goes_on(words))?).ok()
+    SignedDuration::try_from_secs_f64(total.filter(|_| !goes_on(words) && !words.starts_with(" ago"))?).ok()
 }
 
 /// Whether more of a number follows what was understood.
@@ -117,7 +120,13 @@ fn goes_on(rest: &str) -> bool {
 /// `Jul 15 at 12am (Australia/Melbourne)` or `5pm PST tomorrow`.
 fn civil_time(words: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let (day_before, words) = Day::take(words);
-    let (time, words) = take_clock(words)?;
+    let is_day_alone = matches!(day_before, Some(Day::Tomorrow | Day::Weekday(_) | Day::Date { .. }))
+        && HAS_NO_CLOCK.is_match(words);
+    // A day with no time is taken to begin with the reset: too early costs only a request.
+    let (time, words) = if is_day_alone { (Time::midnight(), words) } else { take_clock(words)? };
+    if CUT.is_match(words) {
+        return None;
+    }
     let (zone, words) = take_zone(words, now)?;
     let (day_after, words) = Day::take(words.trim_start_matches([',', ' ']).trim_start_matches("on "));
     let (day, zone) = match day_before.or(day_after) {
@@ -137,7 +146,8 @@ fn civil_time(words: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     match day {
         Day::Any => next(&mut days, JUST_PASSED),
         Day::Weekday(index) => {
-            next(&mut days.filter(|date| date.weekday().to_monday_zero_offset() == index), JUST_PASSED)
+            let grace = if is_day_alone { SignedDuration::from_hours(24) } else { JUST_PASSED };
+            next(&mut days.filter(|date| date.weekday().to_monday_zero_offset() == index), grace)
         }
         Day::Today => on(now.date()),
         Day::Tomorrow => on(now.date().tomorrow().ok()?),
@@ -171,7 +181,10 @@ impl Day {
 
     fn of(found: &Captures) -> Option<Self> {
         let group = |name| found.name(name).map(|it| it.as_str().to_lowercase());
-        let place = |names: &[&str], name: String| (0..).zip(names).find(|it| *it.1 == name).map(|it| it.0);
+        // `Sept` is September, but `monthly` is not Monday.
+        let place = |names: &str, word: String| {
+            (0..).zip(names.split(' ')).find(|(_, name)| name.starts_with(&word)).map(|(place, _)| place)
+        };
         if let Some(iso) = group("iso") {
             let date: Date = iso.replace(' ', "").parse().ok()?;
             return Some(Self::Date { year: Some(date.year()), month: date.month(), day: date.day() });
@@ -179,13 +192,13 @@ impl Day {
         if let Some(month) = group("month").or(group("month_last")) {
             let day = group("day").or(group("day_first"))?.parse().ok()?;
             let year = group("year").and_then(|year| year.parse().ok());
-            return Some(Self::Date { year, month: place(&MONTHS, month)? + 1, day });
+            return Some(Self::Date { year, month: place(MONTHS, month)? + 1, day });
         }
         match group("relative").as_deref() {
             Some("tomorrow") => Some(Self::Tomorrow),
             Some("tonight") => Some(Self::Any),
             Some(_) => Some(Self::Today),
-            None => place(&WEEKDAYS, group("weekday")?).map(Self::Weekday),
+            None => place(WEEKDAYS, group("weekday")?).map(Self::Weekday),
         }
     }
 }
@@ -224,7 +237,9 @@ fn zone(name: &str, now: &ZonedDateTime) -> Option<TimeZone> {
         fixed((part(2) * 60 + part(3)) * if &offset[1] == "+" { 1 } else { -1 })
     } else if local.abbreviation() == name {
         Some(TimeZone::fixed(local.offset()))
-    } else if let Some((_, minutes)) = ABBREVIATIONS.iter().find(|(known, _)| *known == name) {
+    } else if let Some((_, minutes)) =
+        ABBREVIATIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))
+    {
         fixed(*minutes)
     } else {
         TimeZone::get(REGIONS.iter().find(is_region).map_or(name, |region| region.2)).ok()
