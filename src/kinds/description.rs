@@ -1,5 +1,5 @@
 //! The format in which a CLI is described, and how a user's file is laid over a built-in one.
-//! `docs/clis.md` describes each key.
+//! `docs/rules.md` explains each key.
 
 use std::time::Duration;
 
@@ -202,8 +202,10 @@ impl Description {
             line: 1 + text.bytes().take(at).filter(|byte| *byte == b'\n').count(),
             cause: text::one_line(cause),
         };
-        let of_toml =
-            |error: toml::de::Error| mistake(error.span().map_or(0, |it| it.start), error.message());
+        let of_toml = |error: toml::de::Error| {
+            let cause = unknown_key(error.message()).unwrap_or_else(|| error.message().into());
+            mistake(error.span().map_or(0, |it| it.start), &cause)
+        };
         let mut table = DeTable::parse(text).map_err(of_toml)?;
         let base = match table.get_ref().get("like") {
             None => kind,
@@ -218,6 +220,12 @@ impl Description {
         }
         Self::deserialize(Deserializer::from(table)).map_err(of_toml)
     }
+}
+
+/// Shortens serde's complaint, which lists every key that the table could have.
+fn unknown_key(complaint: &str) -> Option<String> {
+    let (key, known) = complaint.strip_prefix("unknown field `")?.rsplit_once("`, expected ")?;
+    Some(text::unknown_key(key, known.split('`').skip(1).step_by(2)))
 }
 
 fn base(kind: Kind, like: &DeValue) -> Result<Kind, String> {

@@ -80,7 +80,7 @@ fn a_mistake_is_named_with_its_file_and_line() {
     let sandbox = with_program("claude");
     for (kind, text, cause) in [
         ("claude", "\n[launch", "line 2: unclosed table"),
-        ("claude", "[flags]\n\nswiches = []", "line 3: unknown field `swiches`"),
+        ("claude", "[flags]\n\nswiches = []", "line 3: unknown key `swiches`"),
         ("claude", "[keys]\ninterrupt = 27", "line 2: invalid type: integer"),
         ("claude", "\nlaunch = 1", "line 2: invalid type: integer"),
         ("claude", "[traits]\nwarm_up = 'soon'", "line 2: "),

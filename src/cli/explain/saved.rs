@@ -10,12 +10,12 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::Serialize;
 
+use crate::cli::launch::check_kind;
 use crate::cli::print::{BOLD, FAINT, Out, harmless};
 use crate::kinds;
 use crate::model::units::show_length;
 use crate::model::{Kind, Phase, QuestionKind, Screen, Trouble, text};
 use crate::policy::{Failure, FailureKind, Reading, Scene};
-use crate::protocol::api::Code;
 
 /// A screen of 500 rows by 1,000 columns is half of this.
 const LARGEST_FILE: u64 = 1 << 20;
@@ -44,7 +44,7 @@ struct ShownDialog {
 }
 
 pub fn explain(out: Out, kind: Kind, file: &Path, now: &ZonedDateTime) -> Result<u8> {
-    kinds::check(kind).map_err(|error| Code::Usage.because(format!("{error:#}")))?;
+    check_kind(kind)?;
     let screen = load(file).with_context(|| format!("cannot read a screen from {}", file.display()))?;
     let reading = kinds::read(kind, &screen);
     out.show(&judge(&reading, now), |verdict| describe(verdict, &reading))?;

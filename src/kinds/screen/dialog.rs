@@ -76,30 +76,36 @@ impl Rules {
         let Some(options) = options.filter(|it| !it.labels.iter().any(is_checkbox)) else {
             return self.plain_dialog(&self.prose(&lines));
         };
-        let dialog = self.plain_dialog(&self.prose(&lines[..options.lines.start]));
+        let question = self.prose(&lines[..options.lines.start]);
         let labels: Vec<_> = options
             .labels
             .iter()
             .map(|label| text::one_line(&self.dialog.masked.remove_from(label)))
             .collect();
-        let ways = self.dialog.way_on.iter().filter(|_| dialog.kind == QuestionKind::Limit);
+        let kind = self.question_kind(&format!("{question} {}", labels.join(" ")));
+        let ways = self.dialog.way_on.iter().filter(|_| kind == QuestionKind::Limit);
         let way_on = ways.filter_map(|way| labels.iter().position(|label| way.matches(label))).next();
         // A border may carry a notice that comes and goes.
         let mut rows = screen.excerpt(top..top + options.lines.end);
         rows.retain(|(at, _)| !lines[at - top].words.is_empty());
-        Dialog { options: labels, selected: Some(options.selected), way_on, rows, ..dialog }
+        let text = text::cut(&question, LONGEST_TEXT);
+        Dialog { kind, text, options: labels, selected: Some(options.selected), way_on, rows }
     }
 
     /// A dialog that can only be answered in the terminal.
     pub(super) fn plain_dialog(&self, question: &str) -> Dialog {
         Dialog {
-            kind: Meaning::of(&text::one_line(question), &self.dialog.kinds).unwrap_or(QuestionKind::Other),
+            kind: self.question_kind(question),
             text: text::cut(question, LONGEST_TEXT),
             options: Vec::new(),
             selected: None,
             way_on: None,
             rows: Vec::new(),
         }
+    }
+
+    fn question_kind(&self, words: &str) -> QuestionKind {
+        Meaning::of(&text::one_line(words), &self.dialog.kinds).unwrap_or(QuestionKind::Other)
     }
 
     fn cursor_end(&self, row: &str) -> Option<usize> {
@@ -124,7 +130,8 @@ impl Rules {
         let edge = rows.iter().map(|row| row.width()).max().unwrap_or(0);
         let mut lines: Vec<_> = rows[top..].iter().map(|row| self.line(row)).collect();
         for at in 1..lines.len() {
-            let (above, first_word) = (&lines[at - 1], lines[at].words.split(' ').next().unwrap_or_default());
+            let (above, words) = (&lines[at - 1], self.dialog.masked.remove_from(&lines[at].words));
+            let first_word = words.split(' ').next().unwrap_or_default();
             let needed = above.indent + above.words.width() + 1 + first_word.width();
             lines[at].is_wrapped = !above.words.is_empty() && needed + RIGHT_MARGIN > edge;
         }

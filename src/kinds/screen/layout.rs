@@ -46,7 +46,10 @@ impl Rules {
         let is_framed = |row: &&&str| self.side.matches(row) && self.prompt.matches(row);
         let start = last - rows[..last].iter().rev().take_while(is_framed).count();
         let top = match self.border.is_given() {
-            true => (0..start).rev().take(self.header_rows + 1).find(|at| self.border.matches(rows[*at]))?,
+            true => (0..start)
+                .rev()
+                .take(self.header_rows.saturating_add(1))
+                .find(|at| self.border.matches(rows[*at]))?,
             false => start,
         };
         let below = self.border_below.or(&self.border);

@@ -50,6 +50,9 @@ impl Rules {
             (Some((rule, words)), _) if rule.scene == Scene::Dialog => {
                 return dialog_reading(rule, self.plain_dialog(&text::one_line(words)), None);
             }
+            (Some((rule, _)), _) if rule.scene == Scene::Unknown => {
+                return Reading { rule: Some(rule.name().into()), ..Reading::default() };
+            }
             (Some((rule, _)), _) => (rule.scene, rule.name()),
             (None, _) if may_be_writing && hides_work => (Scene::Unknown, "cut footer"),
             (None, Some(_)) => (Scene::Idle, "draft"),

@@ -1,9 +1,10 @@
 //! A regular expression in a rules file.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use regex_lite::Regex;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de};
 
 /// One that was left out matches nothing.
 #[derive(Default)]
@@ -11,11 +12,24 @@ pub struct Pattern(Option<Regex>);
 
 impl<'de> Deserialize<'de> for Pattern {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let source = String::deserialize(from)?;
+        from.deserialize_str(Compiler)
+    }
+}
+
+/// An error that is made while the string is visited gets the string's line, not that of its list.
+struct Compiler;
+
+impl de::Visitor<'_> for Compiler {
+    type Value = Pattern;
+
+    fn expecting(&self, to: &mut fmt::Formatter) -> fmt::Result {
+        to.write_str("a pattern in quotes")
+    }
+
+    fn visit_str<E: de::Error>(self, source: &str) -> Result<Pattern, E> {
         // An override cannot remove a key, so it empties it.
-        let regex = (!source.is_empty()).then(|| Regex::new(&source)).transpose();
-        let invalid = |error| serde::de::Error::custom(format!("`{source}` is not a valid pattern: {error}"));
-        regex.map(Self).map_err(invalid)
+        let regex = (!source.is_empty()).then(|| Regex::new(source)).transpose();
+        regex.map(Pattern).map_err(|error| E::custom(format!("`{source}` is not a valid pattern: {error}")))
     }
 }
 
