@@ -5,7 +5,7 @@
 
 mod census;
 mod commands;
-mod emulator;
+pub mod emulator;
 mod errand;
 mod gauges;
 mod lifecycle;

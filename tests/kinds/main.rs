@@ -1,88 +1,60 @@
-//! What sheepdog makes of Claude Code's screens, command lines and payloads.
+//! What sheepdog makes of each CLI's screens and limit messages, and of the rules that users write.
 
-use std::path::Path;
-use std::{fs, time::Duration};
+#[path = "../support/mod.rs"]
+mod support;
 
-use serde_json::json;
+mod dialogs;
+mod explain;
+mod live;
+mod manual;
+mod playback;
+mod recorded;
+mod resets;
+mod rewrap;
+
+use std::fs;
+use std::path::PathBuf;
+
+use proptest::test_runner::{Config, RngSeed};
 use sheepdog::kinds;
 use sheepdog::model::{Kind, Screen};
 use sheepdog::policy::{FailureKind, Reading, Scene};
 
-fn screens() -> &'static Path {
-    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/claude/screens").as_ref()
+fn fixture(path: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", path].iter().collect()
 }
 
-fn read(text: &str) -> Reading {
-    kinds::read(Kind::Claude, &Screen::from_text(text))
+/// The text of a screen such as `needs_you/dialog-trust`.
+fn screen(kind: Kind, name: &str) -> String {
+    let path = fixture(&format!("{kind}/screens/{name}.txt"));
+    fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
+fn read(kind: Kind, text: &str) -> Reading {
+    kinds::read(kind, &Screen::from_text(text))
+}
+
+/// The folder in which a screen with this reading belongs.
 fn label(reading: &Reading) -> &'static str {
     let has_draft = reading.input.as_ref().is_some_and(|input| input.draft.is_some());
     match (reading.scene, reading.failure.as_ref().map(|failure| failure.kind)) {
         (Scene::Busy, _) => "busy",
-        (Scene::Dialog, _) | (_, Some(FailureKind::NeedsPerson)) => "needs_you",
         (_, Some(FailureKind::Limit)) => "limited",
+        (Scene::Dialog, _) | (_, Some(FailureKind::NeedsPerson)) => "needs_you",
         (_, Some(FailureKind::Transient | FailureKind::ContextFull)) => "errored",
-        _ if has_draft => "draft",
-        (Scene::Idle, None) => "idle",
         (Scene::Unknown, None) => "unknown",
+        (Scene::Idle, None) if has_draft => "draft",
+        (Scene::Idle, None) => "idle",
     }
 }
 
-#[test]
-fn every_recorded_screen_reads_as_its_label() {
-    let mut count = 0;
-    for folder in fs::read_dir(screens()).unwrap().flatten() {
-        for file in fs::read_dir(folder.path()).unwrap().flatten() {
-            let expected = match file.file_name().to_str().unwrap() {
-                // A nudge cannot help a full context, so it is left to a person.
-                "ctx-persistent.txt" => "needs_you".into(),
-                _ => folder.file_name(),
-            };
-            assert_eq!(
-                label(&read(&fs::read_to_string(file.path()).unwrap())),
-                expected,
-                "{:?}",
-                file.path()
-            );
-            count += 1;
-        }
-    }
-    assert_eq!(count, 30);
+/// Fails with every complaint, since a change to a rule seldom breaks only one case.
+#[track_caller]
+fn assert_none(complaints: impl IntoIterator<Item = String>) {
+    let complaints = Vec::from_iter(complaints);
+    assert!(complaints.is_empty(), "\n{}", complaints.join("\n"));
 }
 
-#[test]
-fn a_dialog_s_question_and_a_retry_s_countdown_are_read() {
-    let recorded = |name| read(&fs::read_to_string(screens().join(name)).unwrap());
-    assert_eq!(recorded("needs_you/permission-dialog.txt").dialog.unwrap().text, "Do you want to proceed?");
-    assert_eq!(recorded("busy/stall-late.txt").retry_in, Some(Duration::from_secs(211)));
-}
-
-#[test]
-fn what_the_model_or_a_tool_prints_is_not_taken_for_the_cli_s_own_words() {
-    let quoted = "● Bash(cat log)\n  ⎿  You've hit your limit · resets 5am\n  ❯ 1. Yes\n  esc to cancel · esc to interrupt";
-    assert_eq!(label(&read(&format!("{quoted}\n\n────\n❯\n────\n  ? for shortcuts"))), "idle");
-}
-
-#[test]
-fn a_shell_prompt_or_anything_else_is_unknown_and_has_no_input_box() {
-    for screen in ["", "❯ ", "────\n! ls\n────", "────\n────"] {
-        assert_eq!(read(screen), Reading::default(), "{screen:?}");
-    }
-}
-
-#[test]
-fn output_has_the_same_digest_at_any_width() {
-    let digest = |output: &str| read(&format!("{output}\n\n✻ Pondering…\n\n────\n❯\n────")).output;
-    assert_eq!(digest("● one two three"), digest("● one two\n  three\n\n❯ a queued prompt"));
-    assert_ne!(digest("● one two three"), digest("● one two three four"));
-}
-
-#[test]
-fn a_payload_is_kept_without_file_contents_or_tool_output() {
-    let input = json!({"command": "cat >f <<E\nSECRET\nE", "content": "SECRET"});
-    let payload = json!({"hook_event_name": "PostToolUseFailure", "tool_input": input, "error": "SECRET", "tool_response": "SECRET"});
-    let kept =
-        serde_json::to_string(&kinds::hearing::reduce_payload(Kind::Claude, &payload).unwrap()).unwrap();
-    assert!(!kept.contains("SECRET") && kept.contains("output_digest"), "{kept}");
+fn seeded(cases: u32) -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases, ..Config::default() }
 }

@@ -1,0 +1,223 @@
+//! Screens of the real CLIs, each in the folder of its right reading.
+
+use std::fs;
+use std::time::Duration;
+
+use proptest::prelude::*;
+use sheepdog::kinds;
+use sheepdog::model::Kind::{self, Claude, Codex, Gemini, Opencode};
+use sheepdog::policy::{FailureKind, Reading, Scene};
+
+use crate::rewrap::rewrap;
+use crate::{assert_none, fixture, label, read, screen};
+
+const CLIS: [Kind; 4] = [Claude, Codex, Gemini, Opencode];
+
+struct Recorded {
+    kind: Kind,
+    label: String,
+    /// With a dot and its width, unless that is 110.
+    name: String,
+    text: String,
+}
+
+impl Recorded {
+    fn all() -> Vec<Self> {
+        let mut all = Vec::new();
+        for kind in CLIS {
+            let before = all.len();
+            for folder in fs::read_dir(fixture(&format!("{kind}/screens"))).unwrap().flatten() {
+                all.extend(fs::read_dir(folder.path()).unwrap().flatten().map(|file| Self {
+                    kind,
+                    label: folder.file_name().into_string().unwrap(),
+                    name: file.path().file_stem().unwrap().display().to_string(),
+                    text: fs::read_to_string(file.path()).unwrap(),
+                }));
+            }
+            assert!(all.len() > before, "{kind} has no screens");
+        }
+        all.sort_by(|a, b| a.text.cmp(&b.text));
+        all
+    }
+
+    fn complaint(&self, text: &str) -> Option<String> {
+        let Self { kind, label: expected, name, .. } = self;
+        let reading = read(*kind, text);
+        let found = label(&reading);
+        (found != expected)
+            .then(|| format!("{kind} {expected}/{name} is {found} by {:?}:\n{text}", reading.rule))
+    }
+}
+
+#[test]
+fn every_recorded_screen_reads_as_its_label() {
+    assert_none(Recorded::all().iter().filter_map(|it| it.complaint(&it.text)));
+}
+
+#[test]
+fn a_screen_reads_the_same_at_any_width() {
+    let complaint = |it: &Recorded| {
+        [48, 60, 72, 80, 97, 160].into_iter().find_map(|width| it.complaint(&rewrap(&it.text, width)))
+    };
+    assert_none(Recorded::all().iter().filter(|it| !it.name.contains('.')).filter_map(complaint));
+}
+
+#[test]
+fn a_dialog_that_is_half_drawn_or_half_scrolled_away_has_no_input_box() {
+    let mut complaints = Vec::new();
+    for it in Recorded::all() {
+        let Some(dialog) = read(it.kind, &it.text).dialog else { continue };
+        // Codex keeps its box on the screen while it shows the transcript.
+        if dialog.text.starts_with("Browsing") {
+            continue;
+        }
+        let rows: Vec<_> = it.text.trim_end().lines().collect();
+        let parts = (0..rows.len()).flat_map(|at| [rows[..at].join("\n"), rows[at..].join("\n")]);
+        let typeable = parts.into_iter().find(|part| read(it.kind, part).input.is_some());
+        complaints.extend(typeable.map(|part| format!("{} {} has a box in:\n{part}", it.kind, it.name)));
+    }
+    assert_none(complaints);
+}
+
+#[test]
+fn no_cli_s_rules_find_an_input_box_on_another_s_screen() {
+    let all = Recorded::all();
+    let pairs = all.iter().flat_map(|it| CLIS.map(|kind| (kind, it))).filter(|(kind, it)| *kind != it.kind);
+    let typeable = pairs.filter(|(kind, it)| read(*kind, &it.text).input.is_some());
+    assert_none(typeable.map(|(kind, it)| format!("{kind} has a box in {} {}", it.kind, it.name)));
+}
+
+#[test]
+fn a_shell_an_editor_or_a_crash_is_unknown_and_has_no_input_box() {
+    let others = [
+        "",
+        "❯ ",
+        "me@host:~$ ls\nsrc\nme@host:~$ ",
+        "› ",
+        " > ",
+        "────\n────",
+        "────\n! ls\n────",
+        "fix the tests\n~\n~\n\"/tmp/prompt.md\" 1L, 14B",
+        "Error: out of memory\n    at main (cli.js:1:1)\nUsage limit reached · resets 5am",
+    ];
+    for (kind, other) in Kind::ALL.iter().flat_map(|kind| others.map(|other| (*kind, other))) {
+        assert_eq!(read(kind, other), Reading::default(), "{kind}: {other:?}");
+    }
+}
+
+#[test]
+fn a_full_context_is_told_from_an_error_that_may_pass() {
+    for (kind, name, expected) in [
+        (Claude, "ctx-persistent", FailureKind::ContextFull),
+        (Claude, "usage-late", FailureKind::Transient),
+        (Codex, "ctx-late", FailureKind::ContextFull),
+        (Codex, "drop-late", FailureKind::Transient),
+        (Gemini, "ctx-late", FailureKind::ContextFull),
+        (Gemini, "drop-late", FailureKind::Transient),
+    ] {
+        let failure = read(kind, &screen(kind, &format!("errored/{name}"))).failure.unwrap();
+        assert_eq!(failure.kind, expected, "{kind} {name}");
+    }
+}
+
+#[test]
+fn each_known_message_has_its_meaning() {
+    use FailureKind::{Limit, NeedsPerson, Transient};
+    for (kind, message, meaning) in [
+        (Claude, "You’ve hit your weekly limit · resets Jul 15 at 12am (Australia/Melbourne)", Limit),
+        (Claude, "5-hour limit reached ∙ resets 5:30am", Limit),
+        (Claude, "Claude AI usage limit reached|1798178400", Limit),
+        (Claude, "You've hit your monthly spend limit.", NeedsPerson),
+        (Claude, "Credit balance is too low", NeedsPerson),
+        (Claude, "Not logged in · Please run /login", NeedsPerson),
+        (Claude, "API Error: Server is temporarily limiting requests (not your\n  usage limit)", Transient),
+        (Claude, "API Error: Stream idle timeout - partial response received", Transient),
+        (Codex, "You've hit your usage limit. Try again later.", Limit),
+        (Codex, "Your workspace is out of credits.", NeedsPerson),
+        (Codex, "Your access token could not be refreshed", NeedsPerson),
+        (
+            Gemini,
+            "You have exhausted your capacity on this model. Your quota will reset after 8h44m7s.",
+            Limit,
+        ),
+        (Opencode, "Provider is overloaded", Transient),
+    ] {
+        assert_eq!(kinds::classify(kind, message), Some(meaning), "{message}");
+    }
+}
+
+#[test]
+fn a_retry_s_countdown_is_read() {
+    for (kind, name, seconds) in [
+        (Claude, "429-early", Some(21)),
+        (Claude, "stall-late", Some(211)),
+        (Claude, "retrywatchdog", Some(59 * 60)),
+        (Claude, "hang-late", None),
+        (Gemini, "429-late", Some(11)),
+        (Opencode, "429", Some(17)),
+    ] {
+        let reading = read(kind, &screen(kind, &format!("busy/{name}")));
+        assert_eq!(reading.retry_in, seconds.map(Duration::from_secs), "{kind} {name}");
+    }
+}
+
+#[test]
+fn a_limit_s_reset_time_and_the_promise_to_go_on_survive_wrapping() {
+    let now = "2026-12-25T11:30[UTC]".parse().unwrap();
+    for (kind, goes_on) in [(Claude, true), (Codex, false)] {
+        for width in [40, 200] {
+            let reading = read(kind, &screen(kind, &format!("limited/usage.{width}")));
+            let reset = kinds::reset::time(&reading.failure.unwrap().message, &now);
+            assert_eq!(reset, "2026-12-25T13:28Z".parse().ok(), "{kind} at {width}");
+            assert_eq!(reading.goes_on_by_itself, goes_on, "{kind} at {width}");
+        }
+    }
+}
+
+#[test]
+fn a_resize_changes_neither_the_output_nor_the_draft() {
+    for kind in CLIS {
+        let digests = |width| {
+            let reading = read(kind, &screen(kind, &format!("draft/typed.{width}")));
+            (reading.output.unwrap(), reading.input.unwrap().draft.unwrap())
+        };
+        assert_eq!(digests(40), digests(200), "{kind}");
+    }
+}
+
+#[test]
+fn new_words_change_the_output_and_a_timer_or_a_spinner_does_not() {
+    for (kind, name, timer, words) in [
+        (Claude, "stall-late", "3m 31s", "line one"),
+        (Claude, "toolsleep-early", "3s", "10 tokens"),
+        (Codex, "working", "2s", "MOCK_DONE"),
+        (Gemini, "working", "⠼", "MOCK_DONE"),
+        (Opencode, "429", "17s", "MOCK_DONE"),
+    ] {
+        let text = screen(kind, &format!("busy/{name}"));
+        let output = |from, to| read(kind, &text.replace(from, to)).output.unwrap();
+        assert_eq!(output(timer, if kind == Gemini { "⠋" } else { "9s" }), output("", ""), "{kind} {name}");
+        assert_ne!(output(words, "20 tokens"), output("", ""), "{kind} {name}");
+    }
+}
+
+#[test]
+fn any_mixture_of_rows_is_read_and_no_dialog_in_it_has_an_input_box() {
+    let all = Recorded::all();
+    let mut rows: Vec<_> = all.iter().flat_map(|it| it.text.lines().map(String::from)).collect();
+    rows.extend(["❯ 0. 日本語", "│ ● 99999999999999999999. e\u{301} │", "› 1. "].map(String::from));
+    let run = (0..rows.len(), 1..8_usize, 0..120_usize);
+    proptest!(crate::seeded(200), |(runs in prop::collection::vec(run, 0..5))| {
+        let cut = |&(start, count, width): &(usize, usize, usize)| {
+            rows.iter().skip(start).take(count).map(move |row| row.chars().take(width).collect::<String>())
+        };
+        let text = runs.iter().flat_map(cut).collect::<Vec<_>>().join("\n");
+        for reading in CLIS.map(|kind| read(kind, &text)) {
+            prop_assert_eq!(reading.scene == Scene::Dialog, reading.dialog.is_some());
+            if let Some(dialog) = reading.dialog {
+                prop_assert!(reading.input.is_none());
+                prop_assert!(dialog.selected.is_none_or(|place| place < dialog.options.len()));
+            }
+        }
+    });
+}
