@@ -33,6 +33,8 @@ impl Run {
                 (work.sender, work.contradicted) = (heard.sender.or(work.sender), None);
                 work.began |= signal != Signal::Quit;
                 if std::mem::take(&mut work.shown_turn) {
+                    // A CLI that was given a prompt announces its session only once it is at work on it.
+                    work.turn |= work.expects_prompt && matches!(signal, Signal::SessionStarted { .. });
                     work.closing = None;
                 }
                 conversation.session = heard.session.or(conversation.session.take());

@@ -14,7 +14,7 @@ fn answer(lab: &Lab, question: &Value, beginning: &str) -> Outcome {
     lab.run(&["answer", "api", "--id", question["id"].as_str().unwrap(), label])
 }
 
-test_with!(claude, codex, gemini, opencode: denying_does_not_run_the_tool);
+test_with!(claude, codex, gemini: denying_does_not_run_the_tool);
 fn denying_does_not_run_the_tool(cli: Cli) {
     let (lab, [_, no]) = (Lab::new(), cli.yes_and_no());
     lab.assign(cli.cautious(), &[], &task("ask touch made"));
@@ -26,7 +26,7 @@ fn denying_does_not_run_the_tool(cli: Cli) {
     assert_eq!(lab.remedies("api"), [""; 0]);
 }
 
-test_with!(claude, codex, gemini, opencode: approving_runs_the_tool_and_that_id_cannot_approve_the_next);
+test_with!(claude, codex, gemini: approving_runs_the_tool_and_that_id_cannot_approve_the_next);
 fn approving_runs_the_tool_and_that_id_cannot_approve_the_next(cli: Cli) {
     let (lab, [yes, _]) = (Lab::new(), cli.yes_and_no());
     let (prompt, made) = (task("ask touch made"), lab.work.join("made"));

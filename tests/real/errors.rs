@@ -56,7 +56,10 @@ fn a_full_context_that_it_compacts_by_itself_needs_no_remedy(cli: Cli) {
 test_with!(codex, gemini: a_full_context_is_left_for_a_fresh_one_that_has_the_task);
 fn a_full_context_is_left_for_a_fresh_one_that_has_the_task(cli: Cli) {
     let (lab, full) = finishes_after_overflowing(cli);
-    assert_eq!((lab.remedies("api"), lab.alerts("api")), (vec!["fresh_start".into()], vec![]));
+    assert_eq!(
+        (lab.remedies("api"), lab.alerts("api")),
+        (vec!["nudge".into(), "fresh_start".into()], vec![])
+    );
     assert!(!lab.model.last().holds("read everything"));
     assert_ne!(lab.status("api")["session_id"], full);
 }
@@ -66,6 +69,6 @@ fn a_task_too_long_even_for_a_fresh_context_fails_with_one_alert(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[], &task("ctx"));
     lab.wait("api", "failed");
-    assert_eq!(lab.remedies("api"), ["fresh_start", "give_up"]);
+    assert_eq!(lab.remedies("api"), ["nudge", "fresh_start", "nudge", "give_up"]);
     assert_eq!(lab.alerts("api"), ["failed"]);
 }

@@ -38,7 +38,16 @@ impl Lab {
             sandbox.set(key, value);
         }
         sandbox.set("SHELL", env::var("SHELL").unwrap());
+        // The one CLI that cannot be given hooks for a launch.
+        sandbox.ok(&["hooks", "install", "--kind", "gemini"]);
         Self { sandbox, model }
+    }
+
+    /// Gemini CLI is known only by its screen.
+    pub fn without_installed_hooks() -> Self {
+        let lab = Self::new();
+        lab.ok(&["hooks", "remove", "--kind", "gemini"]);
+        lab
     }
 
     /// Claude Code knows of usage limits only when it is signed in to a subscription.
@@ -100,11 +109,13 @@ impl Lab {
         });
     }
 
-    /// Waits for `api` to show a dialog whose options can be read.
+    /// Waits for `api` to show a dialog, with its options where those can be read.
     #[track_caller]
     pub fn question(&self) -> Value {
         eventually("a question", || {
-            Some(self.status("api")["question"].take()).filter(|it| it["options"][0].is_string())
+            let mut status = self.status("api");
+            let is_whole = status["question"]["options"][0].is_string() || status["kind"] == "opencode";
+            Some(status["question"].take()).filter(|question| is_whole && !question.is_null())
         })
     }
 

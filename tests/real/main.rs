@@ -21,4 +21,5 @@ mod stalls;
 mod subagents;
 mod systemd;
 mod terminal;
+mod unhooked;
 mod watched;

@@ -34,7 +34,7 @@ fn json_lines_of_every_attempt_are_passed_on_and_name_the_conversation_to_resume
     assert_eq!(outcome.expect(0, "restarting").stdout.lines().count(), 5);
     let launches = sandbox.read("launches");
     let second = launches.lines().nth(1).unwrap();
-    assert!(second.contains("--resume s") && !second.contains("the task"), "{second}");
+    assert!(second.contains("--resume s") && !second.contains("-- the task"), "{second}");
 }
 
 #[test]

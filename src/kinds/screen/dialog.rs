@@ -53,7 +53,7 @@ impl Rules {
             rows.windows(3).rposition(is_gap).map_or(0, |gap| gap + 2)
         };
         // A border may also part the last options from the rest.
-        let above_options = cursor.filter(|at| self.line(rows[*at]).numbered().is_some());
+        let above_options = cursor.filter(|at| self.is_numbered(rows[*at]));
         let first_option = above_options.and_then(|at| {
             (0..=at).rfind(|at| self.line(rows[*at]).numbered().is_some_and(|(number, _)| number == 1))
         });
@@ -102,6 +102,10 @@ impl Rules {
             way_on: None,
             rows: Vec::new(),
         }
+    }
+
+    pub(super) fn is_numbered(&self, row: &str) -> bool {
+        self.line(row).numbered().is_some()
     }
 
     fn question_kind(&self, words: &str) -> QuestionKind {

@@ -52,6 +52,10 @@ impl Rules {
                 .find(|at| self.border.matches(rows[*at]))?,
             false => start,
         };
+        // With no rule drawn above it, this may as well be a dialog's cursor.
+        if rows[top].is_empty() && self.is_numbered(rows[last]) {
+            return None;
+        }
         let below = self.border_below.or(&self.border);
         let is_inside = |row: &&&str| match below.is_given() {
             true => !below.matches(row) && (row.is_empty() || row.starts_with(' ') || self.side.matches(row)),
