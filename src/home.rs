@@ -102,6 +102,11 @@ impl Home {
         self.root.join("notes")
     }
 
+    /// How far the event log has been published to the fleet.
+    pub fn fleet(&self) -> PathBuf {
+        self.root.join("fleet.json")
+    }
+
     /// Present from `daemon stop` until a person's next command.
     pub fn stop_marker(&self) -> PathBuf {
         self.root.join("daemon.stopped")

@@ -28,6 +28,7 @@ pub mod tree;
 
 pub mod alerts;
 pub mod client;
+pub mod fleet;
 pub mod replay;
 pub mod report;
 pub mod service;

@@ -88,6 +88,9 @@ pub enum Command {
         /// Include unnamed runs that have ended
         #[arg(long, short)]
         all: bool,
+        /// Show every host of the fleet
+        #[arg(long, conflicts_with = "all")]
+        fleet: bool,
     },
     /// Show one agent; exits 3 unless it is running
     Status { name: Name },
@@ -168,6 +171,9 @@ pub enum Command {
         /// Keep printing new events
         #[arg(long, short)]
         follow: bool,
+        /// Print every host's; --after then takes a fleet_seq
+        #[arg(long)]
+        fleet: bool,
     },
     /// List subagents, and how each ended
     Subagents { name: Option<Name> },

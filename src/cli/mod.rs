@@ -134,7 +134,8 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Answer { name, id, option } => control::answer(cx, name, id, option),
         Command::Wait { targets, until, timeout } => control::wait(cx, targets, until, timeout),
 
-        Command::Ls { all } => listing::ls(cx, all),
+        Command::Ls { fleet: true, .. } => listing::fleet::ls(cx),
+        Command::Ls { all, .. } => listing::ls(cx, all),
         Command::Status { name } => listing::status(cx, name),
         Command::Explain(options) => explain::explain(cx, options),
         Command::Top(options) => top::top(cx, options),
@@ -143,7 +144,10 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Alerts(options) => alerts::alerts(cx, options),
         Command::Replay(options) => replay::replay(cx, options),
 
-        Command::Events { agent, after, follow } => listing::events(cx, agent, after, follow),
+        Command::Events { agent, after, follow, fleet: true } => {
+            listing::fleet::events(cx, agent, after, follow)
+        }
+        Command::Events { agent, after, follow, .. } => listing::events(cx, agent, after, follow),
         Command::Subagents { name } => listing::subagents(cx, name),
         Command::Attach { name, read_only } => attach::attach(cx, &name, read_only),
         Command::Detach { name } => attach::detach(cx, &name),

@@ -5,8 +5,9 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::Context;
+use super::{Context, listing};
 use crate::config::Config;
+use crate::fleet::Viewer;
 use crate::model::text;
 use crate::protocol::api::Request;
 use crate::token;
@@ -19,13 +20,16 @@ pub struct Options {
     /// Stop serving the page and the HTTP API
     #[arg(long, conflicts_with = "listen")]
     off: bool,
+    /// Print the address of the page that shows every host of the fleet
+    #[arg(long, conflicts_with = "off")]
+    fleet: bool,
 }
 
 fn host_and_port(given: &str) -> Result<String, &'static str> {
     text::is_host_and_port(given).then(|| given.into()).ok_or("it is not like 127.0.0.1:7070")
 }
 
-pub fn web(cx: &mut Context, Options { listen, off }: Options) -> Result<u8> {
+pub fn web(cx: &mut Context, Options { listen, off, fleet }: Options) -> Result<u8> {
     let settings = Config::load(&cx.home)?.daemon;
     if off {
         cx.daemon.ask::<()>(&Request::StopListening)?;
@@ -38,6 +42,9 @@ pub fn web(cx: &mut Context, Options { listen, off }: Options) -> Result<u8> {
         return Ok(0);
     }
 
+    if fleet {
+        listing::fleet::hosts(cx, &mut Viewer::new(&cx.home, Viewer::PATIENCE)?)?;
+    }
     let given = listen.map_or_else(|| cx.daemon.ask(&Request::UsualAddress), Ok)?;
     let found = given.to_socket_addrs().with_context(|| format!("cannot listen on {given}"))?.collect();
     cx.home.prepare()?;
@@ -50,7 +57,7 @@ pub fn web(cx: &mut Context, Options { listen, off }: Options) -> Result<u8> {
         ));
     }
     let base = settings.public_url.unwrap_or_else(|| format!("http://{}", from_here(bound)));
-    let url = format!("{}/#token={token}", base.trim_end_matches('/'));
+    let url = format!("{}/{}#token={token}", base.trim_end_matches('/'), if fleet { "?fleet" } else { "" });
     cx.out.show(&json!({"url": url, "listen": bound}), |_| url.clone())?;
     cx.out.note("whoever has this address controls your agents; `sheepdog web --off` stops serving it");
     Ok(0)

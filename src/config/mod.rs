@@ -1,11 +1,13 @@
 //! The two settings files, and how their layers and the flags become an agent's settings.
 
 mod document;
+mod fleet;
 mod project;
 mod user;
 
 use serde_json::Value;
 
+pub use fleet::{FleetSettings, Login};
 pub use project::{Project, ProjectAgent};
 pub use user::{Config, DaemonSettings};
 

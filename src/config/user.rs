@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Layer;
 use super::document::{Document, Node};
+use super::{FleetSettings, Layer};
 use crate::alerts::{Format, Receiver, Route};
 use crate::home::Home;
 use crate::model::{Name, SlotSettings, Topic, text, units};
@@ -27,6 +27,7 @@ pub struct Config {
     pub daemon: DaemonSettings,
     pub slots: BTreeMap<Name, SlotSettings>,
     pub alerts: Vec<Receiver>,
+    pub fleet: Option<FleetSettings>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,8 +74,9 @@ impl Config {
                 "daemon" => config.daemon = daemon(&section)?,
                 "slots" => config.slots = section.children()?.iter().map(slot).collect::<Result<_>>()?,
                 "alerts" => config.alerts = receivers(&section)?,
+                "fleet" => config.fleet = Some(FleetSettings::read(&section, &document.path)?),
                 "agents" => return Err(section.error("agents belong in a sheepdog.toml")),
-                _ => return Err(section.unknown(["defaults", "daemon", "slots", "alerts"])),
+                _ => return Err(section.unknown(["defaults", "daemon", "slots", "alerts", "fleet"])),
             }
         }
         Ok(config)

@@ -12,6 +12,7 @@ use anyhow::Result;
 use tokio::sync::oneshot;
 
 use super::core::Core;
+use super::fleet::Publishing;
 use super::{Reply, log};
 use crate::model::{Event, Fact, Name, RunId, Topic};
 use crate::store::{Changes, Store};
@@ -88,6 +89,7 @@ impl Core {
         let is_too_soon = self.batch.retry_at.is_some_and(|at| Instant::now() < at) && !self.stopping;
         let is_unchanged = self.batch.is_empty() && self.outbox.is_stored();
         let is_stored = is_unchanged || (!is_too_soon && self.try_to_store());
+        self.publishing.iter().filter(|_| !is_unchanged).for_each(Publishing::note_commit);
         self.answer_followers(is_stored && !self.batch.events.is_empty());
         if is_stored {
             self.batch.events.clear();

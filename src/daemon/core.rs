@@ -9,6 +9,7 @@ use tokio::task::JoinSet;
 use super::alerts::Attempt;
 use super::batch::Batch;
 use super::clock::Clock;
+use super::fleet::Publishing;
 use super::orphans::Sweeper;
 use super::record::Entry;
 use super::waiters::Waiter;
@@ -49,6 +50,7 @@ pub struct Core {
     pub waiters: Vec<Waiter>,
     pub outbox: Outbox,
     pub attempts: JoinSet<Attempt>,
+    pub publishing: Option<Publishing>,
     pub batch: Batch,
     pub prune_at: Instant,
     pub stopping: bool,
@@ -119,6 +121,7 @@ impl Core {
             Input::Reported(name, report) => self.observe(&name, Observation::Report(report)),
             Input::Looked(purpose, sightings) => self.judge_look(purpose, sightings),
             Input::Reaped(name, processes, leftovers) => self.note_reaped(&name, &processes, leftovers),
+            Input::Raised(event) => self.log_once(event),
         }
     }
 
@@ -176,6 +179,7 @@ impl Core {
             Ok(config) => (self.config, self.has_read_config) = (config, true),
             Err(error) => log(format_args!("{error:#}")),
         }
+        self.brief_publisher();
         let logged = self.slots.configure(self.config.slots.clone());
         if !logged.is_empty() {
             self.slots_changed(logged);

@@ -7,6 +7,7 @@ mod alerts;
 mod batch;
 mod clock;
 mod core;
+mod fleet;
 mod guardian;
 mod http;
 mod intake;
@@ -32,7 +33,7 @@ use tokio::sync::{mpsc, oneshot};
 pub use self::actions::EVENTS_IN_EVIDENCE;
 pub use self::record::stored_views;
 use crate::home::{self, Home};
-use crate::model::{Identity, Leftover, Name, RunId};
+use crate::model::{Event, Identity, Leftover, Name, RunId};
 use crate::policy::{Purpose, Sighting};
 use crate::protocol::api::{Code, Refusal, Request};
 use crate::protocol::keeper::{FromKeeper, Report};
@@ -56,6 +57,8 @@ enum Input {
     Reported(Name, Report),
     Looked(Purpose, std::io::Result<Vec<Sighting>>),
     Reaped(Name, Vec<Identity>, Vec<Leftover>),
+    /// An alert about another host of the fleet.
+    Raised(Event),
 }
 
 /// The way to the core, for whatever serves requests.
@@ -115,6 +118,9 @@ async fn serve(home: &Home) -> Result<()> {
         let _ = handle.request(Request::Shutdown).await;
     });
     core.run(inbox).await;
+    if let Some(publishing) = core.publishing.take() {
+        publishing.finish().await;
+    }
     Ok(())
 }
 

@@ -87,6 +87,7 @@ impl Core {
             waiters: Vec::new(),
             outbox: stored.outbox,
             attempts: JoinSet::new(),
+            publishing: None,
             batch: Batch::default(),
             prune_at: Instant::now(),
             stopping: false,

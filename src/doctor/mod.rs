@@ -4,6 +4,7 @@
 mod alerts;
 mod clis;
 mod files;
+mod fleet;
 mod processes;
 mod repair;
 
@@ -129,6 +130,7 @@ pub fn examine(home: &Home) -> Report {
         Check::new("permissions", files::permissions(home)),
         Check::new("dumps", vec![processes::dumps()]),
     ];
+    checks.extend(fleet::check(scene).map(|findings| Check::new("fleet", findings)));
     checks.extend(clis::checks(scene));
     let overall = checks.iter().map(|check| check.status).max().unwrap_or(Status::Ok);
     Report { overall, checks, repairs: Vec::new() }

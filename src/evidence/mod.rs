@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use self::folder::Draft;
 use self::report::{DUMP, Dumped, OUTPUT, REPORT, Report, SCREEN, STACKS, SUMMARY};
+pub use self::secrets::Secrets;
 use crate::model::{Event, Exit, Identity, Name, RunId};
 use crate::protocol::keeper::Capture;
 use crate::sys::inspect::Refusal;

@@ -12,6 +12,8 @@ use super::{Kind, Name, Phase, RunId, State, Trouble, units, words};
 /// An agent, as `ls` and `status` show it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct AgentView {
+    /// Null except in a view of the fleet.
+    pub host: Option<Name>,
     pub name: Name,
     pub kind: Kind,
     pub state: State,
@@ -37,6 +39,8 @@ pub struct AgentView {
     pub paused: bool,
     pub restarts: u32,
     pub exit_code: Option<i32>,
+    /// Whether its probe has been answered in this run; until then it cannot kill. Null with no probe or run.
+    pub probe_answered: Option<bool>,
     pub consecutive_failures: u32,
     pub force_kill_count: u32,
     pub last_probe: Option<Timestamp>,

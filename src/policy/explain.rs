@@ -23,6 +23,7 @@ impl Agent {
         };
         let live = run.filter(|run| run.end.is_none());
         AgentView {
+            host: None,
             name: life.spec.name.clone(),
             kind: life.settings().kind,
             state,
@@ -43,6 +44,9 @@ impl Agent {
             paused: life.paused.is_some(),
             restarts: life.budget.total,
             exit_code: life.last_exit.filter(|_| live.is_none()).and_then(Exit::shell_code),
+            probe_answered: live
+                .filter(|_| life.settings().probe != Probe::Off)
+                .map(|run| run.probing.has_answered),
             consecutive_failures: life.probes.misses,
             force_kill_count: life.probes.kills,
             last_probe: life.probes.last_probe,

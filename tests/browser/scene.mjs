@@ -18,10 +18,13 @@ const PATIENCE = 60_000;
 
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
-const browser = await chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
+const browser = await chromium.launch({
+  executablePath: CHROMIUM,
+  args: ["--disable-gpu", "--disable-quic"],
+});
 after(() => browser.close());
 
-class Scene {
+export class Scene {
   root = mkdtempSync(join(tmpdir(), "sheepdog-"));
   env = { PATH: process.env.PATH, HOME: this.root, SHEEPDOG_HOME: join(this.root, "home"), LANG: "C.UTF-8" };
   /** Script errors, breaches of the content policy, and requests to anywhere else. */
@@ -59,7 +62,10 @@ class Scene {
   }
 
   async fetch(path, options = {}) {
-    const response = await fetch(this.base + path, { headers: { Authorization: `Bearer ${this.token}` }, ...options });
+    const response = await fetch(this.base + path, {
+      headers: { Authorization: `Bearer ${this.token}` },
+      ...options,
+    });
     assert.equal(response.status, 200);
     return response.text();
   }

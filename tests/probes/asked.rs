@@ -69,6 +69,8 @@ fn a_probe_that_never_succeeds_is_reported_and_kills_nothing() {
         assert_eq!(sandbox.remedies(name), [""; 0]);
     }
     assert_eq!(sandbox.status("missing")["consecutive_failures"], 0);
+    assert_eq!(sandbox.status("wrong")["probe_answered"], false);
+    assert!(sandbox.ok(&["status", "wrong"]).contains("never answered in this run"));
 }
 
 #[test]

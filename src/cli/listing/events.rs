@@ -35,11 +35,15 @@ pub fn style_of(event: &Event) -> Style {
 }
 
 pub fn event_line(event: &Event) -> String {
+    line(event.seq, None, event)
+}
+
+pub fn line(seq: u64, host: Option<&Name>, event: &Event) -> String {
     let style = style_of(event);
-    let (seq, time, agent) =
-        (event.seq, print::local_time(event.time), event.agent.as_ref().map_or("-", Name::as_str));
+    let (time, agent) = (print::local_time(event.time), event.agent.as_ref().map_or("-", Name::as_str));
+    let host = host.map(|host| format!("{host}/")).unwrap_or_default();
     format!(
-        "{FAINT}{seq:>5} {time}{FAINT:#} {BOLD}{agent}{BOLD:#} {style}{:<15}{style:#} {}",
+        "{FAINT}{seq:>5} {time}{FAINT:#} {host}{BOLD}{agent}{BOLD:#} {style}{:<15}{style:#} {}",
         event.r#type,
         event.describe()
     )

@@ -43,7 +43,8 @@ impl Concern {
 pub fn sort(agents: &mut [AgentView]) {
     agents.sort_by_cached_key(|agent| {
         let concern = Concern::of(agent);
-        (concern, (concern == Concern::NeedsYou).then_some(agent.since), agent.name.clone())
+        let wait = (concern == Concern::NeedsYou).then_some(agent.since);
+        (concern, wait, agent.host.clone(), agent.name.clone())
     });
 }
 

@@ -1,8 +1,9 @@
 //! The verbs that show what the daemon knows.
 
 mod events;
+pub mod fleet;
 pub mod glance;
-mod status;
+pub mod status;
 pub mod table;
 
 use anyhow::Result;

@@ -10,10 +10,12 @@ use crate::model::{AgentView, Name, Question, State, text};
 use crate::protocol::api::Refusal;
 
 /// The columns that `print::fields` takes for a label.
-const LABEL: usize = 16;
+pub const LABEL: usize = 16;
 
 /// The most that is shown of a command or a turn's last message, either of which can be pages long.
 const LONGEST: usize = 200;
+
+const UNANSWERED: &str = "never answered in this run, so it cannot kill";
 
 pub fn status(cx: &mut Context, name: Name) -> Result<u8> {
     let agent = super::agents(cx, true, true)?.into_iter().find(|agent| agent.name == name);
@@ -21,8 +23,8 @@ pub fn status(cx: &mut Context, name: Name) -> Result<u8> {
     cx.out.show(&agent, |agent| {
         let width = print::width();
         let question = agent.question.as_ref().map(|question| ask(&agent.name, question, width));
-        [headline(agent), facts(agent, width.saturating_sub(LABEL).max(20)), question.unwrap_or_default()]
-            .concat()
+        let facts = facts(agent, width.saturating_sub(LABEL).max(20)).map(|(label, it)| (label, Some(it)));
+        [headline(agent), print::fields(facts), question.unwrap_or_default()].concat()
     })?;
     Ok(if agent.state == State::Running { 0 } else { NO })
 }
@@ -37,7 +39,7 @@ fn headline(agent: &AgentView) -> String {
 }
 
 /// Paths and ids are never cut or broken, because they get copied.
-fn facts(agent: &AgentView, room: usize) -> String {
+pub fn facts(agent: &AgentView, room: usize) -> impl Iterator<Item = (&'static str, String)> {
     let unless_zero = |count: u32| (count > 0).then(|| count.to_string());
     let short = |text: &str| print::fit(&text::one_line(text), room.min(LONGEST));
     let last_turn = agent.last_turn.as_ref().map(|turn| {
@@ -59,11 +61,12 @@ fn facts(agent: &AgentView, room: usize) -> String {
         ("conversation", agent.session_id.clone()),
         ("last turn", last_turn),
         ("restarts", unless_zero(agent.restarts)),
+        ("probe", (agent.probe_answered == Some(false)).then(|| UNANSWERED.into())),
         ("missed probes", unless_zero(agent.consecutive_failures)),
         ("forced kills", unless_zero(agent.force_kill_count)),
         ("exit code", agent.exit_code.map(|code| code.to_string())),
     ];
-    print::fields(detail.chain(rest).map(|(label, value)| (label, value.filter(|it| !it.is_empty()))))
+    detail.chain(rest).filter_map(|(label, value)| Some((label, value.filter(|it| !it.is_empty())?)))
 }
 
 fn ask(name: &Name, question: &Question, width: usize) -> String {

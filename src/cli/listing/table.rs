@@ -6,7 +6,7 @@ use anstyle::Style;
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
-use self::Column::{Detail, For, Kind, Memory, Name, Phase, Restarts, State};
+use self::Column::{Detail, For, Host, Kind, Memory, Name, Phase, Restarts, State};
 use super::glance::{self, Concern};
 use crate::cli::print::{self, BOLD, FAINT, PLAIN};
 use crate::model::{AgentView, text};
@@ -16,6 +16,7 @@ const MARKER: usize = 2;
 
 #[derive(Clone, Copy)]
 enum Column {
+    Host,
     Name,
     State,
     Kind,
@@ -26,17 +27,18 @@ enum Column {
     Detail,
 }
 
-const COLUMNS: [Column; 8] = [Name, State, Kind, Phase, For, Restarts, Memory, Detail];
-const TITLES: [&str; 8] = ["NAME", "STATE", "KIND", "PHASE", "FOR", "RESTARTS", "MEMORY", "DETAIL"];
+const COLUMNS: [Column; 9] = [Host, Name, State, Kind, Phase, For, Restarts, Memory, Detail];
+const TITLES: [&str; 9] = ["HOST", "NAME", "STATE", "KIND", "PHASE", "FOR", "RESTARTS", "MEMORY", "DETAIL"];
 
 /// What is given up, in order, until the table fits: a column, and the least that is left of it.
-const ECONOMIES: [(Column, usize); 15] = [
+const ECONOMIES: [(Column, usize); 17] = [
     (Detail, 40),
     (Name, 32),
     (Kind, 0),
     (State, MARKER),
     (Detail, 24),
     (Name, 20),
+    (Host, 20),
     (Memory, 0),
     (Restarts, 0),
     (Phase, 17),
@@ -44,6 +46,7 @@ const ECONOMIES: [(Column, usize); 15] = [
     (Detail, 0),
     (Phase, 10),
     (Name, 10),
+    (Host, 10),
     (For, 0),
     (State, 0),
 ];
@@ -51,9 +54,9 @@ const ECONOMIES: [(Column, usize); 15] = [
 pub type Cell = (Style, String);
 
 pub struct Table {
-    rows: Vec<[Cell; 8]>,
+    rows: Vec<[Cell; 9]>,
     /// Zero for a column that is left out.
-    widths: [usize; 8],
+    widths: [usize; 9],
     room: usize,
 }
 
@@ -76,7 +79,7 @@ impl Table {
     }
 
     /// The cells, each with the spaces that come before it.
-    fn line(&self, cells: &[Cell; 8]) -> Vec<Cell> {
+    fn line(&self, cells: &[Cell; 9]) -> Vec<Cell> {
         let (mut line, mut start, mut written) = (Vec::new(), 0, 0);
         for ((column, (style, text)), width) in COLUMNS.into_iter().zip(cells).zip(self.widths) {
             let width = width.min(self.room.saturating_sub(start));
@@ -103,8 +106,8 @@ impl fmt::Display for Table {
     }
 }
 
-fn share(wanted: [usize; 8], room: usize) -> [usize; 8] {
-    let total = |widths: &[usize; 8]| {
+fn share(wanted: [usize; 9], room: usize) -> [usize; 9] {
+    let total = |widths: &[usize; 9]| {
         widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
     };
     let mut widths = wanted;
@@ -114,7 +117,7 @@ fn share(wanted: [usize; 8], room: usize) -> [usize; 8] {
         }
     }
     // A column that went may have freed more than was needed. A whole name is worth most: it can be typed.
-    for column in [Name, Phase, Detail].map(|column| column as usize) {
+    for column in [Name, Host, Phase, Detail].map(|column| column as usize) {
         if widths[column] > 0 {
             widths[column] =
                 wanted[column].min(widths[column].saturating_add(room.saturating_sub(total(&widths))));
@@ -127,6 +130,7 @@ impl Column {
     fn of(self, agent: &AgentView, now: Timestamp) -> Cell {
         let plain = if Concern::of(agent) == Concern::Ended { FAINT } else { PLAIN };
         match self {
+            Host => (plain, agent.host.as_ref().map(ToString::to_string).unwrap_or_default()),
             Name => (if plain == PLAIN { BOLD } else { plain }, agent.name.to_string()),
             State => (plain, format!("{} {}", glance::marker(agent.state), agent.state)),
             Kind => (FAINT, agent.kind.to_string()),
@@ -146,7 +150,9 @@ impl Column {
             _ if text.width() <= width => text.into(),
             State => text.split(' ').next().filter(|it| it.width() <= width).unwrap_or_default().into(),
             // Names are ASCII, and those of a fleet often differ only at the end.
-            Name if width >= 6 => print::fit(text, width - width / 3) + &text[text.len() - width / 3..],
+            Host | Name if width >= 6 => {
+                print::fit(text, width - width / 3) + &text[text.len() - width / 3..]
+            }
             _ => print::fit(text, width),
         }
     }
@@ -179,7 +185,7 @@ mod tests {
     #[test]
     fn the_least_useful_columns_go_first_and_a_name_keeps_its_end() {
         let titles = |room| lines(&fleet(), room)[0].split_whitespace().collect::<Vec<_>>().join(" ");
-        assert_eq!(titles(usize::MAX), TITLES.join(" "));
+        assert_eq!(titles(usize::MAX), TITLES[1..].join(" "));
         assert_eq!(titles(100), "NAME PHASE FOR RESTARTS MEMORY DETAIL");
         assert_eq!(titles(60), "NAME PHASE FOR DETAIL");
         assert_eq!(titles(24), "NAME PHASE");

@@ -1,5 +1,6 @@
 //! `report`.
 
+mod fleet;
 mod outline;
 mod story;
 
@@ -8,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 
+use self::outline::Outline;
 use super::{Context, listing};
 use crate::model::Name;
 use crate::model::units::parse_length;
@@ -26,11 +28,18 @@ pub struct Options {
     /// Print Markdown, for an issue or a chat
     #[arg(long)]
     markdown: bool,
+    /// Report on every host of the fleet
+    #[arg(long)]
+    fleet: bool,
 }
 
-pub fn report(cx: &mut Context, Options { names, since, markdown }: Options) -> Result<u8> {
+pub fn report(cx: &mut Context, Options { names, since, markdown, fleet }: Options) -> Result<u8> {
     if markdown && cx.out.json {
         return Err(Code::Usage.because("give `--markdown` or `--json`, not both").into());
+    }
+    let render = if markdown { Outline::markdown } else { Outline::text };
+    if fleet {
+        return fleet::report(cx, &names, since, render);
     }
     let agents = listing::agents(cx, true, true)?;
     // The log's times are whole milliseconds.
@@ -43,9 +52,6 @@ pub fn report(cx: &mut Context, Options { names, since, markdown }: Options) -> 
     if let Some(unknown) = names.iter().find(|name| report.agents.iter().all(|agent| agent.name != **name)) {
         return Err(Refusal::no_such_agent(unknown).into());
     }
-    cx.out.show(&report, |report| match markdown {
-        true => story::tell(report).markdown(),
-        false => story::tell(report).text(),
-    })?;
+    cx.out.show(&report, |report| render(&story::tell(report)))?;
     Ok(0)
 }

@@ -27,7 +27,18 @@ struct Story<'a> {
 }
 
 pub fn tell(report: &Report) -> Outline {
-    let mut story = Story { report, outline: Outline::default() };
+    let mut outline = Outline::default();
+    outline.line(Title).say(period(report.since, report.until));
+    tell_after(outline, report)
+}
+
+pub fn period(since: Timestamp, until: Timestamp) -> String {
+    format!("The last {}, since {}", between(since, until), print::local_time(since))
+}
+
+/// All but the title, which `outline` has.
+pub fn tell_after(outline: Outline, report: &Report) -> Outline {
+    let mut story = Story { report, outline };
     let all = |wanted: fn(&Account) -> bool| report.agents.iter().filter(|it| wanted(it)).collect::<Vec<_>>();
     let (needy, quiet) = (all(|it| it.needs_you), all(Account::is_quiet));
     story.summary(needy.len());
@@ -47,10 +58,7 @@ pub fn tell(report: &Report) -> Outline {
 
 impl Story<'_> {
     fn summary(&mut self, needy: usize) {
-        let Report { since, until, agents, .. } = self.report;
-        let title = format!("The last {}, since {}", between(*since, *until), print::local_time(*since));
-        self.outline.line(Title).say(title);
-        let line = self.outline.line(Paragraph);
+        let (agents, line) = (&self.report.agents, self.outline.line(Paragraph));
         if agents.is_empty() {
             line.say("No agent ran.");
             return;

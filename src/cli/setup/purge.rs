@@ -74,6 +74,8 @@ fn own_files(home: &Home) -> Vec<PathBuf> {
         let is_token = |text: String| text.len() == 65 && text.strip_suffix('\n').is_some_and(is_hex);
         files.extend(read(&token).is_some_and(is_token).then_some(token));
         files.extend(read(&home.daemon_log()).is_some_and(|log| is_log(&log)).then(|| home.daemon_log()));
+        let is_memo = |text: String| text.starts_with(r#"{"cursor":"#);
+        files.extend(read(&home.fleet()).is_some_and(is_memo).then(|| home.fleet()));
         files.extend(sys::is_socket(&home.socket()).then(|| home.socket()));
         files
             .extend([home.guard_lock(), home.stop_marker(), home.daemon_lock()].into_iter().filter(is_empty));

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cli::Context;
 use crate::cli::args::SettingsFile;
-use crate::config::DaemonSettings;
+use crate::config::{DaemonSettings, FleetSettings};
 use crate::model::{Kind, LostTerminal, Restart, Settings, Topic, units};
 
 const NAME: &str = "^[A-Za-z0-9_-]{1,64}$";
@@ -119,6 +119,7 @@ fn config() -> Value {
             json!({"type": "array", "items": alert()}),
             "Where to tell a person, and about what.",
         ),
+        entry("fleet", fleet(), "The NATS servers through which many machines are seen as one."),
     ])
 }
 
@@ -153,6 +154,45 @@ fn daemon() -> Value {
             "Their address behind a tunnel or proxy, which alerts link to.",
         ),
     ])
+}
+
+fn fleet() -> Value {
+    let server = json!({"type": "string", "pattern": "^[^@]+$", "examples": ["nats://10.0.0.1:4222"]});
+    let servers =
+        json!({"anyOf": [{"type": "array", "items": server, "minItems": 1, "maxItems": 16}, server]});
+    let file = |key, description| entry(key, json!({"type": "string", "minLength": 1}), description);
+    let silence = units::show_length(FleetSettings::UNREACHABLE_AFTER);
+    let fleet = table([
+        entry("servers", servers, "Each as nats://HOST:PORT or tls://HOST:PORT."),
+        entry(
+            "host",
+            json!({"type": "string", "pattern": NAME}),
+            "This machine's name. Without one it only looks.",
+        ),
+        file("credentials", "A NATS credentials file."),
+        file("token_file", "A file that holds a token."),
+        entry("user", json!({"type": "string"}), "The user whose password is in password_file."),
+        file("password_file", "A file that holds the user's password."),
+        file("tls_ca", "The authority that signed the servers' certificates, in place of the system's."),
+        file("tls_cert", "This machine's certificate."),
+        file("tls_key", "The key of tls_cert."),
+        entry(
+            "replicas",
+            json!({"type": "integer", "minimum": 1, "maximum": 5}),
+            "How many servers keep a stream that this machine makes. Unless set, 3 with three or more servers, or else 1.",
+        ),
+        entry(
+            "share_text",
+            with(Switch.schema(), "default", false),
+            "Also publish a line of each question, command, message and reason.",
+        ),
+        entry(
+            "unreachable_after",
+            with(Period.schema(), "default", silence),
+            "This machine is unreachable after this long a silence.",
+        ),
+    ]);
+    with(fleet, "required", ["servers"])
 }
 
 fn alert() -> Value {

@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 
-use super::orders;
 use super::state::{Closeup, Focus, News, Order};
+use super::{hosts, orders};
 use crate::client::{self, Connection};
+use crate::fleet::Watch;
 use crate::home::Home;
 use crate::model::{Event, Name};
 use crate::protocol::api::Request;
@@ -57,12 +58,17 @@ impl Post {
 }
 
 impl Feed {
-    pub fn start(home: &Home, all: bool) -> io::Result<Self> {
+    /// With a `watch`, of the fleet in place of this machine.
+    pub fn start(home: &Home, all: bool, watch: Option<Watch>) -> io::Result<Self> {
         let ((bell, rope), (sender, news)) = (io::pipe()?, mpsc::sync_channel(4));
         sys::set_nonblocking(&bell)?;
         let post = Post { news: sender, bell: Arc::new(rope) };
         let ((relist, pokes), (refocus, foci)) = (mpsc::sync_channel(1), mpsc::channel());
         let feed = Self { home: home.clone(), post, news, bell, focus: None, refocus, relist };
+        if let Some(watch) = watch {
+            feed.spawn(move |_, post| hosts::keep_watching(watch, &foci, |news| post.send(news)));
+            return Ok(feed);
+        }
         feed.spawn(move |home, post| keep_listing(home, all, post, &pokes));
         feed.spawn(move |home, post| keep_looking(home, post, &foci));
         Ok(feed)
@@ -151,10 +157,11 @@ fn keep_looking(home: &Home, post: &Post, foci: &Receiver<Option<Focus>>) {
     }
 }
 
-fn look(home: &Home, Focus { name, explains }: &Focus) -> Closeup {
+fn look(home: &Home, Focus { name, explains, .. }: &Focus) -> Closeup {
     let in_words = |error| format!("{error:#}");
     let explain = || ask(home, &Request::Explain { name: name.clone() }, LOOK_PATIENCE).map_err(in_words);
     Closeup {
+        host: None,
         name: name.clone(),
         screen: client::screen_within(home, name, LOOK_PATIENCE).map(|screen| screen.rows).map_err(in_words),
         events: last_events(home, name).unwrap_or_default(),

@@ -60,6 +60,10 @@ impl Top {
             Key::PageDown => self.select(row + page),
             Key::Home | Key::Char('g') => self.select(0),
             Key::End | Key::Char('G') => self.select(usize::MAX),
+            Key::Enter | Key::Char('a' | 'e' | 'p' | 'r' | 's' | 'x') if self.hosts.is_some() => {
+                let host = self.selected_agent()?.host.as_ref()?;
+                self.message = Some((WARY, format!("the fleet is only looked at; do that on {host}")));
+            }
             Key::Char('e') => self.explains = !self.explains,
             Key::Char('z') => self.is_zoomed = !self.is_zoomed,
             Key::Char('/') => self.mode = Mode::Filtering,

@@ -7,6 +7,7 @@
 mod console;
 mod draw;
 mod feed;
+mod hosts;
 mod input;
 mod keys;
 mod orders;
@@ -25,6 +26,7 @@ use self::keys::Effect;
 use self::state::{Mode, Top};
 use super::attach::{self, Parting};
 use super::{Context, print};
+use crate::fleet::Watch;
 use crate::model::AgentView;
 use crate::protocol::api::Code;
 use crate::sys::process::Signal;
@@ -41,6 +43,9 @@ pub struct Options {
     /// Include unnamed runs that have ended
     #[arg(long)]
     all: bool,
+    /// Show every host of the fleet, read-only
+    #[arg(long, conflicts_with = "all")]
+    fleet: bool,
 }
 
 struct Session<'a> {
@@ -52,7 +57,7 @@ struct Session<'a> {
     signals: Signals,
 }
 
-pub fn top(cx: &mut Context, Options { all }: Options) -> Result<u8> {
+pub fn top(cx: &mut Context, Options { all, fleet }: Options) -> Result<u8> {
     let is_dumb = std::env::var_os("TERM").is_some_and(|it| it == "dumb");
     if cx.out.json || is_dumb || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         bail!(
@@ -61,12 +66,13 @@ pub fn top(cx: &mut Context, Options { all }: Options) -> Result<u8> {
             )
         );
     }
+    let watch = fleet.then(|| Watch::new(&cx.home)).transpose()?;
     let mut session = Session {
         signals: Signals::catch(&SIGNALS)?,
-        feed: Feed::start(&cx.home, all)?,
+        feed: Feed::start(&cx.home, all, watch)?,
         console: Console::open()?,
         keyboard: Keyboard::default(),
-        top: Top::default(),
+        top: Top { hosts: fleet.then(Vec::new), ..Top::default() },
         cx,
     };
     loop {

@@ -5,17 +5,20 @@ use std::collections::BTreeMap;
 use crate::cli::listing::glance;
 use crate::cli::listing::table::Cell;
 use crate::cli::print::{BAD, GOOD};
+use crate::fleet::Host;
 use crate::model::{AgentView, Event, Explanation, Name, Question};
 
 #[derive(Default)]
 pub struct Top {
     /// In the order of `ls`; missing until the first list has come.
     pub agents: Option<Vec<AgentView>>,
+    /// Only with `--fleet`. Their agents have been moved to `agents`.
+    pub hosts: Option<Vec<Host>>,
     /// Why the agents are as they were last stored.
     pub outage: Option<String>,
     pub filter: String,
-    /// An agent and not a row, because rows move.
-    pub selected: Option<Name>,
+    /// An agent's host and name, and not a row, because rows move.
+    pub selected: Option<(Option<Name>, Name)>,
     pub closeup: Option<Closeup>,
     pub mode: Mode,
     pub explains: bool,
@@ -70,12 +73,14 @@ pub enum Deed {
 /// What is wanted beside the list.
 #[derive(Clone, PartialEq)]
 pub struct Focus {
+    pub host: Option<Name>,
     pub name: Name,
     pub explains: bool,
 }
 
 #[derive(Clone, PartialEq)]
 pub struct Closeup {
+    pub host: Option<Name>,
     pub name: Name,
     pub screen: Result<Vec<String>, String>,
     pub events: Vec<Event>,
@@ -84,6 +89,7 @@ pub struct Closeup {
 
 pub enum News {
     Fleet { agents: Vec<AgentView>, outage: Option<String> },
+    Hosts(Result<Vec<Host>, String>),
     Closeup(Box<Closeup>),
     Outcome(Order, Result<(), String>),
 }
@@ -115,7 +121,8 @@ impl Top {
         let matches = |agent: &&AgentView| {
             let AgentView { name, kind, state, phase, .. } = agent;
             let (marks, doing) = (glance::marks(agent), glance::doing(agent, agent.since).1);
-            let row = format!("{name} {kind} {state} {phase}{marks} {doing}").to_lowercase();
+            let host = agent.host.as_ref().map_or("", Name::as_str);
+            let row = format!("{host} {name} {kind} {state} {phase}{marks} {doing}").to_lowercase();
             filter.split_whitespace().all(|word| row.contains(word))
         };
         self.agents.iter().flatten().filter(|agent| filter.is_empty() || matches(agent)).collect()
@@ -126,21 +133,25 @@ impl Top {
     }
 
     pub fn selected_agent(&self) -> Option<&AgentView> {
-        self.agent(self.selected.as_ref()?)
+        self.agents.iter().flatten().find(|agent| self.is_selected(agent))
+    }
+
+    fn is_selected(&self, agent: &AgentView) -> bool {
+        self.selected.as_ref().is_some_and(|(host, name)| (host, name) == (&agent.host, &agent.name))
     }
 
     pub fn selected_row(&self) -> Option<usize> {
-        self.rows().iter().position(|agent| Some(&agent.name) == self.selected.as_ref())
+        self.rows().iter().position(|agent| self.is_selected(agent))
     }
 
     /// Selects that row, or the last.
     pub fn select(&mut self, row: usize) {
         let rows = self.rows();
-        self.selected = rows.get(row).or(rows.last()).map(|agent| agent.name.clone());
+        self.selected = rows.get(row).or(rows.last()).map(|agent| (agent.host.clone(), agent.name.clone()));
     }
 
     pub fn focus(&self) -> Option<Focus> {
-        Some(Focus { name: self.selected.clone()?, explains: self.explains })
+        self.selected.clone().map(|(host, name)| Focus { host, name, explains: self.explains })
     }
 
     pub fn is_still_asked(&self, name: &Name, question: &Question) -> bool {
@@ -158,6 +169,12 @@ impl Top {
                     self.select(row);
                 }
             }
+            News::Hosts(Ok(mut hosts)) => {
+                let agents = hosts.iter_mut().flat_map(|host| std::mem::take(&mut host.agents)).collect();
+                self.hosts = Some(hosts);
+                self.hear(News::Fleet { agents, outage: None });
+            }
+            News::Hosts(Err(why)) => self.outage = Some(why),
             News::Closeup(closeup) => self.closeup = Some(*closeup),
             News::Outcome(order, result) => {
                 self.orders_out -= 1;

@@ -20,7 +20,7 @@ use crate::model::{Event, Fact, Name, Phase};
 use crate::protocol::api::{Code, Request};
 use crate::store::Store;
 
-const LATEST: u32 = 200;
+pub const LATEST: u32 = 200;
 
 /// A timeline is cut into this many slices, so that a busy night is no larger than a quiet minute.
 const SLICES: i32 = 400;

@@ -6,6 +6,7 @@ mod connections;
 mod events;
 mod extract;
 mod failure;
+mod fleet;
 mod history;
 mod hooks;
 mod listener;
@@ -41,12 +42,20 @@ struct Api {
     /// A permit for each event stream that may be open.
     streams: Arc<Semaphore>,
     tally: Arc<Mutex<Tally>>,
+    window: Arc<fleet::Window>,
 }
 
 impl Api {
     fn new(home: Home, core: Handle, site: Arc<Site>) -> Self {
         let streams = Arc::new(Semaphore::new(events::MOST_STREAMS));
-        Self { home, core, site, streams, tally: Arc::new(Mutex::new(Tally::begin())) }
+        Self {
+            home,
+            core,
+            site,
+            streams,
+            tally: Arc::new(Mutex::new(Tally::begin())),
+            window: Arc::default(),
+        }
     }
 
     async fn relay(&self, request: Request) -> Answer {

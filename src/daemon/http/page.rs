@@ -26,8 +26,8 @@ const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "base.css" "fleet.css" "detail.css";
     "text/javascript; charset=utf-8": "agent.js" "api.js" "board.js" "composer.js" "controls.js" "dom.js" "events.js"
-        "evidence.js" "fleet.js" "format.js" "main.js" "overview.js" "poll.js" "question.js" "screen.js"
-        "session.js" "standing.js" "table.js" "timeline.js";
+        "evidence.js" "fleet.js" "format.js" "hosts.js" "main.js" "overview.js" "poll.js" "question.js"
+        "screen.js" "session.js" "standing.js" "table.js" "timeline.js";
 };
 
 pub fn has(path: &str) -> bool {

@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 
 use super::extract::LARGEST_BODY;
 use super::failure::Failure;
-use super::{Api, access, agents, events, history, hooks, metrics, page, queries};
+use super::{Api, access, agents, events, fleet, history, hooks, metrics, page, queries};
 use crate::protocol::api::Code;
 
 #[derive(utoipa::OpenApi)]
@@ -40,6 +40,8 @@ fn table() -> OpenApiRouter<Api> {
         .routes(routes!(queries::orphans))
         .routes(routes!(queries::evidence))
         .routes(routes!(queries::doctor))
+        .routes(routes!(fleet::fleet))
+        .routes(routes!(fleet::fleet_history))
         .routes(routes!(openapi));
     OpenApiRouter::with_openapi(<Preamble as utoipa::OpenApi>::openapi())
         .routes(routes!(queries::health))

@@ -9,7 +9,7 @@ use ratatui::widgets::{Block, BorderType, Padding, Paragraph, Widget};
 use unicode_width::UnicodeWidthStr;
 
 use super::{rows, rows_of, show_end, span, wrapped};
-use crate::cli::listing::{glance, style_of};
+use crate::cli::listing::{glance, status, style_of};
 use crate::cli::print::{self, BAD, BOLD, FAINT, PLAIN, WARY};
 use crate::cli::top::state::{Closeup, Mode, Top};
 use crate::model::units::show_length;
@@ -20,10 +20,11 @@ const WIDE: u16 = 104;
 const TALL: u16 = 14;
 
 pub fn draw(top: &Top, agent: &AgentView, area: Rect, picture: &mut Buffer) {
-    let closeup = top.closeup.as_ref().filter(|closeup| closeup.name == agent.name);
+    let closeup =
+        top.closeup.as_ref().filter(|closeup| (&closeup.host, &closeup.name) == (&agent.host, &agent.name));
     let question =
         agent.question.as_ref().filter(|_| !matches!(top.mode, Mode::Answering { .. }) && !top.explains);
-    let asked = question.map(|question| ask(question, area.width)).unwrap_or_default();
+    let asked = question.map(|question| ask(agent, question, area.width)).unwrap_or_default();
     let asked_rows = rows_of(&asked).min(area.height);
     let [area, below] = rows(area, [area.height - asked_rows, asked_rows]);
     Paragraph::new(asked).render(below, picture);
@@ -37,13 +38,15 @@ pub fn draw(top: &Top, agent: &AgentView, area: Rect, picture: &mut Buffer) {
         _ => [area, Rect::ZERO],
     };
     let standing = format!("{}{} ", agent.phase, glance::marks(agent));
-    let title = [span(BOLD, &format!(" {} ", agent.name)), span(glance::colour(agent), &standing)];
+    let on = agent.host.as_ref().map(|host| format!("on {host} ")).unwrap_or_default();
+    let title = [span(BOLD, &format!(" {} {on}", agent.name)), span(glance::colour(agent), &standing)];
     let (main, side) =
         (frame(Line::from_iter(title), main, picture), frame(span(PLAIN, " events ").into(), side, picture));
     let Some(closeup) = closeup else { return };
     match closeup.explanation.as_ref().filter(|_| top.explains) {
         Some(Ok(explanation)) => Paragraph::new(explain(explanation, main.width)).render(main, picture),
         Some(Err(why)) => show_end(wrapped(WARY, why, main.width), main, picture),
+        None if agent.host.is_some() => Paragraph::new(facts(agent, main.width)).render(main, picture),
         None => show_end(screen(agent, closeup, main.width), main, picture),
     }
     let events = &closeup.events[closeup.events.len().saturating_sub(side.height.into())..];
@@ -73,6 +76,16 @@ fn screen(agent: &AgentView, closeup: &Closeup, width: u16) -> Vec<Line<'static>
     }
 }
 
+/// In place of a screen, which does not leave its host.
+fn facts(agent: &AgentView, width: u16) -> Vec<Line<'static>> {
+    let room = usize::from(width).saturating_sub(status::LABEL);
+    let line = |(label, value): (&str, String)| {
+        let label = span(FAINT, &format!("{label:0$}", status::LABEL - 2));
+        Line::from_iter([label, span(PLAIN, &print::fit(&text::one_line(&value), room + 2))])
+    };
+    status::facts(agent, room).map(line).collect()
+}
+
 /// A border that is too long has lost nothing that needs marking.
 fn crop(row: &str, width: usize) -> String {
     match row.chars().all(|c| ('─'..='▟').contains(&c)) {
@@ -81,14 +94,15 @@ fn crop(row: &str, width: usize) -> String {
     }
 }
 
-fn ask(question: &Question, width: u16) -> Vec<Line<'static>> {
+fn ask(agent: &AgentView, question: &Question, width: u16) -> Vec<Line<'static>> {
     let labelled = |label: &str, style, words: &str| {
         let words = print::fit(&text::one_line(words), usize::from(width).saturating_sub(9));
         Line::from_iter([span(BAD.bold(), &format!("{label:<9}")), span(style, &words)])
     };
-    let options = match question.options.is_empty() {
-        true => labelled("", FAINT, "Its options cannot be read; Enter attaches to it."),
-        false => labelled("options", PLAIN, &question.options.join(" · ")),
+    let options = match (&agent.host, question.options.is_empty()) {
+        (Some(host), _) => labelled("", FAINT, &format!("Answer it on {host}.")),
+        (None, true) => labelled("", FAINT, "Its options cannot be read; Enter attaches to it."),
+        (None, false) => labelled("options", PLAIN, &question.options.join(" · ")),
     };
     vec![labelled("asks", BOLD, &question.text), options]
 }

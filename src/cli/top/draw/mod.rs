@@ -12,20 +12,23 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget};
 
 use super::state::{Mode, Top};
+use crate::cli::listing::fleet;
 use crate::cli::listing::glance::{self, Concern};
-use crate::cli::listing::table::Table;
+use crate::cli::listing::table::{Cell, Table};
 use crate::cli::print::{self, BAD, BOLD, FAINT, GOOD, PLAIN, WARY};
 use crate::model::{AgentView, text};
 
 /// With fewer rows than this to share, the table has them all.
 const ROWS_FOR_BOTH: u16 = 12;
 
+/// More would crowd out the table.
+const MOST_CAVEATS: usize = 4;
+
 pub fn draw(top: &mut Top, picture: &mut Buffer, now: Timestamp) {
     let Rect { width, height, .. } = picture.area;
     let inside = picture.area.inner(Margin::new(1, 0));
     let mut heading = vec![summary(top)];
-    let outage = top.outage.iter().map(|why| format!("{why}. This is as it was last stored."));
-    heading.extend(outage.flat_map(|words| wrapped(BAD, &words, inside.width)));
+    heading.extend(warnings(top, now).iter().flat_map(|(style, words)| wrapped(*style, words, inside.width)));
     let prompt = prompts::lines(top, inside.width, height);
     // What is being asked comes first, and then a row or two of agents.
     let prompt_rows = if height > 2 || top.mode != Mode::Browsing { rows_of(&prompt).min(height) } else { 0 };
@@ -34,7 +37,7 @@ pub fn draw(top: &mut Top, picture: &mut Buffer, now: Timestamp) {
     Paragraph::new(heading).render(head, picture);
     show_end(prompt, foot, picture);
     if top.mode == Mode::Help {
-        return Paragraph::new(prompts::help()).render(body, picture);
+        return Paragraph::new(prompts::help(top)).render(body, picture);
     }
 
     let wanted = u16::try_from(top.rows().len() + 1).unwrap_or(u16::MAX);
@@ -49,6 +52,20 @@ pub fn draw(top: &mut Top, picture: &mut Buffer, now: Timestamp) {
     if let Some(agent) = top.selected_agent() {
         closeup::draw(top, agent, below, picture);
     }
+}
+
+fn warnings(top: &Top, now: Timestamp) -> Vec<Cell> {
+    let outage = top.outage.iter().map(|why| match (&top.hosts, &top.agents) {
+        (None, _) => format!("{why}. This is as it was last stored."),
+        (Some(_), Some(_)) => format!("{why}. This is as it was last seen."),
+        (Some(_), None) => why.clone(),
+    });
+    let mut caveats = fleet::caveats(top.hosts.as_deref().unwrap_or_default(), now);
+    if caveats.len() > MOST_CAVEATS {
+        let more = caveats.drain(MOST_CAVEATS - 1..).count();
+        caveats.push((BAD, format!("and {more} more hosts; `sheepdog ls --fleet` names them")));
+    }
+    outage.map(|words| (BAD, words)).chain(caveats).collect()
 }
 
 fn summary(top: &Top) -> Line<'static> {
@@ -70,7 +87,8 @@ fn summary(top: &Top) -> Line<'static> {
         (PLAIN, count(Concern::Well, Some(false)), "quiet"),
         (FAINT, count(Concern::Ended, None), "ended"),
     ];
-    let all = text::count(agents.len(), "agent");
+    let on = top.hosts.as_ref().map(|hosts| format!(" on {}", text::count(hosts.len(), "host")));
+    let all = text::count(agents.len(), "agent") + &on.unwrap_or_default();
     line.push_span(match top.filter.trim() {
         "" => span(PLAIN, &format!("  {all}")),
         filter => span(
@@ -88,10 +106,13 @@ fn summary(top: &Top) -> Line<'static> {
 fn table(top: &mut Top, area: Rect, picture: &mut Buffer, now: Timestamp) {
     let (inside, agents, selected) = (area.inner(Margin::new(1, 0)), top.rows(), top.selected_row());
     let Some(selected) = selected.filter(|_| !inside.is_empty()) else {
-        let words = match &top.agents {
-            None => "asking the daemon…",
-            Some(all) if all.is_empty() => glance::NO_AGENTS,
-            Some(_) => "no agent matches; Esc clears the filter",
+        let words = match (top.agents.as_deref(), top.hosts.as_deref()) {
+            (None, None) => "asking the daemon…",
+            (None, Some(_)) => "asking the fleet's servers…",
+            (Some([]), None) => glance::NO_AGENTS,
+            (Some([]), Some([])) => fleet::NO_HOSTS,
+            (Some([]), Some(_)) => "no host has listed an agent",
+            (Some(_), _) => "no agent matches; Esc clears the filter",
         };
         return Paragraph::new(wrapped(FAINT, words, inside.width)).render(inside, picture);
     };
@@ -183,6 +204,7 @@ mod tests {
             top.lists([asking("a", "1"), AgentView { detail: Some(text.into()), ..agent("b", Phase::Tool) }]);
             let (name, screen) = ("a".parse().unwrap(), Ok(vec![text.repeat(20)]));
             top.hear(News::Closeup(Box::new(Closeup {
+                host: None,
                 name,
                 screen,
                 events: Vec::new(),

@@ -25,9 +25,13 @@ const KEYS: [(&str, &str); 14] = [
     ("q", "quit; the agents go on"),
 ];
 
-pub fn help() -> Vec<Line<'static>> {
+/// Those that `top --fleet` does not have.
+const LOCAL_KEYS: [&str; 7] = ["Enter", "a", "s", "p", "r", "x", "e"];
+
+pub fn help(top: &Top) -> Vec<Line<'static>> {
+    let keys = KEYS.into_iter().filter(|(key, _)| top.hosts.is_none() || !LOCAL_KEYS.contains(key));
     let line = |(key, what)| Line::from_iter([span(BOLD, &format!("{key:>8}  ")), span(PLAIN, what)]);
-    std::iter::once(Line::default()).chain(KEYS.map(line)).collect()
+    std::iter::once(Line::default()).chain(keys.map(line)).collect()
 }
 
 pub fn lines(top: &Top, width: u16, height: u16) -> Vec<Line<'static>> {
@@ -68,7 +72,8 @@ fn keys_for_browsing(top: &Top, width: u16) -> Line<'static> {
         (true, "/", "filter"),
         (agent.is_some(), "z", if top.is_zoomed { "table" } else { "zoom" }),
     ];
-    let mut keys: Vec<_> = keys.into_iter().filter(|key| key.0).map(|(_, key, what)| (key, what)).collect();
+    let applies = |&(applies, key, _): &_| applies && (top.hosts.is_none() || !LOCAL_KEYS.contains(&key));
+    let mut keys: Vec<_> = keys.into_iter().filter(applies).map(|(_, key, what)| (key, what)).collect();
     loop {
         let line = hints(&[&keys[..], &[("?", "help"), ("q", "quit")]].concat());
         if line.width() <= usize::from(width) + 2 || keys.pop().is_none() {

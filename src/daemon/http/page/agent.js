@@ -27,8 +27,11 @@ const subagents = (name) => ({
   },
 });
 
-/** @returns {Part} */
-function standing() {
+/**
+ * @param {boolean} tellsQuestion Whether nothing else shows what it asks.
+ * @returns {Part}
+ */
+export function standing(tellsQuestion) {
   const [phase, since, marks] = [h("span", { class: "phase" }), h("span"), h("span", { class: "marks" })];
   const [figures, detail] = [h("span", { class: "figures" }), h("p", { class: "detail" })];
   const element = h("div", { class: "standing" }, h("p", {}, phase, " ", since, marks, figures), detail);
@@ -44,13 +47,14 @@ function standing() {
       drawMarks(marksOf(agent));
       const restarted = restarts && `${restarts} ${restarts === 1 ? "restart" : "restarts"}`;
       setText(figures, [kind, restarted, memory && size(memory)].filter(Boolean).join(" · "));
-      setText(detail, agent.question ? "" : (agent.detail ?? ""));
+      if (agent.question) setText(detail, tellsQuestion ? agent.question.text : "");
+      else setText(detail, agent.detail ?? "");
     },
   };
 }
 
 /** @returns {Part} */
-function facts() {
+export function facts() {
   const list = h("dl", { class: "facts card" });
   /** @type {(known: Record<string, string | undefined>) => void} */
   const draw = onChange((known) => {
@@ -82,7 +86,7 @@ export function agentView({ name, watched }, signal, refresh) {
     question(name, refresh),
     composer(name, refresh),
   ];
-  const [state, details] = [standing(), facts()];
+  const [state, details] = [standing(false), facts()];
   const element = h(
     "article",
     {},
@@ -93,7 +97,7 @@ export function agentView({ name, watched }, signal, refresh) {
     !watched && section("Screen", null, screen(name, signal), prompt.element),
     evidence(name, signal),
     table(subagents(name), signal),
-    events(name, signal),
+    events(`history?agent=${name}&`, false, signal),
     details.element,
   );
   return {

@@ -5,17 +5,26 @@ import { get, Refusal } from "./api.js";
 import { byId, fill, h, setText } from "./dom.js";
 import { Fleet } from "./fleet.js";
 import { clock } from "./format.js";
+import { everyHost } from "./hosts.js";
 import { overview } from "./overview.js";
 import { poll } from "./poll.js";
 import { toneOf } from "./standing.js";
 
+/** @type {Scope} */
+const THIS_MACHINE = {
+  look: async () => ({ agents: await get("agents"), warning: "" }),
+  agentView,
+  overview,
+};
+
 function namedInAddress() {
-  return /^#\/agents\/([\w-]+)\/?$/.exec(location.hash)?.[1] ?? null;
+  return /^#\/agents\/([\w-]+(?:\/[\w-]+)?)\/?$/.exec(location.hash)?.[1] ?? null;
 }
 
 export class Board {
   /** @type {Agent[] | null} */
   #agents = null;
+  #scope = new URLSearchParams(location.search).has("fleet") ? everyHost() : THIS_MACHINE;
   #heardAt = 0;
   #fleet = new Fleet();
   #main = h("main");
@@ -30,10 +39,10 @@ export class Board {
    */
   constructor(signal, onRefusedToken) {
     const look = async () => {
-      /** @type {Agent[] | Error} */
-      const answer = await get("agents").catch((error) => error);
+      /** @type {{agents: Agent[], warning: string} | Error} */
+      const answer = await this.#scope.look().catch((error) => error);
       if (signal.aborted) return;
-      if (Array.isArray(answer)) this.#show(answer);
+      if (!(answer instanceof Error)) this.#show(answer.agents, answer.warning);
       else if (answer instanceof Refusal && answer.status === 401) onRefusedToken();
       else this.#showLoss(answer);
     };
@@ -44,11 +53,14 @@ export class Board {
     this.#route();
   }
 
-  /** @param {Agent[]} agents */
-  #show(agents) {
+  /**
+   * @param {Agent[]} agents
+   * @param {string} warning
+   */
+  #show(agents, warning) {
     [this.#agents, this.#heardAt] = [agents, Date.now()];
     const urgent = agents.filter((agent) => toneOf(agent) === "urgent").length;
-    this.#setLink("Live", urgent > 0 ? `(${urgent}) sheepdog` : "sheepdog", "");
+    this.#setLink("Live", urgent > 0 ? `(${urgent}) sheepdog` : "sheepdog", "", warning);
     this.#fleet.show(agents);
     this.#route();
   }
@@ -64,14 +76,14 @@ export class Board {
   /**
    * @param {string} word
    * @param {string} title
-   * @param {string} loss
+   * @param {string} loss Why all that is shown may be out of date.
    */
-  #setLink(word, title, loss) {
+  #setLink(word, title, loss, warning = "") {
     if (document.title !== title) document.title = title;
     setText(byId("link"), word);
-    setText(byId("lost"), loss);
+    setText(byId("lost"), loss || warning);
     byId("link").dataset.tone = loss ? "urgent" : "busy";
-    byId("lost").hidden = !loss;
+    byId("lost").hidden = !loss && !warning;
     this.element.classList.toggle("stale", Boolean(loss));
   }
 
@@ -96,9 +108,9 @@ export class Board {
     if (this.#open?.key !== key) {
       this.#open?.life.abort();
       const life = new AbortController();
-      const part = agent && agentView(agent, life.signal, this.#refresh);
+      const part = agent && this.#scope.agentView(agent, life.signal, this.#refresh);
       this.#open = { key, part, life };
-      fill(this.#main, part?.element ?? (name ? missing(name) : overview(life.signal)));
+      fill(this.#main, part?.element ?? (name ? missing(name) : this.#scope.overview(life.signal)));
       this.#main.scrollTop = 0;
     }
     if (agent) this.#open.part?.show(agent);

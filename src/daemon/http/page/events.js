@@ -18,24 +18,33 @@ const TONES = {
 };
 
 /**
- * @param {string | null} name
+ * @param {string} source The route that lists them, ready for one more parameter.
+ * @param {boolean} namesAgents
  * @param {AbortSignal} signal
  */
-export function events(name, signal) {
+export function events(source, namesAgents, signal) {
+  /**
+   * @param {string | undefined} host
+   * @param {string | null} agent
+   */
+  const subject = (host, agent) => {
+    const name = [host, agent].filter(Boolean).join("/");
+    return agent ? h("a", { href: addressOf(name) }, name) : name && h("b", {}, `${name} `);
+  };
   /** @param {LoggedEvent} event */
-  const line = ({ time, type, agent, text }) =>
+  const line = ({ time, type, host, agent, text }) =>
     h(
       "li",
       { "data-tone": TONES[type] ?? "over" },
       h("time", { datetime: time }, clock(time)),
       h("span", { class: "type" }, words(type)),
-      h("span", { class: "text" }, !name && agent && h("a", { href: addressOf(agent) }, agent), text),
+      h("span", { class: "text" }, namesAgents && subject(host, agent), text),
     );
   const list = h("ol", { class: "events card", tabindex: "0", "data-empty": "Nothing yet." });
-  const show = keyed(list, (event) => event.seq, line);
+  const show = keyed(list, (event) => event.fleet_seq ?? event.seq, line);
   let all = false;
   const refresh = poll(2000, signal, async () => {
-    show(await get(`history?all=${all}${name ? `&agent=${name}` : ""}`));
+    show(await get(`${source}all=${all}`));
   });
   const sorts = choice("Which events", ["Notable", "All"], "Notable", (label) => {
     all = label === "All";

@@ -7,8 +7,9 @@ import { addressOf, GROUPS, marksOf, tag, toneOf } from "./standing.js";
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
 /** @param {Agent} agent */
-function doing(agent) {
-  return (agent.question?.text ?? agent.detail ?? agent.last_turn?.message ?? "").slice(0, 200);
+function doing({ question, detail, phase, command, last_turn }) {
+  const otherwise = phase === "working" ? command.join(" ") : last_turn?.message;
+  return (question?.text ?? detail ?? otherwise ?? "").slice(0, 200);
 }
 
 /** @param {string} name */

@@ -42,7 +42,7 @@ export function overview(signal) {
     "article",
     { class: "overview" },
     title,
-    events(null, signal),
+    events("history?", true, signal),
     table(SLOTS, signal),
     table(ORPHANS, signal),
   );

@@ -23,6 +23,15 @@ interface Agent {
   last_turn: { outcome: string; ended_at: string; message: string | null } | null;
 }
 
+interface Host {
+  host: string;
+  status: string;
+  last_heard: string;
+  version: string;
+  agents: Agent[];
+  left_out: number | null;
+}
+
 interface Question {
   id: string;
   kind: string;
@@ -32,6 +41,8 @@ interface Question {
 
 interface LoggedEvent {
   seq: number;
+  fleet_seq?: number;
+  host?: string;
   time: string;
   agent: string | null;
   type: string;
@@ -75,6 +86,13 @@ interface Orphan {
   reason: string;
   state: string;
   note: string | null;
+}
+
+/** Whose agents the board shows, this machine's or every host's, and how. */
+interface Scope {
+  look(): Promise<{ agents: Agent[]; warning: string }>;
+  agentView(agent: Agent, signal: AbortSignal, refresh: () => void): Part;
+  overview(signal: AbortSignal): HTMLElement;
 }
 
 /** A part of the page that follows one agent. */

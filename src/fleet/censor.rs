@@ -1,0 +1,210 @@
+//! What may leave the machine. Every field is named here, so a new one stays at home until it is.
+//!
+//! Names, phases, counts, times and paths leave. Free text may have come from a screen, a prompt or a
+//! command line, so it leaves only with `share_text`: one line of it, less the values of variables.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::publisher::is_about_a_host;
+use crate::evidence::Secrets;
+use crate::home::Home;
+use crate::model::{AgentView, Event, Fact, Hook, LastTurn, Name, Question, QuestionKind, Topic, text};
+
+/// Stands where a text cannot be left out.
+const WITHHELD: &str = "(not shared)";
+
+/// In characters.
+const LONGEST_TEXT: usize = 300;
+const LONGEST_WORD: usize = 100;
+
+/// An incident names no more agents than this, which bounds the size of an event.
+const MOST_NAMES: usize = 200;
+
+pub struct Censor {
+    /// Missing unless text is shared.
+    secrets: Option<Secrets>,
+    /// When each agent's environment, as it was last read, had been written.
+    read: HashMap<Name, SystemTime>,
+}
+
+impl Censor {
+    pub fn new(shares_text: bool) -> Self {
+        Self { secrets: shares_text.then(Secrets::default), read: HashMap::new() }
+    }
+
+    /// Learns the values of the agents' variables. Old ones are kept: an unsent event may hold them.
+    pub fn study(&mut self, home: &Home) {
+        let Some(secrets) = &mut self.secrets else { return };
+        let mut read = HashMap::new();
+        for name in home.agent_names() {
+            let dir = home.agent(&name);
+            let Ok(written) = dir.environment().metadata().and_then(|file| file.modified()) else { continue };
+            if self.read.get(&name) != Some(&written) {
+                let Ok(environment) = dir.read_environment() else { continue };
+                let lossy = |word: std::ffi::OsString| word.to_string_lossy().into_owned();
+                secrets.add(
+                    environment
+                        .variables()
+                        .into_iter()
+                        .map(|(name, value)| (lossy(name), lossy(value)))
+                        .collect(),
+                );
+            }
+            read.insert(name, written);
+        }
+        self.read = read;
+    }
+
+    fn text(&self, text: impl AsRef<str>) -> Option<String> {
+        Some(text::cut(&self.secrets.as_ref()?.clean(text.as_ref()), LONGEST_TEXT))
+    }
+
+    fn maybe(&self, text: Option<String>) -> Option<String> {
+        self.text(text?)
+    }
+
+    fn or_withheld(&self, text: String) -> String {
+        self.text(text).unwrap_or_else(|| WITHHELD.into())
+    }
+
+    pub fn agent(&self, agent: AgentView) -> AgentView {
+        let program = agent.command.first().and_then(|it| Path::new(it).file_name()?.to_str());
+        let command = match self.secrets {
+            Some(_) => self.words(&agent.command),
+            None => program.map(word).into_iter().collect(),
+        };
+        // It cannot be answered from afar, so its options are of no use.
+        let question = |Question { id, kind, text, .. }| Question {
+            text: self.text(text).unwrap_or_else(|| match kind {
+                QuestionKind::Other => "a dialog".into(),
+                kind => format!("a {kind} dialog"),
+            }),
+            options: Vec::new(),
+            id,
+            kind,
+        };
+        let turn = |LastTurn { outcome, ended_at, message }| LastTurn {
+            message: self.maybe(message),
+            outcome,
+            ended_at,
+        };
+        AgentView {
+            host: None,
+            name: agent.name,
+            kind: agent.kind,
+            state: agent.state,
+            phase: agent.phase,
+            trouble: agent.trouble,
+            detail: self.maybe(agent.detail),
+            since: agent.since,
+            pid: agent.pid,
+            keeper_pid: agent.keeper_pid,
+            run: agent.run,
+            session_id: agent.session_id.map(word),
+            command,
+            terminal: agent.terminal,
+            dir: path(&agent.dir),
+            file: agent.file.as_deref().map(path),
+            outdated: agent.outdated,
+            watched: agent.watched,
+            paused: agent.paused,
+            restarts: agent.restarts,
+            exit_code: agent.exit_code,
+            probe_answered: agent.probe_answered,
+            consecutive_failures: agent.consecutive_failures,
+            force_kill_count: agent.force_kill_count,
+            last_probe: agent.last_probe,
+            last_reply: agent.last_reply,
+            last_force_kill: agent.last_force_kill,
+            memory: agent.memory,
+            reset_at: agent.reset_at,
+            question: agent.question.map(question),
+            last_turn: agent.last_turn.map(turn),
+        }
+    }
+
+    /// As many of a command's words as make one text.
+    fn words(&self, command: &[String]) -> Vec<String> {
+        let mut length = 0;
+        let fits = |word: &String| {
+            length += word.chars().count() + 1;
+            length <= LONGEST_TEXT
+        };
+        command.iter().filter_map(|word| self.text(word)).take_while(fits).collect()
+    }
+
+    /// An event that this release does not know keeps its type and loses its data.
+    pub fn event(&self, event: Event) -> Event {
+        let Some(fact) = event.fact() else { return Event { data: serde_json::json!({}), ..event } };
+        let Event { seq, id, time, agent, run, .. } = event;
+        Event { seq, ..Event::new(id, time, agent, run, &self.fact(fact)) }
+    }
+
+    fn fact(&self, mut fact: Fact) -> Fact {
+        let withhold = |text: &mut String| *text = self.or_withheld(std::mem::take(text));
+        match &mut fact {
+            Fact::RunStarted { pid: _, resumed: _, manner: _ }
+            | Fact::RunExited { code: _, signal: _, ordered: _ } => {}
+            Fact::Progress {} => {}
+            Fact::Hook(hook) => **hook = self.hook(std::mem::take(hook)),
+            Fact::Phase { phase: _, detail } => *detail = self.maybe(detail.take()),
+            // By these words a report tells a person's doing from a recovery.
+            Fact::TroubleCleared { why, .. } if self.secrets.is_none() && why.starts_with("a person") => {
+                *why = "a person took over".into()
+            }
+            Fact::Alert { on: Topic::Incident, message } if is_about_a_host(message) => {}
+            Fact::TroubleFound { trouble: _, why: text }
+            | Fact::TroubleCleared { trouble: _, why: text }
+            | Fact::Remedy { remedy: _, why: text }
+            | Fact::OrphanReaped { pid: _, command: text }
+            | Fact::SlotTaken { slot: _, holder: text }
+            | Fact::SlotFreed { slot: _, holder: text }
+            | Fact::Alert { on: _, message: text } => withhold(text),
+            Fact::Evidence { path: folder, cause } => {
+                *folder = path(folder);
+                withhold(cause);
+            }
+            Fact::OrphanFound { pid: _, command, spared } => {
+                spared.iter_mut().chain([command]).for_each(withhold)
+            }
+            Fact::SubagentStarted { id, r#type }
+            | Fact::SubagentEnded { id, r#type, state: _, inferred: _ } => {
+                (*id, *r#type) = (word(&id), word(&r#type))
+            }
+            Fact::IncidentOpened { kind: _, why, agents } | Fact::IncidentClosed { kind: _, why, agents } => {
+                agents.truncate(MOST_NAMES);
+                withhold(why);
+            }
+        }
+        fact
+    }
+
+    fn hook(&self, hook: Hook) -> Hook {
+        Hook {
+            event: word(hook.event),
+            session_id: hook.session_id.map(word),
+            tool_name: hook.tool_name.map(word),
+            tool_use_id: hook.tool_use_id.map(word),
+            agent_id: hook.agent_id.map(word),
+            agent_type: hook.agent_type.map(word),
+            status: hook.status,
+            reset_at: hook.reset_at,
+            reason: self.maybe(hook.reason),
+            tool_subject: self.maybe(hook.tool_subject),
+            prompt: self.maybe(hook.prompt),
+            error: self.maybe(hook.error),
+            message: self.maybe(hook.message),
+            ..Hook::default()
+        }
+    }
+}
+
+fn word(word: impl AsRef<str>) -> String {
+    text::cut(word.as_ref(), LONGEST_WORD)
+}
+
+fn path(path: &Path) -> PathBuf {
+    text::cut(&path.to_string_lossy(), LONGEST_TEXT).into()
+}

@@ -1,0 +1,18 @@
+//! One read-only view of many machines, on NATS JetStream. `docs/fleet.md` is the manual.
+//!
+//! A daemon's [`publisher`] writes, and a [`Viewer`] reads. Both go through [`bus`], which alone knows
+//! NATS, and alone differs in a build without the feature `fleet`.
+
+pub mod bus;
+mod censor;
+mod host;
+pub mod layout;
+mod memo;
+pub mod publisher;
+mod viewer;
+mod watch;
+
+pub use self::host::{Host, HostEvent, Presence};
+pub use self::memo::Memo;
+pub use self::viewer::Viewer;
+pub use self::watch::Watch;
