@@ -74,7 +74,7 @@ impl Core {
             log(format_args!("{name}: launching it by the last rules that could be read: {error:#}"));
         }
         let (settings, cli) = (&spec.settings, kinds::of(spec.settings.kind));
-        let hooks = install::hooks_of_run(cli, has_gate, &files);
+        let (hooks, own_prompt) = (install::hooks_of_run(cli, has_gate, &files), cli.own_prompt(spec));
         let Invocation { command, dir, unset, set, listing, hooks_failed } =
             cli.launch(spec, opening, &hooks, &files.injected());
         if let Some(error) = hooks_failed {
@@ -108,6 +108,7 @@ impl Core {
             record.enqueue(Command::Close(None));
         }
         record.enqueue(Command::Launch(Box::new(launch)));
+        record.agent.set_own_prompt(own_prompt);
     }
 
     fn latest_events(&self, name: &Name) -> Vec<Event> {

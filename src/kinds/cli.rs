@@ -123,10 +123,16 @@ impl Cli {
         self.parse(command).has_any(&self.described.flags.one_document)
     }
 
+    /// The prompt that is in the command itself.
+    pub fn own_prompt(&self, spec: &Spec) -> Option<String> {
+        let line = self.parse(&spec.command);
+        self.prompt_in(&line, &self.mode(&line, spec.settings.terminal))
+    }
+
     /// Why the command cannot be given a prompt beside it.
     pub fn refuses_prompt(&self, spec: &Spec) -> Option<String> {
         let (flags, line) = (&self.described.flags, self.parse(&spec.command));
-        if self.prompt_in(&line, &self.mode(&line, spec.settings.terminal)).is_some() {
+        if self.own_prompt(spec).is_some() {
             return Some("there is a prompt in the command as well as beside it; give only one".into());
         }
         let resumes = line.has_any(&flags.choose_conversation) && !line.has_any(&self.described.launch.new.0);

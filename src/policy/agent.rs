@@ -299,6 +299,11 @@ impl Agent {
         if let Stage::Live(run) = &self.stage { run.process.as_ref() } else { None }
     }
 
+    /// Tells it of the prompt in its command line, which only its kind can find.
+    pub fn set_own_prompt(&mut self, prompt: Option<String>) {
+        self.life.own_prompt = prompt;
+    }
+
     pub fn set_house_rules(&mut self, house: HouseRules) {
         self.life.house = house;
     }

@@ -52,7 +52,7 @@ impl Conversation {
 impl Step<'_> {
     /// Settles which conversation the next run opens. True if the run will begin with a prompt.
     pub fn open(&mut self, wish: Wish) -> (Opening, bool) {
-        let (session, mut nudge) = (self.new_session(), self.settings().nudge.clone());
+        let (session, mut nudge) = (self.new_session(), self.life.nudge());
         let (traits, conversation) = (&self.life.traits, &mut self.life.conversation);
         let wish = match wish {
             Wish::Advise(advice) => {

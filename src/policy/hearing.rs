@@ -33,8 +33,6 @@ impl Run {
                 (work.sender, work.contradicted) = (heard.sender.or(work.sender), None);
                 work.began |= signal != Signal::Quit;
                 if std::mem::take(&mut work.shown_turn) {
-                    // A CLI that was given a prompt announces its session only once it is at work on it.
-                    work.turn |= work.expects_prompt && matches!(signal, Signal::SessionStarted { .. });
                     work.closing = None;
                 }
                 conversation.session = heard.session.or(conversation.session.take());
@@ -49,6 +47,8 @@ impl Run {
             Signal::SessionStarted { dir, has_history, switched } => {
                 conversation.has_history = has_history || work.turn || (is_first && self.resumed);
                 conversation.dir = dir.or(conversation.dir.take());
+                // One that already seems to be at work on its prompt is not idle until the next hook.
+                work.turn |= work.started && work.expects_prompt;
                 if switched && !is_first {
                     (conversation.cut_short, work.failure) = (false, None);
                 }
@@ -96,15 +96,18 @@ impl Run {
             Signal::CompactionStarted => work.compacting = true,
             Signal::CompactionEnded => {
                 work.compacting = false;
-                self.note_progress(step);
+                // A nudge that sets off compaction has worked only once the model answers.
+                if self.ladder.rung == 0 {
+                    self.note_progress(step);
+                }
             }
             Signal::TurnCompleted { message, background } => {
                 self.await_exit(background.is_some_and(|tasks| !tasks.is_empty()), step);
-                self.claim_completion(message, step);
+                self.claim_end(Outcome::Completed, message, step);
             }
             Signal::TurnInterrupted => {
                 self.typing.note_interrupt(step.now);
-                self.close_turn(Outcome::Interrupted, None, step);
+                self.claim_end(Outcome::Interrupted, None, step);
             }
             Signal::TurnFailed(failure) if step.life.traits.headless => {
                 self.take_result(None, Some(failure), step)

@@ -8,7 +8,7 @@ use super::conversation::Wish;
 use super::ends::Intent;
 use super::life::{Life, Step};
 use super::run::Run;
-use super::{Action, FailureKind, Moment};
+use super::{Action, Failure, FailureKind, Moment};
 use crate::model::units::show_length;
 use crate::model::{Fact, Phase, Remedy, Topic, Trouble};
 use crate::protocol::keeper::Evidence;
@@ -161,7 +161,7 @@ impl Run {
     }
 
     pub fn retry(&mut self, step: &mut Step) {
-        let why = self.failure(step.life).map(|failure| failure.message.clone()).unwrap_or_default();
+        let why = self.failure(step.life).map(Failure::clause).unwrap_or_default();
         self.ladder.error_wait = None;
         self.escalate("errored", why, step);
     }

@@ -22,6 +22,8 @@ use crate::protocol::keeper::Command;
 pub(super) struct Life {
     pub spec: Spec,
     pub traits: Traits,
+    /// The prompt that its command line has of its own.
+    pub own_prompt: Option<String>,
     /// What the next run will be started from, when that differs.
     pub next: Option<(Spec, Traits)>,
     pub phase: Phase,
@@ -85,6 +87,7 @@ impl Life {
         Self {
             spec,
             traits,
+            own_prompt: None,
             next: None,
             phase: Phase::Stopped,
             since: now.wall,
@@ -116,9 +119,14 @@ impl Life {
         &self.spec.settings
     }
 
-    /// The latest prompt that a person gave it, if that is known.
-    pub fn task(&self) -> Option<&String> {
-        self.conversation.last_prompt.as_ref().or(self.spec.prompt.as_ref())
+    /// What asks it to go on, with the task again if it may have forgotten that.
+    pub fn nudge(&self) -> String {
+        let task = [&self.conversation.last_prompt, &self.spec.prompt, &self.own_prompt]
+            .into_iter()
+            .flatten()
+            .next();
+        let reminder = task.filter(|_| self.traits.forgets_prompt).map(|task| format!(" The task: {task}"));
+        format!("{}{}", self.settings().nudge, reminder.unwrap_or_default())
     }
 
     /// Whether it has an input box, so that it can be interrupted and nudged.

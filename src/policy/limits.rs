@@ -15,6 +15,7 @@ use crate::model::{Phase, Topic};
 const BLIND_WAITS: [u64; 5] = [1, 5, 15, 30, 60];
 
 /// Added to a reset, with jitter, since clocks differ and agents that share a limit should not rush it.
+/// A time that is given to the minute has lost its seconds, so the whole of that minute is added too.
 const MARGIN: Duration = Duration::from_secs(10);
 
 /// The wall clock is read this often, because it runs on through a suspend.
@@ -78,7 +79,9 @@ impl Step<'_> {
         let in_words = failure.reset_at.filter(|_| limit.message != failure.message);
         let is_news = |at: &Timestamp| Some(*at) != limit.reset_at && (*at > self.wall || limit.tries == 0);
         if let Some(at) = stated.or(in_words).filter(is_news) {
-            (limit.reset_at, limit.next_try) = (Some(at), after(at, self.jitter(MARGIN)));
+            let is_to_the_minute = stated.is_none() && at.as_second() % 60 == 0;
+            let rest = if is_to_the_minute { Duration::from_mins(1) } else { Duration::ZERO };
+            (limit.reset_at, limit.next_try) = (Some(at), after(at, rest + self.jitter(MARGIN)));
         }
         (limit.message, limit.is_attended) = (failure.message.clone(), is_attended);
         let longest = self.settings().limit_wait;

@@ -75,7 +75,7 @@ impl Run {
     pub fn count_call(&mut self, subagent: Option<&str>, call: &Call, step: &mut Step) {
         let Some(repeats) = step.settings().loop_repeats else { return };
         // What ends while it is being interrupted says nothing of what it will do next.
-        if self.typing.is_unlooping() || !self.is_up() {
+        if self.typing.is_unlooping() || self.work.halted_for.is_some() || !self.is_up() {
             return;
         }
         let loops = &mut step.life.loops;
@@ -84,7 +84,7 @@ impl Run {
         let is_known = known.is_some_and(|found| found.digests.contains(&call.digest));
         let is_told = is_known && known.is_some_and(|found| found.is_told);
         match cycle {
-            Some(digests) if self.ladder.pending.is_none() && self.work.halted_for.is_none() => {
+            Some(digests) if self.ladder.pending.is_none() => {
                 let what = text::cut(&call.what, 80);
                 let calls = match digests.len() {
                     1 => format!("`{what}` has given the same result"),

@@ -91,6 +91,7 @@ impl Run {
         let counts = !self.typing.is_stirring(step.now);
         if counts {
             (self.progress.at, self.progress.has_spent) = (Some(step.now), true);
+            step.life.conversation.has_history |= step.life.conversation.cut_short;
             self.forgive("it made progress", step);
             step.life.note_model_answered();
         }

@@ -97,7 +97,7 @@ impl Stage {
             objection => objection,
         };
         if let Some(objection) = objection {
-            return self.give_up(format!("{}; {objection}", why.trim_end_matches('.')), step);
+            return self.give_up(format!("{}; {objection}", failure.clause()), step);
         }
         step.clear_trouble("it is limited now");
         step.enter(Phase::Limited, Some(why.clone()));
@@ -251,7 +251,7 @@ impl Run {
 
 /// What a headless run's own exit calls for, when an API error was behind it.
 fn after_error(failure: &Failure) -> Verdict {
-    let again = |wish| Verdict::Again { wish, why: failure.message.clone(), trouble: Some(Trouble::Errored) };
+    let again = |wish| Verdict::Again { wish, why: failure.clause(), trouble: Some(Trouble::Errored) };
     match failure.kind {
         FailureKind::Transient => again(Wish::Resume(None)),
         FailureKind::ContextFull => again(Wish::Salvage),

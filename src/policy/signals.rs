@@ -161,6 +161,11 @@ impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), reset_at: None }
     }
+
+    /// Its message, to begin a longer sentence.
+    pub(super) fn clause(&self) -> String {
+        self.message.trim_end_matches('.').into()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -19,6 +19,8 @@ const KEY_TO_END: Duration = Duration::from_secs(3);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Closing {
     pub due: Moment,
+    /// How it ended, unless the screen shows an error.
+    outcome: Outcome,
     message: Option<String>,
 }
 
@@ -30,8 +32,10 @@ impl Run {
 
     pub fn note_turn(&mut self, step: &mut Step) {
         (self.work.failure, self.work.closing, self.result, self.owed_prompt) = (None, None, None, None);
+        let is_unsaved = step.life.traits.forgets_prompt && self.work.hooked_at.is_some();
         let conversation = &mut step.life.conversation;
-        (conversation.has_history, conversation.ever_prompted, conversation.cut_short) = (true, true, true);
+        conversation.has_history |= !is_unsaved;
+        (conversation.ever_prompted, conversation.cut_short) = (true, true);
         conversation.untaken = None;
     }
 
@@ -42,28 +46,33 @@ impl Run {
             (self.work.shown_turn, self.work.started) = (true, true);
             self.note_turn(step);
         } else if self.work.shown_turn {
-            self.work.closing.get_or_insert(Closing { due: step.now + LAST_LOOK, message: None });
+            let (due, outcome) = (step.now + LAST_LOOK, Outcome::Completed);
+            self.work.closing.get_or_insert(Closing { due, outcome, message: None });
         }
     }
 
-    /// A hook says that the turn is complete, which some CLIs also say after an error.
-    pub fn claim_completion(&mut self, message: Option<String>, step: &mut Step) {
+    /// A hook says how the turn has ended, which some CLIs also say after an error.
+    pub fn claim_end(&mut self, outcome: Outcome, message: Option<String>, step: &mut Step) {
         let life = &*step.life;
-        match life.traits.fails_silently && life.has_keyboard() && !life.spec.watched {
-            true => self.work.closing = Some(Closing { due: step.now + LAST_LOOK, message }),
-            false => self.complete_turn(message, step),
+        let may_have_failed = life.traits.fails_silently && life.has_keyboard() && !life.spec.watched;
+        match outcome {
+            _ if may_have_failed && !self.typing.has_interrupted() => {
+                self.work.closing = Some(Closing { due: step.now + LAST_LOOK, outcome, message })
+            }
+            Outcome::Completed if !may_have_failed => self.complete_turn(message, step),
+            _ => self.close_turn(Outcome::Interrupted, None, step),
         }
     }
 
     pub fn finish_closing(&mut self, step: &mut Step) {
-        let Some(Closing { message, .. }) = self.work.closing.take() else { return };
+        let Some(Closing { outcome, message, .. }) = self.work.closing.take() else { return };
         let was_only_shown = std::mem::take(&mut self.work.shown_turn);
         let by_person = self.keys_at.is_some_and(|at| step.now - at < KEY_TO_END + LAST_LOOK);
+        let was_interrupted =
+            outcome == Outcome::Interrupted || self.typing.has_interrupted() || (was_only_shown && by_person);
         match self.shown_failure() {
             Some(failure) => self.fail_turn(failure, step),
-            None if self.typing.has_interrupted() || (was_only_shown && by_person) => {
-                self.close_turn(Outcome::Interrupted, None, step)
-            }
+            None if was_interrupted => self.close_turn(Outcome::Interrupted, None, step),
             None => self.complete_turn(message, step),
         }
     }

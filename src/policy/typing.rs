@@ -11,10 +11,11 @@ use super::ladder::Plan;
 use super::life::{Life, Step};
 use super::run::Run;
 use super::{Action, Moment, Outlook, Scene, Stroke, Unsafe};
-use crate::model::{Remedy, text};
+use crate::model::{Remedy, Trouble, text};
 use crate::protocol::keeper::Judged;
 
-/// CLIs take an Enter that follows a paste more closely as part of it.
+/// CLIs take an Enter that follows a paste more closely as part of it. A busy one may read the paste late,
+/// so this counts from when the text shows.
 const PASTE_TO_ENTER: Duration = Duration::from_millis(350);
 
 /// After an interrupt, a CLI may put the old prompt back in its input box.
@@ -76,10 +77,11 @@ enum Purpose {
 enum Next {
     Interrupt,
     Paste,
-    /// Once the box no longer holds what it did before the paste.
-    Submit {
+    /// Nothing: it waits until the box no longer holds what it did before the paste.
+    See {
         before: Option<u64>,
     },
+    Submit,
     /// Nothing: it waits for the turn to begin.
     Confirm,
 }
@@ -160,7 +162,8 @@ impl Typing {
         let waits: &[Duration] = match job.next {
             Next::Interrupt => &[],
             Next::Paste => &[INTERRUPT_TO_PASTE],
-            Next::Submit { .. } => &[PASTE_TO_ENTER, PATIENCE],
+            Next::See { .. } => &[PATIENCE],
+            Next::Submit => &[PASTE_TO_ENTER, PATIENCE],
             Next::Confirm => &[NO_TURN, PATIENCE],
         };
         waits.iter().map(|wait| job.since + *wait).find(|at| *at > job.looked_at)
@@ -225,10 +228,7 @@ impl Run {
     }
 
     pub fn begin_nudge(&mut self, why: String, step: &mut Step) {
-        let life = &*step.life;
-        let task = life.task().filter(|_| life.traits.forgets_prompt);
-        let reminder = task.map(|task| format!(" The task: {task}")).unwrap_or_default();
-        let text = text::one_line(&format!("{}{reminder}", life.settings().nudge));
+        let text = text::one_line(&step.life.nudge());
         self.begin(Some(text), Purpose::Nudge(why), self.first_key(), step);
     }
 
@@ -274,20 +274,25 @@ impl Run {
                 {
                     return self.finish_typing(Ok(()), step);
                 } else if waited >= PATIENCE {
-                    return self
-                        .abandon_typing("Enter was sent, but the text is still in its input box", step);
+                    return self.fail_typing("Enter was sent, but the text is still in its input box", step);
                 }
                 None
             }
-            (Next::Submit { .. }, Err(no)) if no.outlook != Outlook::Fleeting || waited >= PATIENCE => {
+            (Next::See { .. } | Next::Submit, Err(no))
+                if no.outlook != Outlook::Fleeting || waited >= PATIENCE =>
+            {
                 return self
                     .abandon_typing(&format!("the text was pasted but not sent, because {}", no.why), step);
             }
-            (Next::Submit { before }, Ok(())) if !can_see || (draft.is_some() && draft != before) => {
+            (Next::See { before }, Ok(())) if !can_see || (draft.is_some() && draft != before) => {
+                (job.next, job.since) = (Next::Submit, step.now);
+                None
+            }
+            (Next::Submit, Ok(())) if !can_see || draft.is_some() => {
                 (waited >= PASTE_TO_ENTER).then_some(Stroke::Submit)
             }
-            (Next::Submit { .. }, _) if waited >= PATIENCE => {
-                return self.abandon_typing("the text was pasted but never showed, so it was not sent", step);
+            (Next::See { .. } | Next::Submit, _) if waited >= PATIENCE => {
+                return self.fail_typing("the text was pasted but never showed, so it was not sent", step);
             }
             (Next::Paste, _) if job.text.is_none() => return self.finish_typing(Ok(()), step),
             (Next::Paste, _) if job.interrupted_at.is_some() && self.is_still_busy() => {
@@ -345,10 +350,10 @@ impl Run {
                 Some(Remedy::Interrupt)
             }
             Next::Paste => {
-                job.next = Next::Submit { before: draft };
+                job.next = Next::See { before: draft };
                 None
             }
-            Next::Submit { .. } | Next::Confirm => {
+            Next::See { .. } | Next::Submit | Next::Confirm => {
                 job.next = Next::Confirm;
                 Some(Remedy::Nudge)
             }
@@ -370,6 +375,15 @@ impl Run {
             }
             Purpose::Send => {}
         }
+    }
+
+    /// A turn that sheepdog interrupted and could not set going again is stalled, whatever stirred meanwhile.
+    fn fail_typing(&mut self, why: &str, step: &mut Step) {
+        if self.typing.has_interrupted() && step.life.trouble.is_none() {
+            step.find_trouble(Trouble::Stalled, why);
+            self.ladder.rung = 1;
+        }
+        self.abandon_typing(why, step);
     }
 
     pub fn abandon_typing(&mut self, why: &str, step: &mut Step) {

@@ -96,3 +96,10 @@ fn a_hint_is_told_from_a_draft_by_being_faint() {
     assert!(draft("\x1b[38;2;2;2;2mrun the tests\x1b[0m").is_some());
     assert_eq!(draft("run\x1b[2m the tests\x1b[0m"), draft("run"));
 }
+
+#[test]
+fn claude_code_still_goes_on_by_itself_once_the_time_has_passed() {
+    let screen = "────\n❯\n────\n  ⚠ Usage limit reached · limit resets 12:19pm\n    Continuing shortly · esc to cancel";
+    let screen = sheepdog::model::Screen::from_text(screen);
+    assert!(sheepdog::kinds::read(sheepdog::model::Kind::Claude, &screen).goes_on_by_itself);
+}

@@ -84,7 +84,7 @@ fn a_limit_is_waited_out_between_runs_and_spends_no_restart() {
     let mut world = working(&["restart_limit=0"], false);
     world.fail(Limit, "limit reached", Some(3600));
     world.exit(code(1));
-    world.pass("1h");
+    world.pass("1h1m");
     assert_eq!((world.phase(), world.openings().len()), (Phase::Limited, 1));
     world.pass("15s");
     assert!(matches!(&world.openings()[1], Opening::Resume { prompt: Some(_), .. }));

@@ -31,7 +31,7 @@ fn a_limit_is_waited_out_with_one_alert_and_no_restart() {
     let mut world = limited(&[], Some(5 * HOUR));
     world.pass("2h");
     world.restart_daemon();
-    world.pass("3h");
+    world.pass("3h1m");
     assert_eq!((world.phase(), world.strokes()), (Phase::Limited, vec![]));
     assert_eq!(world.view().reset_at.unwrap().as_second(), 5 * HOUR);
     world.take_nudge("15s");
@@ -59,9 +59,9 @@ fn with_no_time_given_the_tries_grow_further_apart() {
 
 #[test]
 fn a_stated_time_that_was_wrong_is_not_read_as_tomorrows() {
-    let mut world = limited(&[], Some(60));
+    let mut world = limited(&[], Some(61));
     world.take_nudge("90s");
-    world.fail(Limit, "limit reached", Some(60 + 24 * HOUR));
+    world.fail(Limit, "limit reached", Some(61 + 24 * HOUR));
     world.take_nudge("90s");
 }
 
@@ -93,7 +93,7 @@ fn a_cli_that_says_it_will_go_on_gets_no_key_unless_it_has_not_after_the_grace()
             goes_on_by_itself: true,
             ..Reading::default()
         });
-        world.pass("1h2m");
+        world.pass("1h3m");
         if goes_on {
             world.begin_turn("continue");
         }
@@ -122,7 +122,7 @@ fn a_limits_dialog_is_answered_only_after_the_reset_and_only_with_the_way_on() {
             ..Reading::default()
         };
         world.read(dialog(0));
-        world.pass("1h");
+        world.pass("1h1m");
         assert_eq!((world.phase(), world.strokes()), (Phase::Limited, vec![]));
         world.pass_until("15s", |world| !world.strokes().is_empty() || world.alerts().len() == 2);
         world.read(dialog(1));

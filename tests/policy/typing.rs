@@ -131,3 +131,26 @@ fn a_login_gets_one_alert_and_no_key() {
     world.pass("9h");
     assert_eq!((world.phase(), world.story().as_str()), (Phase::NeedsYou, "alert@0"));
 }
+
+#[test]
+fn enter_waits_its_time_from_when_the_paste_shows() {
+    let mut world = World::idle(&[]);
+    world.act(|agent, now| agent.send("hello".into(), now));
+    world.pass("5s");
+    world.draft = "hello".into();
+    world.redraw();
+    assert_eq!(world.strokes().len(), 1);
+    world.pass("350ms");
+    assert_eq!(world.strokes()[1], Stroke::Submit);
+}
+
+#[test]
+fn a_nudge_that_is_not_taken_is_followed_up_even_if_the_interrupt_passed_for_progress() {
+    let mut world = World::thinking(&[]);
+    world.pass("6m10s");
+    world.hook("PostToolUse", json!({"tool_use_id": "late"}));
+    world.hook("Interrupt", json!({}));
+    world.show("", Activity::Idle);
+    world.pass("7m");
+    assert_eq!(world.remedies(), ["interrupt", "restart"]);
+}

@@ -93,6 +93,15 @@ impl Cli {
         if self == Self::Gemini { 35 } else { 10 }
     }
 
+    pub fn saves_an_unanswered_prompt(self) -> bool {
+        self != Self::Gemini
+    }
+
+    /// OpenCode goes on loading long after its first turn has begun.
+    pub fn thinking_timeout(self) -> &'static str {
+        if self == Self::OpenCode { "thinking_timeout=40s" } else { crate::lab::THINKING_TIMEOUT }
+    }
+
     /// Where below `HOME` it saves conversations.
     pub fn history(self) -> &'static str {
         match self {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::cli::Cli;
 use crate::lab::{Lab, TASK, THINKING_TIMEOUT, task};
+use crate::support::until;
 
 test_with!(claude, codex, gemini: an_overloaded_api_is_tried_again_until_it_answers);
 fn an_overloaded_api_is_tried_again_until_it_answers(cli: Cli) {
@@ -42,7 +43,10 @@ fn finishes_after_overflowing(cli: Cli) -> (Lab, Value) {
 
     lab.ok(&["send", "api", TASK, "--wait", "90s"]);
     lab.model.first("ctx");
-    lab.wait_for_finished_work();
+    // A summary of the conversation still has the first turn's directive.
+    until("an answer to the task", || lab.model.last().mode != "ctx");
+    lab.wait_until_done();
+    assert!(lab.model.last().holds(TASK));
     (lab, full)
 }
 
@@ -53,7 +57,14 @@ fn a_full_context_that_it_compacts_by_itself_needs_no_remedy(cli: Cli) {
     assert_eq!(lab.status("api")["session_id"], full);
 }
 
-test_with!(codex, gemini: a_full_context_is_left_for_a_fresh_one_that_has_the_task);
+test_with!(codex: a_full_context_that_a_nudge_has_it_compact_keeps_its_conversation);
+fn a_full_context_that_a_nudge_has_it_compact_keeps_its_conversation(cli: Cli) {
+    let (lab, full) = finishes_after_overflowing(cli);
+    assert_eq!((lab.remedies("api"), lab.alerts("api")), (vec!["nudge".into()], vec![]));
+    assert_eq!(lab.status("api")["session_id"], full);
+}
+
+test_with!(gemini: a_full_context_is_left_for_a_fresh_one_that_has_the_task);
 fn a_full_context_is_left_for_a_fresh_one_that_has_the_task(cli: Cli) {
     let (lab, full) = finishes_after_overflowing(cli);
     assert_eq!(
@@ -68,6 +79,7 @@ test_with!(claude, codex, gemini: a_task_too_long_even_for_a_fresh_context_fails
 fn a_task_too_long_even_for_a_fresh_context_fails_with_one_alert(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[], &task("ctx"));
+    lab.nth_event("api", "run.started", 2);
     lab.wait("api", "failed");
     assert_eq!(lab.remedies("api"), ["nudge", "fresh_start", "nudge", "give_up"]);
     assert_eq!(lab.alerts("api"), ["failed"]);

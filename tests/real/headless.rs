@@ -26,9 +26,9 @@ fn crash(lab: &Lab, cli: Cli, flags: &[&str]) -> Outcome {
 }
 
 #[track_caller]
-fn assert_resumed_and_finished(lab: &Lab, outcome: &Outcome) {
+fn assert_finished(lab: &Lab, outcome: &Outcome, is_resumed: bool) {
     assert_eq!(outcome.expect(0, "").stdout.matches("MOCK_DONE").count(), 1, "{outcome:?}");
-    assert_eq!(lab.fields("api", "run.started", "resumed"), ["false", "true"]);
+    assert_eq!(lab.fields("api", "run.started", "resumed"), ["false".into(), is_resumed.to_string()]);
     let last = lab.model.last();
     assert!(last.mode == "ok" && last.holds(TASK));
 }
@@ -45,7 +45,7 @@ fn assert_final(lab: &Lab, command: &[&str]) {
 test_with!(claude, codex, gemini: it_is_resumed_after_a_crash);
 fn it_is_resumed_after_a_crash(cli: Cli) {
     let lab = Lab::new();
-    assert_resumed_and_finished(&lab, &crash(&lab, cli, &[]));
+    assert_finished(&lab, &crash(&lab, cli, &[]), true);
     assert_eq!(lab.remedies("api"), ["restart"]);
 }
 
@@ -53,7 +53,7 @@ test_with!(claude, gemini: after_a_crash_json_output_is_still_one_document);
 fn after_a_crash_json_output_is_still_one_document(cli: Cli) {
     let lab = Lab::new();
     let outcome = crash(&lab, cli, &["--output-format", "json"]);
-    assert_resumed_and_finished(&lab, &outcome);
+    assert_finished(&lab, &outcome, true);
     assert_eq!(outcome.json()[if cli == Cli::Claude { "result" } else { "response" }], "MOCK_DONE");
 }
 
@@ -61,7 +61,7 @@ test_with!(claude, codex, gemini: it_is_resumed_after_a_stall);
 fn it_is_resumed_after_a_stall(cli: Cli) {
     let lab = Lab::new();
     let outcome = Outcome::of(run(&lab, &[THINKING_TIMEOUT], &cli.headless(&[], &task("1*hang"))));
-    assert_resumed_and_finished(&lab, &outcome);
+    assert_finished(&lab, &outcome, cli.saves_an_unanswered_prompt());
     assert_eq!(lab.troubles("api"), ["stalled"]);
 }
 
@@ -70,7 +70,7 @@ fn it_is_resumed_after_a_usage_limit_resets(cli: Cli) {
     let lab = Lab::subscribed();
     let prompt = task(&format!("usage {}", cli.short_limit()));
     let outcome = Outcome::of(run(&lab, &[], &cli.headless(&[], &prompt)));
-    assert_resumed_and_finished(&lab, &outcome);
+    assert_finished(&lab, &outcome, cli.saves_an_unanswered_prompt());
     assert_eq!(lab.alerts("api"), ["limited"]);
 }
 

@@ -54,7 +54,11 @@ fn a_retry_that_it_shows_is_waited_for(cli: Cli) {
 test_with!(claude, codex, gemini, opencode: a_permission_dialog_gets_one_alert_and_no_key);
 fn a_permission_dialog_gets_one_alert_and_no_key(cli: Cli) {
     let lab = Lab::new();
-    lab.assign(cli.cautious(), &[&IMPATIENT[..], &[TOOL_TIMEOUT]].concat(), &task("ask touch approved"));
+    lab.assign(
+        cli.cautious(),
+        &[cli.thinking_timeout(), TOOL_TIMEOUT, "probe_interval=1s"],
+        &task("ask touch approved"),
+    );
     let question = lab.question();
     lab.run(&["send", "api", "yes"]).expect(3, "waiting for a person");
 
@@ -69,8 +73,12 @@ test_with!(claude, codex, gemini: a_trust_dialog_gets_one_alert_and_no_key);
 fn a_trust_dialog_gets_one_alert_and_no_key(cli: Cli) {
     let lab = Lab::new();
     let untrusted = tempfile::tempdir().unwrap();
-    let start = ["start", "api", "--dir", untrusted.path().to_str().unwrap(), "--prompt", "hello"];
-    lab.ok(&[&start[..], &set(&HASTY), &["--"], cli.cautious()].concat());
+    // Codex asks only about a repository.
+    assert!(lab.program("git").args(["init", "-q"]).arg(untrusted.path()).status().unwrap().success());
+    let start = ["start", "api", "--dir", untrusted.path().to_str().unwrap()];
+    // Gemini CLI sends its first prompt without waiting for the answer.
+    let prompt: &[&str] = if cli == Cli::Gemini { &[] } else { &["--prompt", "hello"] };
+    lab.ok(&[&start[..], prompt, &set(&HASTY), &["--", cli.name()]].concat());
     let question = lab.question();
     lab.run(&["send", "api", "yes"]).expect(3, "waiting for a person");
 
@@ -89,6 +97,7 @@ fn an_idle_prompt_gets_no_key(cli: Cli) {
     lab.outlast(1);
 
     assert_untouched(&lab, &[], &[]);
+    assert_eq!(lab.status("api")["last_turn"], json!(null));
     let explained = lab.json(&["explain", "api"]);
     assert_eq!((&explained["can_type"], &explained["deadlines"]), (&json!(true), &json!([])));
 }

@@ -46,7 +46,8 @@ fn after_the_reset_it_is_nudged_and_finishes(cli: Cli) {
 
     wait_out(&lab);
 
-    assert_eq!(lab.remedies("api"), ["nudge"]);
+    // Gemini CLI waits in a dialog, which has an option to try again.
+    assert_eq!(lab.remedies("api"), [if cli == Cli::Gemini { "continue" } else { "nudge" }]);
     let nudged = time(&lab.nth_event("api", "remedy", 1)["time"]);
     assert!(nudged >= reset, "nudged at {nudged}, before {reset}");
 }

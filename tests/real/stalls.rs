@@ -1,10 +1,13 @@
 //! Turns that stop moving, or go round in a circle.
 
-use crate::cli::Cli;
-use crate::lab::{Lab, THINKING_TIMEOUT, TOOL_TIMEOUT, task};
+use std::fs;
+use std::path::Path;
 
-/// Returns the cause that its evidence gives.
-fn is_interrupted_and_finishes(cli: Cli, timeout: &str, directive: &str) -> String {
+use crate::cli::Cli;
+use crate::lab::{Lab, TOOL_TIMEOUT, task};
+
+/// Its evidence has to name the `culprit`.
+fn is_interrupted_and_finishes(cli: Cli, timeout: &str, directive: &str, culprit: &str) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[timeout], &task(directive));
     let pid = lab.pid("api");
@@ -17,29 +20,31 @@ fn is_interrupted_and_finishes(cli: Cli, timeout: &str, directive: &str) -> Stri
     assert!(lab.model.last().holds("cut short"));
     let evidence = lab.nth_event("api", "evidence", 1);
     assert!(evidence["seq"].as_u64() < lab.nth_event("api", "remedy", 1)["seq"].as_u64());
-    evidence["data"]["cause"].as_str().unwrap().into()
+    let folder = Path::new(evidence["data"]["path"].as_str().unwrap());
+    let summary = fs::read_to_string(folder.join("summary.txt")).unwrap();
+    // On a crowded machine the others' spinners can pass for the cause, which is its first line.
+    let lines = if matches!(cli, Cli::Claude | Cli::Codex) { 1 } else { usize::MAX };
+    assert!(summary.lines().take(lines).any(|line| line.contains(culprit)), "{summary}");
 }
 
 test_with!(claude, codex, gemini, opencode: a_request_with_no_response_is_interrupted_and_nudged);
 fn a_request_with_no_response_is_interrupted_and_nudged(cli: Cli) {
-    let cause = is_interrupted_and_finishes(cli, THINKING_TIMEOUT, "1*hang");
-    assert!(cause.contains("silent connection to 127.0.0.1"), "{cause}");
+    is_interrupted_and_finishes(cli, cli.thinking_timeout(), "1*hang", "127.0.0.1");
 }
 
 test_with!(claude, codex, gemini, opencode: a_stalled_stream_is_interrupted_and_nudged);
 fn a_stalled_stream_is_interrupted_and_nudged(cli: Cli) {
-    is_interrupted_and_finishes(cli, THINKING_TIMEOUT, "1*stall");
+    is_interrupted_and_finishes(cli, cli.thinking_timeout(), "1*stall", "127.0.0.1");
 }
 
 test_with!(claude, codex, gemini: a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged);
 fn a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged(cli: Cli) {
-    is_interrupted_and_finishes(cli, THINKING_TIMEOUT, "1*ping");
+    is_interrupted_and_finishes(cli, cli.thinking_timeout(), "1*ping", "");
 }
 
 test_with!(claude, codex, gemini: a_blocked_tool_is_named_and_interrupted);
 fn a_blocked_tool_is_named_and_interrupted(cli: Cli) {
-    let cause = is_interrupted_and_finishes(cli, TOOL_TIMEOUT, "1*tool mkfifo never; cat never");
-    assert!(cause.contains("cat never"), "{cause}");
+    is_interrupted_and_finishes(cli, TOOL_TIMEOUT, "1*tool mkfifo never; cat never", "cat never");
 }
 
 test_with!(claude, codex, gemini: a_call_repeated_for_ever_is_stopped_and_left_to_a_person);

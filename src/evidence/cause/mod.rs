@@ -61,13 +61,20 @@ pub fn of_end(exit: Option<Exit>) -> Cause {
 /// `mid_turn` says that the process is known to have work in hand, so that it cannot be merely idle.
 pub fn of_tree(tree: &[Sampled], main: u32, mid_turn: bool) -> Cause {
     let mut causes = HashMap::new();
+    let launcher = tree.iter().find(|process| process.pid == main);
     for process in tree.iter().rev() {
-        let case = Case { process, tree, causes: &causes, mid_turn: mid_turn && process.pid == main };
+        let is_agent = process.pid == main || launcher.is_some_and(|launcher| is_launched(process, launcher));
+        let case = Case { process, tree, causes: &causes, mid_turn: mid_turn && is_agent };
         let mut cause = case.judge();
         cause.culprit.get_or_insert(process.pid);
         causes.insert(process.pid, cause);
     }
     causes.remove(&main).unwrap_or_else(|| of_end(None))
+}
+
+/// A launcher hands its child its own output, and learns of the exit by a signal.
+fn is_launched(child: &Sampled, launcher: &Sampled) -> bool {
+    child.parent == launcher.pid && child.descriptor(1).is_some_and(|out| Some(out) == launcher.descriptor(1))
 }
 
 /// One process, with the causes of those after it in the tree.

@@ -1,6 +1,6 @@
 //! Waits for something outside the process: a file lock, a pipe, a peer, a child or input.
 
-use super::{Case, Cause, Kind, words};
+use super::{Case, Cause, Kind, is_launched, words};
 use crate::evidence::sample::{INTERVAL, Sampled, Watched};
 use crate::sys::inspect::{Object, Peer, State, Tcp, TcpState, Wait};
 
@@ -176,11 +176,9 @@ impl<'a> Case<'a> {
         let heard_from =
             readable.iter().filter(|number| **number != 0).flat_map(|number| self.other_ends(*number));
         let heard_from: Vec<u32> = heard_from.map(|other| other.pid).collect();
-        // A launcher hands its child its own output, and learns of the exit by a signal.
-        let is_launched =
-            |child: &Sampled| child.descriptor(1).is_some_and(|out| Some(out) == self.process.descriptor(1));
-        let is_awaited =
-            |child: &Sampled| !is_server && (heard_from.contains(&child.pid) || is_launched(child));
+        let is_awaited = |child: &Sampled| {
+            !is_server && (heard_from.contains(&child.pid) || is_launched(child, self.process))
+        };
         let working = self
             .children()
             .filter(|child| (self.mid_turn || is_awaited(child)) && !self.is_idle_helper(child));
