@@ -47,7 +47,7 @@ impl Connection {
     pub fn open(path: &Path) -> io::Result<Self> {
         let stream = socket::connect(path)?;
         stream.set_nonblocking(false)?;
-        Ok(Self { stream, decoder: Decoder::default() })
+        Ok(Self { stream, decoder: Decoder::unbounded() })
     }
 
     /// The same connection, for another thread to send on.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::home;
-use crate::model::{Identity, RunId, State};
+use crate::model::{Identity, RunId, State, text};
 use crate::sys::process::{self, Lookup};
 
 /// Nothing larger is a lock.
@@ -70,7 +70,8 @@ fn read_text(path: &Path) -> io::Result<(String, Option<Timestamp>)> {
     }
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(LARGEST).read_to_end(&mut bytes)?;
-    let text = crate::model::text::decode(&bytes).ok_or(io::ErrorKind::InvalidData)?;
+    // Beside its pid, another program's file may have a path in any encoding.
+    let text = text::decode(&bytes).unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned());
     Ok((text, metadata.modified().ok().and_then(|time| time.try_into().ok())))
 }
 
@@ -89,7 +90,9 @@ impl Claim {
             let pid = text.trim_start().lines().next()?.trim().parse().ok()?;
             return Some(Self { pid, identity: None, started_by: written });
         };
-        let pid = json["pid"].as_i64().or_else(|| json["pid"].as_str()?.trim().parse().ok())?;
+        let pid = json["pid"].as_str().map_or_else(|| json["pid"].to_string(), String::from);
+        // Some languages have only fractions.
+        let pid = pid.trim().trim_end_matches(".0").parse().ok()?;
         let started_at = json["started_at"].as_str().and_then(|time| time.parse().ok());
         let started_by = started_at.into_iter().chain(written).min();
         Some(Self { pid, identity: Identity::deserialize(&json).ok(), started_by })

@@ -55,5 +55,7 @@ fn read(file: &Path) -> Result<String> {
     };
     let mut bytes = Vec::new();
     ensure!(source.take(LONGEST + 1).read_to_end(&mut bytes)? as u64 <= LONGEST, too_long);
-    text::decode(&bytes).context("it is not text in UTF-8 or UTF-16")
+    let text = text::decode(&bytes).context("it is not text in UTF-8 or UTF-16")?;
+    ensure!(!text.contains('\0'), "it {}", text::HAS_ZERO_BYTES);
+    Ok(text)
 }

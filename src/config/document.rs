@@ -1,17 +1,15 @@
 //! A TOML file whose every mistake is reported with its line.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue};
 
 use super::Layer;
 use crate::model::text;
-
-const LARGEST: u64 = 1 << 20;
+use crate::written;
 
 pub struct Document {
     pub path: PathBuf,
@@ -36,21 +34,12 @@ enum Step<'a> {
 impl Document {
     /// Nothing if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        let cannot_read = || format!("cannot read {}", path.display());
-        match path.metadata() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            Ok(file) if !file.is_file() || file.len() > LARGEST => {
-                bail!("{} is not a file of at most 1 MiB", path.display())
-            }
-            other => other.with_context(cannot_read)?,
-        };
-        let text = text::decode(&fs::read(path).with_context(cannot_read)?)
-            .with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
+        let Some(text) = written::read(path)? else { return Ok(None) };
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-            let line = line_at(&text, error.span().map_or(0, |span| span.start));
-            anyhow!("{}, line {line}: {}", path.display(), text::one_line(error.message()))
+            let (line, cause) = written::syntax_mistake(&text, &error);
+            anyhow!("{}, line {line}: {cause}", path.display())
         })?;
-        Ok(Some(Self { path: path.into(), root: serde_json::to_value(table)?, text }))
+        Ok(Some(Self { path: path.into(), root: to_json(table.into()), text }))
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -71,12 +60,22 @@ impl Document {
             let Some(found) = found else { break };
             (value, offset) = found;
         }
-        line_at(&self.text, offset)
+        written::line_at(&self.text, offset)
     }
 }
 
-fn line_at(text: &str, offset: usize) -> usize {
-    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+/// What JSON has no value for becomes text: `inf` and `nan` would be `null`, which means `off`.
+pub fn to_json(value: toml::Value) -> Value {
+    match value {
+        toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, to_json(value))).collect(),
+        toml::Value::Array(items) => items.into_iter().map(to_json).collect(),
+        toml::Value::String(text) => text.into(),
+        toml::Value::Boolean(flag) => flag.into(),
+        toml::Value::Integer(number) => number.into(),
+        toml::Value::Float(number) if number.is_finite() => number.into(),
+        toml::Value::Float(_) => value.to_string().into(),
+        toml::Value::Datetime(time) => time.to_string().into(),
+    }
 }
 
 impl<'a> Node<'a> {
@@ -114,7 +113,8 @@ impl<'a> Node<'a> {
     }
 
     pub fn parse_with<T>(&self, read: impl FnOnce(&'a Value) -> serde_json::Result<T>) -> Result<T> {
-        read(self.value).map_err(|error| self.error(format!("`{}`: {error}", self.key())))
+        read(self.value)
+            .map_err(|error| self.error(format!("`{}`: {}", self.key(), text::in_plain_words(&error))))
     }
 
     pub fn add_to(&self, layer: &mut Layer) -> Result<()> {

@@ -34,7 +34,7 @@ impl Layer {
     pub fn add_assignment(&mut self, assignment: &str) -> Result<(), String> {
         let (key, text) =
             assignment.split_once('=').ok_or_else(|| format!("{assignment:?} is not KEY=VALUE"))?;
-        let as_toml = text.parse::<toml::Value>().ok().and_then(|value| serde_json::to_value(value).ok());
+        let as_toml = text.parse::<toml::Value>().ok().map(document::to_json);
         match as_toml.map(|value| self.add(key.trim(), value)) {
             Some(Ok(())) => Ok(()),
             Some(Err(error)) => self.add(key.trim(), text.into()).map_err(|_| error),

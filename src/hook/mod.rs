@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 pub use courier::{ATTEMPT, BUDGET, PAUSES};
-pub use input::{STDIN_PATIENCE, parse_payload, read_payload};
+pub use input::{STDIN_PATIENCE, read_payload};
 pub use post::CONNECT;
 
 use self::courier::Courier;

@@ -12,6 +12,9 @@ use crate::sys;
 /// How often an edit starts over because the file changed under it.
 const ATTEMPTS: usize = 20;
 
+/// Far more than any CLI's settings, which take many times their size once they are parsed.
+const LARGEST: u64 = 1 << 20;
+
 /// Another sheepdog holds the lock only while it writes one file.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -66,6 +69,7 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
 pub(super) fn read(path: &Path) -> io::Result<Contents> {
     // A pipe would block, and a link to /dev/null must not have the device replaced.
     let read = fs::metadata(path).and_then(|metadata| match metadata.is_file() {
+        true if metadata.len() > LARGEST => Err(io::Error::other("it is over 1 MiB")),
         true => fs::read(path),
         false => Err(io::Error::other("it is not a regular file")),
     });

@@ -14,7 +14,7 @@ mod notify;
 mod peer;
 mod run;
 mod traffic;
-mod transcript;
+pub mod transcript;
 mod uplink;
 mod viewers;
 

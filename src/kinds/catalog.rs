@@ -2,19 +2,18 @@
 //! them and add to them.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::SystemTime;
-use std::{fs, io};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::description::Description;
 use super::{Cli, flags};
 use crate::home::Home;
-use crate::model::{Kind, text};
-
-const LARGEST: u64 = 1 << 20;
+use crate::model::Kind;
+use crate::written;
 
 static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| Some(Home::locate().ok()?.kinds()));
 
@@ -91,22 +90,14 @@ fn build(kind: Kind, text: &str) -> Result<&'static Cli> {
 /// Empty for a built-in kind that has no file.
 fn read(kind: Kind) -> Result<String> {
     let path = file(kind).unwrap_or_default();
-    let cannot_read = || format!("cannot read {}", path.display());
-    let is_missing =
-        |error: &io::Error| matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory);
-    match path.metadata() {
-        Err(error) if is_missing(&error) && Kind::ALL.contains(&kind) => return Ok(String::new()),
-        Err(error) if is_missing(&error) => {
+    match written::read(&path)? {
+        Some(text) => Ok(text),
+        None if Kind::ALL.contains(&kind) => Ok(String::new()),
+        None => {
             let known = known().into_iter().map(String::from).collect::<Vec<_>>().join(", ");
             bail!("there is no kind `{kind}`; use one of {known}, or describe it in {}", path.display())
         }
-        Ok(file) if !file.is_file() || file.len() > LARGEST => {
-            bail!("{} is not a file of at most 1 MiB", path.display())
-        }
-        other => other.with_context(cannot_read)?,
-    };
-    text::decode(&fs::read(&path).with_context(cannot_read)?)
-        .with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))
+    }
 }
 
 fn file(kind: Kind) -> Option<PathBuf> {

@@ -10,6 +10,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 use super::flags::Grammar;
 use super::screen::Rules;
 use crate::model::{Kind, text, units};
+use crate::written;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -199,14 +200,17 @@ impl Description {
     /// The kind as the user's `text` changes or describes it. An empty text changes nothing.
     pub fn of(kind: Kind, text: &str) -> Result<Self, Mistake> {
         let mistake = |at: usize, cause: &str| Mistake {
-            line: 1 + text.bytes().take(at).filter(|byte| *byte == b'\n').count(),
+            line: written::line_at(text, at),
             cause: text::one_line(cause),
         };
         let of_toml = |error: toml::de::Error| {
             let cause = unknown_key(error.message()).unwrap_or_else(|| error.message().into());
             mistake(error.span().map_or(0, |it| it.start), &cause)
         };
-        let mut table = DeTable::parse(text).map_err(of_toml)?;
+        let mut table = DeTable::parse(text).map_err(|error| {
+            let (line, cause) = written::syntax_mistake(text, &error);
+            Mistake { line, cause }
+        })?;
         let base = match table.get_ref().get("like") {
             None => kind,
             Some(like) => base(kind, like.get_ref()).map_err(|cause| mistake(like.span().start, &cause))?,

@@ -10,6 +10,9 @@ use serde_json::{Map, Value};
 use super::units::{bytes, count, length, limit, period};
 use super::{Kind, text, words};
 
+/// It is typed as one line, and is a part of the prompt of a fresh start.
+const LONGEST_NUDGE: usize = 10_000;
+
 words! {
     /// Which ends of a run call for another.
     Restart {
@@ -141,12 +144,13 @@ impl Settings {
             });
         };
         *entry = value;
-        let changed: Self = serde_json::from_value(table.into()).map_err(|error| {
-            let error = error.to_string().replace("a nonzero u32", "a whole number of 1 or more");
-            format!("`{key}`: {}", error.replace("a sequence", "a list").replace("variant", "value"))
-        })?;
+        let changed: Self = serde_json::from_value(table.into())
+            .map_err(|error| format!("`{key}`: {}", text::in_plain_words(&error)))?;
         if text::one_line(&changed.nudge).is_empty() {
             return Err("`nudge`: it cannot be empty".into());
+        }
+        if changed.nudge.len() > LONGEST_NUDGE {
+            return Err("`nudge`: it is over 10,000 bytes".into());
         }
         if changed.loop_repeats.is_some_and(|repeats| !(2..=100).contains(&repeats)) {
             return Err("`loop_repeats`: expected 2 to 100, or `off`".into());

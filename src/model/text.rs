@@ -14,6 +14,9 @@ pub fn one_line(text: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
+/// The complaint about what is no text, or UTF-16 that does not say so.
+pub const HAS_ZERO_BYTES: &str = "has zero bytes, as UTF-16 without a byte-order mark does; use UTF-8";
+
 /// The text of a file as editors save it: UTF-8 with or without a byte-order mark, or UTF-16 with one.
 pub fn decode(bytes: &[u8]) -> Option<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
@@ -51,6 +54,12 @@ pub fn is_web_address(text: &str) -> bool {
     url.is_ok_and(|url| {
         matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|it| !it.is_empty())
     })
+}
+
+/// The complaint about a value of the wrong type, without Rust's words for types.
+pub fn in_plain_words(error: &serde_json::Error) -> String {
+    let error = error.to_string().replace("a nonzero u32", "a whole number of 1 or more");
+    error.replace("a sequence", "a list").replace("variant", "value")
 }
 
 /// The complaint about a key that does not exist, with the nearest that does.

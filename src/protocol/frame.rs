@@ -50,9 +50,15 @@ pub fn encode_message(message: &impl Serialize) -> Vec<u8> {
 pub struct Decoder {
     buffer: Vec<u8>,
     consumed: usize,
+    is_unbounded: bool,
 }
 
 impl Decoder {
+    /// For the answers to one's own requests: a page of events or a list of agents may be of any size.
+    pub fn unbounded() -> Self {
+        Self { is_unbounded: true, ..Self::default() }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         self.buffer.drain(..std::mem::take(&mut self.consumed));
         self.buffer.extend_from_slice(bytes);
@@ -62,7 +68,7 @@ impl Decoder {
         use Channel::*;
         while let [a, b, c, d, channel, rest @ ..] = &self.buffer[self.consumed..] {
             let length = u32::from_be_bytes([*a, *b, *c, *d]) as usize;
-            if length > LONGEST {
+            if length > LONGEST && !self.is_unbounded {
                 return Err(io::Error::new(io::ErrorKind::InvalidData, "a message is over 16 MiB"));
             }
             let Some(payload) = rest.get(..length) else { break };

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Tally;
 use crate::kinds::{self, hearing};
@@ -14,6 +15,9 @@ use crate::policy::{Failure, FailureKind, Scene};
 
 /// The longest time that a recording may span. Some deadlines recur, so time costs even when it is empty.
 const MOST_DAYS: i64 = 366;
+
+/// More than any event has.
+const LARGEST_DATA: usize = 2 << 20;
 
 #[derive(Default)]
 pub struct Recording {
@@ -58,15 +62,16 @@ pub(super) enum Cue {
 /// A line of either format.
 #[derive(Deserialize)]
 #[serde(expecting = "a JSON object")]
-struct Line {
+struct Line<'a> {
     t: Option<f64>,
-    payload: Option<Value>,
+    #[serde(borrow)]
+    payload: Option<&'a RawValue>,
     time: Option<Timestamp>,
     agent: Option<Name>,
     run: Option<RunId>,
     r#type: Option<String>,
-    #[serde(default)]
-    data: Value,
+    #[serde(borrow)]
+    data: Option<&'a RawValue>,
 }
 
 /// Where an agent's story stands.
@@ -113,11 +118,15 @@ impl Reader {
         match serde_json::from_str(line).map_err(|error| anyhow!(error.to_string().replace("line 1 ", "")))? {
             Line { t: Some(seconds), payload: Some(payload), agent, .. } => {
                 let time = Timestamp::from_millisecond((seconds * 1000.0).round() as i64).ok();
+                let payload = hearing::parse_payload(payload.get().as_bytes())?;
                 self.take_payload(time.context("its `t` is out of range")?, agent, &payload)
             }
             Line { time: Some(time), r#type: Some(r#type), agent, run, data, .. } => {
                 self.recording.end = self.recording.end.max(time);
                 self.recording.tally.get_or_insert_default().count(&r#type);
+                let data = data.map_or("null", RawValue::get);
+                ensure!(data.len() <= LARGEST_DATA, "its `data` is over 2 MiB");
+                let data = serde_json::from_str(data).context("its `data` cannot be read")?;
                 // An event that this release does not know says nothing that it could use.
                 if let (Some(name), Some(fact)) = (agent, Fact::of(&r#type, data)) {
                     self.take_fact(time, name, run, fact);

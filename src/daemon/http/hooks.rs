@@ -11,7 +11,6 @@ use utoipa::IntoParams;
 use super::Api;
 use super::extract::{Body, Params};
 use super::failure::Failure;
-use crate::hook;
 use crate::model::{Event, HookEvent, Kind, text};
 use crate::protocol::api::Request;
 use crate::spool::Spool;
@@ -59,7 +58,8 @@ pub async fn hooks(
 }
 
 fn parse(body: &[u8], kind: Kind) -> Result<HookEvent, Failure> {
-    let mut body = hook::parse_payload(body).map_err(|error| Failure::usage(format!("{error:#}")))?;
+    let mut body =
+        kinds::hearing::parse_payload(body).map_err(|error| Failure::usage(format!("{error:#}")))?;
     let now = Timestamp::now();
     if let Some(hook) = kinds::hearing::reduce_payload(kind, &body) {
         let id = Event::new_id(now, u64::from_ne_bytes(sys::random()));

@@ -11,10 +11,12 @@ mod gemini;
 mod keep;
 mod line;
 mod opencode;
+mod payload;
 
 use anstream::adapter::strip_str;
 use serde_json::Value;
 
+pub use self::payload::{Payload, parse_payload};
 use crate::model::{Exit, Hook, Kind};
 use crate::policy::{Failure, Heard};
 
