@@ -1,6 +1,12 @@
 //! Formats that outlive a release: what an older sheepdog wrote, a newer one must read.
 
+#[cfg(unix)]
+#[path = "../support/mod.rs"]
+mod support;
+
 mod docs;
+#[cfg(unix)]
+mod homes;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -31,9 +37,15 @@ fn assert_read_and_written_alike<T: Serialize + DeserializeOwned>(lines: &str) {
 #[test]
 fn a_keeper_of_version_1_is_understood() {
     assert_read_and_written_alike::<FromKeeper>(include_str!("../fixtures/protocol/v1-from-keeper.jsonl"));
+    assert_read_and_written_alike::<FromKeeper>(include_str!(
+        "../fixtures/protocol/v1-headless-from-keeper.jsonl"
+    ));
 }
 
 #[test]
 fn a_keeper_of_version_1_is_spoken_to_in_its_own_words() {
     assert_read_and_written_alike::<ToKeeper>(include_str!("../fixtures/protocol/v1-to-keeper.jsonl"));
+    assert_read_and_written_alike::<ToKeeper>(include_str!(
+        "../fixtures/protocol/v1-headless-to-keeper.jsonl"
+    ));
 }

@@ -69,6 +69,15 @@ pub fn steady(mut shown: Value) -> Value {
     shown
 }
 
+/// Every regular file below a folder, in order.
+pub fn files_below(dir: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+    let all = paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] });
+    let mut files: Vec<_> = all.filter(|path| path.is_file()).collect();
+    files.sort();
+    files
+}
+
 /// How a command ended.
 #[derive(Debug)]
 pub struct Outcome {
