@@ -1,0 +1,3 @@
+#![no_main]
+
+sheepdog_fuzz::target!(protocol);
