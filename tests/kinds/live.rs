@@ -100,6 +100,6 @@ fn a_hint_is_told_from_a_draft_by_being_faint() {
 #[test]
 fn claude_code_still_goes_on_by_itself_once_the_time_has_passed() {
     let screen = "────\n❯\n────\n  ⚠ Usage limit reached · limit resets 12:19pm\n    Continuing shortly · esc to cancel";
-    let screen = sheepdog::model::Screen::from_text(screen);
-    assert!(sheepdog::kinds::read(sheepdog::model::Kind::Claude, &screen).goes_on_by_itself);
+    let screen = Screen::from_text(screen);
+    assert!(kinds::read(Claude, &screen).goes_on_by_itself);
 }
