@@ -93,6 +93,8 @@ fn a_kept_service_is_listed_and_outlives_even_the_removal_of_its_agent() {
 
     sandbox.ok(&["rm", "app"]);
     assert_eq!(listed(&sandbox, kept)["state"], "listed");
+    // With every agent at rest the sweep sleeps, and this orphan comes from nowhere.
+    sandbox.start_script("live", &[], "exec sleep 600");
     ended(&sandbox, "later", &[]);
     let later = escape(&sandbox, "later", "exec sleep 600");
     until("a later orphan to be reaped", || !is_alive(later));

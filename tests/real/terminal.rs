@@ -83,6 +83,8 @@ fn it_stays_attached_through_a_restart_and_exit_ends_it_for_good() {
 #[test]
 #[ignore = "needs the real Claude Code: run lab/test"]
 fn detach_and_attach_restore_the_screen_and_its_modes() {
+    // The logo in its first rows moves by itself.
+    let below_banner = |pane: &Pane| pane.picture().split_off(4);
     let lab = Lab::new();
     let pane = Pane::claude(&lab, "main", "sheepdog run --name api --set typing_quiet=1s --");
     pane.enter("hello");
@@ -90,7 +92,7 @@ fn detach_and_attach_restore_the_screen_and_its_modes() {
     pane.keys(&["-l", "a draft"]);
     pane.expect("❯ a draft");
     let (picture, modes) = eventually("the footer to settle", || {
-        (!pane.text().contains("for shortcuts")).then(|| (pane.picture(), pane.modes()))
+        (!pane.text().contains("for shortcuts")).then(|| (below_banner(&pane), pane.modes()))
     });
     assert_ne!(modes, SHELL_MODES);
 
@@ -104,16 +106,7 @@ fn detach_and_attach_restore_the_screen_and_its_modes() {
     pane.enter("sheepdog attach api");
     pane.expect("❯ a draft");
     until("the same modes", || pane.modes() == modes);
-    let mut reported = Vec::new();
-    until("the same picture", || {
-        let differing: Vec<_> =
-            pane.picture().into_iter().zip(picture.clone()).filter(|(now, was)| now != was).collect();
-        if differing != reported {
-            eprintln!("rows that differ, now and before: {differing:#?}");
-        }
-        reported = differing;
-        reported.is_empty()
-    });
+    until("the same picture", || below_banner(&pane) == picture);
     pane.keys(&["S-Enter", "more"]);
     pane.expect("a draft\n  more");
 }

@@ -25,7 +25,7 @@ fn an_agent_in_backoff_cannot_be_started_but_can_be_stopped() {
     let sandbox = Sandbox::new();
     sandbox.start_script("a", &["backoff=4m"], "exit 1");
     sandbox.wait("a", "backoff");
-    sandbox.run(&["start", "a"]).expect(3, "backoff");
+    sandbox.run(&["start", "a"]).expect(3, "waiting to restart");
     sandbox.ok(&["stop", "a"]);
     assert_eq!((sandbox.phase("a"), sandbox.runs("a")), ("stopped".into(), 2));
 }
