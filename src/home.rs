@@ -161,6 +161,11 @@ impl AgentDir {
         self.0.join("keeper.sock")
     }
 
+    /// Present while the store cannot be told that the agent was stopped. It is empty, and takes no room.
+    pub fn stop_note(&self) -> PathBuf {
+        self.0.join("stopped")
+    }
+
     pub fn notify_socket(&self) -> PathBuf {
         self.0.join("notify.sock")
     }

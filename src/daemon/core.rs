@@ -118,6 +118,7 @@ impl Core {
                 self.observe(&name, Observation::Report(Report::Cleared { run, leftovers }));
             }
             Input::Exited(process) => self.process_exited(&process),
+            Input::Rouse(turn) => self.rouse_keepers(turn),
             Input::Reported(name, report) => self.observe(&name, Observation::Report(report)),
             Input::Looked(purpose, sightings) => self.judge_look(purpose, sightings),
             Input::Reaped(name, processes, leftovers) => self.note_reaped(&name, &processes, leftovers),

@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::time::{Duration, Instant};
 
-use super::log;
+use super::rousing::rouse;
+use super::{Handle, Input, log};
 use crate::home::Home;
 use crate::model::Identity;
 use crate::sys::process::{self, Signal};
 use crate::sys::{self, spawn};
-use crate::{client, guard, service};
+use crate::{client, guard, service, tree};
 
 const FIRST_DELAY: Duration = Duration::from_millis(50);
 const LONGEST_DELAY: Duration = Duration::from_secs(15);
@@ -19,6 +20,9 @@ struct Post {
     /// The daemon's lock file, to tell its home from a later one at the same path.
     lock: Option<File>,
     guard: Option<Identity>,
+    core: Handle,
+    /// How often it has looked for stopped processes.
+    turn: usize,
 }
 
 impl Drop for Post {
@@ -34,10 +38,10 @@ impl Drop for Post {
 }
 
 /// Begins once the daemon takes connections.
-pub(super) async fn keep_guard(home: Home) {
+pub(super) async fn keep_guard(home: Home, core: Handle) {
     service::announce_ready();
-    let (mut post, mut delay) =
-        (Post { lock: File::open(home.daemon_lock()).ok(), home, guard: None }, FIRST_DELAY);
+    let mut post = Post { lock: File::open(home.daemon_lock()).ok(), home, guard: None, core, turn: 0 };
+    let mut delay = FIRST_DELAY;
     // The guard leaves when the home is deleted, so the daemon needs no timer of its own to notice.
     while post.has_home() {
         let began = Instant::now();
@@ -70,7 +74,7 @@ impl Post {
                 let _ = process::signal(&found.identity, Signal::KILL);
             }
             self.admit(found.identity.clone());
-            process::exit_of(&found.identity).await;
+            self.keep_awake_until(tree::seen_gone(&found.identity)).await;
             return Ok(());
         }
         let mut command = spawn::this_program();
@@ -80,10 +84,23 @@ impl Post {
             .spawn()
             .map_err(|error| format!("cannot start: {error}"))?;
         self.admit(process::child_identity(child.id().unwrap_or_default()));
-        match child.wait().await.map(sys::exit_of_status) {
+        match self.keep_awake_until(child.wait()).await.map(sys::exit_of_status) {
             Ok(exit) if exit.signal == Some(Signal::KILL.as_raw()) => Ok(()),
             Ok(exit) => Err(exit.to_string()),
             Err(error) => Err(format!("cannot be waited for: {error}")),
+        }
+    }
+
+    /// Continues the guard and the keepers whenever they are found stopped.
+    async fn keep_awake_until<T>(&mut self, end: impl Future<Output = T>) -> T {
+        let mut end = std::pin::pin!(end);
+        loop {
+            self.guard.iter().for_each(rouse);
+            if let Ok(ended) = tokio::time::timeout(guard::ping_every(), &mut end).await {
+                return ended;
+            }
+            self.turn += 1;
+            self.core.tell(Input::Rouse(self.turn)).await;
         }
     }
 

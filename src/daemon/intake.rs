@@ -5,10 +5,10 @@ use std::io;
 
 use super::core::Core;
 use super::log;
-use crate::kinds;
 use crate::model::{Event, Fact, HookEvent, Name};
 use crate::policy::{Agent, Observation};
 use crate::spool::{Entry, Spool};
+use crate::{kinds, tree};
 
 /// Entries read for one commit. More would keep a request waiting for its answer.
 const AT_ONCE: usize = 500;
@@ -24,8 +24,10 @@ impl Core {
         if is_fresh {
             self.list_spool();
         }
-        let entries = self.unread.split_off(self.unread.len().saturating_sub(AT_ONCE));
-        entries.into_iter().rev().for_each(|entry| self.read_entry(entry));
+        for _ in 0..AT_ONCE {
+            let Some(entry) = self.unread.pop() else { break };
+            self.read_entry(entry);
+        }
         is_fresh && self.unread.is_empty()
     }
 
@@ -68,6 +70,8 @@ impl Core {
                     Err(error) => log(format_args!("cannot set {} aside: {error}", entry.path().display())),
                 }
             }
+            // Later ones must not overtake it as soon as a descriptor comes free.
+            Err(_) if !tree::can_see() => self.unread.clear(),
             // It has gone, or may be readable the next time.
             Err(_) => {}
         }

@@ -6,9 +6,9 @@ use super::batch::crash_point;
 use super::core::Core;
 use super::record::{Entry, Link, Record};
 use super::{log, tasks};
-use crate::model::Name;
+use crate::model::{Identity, Name, RunId};
 use crate::policy::Observation;
-use crate::protocol::keeper::{Command, FromKeeper, Hello, NotStarted, Numbered, Report, ToKeeper};
+use crate::protocol::keeper::{Command, FromKeeper, Hello, Launch, NotStarted, Numbered, Report, ToKeeper};
 use crate::sys::process::{self, Signal};
 use crate::sys::spawn;
 
@@ -32,7 +32,14 @@ impl Record {
     }
 
     pub fn has_launch(&self) -> bool {
-        self.outbox.iter().any(|(_, command)| matches!(command, Command::Launch(_)))
+        self.launch().is_some()
+    }
+
+    fn launch(&self) -> Option<&Launch> {
+        self.outbox.iter().find_map(|(_, command)| match command {
+            Command::Launch(launch) => Some(&**launch),
+            _ => None,
+        })
     }
 }
 
@@ -42,12 +49,17 @@ impl Core {
         let Some(entry) = self.agents.get_mut(name) else { return };
         let (to_keeper, outgoing) = mpsc::unbounded_channel();
         entry.link = Link::Opening(to_keeper);
-        let start = start.then_some(self.file_limit);
+        let start = entry.record.launch().filter(|_| start).map(|launch| tasks::Start {
+            run: launch.run.clone(),
+            care: launch.care.clone(),
+            file_limit: self.file_limit,
+        });
         tokio::spawn(tasks::link(self.home.clone(), name.clone(), start, outgoing, self.handle.clone()));
     }
 
     /// Sends what the outbox holds, and with `is_stored` lets the keeper forget its reports.
     pub fn flush_link(&mut self, name: &Name, is_stored: bool) {
+        self.note_unstored_stop(name, is_stored);
         let Some(Entry { record, link, .. }) = self.agents.get_mut(name) else { return };
         match link {
             Link::Absent if record.has_launch() => self.open_link(name, true),
@@ -121,11 +133,28 @@ impl Core {
                 self.take_lines(name, &run, lines);
                 return self.take_last_words(name, run, exit, &stdout, &stderr);
             }
+            Report::Started { ref run, ref process } => self.follow_keeper(name, run, process),
+            Report::NotStarted { ref run, .. } => {
+                record
+                    .outbox
+                    .retain(|(_, command)| !matches!(command, Command::Launch(it) if it.run == *run));
+            }
             // Whether that was a quit is in the hooks that came before it.
             Report::Exited { .. } | Report::Cleared { .. } => self.catch_up_with_spool(),
             _ => {}
         }
         self.observe(name, Observation::Report(report));
+    }
+
+    /// The reports of a time that no daemon could store make the next decide everything over again.
+    /// What the keeper was told then stands, whatever has been decided now.
+    fn follow_keeper(&mut self, name: &Name, run: &RunId, process: &Identity) {
+        let Some(Entry { record, .. }) = self.agents.get_mut(name) else { return };
+        record.outbox.retain(|(_, command)| !matches!(command, Command::Launch(_) | Command::Close(_)));
+        if record.agent.run_id() != Some(run) {
+            self.change(name, |agent, now| agent.take_over(run.clone(), process.clone(), now));
+            self.repeat_unstored_stop(name);
+        }
     }
 
     pub fn lose_keeper(&mut self, name: &Name, failure: Option<String>) {

@@ -17,6 +17,7 @@ mod reading;
 mod record;
 mod recovery;
 mod requests;
+mod rousing;
 mod server;
 mod slots;
 mod tasks;
@@ -53,6 +54,8 @@ enum Input {
     KeeperGone(Name, Option<String>),
     Swept(Name, RunId, Vec<Leftover>),
     Exited(Identity),
+    /// It is time, for the Nth time, to look for stopped keepers.
+    Rouse(usize),
     /// What a keeper would have said, for an agent that has none.
     Reported(Name, Report),
     Looked(Purpose, std::io::Result<Vec<Sighting>>),
@@ -110,7 +113,7 @@ async fn serve(home: &Home) -> Result<()> {
     let listener = socket::listen(&home.socket()).context("cannot open the daemon's socket")?;
     tokio::spawn(server::accept(tokio::net::UnixListener::from_std(listener)?, handle.clone()));
     core.listen = http::start(home, &core.config.daemon, handle.clone()).await;
-    tokio::spawn(guardian::keep_guard(home.clone()));
+    tokio::spawn(guardian::keep_guard(home.clone(), handle.clone()));
 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     tokio::spawn(async move {

@@ -39,6 +39,8 @@ pub struct Entry {
     pub awaits_viewer: bool,
     /// The next launch is a person's restart, which replaces a keeper on another binary.
     pub renews_keeper: bool,
+    /// Its directory holds a note that it was stopped.
+    pub has_stop_note: bool,
 }
 
 pub enum Link {
@@ -92,7 +94,14 @@ impl Record {
 
 impl Entry {
     pub fn new(record: Record) -> Self {
-        Self { record, link: Link::Absent, deadline: None, awaits_viewer: false, renews_keeper: false }
+        Self {
+            record,
+            link: Link::Absent,
+            deadline: None,
+            awaits_viewer: false,
+            renews_keeper: false,
+            has_stop_note: false,
+        }
     }
 
     pub fn agent(&self) -> &Agent {

@@ -10,7 +10,7 @@ use super::batch::{BOOT_KEY, Batch, CLOCK_KEY, SLOTS_KEY};
 use super::clock::Clock;
 use super::core::Core;
 use super::orphans::Sweeper;
-use super::record::{Entry, Record};
+use super::record::{Entry, Link, Record};
 use super::{Handle, log};
 use crate::alerts::Outbox;
 use crate::config::{Config, DaemonSettings};
@@ -18,8 +18,10 @@ use crate::home::Home;
 use crate::lock::Lock;
 use crate::model::{Name, Spec};
 use crate::policy::{Agent, Moment, Observation, Slots};
+use crate::protocol::api::Stopper;
 use crate::spool::Spool;
 use crate::store::Store;
+use crate::sys;
 use crate::sys::process::{self, Process};
 use crate::sys::spawn::FileLimit;
 
@@ -111,7 +113,10 @@ impl Core {
             self.catch_up_with_spool();
         }
         for name in known {
-            let Some(Entry { record, .. }) = self.agents.get_mut(&name) else { continue };
+            let Some(Entry { record, has_stop_note, .. }) = self.agents.get_mut(&name) else { continue };
+            // The last daemon may have drawn run ids that it could not store.
+            record.agent.reseed(u64::from_ne_bytes(sys::random()));
+            *has_stop_note = self.home.agent(&name).stop_note().exists();
             if rebooted {
                 (record.keeper, record.outbox, record.closing) = (None, Vec::new(), false);
                 self.observe(&name, Observation::Rebooted);
@@ -123,6 +128,7 @@ impl Core {
             {
                 self.open_link(&name, false);
             }
+            self.repeat_unstored_stop(&name);
             self.apply(&name, |_, _| Vec::new());
             self.await_exits_for(&name);
         }
@@ -131,6 +137,27 @@ impl Core {
         for name in unknown {
             self.adopt(&name);
             self.await_exits_for(&name);
+        }
+    }
+
+    /// Leaves a note of a stop that is not stored, or the next daemon would take it for a crash.
+    pub fn note_unstored_stop(&mut self, name: &Name, is_stored: bool) {
+        let Some(Entry { record, link, has_stop_note, .. }) = self.agents.get_mut(name) else { return };
+        // The keeper may yet tell of a later run, which the stop was meant for.
+        let is_in_doubt = !is_stored || (*has_stop_note && matches!(link, Link::Opening(_)));
+        let is_wanted = is_in_doubt && record.agent.is_to_stay_stopped();
+        if is_wanted != *has_stop_note {
+            let note = self.home.agent(name).stop_note();
+            let _ = if is_wanted { std::fs::write(&note, "") } else { std::fs::remove_file(&note) };
+            *has_stop_note = note.exists();
+        }
+    }
+
+    pub fn repeat_unstored_stop(&mut self, name: &Name) {
+        if self.agents.get(name).is_some_and(|entry| entry.has_stop_note) {
+            self.change(name, |agent, now| {
+                if agent.is_to_stay_stopped() { Vec::new() } else { agent.stop(Stopper::Person, now) }
+            });
         }
     }
 

@@ -10,14 +10,14 @@ use tokio::sync::mpsc;
 
 use super::server::read_frame;
 use super::{Handle, Input};
-use crate::home::{HOME_VARIABLE, Home};
+use crate::home::{self, HOME_VARIABLE, Home};
 use crate::lock::Lock;
-use crate::model::{Identity, Name, RunId};
+use crate::model::{Identity, Leftover, Name, RunId};
 use crate::protocol::frame::{self, Decoder};
 use crate::protocol::keeper::{Care, ToKeeper, VERSION};
 use crate::sys::socket;
 use crate::sys::spawn::{self, FileLimit};
-use crate::tree::{Ending, Marker};
+use crate::tree::{self, Ending, Marker};
 
 /// The pause before trying again what failed for a passing reason, such as a full queue.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -25,17 +25,24 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// A keeper that is on its way out holds its lock for a moment, which makes a new one exit.
 const START_ATTEMPTS: u32 = 20;
 
+/// The launch for which a keeper is to be started.
+pub struct Start {
+    pub run: RunId,
+    pub care: Care,
+    pub file_limit: FileLimit,
+}
+
 /// Carries messages between the core and one keeper, until that keeper is gone.
 pub async fn link(
     home: Home,
     name: Name,
-    mut start: Option<FileLimit>,
+    mut start: Option<Start>,
     mut outgoing: mpsc::UnboundedReceiver<ToKeeper>,
     core: Handle,
 ) {
     let mut attempts = 0;
     let failure = loop {
-        match (socket::connect(&home.agent(&name).socket()).and_then(UnixStream::from_std), start) {
+        match (socket::connect(&home.agent(&name).socket()).and_then(UnixStream::from_std), &start) {
             // However that ends, only the next attempt to connect proves the keeper gone.
             (Ok(stream), _) => {
                 start = None;
@@ -49,10 +56,17 @@ pub async fn link(
             (Err(_), Some(_)) if attempts == START_ATTEMPTS => {
                 break Some("another process holds its keeper's lock".into());
             }
-            (Err(_), Some(file_limit)) => {
+            (Err(error), Some(Start { run, care, file_limit })) => {
+                // A keeper has died and left its socket. It may have had a run that no daemon could store.
+                if attempts == 0 && error.kind() == io::ErrorKind::ConnectionRefused {
+                    let leftovers = end_escaped(&home, &name, run, None, care.clone()).await;
+                    if !leftovers.is_empty() {
+                        core.tell(Input::Reaped(name.clone(), Vec::new(), leftovers)).await;
+                    }
+                }
                 tokio::time::sleep(if attempts == 0 { Duration::ZERO } else { PAUSE }).await;
                 attempts += 1;
-                if let Err(error) = start_keeper(&home, &name, file_limit).await {
+                if let Err(error) = start_keeper(&home, &name, *file_limit).await {
                     break Some(format!("cannot start its keeper: {error}"));
                 }
             }
@@ -99,14 +113,29 @@ async fn converse(
 
 /// Ends what is left of a run whose keeper is gone.
 pub async fn sweep(home: Home, name: Name, run: RunId, process: Option<Identity>, care: Care, core: Handle) {
-    let (dir, marker, swept) = (home.agent(&name), Marker::new(&home, &name, &run), run.clone());
-    let lock_path = dir.running_lock();
+    let leftovers = end_escaped(&home, &name, &run, process, care).await;
+    core.tell(Input::Swept(name, run, leftovers)).await;
+}
+
+/// The dead keeper's socket goes last: for as long as it is there, something may be left.
+async fn end_escaped(
+    home: &Home,
+    name: &Name,
+    run: &RunId,
+    main: Option<Identity>,
+    care: Care,
+) -> Vec<Leftover> {
+    let (dir, marker, run) = (home.agent(name), Marker::new(home, name, run), run.clone());
     let leftovers = tokio::task::spawn_blocking(move || {
-        let locked = Lock::read(&lock_path).filter(|lock| lock.run == swept).map(|lock| lock.process);
-        let mut ending = Ending::of_run(process.or(locked), &care, marker);
-        ending.end_escaped(&dir, &swept);
-        let _ = std::fs::remove_file(lock_path);
+        let lock = tree::surely(|| Lock::read(&dir.running_lock())).filter(|lock| lock.run == run);
+        let mut ending = Ending::of_run(main.or(lock.map(|lock| lock.process)), &care, marker);
+        ending.end_escaped(&dir);
+        let _ = std::fs::remove_file(dir.running_lock());
+        // Unless it is a newer keeper's.
+        if let Ok(Some(_lock)) = home::try_lock(&dir.keeper_lock()) {
+            let _ = std::fs::remove_file(dir.socket());
+        }
         ending.leftovers()
     });
-    core.tell(Input::Swept(name, run, leftovers.await.unwrap_or_default())).await;
+    leftovers.await.unwrap_or_default()
 }

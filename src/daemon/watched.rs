@@ -3,12 +3,12 @@
 use super::Input;
 use super::core::Core;
 use crate::config::{self, Placement};
-use crate::evidence;
 use crate::kinds::hearing;
 use crate::model::{Hook, Identity, Kind, Name, Probe, Restart, RunId, Settings, Spec};
 use crate::policy::{Agent, Observation, Signal};
 use crate::protocol::keeper::{Capture, Evidence, Report};
 use crate::sys::process::{self, Process};
+use crate::{evidence, tree};
 
 /// With more below a watched agent, the rest are known only by their environment.
 const MOST_RECORDED: usize = 200;
@@ -91,7 +91,7 @@ impl Core {
         if self.watched.insert(process.clone()) {
             let (process, core) = (process.clone(), self.handle.clone());
             tokio::spawn(async move {
-                process::exit_of(&process).await;
+                tree::seen_gone(&process).await;
                 core.tell(Input::Exited(process)).await
             });
         }

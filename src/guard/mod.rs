@@ -14,6 +14,7 @@ use anyhow::{Context, Result};
 
 use self::backoff::{Backoff, End};
 pub use self::control::{daemon_of, end, guard_of, leave_note, replace_frozen, stop};
+pub use self::watch::ping_every;
 use crate::client;
 use crate::home::{self, Home};
 use crate::model::Exit;

@@ -10,6 +10,7 @@ use crate::model::{Identity, units};
 use crate::protocol::api::Request;
 use crate::sys::process::{self, Process};
 use crate::sys::{self, PollFd, PollFlags, socket};
+use crate::tree::surely;
 
 /// An answer is awaited for twice this, which leaves a quarter of a minute for the evidence.
 const PING_EVERY: Duration = Duration::from_secs(15);
@@ -19,7 +20,7 @@ const PING_EVERY: Duration = Duration::from_secs(15);
 const STEPS: u32 = 120;
 
 /// In a debug build, `SHEEPDOG_GUARD_PING=200ms` sets the pace.
-fn ping_every() -> Duration {
+pub fn ping_every() -> Duration {
     let asked = std::env::var("SHEEPDOG_GUARD_PING").ok().filter(|_| cfg!(debug_assertions));
     asked.and_then(|length| units::parse_length(&length).ok()).unwrap_or(PING_EVERY)
 }
@@ -31,6 +32,10 @@ struct Watched<'a> {
 }
 
 impl Watched<'_> {
+    fn is_there(&self) -> bool {
+        surely(|| Process::find(self.daemon)).is_some()
+    }
+
     /// Waits for `length`, or until the daemon exits or writes to `ping`. True if it is still there.
     fn lasts(&self, length: Duration, ping: Option<&Connection>) -> bool {
         let mut fds: Vec<_> = self.exit.iter().map(|exit| PollFd::new(exit, PollFlags::IN)).collect();
@@ -38,7 +43,7 @@ impl Watched<'_> {
         let slices = if self.exit.is_some() { 1 } else { length.as_secs() as u32 + 1 };
         (0..slices).all(|_| {
             let _ = sys::poll(&mut fds, Some(length / slices));
-            Process::find(self.daemon).is_some()
+            self.is_there()
         })
     }
 }
@@ -48,7 +53,7 @@ impl Guard<'_> {
     pub(super) fn watch(&self, daemon: &Identity) {
         let watched = Watched { daemon, exit: process::exit_watch(daemon).ok().flatten() };
         let (every, mut is_killed) = (ping_every(), false);
-        while Process::find(daemon).is_some() && watched.lasts(every, None) && self.is_wanted() {
+        while watched.is_there() && watched.lasts(every, None) && self.is_wanted() {
             // One that outlasts KILL is in the kernel's hands, and keeps the lock until it is let go.
             if is_killed || !self.is_frozen(&watched, every * 2) {
                 continue;

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Keeper;
 use crate::home::AgentDir;
+use crate::lock::Lock;
 use crate::model::RunId;
 use crate::policy::sparing::reason_to_spare;
 use crate::sys::cgroup::Cgroup;
@@ -21,6 +22,7 @@ const MOST_RECORDED: usize = 2048;
 pub struct Census {
     pub cgroup: Option<Cgroup>,
     pub due: Option<Instant>,
+    pub unwritten_lock: Option<Lock>,
     record: Record,
     last: Option<Instant>,
     /// There has been activity since the last count, so one more follows the next.
@@ -33,7 +35,8 @@ impl Census {
         let cgroup = Cgroup::create(run);
         let record = Record::new(dir, run.clone(), cgroup.as_ref());
         let _ = record.write(dir);
-        Self { cgroup, due: Some(Instant::now() + DELAY), record, last: None, is_active: true }
+        let due = Some(Instant::now() + DELAY);
+        Self { cgroup, due, unwritten_lock: None, record, last: None, is_active: true }
     }
 
     pub fn close(self, dir: &AgentDir) {
@@ -76,12 +79,19 @@ impl Keeper {
                 || reason_to_spare(&below.name, &below.arguments(), &self.care.keep).is_none()
         });
         found.sort();
+        // A run is never empty, unless there was no descriptor to look with.
+        let mut has_failed = found.is_empty();
         if found.iter().any(|found| census.record.descendants.binary_search(found).is_err()) {
             census.record.descendants = found;
             if census.record.write(&self.dir).is_err() {
                 // So that the next count finds them new, and tries again.
                 census.record.descendants.clear();
+                has_failed = true;
             }
+        }
+        census.unwritten_lock.take_if(|lock| lock.write(&self.dir.running_lock()).is_ok());
+        if has_failed || census.unwritten_lock.is_some() {
+            census.due = Some(now + LEAST_GAP);
         }
     }
 }

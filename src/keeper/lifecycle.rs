@@ -61,7 +61,9 @@ impl Keeper {
                 let process = run.process.clone();
                 let lock = Lock { process: process.clone(), run: id.clone(), started_at: Timestamp::now() };
                 // On a full disk the agent reads as stopped, which is better than its not running.
-                let _ = lock.write(&self.dir.running_lock());
+                if let (Err(_), Some(census)) = (lock.write(&self.dir.running_lock()), &mut self.census) {
+                    census.unwritten_lock = Some(lock);
+                }
                 (self.run, self.gauges) = (Some(run), Gauges::default());
                 self.plan_reading();
                 self.uplink.start_over();

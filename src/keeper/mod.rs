@@ -48,6 +48,9 @@ const MOST_PEERS: usize = 64;
 /// A keeper that no daemon gives a run within this time was started for nothing.
 const UNCLAIMED: Duration = Duration::from_secs(60);
 
+/// How long callers are left waiting when there is no descriptor to take one with.
+const DEAFNESS: Duration = Duration::from_millis(100);
+
 struct Keeper {
     home: Home,
     name: Name,
@@ -88,6 +91,7 @@ struct Keeper {
 struct Timers {
     unclaimed: Option<Instant>,
     await_viewer: Option<Instant>,
+    listen_again: Option<Instant>,
     /// When to undo the redraw probe's resize.
     restore_size: Option<Instant>,
     /// When to look at a tree that is being ended, and whether the last look found it gone.
@@ -173,7 +177,8 @@ impl Keeper {
 
     fn wait(&self, listener: &Listener, children: &Signals) -> Result<Readable> {
         let when = |wanted: bool, flag: PollFlags| if wanted { flag } else { PollFlags::empty() };
-        let mut fds = vec![PollFd::new(listener, PollFlags::IN), PollFd::new(children, PollFlags::IN)];
+        let callers = when(self.timers.listen_again.is_none(), PollFlags::IN);
+        let mut fds = vec![PollFd::new(listener, callers), PollFd::new(children, PollFlags::IN)];
         fds.extend(self.peers.iter().map(|peer| {
             let heard = !peer.is_viewer() || self.has_room_for_input();
             PollFd::new(&peer.stream, when(heard, PollFlags::IN) | when(peer.has_unsent(), PollFlags::OUT))
@@ -211,12 +216,13 @@ impl Keeper {
     }
 
     fn next_deadline(&self) -> Option<Instant> {
-        let Timers { unclaimed, await_viewer, restore_size, step } = self.timers;
+        let Timers { unclaimed, await_viewer, listen_again, restore_size, step } = self.timers;
         let can_glimpse = self.peers.iter().any(|peer| peer.role == Role::Daemon && !peer.has_unsent());
         let glimpse = self.uplink.glimpse_due().filter(|_| can_glimpse);
         let census = self.census.as_ref().and_then(|census| census.due);
+        let step = step.map(|(at, _)| at);
         let own =
-            [census, unclaimed, await_viewer, restore_size, self.gauges.due, step.map(|(at, _)| at), glimpse];
+            [census, unclaimed, await_viewer, listen_again, restore_size, self.gauges.due, step, glimpse];
         own.into_iter().chain(self.errands.iter().map(|errand| errand.deadline)).flatten().min()
     }
 
@@ -229,6 +235,7 @@ impl Keeper {
         if self.timers.await_viewer.take_if(is_due).is_some() {
             self.abandon_launch("the command that asked for it never attached");
         }
+        self.timers.listen_again.take_if(is_due);
         if self.timers.restore_size.take_if(is_due).is_some() {
             self.resize(self.emulator.size());
         }
@@ -243,10 +250,15 @@ impl Keeper {
     }
 
     fn accept(&mut self, listener: &Listener) {
-        while let Ok((stream, _)) = listener.accept() {
-            if socket::is_own_user(&stream) && self.peers.len() < MOST_PEERS {
-                self.next_peer += 1;
-                self.peers.extend(Peer::new(self.next_peer, stream));
+        loop {
+            match listener.accept() {
+                Ok((stream, _)) if socket::is_own_user(&stream) && self.peers.len() < MOST_PEERS => {
+                    self.next_peer += 1;
+                    self.peers.extend(Peer::new(self.next_peer, stream));
+                }
+                Ok(_) => {}
+                Err(error) if peer::is_transient(&error) => return,
+                Err(_) => return self.timers.listen_again = Some(Instant::now() + DEAFNESS),
             }
         }
     }

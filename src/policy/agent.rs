@@ -113,6 +113,15 @@ impl Agent {
         })
     }
 
+    /// Follows its keeper to a run that an earlier daemon launched and could not store.
+    pub fn take_over(&mut self, run: RunId, process: Identity, now: Now) -> Vec<Action> {
+        self.step(now, |stage, step| {
+            let (pid, resumed) = (process.pid, step.life.conversation.is_resumable());
+            stage.adopt(run, process, step);
+            step.record_start(pid, resumed);
+        })
+    }
+
     /// Starts an agent in a final phase, resuming its conversation if it has one.
     pub fn start(&mut self, prompt: Option<String>, now: Now) -> Vec<Action> {
         self.step(now, |stage, step| {
@@ -269,6 +278,18 @@ impl Agent {
 
     pub fn is_headless(&self) -> bool {
         self.life.traits.headless
+    }
+
+    /// Whether it has been stopped, or is being.
+    pub fn is_to_stay_stopped(&self) -> bool {
+        match &self.stage {
+            Stage::Live(run) => matches!(run.intent, Some(Intent::Stop { .. })),
+            _ => self.life.phase == Phase::Stopped,
+        }
+    }
+
+    pub fn reseed(&mut self, seed: u64) {
+        self.life.seed = seed;
     }
 
     pub fn was_downed(&self) -> bool {

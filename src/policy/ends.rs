@@ -86,6 +86,8 @@ impl Stage {
 
     /// Takes over a run that the store has no record of.
     pub fn adopt(&mut self, id: RunId, process: Identity, step: &mut Step) {
+        step.clear_trouble("a new run is up");
+        step.life.budget.total += u32::from(matches!(self, Self::Backoff { .. }));
         let mut run = Run::new(id, step);
         (run.process, step.life.executed) = (Some(process), true);
         // It is long past starting, whatever it shows.

@@ -49,7 +49,7 @@ pub(super) struct Life {
     pub alerts: Alerts,
     /// It was stopped by `down`, so `up` may start it again.
     pub downed: bool,
-    seed: u64,
+    pub seed: u64,
     tickets: u64,
     /// Whether the daemon is in touch with the keeper. While it is not, the run has no deadlines.
     #[serde(skip)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Ending;
+use super::{Ending, can_see};
 use crate::sys::cgroup::Cgroup;
 use crate::sys::process::{self, Signal};
 
@@ -13,6 +13,9 @@ impl Ending {
     /// Signals the cgroup's members, and everything below this process but the children in `except`.
     /// True if it found none, which proves nothing if a child has exited meanwhile.
     pub fn step_below_self(&mut self, except: &[u32], cgroup: Option<&Cgroup>) -> bool {
+        if !can_see() {
+            return false;
+        }
         // Not before a first round of killing, by when the spared are known and need not be disturbed.
         let held = if self.give_up_at.is_some() { self.hold_children(except) } else { HashSet::new() };
         let mut doomed = Vec::new();
@@ -22,7 +25,7 @@ impl Ending {
         for spared in self.spared.iter().filter(|spared| held.contains(&spared.pid)) {
             let _ = process::signal(spared, Signal::CONT);
         }
-        self.signal_with(cgroup, doomed)
+        self.signal_with(cgroup, doomed) && can_see()
     }
 
     /// Stops each child before looking at it: one that forks and exits is gone in less time than a

@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Ending, Record};
+use super::{Ending, Record, can_see, surely};
 use crate::home::AgentDir;
-use crate::model::RunId;
 use crate::sys::cgroup::Cgroup;
 use crate::sys::process::{self, Process};
 
@@ -12,15 +11,16 @@ use crate::sys::process::{self, Process};
 const MOST_FOLLOWED: u32 = 4096;
 
 impl Ending {
-    /// Ends what is left of a run that has no keeper, and returns when that is done.
-    pub fn end_escaped(&mut self, dir: &AgentDir, run: &RunId) {
-        let record = Record::of_run(dir, run);
+    /// Ends what is left of any run of an agent that has no keeper, and returns when that is done.
+    /// On a full disk, the last may have been one of which nothing is on record.
+    pub fn end_escaped(&mut self, dir: &AgentDir) {
+        let record = surely(|| Record::read(dir));
         let cgroup = record.as_ref().and_then(Record::cgroup);
         self.known.extend(record.iter().flat_map(|record| record.descendants.clone()));
         // It takes two looks in a row, because a process shows no environment while it executes another.
         let mut was_gone = false;
         loop {
-            let is_gone = self.step_escaped(cgroup.as_ref());
+            let is_gone = can_see() && self.step_escaped(cgroup.as_ref()) && can_see();
             if is_gone && was_gone {
                 break;
             }

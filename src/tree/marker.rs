@@ -21,16 +21,23 @@ impl Marker {
         }
     }
 
+    /// Whether it comes from this run, or from another of the same agent.
     pub(super) fn is_on(&self, found: &Process) -> bool {
         let held = found.variables();
-        held.contains(&self.home) && held.contains(&self.run)
+        held.contains(&self.home)
+            && run_in(&held).is_some_and(|run| *run == self.run || held.contains(&self.agent))
     }
 
     /// Whether it comes from a run of another agent. When a daemon was started inside this run, this
     /// keeper inherits whatever outlives that daemon's keepers.
     pub fn is_another_agents(&self, found: &Process) -> bool {
-        let (held, key) = (found.variables(), format!("{RUN_VARIABLE}="));
+        let held = found.variables();
         let is_of_this_agent = held.contains(&self.home) && held.contains(&self.agent);
-        !is_of_this_agent && held.iter().any(|entry| entry.starts_with(key.as_bytes()) && *entry != self.run)
+        !is_of_this_agent && run_in(&held).is_some_and(|run| *run != self.run)
     }
+}
+
+fn run_in(variables: &[Vec<u8>]) -> Option<&Vec<u8>> {
+    let key = format!("{RUN_VARIABLE}=");
+    variables.iter().find(|entry| entry.starts_with(key.as_bytes()))
 }

@@ -7,12 +7,14 @@ mod escaped;
 mod marker;
 mod members;
 mod record;
+mod sight;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 pub use self::marker::Marker;
 pub use self::record::{Record, recorded};
+pub use self::sight::{can_see, seen_gone, surely};
 use crate::model::{Identity, Leftover, text};
 use crate::policy::sparing::{Spared, program, reason_to_spare};
 use crate::protocol::keeper::Care;
@@ -76,6 +78,9 @@ impl Ending {
 
     /// Signals these processes and everything below them. True if none is left.
     pub fn step_listed(&mut self, listed: &[Identity]) -> bool {
+        if !can_see() {
+            return false;
+        }
         let mut doomed = Vec::new();
         let known: HashSet<_> = listed.iter().chain(&self.known).cloned().collect();
         for found in known.iter().filter_map(Process::find) {
@@ -85,7 +90,7 @@ impl Ending {
                 });
             }
         }
-        self.signal(&doomed)
+        self.signal(&doomed) && can_see()
     }
 
     pub fn leftovers(self) -> Vec<Leftover> {
@@ -94,7 +99,7 @@ impl Ending {
 
     /// How long to wait before the next step.
     pub fn pause(&self) -> Duration {
-        if self.is_overdue() && !self.is_out_of_patience() { HURRIED_STEP } else { STEP }
+        if self.give_up_at.is_some() && !self.is_out_of_patience() { HURRIED_STEP } else { STEP }
     }
 
     pub fn is_out_of_patience(&self) -> bool {

@@ -31,11 +31,7 @@ impl Record {
         Self { dir: real_path(dir), run, cgroup, descendants: Vec::new() }
     }
 
-    pub(super) fn of_run(dir: &AgentDir, run: &RunId) -> Option<Self> {
-        Self::read(dir).filter(|record| record.run == *run)
-    }
-
-    fn read(dir: &AgentDir) -> Option<Self> {
+    pub(super) fn read(dir: &AgentDir) -> Option<Self> {
         let record: Self = serde_json::from_slice(&fs::read(file(dir)).ok()?).ok()?;
         (record.dir == real_path(dir)).then_some(record)
     }

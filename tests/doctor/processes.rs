@@ -22,7 +22,7 @@ fn a_daemon_that_is_down_while_agents_run_is_started_only_by_fix() {
 fn a_frozen_daemon_and_a_stopped_guard_are_both_put_right() {
     let sandbox = clinic();
     let (daemon, guard) = guarded(&sandbox);
-    [guard, daemon].into_iter().for_each(freeze);
+    [daemon, guard].into_iter().for_each(freeze);
     examine(&sandbox).has("daemon", "fail", &["frozen", "--fix"]).has("guard", "warn", &["stopped", "--fix"]);
     fix(&sandbox).did("sheepdog.daemon").did("continued the guard").has("daemon", "ok", &[]).has(
         "guard",
@@ -95,6 +95,8 @@ fn a_stopped_keeper_is_reported() {
     let sandbox = clinic();
     sandbox.start("a", &[], &["sleep", "600"]);
     let keeper = as_pid(&sandbox.status("a")["keeper_pid"]);
+    // The daemon would continue it.
+    sandbox.ok(&["daemon", "stop"]);
     freeze(keeper);
     examine(&sandbox).has("keepers", "fail", &[&format!("kill -CONT {keeper}")]);
     signal(keeper, Signal::CONT);
