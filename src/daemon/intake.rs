@@ -6,7 +6,7 @@ use std::io;
 use super::core::Core;
 use super::log;
 use crate::model::{Event, Fact, HookEvent, Name};
-use crate::policy::{Agent, Observation};
+use crate::policy::{Agent, Heard, Observation};
 use crate::spool::{Entry, Spool};
 use crate::{kinds, tree};
 
@@ -85,7 +85,8 @@ impl Core {
             hook.session_id.as_ref().filter(|_| agent.is_none()).and_then(|it| Name::of_session(kind, it));
         let run = watched.as_ref().map_or(run, |name| self.watched_run(name, kind, &hook, process));
         let ends_watch = watched.clone().filter(|_| run.is_some() && hook.event == "SessionEnd");
-        let (name, heard) = (agent.or(watched), kinds::hearing::hear(kind, &hook));
+        let (name, heard) =
+            (agent.or(watched), Heard { sent_at: Some(time), ..kinds::hearing::hear(kind, &hook) });
         let fact = Fact::Hook(Box::new(hook));
         self.batch.events.push(Event::new(id, time, name.clone(), run.clone(), &fact));
         if let (Some(name), Some(run)) = (name, run) {

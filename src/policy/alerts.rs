@@ -11,6 +11,9 @@ use crate::model::{Fact, Outcome, Phase, Topic};
 /// How long an alert waits for a dialog that has been announced to be drawn, so as to carry its options.
 const DRAWING: Duration = Duration::from_secs(1);
 
+/// Keys that are heard of this soon after something may have been typed before it.
+const CROSSING: Duration = Duration::from_secs(3);
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Alerts {
@@ -30,11 +33,15 @@ struct Owed {
 
 impl Life {
     pub fn owe_alert(&mut self, on: Topic, message: String) {
-        self.alerts.owed = Some(Owed { on, message, about: None });
+        let needs_person = self.alerts.owed.as_ref().is_some_and(|owed| owed.on == Topic::NeedsYou);
+        if on == Topic::NeedsYou || !(needs_person && self.phase == Phase::NeedsYou) {
+            self.alerts.owed = Some(Owed { on, message, about: None });
+        }
     }
 
     pub fn note_typing(&mut self, now: Moment) {
-        self.alerts = Alerts { typed_at: Some(now), owed: None };
+        let may_be_unseen = |owed: &Owed| owed.about.is_some_and(|(_, since)| now - since < CROSSING);
+        self.alerts = Alerts { typed_at: Some(now), owed: self.alerts.owed.take().filter(may_be_unseen) };
     }
 
     fn left_alone_at(&self) -> Moment {

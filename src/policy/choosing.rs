@@ -78,6 +78,9 @@ impl Run {
         if self.reading.dialog.as_ref().is_none_or(|dialog| dialog.selected.is_none()) {
             return Err(no("the options of this dialog cannot be read, so it needs `sheepdog attach`"));
         }
+        if self.vitals.halt.is_some() {
+            return Err(no("its process is stopped"));
+        }
         if !self.choosing.is_done() || self.typing.is_sending() {
             return Err(no("sheepdog is typing something else"));
         }

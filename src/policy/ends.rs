@@ -144,6 +144,10 @@ impl Stage {
         run.exited(End::new(Exit::default(), None, false), step);
         step.account_for(leftovers);
         step.end_subagents();
+        // A quit may cross a remedy on its way. The keys of one who was hammering at a hang are no quit.
+        let is_by_keys = run.end.as_ref().is_some_and(|end| end.after_keys && !end.exit.is_violent());
+        let has_quit = run.quit || (run.was_alone && is_by_keys);
+        run.intent.take_if(|intent| has_quit && matches!(intent, Intent::Recover { .. }));
         match run.intent.clone() {
             Some(Intent::Stop { why }) => self.finish(Phase::Stopped, why, None, step),
             Some(Intent::Close { why }) => {
@@ -223,6 +227,7 @@ impl Run {
     pub fn end(&mut self, intent: Intent, step: &mut Step) {
         if self.intent.is_none() || matches!(intent, Intent::Stop { .. } | Intent::Replace { .. }) {
             self.intent = Some(intent);
+            self.was_alone = self.sign_of_typing(step.life, step.now).is_none();
             self.wind_down(step);
             step.command(Command::End { run: self.id.clone() });
         }

@@ -11,37 +11,42 @@ const MOST_TOOLS: usize = 64;
 
 impl Run {
     pub fn hear(&mut self, heard: Heard, step: &mut Step) {
-        if self.is_from_nested_cli(&heard, step.life) {
+        if self.is_from_nested_cli(&heard, step.life) || self.is_overtaken(&heard, step) {
             return;
         }
         step.track_subagent(&heard);
         if !step.life.traits.converses {
             return;
         }
-        if let Signal::ToolEnded { call: Some(call), .. } = &heard.signal {
-            self.count_call(heard.subagent.as_deref(), call, step);
-        }
+        self.follow_calls(&heard, step);
         match heard.signal {
             Signal::Other => {}
             // With nobody to ask, a headless CLI refuses by itself.
             Signal::Asked { .. } | Signal::StillAsking
                 if step.life.traits.headless && !self.vitals.takes_input => {}
-            signal if heard.subagent.is_some() => self.hear_subagent(signal, step),
+            signal if let Some(id) = &heard.subagent => self.hear_subagent(id, signal, step),
             signal => {
                 let (work, conversation) = (&mut self.work, &mut step.life.conversation);
                 let is_first = work.hooked_at.replace(step.now).is_none();
                 (work.sender, work.contradicted) = (heard.sender.or(work.sender), None);
                 work.began |= signal != Signal::Quit;
+                work.has_unnamed_tool = match signal {
+                    Signal::Asked { .. } => true,
+                    _ if heard.sent_at.is_some() && heard.sent_at < work.begun_at => work.has_unnamed_tool,
+                    Signal::ToolStarted { .. } | Signal::ToolEnded { .. } | Signal::ToolsEnded => false,
+                    _ => work.has_unnamed_tool,
+                };
                 if std::mem::take(&mut work.shown_turn) {
                     work.closing = None;
                 }
+                let is_same = heard.session.is_some() && heard.session == conversation.session;
                 conversation.session = heard.session.or(conversation.session.take());
-                self.hear_main(signal, is_first, step);
+                self.hear_main(signal, is_first, is_same, step);
             }
         }
     }
 
-    fn hear_main(&mut self, signal: Signal, is_first: bool, step: &mut Step) {
+    fn hear_main(&mut self, signal: Signal, is_first: bool, is_same_session: bool, step: &mut Step) {
         let (work, conversation) = (&mut self.work, &mut step.life.conversation);
         match signal {
             Signal::SessionStarted { dir, has_history, switched } => {
@@ -49,7 +54,7 @@ impl Run {
                 conversation.dir = dir.or(conversation.dir.take());
                 // One that already seems to be at work on its prompt is not idle until the next hook.
                 work.turn |= work.started && work.expects_prompt;
-                if switched && !is_first {
+                if switched && !is_first && !is_same_session {
                     (conversation.cut_short, work.failure) = (false, None);
                 }
             }
@@ -93,7 +98,7 @@ impl Run {
                 _ = work.asking.get_or_insert_with(|| "approve a tool".into())
             }
             Signal::StillIdle if work.turn && work.asking.is_none() => self.end_unannounced(step),
-            Signal::CompactionStarted => work.compacting = true,
+            Signal::CompactionStarted => (work.compacting, work.tools) = (true, Vec::new()),
             Signal::CompactionEnded => {
                 work.compacting = false;
                 // A nudge that sets off compaction has worked only once the model answers.
@@ -119,7 +124,10 @@ impl Run {
         }
     }
 
-    fn hear_subagent(&mut self, signal: Signal, step: &mut Step) {
+    fn hear_subagent(&mut self, id: &str, signal: Signal, step: &mut Step) {
+        let is_awaited = self.work.turn && !step.life.subagents.is_in_background(id);
+        let goes_on = !matches!(signal, Signal::SubagentEnded { .. });
+        self.work.has_unnamed_tool |= is_awaited && goes_on;
         match signal {
             Signal::Asked { what } => self.work.asking = Some(what),
             Signal::Answered => self.work.asking = None,
@@ -131,6 +139,39 @@ impl Run {
                 self.note_progress(step);
             }
             _ => {}
+        }
+    }
+
+    /// Whether it was sent before the latest beginning, and would end what has begun since.
+    fn is_overtaken(&mut self, heard: &Heard, step: &Step) -> bool {
+        use Signal::*;
+        // One from the future shows only that a clock has been set back.
+        let begun_at = self.work.begun_at.filter(|at| *at <= step.wall);
+        self.work.begun_at = begun_at;
+        let is_own = heard.subagent.is_none() || matches!(heard.signal, SubagentStarted { .. });
+        match (heard.sent_at.filter(|_| is_own), &heard.signal) {
+            (Some(at), ToolStarted { .. }) if self.work.compacting && Some(at) < begun_at => true,
+            (
+                Some(at),
+                TurnStarted { .. }
+                | ToolStarted { .. }
+                | Asked { .. }
+                | SubagentStarted { .. }
+                | CompactionStarted,
+            ) => {
+                self.work.begun_at = begun_at.max(Some(at));
+                false
+            }
+            (
+                Some(at),
+                ToolsEnded
+                | CompactionEnded
+                | StillIdle
+                | TurnCompleted { .. }
+                | TurnInterrupted
+                | TurnFailed(_),
+            ) => begun_at.is_some_and(|begun_at| at < begun_at),
+            _ => false,
         }
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::agent::{Agent, Stage};
 use super::life::{Life, Step};
 use super::{Action, Moment, Now};
-use crate::model::{Fact, Name, Topic, Trouble, text};
+use crate::model::{Fact, Name, Phase, Topic, Trouble, text};
 
 const FEWEST_AGENTS: usize = 3;
 const WINDOW: Duration = Duration::from_mins(1);
@@ -92,6 +92,13 @@ impl Agent {
         self.life.outage.is_some()
     }
 
+    /// Whether it has ended, or been left at its prompt with nothing to try again.
+    fn has_left(&self, outage: &Outage) -> bool {
+        let is_left_idle = self.phase() == Phase::Idle && self.life.trouble.is_none() && !outage.is_over;
+        let is_at_keys = matches!(&self.stage, Stage::Live(run) if run.is_at_keys());
+        self.phase().is_final() || (is_left_idle && !is_at_keys)
+    }
+
     /// Whether it would try its API again if it were let.
     fn can_scout(&self, now: Moment) -> bool {
         let life = &self.life;
@@ -123,7 +130,7 @@ fn review(alike: &[(&Agent, &Outage)], now: Moment, rulings: &mut Vec<Ruling>) {
     let is_open = alike.iter().any(|(_, outage)| outage.is_in_incident());
     let is_fresh = |outage: &Outage| outage.role == Role::Alone && now - outage.found_at <= WINDOW;
     let concerned = alike.iter().filter(|(_, outage)| outage.is_in_incident() || is_fresh(outage));
-    let (gone, members): (Vec<_>, Vec<_>) = concerned.partition(|(agent, _)| agent.phase().is_final());
+    let (gone, members): (Vec<_>, Vec<_>) = concerned.partition(|(agent, outage)| agent.has_left(outage));
     let Some((first, outage)) = members.first().or(gone.first()) else { return };
     if !is_open && members.len() < FEWEST_AGENTS {
         return;

@@ -11,10 +11,16 @@ use super::run::Run;
 use super::{Action, Failure, FailureKind, Moment};
 use crate::model::units::show_length;
 use crate::model::{Fact, Phase, Remedy, Topic, Trouble};
-use crate::protocol::keeper::Evidence;
+use crate::protocol::keeper::{Evidence, Halt};
 
 /// A remedy waits no longer than this for its evidence.
 const CAPTURE_PATIENCE: Duration = Duration::from_secs(25);
+
+/// A remedy that has been held for longer takes its evidence anew, which also finds a debugger.
+const FRESH_EVIDENCE: Duration = Duration::from_secs(90);
+
+/// How often a run that is being debugged is looked at again.
+const DEBUGGER_PATIENCE: Duration = Duration::from_mins(5);
 
 /// The waits before each nudge after an API error, in seconds. After the last comes a restart.
 const ERROR_WAITS: [u64; 5] = [5, 15, 30, 60, 120];
@@ -35,6 +41,8 @@ pub(super) struct Ladder {
     error_wait: Option<Duration>,
     /// The present wait has had its warning.
     pub warned: bool,
+    /// When evidence last showed a debugger.
+    traced_at: Option<Moment>,
 }
 
 /// A remedy that has been decided on, and waits for its evidence or for a safe moment.
@@ -44,6 +52,9 @@ pub(super) struct Pending {
     pub why: String,
     /// A person has been told that it is being held back.
     alerted: bool,
+    /// When its evidence was asked for.
+    #[serde(default)]
+    captured_at: Moment,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,7 +82,18 @@ pub(super) enum Plan {
     Close,
 }
 
+impl Plan {
+    /// Whether a person has decided on it, so that nothing holds it back.
+    pub fn is_ordered(&self) -> bool {
+        matches!(self, Self::Recover | Self::OutOfTime)
+    }
+}
+
 impl Ladder {
+    pub fn debugged_until(&self) -> Option<Moment> {
+        self.traced_at.map(|at| at + DEBUGGER_PATIENCE)
+    }
+
     pub fn capture_due(&self) -> Option<Moment> {
         self.captures.iter().map(|(_, due)| *due).min()
     }
@@ -87,6 +109,7 @@ impl Run {
         let settings = life.settings();
         let (name, length) = match life.phase {
             Phase::Working if !life.traits.converses => ("silence_timeout", settings.silence_timeout),
+            Phase::Thinking if self.may_be_in_tool(life) => ("tool_timeout", settings.tool_timeout),
             Phase::Thinking => ("thinking_timeout", settings.thinking_timeout),
             Phase::Compacting => ("compact_timeout", settings.compact_timeout),
             Phase::Tool | Phase::Working => ("tool_timeout", settings.tool_timeout),
@@ -199,11 +222,14 @@ impl Run {
     }
 
     pub fn propose(&mut self, plan: Plan, reason: &'static str, why: String, dump: bool, step: &mut Step) {
+        // Evidence is not taken again and again of a run that a person is looking into.
+        let traced_at = self.ladder.traced_at.filter(|_| self.is_debugged(step.now) && !plan.is_ordered());
         // One that is being taken is as fresh as a new one.
-        if !self.is_capturing() {
+        if !self.is_capturing() && traced_at.is_none() {
             self.capture(reason, &why, dump, step);
         }
-        self.ladder.pending = Some(Pending { plan, why, alerted: false });
+        let captured_at = traced_at.unwrap_or(step.now);
+        self.ladder.pending = Some(Pending { plan, why, alerted: false, captured_at });
     }
 
     pub fn capture(&mut self, reason: &'static str, why: &str, dump: bool, step: &mut Step) {
@@ -212,19 +238,25 @@ impl Run {
         step.actions.push(Action::Capture { ticket, reason, why: why.into(), dump });
     }
 
+    fn is_debugged(&self, now: Moment) -> bool {
+        self.ladder.debugged_until().is_some_and(|until| now < until)
+    }
+
     pub fn is_capturing(&self) -> bool {
         !self.ladder.captures.is_empty()
     }
 
     pub fn captured(&mut self, ticket: u64, dumped: bool, traced: bool, step: &mut Step) {
-        if self.ladder.captures.extract_if(.., |(held, _)| *held == ticket).count() == 0 {
+        let Some((_, due)) = self.ladder.captures.iter_mut().find(|(held, _)| *held == ticket) else {
             return;
-        }
+        };
+        // The remedy follows on a timer, so that news which is waiting behind this report is heard first.
+        *due = step.now;
+        self.ladder.traced_at = traced.then_some(step.now);
         if dumped && step.life.probes.misses > 0 {
             self.probing.note_dump();
         }
-        let is_ordered = |pending: &Pending| matches!(pending.plan, Plan::Recover | Plan::OutOfTime);
-        if traced && self.ladder.pending.take_if(|pending| !is_ordered(pending)).is_some() {
+        if traced && self.ladder.pending.take_if(|pending| !pending.plan.is_ordered()).is_some() {
             self.acquit("a debugger is attached, so it is left alone", step);
         }
     }
@@ -236,7 +268,7 @@ impl Run {
         self.ladder.pending.take_if(|pending| {
             matches!(pending.plan, Plan::Nudge | Plan::GoOn | Plan::Dismiss | Plan::Restart(_))
         });
-        self.typing.drop_nudge();
+        self.typing.drop_nudge(step.now);
         if matches!(step.life.trouble, Some(Trouble::Stalled | Trouble::Errored)) {
             step.clear_trouble(why);
         }
@@ -262,17 +294,26 @@ impl Run {
     /// Notices trouble that has come or gone by itself, and applies the pending remedy if it may be.
     pub fn climb(&mut self, step: &mut Step) {
         self.review(step);
-        let Some(Pending { plan, why, alerted }) = self.ladder.pending.clone() else { return };
+        let Some(Pending { plan, why, alerted, captured_at }) = self.ladder.pending.clone() else { return };
         let is_for_outage = matches!(plan, Plan::Nudge | Plan::Restart(_));
         let awaits_turn = is_for_outage && step.life.released_at().is_none_or(|at| step.now < at);
         if self.is_capturing() || self.typing.is_writing() || awaits_turn {
             return;
         }
+        if self.is_debugged(step.now) && !plan.is_ordered() {
+            return;
+        }
         if let Some(obstacle) = self.obstacle(&plan, step.life, step.now) {
-            if !alerted && self.typing.is_informed {
+            // An alert that is put off lapses with the phase, and this one must not.
+            if !alerted && self.typing.is_informed && self.sign_of_typing(step.life, step.now).is_none() {
                 step.alert(Topic::Trouble, format!("{why}; no remedy is applied, because {obstacle}"));
-                self.ladder.pending = Some(Pending { plan, why, alerted: true });
+                self.ladder.pending = Some(Pending { plan, why, alerted: true, captured_at });
             }
+            return;
+        }
+        if step.now - captured_at > FRESH_EVIDENCE {
+            self.capture(step.life.trouble.map_or("held", Trouble::word), &why, false, step);
+            self.ladder.pending = Some(Pending { plan, why, alerted, captured_at: step.now });
             return;
         }
         match plan {
@@ -327,6 +368,8 @@ impl Run {
             _ if step.life.traits.headless && self.result.is_some() => {}
             (Some(error), _) if !is_in_hand && !step.life.traits.headless => {
                 step.find_trouble(Trouble::Errored, &error.message);
+                // A screen may show the error only after the turn has been taken for complete.
+                step.life.conversation.cut_short = true;
                 if error.kind == FailureKind::Transient {
                     step.note_outage(Trouble::Errored, &error.message);
                 }
@@ -334,6 +377,11 @@ impl Run {
             }
             (None, Some(Trouble::Stalled | Trouble::Errored)) => {
                 self.ladder.error_wait = None;
+                // Somebody else has set it going, so what was meant for its error would cut a turn short.
+                let is_going = phase.is_busy() && step.life.trouble == Some(Trouble::Errored);
+                self.ladder
+                    .pending
+                    .take_if(|it| is_going && matches!(it.plan, Plan::Nudge | Plan::Restart(_)));
                 let moved_on = !phase.is_busy() || step.life.trouble == Some(Trouble::Errored);
                 if matches!(phase, Phase::NeedsYou | Phase::Limited)
                     || (moved_on && self.ladder.rung == 0 && !self.typing.is_nudging())
@@ -351,6 +399,7 @@ impl Run {
         let restraint = life.restraint().map(String::from);
         match plan {
             Plan::Recover | Plan::OutOfTime => None,
+            _ if self.vitals.halt == Some(Halt::Person) => Some("a person has suspended it".into()),
             Plan::Continue | Plan::Close | Plan::Dismiss => restraint,
             Plan::Kill => restraint.or_else(|| Self::cooldown(life, now)),
             Plan::GoOn if self.way_on().is_some() => {
@@ -359,6 +408,10 @@ impl Run {
             Plan::Unloop | Plan::Halt if !life.has_keyboard() => restraint,
             Plan::Nudge | Plan::GoOn | Plan::Unloop | Plan::Halt => {
                 restraint.or_else(|| self.may_begin_typing(life, now).err().map(|no| no.why))
+            }
+            // The menu at a usage limit waits for the reset, not for a person.
+            Plan::Shed if life.phase == Phase::Limited && self.reading.dialog.is_some() => {
+                restraint.or_else(|| self.sign_of_typing(life, now).map(String::from))
             }
             Plan::Restart(_) | Plan::Shed => {
                 restraint.or_else(|| self.sign_of_a_person(life, now).map(|no| no.why))

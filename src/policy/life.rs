@@ -121,12 +121,17 @@ impl Life {
 
     /// What asks it to go on, with the task again if it may have forgotten that.
     pub fn nudge(&self) -> String {
+        self.with_reminder(&self.settings().nudge)
+    }
+
+    /// Adds the task, for a CLI that forgets it when it is interrupted.
+    pub fn with_reminder(&self, words: &str) -> String {
         let task = [&self.conversation.last_prompt, &self.spec.prompt, &self.own_prompt]
             .into_iter()
             .flatten()
             .next();
         let reminder = task.filter(|_| self.traits.forgets_prompt).map(|task| format!(" The task: {task}"));
-        format!("{}{}", self.settings().nudge, reminder.unwrap_or_default())
+        format!("{words}{}", reminder.unwrap_or_default())
     }
 
     /// Whether it has an input box, so that it can be interrupted and nudged.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::ladder::Plan;
 use super::life::{Life, Step};
 use super::run::Run;
-use super::{Failure, FailureKind, Moment};
+use super::{Failure, FailureKind, Moment, Scene};
 use crate::model::{Phase, Topic};
 
 /// The waits before each try, in minutes, when no reset is stated or the stated one was wrong.
@@ -109,14 +109,21 @@ impl Step<'_> {
 impl Run {
     pub fn mind_limit(&mut self, step: &mut Step) {
         let failure = self.failure(step.life).filter(|failure| failure.kind == FailureKind::Limit);
-        match failure.cloned() {
+        let is_trying = self.ladder.pending.as_ref().is_some_and(|pending| pending.plan == Plan::GoOn);
+        // A CLI that goes on by itself may show that before any hook says so.
+        let failure = failure.filter(|_| self.reading.scene != Scene::Busy).cloned();
+        if failure.is_some() && step.life.limit.is_none() {
+            // A nudge that was meant for another trouble would be refused, or cancel the CLI's own wait.
+            self.ladder.pending.take_if(|pending| pending.plan == Plan::Nudge);
+            self.typing.call_off();
+        }
+        match failure {
             Some(_) if self.is_exiting_on_error(step.life) => {}
             // A try that is under way has not failed yet.
-            Some(_) if !self.typing.is_done() || !self.choosing.is_done() => {}
-            Some(failure) if self.ladder.pending.is_none() => {
+            Some(_) if is_trying || self.is_at_keys() => {}
+            Some(failure) => {
                 step.meet_limit(&failure, self.limit_resets_at, self.reading.goes_on_by_itself);
             }
-            Some(_) => {}
             None => _ = self.ladder.pending.take_if(|pending| pending.plan == Plan::GoOn),
         }
     }

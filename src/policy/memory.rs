@@ -12,7 +12,9 @@ impl Run {
     pub fn judge_memory(&mut self, step: &mut Step) {
         let used = self.vitals.memory;
         let limit = step.settings().max_memory.filter(|limit| used > *limit);
-        let is_due = limit.is_some_and(|limit| step.life.phase == Phase::Idle || used - limit >= limit / 2);
+        // Hooks alone may have missed a turn. A headless run is idle only on its way out.
+        let is_idle = step.life.phase == Phase::Idle && self.looks_busy() == Some(false);
+        let is_due = limit.is_some_and(|limit| is_idle || used - limit >= limit / 2);
         if !is_due {
             self.ladder.pending.take_if(|pending| pending.plan == Plan::Shed);
         }

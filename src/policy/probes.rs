@@ -268,10 +268,10 @@ impl Run {
 
     /// Proposes the next remedy for a frozen run.
     pub fn judge_probes(&mut self, step: &mut Step) {
-        let is_in_hand =
-            self.ladder.pending.as_ref().is_some_and(|it| {
-                !matches!(it.plan, Plan::Nudge | Plan::Restart(_) | Plan::Shed | Plan::Close)
-            });
+        // Any other remedy may be waiting for something that a frozen run will never do.
+        let is_in_hand = self.ladder.pending.as_ref().is_some_and(|it| {
+            matches!(it.plan, Plan::Continue | Plan::Kill | Plan::Recover | Plan::OutOfTime | Plan::Dismiss)
+        });
         if !self.is_frozen(step.life) || is_in_hand {
             return;
         }

@@ -54,7 +54,9 @@ impl Run {
     /// True if the screen has new output of a turn's.
     fn take_reading(&mut self, reading: Reading, step: &mut Step) -> bool {
         let earlier = std::mem::replace(&mut self.reading, reading);
-        if earlier.scene == Scene::Dialog && self.reading.input.is_some() {
+        // A half-drawn screen may come between a dialog and the input box.
+        self.work.showed_dialog |= self.reading.scene == Scene::Dialog;
+        if self.reading.input.is_some() && std::mem::take(&mut self.work.showed_dialog) {
             self.work.asking = None;
             self.choosing.note_closed();
         }

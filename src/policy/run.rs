@@ -49,6 +49,9 @@ pub(super) struct Run {
     /// Its CLI has said that a person is quitting it.
     pub quit: bool,
     pub intent: Option<Intent>,
+    /// Nobody had been typing when sheepdog decided to end it.
+    #[serde(default)]
+    pub was_alone: bool,
     pub end: Option<End>,
     /// Since when its keeper has been ending it.
     pub ending_since: Option<Moment>,
@@ -81,6 +84,7 @@ impl Run {
             choosing: Choosing::default(),
             quit: false,
             intent: None,
+            was_alone: false,
             end: None,
             ending_since: None,
         }
@@ -159,11 +163,13 @@ impl Run {
 
     /// Does whatever the present state calls for. It runs after every observation and timer.
     pub fn advance(&mut self, step: &mut Step) {
+        let was_at_keys = self.is_at_keys();
         if self.is_up() && self.is_seen && step.life.linked {
             self.weigh_signals(step);
             self.mind_limit(step);
             self.show_phase(step);
             self.judge_probes(step);
+            self.mind_loop(step);
             self.judge_memory(step);
             self.mind_tether(step);
             self.climb(step);
@@ -172,6 +178,14 @@ impl Run {
             self.choose_on(step);
         }
         self.show_phase(step);
+        // Much is put off while sheepdog types, and nothing else may come to call for another look.
+        if was_at_keys && !self.is_at_keys() {
+            self.advance(step);
+        }
+    }
+
+    pub fn is_at_keys(&self) -> bool {
+        !self.typing.is_done() || !self.choosing.is_done()
     }
 
     fn show_phase(&mut self, step: &mut Step) {

@@ -48,6 +48,8 @@ pub enum Observation {
 /// A hook's event, in terms that hold for every CLI.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Heard {
+    /// When the CLI sent it, which after a time with no daemon is long before it is heard.
+    pub sent_at: Option<Timestamp>,
     pub session: Option<String>,
     pub sender: Option<u32>,
     pub subagent: Option<String>,

@@ -39,6 +39,10 @@ impl Ledger {
         self.entries.iter().filter(|entry| entry.state == Running).count()
     }
 
+    pub fn is_in_background(&self, id: &str) -> bool {
+        self.entries.iter().any(|entry| entry.id == id && entry.in_background)
+    }
+
     pub fn stale_due(&self, after: Option<Duration>) -> Option<Moment> {
         let quietest =
             self.entries.iter().filter(|entry| entry.state == Running).map(|entry| entry.heard_at).min();

@@ -65,6 +65,9 @@ impl Run {
     /// waiting for a person who cannot come is not.
     pub fn is_between_turns(&self, life: &Life) -> bool {
         match life.phase {
+            // It is about to exit by itself, with its own result.
+            _ if life.traits.headless && !self.vitals.takes_input => false,
+            _ if self.looks_busy() == Some(true) => false,
             Phase::Idle | Phase::NeedsYou => matches!(life.trouble, None | Some(Trouble::OverMemory)),
             // A generic agent that reports nothing has no turns to finish.
             Phase::Working => !life.traits.converses && self.vitals.status.is_none(),

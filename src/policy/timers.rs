@@ -1,7 +1,6 @@
 //! The one table of deadlines. Each is worked out from the state, so none can be left armed by mistake.
 
 use super::agent::{Agent, Stage};
-use super::ladder::Plan;
 use super::life::{Life, Step};
 use super::run::Run;
 use super::{Action, Moment, Now};
@@ -77,8 +76,7 @@ impl Agent {
                 timers.extend([(Timer::MaxRuntime, out_of_time), (Timer::Reset, due)]);
             }
             Stage::Live(run) if run.is_up() && run.is_seen && life.linked => {
-                let is_ordered = |plan: &Plan| matches!(plan, Plan::OutOfTime | Plan::Recover);
-                let is_ending = run.ladder.pending.as_ref().is_some_and(|pending| is_ordered(&pending.plan));
+                let is_ending = run.ladder.pending.as_ref().is_some_and(|pending| pending.plan.is_ordered());
                 timers.push((Timer::MaxRuntime, out_of_time.filter(|_| !is_ending)));
                 timers.push((Timer::Capture, run.ladder.capture_due()));
                 if run.vitals.halt != Some(Halt::Person) && !is_ending {
@@ -95,8 +93,10 @@ impl Agent {
 impl Run {
     fn timers(&self, life: &Life, now: Moment) -> [(Timer, Option<Moment>); 16] {
         let quiet = self.keys_at.map(|at| at + life.settings().typing_quiet);
-        let holds =
-            [quiet, life.cooldown_ends(), life.released_at()].into_iter().flatten().filter(|at| *at > now);
+        let holds = [quiet, life.cooldown_ends(), life.released_at(), self.ladder.debugged_until()]
+            .into_iter()
+            .flatten()
+            .filter(|at| *at > now);
         [
             (Timer::Ready, self.work.ready_at(&life.traits)),
             (Timer::Start, self.start_due(life)),

@@ -43,7 +43,7 @@ impl Run {
     pub fn follow_display(&mut self, is_busy: bool, step: &mut Step) {
         // A CLI may look busy while it starts up, and one that owes a prompt has been given none.
         if is_busy && self.owed_prompt.is_none() {
-            (self.work.shown_turn, self.work.started) = (true, true);
+            (self.work.shown_turn, self.work.started, self.work.halted_for) = (true, true, None);
             self.note_turn(step);
         } else if self.work.shown_turn {
             let (due, outcome) = (step.now + LAST_LOOK, Outcome::Completed);
@@ -124,6 +124,7 @@ impl Run {
         let work = &mut self.work;
         (work.turn, work.compacting, work.asking, work.failure) = (false, false, None, None);
         (work.tools, work.excused_until, work.closing) = (Vec::new(), Moment::default(), None);
+        work.has_unnamed_tool = false;
         let conversation = &mut step.life.conversation;
         conversation.last_turn = Some(LastTurn { outcome, ended_at: step.wall, message });
         // A turn that a person interrupted is theirs to go on with; one that sheepdog did is not over.

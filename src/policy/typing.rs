@@ -24,6 +24,9 @@ const INTERRUPT_TO_PASTE: Duration = Duration::from_millis(600);
 /// What an agent does this soon after an interrupt is put down to the interrupt.
 const STIR: Duration = Duration::from_secs(5);
 
+/// An agent that makes progress this long after an interrupt has ignored it.
+const IGNORED: Duration = Duration::from_mins(1);
+
 /// A prompt that has left the box and begun no turn in this time was a command of the CLI's.
 const NO_TURN: Duration = Duration::from_secs(2);
 
@@ -140,11 +143,14 @@ impl Typing {
         self.job.iter_mut().filter_map(|job| job.interrupted_at.as_mut()).for_each(|at| *at = now);
     }
 
-    /// Drops a nudge of which nothing has been typed. Once a turn has been interrupted, it is owed one.
-    pub fn drop_nudge(&mut self) {
-        if !self.has_interrupted()
-            && self.job.as_ref().is_some_and(|job| matches!(job.purpose, Purpose::Nudge(_)))
-        {
+    /// Drops a nudge of which nothing has been typed. Once a turn has been interrupted, it is owed one,
+    /// unless it has gone on regardless.
+    pub fn drop_nudge(&mut self, now: Moment) {
+        let is_moot = |job: &Job| match job.interrupted_at {
+            Some(at) => now - at >= IGNORED,
+            None => matches!(job.purpose, Purpose::Nudge(_)),
+        };
+        if self.job.as_ref().is_some_and(is_moot) {
             self.call_off();
         }
     }
@@ -336,10 +342,17 @@ impl Run {
             job.next == Next::Interrupt || (job.next == Next::Paste && job.interrupted_at.is_none());
         job.writing = None;
         if let Some(why) = refused {
-            // Nothing was typed, so the keystroke can be judged again on the next glimpse.
+            // Nothing was typed, so if its turn has been interrupted meanwhile, that was a person.
+            if job.next == Next::Interrupt && !self.work.turn && self.work.failure.is_none() {
+                step.life.conversation.cut_short &= self.work.hooked_at.is_none();
+            }
+            // The keystroke can be judged again on the next glimpse.
+            let has_person_typed = job.keys != self.vitals.keys;
             self.typing.is_informed = false;
             if is_first {
                 self.finish_typing(Err(Unsafe::new(why, Outlook::Fleeting)), step);
+            } else if has_person_typed {
+                self.typing.call_off();
             }
             return;
         }
@@ -387,6 +400,11 @@ impl Run {
     }
 
     pub fn abandon_typing(&mut self, why: &str, step: &mut Step) {
+        // A nudge has its ladder, but no deadline would follow these.
+        let is_last_word = |job: &Job| matches!(job.purpose, Purpose::Opening | Purpose::Unloop(_));
+        if self.typing.job.as_ref().is_some_and(|job| is_last_word(job) && job.keys == self.vitals.keys) {
+            self.work.halted_for = Some(format!("it could not be prompted: {why}"));
+        }
         self.finish_typing(Err(Unsafe::new(why, Outlook::Final)), step);
     }
 

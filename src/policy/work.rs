@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::life::{Life, Step};
@@ -31,6 +32,8 @@ pub(super) struct Work {
     /// The process that its hooks come from, and the latest of them.
     pub sender: Option<u32>,
     pub hooked_at: Option<Moment>,
+    /// When the latest hook that began something was sent.
+    pub begun_at: Option<Timestamp>,
     pub turn: bool,
     /// With no hooks: its display has shown a turn, and that has not been seen to end.
     pub shown_turn: bool,
@@ -38,11 +41,17 @@ pub(super) struct Work {
     /// Counts turns, so that one can be told from the next.
     pub turns: u64,
     pub tools: Vec<Tool>,
+    /// A dialog or a subagent shows it to be in a tool, which no hook may have told of.
+    pub has_unnamed_tool: bool,
+    /// It had a tool's deadline for that or a like reason when it was last looked at.
+    had_tool_time: bool,
     pub compacting: bool,
     /// A hook has announced a dialog. None announces its answer.
     pub asking: Option<String>,
+    /// Its screen has shown a dialog, and no input box since.
+    pub showed_dialog: bool,
     pub failure: Option<Failure>,
-    /// Why sheepdog has halted it for a person to look at.
+    /// Why sheepdog has left it for a person to look at.
     pub halted_for: Option<String>,
     /// Since when the display has contradicted the hooks, and whether that has been accepted.
     pub contradicted: Option<(Moment, bool)>,
@@ -103,8 +112,18 @@ impl Run {
         }
     }
 
+    /// Whether it may be waiting for a tool or a subagent, although its hooks have it thinking.
+    pub fn may_be_in_tool(&self, life: &Life) -> bool {
+        self.work.has_unnamed_tool || (life.subagents.running() > 0 && self.reading.scene != Scene::Busy)
+    }
+
     /// Brings what is believed into line with the latest signals.
     pub fn weigh_signals(&mut self, step: &mut Step) {
+        // The shorter deadline of thinking does not count the time that went before.
+        let has_tool_time = self.may_be_in_tool(step.life);
+        if std::mem::replace(&mut self.work.had_tool_time, has_tool_time) && !has_tool_time {
+            self.work.waiting_since = step.now;
+        }
         let (looks_busy, is_asking) = (self.looks_busy(), self.question().is_some());
         let traits = &step.life.traits;
         let is_stirring = self.vitals.status.is_some() || traits.headless;
@@ -120,7 +139,13 @@ impl Run {
         };
         if work.hooked_at.is_some() {
             let contradicts = looks_busy.is_some_and(|busy| busy != work.is_engaged());
-            work.contradicted = work.contradicted.or(Some((step.now, false))).filter(|_| contradicts);
+            let was_believed = matches!(work.contradicted, Some((_, true)));
+            let stands = contradicts || (was_believed && looks_busy.is_none());
+            work.contradicted = work.contradicted.or(Some((step.now, false))).filter(|_| stands);
+            // A turn that no hook told of has ended.
+            if let Some(failure) = self.reading.failure.clone().filter(|_| was_believed && !stands) {
+                self.fail_turn(failure, step);
+            }
         } else if let (true, Some(busy)) = (traits.converses, looks_busy) {
             self.follow_display(busy, step);
         }
@@ -151,7 +176,13 @@ impl Run {
     pub fn failure(&self, life: &Life) -> Option<&Failure> {
         let goes_by_screen = self.work.hooked_at.is_none() || life.traits.fails_silently;
         let shown = self.reading.failure.as_ref().filter(|_| goes_by_screen);
-        self.limit_in_turn().or(self.work.failure.as_ref()).or(shown)
+        let shown_limit = shown.filter(|failure| failure.kind == FailureKind::Limit);
+        let told = self
+            .work
+            .failure
+            .as_ref()
+            .filter(|told| shown_limit.is_none() || told.kind == FailureKind::Limit);
+        self.limit_in_turn().or(told).or(shown)
     }
 
     /// A usage limit at which the CLI itself waits, in a dialog or with a countdown, rather than end its turn.
@@ -194,13 +225,20 @@ impl Run {
             () if life.phase.is_busy() && (self.typing.is_nudging() || work.is_unsettled()) => {
                 return None;
             }
-            () if work.halted_for.is_some() => (Phase::NeedsYou, "sheepdog has halted its loop"),
+            () if work.halted_for.is_some() => (Phase::NeedsYou, "sheepdog cannot get it going"),
             () if is_busy && work.settle_at().is_none() => (Phase::Working, "its display shows it at work"),
             () if failure == Some(FailureKind::NeedsPerson) => {
                 (Phase::NeedsYou, "its turn ended on an error")
             }
             () if failure == Some(FailureKind::Limit) => limited("its turn ended on a usage limit"),
             () if life.subagents.running() > 0 => (Phase::Working, "a subagent of its is still running"),
+            () if life.traits.headless
+                && !self.vitals.takes_input
+                && self.result.is_none()
+                && work.turns == 0 =>
+            {
+                (Phase::Working, "a headless run is at its task from the start")
+            }
             () if work.hooked_at.is_some() => (Phase::Idle, "its hooks show no open turn"),
             () if self.looks_busy() == Some(false) => {
                 (Phase::Idle, "its display shows it waiting for a prompt")

@@ -1,5 +1,6 @@
 //! Agents that fail together.
 
+use serde_json::json;
 use sheepdog::model::Fact;
 use sheepdog::policy::{FailureKind::Transient, Ruling, review_incidents};
 use sheepdog::protocol::api::Stopper;
@@ -92,4 +93,16 @@ fn a_scout_that_is_stopped_or_paused_is_replaced() {
     fleet.worlds[1].act(|agent, now| agent.pause(None, now));
     fleet.pass(7);
     assert_eq!(fleet.tried(), [2]);
+}
+
+#[test]
+fn an_incident_closes_when_people_have_taken_all_its_agents_over() {
+    let mut fleet = Fleet::thinking(3);
+    fleet.fail(0..3);
+    fleet.pass(1);
+    for world in &mut fleet.worlds {
+        world.hook("SessionStart", json!({"source": "clear"}));
+    }
+    fleet.pass(1);
+    assert!(matches!(fleet.facts.last(), Some(Fact::IncidentClosed { .. })), "{:?}", fleet.facts);
 }

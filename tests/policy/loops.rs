@@ -114,3 +114,12 @@ fn a_headless_loop_is_told_by_a_resume_and_then_failed() {
     );
     assert_eq!((world.phase(), world.remedies()), (Phase::Failed, vec!["restart", "give_up"]));
 }
+
+#[test]
+fn the_advice_repeats_the_task_to_a_cli_that_forgets_it() {
+    let mut world = World::start_as("a", "claude", &[], |traits| traits.forgets_prompt = true);
+    world.come_up();
+    world.begin_turn("mend the fence");
+    repeat(&mut world, &["a"], 5);
+    assert!(world.take_nudge("5s").ends_with("The task: mend the fence"));
+}

@@ -1,11 +1,13 @@
 //! The policy in virtual time, at its default timings.
 
 mod alerts;
+mod astray;
 mod choosing;
 mod deadlines;
 mod ends;
 mod errors;
 mod headless;
+mod holds;
 mod incidents;
 mod limits;
 mod loops;

@@ -30,7 +30,7 @@ fn a_deadlock_is_dumped_and_replaced_within_two_minutes_and_not_killed_again_for
     world.pass("5m");
     assert_eq!(
         world.story(),
-        "dump@70 frozen@100 evidence@100 kill@100 restart@100 dump@170 frozen@200 evidence@200 alert@200 kill@400"
+        "dump@70 frozen@100 evidence@100 kill@100 restart@100 dump@170 frozen@200 evidence@200 alert@200 evidence@400 kill@400"
     );
     assert_eq!(world.view().force_kill_count, 2);
 }

@@ -83,7 +83,7 @@ fn a_draft_holds_the_ladder_with_one_alert_until_it_is_gone_and_a_minute_has_pas
     world.pass("59s");
     assert_eq!(world.strokes(), []);
     world.pass("1s");
-    assert_eq!(world.story(), "stalled@360 evidence@360 alert@360 interrupt@3660");
+    assert_eq!(world.story(), "stalled@360 evidence@360 alert@360 evidence@3660 interrupt@3660");
 }
 
 #[test]

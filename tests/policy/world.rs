@@ -39,6 +39,8 @@ pub struct World {
     pub probes: Option<Probed>,
     pub dumps_work: bool,
     pub is_traced: bool,
+    /// The keeper says nothing of keystrokes, so that a test can.
+    pub holds_writes: bool,
     /// Everything that the policy has asked for, and when.
     pub actions: Vec<(Moment, Action)>,
     /// The text in the input box, and the lines above it.
@@ -67,6 +69,7 @@ impl World {
             probes: Some(Probed::Answered),
             dumps_work: true,
             is_traced: false,
+            holds_writes: false,
             actions: Vec::new(),
             draft: String::new(),
             above: String::new(),
@@ -273,7 +276,11 @@ impl World {
         loop {
             actions.into_iter().for_each(|action| self.obey(action));
             let Some(observation) = self.inbox.pop_front() else { return };
+            let is_evidence = matches!(observation, Observation::Report(Report::Captured { .. }));
             actions = self.agent.observe(observation, now);
+            if is_evidence {
+                actions.extend(self.agent.tick(now));
+            }
         }
     }
 
@@ -312,7 +319,9 @@ impl World {
                     Evidence { path: "/e".into(), cause: "unknown".into(), dumped: dump && self.dumps_work };
                 self.report(Report::Captured { ticket, result: Ok(saved), traced: self.is_traced });
             }
-            Action::Type { ticket, .. } => self.report(Report::Written { ticket, refused: None }),
+            Action::Type { ticket, .. } if !self.holds_writes => {
+                self.report(Report::Written { ticket, refused: None })
+            }
             _ => {}
         }
         self.actions.push((self.now, action));

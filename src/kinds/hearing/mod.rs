@@ -79,5 +79,6 @@ pub fn hear(kind: Kind, hook: &Hook) -> Heard {
         Kind::Gemini => gemini::signal(hook),
         Kind::Opencode => opencode::signal(hook),
     });
-    Heard { session: hook.session_id.clone(), sender: hook.sender, subagent: hook.agent_id.clone(), signal }
+    let (session, subagent) = (hook.session_id.clone(), hook.agent_id.clone());
+    Heard { sent_at: None, session, sender: hook.sender, subagent, signal }
 }

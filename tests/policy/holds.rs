@@ -1,0 +1,260 @@
+//! Remedies that have to wait, while the world moves on.
+
+use std::time::Duration;
+
+use serde_json::json;
+use sheepdog::model::{Activity, Phase, QuestionKind, Trouble};
+use sheepdog::policy::{
+    Action, Dialog, Failure, FailureKind, Now, Observation, Opening, Reading, Role, Scene, Signal, Stroke,
+};
+use sheepdog::protocol::keeper::{Halt, Report, Vitals};
+
+use crate::world::{KILLED, World, code};
+
+fn go_round(world: &mut World) {
+    let call = json!({"tool_name": "Bash", "tool_use_id": "t", "tool_input": {}, "tool_response": "no"});
+    for event in ["PreToolUse", "PostToolUse"].repeat(5) {
+        world.hook(event, call.clone());
+    }
+}
+
+fn captures(world: &World) -> usize {
+    world.pick(|action| matches!(action, Action::Capture { .. }).then_some(())).len()
+}
+
+fn refuse_last_write(world: &mut World) {
+    let ticket =
+        |action: &Action| if let Action::Type { ticket, .. } = action { Some(*ticket) } else { None };
+    let (ticket, refused) = (world.pick(ticket).pop().unwrap(), Some("a person has just typed".into()));
+    world.observe(Observation::Report(Report::Written { ticket, refused }));
+}
+
+fn limit_menu() -> Reading {
+    let (kind, options) = (QuestionKind::Limit, vec!["Keep trying".into()]);
+    let dialog =
+        Dialog { kind, text: "limit".into(), options, selected: Some(0), way_on: Some(0), rows: vec![] };
+    let failure = Some(Failure::new(FailureKind::Limit, "limit reached"));
+    Reading { scene: Scene::Dialog, dialog: Some(dialog), failure, ..Reading::default() }
+}
+
+#[test]
+fn a_loop_that_has_stopped_by_the_time_it_may_be_interrupted_is_not() {
+    let mut world = World::thinking(&[]);
+    world.person_types("");
+    go_round(&mut world);
+    world.hook("PreToolUse", json!({"tool_use_id": "a long build"}));
+    world.pass("5m");
+    assert_eq!((world.strokes(), world.view().trouble), (vec![], None));
+}
+
+#[test]
+fn a_loop_is_over_when_its_turn_is_interrupted() {
+    let mut world = World::thinking(&[]);
+    go_round(&mut world);
+    world.take_nudge("5s");
+    world.hook("Interrupt", json!({}));
+    world.show("", Activity::Idle);
+    assert_eq!((world.phase(), world.view().trouble), (Phase::Idle, None));
+}
+
+#[test]
+fn a_held_remedy_is_told_of_although_the_phase_changed_while_a_person_typed() {
+    let mut world = World::thinking(&["recover=false"]);
+    world.person_types("");
+    for _ in 0..3 {
+        go_round(&mut world);
+        world.pass("30s");
+    }
+    assert_eq!(world.alerts().len(), 1);
+}
+
+#[test]
+fn a_run_that_freezes_while_its_limit_holds_a_prompt_back_is_killed() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Limit, "limit reached", Some(30));
+    world.person_types("a draft");
+    world.pass("2m");
+    (world.probes, world.vitals.unechoed) = (None, true);
+    world.glimpse();
+    world.pass("2m");
+    assert_eq!(world.remedies(), ["kill", "restart"]);
+}
+
+#[test]
+fn a_run_that_is_suspended_with_ctrl_z_is_not_restarted_for_its_memory() {
+    let mut world = World::idle(&["max_memory=1000MiB"]);
+    (world.vitals.memory, world.vitals.halt) = (2000 << 20, Some(Halt::Person));
+    world.glimpse();
+    world.pass("1h");
+    assert_eq!((world.view().trouble, world.remedies()), (Some(Trouble::OverMemory), vec![]));
+}
+
+#[test]
+fn a_debugger_that_is_attached_while_a_remedy_waits_is_found() {
+    let mut world = World::idle(&["max_memory=1000MiB"]);
+    world.act(|agent, now| agent.pause(None, now));
+    world.vitals.memory = 2000 << 20;
+    world.glimpse();
+    world.pass("10m");
+    world.is_traced = true;
+    world.act(|agent, now| agent.unpause(now));
+    world.pass("10m");
+    assert_eq!(world.remedies(), [""; 0]);
+    world.is_traced = false;
+    world.pass("6m");
+    assert_eq!(world.remedies(), ["restart"]);
+}
+
+#[test]
+fn evidence_of_a_run_under_a_debugger_is_taken_every_five_minutes_at_most() {
+    let mut world = World::thinking(&[]);
+    world.is_traced = true;
+    world.fail(FailureKind::Transient, "529", None);
+    world.pass("1h");
+    assert_eq!((captures(&world), world.strokes()), (12, vec![]));
+}
+
+#[test]
+fn news_that_waits_behind_the_evidence_calls_a_restart_off() {
+    let mut world = World::start("claude -p task", &[]);
+    world.hook("UserPromptSubmit", json!({"prompt": "task"}));
+    world.now = world.agent.next_deadline(world.now).unwrap();
+    let run = world.run();
+    world.act(|agent, now| {
+        let ticket = agent.tick(now).into_iter().find_map(|action| match action {
+            Action::Capture { ticket, .. } => Some(ticket),
+            _ => None,
+        });
+        let report = Report::Captured { ticket: ticket.unwrap(), result: Err("none".into()), traced: false };
+        agent.observe(Observation::Report(report), now)
+    });
+    world.signal(Signal::Wrote);
+    world.pass("1m");
+    assert_eq!((world.run(), world.remedies()), (run, vec![]));
+}
+
+#[test]
+fn a_quit_that_crosses_a_restart_on_its_way_stands() {
+    let mut world = World::idle(&["max_memory=1000MiB"]);
+    let (run, vitals) = (world.run(), Box::new(Vitals { memory: 2000 << 20, ..world.vitals.clone() }));
+    world.act(|agent, now| {
+        // The keeper hears none of this in time.
+        agent.observe(Observation::Glimpse { run, vitals, reading: None }, now);
+        agent.tick(Now { at: now.at + Duration::from_secs(25), ..now });
+        Vec::new()
+    });
+    assert_eq!(world.phase(), Phase::Stopping);
+    world.exit_after_keys(code(0), Some("1s"));
+    assert_eq!((world.phase(), world.openings().len()), (Phase::Done, 1));
+}
+
+#[test]
+fn the_menu_at_a_limit_does_not_hold_back_a_restart_for_memory() {
+    let mut world = World::thinking(&["max_memory=1000MiB"]);
+    world.vitals.status = None;
+    world.read(limit_menu());
+    world.vitals.memory = 2000 << 20;
+    world.glimpse();
+    assert_eq!(world.remedies(), ["restart"]);
+}
+
+#[test]
+fn a_limit_that_is_met_while_a_nudge_waits_is_still_tried_again() {
+    let mut world = World::thinking(&["probe=off"]);
+    world.person_types("a draft");
+    world.pass("7m");
+    world.vitals.status = None;
+    world.read(limit_menu());
+    world.pass("2m");
+    assert_eq!(world.remedies().first(), Some(&"continue"), "{}", world.story());
+}
+
+#[test]
+fn a_limit_calls_off_the_nudge_that_an_interrupt_was_owed() {
+    let mut world = World::thinking(&[]);
+    world.pass("6m");
+    world.fail(FailureKind::Limit, "limit reached", Some(3600));
+    world.pass("50m");
+    assert_eq!((world.phase(), world.strokes()), (Phase::Limited, vec![Stroke::Interrupt]));
+}
+
+#[test]
+fn an_interrupt_that_was_ignored_does_not_block_later_remedies() {
+    let mut world = World::thinking(&[]);
+    world.pass("8m");
+    go_round(&mut world);
+    assert_eq!(world.remedies(), ["interrupt", "interrupt"]);
+}
+
+#[test]
+fn a_turn_that_a_person_interrupted_just_before_sheepdog_is_not_gone_on_with() {
+    let mut world = World::thinking(&[]);
+    world.holds_writes = true;
+    world.pass("6m");
+    world.hook("Interrupt", json!({}));
+    refuse_last_write(&mut world);
+    world.exit(KILLED);
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
+}
+
+#[test]
+fn a_nudge_that_waits_is_dropped_when_a_send_has_set_it_going() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Transient, "529", None);
+    world.take_nudge("10s");
+    world.fail(FailureKind::Transient, "529", None);
+    world.act(|agent, now| agent.assign(Some(Role::Held), now));
+    world.pass("1m");
+    world.begin_turn("sent by a person");
+    world.act(|agent, now| agent.assign(None, now));
+    assert_eq!(world.remedies(), ["nudge"]);
+}
+
+#[test]
+fn a_nudge_is_called_off_by_a_person_who_types_while_it_is_on_its_way() {
+    let mut world = World::thinking(&[]);
+    world.pass("6m");
+    world.holds_writes = true;
+    world.hook("Interrupt", json!({}));
+    world.show("", Activity::Idle);
+    world.pass("1s");
+    world.person_types("");
+    refuse_last_write(&mut world);
+    world.redraw();
+    world.pass("5m");
+    assert!(matches!(world.strokes()[..], [Stroke::Interrupt, Stroke::Paste(_)]), "{:?}", world.strokes());
+}
+
+#[test]
+fn a_person_is_called_when_the_prompt_of_a_resume_cannot_be_typed() {
+    let mut world = World::start_as("a", "claude", &[], |traits| traits.resumes_unprompted = true);
+    world.come_up();
+    world.begin_turn("the task");
+    world.exit(KILLED);
+    world.come_up();
+    world.pass("1m");
+    assert_eq!((world.phase(), world.alerts().len()), (Phase::NeedsYou, 1));
+}
+
+#[test]
+fn a_headless_run_that_has_its_result_is_left_to_exit_whatever_its_memory_or_owner() {
+    let mut world = World::start("claude -p task", &["max_memory=1000MiB"]);
+    world.hook("UserPromptSubmit", json!({"prompt": "task"}));
+    world.vitals.memory = 1200 << 20;
+    world.glimpse();
+    world.observe(Observation::OwnerGone);
+    world.pass("5m");
+    world.signal(Signal::Finished { message: None, failure: None });
+    world.pass("5s");
+    world.exit(code(0));
+    assert_eq!((world.phase(), world.remedies()), (Phase::Done, vec![]));
+}
+
+#[test]
+fn an_answer_for_a_stopped_process_is_refused_at_once() {
+    let mut world = World::thinking(&[]);
+    world.vitals.halt = Some(Halt::Signal);
+    world.read(limit_menu());
+    let id = world.view().question.unwrap().id;
+    assert_eq!(world.agent.may_answer(&id, "Keep trying").unwrap_err().why, "its process is stopped");
+}
