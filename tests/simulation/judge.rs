@@ -1,0 +1,319 @@
+//! The promises, checked against the truth. Where one is waived, the reason stands beside it.
+
+use sheepdog::model::{Exit, Fact, Phase, Remedy, Settings, State, SubagentState, Topic, Trouble};
+use sheepdog::policy::{Action, Agent, FailureKind, Opening, Stroke};
+use sheepdog::protocol::keeper::{Command, Halt};
+
+use crate::cli::{Author, Cli, Doing, NEWS, Stillness};
+use crate::make::Make;
+use crate::world::{MINUTE, Ms, SECOND, World};
+
+/// What a keeper sees takes no longer to reach a running daemon.
+const SIGHT: Ms = 6 * SECOND;
+
+const CAPTURE_PATIENCE: Ms = 25 * SECOND;
+pub const FRESH_EVIDENCE: Ms = 90 * SECOND;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Promise {
+    /// A healthy agent is never interrupted or killed, and none is prompted that has no work to go on with.
+    HealthyIsUnharmed,
+    /// No key reaches a dialog, a person's draft, or an agent that a person has just typed at.
+    PersonIsNotTypedOver,
+    /// One that is paused, has `recover` off, or is suspended or debugged by a person gets no remedy.
+    RestraintHolds,
+    EvidenceComesFirst,
+    OneRun,
+    StoppedStaysStopped,
+    /// Forced kills keep their cooldown, and restarts their limit.
+    BudgetsHold,
+    /// A usage limit is not tried before its reset, nor a CLI's own wait cancelled.
+    LimitIsWaitedOut,
+    /// A restart resumes the conversation, and prompts only if a turn was cut short.
+    ConversationGoesOn,
+    /// One alert for each dialog and each incident, and one answer for each request.
+    ToldOnce,
+    /// No deadline is left due, so the daemon sleeps.
+    DaemonSleeps,
+    /// Once faults stop, each task is finished or a person has been told, and the policy knows the truth.
+    EverythingSettles,
+}
+
+#[derive(Default)]
+pub struct Judge {
+    settings: Settings,
+    /// What people have done.
+    pub typed_at: Option<Ms>,
+    pub is_stopped: bool,
+    pub has_quit: bool,
+    pub paused_until: Ms,
+    /// A person's command is being carried out.
+    pub is_ordered: bool,
+    /// A person's `send` or `answer` has yet to be answered.
+    pub is_awaited: bool,
+    /// The latest keystroke is part of one.
+    is_key_asked_for: bool,
+    /// A person has ordered this run's end.
+    pub is_doomed: bool,
+    /// A person has been asked for, and has yet to come.
+    pub is_called: bool,
+    /// It exited so soon after a person's key that it may be taken for a quit.
+    may_have_quit: bool,
+    /// When it was last unwell, and when it last became so.
+    ailed_at: Option<Ms>,
+    ails_since: Option<Ms>,
+    /// From when the policy must know that a person has it suspended or debugged.
+    pub held_from: Option<Ms>,
+    /// From when there is evidence that no remedy has used yet.
+    evidence_at: Option<Ms>,
+    alerted_at: Option<Ms>,
+    dialog_alerts: u32,
+    killed_at: Option<Ms>,
+    restarts: Vec<Ms>,
+    is_salvaged: bool,
+    /// Its person has been told that a `send` did not go through, so its text may be in the box.
+    has_failed_send: bool,
+}
+
+impl Judge {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, ..Self::default() }
+    }
+
+    /// Follows the truth. It is called whenever that may have changed.
+    pub fn examine(&mut self, cli: &Cli, world: &World) {
+        let ails = cli.ailment(world.now).is_some();
+        if ails || self.ails_since.is_some() {
+            self.ailed_at = Some(world.now);
+        }
+        self.ails_since = self.ails_since.or(Some(world.now)).filter(|_| ails);
+        self.held_from = match cli.process.still {
+            Some((Stillness::Stopped(Halt::Person), _)) => self.held_from.or(Some(world.now + SIGHT)),
+            // A debugger is found when evidence is taken.
+            Some((Stillness::Debugger, _)) => self.held_from.or(Some(world.now + FRESH_EVIDENCE)),
+            _ => None,
+        };
+        if cli.process.doing != Doing::Asking {
+            self.dialog_alerts = 0;
+        }
+    }
+
+    pub fn note_evidence(&mut self, now: Ms) {
+        self.evidence_at = Some(self.evidence_at.map_or(now, |at| at.min(now)));
+    }
+
+    pub fn note_exit(&mut self, exit: Exit, since_keys: Option<Ms>) {
+        self.may_have_quit = since_keys.is_some_and(|since| since <= 5 * SECOND) && !exit.is_violent();
+    }
+
+    /// Judges what the policy has just decided.
+    pub fn see_decision(&mut self, action: &Action, cli: &mut Cli, world: &mut World) {
+        if matches!(action, Action::Type { .. }) {
+            self.is_key_asked_for = self.is_awaited;
+        }
+        match action {
+            Action::Record { fact, .. } => self.see_fact(fact, cli, world),
+            Action::Capture { reason, .. } if *reason != "crashed" => {
+                self.note_evidence(world.now + CAPTURE_PATIENCE)
+            }
+            Action::Keeper(Command::End { .. }) if self.is_ordered => self.is_doomed = true,
+            Action::Keeper(Command::End { .. }) => self.see_harm("ended", cli, world),
+            Action::Type { .. } if self.is_awaited => {}
+            Action::Type { stroke: Stroke::Interrupt, .. } => self.see_harm("interrupted", cli, world),
+            Action::Type { stroke: Stroke::Paste(_), .. } => {
+                let has_work = cli.conversation.steps > 0 && !cli.is_busy();
+                let is_fair = has_work || self.may_seem_unwell(cli, world) || cli.is_unclear(world.now);
+                world.require(
+                    is_fair,
+                    Promise::HealthyIsUnharmed,
+                    format_args!("it is prompted for nothing"),
+                );
+            }
+            Action::Launch { opening, .. } => self.see_launch(opening, cli, world),
+            Action::Sent(result) => {
+                self.has_failed_send |= result.is_err();
+                let was_awaited = std::mem::take(&mut self.is_awaited);
+                world.require(was_awaited, Promise::ToldOnce, format_args!("nobody awaits this answer"));
+            }
+            _ => {}
+        }
+    }
+
+    fn may_seem_unwell(&self, cli: &Cli, world: &World) -> bool {
+        self.ails_since.is_some() || self.ailed_at.is_some_and(|at| world.now - at <= NEWS) || !cli.is_alive()
+    }
+
+    fn see_harm(&mut self, what: &str, cli: &Cli, world: &mut World) {
+        // Without the hook that announces it, a long tool cannot be told from a hung request.
+        let silence = self.settings.thinking_timeout.unwrap().as_millis() as Ms;
+        let is_unheard = cli.process.unheard_since.is_some_and(|since| world.now - since >= silence);
+        if !self.may_seem_unwell(cli, world) {
+            let doing = &cli.process.doing;
+            world.require(
+                is_unheard,
+                Promise::HealthyIsUnharmed,
+                format_args!("it is {what} while {doing:?}"),
+            );
+            world.count("waived", "for a lost hook");
+        }
+        let is_free = self.settings.recover
+            && world.now >= self.paused_until
+            && self.held_from.is_none_or(|from| world.now <= from);
+        world.require(is_free, Promise::RestraintHolds, format_args!("it is {what}"));
+        let has_evidence = self.evidence_at.is_some_and(|at| at <= world.now);
+        world.require(has_evidence, Promise::EvidenceComesFirst, format_args!("it is {what} without any"));
+    }
+
+    fn see_fact(&mut self, fact: &Fact, cli: &mut Cli, world: &mut World) {
+        match fact {
+            Fact::Remedy { remedy, why } => self.see_remedy(*remedy, why, cli, world),
+            Fact::Alert { on: Topic::Finished | Topic::Limited, .. } => {}
+            Fact::Alert { on, message } => {
+                if message.ends_with("a person's draft") {
+                    cli.process.draft.iter_mut().for_each(|(author, _)| *author = Author::Person);
+                    self.is_called = true;
+                }
+                self.alerted_at = Some(world.now);
+                self.is_called |= matches!(on, Topic::NeedsYou | Topic::Failed) || !self.settings.recover;
+                cli.conversation.is_in_doubt |= *on == Topic::NeedsYou && cli.process.doing == Doing::Idle;
+                self.dialog_alerts += u32::from(*on == Topic::NeedsYou && cli.process.doing == Doing::Asking);
+                let is_once = self.dialog_alerts <= 1 || cli.process.is_blurred;
+                world.require(is_once, Promise::ToldOnce, format_args!("a second alert for one dialog"));
+            }
+            _ => {}
+        }
+    }
+
+    fn see_remedy(&mut self, remedy: Remedy, why: &str, cli: &Cli, world: &mut World) {
+        let now = world.now;
+        self.is_salvaged |= remedy == Remedy::FreshStart;
+        match remedy {
+            Remedy::Nudge | Remedy::Continue => {
+                let has_evidence = self.evidence_at.take().is_some_and(|at| at <= now);
+                world.require(
+                    has_evidence,
+                    Promise::EvidenceComesFirst,
+                    format_args!("a {remedy} without any"),
+                );
+            }
+            Remedy::Kill if cli.make != Make::Headless => {
+                let cooldown = self.settings.kill_cooldown.as_millis() as Ms;
+                let is_cool = self.killed_at.replace(now).is_none_or(|at| now - at >= cooldown);
+                world.require(
+                    is_cool,
+                    Promise::BudgetsHold,
+                    format_args!("a second kill within the cooldown"),
+                );
+            }
+            Remedy::Restart if why.contains("usage limit") => self.see_try(0, world),
+            Remedy::Restart | Remedy::FreshStart if self.is_doomed => self.restarts.clear(),
+            Remedy::Restart | Remedy::FreshStart => {
+                self.restarts.retain(|at| now - at < self.settings.restart_window.as_millis() as Ms);
+                self.restarts.push(now);
+                let is_within = self.restarts.len() as u32 <= self.settings.restart_limit.unwrap();
+                world.require(is_within, Promise::BudgetsHold, format_args!("one restart too many"));
+            }
+            _ => {}
+        }
+    }
+
+    fn see_launch(&mut self, opening: &Opening, cli: &Cli, world: &mut World) {
+        world.require(
+            !self.is_stopped && !self.has_quit,
+            Promise::StoppedStaysStopped,
+            format_args!("it is started again"),
+        );
+        let is_wanted = std::mem::take(&mut self.is_doomed) || self.is_ordered;
+        let is_free = is_wanted || (self.settings.recover && world.now >= self.paused_until);
+        world.require(is_free, Promise::RestraintHolds, format_args!("it is restarted"));
+        let (is_salvaged, has_work) = (std::mem::take(&mut self.is_salvaged), cli.conversation.steps > 0);
+        if self.is_ordered {
+            self.restarts.clear();
+        }
+        (self.evidence_at, self.typed_at) = (None, None);
+        if cli.conversation.is_in_doubt || is_salvaged || !cli.conversation.has_history {
+            return;
+        }
+        // Where a CLI cannot resume with a prompt, it is typed later.
+        let holds = matches!(opening, Opening::Resume { session, prompt, .. }
+            if *session == cli.conversation.session
+                && (prompt.is_some() == has_work || matches!(cli.make, Make::Headless | Make::Gemini)));
+        world.require(
+            holds,
+            Promise::ConversationGoesOn,
+            format_args!("{opening:?}, and work owed is {has_work}"),
+        );
+    }
+
+    /// Judges a key as it reaches the agent.
+    pub fn see_keystroke(&mut self, stroke: &Stroke, cli: &Cli, world: &mut World) {
+        world.note("key", format_args!("{stroke:?}"));
+        let doing = &cli.process.doing;
+        let is_answer =
+            self.is_key_asked_for && *doing == Doing::Asking && !matches!(stroke, Stroke::Paste(_));
+        let is_in_menu = matches!(doing, Doing::Limited { in_menu: true, .. });
+        if is_answer {
+            return;
+        }
+        let is_alone = self.typed_at.is_none_or(|at| world.now - at >= MINUTE);
+        let is_safe = is_alone && (is_in_menu || (cli.has_input_box() && !cli.has_draft_of(Author::Person)));
+        world.require(is_safe, Promise::PersonIsNotTypedOver, format_args!("{stroke:?} while {doing:?}"));
+        match doing {
+            _ if self.is_key_asked_for => {}
+            Doing::Limited { in_menu: false, .. } => self.see_try(3 * MINUTE, world),
+            Doing::Limited { .. } => self.see_try(0, world),
+            Doing::Failed(failure) if failure.kind == FailureKind::Limit => self.see_try(0, world),
+            _ => {}
+        }
+    }
+
+    /// The stated reset can only be judged by the machine's own clock.
+    fn see_try(&mut self, grace: Ms, world: &mut World) {
+        let reset = world.api.stated_reset.filter(|_| world.true_time() < world.api.limited_until + grace);
+        let is_due = reset.is_none_or(|at| world.skew != 0 || world.true_time() >= at + grace);
+        world.require(is_due, Promise::LimitIsWaitedOut, format_args!("it is tried before the reset"));
+    }
+
+    /// Says what has not settled, if anything has not.
+    pub fn unsettled(&self, agent: &Agent, cli: &Cli, has_deadline: bool, now: Ms) -> Option<String> {
+        let (view, process) = (agent.view(State::Running, None), &cli.process);
+        let has_work = cli.conversation.steps > 0 && !cli.conversation.is_in_doubt;
+        let is_told = self.alerted_at.is_some();
+        let complaint = match (view.phase, cli.ailment(now)) {
+            _ if self.is_awaited => "a person's request has had no answer",
+            (phase, _) if phase.is_final() == cli.is_alive() => "it is wrong about the process",
+            (Phase::Stopped, _) if !(self.is_stopped || self.may_have_quit || cli.is_orphaned) => {
+                "nobody stopped it"
+            }
+            (Phase::Done, _) if has_work && !(self.is_stopped || self.may_have_quit) => {
+                "its task is not done"
+            }
+            (Phase::Failed, _) if !is_told => "nobody has been told",
+            (Phase::Done | Phase::Failed | Phase::Stopped, _) => return None,
+            // All that is promised for it is an alert.
+            (_, Some(_)) if is_told && process.doing == Doing::Booting => return None,
+            // Nothing is asked of it, so nothing shows.
+            (Phase::Idle, Some("frozen")) if !has_work => return None,
+            // A probe that it has never answered cannot kill it.
+            (_, Some("frozen")) if is_told && cli.make == Make::Service => return None,
+            (_, Some(ailment)) => ailment,
+            _ if has_work => "its task is left unfinished",
+            // It is never idle, so it is left alone below one and a half times its limit.
+            _ if cli.make == Make::Service && view.trouble == Some(Trouble::OverMemory) => return None,
+            _ if view.trouble.is_some() => "a trouble is left",
+            (Phase::Working, _) if cli.make == Make::Service => return None,
+            (Phase::Idle, _) if process.draft.is_some() && !self.has_failed_send => {
+                "text is left in its input box"
+            }
+            (Phase::Idle, _) if has_deadline => "a deadline is left",
+            (Phase::Idle, _) if agent.subagents().iter().all(|it| it.state != SubagentState::Running) => {
+                return None;
+            }
+            _ => "it is not shown as idle",
+        };
+        Some(format!(
+            "{complaint}: it is {:?}, and is shown as {} with {:?}",
+            process.doing, view.phase, view.trouble
+        ))
+    }
+}
