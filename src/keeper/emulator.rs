@@ -31,7 +31,11 @@ impl Emulator {
     /// Takes output, and returns the answers that the program is owed.
     pub fn feed(&mut self, output: &[u8], terminal_attached: bool) -> String {
         self.parser.callbacks_mut().deferring = terminal_attached;
-        self.guarded(|parser| parser.process(output));
+        // Given the end of a split character together with what follows, the parser may skip a byte.
+        let carried_over = output.iter().take(3).take_while(|byte| *byte & 0xc0 == 0x80).count();
+        for part in <[_; 2]>::from(output.split_at(carried_over)) {
+            self.guarded(|parser| parser.process(part));
+        }
         std::mem::take(&mut self.parser.callbacks_mut().replies)
     }
 

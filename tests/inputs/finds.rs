@@ -4,6 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::Value;
+use sheepdog::keeper::emulator::Emulator;
+use sheepdog::model::Size;
 
 use crate::properties;
 
@@ -66,4 +68,13 @@ fn a_kept_home_s_files_have_the_properties_even_when_cut_short() {
             properties::lock(&file[..length]);
         }
     }
+}
+
+#[test]
+fn a_character_that_is_split_between_two_reads_costs_no_other() {
+    let mut emulator = Emulator::new(Size::DETACHED);
+    let (first, second) = "· ↓".as_bytes().split_at(1);
+    emulator.feed(first, false);
+    emulator.feed(second, false);
+    assert_eq!(emulator.screen().rows, ["· ↓"]);
 }
