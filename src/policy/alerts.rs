@@ -41,7 +41,9 @@ impl Life {
 
     pub fn note_typing(&mut self, now: Moment) {
         let may_be_unseen = |owed: &Owed| owed.about.is_some_and(|(_, since)| now - since < CROSSING);
-        self.alerts = Alerts { typed_at: Some(now), owed: self.alerts.owed.take().filter(may_be_unseen) };
+        // A key at a dialog need not have answered it.
+        let stands = |owed: &Owed| owed.on == Topic::NeedsYou || may_be_unseen(owed);
+        self.alerts = Alerts { typed_at: Some(now), owed: self.alerts.owed.take().filter(stands) };
     }
 
     fn left_alone_at(&self) -> Moment {

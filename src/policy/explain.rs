@@ -8,7 +8,7 @@ use super::timers::Timer;
 use super::{Moment, Scene};
 use crate::model::units::show_length;
 use crate::model::{
-    AgentView, Deadline, Exit, Explanation, Orphan, OrphanState, Probe, State, Subagent, text,
+    AgentView, Deadline, Exit, Explanation, Orphan, OrphanState, Phase, Probe, State, Subagent, text,
 };
 
 impl Agent {
@@ -16,7 +16,10 @@ impl Agent {
     pub fn view(&self, state: State, keeper_pid: Option<u32>) -> AgentView {
         let life = &self.life;
         let (run, detail) = match &self.stage {
-            Stage::Live(run) => (Some(run), run.detail(life.phase, life)),
+            Stage::Live(run) => {
+                let hindrance = run.hindrance().filter(|_| life.phase != Phase::NeedsYou);
+                (Some(run), hindrance.or_else(|| run.detail(life.phase, life)))
+            }
             Stage::Backoff { why, .. } | Stage::Limited { why } | Stage::Ended { why, .. } => {
                 (None, Some(why.clone()))
             }

@@ -50,8 +50,8 @@ pub(super) struct Ladder {
 pub(super) struct Pending {
     pub plan: Plan,
     pub why: String,
-    /// A person has been told that it is being held back.
-    alerted: bool,
+    /// What a person has been told that it is held back by.
+    held_by: Option<String>,
     /// When its evidence was asked for.
     #[serde(default)]
     captured_at: Moment,
@@ -83,6 +83,19 @@ pub(super) enum Plan {
 }
 
 impl Plan {
+    /// Whether holding it back leaves the work at a standstill that only a person can end, and that they
+    /// do not know of.
+    fn awaits_person(&self, life: &Life) -> bool {
+        let is_known = life.paused.is_some() || life.phase == Phase::NeedsYou;
+        match self {
+            _ if is_known || life.spec.watched => false,
+            Self::Close | Self::Shed => false,
+            // A cooldown passes.
+            Self::Kill => !life.settings().recover,
+            _ => true,
+        }
+    }
+
     /// Whether a person has decided on it, so that nothing holds it back.
     pub fn is_ordered(&self) -> bool {
         matches!(self, Self::Recover | Self::OutOfTime)
@@ -161,7 +174,13 @@ impl Run {
 
     /// Whether a remedy is waiting for something that a person has been told of.
     pub fn is_held_back(&self) -> bool {
-        self.ladder.pending.as_ref().is_some_and(|pending| pending.alerted)
+        self.ladder.pending.as_ref().is_some_and(|pending| pending.held_by.is_some())
+    }
+
+    /// What is wrong, and why nothing is done about it.
+    pub fn hindrance(&self) -> Option<String> {
+        let Pending { why, held_by, .. } = self.ladder.pending.as_ref()?;
+        Some(format!("{why}; no remedy is applied, because {}", held_by.as_ref()?))
     }
 
     fn waited(&self, step: &Step) -> String {
@@ -229,7 +248,7 @@ impl Run {
             self.capture(reason, &why, dump, step);
         }
         let captured_at = traced_at.unwrap_or(step.now);
-        self.ladder.pending = Some(Pending { plan, why, alerted: false, captured_at });
+        self.ladder.pending = Some(Pending { plan, why, held_by: None, captured_at });
     }
 
     pub fn capture(&mut self, reason: &'static str, why: &str, dump: bool, step: &mut Step) {
@@ -294,7 +313,7 @@ impl Run {
     /// Notices trouble that has come or gone by itself, and applies the pending remedy if it may be.
     pub fn climb(&mut self, step: &mut Step) {
         self.review(step);
-        let Some(Pending { plan, why, alerted, captured_at }) = self.ladder.pending.clone() else { return };
+        let Some(Pending { plan, why, held_by, captured_at }) = self.ladder.pending.clone() else { return };
         let is_for_outage = matches!(plan, Plan::Nudge | Plan::Restart(_));
         let awaits_turn = is_for_outage && step.life.released_at().is_none_or(|at| step.now < at);
         if self.is_capturing() || self.typing.is_writing() || awaits_turn {
@@ -305,15 +324,19 @@ impl Run {
         }
         if let Some(obstacle) = self.obstacle(&plan, step.life, step.now) {
             // An alert that is put off lapses with the phase, and this one must not.
-            if !alerted && self.typing.is_informed && self.sign_of_typing(step.life, step.now).is_none() {
-                step.alert(Topic::Trouble, format!("{why}; no remedy is applied, because {obstacle}"));
-                self.ladder.pending = Some(Pending { plan, why, alerted: true, captured_at });
+            if held_by.is_none()
+                && self.typing.is_informed
+                && self.sign_of_typing(step.life, step.now).is_none()
+            {
+                let on = if plan.awaits_person(step.life) { Topic::NeedsYou } else { Topic::Trouble };
+                self.ladder.pending = Some(Pending { plan, why, held_by: Some(obstacle), captured_at });
+                step.alert(on, self.hindrance().unwrap_or_default());
             }
             return;
         }
         if step.now - captured_at > FRESH_EVIDENCE {
             self.capture(step.life.trouble.map_or("held", Trouble::word), &why, false, step);
-            self.ladder.pending = Some(Pending { plan, why, alerted, captured_at: step.now });
+            self.ladder.pending = Some(Pending { plan, why, held_by, captured_at: step.now });
             return;
         }
         match plan {

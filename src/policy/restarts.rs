@@ -195,7 +195,8 @@ impl Run {
         match (traits.converses && exit.is_own(), began) {
             (true, false) if self.resumed => again(Wish::Salvage, format!("{why} instead of resuming"), true),
             (true, false) if !step.life.conversation.ever_began => {
-                Verdict::Final(Phase::Failed, format!("{why} before its first conversation began"))
+                let advice = format!("`sheepdog logs {}` shows what it said", step.life.spec.name);
+                Verdict::Final(Phase::Failed, format!("{why} before its first conversation began; {advice}"))
             }
             // Its own result stands: a restart would renew a spending cap that it has just hit.
             (true, _) if traits.headless => Verdict::Final(Phase::Failed, why),

@@ -105,7 +105,12 @@ impl Recording {
         }
         let mut recording = reader.recording;
         recording.cues.sort_by_key(|(time, ..)| *time);
-        let (start, ..) = recording.cues.first().context("it has no event of any agent")?;
+        let (start, ..) = recording.cues.first().with_context(|| {
+            format!(
+                "it has no event of any agent, and no hook of {}; see --kind",
+                kind.unwrap_or(Kind::Claude)
+            )
+        })?;
         let days = (recording.end.as_second() - start.as_second()) / (24 * 60 * 60);
         ensure!(days <= MOST_DAYS, "it spans {days} days, and the most is {MOST_DAYS}");
         Ok(recording)
@@ -119,7 +124,8 @@ impl Reader {
             Line { t: Some(seconds), payload: Some(payload), agent, .. } => {
                 let time = Timestamp::from_millisecond((seconds * 1000.0).round() as i64).ok();
                 let payload = hearing::parse_payload(payload.get().as_bytes())?;
-                self.take_payload(time.context("its `t` is out of range")?, agent, &payload)
+                self.take_payload(time.context("its `t` is out of range")?, agent, &payload);
+                Ok(())
             }
             Line { time: Some(time), r#type: Some(r#type), agent, run, data, .. } => {
                 self.recording.end = self.recording.end.max(time);
@@ -137,19 +143,14 @@ impl Reader {
         }
     }
 
-    fn take_payload(&mut self, time: Timestamp, agent: Option<Name>, payload: &Value) -> Result<()> {
+    /// One that is no hook of this kind, such as a notification of Codex's, only moves the time on.
+    fn take_payload(&mut self, time: Timestamp, agent: Option<Name>, payload: &Value) {
         let kind = self.kind.unwrap_or(Kind::Claude);
-        let field = hearing::event_field(kinds::of(kind).dialect());
-        ensure!(
-            payload[field].is_string(),
-            "its payload has no `{field}`, as one from {kind} would; see --kind"
-        );
         self.recording.end = self.recording.end.max(time);
         if let Some(hook) = hearing::reduce_payload(kinds::of(kind).dialect(), payload) {
             let name = agent.unwrap_or_else(|| "agent".parse().expect("it is a valid name"));
             self.take_fact(time, name, None, Fact::Hook(Box::new(hook)));
         }
-        Ok(())
     }
 
     fn take_fact(&mut self, time: Timestamp, name: Name, run: Option<RunId>, fact: Fact) {

@@ -83,7 +83,10 @@ impl Episode {
             _ => self.is_open() && evidence.time >= self.found_at,
         } && evidence.run == self.run;
         if is_about_it {
-            (self.cause, self.evidence) = (Some(evidence.cause.clone()), Some(evidence.path.clone()));
+            // What its process was waiting for explains a hang or a crash, but not an error or a loop.
+            let is_explained = matches!(self.trouble, Trouble::Frozen | Trouble::Stalled | Trouble::Crashed);
+            let cause = if is_explained { &evidence.cause } else { &self.why };
+            (self.cause, self.evidence) = (Some(cause.clone()), Some(evidence.path.clone()));
         }
         is_about_it
     }

@@ -30,6 +30,7 @@ impl Ledger {
             detail: None,
             trouble: None,
             question: None,
+            reset_at: None,
             last_turn: None,
             time: Times::default(),
             restarts: 0,
@@ -126,6 +127,7 @@ impl Ledger {
         }
         let account = &mut self.account;
         (account.question, account.last_turn) = (agent.question.clone(), agent.last_turn.clone());
+        account.reset_at = agent.reset_at;
         if account.phase == agent.phase {
             account.detail = agent.detail.clone();
         }

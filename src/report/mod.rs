@@ -34,12 +34,13 @@ pub struct Report {
 pub struct Account {
     pub name: Name,
     pub needs_you: bool,
-    /// These six are how things stand at the end.
+    /// These seven are how things stand at the end.
     pub phase: Phase,
     pub phase_since: Timestamp,
     pub detail: Option<String>,
     pub trouble: Option<Trouble>,
     pub question: Option<Question>,
+    pub reset_at: Option<Timestamp>,
     pub last_turn: Option<LastTurn>,
     pub time: Times,
     pub restarts: usize,
@@ -155,7 +156,11 @@ impl Fold {
 impl Account {
     /// Whether there is nothing to tell but where its time went.
     pub fn is_quiet(&self) -> bool {
-        !self.needs_you && self.trouble_count == 0 && self.reaped_count == 0 && self.phase != Phase::Failed
+        !self.needs_you && !self.had_trouble() && self.reaped_count == 0 && self.phase != Phase::Limited
+    }
+
+    pub fn had_trouble(&self) -> bool {
+        self.trouble_count > 0 || self.phase == Phase::Failed
     }
 }
 

@@ -17,7 +17,7 @@ fn an_alert_waits_until_whoever_was_typing_has_had_time_to_see_for_themselves() 
             world.person_types("");
         }
         world.pass("1h");
-        assert_eq!(world.story(), if is_still_there { "" } else { "alert@60" });
+        assert_eq!(world.story(), if is_still_there { "alert@80" } else { "alert@60" });
     }
 }
 
@@ -41,4 +41,13 @@ fn a_crash_that_a_pause_leaves_unremedied_is_told() {
     world.act(Agent::unpause);
     world.pass("1s");
     assert_eq!(world.remedies(), ["restart"]);
+}
+
+#[test]
+fn a_stall_that_a_draft_keeps_from_being_remedied_needs_a_person() {
+    let mut world = World::thinking(&[]);
+    world.person_types("also");
+    world.pass("9h");
+    let why = "no progress for 6m while thinking; no remedy is applied, because its input box holds a person's draft";
+    assert_eq!((world.alerts(), world.view().detail), (vec![format!("needs_you: {why}")], Some(why.into())));
 }

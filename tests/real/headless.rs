@@ -74,6 +74,15 @@ fn it_is_resumed_after_a_usage_limit_resets(cli: Cli) {
     assert_eq!(lab.alerts("api"), ["limited"]);
 }
 
+test_with!(claude, codex, gemini: a_usage_limit_is_known_when_its_two_outputs_are_one);
+fn a_usage_limit_is_known_when_its_two_outputs_are_one(cli: Cli) {
+    let (lab, prompt) = (Lab::subscribed(), task("usage 10800"));
+    let mut shell = lab.program("sh");
+    shell.args(["-c", r#"sheepdog start api -- "$@" 2>&1"#, "sh"]).args(cli.headless(&[], &prompt));
+    Outcome::of(shell.spawn().unwrap()).expect(0, "");
+    lab.wait("api", "limited");
+}
+
 test_with!(claude, codex, gemini: a_reset_beyond_limit_wait_ends_it_with_its_own_code);
 fn a_reset_beyond_limit_wait_ends_it_with_its_own_code(cli: Cli) {
     assert_final(&Lab::subscribed(), &cli.headless(&[], &task("usage 10800")));

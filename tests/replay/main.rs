@@ -69,6 +69,13 @@ fn time_ends_at_the_last_line() {
 }
 
 #[test]
+fn a_payload_that_is_no_hook_only_moves_the_time_on() {
+    let notification = json!({"t": 361, "payload": {"type": "agent-turn-complete"}});
+    let recording = payload(0, "UserPromptSubmit", json!({})) + &notification.to_string();
+    assert!(story(recording, &["--kind", "codex"]).starts_with("stalled@360"));
+}
+
+#[test]
 fn an_agent_that_stays_silent_goes_up_the_ladder() {
     let recording = payload(0, "UserPromptSubmit", json!({})) + &payload(800, "Notification", json!({}));
     assert_eq!(story(recording, &[]), "stalled@360 interrupt@360 nudge@360 restart@723");

@@ -81,6 +81,8 @@ pub fn marks(agent: &AgentView) -> String {
 /// What it asks, waits for or is doing; failing those, and faintly, its last words or its command.
 pub fn doing(agent: &AgentView, now: Timestamp) -> (Style, String) {
     let question = agent.question.as_ref().map(|it| it.text.clone()).filter(|text| !text.is_empty());
+    // The menu at a usage limit needs no answer.
+    let question = question.filter(|_| agent.phase != Phase::Limited);
     let reset = agent.reset_at.map(|time| format!("resets {}", reset(time, now)));
     let said: Vec<String> = reset.into_iter().chain(question.or_else(|| agent.detail.clone())).collect();
     let last_words = agent.last_turn.as_ref().and_then(|turn| turn.message.clone());

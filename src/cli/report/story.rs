@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::outline::Level::{Heading, Item, Paragraph, Title};
 use super::outline::{Line, Outline};
 use crate::alerts::answer_command;
+use crate::cli::listing::glance;
 use crate::cli::print::{self, BAD, GOOD, PLAIN, WARY};
 use crate::model::text::count;
 use crate::model::units::show_length;
@@ -44,9 +45,14 @@ pub fn tell_after(outline: Outline, report: &Report) -> Outline {
     story.summary(needy.len());
     story.section("Needs you", &needy, |story, agent| story.eventful(agent));
     story.section("Incidents", &report.incidents, Story::incident);
-    story.section("Had trouble", &all(|it| !it.needs_you && !it.is_quiet()), |story, agent| {
-        story.eventful(agent)
-    });
+    let mut rest = all(|it| !it.needs_you && !it.is_quiet());
+    let limited: Vec<_> = rest.extract_if(.., |it| it.phase == Phase::Limited).collect();
+    let troubled: Vec<_> = rest.extract_if(.., |it| it.had_trouble()).collect();
+    for (heading, agents) in
+        [("At a usage limit", limited), ("Had trouble", troubled), ("Left processes", rest)]
+    {
+        story.section(heading, &agents, |story, agent| story.eventful(agent));
+    }
     story.section("sheepdog itself", latest(&report.notices), |story, notice| {
         let time = story.clock(notice.time);
         story.outline.line(Item(0)).aside(time).quote(&notice.message, LONG);
@@ -137,14 +143,15 @@ impl Story<'_> {
                 (phase, None) => format!(" {phase} for {age}"),
             },
         );
-        if let Some(detail) = agent.question.as_ref().map(|question| &question.text).or(agent.detail.as_ref())
-        {
+        if let Some(time) = agent.reset_at {
+            line.say(format!("; it resets {}", glance::reset(time, self.report.until)));
+        }
+        let question = agent.question.as_ref().filter(|_| agent.needs_you);
+        if let Some(detail) = question.map(|question| &question.text).or(agent.detail.as_ref()) {
             line.say(": ").quote(detail, LONG);
         }
-        let answers = agent
-            .question
-            .iter()
-            .flat_map(|it| it.options.iter().map(|label| answer_command(name, it, label)));
+        let answers =
+            question.iter().flat_map(|it| it.options.iter().map(|label| answer_command(name, it, label)));
         let mut commands: Vec<_> = answers.collect();
         if agent.needs_you && commands.is_empty() {
             commands.push(format!(

@@ -60,6 +60,8 @@ pub fn last_words(kind: Kind, exit: Exit, stdout: &str, stderr: &str) -> Option<
     if exit.is_success() {
         return None;
     }
+    // On a terminal, or after `2>&1`, the two are one.
+    let stderr = if stderr.is_empty() { stdout } else { stderr };
     let [stdout, stderr] = [stdout, stderr].map(|tail| strip_str(tail).to_string());
     match kind {
         Kind::Claude => claude::last_words(exit, &stdout),
