@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base64::Engine;
 
+use super::flood;
 use super::modes::Modes;
 use crate::model::{Screen, Size, Status, text};
 
@@ -20,6 +21,7 @@ struct Extras {
     /// A real terminal sees this output too, and answers for itself.
     deferring: bool,
     replies: String,
+    has_scrolled: bool,
 }
 
 impl Emulator {
@@ -28,13 +30,20 @@ impl Emulator {
         Self { parser: vt100::Parser::new_with_callbacks(rows, cols, 0, Extras::default()) }
     }
 
+    /// Starts afresh, in the memory of the last screen.
+    pub fn clear(&mut self, size: Size) {
+        *self = Self::new(Size { rows: 2, cols: 4 });
+        *self = Self::new(size);
+    }
+
     /// Takes output, and returns the answers that the program is owed.
     pub fn feed(&mut self, output: &[u8], terminal_attached: bool) -> String {
         self.parser.callbacks_mut().deferring = terminal_attached;
+        let rows = self.size().rows.into();
         // Given the end of a split character together with what follows, the parser may skip a byte.
         let carried_over = output.iter().take(3).take_while(|byte| *byte & 0xc0 == 0x80).count();
         for part in <[_; 2]>::from(output.split_at(carried_over)) {
-            self.guarded(|parser| parser.process(part));
+            self.guarded(|parser| skim(parser, part, rows));
         }
         std::mem::take(&mut self.parser.callbacks_mut().replies)
     }
@@ -71,9 +80,12 @@ impl Emulator {
 
     pub fn screen(&self) -> Screen {
         let (model, size) = (self.parser.screen(), self.size());
-        let mut screen = Screen::default();
+        let (mut screen, mut line) = (Screen::default(), Vec::new());
         for row in 0..size.rows {
-            let cells = || (0..size.cols).filter_map(|col| model.cell(row, col));
+            line.clear();
+            line.extend((0..size.cols).filter_map(|col| model.cell(row, col)));
+            line.truncate(line.iter().rposition(|cell| cell.has_contents()).map_or(0, |last| last + 1));
+            let cells = || line.iter().copied();
             screen.rows.push(row_text(cells()));
             if cells().any(|cell| cell.dim() && !cell.contents().trim().is_empty()) {
                 // The cursor, drawn in inverse, sits on a hint's first letter and takes the faintness off it.
@@ -119,7 +131,7 @@ impl Emulator {
     /// The scrolling region, unless it is the whole screen. The model keeps it to itself, so a
     /// copy is asked where its cursor can go.
     fn margins(&self) -> Option<(u16, u16)> {
-        let mut copy = vt100::Parser::default();
+        let mut copy = vt100::Parser::new(NonZeroU16::MIN, NonZeroU16::MIN, 0);
         copy.screen_mut().clone_from(self.parser.screen());
         let mut row_after = |moves: &[u8]| {
             copy.process(moves);
@@ -127,6 +139,21 @@ impl Emulator {
         };
         let margins = (row_after(b"\x1b[?6h\x1b[H"), row_after(b"\x1b[999H"));
         (margins != (1, self.size().rows)).then_some(margins)
+    }
+}
+
+/// Processes output, less the text that later lines of it would push off the screen.
+fn skim(parser: &mut vt100::Parser<Extras>, output: &[u8], rows: usize) {
+    // Only once a line has scrolled the screen is it sure that each further one will.
+    let mut is_rolling = false;
+    for (piece, is_fleeting) in flood::pieces(output, rows) {
+        if is_rolling && is_fleeting {
+            flood::colours(piece).for_each(|colour| parser.process(colour));
+        } else {
+            parser.callbacks_mut().has_scrolled = false;
+            parser.process(piece);
+            is_rolling = is_fleeting && parser.callbacks().has_scrolled;
+        }
     }
 }
 
@@ -169,6 +196,10 @@ impl Extras {
 }
 
 impl vt100::Callbacks for Extras {
+    fn on_scroll(&mut self, _: vt100::capture::RowContents, _: bool) {
+        self.has_scrolled = true;
+    }
+
     fn set_window_title(&mut self, _: &mut vt100::Screen, title: &[u8]) {
         self.modes.title = Some(text::one_line(&String::from_utf8_lossy(title)));
     }
@@ -236,6 +267,37 @@ mod tests {
     fn queries_are_answered_in_order_even_when_split() {
         let mut emulator = after("ab\x1b]7501;?\x07\x1b[");
         assert_eq!(emulator.feed(b"6n\x1b[c", false), "\x1b[1;3R\x1b[?62;22c");
+    }
+
+    #[test]
+    fn a_flood_leaves_the_screen_as_it_would_line_by_line() {
+        let preambles = [
+            "",
+            "\x1b[2;6r",
+            "\x1b[1;4r",
+            "\x1b[1;4r\x1b[9H",
+            "\x1b[4;9r",
+            "\x1b[?1049h",
+            "\x1b]0;title",
+            "\x1b[3",
+        ];
+        let words = ["a", "longer words ", "日本", "\t", "\x1b[1m", "\x1b[38;5;7m", "\x1b[44m", "\x1b[22m"];
+        let oddities =
+            ["\x1b[H", "\x1b[6n", "\x1b7", "\x1b8", "\n", "\r", "\x1b[?25l", "\x1b[2;5r", "\x1b[r"];
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut output = preambles[seed as usize % preambles.len()].to_owned();
+            for _ in 0..random.usize(..80) {
+                output.extend((0..random.usize(..12)).filter_map(|_| random.choice(words)));
+                output.extend(random.choice(oddities).filter(|_| random.u8(..25) == 0));
+                output += "\r\n";
+            }
+            let (mut whole, mut slow) = (after(""), after(""));
+            let lines = output.split_inclusive('\n');
+            let replies: String = lines.map(|line| slow.feed(line.as_bytes(), false)).collect();
+            assert_eq!(whole.feed(output.as_bytes(), false), replies, "seed {seed}");
+            assert_eq!(whole.repaint(), slow.repaint(), "seed {seed}");
+        }
     }
 
     #[test]

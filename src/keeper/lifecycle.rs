@@ -96,7 +96,7 @@ impl Keeper {
                 size
             }
         };
-        self.emulator = Emulator::new(size);
+        self.emulator.clear(size);
         Ok(())
     }
 

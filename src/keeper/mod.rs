@@ -7,6 +7,7 @@ mod census;
 mod commands;
 pub mod emulator;
 mod errand;
+mod flood;
 mod gauges;
 mod lifecycle;
 mod modes;

@@ -13,12 +13,27 @@ const MOST_INPUT: usize = 1 << 20;
 /// The most output that is read, or passed on, in one piece.
 pub const CHUNK: usize = 32 << 10;
 
+/// A terminal gives a few KiB at a time. With less than this in one read, no more is likely to be waiting.
+const BURST: usize = 1 << 10;
+
+/// Reads on during a flood, since the larger a piece is, the less of it has to be drawn.
+fn read_burst(mut terminal: &File, buffer: &mut [u8]) -> usize {
+    let mut filled = 0;
+    while let Ok(count) = terminal.read(&mut buffer[filled..]) {
+        filled += count;
+        if count < BURST || filled == buffer.len() {
+            break;
+        }
+    }
+    filled
+}
+
 impl Keeper {
     /// Reads once from each source. True if any had something.
     pub(super) fn read_output(&mut self) -> bool {
         let mut buffer = [0; CHUNK];
         let mut any = false;
-        if let Some(Ok(count @ 1..)) = self.pty.as_ref().map(|pty| (&pty.master).read(&mut buffer)) {
+        if let Some(count @ 1..) = self.pty.as_ref().map(|pty| read_burst(&pty.master, &mut buffer)) {
             any = true;
             self.take_output(Channel::Stdout, &buffer[..count]);
         }
