@@ -269,7 +269,7 @@ pub enum Command {
 }
 
 /// The processes that sheepdog starts for itself.
-#[derive(Subcommand)]
+#[derive(Parser)]
 pub enum Internal {
     #[command(hide = true)]
     Keeper { name: Name },

@@ -28,9 +28,9 @@ mod web;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::FromArgMatches;
+use clap::{FromArgMatches, Parser, Subcommand};
 
-use self::args::{Arguments, Command, Slot};
+use self::args::{Arguments, Command, Internal, Slot};
 pub use self::help::grammar;
 use self::print::Out;
 use crate::client::Client;
@@ -68,8 +68,7 @@ pub fn main() -> ExitCode {
     let runs_a_command = verbs.first().is_some_and(|verb| verb == "run")
         || verbs == ["slot", "run"]
         || verbs == ["slot", "hold"];
-    let parsed = grammar().try_get_matches().and_then(|matches| Arguments::from_arg_matches(&matches));
-    let (out, result) = match parsed {
+    let (out, result) = match parse(&word(1).to_string_lossy()) {
         Ok(Arguments { json, command }) => (Out { json }, dispatch(command, Out { json })),
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) if std::env::args_os().take_while(|word| word != "--").any(|word| word == "--json") => (
@@ -82,6 +81,14 @@ pub fn main() -> ExitCode {
         }
     };
     ExitCode::from(result.unwrap_or_else(|error| exit_code(out.error(&error), runs_a_command)))
+}
+
+/// sheepdog's own processes do without the whole grammar, whose memory every keeper would hold for good.
+fn parse(verb: &str) -> Result<Arguments, clap::Error> {
+    match Internal::has_subcommand(verb).then(Internal::try_parse) {
+        Some(Ok(process)) => Ok(Arguments { json: false, command: Command::Internal(process) }),
+        _ => Arguments::from_arg_matches(&grammar().try_get_matches()?),
+    }
 }
 
 fn exit_code(code: Option<Code>, runs_a_command: bool) -> u8 {

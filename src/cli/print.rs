@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use anstream::ColorChoice;
+use anstream::adapter::strip_str;
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use jiff::Timestamp;
@@ -32,9 +34,11 @@ impl Out {
         if !rendered.is_empty() && !rendered.ends_with('\n') {
             rendered.push('\n');
         }
-        match self.json {
-            true => io::stdout().write_all(rendered.as_bytes())?,
-            false => anstream::stdout().write_all(rendered.as_bytes())?,
+        match (self.json, anstream::AutoStream::choice(&io::stdout())) {
+            (true, _) => io::stdout().write_all(rendered.as_bytes())?,
+            // Stripped first, because the stream would make a system call for each line.
+            (_, ColorChoice::Never) => io::stdout().write_all(strip_str(&rendered).to_string().as_bytes())?,
+            _ => anstream::stdout().write_all(rendered.as_bytes())?,
         }
         Ok(())
     }
