@@ -23,6 +23,9 @@ const MOST_ANCESTORS: usize = 64;
 pub struct Wanted {
     /// Runs whose processes are not worth a second look.
     pub live_runs: HashSet<RunId>,
+    /// The pids of keepers and live runs, which are not worth a first. One that has been reused only
+    /// hides its process until the next sweep.
+    pub supervised: HashSet<u32>,
     /// The conversations of watched agents that have ended.
     pub conversations: HashMap<String, Name>,
     pub recorded: Vec<(Identity, Name)>,
@@ -31,7 +34,7 @@ pub struct Wanted {
 pub fn take(home: &Home, wanted: &Wanted) -> io::Result<Vec<Sighting>> {
     let mut found: Vec<(Process, Name, Proof)> = Vec::new();
     let mut environment = Vec::new();
-    for pid in process::pids()? {
+    for pid in process::pids()?.into_iter().filter(|pid| !wanted.supervised.contains(pid)) {
         let mut claim = || {
             process::read_environment(pid, &mut environment)
                 .ok()

@@ -3,6 +3,7 @@
 //! One JSON file per event, named for the time since boot, so that names sort in the order in which
 //! a CLI sent them whatever the wall clock does.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -83,17 +84,25 @@ impl Spool {
 
     /// What is waiting, oldest first.
     pub fn entries(&self) -> Vec<Entry> {
+        self.entries_but(|_| false)
+    }
+
+    /// The same, less those with names that the caller knows already.
+    pub fn entries_but(&self, is_known: impl Fn(&OsStr) -> bool) -> Vec<Entry> {
         // A listing can miss a file that appears meanwhile yet show a later one, so both are left
         // for the next. Their hooks are still to call the daemon.
         let horizon = stamp();
         let is_too_new = |name: &str| name.starts_with(boot_tag()) && name >= horizon.as_str();
-        let files = fs::read_dir(&self.dir).into_iter().flatten().flatten().filter(|file| {
-            let name = file.file_name().to_string_lossy().into_owned();
-            !(name.starts_with('.') || (is_too_new(&name) && *name < *stamp()))
+        let listed = fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|file| file.file_name());
+        let waiting = listed.filter(|name| !is_known(name)).filter_map(|name| {
+            let text = name.to_string_lossy();
+            let is_left = text.starts_with('.') || (is_too_new(&text) && *text < *stamp());
+            let is_of_this_boot = text.starts_with(boot_tag());
+            (!is_left).then_some((is_of_this_boot, name))
         });
-        let mut entries: Vec<_> = files.map(|file| Entry(file.path())).collect();
-        entries.sort_by_cached_key(|entry| (entry.name().starts_with(boot_tag()), entry.0.clone()));
-        entries
+        let mut waiting: Vec<_> = waiting.collect();
+        waiting.sort_unstable();
+        waiting.into_iter().map(|(_, name)| Entry(self.dir.join(name))).collect()
     }
 
     /// Moves an entry out of the way, and returns where to.
@@ -137,8 +146,8 @@ impl Entry {
         &self.0
     }
 
-    fn name(&self) -> String {
-        self.0.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    pub fn name(&self) -> &OsStr {
+        self.0.file_name().unwrap_or_default()
     }
 
     pub fn read(&self) -> io::Result<HookEvent> {

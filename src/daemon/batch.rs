@@ -55,6 +55,10 @@ impl Batch {
         }
     }
 
+    pub fn holds_only_replies(&self) -> bool {
+        self.is_empty() && !self.replies.is_empty()
+    }
+
     fn is_empty(&self) -> bool {
         self.events.is_empty() && self.touched.is_empty() && !self.slots_changed
     }
@@ -95,10 +99,7 @@ impl Core {
             self.batch.events.clear();
             self.batch.posted = 0;
             self.outbox.note_stored();
-            self.batch.spooled.drain(..).for_each(|entry| {
-                entry.remove();
-                crash_point("spool");
-            });
+            self.bin.discard(std::mem::take(&mut self.batch.spooled));
             self.batch.hook_ids.clear();
         }
         // Supervision goes on without a store: a full disk is when `stop` is needed most. Sources keep

@@ -6,12 +6,15 @@ use std::time::Instant;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use super::agenda::Agenda;
 use super::alerts::Attempt;
 use super::batch::Batch;
+use super::bin::Bin;
 use super::clock::Clock;
 use super::fleet::Publishing;
 use super::orphans::Sweeper;
 use super::record::Entry;
+use super::verdict::LastVerdict;
 use super::waiters::Waiter;
 use super::{Handle, Input, log};
 use crate::alerts::Outbox;
@@ -40,9 +43,11 @@ pub struct Core {
     pub spool: Spool,
     /// Spool entries that have been listed and not yet read, the oldest last.
     pub unread: Vec<spool::Entry>,
+    pub bin: Bin,
     pub clock: Clock,
     pub now: Now,
     pub agents: BTreeMap<Name, Entry>,
+    pub agenda: Agenda,
     pub slots: Slots,
     pub sweeper: Sweeper,
     /// The processes whose exit a task is waiting for.
@@ -61,9 +66,14 @@ impl Core {
         let mut inputs = Vec::new();
         loop {
             self.now = self.clock.read();
-            inputs.drain(..).for_each(|input| self.take(input));
+            self.take_some(&mut inputs);
+            // An answer that rests on nothing unstored need not wait for the spool.
+            if self.batch.holds_only_replies() && !self.stopping {
+                self.commit();
+                tokio::task::yield_now().await;
+            }
             // Before any deadline: a hook that is waiting may be the progress that meets it.
-            let is_caught_up = self.read_spool();
+            let is_caught_up = self.read_spool() && inputs.is_empty();
             if is_caught_up {
                 self.fire_timers();
             }
@@ -89,12 +99,8 @@ impl Core {
     }
 
     fn plan_sleep(&mut self, is_caught_up: bool) -> Instant {
-        let deadlines = self
-            .agents
-            .values()
-            .map(|entry| entry.deadline)
-            .chain([self.slots.next_deadline(), self.sweep_due()]);
-        let deadline = self.clock.plan(deadlines.flatten().min());
+        let deadlines = [self.agenda.next_deadline(), self.slots.next_deadline(), self.sweep_due()];
+        let deadline = self.clock.plan(deadlines.into_iter().flatten().min());
         let attempt = self.outbox.next_attempt_in(self.now.wall).map(|wait| Instant::now() + wait);
         match self.batch.retry_at {
             // Nothing is decided on a deadline that could not be stored, so none is waited for.
@@ -102,6 +108,14 @@ impl Core {
             None if !is_caught_up => Instant::now(),
             retry => [deadline, retry, attempt].into_iter().flatten().fold(self.prune_at, Instant::min),
         }
+    }
+
+    /// Most news has the whole spool read first. So during a backlog it is left in `inputs`, and only
+    /// requests are taken, which it would otherwise hold up for seconds.
+    fn take_some(&mut self, inputs: &mut Vec<Input>) {
+        let is_behind = !self.unread.is_empty() && self.batch.retry_at.is_none();
+        let taken = inputs.extract_if(.., |input| !is_behind || matches!(input, Input::Request(..)));
+        taken.for_each(|input| self.take(input));
     }
 
     fn take(&mut self, input: Input) {
@@ -127,10 +141,7 @@ impl Core {
     }
 
     fn fire_timers(&mut self) {
-        let is_due = |entry: &Entry| entry.deadline.is_some_and(|deadline| deadline <= self.now.at);
-        let due: Vec<Name> =
-            self.agents.iter().filter(|(_, entry)| is_due(entry)).map(|(name, _)| name.clone()).collect();
-        for name in due {
+        for name in self.agenda.due(self.now.at) {
             self.change(&name, Agent::tick);
         }
         self.expire_reservations();
@@ -138,7 +149,8 @@ impl Core {
     }
 
     fn review_incidents(&mut self) {
-        for ruling in policy::review_incidents(self.agents.values().map(Entry::agent), self.now.at) {
+        let concerned = self.agenda.with_outage().filter_map(|name| self.agents.get(name));
+        for ruling in policy::review_incidents(concerned.map(Entry::agent), self.now.at) {
             match ruling {
                 Ruling::Assign(name, role) => self.change(&name, |agent, now| agent.assign(role, now)),
                 Ruling::Record(fact) => self.record(None, None, &fact),
@@ -161,11 +173,17 @@ impl Core {
     /// Runs the policy and queues what it asks for. False if there is no such agent.
     pub fn apply(&mut self, name: &Name, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) -> bool {
         let house = self.config.house_rules(self.first_sweep());
-        let Some(Entry { record, deadline, .. }) = self.agents.get_mut(name) else { return false };
+        let Some(Entry { record, last_verdict, .. }) = self.agents.get_mut(name) else {
+            return false;
+        };
         record.agent.set_house_rules(house);
         let before = record.agent.fingerprint();
         let actions = change(&mut record.agent, self.now);
-        *deadline = record.agent.next_deadline(self.now.at);
+        self.agenda.update(name, &record.agent, self.now.at);
+        if record.agent.process().is_none() {
+            // It holds a descriptor.
+            *last_verdict = LastVerdict::default();
+        }
         if !actions.is_empty() || record.agent.fingerprint() != before {
             self.batch.touch(name);
         }

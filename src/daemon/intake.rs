@@ -50,9 +50,10 @@ impl Core {
     }
 
     fn list_spool(&mut self) {
-        let taken: HashSet<_> = self.batch.spooled.iter().map(Entry::path).collect();
-        self.unread =
-            self.spool.entries().into_iter().rev().filter(|entry| !taken.contains(entry.path())).collect();
+        let stored = self.bin.entries();
+        let taken: HashSet<_> = self.batch.spooled.iter().chain(&*stored).map(Entry::name).collect();
+        self.unread = self.spool.entries_but(|name| taken.contains(name));
+        self.unread.reverse();
     }
 
     fn read_entry(&mut self, entry: Entry) {

@@ -3,8 +3,10 @@
 //! One task, [`core::Core`], owns all state. The others hold a socket each and send it [`Input`]s.
 
 mod actions;
+mod agenda;
 mod alerts;
 mod batch;
+mod bin;
 mod clock;
 mod core;
 mod fleet;
@@ -21,6 +23,7 @@ mod rousing;
 mod server;
 mod slots;
 mod tasks;
+mod verdict;
 mod waiters;
 mod watched;
 

@@ -62,6 +62,9 @@ impl Core {
         let mut wanted = Wanted::default();
         for (name, entry) in &self.agents {
             let agent = entry.agent();
+            let supervised =
+                entry.record.keeper.iter().chain(agent.process().filter(|_| !agent.spec().watched));
+            wanted.supervised.extend(supervised.map(|process| process.pid));
             match (standing(entry).live, agent.session().filter(|_| agent.spec().watched)) {
                 (Some((run, _)), _) => _ = wanted.live_runs.insert(run),
                 (None, session) => {

@@ -4,10 +4,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
+use super::verdict::LastVerdict;
 use crate::home::Home;
 use crate::lock;
 use crate::model::{AgentView, Identity, State};
-use crate::policy::{Agent, Moment};
+use crate::policy::Agent;
 use crate::protocol::keeper::{Command, ToKeeper};
 use crate::store::Store;
 use crate::sys::process::Process;
@@ -34,13 +35,13 @@ pub struct Record {
 pub struct Entry {
     pub record: Record,
     pub link: Link,
-    pub deadline: Option<Moment>,
     /// The next launch is for a `run` command that has yet to attach.
     pub awaits_viewer: bool,
     /// The next launch is a person's restart, which replaces a keeper on another binary.
     pub renews_keeper: bool,
     /// Its directory holds a note that it was stopped.
     pub has_stop_note: bool,
+    pub last_verdict: LastVerdict,
 }
 
 pub enum Link {
@@ -83,6 +84,10 @@ impl Record {
             (true, Some(process)) if Process::find(process).is_none() => State::Stale,
             (true, _) => State::Running,
         };
+        self.view_as(state)
+    }
+
+    fn view_as(&self, state: State) -> AgentView {
         self.agent.view(state, self.keeper.as_ref().map(|keeper| keeper.pid))
     }
 
@@ -97,10 +102,19 @@ impl Entry {
         Self {
             record,
             link: Link::Absent,
-            deadline: None,
             awaits_viewer: false,
             renews_keeper: false,
             has_stop_note: false,
+            last_verdict: LastVerdict::default(),
+        }
+    }
+
+    /// The record's view, cheaper the next time.
+    pub fn listed_view(&mut self, home: &Home) -> AgentView {
+        let spec = self.record.agent.spec();
+        match spec.watched {
+            true => self.record.view(home),
+            false => self.record.view_as(self.last_verdict.state(&home.agent(&spec.name).running_lock())),
         }
     }
 

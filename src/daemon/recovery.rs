@@ -82,6 +82,8 @@ impl Core {
             store: stored.store,
             spool: Spool::at(home.spool()),
             unread: Vec::new(),
+            agenda: Default::default(),
+            bin: Default::default(),
             now: clock.read(),
             slots: stored.slots,
             sweeper: Sweeper::new(stored.clock),

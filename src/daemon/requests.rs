@@ -129,8 +129,8 @@ impl Core {
             }
 
             Request::List { all } => {
-                let listed = self.agents.values().filter(|entry| entry.record.is_listed(all));
-                now(&listed.map(|entry| entry.record.view(&self.home)).collect::<Vec<_>>())
+                let listed = self.agents.values_mut().filter(|entry| entry.record.is_listed(all));
+                now(&listed.map(|entry| entry.listed_view(&self.home)).collect::<Vec<_>>())
             }
             Request::Status { name } => now(&self.entry(&name)?.record.view(&self.home)),
             Request::Definitions => {
@@ -309,6 +309,7 @@ impl Core {
             }
             _ => self.agents.remove(name),
         };
+        self.agenda.forget(name);
         self.batch.touch(name);
         self.review_waiters(name);
         Ok(())
