@@ -10,7 +10,9 @@ use std::time::SystemTime;
 use super::publisher::is_about_a_host;
 use crate::evidence::Secrets;
 use crate::home::Home;
-use crate::model::{AgentView, Event, Fact, Hook, LastTurn, Name, Question, QuestionKind, Topic, text};
+use crate::model::{
+    AgentView, Event, Fact, Hook, LastTurn, Name, Question, QuestionKind, RunId, Topic, text,
+};
 
 /// Stands where a text cannot be left out.
 const WITHHELD: &str = "(not shared)";
@@ -137,6 +139,7 @@ impl Censor {
 
     /// An event that this release does not know keeps its type and loses its data.
     pub fn event(&self, event: Event) -> Event {
+        let event = Event { run: event.run.map(|run| RunId(word(run.0))), ..event };
         let Some(fact) = event.fact() else { return Event { data: serde_json::json!({}), ..event } };
         let Event { seq, id, time, agent, run, .. } = event;
         Event { seq, ..Event::new(id, time, agent, run, &self.fact(fact)) }

@@ -71,7 +71,11 @@ inScene("restart and stop happen only once they are confirmed", async (scene) =>
 });
 
 inScene("the keyboard alone filters, opens an agent, sends a prompt and goes back", async (scene) => {
-  await Promise.all([scene.sleeper("docs"), scene.sleeper("web-a"), scene.standIn("web-b", "say Ready", "idle")]);
+  await Promise.all([
+    scene.sleeper("docs"),
+    scene.sleeper("web-a"),
+    scene.standIn("web-b", "say Ready", "idle"),
+  ]);
   const page = await scene.open();
   const keys = async (...all) => {
     for (const key of all) await page.keyboard.press(key);

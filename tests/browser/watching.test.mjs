@@ -94,7 +94,9 @@ inScene("the colours follow the device's scheme", async (scene) => {
   const page = await scene.open();
   const brightness = async (colorScheme) => {
     await page.emulateMedia({ colorScheme });
-    return Number((await page.evaluate(() => getComputedStyle(document.body).backgroundColor)).match(/\d+/)[0]);
+    return Number(
+      (await page.evaluate(() => getComputedStyle(document.body).backgroundColor)).match(/\d+/)[0],
+    );
   };
   assert.ok((await brightness("light")) > 200);
   assert.ok((await brightness("dark")) < 50);
@@ -111,7 +113,8 @@ inScene("among 1,000 agents, a change redraws only its own row", async (scene) =
   await page.evaluate(() => {
     window.redrawn = new Set();
     const note = ({ target, addedNodes }) => {
-      for (const node of [target, ...addedNodes]) if (node.matches?.(".row")) window.redrawn.add(node.dataset.name);
+      for (const node of [target, ...addedNodes])
+        if (node.matches?.(".row")) window.redrawn.add(node.dataset.name);
     };
     const observer = new MutationObserver((changes) => changes.forEach(note));
     observer.observe(document.querySelector(".rows"), { subtree: true, childList: true, attributes: true });
