@@ -50,6 +50,7 @@ fn it_has_phases_subagents_alerts_and_evidence_but_is_never_touched() {
     );
 
     cli.hook("SubagentStart", json!({"agent_id": "s1", "agent_type": "builder"}));
+    cli.hook("Stop", json!({"background_tasks": [{"id": "s1", "type": "subagent", "status": "running"}]}));
     sandbox.wait(NAME, "working");
     sandbox.ok(&["daemon", "stop"]);
     cli.hook("UserPromptSubmit", json!({"prompt": "go"}));

@@ -67,8 +67,9 @@ impl Rules {
         }
         let (bottom, most) = if below.is_given() { (end + 1, FOOTER_ROWS) } else { (end, 0) };
         let footer = &rows[bottom..];
-        if footer.len() > self.footer_rows.unwrap_or(most) || footer.iter().any(|it| self.border.matches(it))
-        {
+        // A box may be in the middle of an empty screen.
+        let written = footer.iter().filter(|row| !row.is_empty()).count();
+        if written > self.footer_rows.unwrap_or(most) || footer.iter().any(|it| self.border.matches(it)) {
             return None;
         }
         if self.caption.is_given() {
