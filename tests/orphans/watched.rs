@@ -49,12 +49,12 @@ fn it_has_phases_subagents_alerts_and_evidence_but_is_never_touched() {
         (&json!(true), &json!("running"), &json!(cli.0.id()))
     );
 
-    cli.hook("SubagentStart", json!({"agent_id": "s1", "agent_type": "builder"}));
-    cli.hook("Stop", json!({"background_tasks": [{"id": "s1", "type": "subagent", "status": "running"}]}));
-    sandbox.wait(NAME, "working");
     sandbox.ok(&["daemon", "stop"]);
     cli.hook("UserPromptSubmit", json!({"prompt": "go"}));
     let alert = sandbox.nth_event(NAME, "alert", 1);
+    cli.hook("SubagentStart", json!({"agent_id": "s1", "agent_type": "builder"}));
+    cli.hook("Stop", json!({"background_tasks": [{"id": "s1", "type": "subagent", "status": "running"}]}));
+    sandbox.wait(NAME, "working");
 
     assert!(
         alert["data"]["message"].as_str().unwrap().ends_with("because sheepdog did not start it"),
