@@ -171,9 +171,12 @@ fn with_examples(command: Command, verbs: &str) -> Command {
         with_examples(below, verbs.trim())
     });
     let (examples, header) = (examples(verbs), *Styles::default().get_header());
-    let Some(width) = examples.iter().map(|(line, _)| line.len()).max() else { return command };
+    if examples.is_empty() {
+        return command;
+    }
+    let faint = super::print::FAINT;
     let lines: String =
-        examples.iter().map(|(line, purpose)| format!("\n  {line:width$}  {purpose}")).collect();
+        examples.iter().map(|(line, purpose)| format!("\n  {faint}# {purpose}{faint:#}\n  {line}")).collect();
     command.after_help(format!("{header}Examples:{header:#}{lines}"))
 }
 

@@ -9,8 +9,7 @@ fn verbs() -> Vec<String> {
 }
 
 /// The words of an example's own command, without the shell's.
-fn command_in(example: &str) -> Vec<String> {
-    let line = example.trim().split("  ").next().unwrap();
+fn command_in(line: &str) -> Vec<String> {
     let own = line[line.find("sheepdog").unwrap()..].split(['|', '<', '>', ')']).next().unwrap();
     shlex::split(own).unwrap()
 }
@@ -22,7 +21,8 @@ fn every_command_has_examples_that_the_grammar_accepts() {
         let help = sandbox.ok(&[&verb, "--help"]);
         let (_, examples) =
             help.split_once("Examples:\n").unwrap_or_else(|| panic!("{verb} has no examples"));
-        let commands: Vec<_> = examples.lines().map(command_in).collect();
+        let commands: Vec<_> =
+            examples.lines().filter(|line| !line.starts_with("  #")).map(command_in).collect();
         assert!(commands.iter().any(|words| words[1] == verb), "{help}");
         for words in commands {
             if let Err(error) = sheepdog::cli::grammar().try_get_matches_from(&words) {
