@@ -65,6 +65,10 @@ impl Run {
                     conversation.last_prompt = prompt;
                     self.forget_loops("it has been given a new prompt", step);
                 }
+                // The phase does not change between two turns that follow so closely.
+                if self.work.closing.is_some() {
+                    self.work.waiting_since = step.now;
+                }
                 self.finish_closing(step);
                 (self.work.turns, self.work.halted_for) = (self.work.turns + 1, None);
                 self.open_turn(step);
@@ -150,6 +154,7 @@ impl Run {
         self.work.begun_at = begun_at;
         let is_own = heard.subagent.is_none() || matches!(heard.signal, SubagentStarted { .. });
         match (heard.sent_at.filter(|_| is_own), &heard.signal) {
+            (Some(at), CompactionStarted) if !self.work.tools.is_empty() && Some(at) < begun_at => true,
             (Some(at), ToolStarted { .. }) if self.work.compacting && Some(at) < begun_at => true,
             (
                 Some(at),

@@ -115,6 +115,7 @@ impl Run {
         if failure.is_some() && step.life.limit.is_none() {
             // A nudge that was meant for another trouble would be refused, or cancel the CLI's own wait.
             self.ladder.pending.take_if(|pending| pending.plan == Plan::Nudge);
+            self.work.waiting_since = step.now;
             self.typing.call_off();
         }
         match failure {

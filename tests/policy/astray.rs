@@ -66,6 +66,7 @@ fn an_end_that_was_overtaken_does_not_end_what_has_begun_since() {
         (started(2), Signal::TurnInterrupted, Phase::Tool),
         (Signal::CompactionStarted, Signal::CompactionEnded, Phase::Compacting),
         (Signal::CompactionStarted, started(1), Phase::Compacting),
+        (started(2), Signal::CompactionStarted, Phase::Tool),
     ];
     for (beginning, late, phase) in cases {
         let mut world = World::thinking(&[]);
@@ -168,6 +169,17 @@ fn an_error_that_is_drawn_late_still_has_a_restart_go_on_with_the_turn() {
     world.read(failed(FailureKind::Transient));
     world.exit(KILLED);
     assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: Some(_), .. })));
+}
+
+#[test]
+fn a_turn_that_follows_a_failed_one_at_once_has_its_whole_time() {
+    let mut world = failing_silently();
+    world.pass("5m");
+    world.hook("Stop", json!({}));
+    world.read(failed(FailureKind::Transient));
+    world.begin_turn("again");
+    world.pass("5m");
+    assert_eq!(world.story(), "");
 }
 
 #[test]

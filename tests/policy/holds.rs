@@ -179,6 +179,16 @@ fn a_limit_calls_off_the_nudge_that_an_interrupt_was_owed() {
 }
 
 #[test]
+fn a_limit_that_crosses_an_interrupt_does_not_have_it_stalled_again() {
+    let mut world = World::thinking(&[]);
+    world.holds_writes = true;
+    world.pass("6m");
+    world.signal(Signal::TurnFailed(Failure::new(FailureKind::Limit, "limit reached")));
+    world.pass("1s");
+    assert_eq!(captures(&world), 1);
+}
+
+#[test]
 fn an_interrupt_that_was_ignored_does_not_block_later_remedies() {
     let mut world = World::thinking(&[]);
     world.pass("8m");
