@@ -61,7 +61,10 @@ fn time_with_payload(command: &mut Command, number: usize) -> Result<f64> {
     writer.write_all(payload(number).to_string().as_bytes())?;
     drop(writer);
     command.stdin(reader);
-    timed(|| Ok(ensure!(command.status()?.success(), "{command:?} failed")))
+    timed(|| {
+        ensure!(command.status()?.success(), "{command:?} failed");
+        Ok(())
+    })
 }
 
 fn start_agents(scene: &Scene, count: usize) -> Result<Vec<Sender>> {
@@ -86,7 +89,8 @@ pub fn hook(contender: &str, scene: &Scene) -> Result<()> {
             let senders = prepare(|| start_agents(scene, 1))?;
             sample(&|number| senders[0].send(scene, number))?;
             let stored = scene.run("sheepdog events --json")?.matches(r#""type":"hook""#).count();
-            Ok(ensure!(stored == EVENTS, "{stored} of {EVENTS} events were stored"))
+            ensure!(stored == EVENTS, "{stored} of {EVENTS} events were stored");
+            Ok(())
         }
         "curl" => {
             scene.run("ip link set lo up")?;
@@ -168,7 +172,8 @@ fn fill_store(events: usize) -> Result<()> {
         FROM numbers, model";
     let copied =
         rusqlite::Connection::open("home/store.db")?.execute(copies, [events as i64, AGENTS as i64])?;
-    Ok(ensure!(copied == events, "the store holds no hook event to copy"))
+    ensure!(copied == events, "the store holds no hook event to copy");
+    Ok(())
 }
 
 fn count_hooks() -> Result<i64> {
