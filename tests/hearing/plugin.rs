@@ -22,7 +22,7 @@ const HOST: &str = "
 
 /// What the plugin's hook was told. Nothing, if there is no Node.js.
 fn told(mut sandbox: Sandbox, hook: &str, events: &[Value]) -> Option<String> {
-    sandbox.write("plugin.mjs", PLUGIN.replace("__SHEEPDOG_HOOK__", &json!(hook).to_string()));
+    sandbox.write("plugin.mjs", PLUGIN.replace(r#""__SHEEPDOG_HOOK__""#, &json!(hook).to_string()));
     sandbox.write("events.json", json!(events).to_string());
     sandbox.write("host.mjs", HOST);
     let work = sandbox.work.clone();

@@ -9,7 +9,7 @@ use crate::protocol::keeper::Listing;
 
 /// The source of a plugin that runs `command` at each event.
 pub fn plugin(command: &str) -> String {
-    include_str!("plugin.js").replace("__SHEEPDOG_HOOK__", &serde_json::Value::from(command).to_string())
+    include_str!("plugin.js").replace(r#""__SHEEPDOG_HOOK__""#, &serde_json::Value::from(command).to_string())
 }
 
 pub(super) fn inject(commands: &HookCommands, dir: &Path) -> io::Result<Listing> {

@@ -5,7 +5,7 @@
 import { spawn } from "node:child_process";
 
 /** @type {string} A shell command that takes one event on stdin. */
-const HOOK = __SHEEPDOG_HOOK__;
+const HOOK = "__SHEEPDOG_HOOK__";
 
 /** With more waiting, the oldest is dropped: the newest say how things stand. */
 const MOST_QUEUED = 256;
@@ -54,7 +54,7 @@ class Courier {
   }
 
   async #drain() {
-    for (let json; (json = this.#queue.shift()); ) await deliver(json).catch(() => {});
+    for (let json = this.#queue.shift(); json; json = this.#queue.shift()) await deliver(json).catch(() => {});
     this.#busy = undefined;
   }
 }
@@ -256,7 +256,9 @@ function harmless(handle) {
  */
 export async function Sheepdog(project) {
   // It is loaded twice when sheepdog launches an OpenCode that also has it installed.
-  const heard = (/** @type {Fields} */ (globalThis).sheepdogProjects ??= new WeakSet());
+  const shared = /** @type {Fields} */ (globalThis);
+  shared.sheepdogProjects ??= new WeakSet();
+  const heard = shared.sheepdogProjects;
   if (heard.has(project)) return {};
   heard.add(project);
 
