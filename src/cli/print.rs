@@ -30,10 +30,23 @@ pub struct Out {
 impl Out {
     /// Prints a result: as JSON if that was asked for, or else as `text` renders it.
     pub fn show<T: Serialize + ?Sized>(self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        self.write(&self.render(value, text)?)
+    }
+
+    /// Prints part of a stream, in one write.
+    pub fn show_each<T: Serialize>(self, values: &[T], text: impl Fn(&T) -> String) -> Result<()> {
+        self.write(&values.iter().map(|value| self.render(value, &text)).collect::<Result<String>>()?)
+    }
+
+    fn render<T: Serialize + ?Sized>(self, value: &T, text: impl FnOnce(&T) -> String) -> Result<String> {
         let mut rendered = if self.json { serde_json::to_string(value)? } else { text(value) };
         if !rendered.is_empty() && !rendered.ends_with('\n') {
             rendered.push('\n');
         }
+        Ok(rendered)
+    }
+
+    fn write(self, rendered: &str) -> Result<()> {
         match (self.json, anstream::AutoStream::choice(&io::stdout())) {
             (true, _) => io::stdout().write_all(rendered.as_bytes())?,
             // Stripped first, because the stream would make a system call for each line.

@@ -14,6 +14,9 @@ use crate::replay::{self, Recording, Tally};
 /// The most bytes in a recording: about a million events.
 const LONGEST: u64 = 512 << 20;
 
+/// How many events share a write.
+const PAGE: usize = 500;
+
 #[derive(clap::Args)]
 pub struct Options {
     /// What `events --json` printed, or lines of {"t": SECONDS, "payload": HOOK_PAYLOAD}; - for stdin
@@ -32,10 +35,16 @@ pub fn replay(cx: &mut Context, Options { file, kind, assignments }: Options) ->
         .and_then(|text| Recording::parse(&text, flags.kind()))
         .with_context(|| format!("cannot replay {}", file.display()))?;
     let (recorded, mut replayed) = (recording.tally, Tally::default());
+    let mut page = Vec::new();
     replay::play(recording, &config, &flags, |event| {
         replayed.count(&event.r#type);
-        cx.out.show(&event, listing::event_line)
+        page.push(event);
+        match page.len() {
+            PAGE => cx.out.show_each(&std::mem::take(&mut page), listing::event_line),
+            _ => Ok(()),
+        }
     })?;
+    cx.out.show_each(&page, listing::event_line)?;
     cx.out.note(match recorded {
         Some(recorded) => format!("{replayed}; the recording has {recorded}"),
         None => replayed.to_string(),

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::recording::{Cue, Part};
 use crate::config::{self, Config, Layer, Placement};
-use crate::kinds::{self, hearing};
+use crate::kinds::{self, Cli, hearing};
 use crate::model::{Exit, Fact, Hook, Identity, Probe, QuestionKind, RunId, Settings, Spec, text};
 use crate::policy::{
     Action, Agent, Dialog, Failure, Heard, InputBox, Moment, Now, Observation, Reading, Scene, Signal,
@@ -20,6 +20,7 @@ const TERMINATED: Exit = Exit { code: None, signal: Some(15) };
 
 pub struct Actor {
     pub agent: Agent,
+    cli: &'static Cli,
     pub deadline: Option<Moment>,
     /// What the policy has logged, until it is taken.
     pub facts: Vec<(Option<RunId>, Fact)>,
@@ -55,7 +56,7 @@ impl Actor {
         let mut agent = Agent::new(spec, traits, seed, now);
         agent.set_house_rules(config.house_rules(Moment(0)));
         let (facts, display, inbox) = Default::default();
-        Self { agent, deadline: None, facts, display, glimpsed: None, inbox, has_left: false }
+        Self { agent, cli, deadline: None, facts, display, glimpsed: None, inbox, has_left: false }
     }
 
     pub fn has_left(&self) -> bool {
@@ -103,8 +104,7 @@ impl Actor {
 
     fn hook(&mut self, hook: &Hook, opens_run: bool) {
         // Recorded runs and replayed ones need not line up, so only the session can tell a nested CLI.
-        let kind = kinds::of(self.agent.spec().settings.kind).dialect();
-        let mut heard = Heard { sender: None, ..hearing::hear(kind, hook) };
+        let mut heard = Heard { sender: None, ..hearing::hear(self.cli.dialect(), hook) };
         if let Signal::SessionStarted { switched, .. } = &mut heard.signal {
             *switched |= opens_run;
         }
@@ -155,8 +155,7 @@ impl Actor {
         }
         self.glimpsed = Some(reading.clone());
         let vitals = Box::new(Vitals { output: self.display.outputs, ..Vitals::default() });
-        let has_screen = kinds::of(self.agent.spec().settings.kind).converses();
-        Some(Observation::Glimpse { run, vitals, reading: has_screen.then_some(reading) })
+        Some(Observation::Glimpse { run, vitals, reading: self.cli.converses().then_some(reading) })
     }
 }
 

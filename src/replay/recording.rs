@@ -88,6 +88,8 @@ struct Thread {
 struct Reader {
     recording: Recording,
     kind: Option<Kind>,
+    /// Whose hooks the payloads are.
+    dialect: Kind,
     threads: HashMap<Name, Thread>,
 }
 
@@ -95,7 +97,8 @@ impl Recording {
     /// `kind` overrides what the recording says.
     pub fn parse(text: &str, kind: Option<Kind>) -> Result<Self> {
         let recording = Self { end: Timestamp::MIN, ..Self::default() };
-        let mut reader = Reader { recording, kind, threads: HashMap::new() };
+        let dialect = kinds::of(kind.unwrap_or(Kind::Claude)).dialect();
+        let mut reader = Reader { recording, kind, dialect, threads: HashMap::new() };
         for (number, line) in (1..).zip(text.lines()) {
             // Files that were joined may each have brought a byte-order mark.
             let line = line.trim_start_matches('\u{feff}').trim();
@@ -105,12 +108,10 @@ impl Recording {
         }
         let mut recording = reader.recording;
         recording.cues.sort_by_key(|(time, ..)| *time);
-        let (start, ..) = recording.cues.first().with_context(|| {
-            format!(
-                "it has no event of any agent, and no hook of {}; see --kind",
-                kind.unwrap_or(Kind::Claude)
-            )
-        })?;
+        let (start, ..) = recording
+            .cues
+            .first()
+            .with_context(|| format!("it has no event of any agent, and no hook of {dialect}; see --kind"))?;
         let days = (recording.end.as_second() - start.as_second()) / (24 * 60 * 60);
         ensure!(days <= MOST_DAYS, "it spans {days} days, and the most is {MOST_DAYS}");
         Ok(recording)
@@ -145,9 +146,8 @@ impl Reader {
 
     /// One that is no hook of this kind, such as a notification of Codex's, only moves the time on.
     fn take_payload(&mut self, time: Timestamp, agent: Option<Name>, payload: &Value) {
-        let kind = self.kind.unwrap_or(Kind::Claude);
         self.recording.end = self.recording.end.max(time);
-        if let Some(hook) = hearing::reduce_payload(kinds::of(kind).dialect(), payload) {
+        if let Some(hook) = hearing::reduce_payload(self.dialect, payload) {
             let name = agent.unwrap_or_else(|| "agent".parse().expect("it is a valid name"));
             self.take_fact(time, name, None, Fact::Hook(Box::new(hook)));
         }

@@ -20,7 +20,7 @@ pub fn events(cx: &mut Context, agent: Option<Name>, mut after: u64, follow: boo
             return Ok(0);
         };
         after = last.seq;
-        page.iter().try_for_each(|event| cx.out.show(event, event_line))?;
+        cx.out.show_each(&page, event_line)?;
     }
 }
 
