@@ -50,7 +50,7 @@ impl Out {
         match (self.json, anstream::AutoStream::choice(&io::stdout())) {
             (true, _) => io::stdout().write_all(rendered.as_bytes())?,
             // Stripped first, because the stream would make a system call for each line.
-            (_, ColorChoice::Never) => io::stdout().write_all(strip_str(&rendered).to_string().as_bytes())?,
+            (_, ColorChoice::Never) => io::stdout().write_all(strip_str(rendered).to_string().as_bytes())?,
             _ => anstream::stdout().write_all(rendered.as_bytes())?,
         }
         Ok(())
