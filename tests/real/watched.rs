@@ -37,7 +37,8 @@ fn with_hooks_installed_a_plain_one_is_listed_and_followed(cli: Cli) {
     lab.wait(&name, "idle");
     let listed = lab.json(&["ls"]);
     assert_eq!((listed.as_array().unwrap().len(), &listed[0]["kind"]), (1, &json!(cli.name())));
-    assert!(is_alive(lab.pid(&name)));
+    // Codex's hooks come from a server that all its conversations share.
+    assert!(if cli == Cli::Codex { listed[0]["pid"].is_null() } else { is_alive(lab.pid(&name)) });
 }
 
 #[test]
