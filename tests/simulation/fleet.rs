@@ -67,6 +67,7 @@ impl Fleet {
     fn is_settled(&self) -> bool {
         let is_quiet = |member: &Member| member.person_due == NEVER && member.keeper.is_at_rest();
         self.absence.is_none()
+            && self.open_incidents == 0
             && self.members.iter().all(is_quiet)
             && self.members.iter().all(|member| member.unsettled(self.world.now).is_none())
     }

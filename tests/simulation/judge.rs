@@ -1,7 +1,7 @@
 //! The promises, checked against the truth. Where one is waived, the reason stands beside it.
 
 use sheepdog::model::{Exit, Fact, Phase, Remedy, Settings, State, SubagentState, Topic, Trouble};
-use sheepdog::policy::{Action, Agent, FailureKind, Opening, Stroke};
+use sheepdog::policy::{Action, Agent, FailureKind, Opening, Stroke, Task};
 use sheepdog::protocol::keeper::{Command, Halt};
 
 use crate::cli::{Author, Cli, Doing, NEWS, Stillness};
@@ -66,6 +66,10 @@ pub struct Judge {
     pub held_from: Option<Ms>,
     /// From when there is evidence that no remedy has used yet.
     evidence_at: Option<Ms>,
+    /// The evidence for an interrupt also serves the nudge that completes it, whatever comes between.
+    is_interrupt_evidenced: bool,
+    /// Its CLI had saved nothing when its end was decided. What it draws on its way out proves no reply.
+    was_unsaved: bool,
     alerted_at: Option<Ms>,
     dialog_alerts: u32,
     killed_at: Option<Ms>,
@@ -110,6 +114,9 @@ impl Judge {
     pub fn see_decision(&mut self, action: &Action, cli: &mut Cli, world: &mut World) {
         if matches!(action, Action::Type { .. }) {
             self.is_key_asked_for = self.is_awaited;
+        }
+        if matches!(action, Action::Keeper(Command::End { .. })) {
+            self.was_unsaved = !cli.conversation.has_history;
         }
         match action {
             Action::Record { fact, .. } => self.see_fact(fact, cli, world),
@@ -188,8 +195,10 @@ impl Judge {
         let now = world.now;
         self.is_salvaged |= remedy == Remedy::FreshStart;
         match remedy {
+            Remedy::Interrupt => self.is_interrupt_evidenced = self.evidence_at.is_some_and(|at| at <= now),
             Remedy::Nudge | Remedy::Continue => {
-                let has_evidence = self.evidence_at.take().is_some_and(|at| at <= now);
+                let is_served = remedy == Remedy::Nudge && std::mem::take(&mut self.is_interrupt_evidenced);
+                let has_evidence = self.evidence_at.take().is_some_and(|at| at <= now) || is_served;
                 world.require(
                     has_evidence,
                     Promise::EvidenceComesFirst,
@@ -230,8 +239,11 @@ impl Judge {
         if self.is_ordered {
             self.restarts.clear();
         }
-        (self.evidence_at, self.typed_at) = (None, None);
-        if cli.conversation.is_in_doubt || is_salvaged || !cli.conversation.has_history {
+        (self.evidence_at, self.is_interrupt_evidenced, self.typed_at) = (None, false, None);
+        let is_handed_over = std::mem::take(&mut self.was_unsaved)
+            && has_work
+            && matches!(opening, Opening::Fresh { task: Task::Handover(_), .. });
+        if cli.conversation.is_in_doubt || is_salvaged || is_handed_over || !cli.conversation.has_history {
             return;
         }
         // Where a CLI cannot resume with a prompt, it is typed later.
