@@ -60,7 +60,7 @@ impl Step<'_> {
     /// Whoever typed may have walked away since, so the alert is put off rather than dropped.
     pub fn alert(&mut self, on: Topic, message: impl Into<String>) {
         match self.now < self.life.left_alone_at() && on != Topic::Failed {
-            true if self.life.alerts.owed.is_some() => {}
+            true if self.life.alerts.owed.as_ref().is_some_and(|owed| owed.on != Topic::Trouble) => {}
             true => self.life.owe_alert(on, message.into()),
             false => self.record(Fact::Alert { on, message: message.into() }),
         }

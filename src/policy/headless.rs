@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::ladder::Plan;
@@ -51,6 +52,14 @@ impl Run {
         }
         let has_background = self.result.as_ref().is_some_and(|result| result.has_background);
         self.result = Some(Conclusion { at: step.now, is_printed: true, has_background });
+        self.work.printed_at = Some(step.wall);
+    }
+
+    /// Late hooks may open a turn again whose result has been printed. Its end brings that result back.
+    pub fn recall_result(&mut self, completed_at: Timestamp) {
+        if let Some(result) = &mut self.result {
+            result.is_printed |= Some(completed_at) <= self.work.printed_at;
+        }
     }
 
     /// The API error that its output ended on, for a CLI that has no other way to say so.

@@ -1,5 +1,9 @@
 //! What a run's hooks and JSON lines change.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
+
 use super::life::{Life, Step};
 use super::run::Run;
 use super::work::Tool;
@@ -8,6 +12,14 @@ use crate::model::Outcome;
 
 /// With more open, the oldest is forgotten.
 const MOST_TOOLS: usize = 64;
+
+/// A hook that seems to be later than this may only show that a clock has been set back.
+const LONGEST_DELAY: Duration = Duration::from_secs(30);
+
+fn is_just_before(sent_at: Timestamp, other: Option<Timestamp>) -> bool {
+    other
+        .is_some_and(|other| sent_at < other && other.duration_since(sent_at).unsigned_abs() <= LONGEST_DELAY)
+}
 
 impl Run {
     pub fn hear(&mut self, heard: Heard, step: &mut Step) {
@@ -24,6 +36,12 @@ impl Run {
             // With nobody to ask, a headless CLI refuses by itself.
             Signal::Asked { .. } | Signal::StillAsking
                 if step.life.traits.headless && !self.vitals.takes_input => {}
+            // Its dialog has come and gone already.
+            Signal::Asked { .. }
+                if heard.sent_at.is_some_and(|at| is_just_before(at, self.work.answered_at)) =>
+            {
+                self.work.has_unnamed_tool |= self.work.turn
+            }
             signal if let Some(id) = &heard.subagent => self.hear_subagent(id, signal, step),
             signal => {
                 let (work, conversation) = (&mut self.work, &mut step.life.conversation);
@@ -41,7 +59,11 @@ impl Run {
                 }
                 let is_same = heard.session.is_some() && heard.session == conversation.session;
                 conversation.session = heard.session.or(conversation.session.take());
+                let is_completion = matches!(signal, Signal::TurnCompleted { .. });
                 self.hear_main(signal, is_first, is_same, step);
+                if let Some(sent_at) = heard.sent_at.filter(|_| is_completion) {
+                    self.recall_result(sent_at);
+                }
             }
         }
     }
@@ -155,7 +177,12 @@ impl Run {
         let is_own = heard.subagent.is_none() || matches!(heard.signal, SubagentStarted { .. });
         match (heard.sent_at.filter(|_| is_own), &heard.signal) {
             (Some(at), CompactionStarted) if !self.work.tools.is_empty() && Some(at) < begun_at => true,
-            (Some(at), ToolStarted { .. }) if self.work.compacting && Some(at) < begun_at => true,
+            (Some(at), ToolStarted { .. }) if self.work.compacting && is_just_before(at, begun_at) => true,
+            (Some(at), TurnStarted { .. })
+                if self.work.halted_for.is_some() && is_just_before(at, begun_at) =>
+            {
+                true
+            }
             (
                 Some(at),
                 TurnStarted { .. }

@@ -114,7 +114,7 @@ impl Run {
         let failure = failure.filter(|_| self.reading.scene != Scene::Busy).cloned();
         if failure.is_some() && step.life.limit.is_none() {
             // A nudge that was meant for another trouble would be refused, or cancel the CLI's own wait.
-            self.ladder.pending.take_if(|pending| pending.plan == Plan::Nudge);
+            self.ladder.pending.take_if(|pending| matches!(pending.plan, Plan::Nudge | Plan::Unloop));
             self.work.waiting_since = step.now;
             self.typing.call_off();
         }
@@ -123,7 +123,11 @@ impl Run {
             // A try that is under way has not failed yet.
             Some(_) if is_trying || self.is_at_keys() => {}
             Some(failure) => {
-                step.meet_limit(&failure, self.limit_resets_at, self.reading.goes_on_by_itself);
+                // A half-drawn screen does not take back the CLI's word that it will go on.
+                let was_attended = step.life.limit.as_ref().is_some_and(|limit| limit.is_attended);
+                let is_attended =
+                    self.reading.goes_on_by_itself || (was_attended && self.reading.scene == Scene::Unknown);
+                step.meet_limit(&failure, self.limit_resets_at, is_attended);
             }
             None => _ = self.ladder.pending.take_if(|pending| pending.plan == Plan::GoOn),
         }
@@ -131,7 +135,8 @@ impl Run {
 
     /// A headless run is tried again only once it has exited.
     pub fn reset_due(&self, life: &Life) -> Option<Moment> {
-        life.reset_due().filter(|_| self.ladder.pending.is_none() && !life.traits.headless)
+        let is_trying = self.ladder.pending.is_some() || self.typing.awaits_echo();
+        life.reset_due().filter(|_| !is_trying && !life.traits.headless)
     }
 
     pub fn go_on_after_limit(&mut self, step: &mut Step) {

@@ -57,7 +57,7 @@ impl Run {
         // A half-drawn screen may come between a dialog and the input box.
         self.work.showed_dialog |= self.reading.scene == Scene::Dialog;
         if self.reading.input.is_some() && std::mem::take(&mut self.work.showed_dialog) {
-            self.work.asking = None;
+            (self.work.asking, self.work.answered_at) = (None, Some(step.wall));
             self.choosing.note_closed();
         }
         if let Some(wait) = self.reading.retry_in.filter(|wait| Some(*wait) != earlier.retry_in) {

@@ -138,6 +138,11 @@ impl Run {
         }
         self.look_for_replies(&before, step);
         self.look_for_progress(&before, reading, step);
+        // No timer runs while it is suspended, so an end that it showed just before has to be believed now.
+        let is_just_suspended = self.vitals.halt == Some(Halt::Person) && before.halt.is_none();
+        if is_just_suspended && self.work.settle_at().is_some() && self.looks_busy() == Some(false) {
+            self.settle(step);
+        }
     }
 
     /// Gives every deadline its full length again, after a time in which the run could not be watched.
@@ -163,7 +168,7 @@ impl Run {
 
     /// Does whatever the present state calls for. It runs after every observation and timer.
     pub fn advance(&mut self, step: &mut Step) {
-        let was_at_keys = self.is_at_keys();
+        let (was_at_keys, had_trouble) = (self.is_at_keys(), step.life.trouble.is_some());
         if self.is_up() && self.is_seen && step.life.linked {
             self.weigh_signals(step);
             self.mind_limit(step);
@@ -178,8 +183,8 @@ impl Run {
             self.choose_on(step);
         }
         self.show_phase(step);
-        // Much is put off while sheepdog types, and nothing else may come to call for another look.
-        if was_at_keys && !self.is_at_keys() {
+        // Much is put off by typing or by a trouble, and nothing else may come to call for another look.
+        if (was_at_keys && !self.is_at_keys()) || (had_trouble && step.life.trouble.is_none()) {
             self.advance(step);
         }
     }

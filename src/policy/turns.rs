@@ -84,6 +84,9 @@ impl Run {
             self.end_unannounced(step);
         } else if let Some((_, accepted)) = &mut self.work.contradicted {
             *accepted = true;
+            if self.work.halted_for.is_some() && self.sign_of_typing(step.life, step.now).is_some() {
+                self.forget_loops("a person has set it going", step);
+            }
         }
     }
 

@@ -11,7 +11,7 @@ use super::ladder::Plan;
 use super::life::{Life, Step};
 use super::run::Run;
 use super::{Action, Moment, Outlook, Scene, Stroke, Unsafe};
-use crate::model::{Remedy, Trouble, text};
+use crate::model::{Probe, Remedy, Trouble, text};
 use crate::protocol::keeper::Judged;
 
 /// CLIs take an Enter that follows a paste more closely as part of it. A busy one may read the paste late,
@@ -118,6 +118,10 @@ impl Typing {
 
     pub fn is_done(&self) -> bool {
         self.job.is_none()
+    }
+
+    pub fn awaits_echo(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| matches!(job.next, Next::See { .. }))
     }
 
     pub fn is_writing(&self) -> bool {
@@ -297,6 +301,7 @@ impl Run {
             (Next::Submit, Ok(())) if !can_see || draft.is_some() => {
                 (waited >= PASTE_TO_ENTER).then_some(Stroke::Submit)
             }
+            (Next::See { .. }, _) if job.purpose != Purpose::Send && self.has_yet_to_read(step.life) => None,
             (Next::See { .. } | Next::Submit, _) if waited >= PATIENCE => {
                 return self.fail_typing("the text was pasted but never showed, so it was not sent", step);
             }
@@ -329,6 +334,12 @@ impl Run {
         let ticket = step.ticket();
         step.actions.push(Action::Type { ticket, stroke, judged });
         ticket
+    }
+
+    /// Whether it has drawn nothing since the last key. Its probes will end that wait, one way or the other.
+    fn has_yet_to_read(&self, life: &Life) -> bool {
+        let is_probed = life.settings().probe == Probe::Redraw && self.probing.has_answered;
+        self.vitals.unechoed && is_probed && life.restraint().is_none()
     }
 
     fn is_still_busy(&self) -> bool {

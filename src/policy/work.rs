@@ -50,6 +50,9 @@ pub(super) struct Work {
     pub asking: Option<String>,
     /// Its screen has shown a dialog, and no input box since.
     pub showed_dialog: bool,
+    /// When a dialog was last seen to close, and a result to be printed. Late hooks are set against these.
+    pub answered_at: Option<Timestamp>,
+    pub printed_at: Option<Timestamp>,
     pub failure: Option<Failure>,
     /// Why sheepdog has left it for a person to look at.
     pub halted_for: Option<String>,

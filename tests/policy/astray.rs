@@ -12,21 +12,21 @@ use sheepdog::policy::{
 use crate::world::{KILLED, World};
 
 /// Hears a hook that was sent at that second.
-fn hear(world: &mut World, sent_at: i64, signal: Signal) {
+pub fn hear(world: &mut World, sent_at: i64, signal: Signal) {
     let heard = Heard { sent_at: Timestamp::from_second(sent_at).ok(), signal, ..Heard::default() };
     world.observe(Observation::Hook { run: world.run(), heard });
 }
 
-fn started(id: i64) -> Signal {
+pub fn started(id: i64) -> Signal {
     Signal::ToolStarted { id: id.to_string(), what: "status".into() }
 }
 
-fn ended(id: i64) -> Signal {
+pub fn ended(id: i64) -> Signal {
     let call = Some(Call { what: "status".into(), digest: 1 });
     Signal::ToolEnded { id: id.to_string(), backgrounded: None, call }
 }
 
-fn failed(kind: FailureKind) -> Reading {
+pub fn failed(kind: FailureKind) -> Reading {
     let (input, failure) = (Some(InputBox { rows: Vec::new(), draft: None }), Some(Failure::new(kind, "no")));
     Reading { scene: Scene::Idle, input, failure, ..Reading::default() }
 }

@@ -12,6 +12,7 @@ mod incidents;
 mod limits;
 mod loops;
 mod probes;
+mod races;
 mod slots;
 mod subagents;
 mod sweep;

@@ -1,0 +1,182 @@
+//! Two things that happen at nearly the same moment, or are heard of in the wrong order.
+
+use std::time::Duration;
+
+use serde_json::json;
+use sheepdog::model::{Activity, Phase, Trouble};
+use sheepdog::policy::{FailureKind, Heard, InputBox, Observation, Opening, Reading, Scene, Signal, Stroke};
+use sheepdog::protocol::keeper::Halt;
+
+use crate::astray::{ended, failed, hear, started};
+use crate::world::World;
+
+fn showing(scene: Scene) -> Reading {
+    let input = (scene != Scene::Dialog).then(|| InputBox { rows: Vec::new(), draft: None });
+    Reading { scene, input, ..Reading::default() }
+}
+
+/// An agent that was told of its loop, went on with it, and was halted. Each hook was sent at second 10.
+fn halted() -> World {
+    let mut world = World::thinking(&[]);
+    world.pass("10s");
+    let repeat = |world: &mut World| {
+        for id in 1..=5 {
+            [started(id), ended(id)].into_iter().for_each(|signal| hear(world, 10, signal));
+        }
+    };
+    repeat(&mut world);
+    world.take_nudge("5s");
+    repeat(&mut world);
+    world.hook("Interrupt", json!({}));
+    world.show("", Activity::Idle);
+    world.pass("5s");
+    assert_eq!(world.phase(), Phase::NeedsYou);
+    world
+}
+
+#[test]
+fn hooks_from_after_the_clock_was_set_back_are_not_taken_for_late_ones() {
+    let mut world = World::thinking(&[]);
+    world.suspended = Duration::from_mins(20);
+    [started(1), ended(1)].into_iter().for_each(|signal| hear(&mut world, 1000, signal));
+    hear(&mut world, 100, Signal::CompactionStarted);
+    hear(&mut world, 400, Signal::CompactionEnded);
+    hear(&mut world, 410, started(2));
+    world.pass("30m");
+    assert_eq!((world.phase(), world.remedies()), (Phase::Tool, vec![]));
+}
+
+#[test]
+fn a_turn_that_a_person_interrupted_just_before_suspending_it_is_not_taken_up_again() {
+    let mut world = World::thinking(&[]);
+    world.person_types("");
+    world.show("", Activity::Idle);
+    world.vitals.halt = Some(Halt::Person);
+    world.glimpse();
+    world.pass("1m");
+    world.act(|agent, now| agent.restart(false, now));
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
+}
+
+#[test]
+fn a_half_drawn_screen_does_not_cut_short_the_grace_at_a_limit() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Limit, "limit reached", Some(601));
+    let waiting = Reading { goes_on_by_itself: true, ..failed(FailureKind::Limit) };
+    world.read(waiting.clone());
+    world.pass("11m");
+    world.read(Reading::default());
+    world.pass("100ms");
+    world.read(waiting);
+    assert_eq!(world.strokes(), []);
+}
+
+#[test]
+fn advice_on_a_loop_is_not_typed_at_a_limit_that_came_first() {
+    let mut world = World::thinking(&[]);
+    world.person_types("");
+    (1..=5).flat_map(|id| [started(id), ended(id)]).for_each(|signal| world.signal(signal));
+    assert_eq!(world.view().trouble, Some(Trouble::Looping));
+    world.pass("30s");
+    [started(6), ended(6)].into_iter().for_each(|signal| world.signal(signal));
+    world.fail(FailureKind::Limit, "limit reached", Some(3600));
+    world.pass("30m");
+    assert_eq!(world.strokes(), []);
+}
+
+#[test]
+fn an_alert_that_typing_put_off_does_not_swallow_the_one_about_a_slow_start() {
+    let mut world = World::start("claude", &[]);
+    world.pass("90s");
+    (world.vitals.keys, world.vitals.log_error) = (1, Some("the disk is full".into()));
+    world.glimpse();
+    world.pass("5m");
+    assert!(world.alerts().iter().any(|alert| alert.contains("has not come up")), "{:?}", world.alerts());
+}
+
+#[test]
+fn a_person_ends_a_halt_even_if_the_hook_of_their_prompt_is_lost() {
+    let mut world = halted();
+    world.person_types("");
+    world.show("✻ Pondering…", Activity::Working);
+    world.pass("5s");
+    assert_eq!((world.phase(), world.view().trouble), (Phase::Working, None));
+}
+
+#[test]
+fn the_late_hook_of_an_earlier_prompt_does_not_end_a_halt() {
+    let mut world = halted();
+    hear(&mut world, 9, Signal::TurnStarted { prompt: Some("go on".into()) });
+    world.pass("1m");
+    assert_eq!((world.phase(), world.view().trouble), (Phase::NeedsYou, Some(Trouble::Looping)));
+}
+
+#[test]
+fn the_late_hook_of_a_dialog_that_has_been_answered_asks_for_nobody() {
+    let mut world = World::thinking(&[]);
+    world.vitals.status = None;
+    hear(&mut world, 0, started(1));
+    world.read(showing(Scene::Dialog));
+    world.pass("8s");
+    world.read(showing(Scene::Busy));
+    hear(&mut world, 0, Signal::Asked { what: "approve".into() });
+    assert_eq!(world.phase(), Phase::Tool);
+    hear(&mut world, 8, Signal::Asked { what: "approve another".into() });
+    assert_eq!(world.phase(), Phase::NeedsYou);
+}
+
+#[test]
+fn memory_is_judged_as_soon_as_another_trouble_has_passed() {
+    let mut world = World::thinking(&["max_memory=1000MiB", "recover=false"]);
+    world.pass("7m");
+    world.vitals.memory = 1200 << 20;
+    world.show("", Activity::Idle);
+    assert_eq!(world.view().trouble, Some(Trouble::Stalled));
+    world.pass("3s");
+    assert_eq!(world.view().trouble, Some(Trouble::OverMemory));
+}
+
+#[test]
+fn a_nudge_that_a_frozen_agent_reads_late_is_not_left_in_its_box() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Transient, "529", None);
+    world.pass_until("10s", |world| !world.strokes().is_empty());
+    (world.probes, world.vitals.unechoed) = (None, true);
+    world.glimpse();
+    world.pass("18s");
+    (world.draft, world.vitals.unechoed) = ("go on".into(), false);
+    world.redraw();
+    world.pass("1s");
+    assert!(matches!(world.strokes()[..], [Stroke::Paste(_), Stroke::Submit]), "{:?}", world.strokes());
+}
+
+#[test]
+fn late_hooks_do_not_hide_that_a_headless_run_has_printed_its_result() {
+    let mut world = World::start("claude -p task", &[]);
+    hear(&mut world, 0, Signal::TurnStarted { prompt: None });
+    world.pass("5s");
+    let heard = Heard { signal: Signal::Finished { message: None, failure: None }, ..Heard::default() };
+    world.observe(Observation::Line { run: world.run(), number: 1, heard });
+    hear(&mut world, 2, started(1));
+    hear(&mut world, 4, Signal::TurnCompleted { message: None, background: None });
+    world.pass("2m");
+    assert_eq!((world.phase(), world.remedies()), (Phase::Done, vec!["kill"]));
+}
+
+#[test]
+fn a_late_end_from_before_the_machine_slept_does_not_end_the_next_tool() {
+    let mut world = World::thinking(&[]);
+    world.suspended = Duration::from_hours(1);
+    hear(&mut world, 3600, started(2));
+    hear(&mut world, 0, Signal::ToolsEnded);
+    assert_eq!(world.phase(), Phase::Tool);
+}
+
+#[test]
+fn a_turn_that_is_suspended_before_its_spinner_has_been_seen_stays_open() {
+    let mut world = World::idle(&[]);
+    world.hook("UserPromptSubmit", json!({"prompt": "the task"}));
+    world.vitals.halt = Some(Halt::Person);
+    world.show("✻ Pondering…", Activity::Working);
+    assert_eq!(world.phase(), Phase::Thinking);
+}
