@@ -31,12 +31,18 @@ pub fn is_process_one() -> bool {
 
 /// `run`, whose `arguments` call its agent `name`. Returns the command's code.
 pub fn run(home: &Home, name: &Name, arguments: &[OsString]) -> Result<u8> {
-    let (mut init, began) = (Init::new()?, Timestamp::now());
-    // The home may hold an agent of that name from an earlier container.
-    let agent = || {
-        let known = daemon::stored_views(home, true).unwrap_or_default();
-        known.into_iter().find(|agent| agent.name == *name && agent.since >= began)
+    let known =
+        || daemon::stored_views(home, true).unwrap_or_default().into_iter().find(|it| it.name == *name);
+    let stop = || {
+        let stop = Request::Stop { name: name.clone(), by: Stopper::Run };
+        Client::new(home.clone()).wait_for::<AgentView>(&stop, None)
     };
+    // An earlier container on this home was killed, and its agent has to be written off first.
+    if known().is_some_and(|agent| !agent.phase.is_final()) {
+        stop()?;
+    }
+    let (mut init, began) = (Init::new()?, Timestamp::now());
+    let agent = || known().filter(|agent| agent.since >= began);
     let is_going = || agent().is_some_and(|agent| !agent.phase.is_final());
     let forward = |signal, child: &Identity| match FOR_THE_COMMAND.contains(&signal) {
         true => live_run(home, name).iter().for_each(|run| _ = process::signal(run, signal)),
@@ -48,8 +54,7 @@ pub fn run(home: &Home, name: &Name, arguments: &[OsString]) -> Result<u8> {
         init.attend(&["wait", "--until", "done,failed,stopped", "--", name.as_str()], forward)?;
     }
     if init.is_ending && is_going() {
-        let stop = Request::Stop { name: name.clone(), by: Stopper::Run };
-        Client::new(home.clone()).wait_for::<AgentView>(&stop, None)?;
+        stop()?;
     }
     // `run` answers a signal with that signal's code, but a container is judged by how its command ended.
     let code = (init.is_ending || has_detached).then(agent).flatten().and_then(|agent| agent.exit_code);

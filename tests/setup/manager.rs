@@ -82,6 +82,15 @@ impl Managed {
         outcome
     }
 
+    /// Installs the service, whose runs then get cgroups of their own. Any user but root gets them by owning
+    /// the unit's; root needs the mark that only a system manager sets.
+    #[track_caller]
+    pub fn install_with_cgroups(&self) {
+        self.service("install");
+        let unit = cgroup::of(self.managed_daemon()).unwrap();
+        rustix::fs::setxattr(unit, "trusted.delegate", b"1", rustix::fs::XattrFlags::empty()).unwrap();
+    }
+
     /// `systemctl --user` with these words, and then the unit's name.
     #[track_caller]
     pub fn systemctl(&self, words: &[&str]) -> String {

@@ -45,7 +45,7 @@ fn guard(managed: &Managed) -> Option<Process> {
 #[ignore = "needs root and systemd: run .ci/system"]
 fn restarting_the_unit_costs_no_agent_and_no_output() {
     let managed = Managed::new();
-    managed.service("install");
+    managed.install_with_cgroups();
     let (counter, first) = (Counter::start(&managed), managed.managed_daemon());
     assert!(cgroup::of(counter.0).unwrap().parent().unwrap().ends_with(&managed.unit));
     managed.systemctl(&["restart"]);
@@ -120,7 +120,7 @@ fn an_upgrade_keeps_the_agents_and_the_daemon_in_the_unit() {
 #[ignore = "needs root and systemd: run .ci/system"]
 fn a_kill_in_one_agent_harms_no_other() {
     let managed = Managed::new();
-    managed.service("install");
+    managed.install_with_cgroups();
     let (counter, daemon) = (Counter::start(&managed), managed.managed_daemon());
     managed.start_script("hog", &[], "sleep 600 & echo $! > child; wait; exec sleep 600");
     let hog = managed.pid("hog");

@@ -49,7 +49,7 @@ const AGENT_SETTINGS: &[(&str, Shape, &str)] = &[
     ("silence_timeout", Limit, "For a generic agent, this long with no output is a stall."),
     ("max_runtime", Limit, "Ends the agent as failed after this long, across restarts."),
     ("max_memory", Bytes, "An agent whose processes hold more is restarted when idle, or at once at 1.5 times as much."),
-    ("limit_wait", Limit, "The longest wait for a usage limit to reset. Unless set, a `run` on pipes waits 15m."),
+    ("limit_wait", Length, "The longest wait for a usage limit to reset. Unless set, a `run` on pipes waits 15m."),
     ("limit_grace", Length, "The wait after a usage limit resets for a CLI that continues by itself, before it is nudged."),
     ("loop_repeats", Count, "This many repeats of the same tool calls, with the same results, are a loop."),
     ("probe", Other(probe), "How to ask whether it is alive. Unless set, a known CLI on a terminal gets redraw."),
