@@ -110,6 +110,8 @@ impl Run {
 
     pub fn complete_turn(&mut self, message: Option<String>, step: &mut Step) {
         self.close_turn(Outcome::Completed, message, step);
+        // A quick turn can be over before its screen is next read.
+        (self.reading.failure, self.reading.goes_on_by_itself) = (None, false);
         self.typing.call_off();
         self.forget_loops("its turn was completed", step);
         self.forgive("its turn was completed", step);

@@ -159,3 +159,17 @@ fn a_hang_after_a_limit_still_gets_the_smallest_remedy() {
     world.pass("6m1s");
     assert_eq!(world.remedies(), ["nudge", "interrupt"]);
 }
+
+#[test]
+fn a_screen_from_before_a_quick_turn_does_not_begin_another_limit() {
+    let mut world = limited(&[], Some(HOUR));
+    world.read(Reading {
+        scene: Scene::Idle,
+        failure: shown(HOUR),
+        goes_on_by_itself: true,
+        ..Reading::default()
+    });
+    world.hook("UserPromptSubmit", serde_json::json!({"prompt": "go on"}));
+    world.hook("Stop", serde_json::json!({}));
+    assert_eq!((world.phase(), world.alerts().len()), (Phase::Idle, 1));
+}
