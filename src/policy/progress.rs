@@ -78,6 +78,9 @@ impl Run {
         // With no hooks, the turn that answers a nudge may come and go between two glimpses.
         let answers_nudge =
             self.work.hooked_at.is_none() && self.ladder.rung > 0 && !self.typing.has_unsent();
+        if answers_nudge && self.reading.scene == Scene::Idle && self.typing.is_nudging() {
+            (self.work.shown_turn, self.work.closing) = (true, None);
+        }
         answers_nudge || (step.life.phase.is_busy() && (earlier.scene != Scene::Idle || is_reported))
     }
 

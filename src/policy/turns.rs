@@ -46,8 +46,9 @@ impl Run {
             (self.work.shown_turn, self.work.started, self.work.halted_for) = (true, true, None);
             self.note_turn(step);
         } else if self.work.shown_turn {
-            let (due, outcome) = (step.now + LAST_LOOK, Outcome::Completed);
-            self.work.closing.get_or_insert(Closing { due, outcome, message: None });
+            let outcome =
+                if self.typing.is_interrupting() { Outcome::Interrupted } else { Outcome::Completed };
+            self.work.closing.get_or_insert(Closing { due: step.now + LAST_LOOK, outcome, message: None });
         }
     }
 
@@ -69,7 +70,7 @@ impl Run {
         let was_only_shown = std::mem::take(&mut self.work.shown_turn);
         let by_person = self.keys_at.is_some_and(|at| step.now - at < KEY_TO_END + LAST_LOOK);
         let was_interrupted =
-            outcome == Outcome::Interrupted || self.typing.has_interrupted() || (was_only_shown && by_person);
+            outcome == Outcome::Interrupted || self.typing.is_interrupting() || (was_only_shown && by_person);
         match self.shown_failure() {
             Some(failure) => self.fail_turn(failure, step),
             None if was_interrupted => self.close_turn(Outcome::Interrupted, None, step),

@@ -132,6 +132,11 @@ impl Typing {
         self.job.as_ref().is_some_and(|job| job.interrupted_at.is_some())
     }
 
+    /// Whether a turn that ends now is the one that was interrupted, and not the one that its nudge began.
+    pub fn is_interrupting(&self) -> bool {
+        self.has_interrupted() && self.has_unsent()
+    }
+
     /// Whether what looks like progress may be sheepdog's own doing.
     pub fn is_stirring(&self, now: Moment) -> bool {
         let is_unsent = |job: &&Job| job.next != Next::Confirm;
