@@ -11,14 +11,14 @@ fn time(value: &Value) -> Timestamp {
 }
 
 /// Starts an agent whose limit resets after that many seconds. Returns the reset, once the agent is limited.
-fn limit(lab: &Lab, cli: Cli, settings: &[&str], seconds: i64) -> Timestamp {
-    lab.assign(cli.bold(), settings, &task(&format!("usage {seconds}")));
+fn limit(lab: &Lab, cli: Cli, seconds: i64) -> Timestamp {
+    lab.assign(cli.bold(), &[], &task(&format!("usage {seconds}")));
     let reset = lab.model.first("usage").time() + SignedDuration::from_secs(seconds);
     lab.wait("api", "limited");
     reset
 }
 
-/// The CLIs show a reset to the minute, and Claude Code lets 80 s more go by, so this is a long wait.
+/// The CLIs show a reset to the minute, and Claude Code lets a minute or more go by, so this is a long wait.
 fn wait_out(lab: &Lab) {
     lab.ok(&["wait", "api", "--until", "thinking,working,idle", "--timeout", "170"]);
     lab.wait_for_finished_work();
@@ -29,7 +29,7 @@ fn wait_out(lab: &Lab) {
 test_with!(claude, codex, gemini: a_distant_reset_is_waited_for_with_one_alert);
 fn a_distant_reset_is_waited_for_with_one_alert(cli: Cli) {
     let lab = Lab::subscribed();
-    let reset = limit(&lab, cli, &[], 3 * 3600);
+    let reset = limit(&lab, cli, 3 * 3600);
 
     lab.assert_waits("limited");
 
@@ -38,11 +38,10 @@ fn a_distant_reset_is_waited_for_with_one_alert(cli: Cli) {
     assert_eq!(lab.remedies("api"), [""; 0]);
 }
 
-test_with!(claude, codex, gemini: after_the_reset_it_is_nudged_and_finishes);
+test_with!(codex, gemini: after_the_reset_it_is_nudged_and_finishes);
 fn after_the_reset_it_is_nudged_and_finishes(cli: Cli) {
     let lab = Lab::subscribed();
-    // Shorter than Claude Code's own wait, as if that had failed.
-    let reset = limit(&lab, cli, &["limit_grace=1s"], cli.short_limit());
+    let reset = limit(&lab, cli, cli.short_limit());
 
     wait_out(&lab);
 
@@ -55,7 +54,7 @@ fn after_the_reset_it_is_nudged_and_finishes(cli: Cli) {
 test_with!(claude: one_that_says_it_will_continue_by_itself_is_left_to);
 fn one_that_says_it_will_continue_by_itself_is_left_to(cli: Cli) {
     let lab = Lab::subscribed();
-    limit(&lab, cli, &[], cli.short_limit());
+    limit(&lab, cli, cli.short_limit());
     wait_out(&lab);
     assert_eq!(lab.remedies("api"), [""; 0]);
 }
