@@ -51,25 +51,10 @@ impl Core {
         let command =
             process.and_then(Process::find).map_or(vec![kind.to_string()], |found| found.arguments());
         let settings = config::resolve(&[], Placement::Background, &[&self.config.defaults]);
-        Spec {
-            name: name.clone(),
-            dir: hook.cwd.clone().unwrap_or_default().into(),
-            settings: Settings {
-                kind,
-                probe: Probe::Off,
-                restart: Restart::Never,
-                max_runtime: None,
-                ..settings
-            },
-            prompt: None,
-            file: None,
-            env_digest: 0,
-            foreground: None,
-            owner: None,
-            unnamed: true,
-            watched: true,
-            command,
-        }
+        let settings =
+            Settings { kind, probe: Probe::Off, restart: Restart::Never, max_runtime: None, ..settings };
+        let dir = hook.cwd.clone().unwrap_or_default().into();
+        Spec { unnamed: true, watched: true, ..Spec::new(name.clone(), command, dir, settings) }
     }
 
     fn record_descendants(&mut self, name: &Name) {

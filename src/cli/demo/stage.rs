@@ -60,19 +60,9 @@ impl Stage {
         let dir = self.dir.path().canonicalize()?;
         let path = std::env::var_os("PATH").map(|path| ("PATH".into(), path));
         let variables = [(OsString::from("HOME"), dir.clone().into())].into_iter().chain(path);
-        let spec = Box::new(Spec {
-            name: scenario.agent(),
-            settings: config::resolve(&command, Placement::Background, &[&layer]),
-            prompt: Some(scenario.script.into()),
-            file: None,
-            env_digest: 0,
-            foreground: None,
-            owner: None,
-            watched: false,
-            unnamed: false,
-            command,
-            dir,
-        });
+        let settings = config::resolve(&command, Placement::Background, &[&layer]);
+        let spec = Spec::new(scenario.agent(), command, dir, settings);
+        let spec = Box::new(Spec { prompt: Some(scenario.script.into()), ..spec });
         self.started.push(scenario.agent());
         let environment = Environment::new(variables, sys::attributes::own());
         self.daemon.order::<AgentView>(&Request::Start { spec, environment, anew: true }).map(drop)
