@@ -12,6 +12,7 @@ pub mod policy;
 pub mod sys;
 
 pub mod home;
+pub mod http;
 pub mod written;
 
 pub mod kinds;

@@ -21,13 +21,7 @@ const LONGEST_LINK: usize = 350;
 const DISCORD_SUPPRESS_EMBEDS: u32 = 1 << 2;
 
 pub fn post(url: &str, format: Format, alert: &Alert, timeout: Duration) -> Result<(), Failure> {
-    // A proxy or a redirect would hand the alert to a server that nobody named.
-    let config = ureq::Agent::config_builder()
-        .proxy(None)
-        .max_redirects(0)
-        .http_status_as_error(false)
-        .timeout_global(Some(timeout))
-        .user_agent(concat!("sheepdog/", env!("CARGO_PKG_VERSION")));
+    let config = crate::http::direct().http_status_as_error(false).timeout_global(Some(timeout));
     let (headers, body) = compose(format, alert);
     let request = ureq::Agent::from(config.build()).post(address(url, format));
     let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));

@@ -53,8 +53,7 @@ fn probe(probe: &Probe) -> Result<()> {
         Probe::Tcp(address) => {
             drop(std::net::TcpStream::connect(address).map_err(|error| anyhow!("{address}: {error}"))?)
         }
-        // A redirect is an answer, and a proxy's answer would not be the agent's.
-        Probe::Http(url) => drop(ureq::get(url).config().proxy(None).max_redirects(0).build().call()?),
+        Probe::Http(url) => drop(crate::http::direct().build().new_agent().get(url).call()?),
         other => bail!("`{other}` is not a network probe"),
     }
     Ok(())

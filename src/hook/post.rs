@@ -44,16 +44,12 @@ impl Endpoint {
         let base = path.trim_end_matches('/');
         // In `http://hooks` it is the host.
         let base = base.strip_suffix("/hooks").filter(|base| !base.ends_with(":/")).unwrap_or(base);
-        // A proxy or a redirect would hand the token to a server that nobody named, and a pooled
-        // connection that has gone stale would waste an attempt.
-        let config = Agent::config_builder()
-            .proxy(None)
-            .max_redirects(0)
+        // A pooled connection that has gone stale would waste an attempt.
+        let config = crate::http::direct()
             .max_idle_connections(0)
             .http_status_as_error(false)
             .timeout_resolve(Some(CONNECT))
-            .timeout_connect(Some(CONNECT))
-            .user_agent(concat!("sheepdog/", env!("CARGO_PKG_VERSION")));
+            .timeout_connect(Some(CONNECT));
         let url = Some(format!("{base}/hooks{query}")).filter(|url| text::is_web_address(url))?;
         Some(Self { url, client: config.build().into() })
     }
