@@ -216,7 +216,10 @@ pub fn spawn_daemon(home: &Home) -> io::Result<Child> {
 
 /// Cuts the daemon or its guard loose from whoever starts it, with the daemon's log for its stderr.
 pub fn in_background<'a>(command: &'a mut Command, home: &Home) -> &'a mut Command {
-    spawn::detach(command).env_clear().env(HOME_VARIABLE, home.root());
+    spawn::detach(command)
+        .env_clear()
+        .envs(crate::sys::essential_variables())
+        .env(HOME_VARIABLE, home.root());
     command.envs(PASSED_ON.iter().filter_map(|key| Some((key, std::env::var_os(key)?))));
     if let Ok(log) = File::options().create(true).append(true).open(home.daemon_log()) {
         if log.metadata().is_ok_and(|log| log.len() > LARGEST_LOG) {

@@ -199,15 +199,14 @@ impl AgentDir {
 /// Replaces a file so that a reader sees the old or the new, never a part. Only its user can read it.
 /// It is not synced: call [`write_durably`] for what has to outlast a power cut.
 pub fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
-    stage(path, contents)?.persist(path)?;
-    Ok(())
+    sys::replace(stage(path, contents)?, path)
 }
 
 pub fn write_durably(path: &Path, contents: &[u8]) -> io::Result<()> {
     let staged = stage(path, contents)?;
     staged.as_file().sync_data()?;
-    staged.persist(path)?;
-    fs::File::open(parent(path))?.sync_all()
+    sys::replace(staged, path)?;
+    sys::sync_dir(parent(path))
 }
 
 fn stage(path: &Path, contents: &[u8]) -> io::Result<tempfile::NamedTempFile> {
@@ -224,7 +223,7 @@ fn parent(path: &Path) -> &Path {
 /// The file must never be deleted while it may be held, or two processes could each lock their own.
 pub fn try_lock(path: &Path) -> io::Result<Option<fs::File>> {
     let file = fs::File::options().create(true).truncate(false).read(true).write(true).open(path)?;
-    match file.try_lock() {
+    match sys::try_lock(&file) {
         Ok(()) => Ok(Some(file)),
         Err(fs::TryLockError::WouldBlock) => Ok(None),
         Err(fs::TryLockError::Error(error)) => Err(error),

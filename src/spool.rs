@@ -78,7 +78,7 @@ impl Spool {
         staged.as_file().sync_data()?;
         let path = self.dir.join(format!("{}-{:08x}.json", stamp(), u32::from_ne_bytes(sys::random())));
         staged.persist(&path)?;
-        fs::File::open(&self.dir)?.sync_all()?;
+        sys::sync_dir(&self.dir)?;
         Ok(Entry(path))
     }
 

@@ -52,7 +52,7 @@ fn create(dir: &Path, path: &Path) -> io::Result<()> {
     staged.as_file().sync_data()?;
     match staged.persist_noclobber(path) {
         Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => Err(lost.error),
-        _ => fs::File::open(dir)?.sync_all(),
+        _ => sys::sync_dir(dir),
     }
 }
 

@@ -17,6 +17,7 @@ const APPLE_SCRIPT: [&str; 3] =
     ["on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run"];
 
 pub fn notifier(alert: &Alert) -> Result<Command, Failure> {
+    sys::Feature::DesktopAlerts.require().map_err(|error| Outlook::Final.because(error.to_string()))?;
     let installed = |name| {
         sys::find_program(name, std::env::var_os("PATH").as_deref(), Path::new("/")).ok().map(Command::new)
     };
@@ -37,7 +38,7 @@ pub fn notifier(alert: &Alert) -> Result<Command, Failure> {
 
 /// The daemon belongs to no desktop session, so it may have to look where systemd puts the bus.
 fn session_bus() -> Option<String> {
-    let usual = format!("/run/user/{}/bus", rustix::process::getuid().as_raw());
+    let usual = format!("/run/user/{}/bus", sys::user_id());
     std::env::var(BUS_VARIABLE)
         .ok()
         .or_else(|| Path::new(&usual).exists().then(|| format!("unix:path={usual}")))

@@ -1,15 +1,13 @@
 //! Running a receiver's program so that nothing of it outlasts the attempt.
 
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::{Failure, Outlook};
 use crate::home::{HOME_VARIABLE, Home};
 use crate::model::units::show_length;
 use crate::model::{Exit, text};
-use crate::sys::process::{self, Signal};
 use crate::sys::{self, spawn};
 
 /// No more than a daemon has, so that what works in `alerts test` works at night too.
@@ -21,17 +19,16 @@ const STEP: Duration = Duration::from_millis(10);
 const PIPEFUL: u64 = 64 * 1024;
 const KEPT: usize = 1024;
 
-pub fn shell(script: &str) -> Command {
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", script]);
-    command
-}
-
 pub fn run(command: &mut Command, input: &str, home: &Home, timeout: Duration) -> Result<(), Failure> {
     let own: Vec<_> =
         command.get_envs().filter_map(|(key, it)| Some((key.to_owned(), it?.to_owned()))).collect();
     let passed_on = PASSED_ON.iter().filter_map(|key| Some((key, std::env::var_os(key)?)));
-    command.env_clear().envs(passed_on).envs(own).env(HOME_VARIABLE, home.root());
+    command
+        .env_clear()
+        .envs(sys::essential_variables())
+        .envs(passed_on)
+        .envs(own)
+        .env(HOME_VARIABLE, home.root());
     if let Some(dir) = home.config().parent() {
         command.current_dir(dir);
     }
@@ -57,11 +54,10 @@ fn watch(command: &mut Command, input: &str, timeout: Duration) -> io::Result<(O
     let mut stdin = sys::memory_file()?;
     stdin.write_all(input.as_bytes())?;
     stdin.rewind()?;
-    let (stderr, writer) = io::pipe()?;
-    sys::set_nonblocking(&stderr)?;
-    let group = Group::new()?;
-    command.stdin(stdin).stdout(Stdio::null()).stderr(writer).process_group(group.0.id() as i32);
-    let (mut child, deadline, mut said) = (command.spawn()?, Instant::now() + timeout, Vec::new());
+    let (stderr, writer) = sys::pipe()?;
+    let group = spawn::Group::new()?;
+    command.stdin(stdin).stdout(Stdio::null()).stderr(writer);
+    let (mut child, deadline, mut said) = (group.spawn(command)?, Instant::now() + timeout, Vec::new());
     let status = loop {
         let status = child.try_wait()?;
         let _ = (&stderr).take(PIPEFUL).read_to_end(&mut said);
@@ -76,23 +72,4 @@ fn watch(command: &mut Command, input: &str, timeout: Duration) -> io::Result<(O
     let _ = child.kill();
     child.wait()?;
     Ok((status.map(sys::exit_of_status), said))
-}
-
-/// A process group that ends when it is dropped. Its leader waits for the end of a pipe from this
-/// process and then kills the group, so that it ends even if this process is killed.
-struct Group(Child);
-
-impl Group {
-    fn new() -> io::Result<Self> {
-        let mut leader = shell("trap '' HUP INT TERM; read -r line; kill -s KILL 0");
-        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        spawn::in_own_group(&mut leader).spawn().map(Self)
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        process::signal_group(self.0.id(), Signal::KILL);
-        let _ = self.0.wait();
-    }
 }

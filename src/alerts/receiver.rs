@@ -87,9 +87,12 @@ impl Receiver {
     /// Makes one attempt. It blocks, for `timeout` at most.
     pub fn send(&self, alert: &Alert, home: &Home) -> Result<(), Failure> {
         match &self.route {
-            Route::Command(script) => {
-                program::run(&mut program::shell(script), &(alert.json() + "\n"), home, self.timeout)
-            }
+            Route::Command(script) => program::run(
+                &mut crate::sys::shell::command(script),
+                &(alert.json() + "\n"),
+                home,
+                self.timeout,
+            ),
             Route::Webhook { url, format } => webhook::post(url, *format, alert, self.timeout),
             Route::Desktop => program::run(&mut desktop::notifier(alert)?, "", home, self.timeout),
         }

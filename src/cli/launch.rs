@@ -9,19 +9,18 @@ use super::args::Options;
 use super::{Context, attach};
 use crate::config::{self, Config, Layer, Placement};
 use crate::kinds;
-use crate::model::{AgentView, Environment, Identity, Kind, Name, Phase, Size, Spec};
+use crate::model::{AgentView, Environment, Identity, Kind, Name, Phase, Probe, Size, Spec};
 use crate::protocol::api::{Code, Definition, LONGEST_PROMPT, Refusal, Request};
 use crate::sys::process::Process;
-use crate::sys::{self, attributes, spawn, terminal};
+use crate::sys::{self, Feature, attributes, spawn, terminal};
 
 pub fn run(cx: &mut Context, name: Option<Name>, options: &Options, command: Vec<String>) -> Result<u8> {
     let kind = options.kind.unwrap_or_else(|| kinds::guess(&command));
     let environment = environment();
     if kinds::of(kind).is_management(&command) {
         let dir = directory(options.dir.as_deref())?;
-        find_program(&command, &dir, &environment)?;
-        let error =
-            spawn::replace_with(std::process::Command::new(&command[0]).args(&command[1..]).current_dir(dir));
+        let found = find_program(&command, &dir, &environment)?;
+        let error = spawn::replace_with(spawn::as_typed(&found, &command).current_dir(dir));
         bail!(Code::NotExecutable.because(format!("cannot execute `{}`: {error}", command[0])));
     }
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
@@ -130,15 +129,13 @@ pub fn flags(kind: Option<Kind>, assignments: &[String]) -> Result<Layer, Refusa
 }
 
 pub fn environment() -> Environment {
-    Environment::new(std::env::vars_os(), attributes::own())
+    Environment::new(sys::variables(), attributes::own())
 }
 
 /// The real path of a directory that an agent can run in; by default the current one.
 pub fn directory(given: Option<&Path>) -> Result<PathBuf> {
     let given = given.unwrap_or(Path::new("."));
-    let dir = given
-        .join(".")
-        .canonicalize()
+    let dir = dunce::canonicalize(given.join("."))
         .with_context(|| format!("cannot use the directory {}", given.display()))?;
     match (dir.is_dir(), dir.to_str()) {
         (false, _) => bail!("cannot use the directory {}: it is a file", given.display()),
@@ -157,6 +154,9 @@ pub fn check_kind(kind: Kind) -> Result<()> {
 
 pub fn validate(spec: &Spec, environment: &Environment) -> Result<()> {
     check_kind(spec.settings.kind)?;
+    if spec.settings.probe == Probe::Watchdog {
+        Feature::Watchdog.require()?;
+    }
     if let Some(why) = spec.prompt.as_ref().and_then(|_| kinds::of(spec.settings.kind).refuses_prompt(spec)) {
         bail!(Code::Usage.because(why));
     }
@@ -171,14 +171,14 @@ pub fn validate(spec: &Spec, environment: &Environment) -> Result<()> {
     if spec.command.iter().chain(&spec.prompt).any(|word| word.contains('\0')) {
         bail!(Code::Usage.because("a command or prompt cannot hold a NUL character"));
     }
-    Ok(find_program(&spec.command, &spec.dir, environment)?)
+    Ok(find_program(&spec.command, &spec.dir, environment).map(drop)?)
 }
 
-fn find_program(command: &[String], dir: &Path, environment: &Environment) -> Result<(), Refusal> {
+fn find_program(command: &[String], dir: &Path, environment: &Environment) -> Result<PathBuf, Refusal> {
     let (program, variables) = (&command[0], environment.variables());
     let found =
         sys::find_program(program, variables.get(std::ffi::OsStr::new("PATH")).map(|path| &**path), dir);
-    found.map(drop).map_err(|error| match (error.kind(), program.contains('/')) {
+    found.map_err(|error| match (error.kind(), program.contains(std::path::is_separator)) {
         (io::ErrorKind::NotFound, true) => {
             Code::ProgramNotFound.because(format!("`{program}` was not found from {}", dir.display()))
         }

@@ -1,7 +1,6 @@
 //! `slot run`, `slot ls` and `slot gate`.
 
 use std::io::{self, Write};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
@@ -34,7 +33,7 @@ pub fn run() -> Result<u8> {
     let arguments = std::env::args_os().skip_while(|word| word != "run").skip(1);
     let json = std::env::args_os().take_while(|word| word != "run").filter(|word| word == "--json");
     let child = spawn::this_program().args(json).args(["slot", "hold"]).args(arguments).spawn()?;
-    let child = process::child_identity(child.id());
+    let child = process::child_identity(process::track(child));
     loop {
         sys::poll(&mut [PollFd::new(&signals, PollFlags::IN)], None)?;
         for signal in signals.take().into_iter().filter(|signal| *signal != Signal::CHILD) {
@@ -57,7 +56,8 @@ pub fn hold(cx: &mut Context, SlotRun { name, capacity, timeout, command }: &Slo
         io::ErrorKind::NotFound => Code::ProgramNotFound.because(format!("`{program}` was not found")),
         _ => Code::NotExecutable.because(format!("cannot execute `{program}`: {error}")),
     };
-    sys::find_program(&program, std::env::var_os("PATH").as_deref(), ".".as_ref()).map_err(cannot_run)?;
+    let found =
+        sys::find_program(&program, std::env::var_os("PATH").as_deref(), ".".as_ref()).map_err(cannot_run)?;
     Config::load(&cx.home)?;
     // A command that nobody is waiting for any more should not start.
     process::die_with_parent(true)?;
@@ -80,7 +80,7 @@ pub fn hold(cx: &mut Context, SlotRun { name, capacity, timeout, command }: &Slo
         taken => taken?,
     }
     process::die_with_parent(false)?;
-    let error = spawn::replace_with(Command::new(&command[0]).args(&command[1..]));
+    let error = spawn::replace_with(&mut spawn::as_typed(&found, command));
     bail!(Code::NotExecutable.because(format!("cannot execute `{program}`: {error}")))
 }
 

@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::Layer;
 use super::document::{Document, Node};
 use crate::model::{Name, Settings};
+use crate::sys::shell;
 
 const FILE_NAME: &str = "sheepdog.toml";
-const SHELL: &str = "/bin/sh";
 const LAUNCH_KEYS: [&str; 4] = ["command", "dir", "prompt", "env"];
 
 #[derive(Debug)]
@@ -47,7 +47,8 @@ impl Project {
         };
         // Only the directory is resolved: a file that is a link still belongs to the project that links to it.
         let absolute = std::path::absolute(&path)?;
-        let resolved = absolute.parent().and_then(|dir| dir.canonicalize().ok()).zip(absolute.file_name());
+        let resolved =
+            absolute.parent().and_then(|dir| dunce::canonicalize(dir).ok()).zip(absolute.file_name());
         Ok(resolved.map_or(absolute.clone(), |(dir, name)| dir.join(name)))
     }
 
@@ -103,7 +104,7 @@ impl ProjectAgent {
     /// Its command for a kind that adds flags: a shell line has to pass them on to its last command.
     pub fn command_taking_flags(&self, program: &str) -> Vec<String> {
         match &self.command[..] {
-            [shell, flag, line] if shell == SHELL && flag == "-c" && !line.contains("$@") => {
+            [shell, flag, line] if shell == shell::SHELL && flag == "-c" && !line.contains("$@") => {
                 vec![shell.clone(), flag.clone(), format!("{} \"$@\"", line.trim_end()), program.into()]
             }
             command => command.to_vec(),
@@ -131,18 +132,18 @@ fn variable(entry: &Node) -> Result<(String, String)> {
 /// A line that is only words is run directly, so that its kind is known and it is the run's own
 /// process. Anything else goes to the shell.
 fn words(line: &str) -> Vec<String> {
-    const BUILT_IN: [&str; 10] =
-        ["exec", "exit", "cd", ".", "source", "eval", "export", "read", "trap", "wait"];
     let mut outside_single_quotes = line.trim().split('\'').step_by(2);
-    let is_plain = !outside_single_quotes.any(|part| part.contains(|c| "|&;<>()$`\\*?[]#~{}!\n".contains(c)));
+    let is_plain = !outside_single_quotes.any(|part| part.contains(|c| shell::SPECIAL.contains(c)));
     let is_quoted_simply = !(line.contains('"') && line.contains('\''));
     match shlex::split(line).filter(|_| is_plain && is_quoted_simply) {
         Some(words)
-            if words.first().is_none_or(|first| !first.contains('=') && !BUILT_IN.contains(&&**first)) =>
+            if words
+                .first()
+                .is_none_or(|first| !first.contains('=') && !shell::BUILT_IN.contains(&&**first)) =>
         {
             words
         }
-        _ => vec![SHELL.into(), "-c".into(), line.into()],
+        _ => shell::words(line),
     }
 }
 
@@ -157,7 +158,7 @@ mod tests {
             ["claude", "--model", "opus", "fix it (now)"]
         );
         for line in ["make && ./run", "echo $HOME", "A=1 prog", "exec prog", "echo \"it's $A'\"", "a\nb"] {
-            assert_eq!(words(line), ["/bin/sh", "-c", line]);
+            assert_eq!(words(line), shell::words(line));
         }
     }
 }

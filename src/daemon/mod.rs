@@ -31,7 +31,6 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 use serde_json::value::RawValue;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::actions::EVENTS_IN_EVIDENCE;
@@ -41,8 +40,8 @@ use crate::model::{Event, Identity, Leftover, Name, RunId};
 use crate::policy::{Purpose, Sighting};
 use crate::protocol::api::{Code, Refusal, Request};
 use crate::protocol::keeper::{FromKeeper, Report};
-use crate::sys::socket;
 use crate::sys::spawn::FileLimit;
+use crate::sys::{signals, socket};
 
 /// When this many inputs are waiting, their senders wait too.
 const INBOX: usize = 1024;
@@ -114,13 +113,13 @@ async fn serve(home: &Home) -> Result<()> {
     let handle = Handle(sender);
     let mut core = core::Core::open(home.clone(), handle.clone(), FileLimit::raise())?;
     let listener = socket::listen(&home.socket()).context("cannot open the daemon's socket")?;
-    tokio::spawn(server::accept(tokio::net::UnixListener::from_std(listener)?, handle.clone()));
+    tokio::spawn(server::accept(socket::AsyncListener::from_std(listener)?, handle.clone()));
     core.listen = http::start(home, &core.config.daemon, handle.clone()).await;
     tokio::spawn(guardian::keep_guard(home.clone(), handle.clone()));
 
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let told_to_end = signals::termination()?;
     tokio::spawn(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        told_to_end.await;
         let _ = handle.request(Request::Shutdown).await;
     });
     core.run(inbox).await;

@@ -4,14 +4,13 @@ use std::io;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::net::{UnixListener, UnixStream};
 
 use super::Handle;
 use crate::protocol::api::Code;
 use crate::protocol::frame::{self, Decoder, Frame};
-use crate::sys::socket;
+use crate::sys::socket::{self, AsyncListener, AsyncStream};
 
-pub async fn accept(listener: UnixListener, core: Handle) {
+pub async fn accept(listener: AsyncListener, core: Handle) {
     loop {
         match listener.accept().await {
             Ok((stream, _)) if socket::is_own_user(&stream) => {
@@ -24,7 +23,7 @@ pub async fn accept(listener: UnixListener, core: Handle) {
     }
 }
 
-async fn serve(mut stream: UnixStream, core: Handle) -> io::Result<()> {
+async fn serve(mut stream: AsyncStream, core: Handle) -> io::Result<()> {
     let mut decoder = Decoder::default();
     loop {
         let reply = match read_frame(&mut stream, &mut decoder).await?.message() {

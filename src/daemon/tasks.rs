@@ -5,7 +5,6 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 
 use super::server::read_frame;
@@ -15,7 +14,7 @@ use crate::lock::Lock;
 use crate::model::{Identity, Leftover, Name, RunId};
 use crate::protocol::frame::{self, Decoder};
 use crate::protocol::keeper::{Care, ToKeeper, VERSION};
-use crate::sys::socket;
+use crate::sys::socket::{self, AsyncStream};
 use crate::sys::spawn::{self, FileLimit};
 use crate::tree::{self, Ending, Marker};
 
@@ -42,7 +41,7 @@ pub async fn link(
 ) {
     let mut attempts = 0;
     let failure = loop {
-        match (socket::connect(&home.agent(&name).socket()).and_then(UnixStream::from_std), &start) {
+        match (socket::connect(&home.agent(&name).socket()).and_then(AsyncStream::from_std), &start) {
             // However that ends, only the next attempt to connect proves the keeper gone.
             (Ok(stream), _) => {
                 start = None;
@@ -89,7 +88,7 @@ async fn start_keeper(home: &Home, name: &Name, file_limit: FileLimit) -> io::Re
 }
 
 async fn converse(
-    mut stream: UnixStream,
+    mut stream: AsyncStream,
     name: &Name,
     outgoing: &mut mpsc::UnboundedReceiver<ToKeeper>,
     core: &Handle,

@@ -53,6 +53,9 @@ fn take_one(identity: &Identity, deadline: Instant) -> Result<Dump, Refusal> {
     let is_stopped = || Process::find(identity).map(|process| process.stopped);
     let was_stopped = is_stopped() == Some(true);
     let answer = ask(identity, deadline);
+    if Instant::now() >= deadline {
+        inspect::release(identity);
+    }
     let cut_short = Refusal::because(match Instant::now() < deadline {
         true => "the dumper ended without an answer".into(),
         false => format!("the dumper was given up on after {} s", DEADLINE.as_secs()),

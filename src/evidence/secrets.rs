@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use crate::model::text::one_line;
 
@@ -29,7 +30,7 @@ pub struct Secrets(BTreeMap<(Reverse<usize>, String), String>);
 impl Secrets {
     pub fn add(&mut self, environment: Vec<(String, String)>) {
         for (name, value) in environment {
-            let is_plain = value.starts_with('/') || PLAIN.iter().any(|plain| name.starts_with(plain));
+            let is_plain = Path::new(&value).has_root() || PLAIN.iter().any(|plain| name.starts_with(plain));
             let is_sensitive = || SENSITIVE.iter().any(|word| name.to_uppercase().contains(word));
             if value.len() >= SHORTEST && (!is_plain || is_sensitive()) {
                 self.0.entry((Reverse(value.len()), value)).or_insert(name);

@@ -1,7 +1,6 @@
 //! Watching one daemon until it is gone.
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use super::{Guard, log, replace_frozen};
@@ -9,7 +8,7 @@ use crate::client::Connection;
 use crate::model::{Identity, units};
 use crate::protocol::api::Request;
 use crate::sys::process::{self, Process};
-use crate::sys::{self, PollFd, PollFlags, socket};
+use crate::sys::{self, OwnedFd, PollFd, PollFlags, socket};
 use crate::tree::surely;
 
 /// An answer is awaited for twice this, which leaves a quarter of a minute for the evidence.

@@ -135,7 +135,7 @@ impl Courier {
     }
 
     fn take_turn(&self) -> Option<File> {
-        let (dir, began) = (File::open(self.spool.as_ref()?.dir()).ok()?, Instant::now());
+        let (dir, began) = (crate::sys::lock_of_dir(self.spool.as_ref()?.dir()).ok()?, Instant::now());
         while matches!(dir.try_lock(), Err(TryLockError::WouldBlock)) && began.elapsed() < TURN_PATIENCE {
             sleep(Duration::from_millis(5));
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::home::{HOME_VARIABLE, HOOKS_VARIABLE, RUN_VARIABLE};
 use crate::kinds::{Cli, HookCommands};
-use crate::sys::spawn;
+use crate::sys::{shell, spawn};
 
 /// For a supervised run, which has its home in its environment.
 pub fn hook_commands(cli: &Cli, has_gate: bool) -> HookCommands {
@@ -15,7 +15,7 @@ pub fn hook_commands(cli: &Cli, has_gate: bool) -> HookCommands {
 
 /// For the user's own settings. A supervised run reads those too, but most have hooks of their own.
 pub fn watching(cli: &Cli, home: Option<&Path>) -> String {
-    let export = home.map(|home| format!("export {HOME_VARIABLE}={}; ", quoted(home)));
+    let export = home.map(|home| format!("export {HOME_VARIABLE}={}; ", shell::quoted(home)));
     let preamble = match cli.hooks().inject {
         true => unless_supervised() + &export.unwrap_or_default(),
         // Only the run's own CLI speaks for it: not one that the agent starts as a tool.
@@ -45,16 +45,5 @@ fn hook(cli: &Cli) -> String {
 }
 
 fn guarded(arguments: &str) -> String {
-    let path = quoted(&spawn::installed_path());
-    format!("test -x {path} || exit 0; exec {path} {arguments}")
-}
-
-/// One word for a shell. JSON cannot hold bytes that are not UTF-8, so the shell is left to make them.
-fn quoted(path: &Path) -> String {
-    let mut word = String::new();
-    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
-        word += &format!("'{}'", chunk.valid().replace('\'', r"'\''"));
-        word.extend(chunk.invalid().iter().map(|byte| format!(r#""$(printf '\{byte:o}')""#)));
-    }
-    word
+    shell::hook_line(&spawn::installed_path(), arguments)
 }

@@ -39,12 +39,11 @@ pub fn update(path: &Path, mut edit: impl FnMut(&Contents) -> Result<Contents>) 
         }
         let in_folder = || format!("cannot write in {}", folder.display());
         sys::create_private_dir(folder).with_context(in_folder)?;
-        let lock = match &lock {
-            Some(lock) => lock,
-            None => lock.insert(lock_folder(folder)?),
-        };
+        if lock.is_none() {
+            lock = Some(lock_folder(folder)?);
+        }
         if swap(path, folder, &old, &new).with_context(in_folder)? {
-            lock.sync_all().context("it has been changed, but that may not be on disk")?;
+            sys::sync_dir(folder).context("it has been changed, but that may not be on disk")?;
             return Ok(true);
         }
     }
@@ -53,7 +52,7 @@ pub fn update(path: &Path, mut edit: impl FnMut(&Contents) -> Result<Contents>) 
 
 /// Follows every link, also to something that does not exist yet.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
-    let missing = match fs::canonicalize(path) {
+    let missing = match dunce::canonicalize(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => error,
         // A loop of links ends here.
         other => return other,
@@ -81,7 +80,7 @@ pub(super) fn read(path: &Path) -> io::Result<Contents> {
 
 /// The folder, because the file is replaced, and a file made to be locked would be left behind.
 fn lock_folder(folder: &Path) -> Result<File> {
-    let (handle, began) = (File::open(folder)?, Instant::now());
+    let (handle, began) = (sys::lock_of_dir(folder)?, Instant::now());
     // Where there are no locks, the last look in `swap` has to do.
     while let Err(TryLockError::WouldBlock) = handle.try_lock() {
         ensure!(
@@ -117,14 +116,7 @@ fn stage(path: &Path, folder: &Path, contents: &[u8]) -> io::Result<tempfile::Na
     let mut staged = tempfile::Builder::new().prefix(".sheepdog-").tempfile_in(folder)?;
     staged.write_all(contents)?;
     if let Ok(old) = fs::metadata(path) {
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            // Apart, because a user who may not give a file away may still choose its group.
-            let _ = fchown(staged.as_file(), None, Some(old.gid()));
-            let _ = fchown(staged.as_file(), Some(old.uid()), None);
-        }
-        staged.as_file().set_permissions(old.permissions())?;
+        sys::take_after(staged.as_file(), &old)?;
     }
     staged.as_file().sync_all()?;
     Ok(staged)

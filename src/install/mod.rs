@@ -67,6 +67,7 @@ pub fn is_installed(kind: Kind) -> bool {
 }
 
 pub fn install(kind: Kind, home: &Home) -> Result<Report> {
+    sys::Feature::InstalledHooks.require()?;
     let (cli, settings, path) = locate(kind)?;
     let command = command::watching(cli, (!needs_no_naming(home)).then(|| home.root()));
     let (mut was_there, mut warnings) = (false, Vec::new());

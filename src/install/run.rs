@@ -25,8 +25,8 @@ fn awaiting_review(cli: &Cli, agent: &AgentDir) -> Option<Vec<Registered>> {
     let mut take = |key: &str| variables.remove(OsStr::new(key));
     let moved_to = take(&settings.folder_variable.0);
     // The CLI names the file by the real path of a folder that has been moved.
-    let moved_to = moved_to.and_then(|folder| Some(Path::new(&folder).canonicalize().ok()?.into()));
-    let path = file_of(settings, moved_to, take("HOME").map(PathBuf::from))?;
+    let moved_to = moved_to.and_then(|folder| Some(dunce::canonicalize(folder).ok()?.into()));
+    let path = file_of(settings, moved_to, take(crate::sys::USER_HOME_VARIABLE).map(PathBuf::from))?;
     let text = read_text(&path)?;
     let document = Document::parse(&text).ok()?;
     let registered = |entry: &Entry| {

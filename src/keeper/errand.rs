@@ -57,7 +57,7 @@ impl Errand {
             true => command.stdout(said.try_clone()?).stderr(said.try_clone()?),
             false => command.stdout(Stdio::null()).stderr(Stdio::null()),
         };
-        Ok(Self { pid: spawn::in_own_group(command).spawn()?.id(), purpose, deadline: None, said })
+        Ok(Self { pid: process::track(spawn::in_own_group(command).spawn()?), purpose, deadline: None, said })
     }
 
     pub fn abandon(&mut self) {

@@ -21,7 +21,6 @@ mod viewers;
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -41,7 +40,7 @@ use crate::sys::process::{self, Signal};
 use crate::sys::signals::{self, Signals};
 use crate::sys::socket::{self, Listener};
 use crate::sys::terminal::Pty;
-use crate::sys::{self, PollFd, PollFlags, spawn};
+use crate::sys::{self, AsFd, BorrowedFd, PollFd, PollFlags, spawn};
 
 /// Further connections are refused.
 const MOST_PEERS: usize = 64;

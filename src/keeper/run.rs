@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -15,9 +13,9 @@ use crate::model::{Exit, Identity, Name};
 use crate::protocol::frame::Channel;
 use crate::protocol::keeper::{Launch, NotStarted, Vitals};
 use crate::sys::cgroup::Cgroup;
-use crate::sys::process::{self, Process};
+use crate::sys::process::Process;
 use crate::sys::terminal::Pty;
-use crate::sys::{self, spawn};
+use crate::sys::{self, Pipe, shell, spawn};
 use crate::token;
 use crate::tree::Ending;
 
@@ -32,8 +30,8 @@ pub struct Run {
     pub ending: Option<Ending>,
     pub notify: Option<NotifySocket>,
     /// Without a terminal: its stdin while that is open, and its stdout and stderr.
-    pub stdin: Option<File>,
-    pub outputs: Vec<(Channel, File)>,
+    pub stdin: Option<Pipe>,
+    pub outputs: Vec<(Channel, Pipe)>,
     pub fed: bool,
     pub transcript: Option<Transcript>,
     /// When a person last typed, and whether that was Ctrl-Z.
@@ -89,24 +87,17 @@ impl Run {
 
         let mut command = find(&launch, &variables)?;
         command.env_clear().envs(&variables).current_dir(&launch.dir);
-        connect(&mut command, pty).map_err(|error| NotStarted::ours("cannot open its terminal", error))?;
-        if let Some(cgroup) = cgroup {
-            cgroup.admit(&mut command);
-        }
-        let mut child =
-            spawn::as_job(&mut command, environment.attributes, pty.is_some()).spawn().map_err(|error| {
-                let hint = if error.kind() == io::ErrorKind::NotFound {
-                    " (is its interpreter installed?)"
-                } else {
-                    ""
-                };
-                NotStarted::passing(126, format!("cannot execute `{}`: {error}{hint}", launch.command[0]))
-            })?;
-        let outputs =
-            [(Channel::Stdout, pipe(child.stdout.take())), (Channel::Stderr, pipe(child.stderr.take()))];
+        spawn::connect(&mut command, pty)
+            .map_err(|error| NotStarted::ours("cannot open its terminal", error))?;
+        let child = spawn::start_run(command, environment.attributes, pty, cgroup).map_err(|error| {
+            let hint =
+                if error.kind() == io::ErrorKind::NotFound { " (is its interpreter installed?)" } else { "" };
+            NotStarted::passing(126, format!("cannot execute `{}`: {error}{hint}", launch.command[0]))
+        })?;
+        let outputs = [(Channel::Stdout, child.stdout), (Channel::Stderr, child.stderr)];
         Ok(Self {
-            process: process::child_identity(child.id()),
-            stdin: pipe(child.stdin.take()),
+            process: child.process,
+            stdin: child.stdin,
             outputs: outputs.into_iter().filter_map(|(channel, pipe)| Some((channel, pipe?))).collect(),
             vitals: Vitals::default(),
             exit: None,
@@ -127,8 +118,8 @@ impl Run {
 
     /// A shell command with this run's directory and environment, and its pid in `SHEEPDOG_PID`.
     pub fn shell(&self, line: &str) -> Command {
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", line]).env_clear().envs(&self.variables).current_dir(&self.launch.dir);
+        let mut command = shell::command(line);
+        command.env_clear().envs(&self.variables).current_dir(&self.launch.dir);
         command.env("SHEEPDOG_PID", self.process.pid.to_string()).stdin(Stdio::null());
         command
     }
@@ -138,7 +129,7 @@ fn find(launch: &Launch, variables: &BTreeMap<OsString, OsString>) -> Result<Com
     if !launch.dir.is_dir() {
         return Err(NotStarted::lasting(format!("its directory {} is gone", launch.dir.display())));
     }
-    let Some((program, arguments)) = launch.command.split_first() else {
+    let Some(program) = launch.command.first() else {
         return Err(NotStarted::lasting("it has no command"));
     };
     let search_path = variables.get(&OsString::from("PATH")).map(OsString::as_os_str);
@@ -151,18 +142,5 @@ fn find(launch: &Launch, variables: &BTreeMap<OsString, OsString>) -> Result<Com
         command.args(["watched", "--"]).args(&launch.command);
         return Ok(command);
     }
-    let mut command = Command::new(path);
-    spawn::called(&mut command, program).args(arguments);
-    Ok(command)
-}
-
-fn connect(command: &mut Command, pty: Option<&Pty>) -> io::Result<()> {
-    let end = || pty.map_or(Ok(Stdio::piped()), |pty| pty.slave().map(Stdio::from));
-    command.stdin(end()?).stdout(end()?).stderr(end()?);
-    Ok(())
-}
-
-fn pipe(end: Option<impl Into<OwnedFd>>) -> Option<File> {
-    let end = File::from(end?.into());
-    sys::set_nonblocking(&end).ok().map(|()| end)
+    Ok(spawn::program(&path, &launch.command))
 }

@@ -1,11 +1,11 @@
 //! Bytes to and from the agent.
 
-use std::fs::File;
 use std::io::Read;
 
 use super::Keeper;
 use super::peer::{self, Role};
 use crate::protocol::frame::Channel;
+use crate::sys::Pipe;
 
 /// With this much input waiting, viewers are not read and query replies are dropped.
 const MOST_INPUT: usize = 1 << 20;
@@ -17,7 +17,7 @@ pub const CHUNK: usize = 32 << 10;
 const BURST: usize = 1 << 10;
 
 /// Reads on during a flood, since the larger a piece is, the less of it has to be drawn.
-fn read_burst(mut terminal: &File, buffer: &mut [u8]) -> usize {
+fn read_burst(mut terminal: &Pipe, buffer: &mut [u8]) -> usize {
     let mut filled = 0;
     while let Ok(count) = terminal.read(&mut buffer[filled..]) {
         filled += count;
@@ -102,7 +102,7 @@ impl Keeper {
         self.input.len() < MOST_INPUT
     }
 
-    pub(super) fn input_sink(&self) -> Option<&File> {
+    pub(super) fn input_sink(&self) -> Option<&Pipe> {
         let run = self.run.as_ref()?;
         self.pty.as_ref().map(|pty| &pty.master).or(run.stdin.as_ref())
     }

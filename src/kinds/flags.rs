@@ -54,7 +54,7 @@ pub enum Role {
 }
 
 pub fn base_name(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word)
+    crate::sys::program_name(word)
 }
 
 fn lists(names: &[String], name: &str) -> bool {

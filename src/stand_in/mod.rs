@@ -12,7 +12,6 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
-use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -24,7 +23,7 @@ use self::script::{Step, Until};
 use self::session::{Session, shell};
 use self::terminal::{Key, Terminal};
 use crate::sys::process::{self, Signal};
-use crate::sys::spawn;
+use crate::sys::{self, spawn};
 
 const API_ERROR: &str = "API Error: 529 Overloaded";
 
@@ -173,8 +172,9 @@ impl StandIn {
             Step::Leak => {
                 let listener = TcpListener::bind("127.0.0.1:0")?;
                 let address = listener.local_addr()?;
-                let mut server = shell("sleep 600 &");
-                spawn::detach(&mut server).env_clear().stdout(OwnedFd::from(listener)).status()?;
+                let mut server = shell(&sys::shell::in_background(&sys::shell::sleep(600)));
+                spawn::detach(&mut server).env_clear().envs(sys::essential_variables());
+                server.stdout(spawn::passing_on(listener)).status()?;
                 self.terminal.print(format!("● Serving on {address}"));
             }
             Step::Deadlock => self.terminal.deadlock(),
@@ -206,7 +206,9 @@ impl StandIn {
         let call = json!({"tool_name": "Bash", "tool_use_id": Session::new_id(), "tool_input": input});
         self.terminal.print(format!("● Bash({command})"));
         self.session.tell("PreToolUse", call.clone());
-        let mut tool = spawn::in_own_group(&mut shell(command)).spawn()?;
+        // Not every shell has `sleep`.
+        let line = command.strip_prefix("sleep ").and_then(|it| it.parse().ok()).map(sys::shell::sleep);
+        let mut tool = spawn::in_own_group(&mut shell(line.as_deref().unwrap_or(command))).spawn()?;
         while tool.try_wait()?.is_none() {
             self.listen(None).inspect_err(|_| {
                 process::signal_group(tool.id(), Signal::KILL);

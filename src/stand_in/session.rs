@@ -70,8 +70,8 @@ impl Session {
 
 /// A hook's or a tool's command, kept off the terminal.
 pub fn shell(line: &str) -> Command {
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", line]).env("CLAUDE_PID", std::process::id().to_string());
+    let mut command = sys::shell::command(line);
+    command.env("CLAUDE_PID", std::process::id().to_string());
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     command
 }

@@ -154,9 +154,8 @@ impl View {
         };
         let blocks = self.history.iter().map(String::as_str).chain([""]).chain(live.iter().map(|it| &**it));
         let rows: Vec<String> = blocks.flat_map(|block| wrap(block, width)).collect();
-        let shown = rows[rows.len().saturating_sub(size.rows.into())..].join("\x1b[K\r\n");
-        let picture = format!("\x1b]7501;state={state}\x1b\\\x1b[H{shown}\x1b[J");
-        let _ = terminal::write_all(io::stdout(), picture.as_bytes());
+        let shown = &rows[rows.len().saturating_sub(size.rows.into())..];
+        let _ = terminal::paint(&format!("\x1b]7501;state={state}\x1b\\"), shown);
     }
 }
 

@@ -12,6 +12,7 @@ mod linux;
 #[cfg(target_os = "linux")]
 pub use linux::*;
 
+pub use portable::features::Feature;
 pub use portable::files::{Privacy, Space, Stamp};
 
 #[cfg(not(target_os = "linux"))]

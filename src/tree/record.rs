@@ -56,5 +56,5 @@ fn file(dir: &AgentDir) -> PathBuf {
 }
 
 fn real_path(dir: &AgentDir) -> String {
-    dir.path().canonicalize().unwrap_or_default().to_string_lossy().into_owned()
+    dunce::canonicalize(dir.path()).unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -57,9 +57,10 @@ impl Stage {
         SETTINGS.iter().try_for_each(|setting| layer.add_assignment(setting)).map_err(anyhow::Error::msg)?;
         let program = spawn::installed_path().to_string_lossy().into_owned();
         let command = vec![program, "stand-in".into(), "claude".into()];
-        let dir = self.dir.path().canonicalize()?;
+        let dir = dunce::canonicalize(self.dir.path())?;
         let path = std::env::var_os("PATH").map(|path| ("PATH".into(), path));
-        let variables = [(OsString::from("HOME"), dir.clone().into())].into_iter().chain(path);
+        let home = (OsString::from(sys::USER_HOME_VARIABLE), dir.clone().into());
+        let variables = sys::essential_variables().chain([home]).chain(path);
         let settings = config::resolve(&command, Placement::Background, &[&layer]);
         let spec = Spec::new(scenario.agent(), command, dir, settings);
         let spec = Box::new(Spec { prompt: Some(scenario.script.into()), ..spec });

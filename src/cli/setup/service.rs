@@ -6,8 +6,12 @@ use serde_json::json;
 use crate::cli::{Context, args};
 use crate::protocol::api::{Code, DaemonInfo, Request};
 use crate::service::{Manager, Service};
+use crate::sys::Feature;
 
 pub fn service(cx: &mut Context, verb: args::Service) -> Result<u8> {
+    if !matches!(verb, args::Service::Install { print: true, manager: Some(_) }) {
+        Feature::Service.require()?;
+    }
     match verb {
         args::Service::Install { print: true, manager } => {
             let service = Service::of(&cx.home, manager.unwrap_or(Manager::NATIVE))?;

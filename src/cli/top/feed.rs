@@ -1,7 +1,6 @@
 //! The threads that ask the daemon, the store and the keepers, and hand their news to the loop.
 
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io::{self, PipeWriter, Read, Write};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
@@ -13,12 +12,13 @@ use serde::de::DeserializeOwned;
 use super::state::{Closeup, Focus, News, Order};
 use super::{hosts, orders};
 use crate::client::{self, Connection};
+use crate::daemon;
 use crate::fleet::Watch;
 use crate::home::Home;
 use crate::model::{Event, Name};
 use crate::protocol::api::Request;
 use crate::store::Store;
-use crate::{daemon, sys};
+use crate::sys::{self, AsFd, BorrowedFd, Pipe};
 
 /// The pause between two lists. It grows with the time that one takes, so that a large fleet or a
 /// busy machine is asked less often.
@@ -37,7 +37,7 @@ pub struct Feed {
     home: Home,
     post: Post,
     news: Receiver<News>,
-    bell: PipeReader,
+    bell: Pipe,
     focus: Option<Focus>,
     refocus: Sender<Option<Focus>>,
     relist: SyncSender<()>,
@@ -60,8 +60,7 @@ impl Post {
 impl Feed {
     /// With a `watch`, of the fleet in place of this machine.
     pub fn start(home: &Home, all: bool, watch: Option<Watch>) -> io::Result<Self> {
-        let ((bell, rope), (sender, news)) = (io::pipe()?, mpsc::sync_channel(4));
-        sys::set_nonblocking(&bell)?;
+        let ((bell, rope), (sender, news)) = (sys::pipe()?, mpsc::sync_channel(4));
         let post = Post { news: sender, bell: Arc::new(rope) };
         let ((relist, pokes), (refocus, foci)) = (mpsc::sync_channel(1), mpsc::channel());
         let feed = Self { home: home.clone(), post, news, bell, focus: None, refocus, relist };

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{Cause, Kind};
 use crate::evidence::sample::{Sampled, Watched};
 use crate::model::text::count;
-use crate::sys::inspect::{Stack, State, Wait};
+use crate::sys::inspect::{SEES_WHICH_LOCK, Stack, State, Wait};
 
 /// Parts of the names of functions that block on a lock, in Rust's standard library and in C's.
 const LOCKING: &[&str] = &[
@@ -83,6 +83,12 @@ pub fn likely(process: &Sampled) -> Option<Cause> {
     let awaited: Vec<u64> = process.threads.iter().filter_map(lock).collect();
     let locks = awaited.iter().collect::<HashSet<_>>().len();
     let is_quiet = process.threads.iter().all(|thread| thread.now.state == State::Sleeping);
+    // Where the system does not say which lock, a slow holder cannot be ruled out.
+    let is_blocked = |it: &&Watched| it.now.wait == Wait::Unknown && it.taking_lock && is_still(it);
+    let blocked = process.threads.iter().filter(is_blocked).count();
+    if !SEES_WHICH_LOCK && blocked >= 2 && is_quiet {
+        return Some(deadlock(format!("{blocked} threads wait for locks, unless those have a slow holder")));
+    }
     (locks >= 2 && is_quiet).then(|| {
         deadlock(format!("{} threads wait for {locks} different locks, with no timeout", awaited.len()))
     })

@@ -4,6 +4,9 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
+/// Whether a [`Wait`] says which lock a thread is blocked on.
+pub const SEES_WHICH_LOCK: bool = cfg!(target_os = "linux");
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Usage {
     /// Resident bytes.

@@ -3,6 +3,7 @@
 use std::io;
 
 use crate::model::{Exit, Identity};
+use crate::sys::Pipe;
 use crate::sys::process::{boot_id, lookup, pids, read_environment};
 
 /// A process as it was at one moment.
@@ -34,6 +35,14 @@ pub enum Change {
     Exited(Exit),
     Stopped { from_keyboard: bool },
     Continued,
+}
+
+/// A run's process. Without a terminal it has a pipe for each of its standard streams.
+pub struct Started {
+    pub process: Identity,
+    pub stdin: Option<Pipe>,
+    pub stdout: Option<Pipe>,
+    pub stderr: Option<Pipe>,
 }
 
 impl Process {

@@ -96,3 +96,36 @@ pub fn find_program(program: &str, search_path: Option<&OsStr>, dir: &Path) -> i
         None => Err(io::ErrorKind::NotFound.into()),
     }
 }
+
+/// What a program is called, going by the first word of a command.
+pub fn program_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
+/// Puts a finished file in the place of any other, which may be open.
+pub fn replace(staged: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
+    Ok(staged.persist(path).map(drop)?)
+}
+
+/// Returns once the names in a directory would survive a power cut.
+pub fn sync_dir(dir: &Path) -> io::Result<()> {
+    fs::File::open(dir)?.sync_all()
+}
+
+/// What to lock in order to have a directory to oneself. It adds nothing to the directory.
+pub fn lock_of_dir(dir: &Path) -> io::Result<fs::File> {
+    fs::File::open(dir)
+}
+
+/// Takes the kernel's lock in such a way that `holds_lock` can tell.
+pub fn try_lock(file: &fs::File) -> Result<(), fs::TryLockError> {
+    file.try_lock()
+}
+
+/// Makes a new file as much like the one that it is to replace as this user may.
+pub fn take_after(new: &fs::File, old: &fs::Metadata) -> io::Result<()> {
+    // Apart, because a user who may not give a file away may still choose its group.
+    let _ = std::os::unix::fs::fchown(new, None, Some(old.gid()));
+    let _ = std::os::unix::fs::fchown(new, Some(old.uid()), None);
+    new.set_permissions(old.permissions())
+}

@@ -3,10 +3,15 @@
 pub(super) mod attributes;
 mod files;
 pub(super) mod process;
+pub mod shell;
 pub mod signals;
 pub(super) mod socket;
 pub(super) mod spawn;
 pub mod terminal;
+
+use std::ffi::OsString;
+
+pub use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 pub use files::*;
 pub use rustix::event::PollFlags;
@@ -18,3 +23,26 @@ pub fn user_id() -> u32 {
 pub fn exit_of_status(status: std::process::ExitStatus) -> crate::model::Exit {
     crate::model::Exit { code: status.code(), signal: std::os::unix::process::ExitStatusExt::signal(&status) }
 }
+
+/// This process's end of a pipe or a terminal. It never waits.
+pub type Pipe = std::fs::File;
+
+/// A pipe to read from, with the end for whoever writes.
+pub fn pipe() -> std::io::Result<(Pipe, std::io::PipeWriter)> {
+    let (reader, writer) = std::io::pipe()?;
+    set_nonblocking(&reader)?;
+    Ok((OwnedFd::from(reader).into(), writer))
+}
+
+/// This process's environment.
+pub fn variables() -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os()
+}
+
+/// The part of it without which no program works, whatever else it is denied.
+pub fn essential_variables() -> impl Iterator<Item = (OsString, OsString)> {
+    std::iter::empty()
+}
+
+/// Where programs look for their user's home directory.
+pub const USER_HOME_VARIABLE: &str = "HOME";

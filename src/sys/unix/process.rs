@@ -9,6 +9,11 @@ pub use rustix::process::Signal;
 use crate::model::{Exit, Identity};
 use crate::sys::process::{Change, Process, exit_watch};
 
+/// Leaves a child to [`next_change`], and returns its pid.
+pub fn track(child: std::process::Child) -> u32 {
+    child.id()
+}
+
 /// Collects one change of any child, without waiting.
 pub fn next_change() -> Option<(u32, Change)> {
     let options = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;

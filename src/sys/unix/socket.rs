@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 pub use std::os::unix::net::{UnixDatagram as Datagram, UnixListener as Listener, UnixStream as Stream};
+pub use tokio::net::{UnixListener as AsyncListener, UnixStream as AsyncStream};
 
 use crate::sys::socket::Address;
 

@@ -1,14 +1,22 @@
 //! Starting processes.
 
+use std::ffi::OsStr;
+use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::{fs, io};
 
 use rustix::process::{Resource, Rlimit};
 
-use super::{attributes, signals};
+use super::process::{Signal, signal_group};
+use super::terminal::Pty;
+use super::{OwnedFd, Pipe, attributes, set_nonblocking, shell, signals};
 use crate::model::Attributes;
 use crate::sys::admit_tracer;
+use crate::sys::cgroup::Cgroup;
+pub use crate::sys::portable::process::Started;
+use crate::sys::process::child_identity;
 use crate::sys::spawn::{close_inherited_on_exec, installed_path, this_program};
 
 /// Runs the installed binary, or this one if that has gone.
@@ -36,10 +44,41 @@ pub fn detach(command: &mut Command) -> &mut Command {
     }
 }
 
+/// Gives a run's command `pty`, or else pipes.
+pub fn connect(command: &mut Command, pty: Option<&Pty>) -> io::Result<()> {
+    let end = || pty.map_or(Ok(Stdio::piped()), |pty| pty.slave().map(Stdio::from));
+    command.stdin(end()?).stdout(end()?).stderr(end()?);
+    Ok(())
+}
+
+/// Starts a run's process, once it has been through [`connect`]. Its end is told by `next_change`.
+pub fn start_run(
+    mut command: Command,
+    attributes: Attributes,
+    pty: Option<&Pty>,
+    cgroup: Option<&Cgroup>,
+) -> io::Result<Started> {
+    if let Some(cgroup) = cgroup {
+        cgroup.admit(&mut command);
+    }
+    let child = as_job(&mut command, attributes, pty.is_some()).spawn()?;
+    Ok(Started {
+        process: child_identity(child.id()),
+        stdin: child.stdin.and_then(own_end),
+        stdout: child.stdout.and_then(own_end),
+        stderr: child.stderr.and_then(own_end),
+    })
+}
+
+fn own_end(end: impl Into<OwnedFd>) -> Option<Pipe> {
+    let end = Pipe::from(end.into());
+    set_nonblocking(&end).ok().map(|()| end)
+}
+
 /// Makes a command a job of its own, as a shell would: in the foreground if its stdin is our terminal.
 ///
 /// It is not a session leader, because the kernel would then discard its Ctrl-Z.
-pub fn as_job(command: &mut Command, attributes: Attributes, on_terminal: bool) -> &mut Command {
+fn as_job(command: &mut Command, attributes: Attributes, on_terminal: bool) -> &mut Command {
     let keeper = std::process::id();
     // SAFETY: the closure makes only async-signal-safe system calls.
     unsafe {
@@ -66,9 +105,46 @@ pub fn replace_with(command: &mut Command) -> io::Error {
     command.exec()
 }
 
-/// Makes a program see `name` as what it was called by.
-pub fn called<'a>(command: &'a mut Command, name: &str) -> &'a mut Command {
-    command.arg0(name)
+/// Runs what `find_program` found for a command's first word, with its other words.
+pub fn program(found: &Path, words: &[impl AsRef<OsStr>]) -> Command {
+    let mut command = Command::new(found);
+    command.arg0(&words[0]).args(&words[1..]);
+    command
+}
+
+/// The same as a shell would run it, so that a script's `$0` is what was typed.
+pub fn as_typed(_found: &Path, words: &[impl AsRef<OsStr>]) -> Command {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]);
+    command
+}
+
+/// A socket as one of a child's standard streams.
+pub fn passing_on(listener: TcpListener) -> Stdio {
+    OwnedFd::from(listener).into()
+}
+
+/// A process group that ends when it is dropped. Its leader waits for the end of a pipe from this
+/// process and then kills the group, so that it ends even if this process is killed.
+pub struct Group(Child);
+
+impl Group {
+    pub fn new() -> io::Result<Self> {
+        let mut leader = shell::command("trap '' HUP INT TERM; read -r line; kill -s KILL 0");
+        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        in_own_group(&mut leader).spawn().map(Self)
+    }
+
+    pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
+        command.process_group(self.0.id() as i32).spawn()
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        signal_group(self.0.id(), Signal::KILL);
+        let _ = self.0.wait();
+    }
 }
 
 /// The limit on open files that this process was given, before it took all that it may.

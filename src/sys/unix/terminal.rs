@@ -113,3 +113,8 @@ pub fn is_foreground() -> bool {
     let owner = File::open("/dev/tty").ok().and_then(|terminal| termios::tcgetpgrp(terminal).ok());
     owner == Some(rustix::process::getpgrp())
 }
+
+/// Writes `report`, which is sequences that draw nothing, and then makes `rows` the whole screen.
+pub fn paint(report: &str, rows: &[String]) -> io::Result<()> {
+    write_all(io::stdout(), format!("{report}\x1b[H{}\x1b[J", rows.join("\x1b[K\r\n")).as_bytes())
+}

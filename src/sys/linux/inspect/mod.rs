@@ -54,3 +54,6 @@ pub fn refusal(pid: u32) -> Option<Refusal> {
     let error = fs::File::open(format!("/proc/{}/mem", live_thread(pid))).err()?;
     (error.kind() == std::io::ErrorKind::PermissionDenied).then(|| Refusal::forbidden(pid))
 }
+
+/// For after a dumper has been killed. The kernel has let go of its target already.
+pub fn release(_: &crate::model::Identity) {}

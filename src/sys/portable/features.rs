@@ -1,0 +1,42 @@
+//! What not every system can do.
+
+use std::io;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Feature {
+    Watchdog,
+    Service,
+    InstalledHooks,
+    DesktopAlerts,
+}
+
+impl Feature {
+    const MISSING: &[Self] = match cfg!(windows) {
+        true => &[Self::Watchdog, Self::Service, Self::InstalledHooks, Self::DesktopAlerts],
+        false => &[],
+    };
+
+    /// Fails where it is missing, and says what to do instead.
+    pub fn require(self) -> io::Result<()> {
+        if !Self::MISSING.contains(&self) {
+            return Ok(());
+        }
+        let instead = match self {
+            Self::Watchdog => "use an `exec:`, `http://` or `tcp:` probe",
+            Self::Service => "have the Task Scheduler run `sheepdog daemon start` at logon",
+            Self::InstalledHooks => "start the agent with `sheepdog run` or `sheepdog start`",
+            Self::DesktopAlerts => "use `command` or `webhook`",
+        };
+        let message = format!("{} is not available on Windows; {instead}", self.name());
+        Err(io::Error::new(io::ErrorKind::Unsupported, message))
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Watchdog => "`probe = watchdog`",
+            Self::Service => "`sheepdog service`",
+            Self::InstalledHooks => "`sheepdog hooks install`",
+            Self::DesktopAlerts => "`desktop = true`",
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Lines of text as commands.
+
+use std::path::Path;
+use std::process::Command;
+
+pub const SHELL: &str = "/bin/sh";
+
+/// Words that begin a command which only the shell has.
+pub const BUILT_IN: &[&str] =
+    &["exec", "exit", "cd", ".", "source", "eval", "export", "read", "trap", "wait"];
+
+/// Outside single quotes, these make a line more than a list of words.
+pub const SPECIAL: &str = "|&;<>()$`\\*?[]#~{}!\n";
+
+pub fn command(line: &str) -> Command {
+    let mut command = Command::new(SHELL);
+    command.args(["-c", line]);
+    command
+}
+
+/// The same as an agent's command.
+pub fn words(line: &str) -> Vec<String> {
+    vec![SHELL.into(), "-c".into(), line.into()]
+}
+
+/// A line that runs `program`, and does nothing, successfully, if that has been uninstalled.
+pub fn hook_line(program: &Path, arguments: &str) -> String {
+    let path = quoted(program);
+    format!("test -x {path} || exit 0; exec {path} {arguments}")
+}
+
+/// A line that does nothing for a while.
+pub fn sleep(seconds: u32) -> String {
+    format!("sleep {seconds}")
+}
+
+/// A line that starts another and does not wait for it.
+pub fn in_background(line: &str) -> String {
+    format!("{line} &")
+}
+
+/// One word for a shell. JSON cannot hold bytes that are not UTF-8, so the shell is left to make them.
+pub fn quoted(path: &Path) -> String {
+    let mut word = String::new();
+    for chunk in path.as_os_str().as_encoded_bytes().utf8_chunks() {
+        word += &format!("'{}'", chunk.valid().replace('\'', r"'\''"));
+        word.extend(chunk.invalid().iter().map(|byte| format!(r#""$(printf '\{byte:o}')""#)));
+    }
+    word
+}
