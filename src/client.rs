@@ -87,7 +87,11 @@ impl Connection {
                 return Ok(frame);
             }
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            self.stream.set_read_timeout(left.map(|left| left.max(Duration::from_millis(1))))?;
+            match self.stream.set_read_timeout(left.map(|left| left.max(Duration::from_millis(1)))) {
+                // macOS says so once the other end has closed. Its last words can be read with no wait.
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
+                set => set?,
+            }
             self.fill().map_err(|error| match error.kind() {
                 io::ErrorKind::WouldBlock => io::ErrorKind::TimedOut.into(),
                 _ => error,

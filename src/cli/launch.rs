@@ -161,9 +161,11 @@ pub fn validate(spec: &Spec, environment: &Environment) -> Result<()> {
         bail!(Code::Usage.because(why));
     }
     if let Some(word) = spec.command.iter().find(|word| with_shared_descriptor(word).is_some()) {
-        bail!(
-            Code::Usage.because(format!("{word} is closed when this command returns; name a file instead"))
-        );
+        let why = match spec.foreground {
+            Some(_) => "cannot be passed on to an agent on this system",
+            None => "is closed when this command returns",
+        };
+        bail!(Code::Usage.because(format!("{word} {why}; name a file instead")));
     }
     if spec.prompt.as_ref().is_some_and(|prompt| prompt.len() > LONGEST_PROMPT) {
         bail!(Code::Usage.because("the prompt is over 100,000 bytes; put the task in a file and name that"));

@@ -214,6 +214,7 @@ impl Core {
     /// Saves an agent's files, and creates or redefines it.
     fn define(&mut self, spec: Spec, environment: Option<Environment>, anew: bool) -> Result<(), Refusal> {
         let (name, dir) = (spec.name.clone(), self.home.agent(&spec.name));
+        self.refuse_namesake(&name)?;
         let save = || -> std::io::Result<()> {
             sys::create_private_dir(dir.path())?;
             if let Some(environment) = environment {
@@ -228,6 +229,18 @@ impl Core {
         let traits = self.enrol(&spec);
         self.change(&name, |agent, now| agent.redefine(spec, traits, anew, now));
         Ok(())
+    }
+
+    /// On a disk that ignores case, `api` and `API` would have one directory, and so one keeper.
+    fn refuse_namesake(&self, name: &Name) -> Result<(), Refusal> {
+        let dir = |name| sys::file_id(self.home.agent(name).path());
+        let mut alike =
+            self.agents.keys().filter(|it| *it != name && it.as_str().eq_ignore_ascii_case(name.as_str()));
+        match alike.find(|other| dir(other).is_some_and(|id| Some(id) == dir(name))) {
+            Some(other) => Err(Code::Usage
+                .because(format!("there is an agent `{other}`, which this disk cannot tell from `{name}`"))),
+            None => Ok(()),
+        }
     }
 
     /// Makes sure that there is an agent of that name.

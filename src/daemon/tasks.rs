@@ -14,6 +14,7 @@ use crate::lock::Lock;
 use crate::model::{Identity, Leftover, Name, RunId};
 use crate::protocol::frame::{self, Decoder};
 use crate::protocol::keeper::{Care, ToKeeper, VERSION};
+use crate::sys;
 use crate::sys::socket::{self, AsyncStream};
 use crate::sys::spawn::{self, FileLimit};
 use crate::tree::{self, Ending, Marker};
@@ -51,6 +52,7 @@ pub async fn link(
             (Err(error), _) if !socket::is_absent(&error) && error.kind() != io::ErrorKind::NotADirectory => {
                 tokio::time::sleep(PAUSE).await
             }
+            (Err(_), _) if is_only_busy(&home, &name) => tokio::time::sleep(PAUSE).await,
             (Err(_), None) => break None,
             (Err(_), Some(_)) if attempts == START_ATTEMPTS => {
                 break Some("another process holds its keeper's lock".into());
@@ -72,6 +74,14 @@ pub async fn link(
         }
     };
     core.tell(Input::KeeperGone(name, failure)).await;
+}
+
+/// Where a full queue refuses a caller just as a dead keeper's socket does, only the lock tells them apart.
+fn is_only_busy(home: &Home, name: &Name) -> bool {
+    let dir = home.agent(name);
+    sys::REFUSES_WHEN_FULL
+        && sys::is_socket(&dir.socket())
+        && matches!(home::try_lock(&dir.keeper_lock()), Ok(None))
 }
 
 async fn start_keeper(home: &Home, name: &Name, file_limit: FileLimit) -> io::Result<()> {

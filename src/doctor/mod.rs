@@ -16,6 +16,7 @@ use crate::daemon;
 use crate::home::Home;
 use crate::lock;
 use crate::model::{AgentView, Name, State, words};
+use crate::sys::LIMITS;
 use crate::sys::process::Process;
 
 words! {
@@ -110,6 +111,15 @@ struct Scene<'a> {
     running: Vec<Name>,
 }
 
+/// What this system lacks is no fault, since nobody can put it right.
+fn platform() -> Finding {
+    let system = format!("{} on {}", std::env::consts::OS, std::env::consts::ARCH);
+    fine(match LIMITS {
+        [] => format!("{system}, with every feature"),
+        limits => format!("{system}: {}", limits.join("; ")),
+    })
+}
+
 /// Runs every check. It blocks, for seconds if the daemon or a CLI does not answer.
 pub fn examine(home: &Home) -> Report {
     let mut running = home.agent_names();
@@ -129,6 +139,7 @@ pub fn examine(home: &Home) -> Report {
         Check::new("disk", vec![files::disk(home)]),
         Check::new("permissions", files::permissions(home)),
         Check::new("dumps", vec![processes::dumps()]),
+        Check::new("platform", vec![platform()]),
     ];
     checks.extend(fleet::check(scene).map(|findings| Check::new("fleet", findings)));
     checks.extend(clis::checks(scene));

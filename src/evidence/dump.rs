@@ -14,11 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::secrets::Secrets;
 use crate::model::Identity;
-use crate::sys::inspect::{self, Refusal, Snapshot, Stack};
+use crate::sys::inspect::{self, DUMP_PATIENCE, Refusal, Snapshot, Stack};
 use crate::sys::process::Process;
 use crate::sys::spawn;
-
-const DEADLINE: Duration = Duration::from_secs(5);
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -38,7 +36,7 @@ pub struct Dump {
 
 /// Dumps the first of `candidates` that allows it.
 pub fn take(candidates: &[Identity]) -> Result<Dump, Refusal> {
-    let deadline = Instant::now() + DEADLINE;
+    let deadline = Instant::now() + DUMP_PATIENCE;
     let mut passed_over = None;
     for identity in candidates {
         match take_one(identity, deadline) {
@@ -58,7 +56,7 @@ fn take_one(identity: &Identity, deadline: Instant) -> Result<Dump, Refusal> {
     }
     let cut_short = Refusal::because(match Instant::now() < deadline {
         true => "the dumper ended without an answer".into(),
-        false => format!("the dumper was given up on after {} s", DEADLINE.as_secs()),
+        false => format!("the dumper was given up on after {} s", DUMP_PATIENCE.as_secs()),
     });
     // The kernel puts a stopped process back by itself, running none of its code, but needs a moment.
     let mut tries = 0..200;
@@ -113,7 +111,7 @@ fn ask(identity: &Identity, deadline: Instant) -> io::Result<Vec<u8>> {
 }
 
 pub fn serve() -> Result<()> {
-    inspect::limit_own_life(DEADLINE + Duration::from_secs(1));
+    inspect::limit_own_life(DUMP_PATIENCE + Duration::from_secs(1));
     let identity: Identity = serde_json::from_reader(io::stdin().lock())
         .context("`sheepdog dumper` is for sheepdog's own use; try `sheepdog dump`")?;
     let mut out = io::stdout().lock();

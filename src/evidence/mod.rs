@@ -19,7 +19,7 @@ use self::report::{DUMP, Dumped, OUTPUT, REPORT, Report, SCREEN, STACKS, SUMMARY
 pub use self::secrets::Secrets;
 use crate::model::{Event, Exit, Identity, Name, RunId};
 use crate::protocol::keeper::Capture;
-use crate::sys::inspect::Refusal;
+use crate::sys::inspect::{NO_MINIDUMP, Refusal};
 
 /// What to save, with the parts that only the keeper and the daemon hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ pub struct Request {
 pub struct Saved {
     pub path: PathBuf,
     pub cause: String,
-    /// Whether it has a minidump.
+    /// Whether it has a minidump; where there are none, stacks.
     pub dumped: bool,
 }
 
@@ -105,7 +105,8 @@ pub fn capture(request: &Request) -> Result<Saved> {
     if let Some(kept) = request.kept {
         folder::prune(&request.into, request.agent.as_ref(), kept);
     }
-    Ok(Saved { path, cause: report.cause, dumped: written.contains(&DUMP) })
+    let dumped = written.contains(if NO_MINIDUMP.is_some() { &STACKS } else { &DUMP });
+    Ok(Saved { path, cause: report.cause, dumped })
 }
 
 type Part = Result<Vec<u8>, Refusal>;
@@ -138,7 +139,7 @@ fn take_dump(request: &Request, report: &mut Report) -> (Part, Part) {
         report.learn_from(dump.pid, &stacks);
         summary::stacks(report, dump.pid, &stacks).into_bytes()
     });
-    (Ok(dump.minidump), stacks)
+    (NO_MINIDUMP.map(Refusal::because).map_or(Ok(dump.minidump), Err), stacks)
 }
 
 /// The folders in one directory, oldest first.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Keeper;
 use crate::policy::sparing::reason_to_spare;
-use crate::sys::inspect::{self, Object, Sockets};
+use crate::sys::inspect::{self, Object, Sockets, Tcp, TcpState};
 use crate::sys::process;
 
 /// The time between two readings that a decision may rest on,
@@ -63,7 +63,38 @@ impl Keeper {
 
 fn receives(pid: u32, sockets: &mut Sockets) -> bool {
     inspect::descriptors(pid, sockets).iter().any(|descriptor| match &descriptor.object {
-        Object::Tcp(tcp) => !tcp.unanswered && tcp.silence.is_some_and(|it| it < CLOSELY.as_secs_f64()),
+        Object::Tcp(tcp) => is_receiving(tcp, inspect::SEES_SILENCE),
         _ => false,
     })
+}
+
+/// Where silence cannot be seen, any open connection may be bringing an answer.
+fn is_receiving(tcp: &Tcp, sees_silence: bool) -> bool {
+    match tcp.silence {
+        Some(silence) => !tcp.unanswered && silence < CLOSELY.as_secs_f64(),
+        None => !sees_silence && tcp.state == TcpState::Open,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_open_connection_counts_as_receiving_only_where_silence_cannot_be_seen() {
+        let end = ([127, 0, 0, 1], 443).into();
+        let tcp = |state, silence| Tcp {
+            state,
+            local: end,
+            peer: end,
+            unread: 0,
+            unsent: 0,
+            silence,
+            unanswered: false,
+        };
+        assert!(is_receiving(&tcp(TcpState::Open, None), false));
+        assert!(!is_receiving(&tcp(TcpState::Listening, None), false));
+        assert!(!is_receiving(&tcp(TcpState::Open, None), true));
+        assert!(!is_receiving(&tcp(TcpState::Open, Some(60.0)), true));
+    }
 }

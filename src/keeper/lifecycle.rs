@@ -25,6 +25,9 @@ const VIEWER_PATIENCE: Duration = Duration::from_secs(30);
 /// A stop this soon after a person's key is that key's doing.
 const KEY_TO_STOP: Duration = Duration::from_secs(10);
 
+/// How often a stopped process is asked after, where nothing tells that it has gone on.
+const HALT_GLANCE: Duration = Duration::from_millis(250);
+
 impl Keeper {
     pub(super) fn is_live(&self) -> bool {
         self.run.as_ref().is_some_and(|run| run.exit.is_none())
@@ -58,6 +61,7 @@ impl Keeper {
         };
         match started {
             Ok(run) => {
+                process::adopt_marked(Marker::new(&self.home, &self.name, &id).into_entries());
                 let process = run.process.clone();
                 let lock = Lock { process: process.clone(), run: id.clone(), started_at: Timestamp::now() };
                 // On a full disk the agent reads as stopped, which is better than its not running.
@@ -150,6 +154,13 @@ impl Keeper {
             run.vitals.halt = halt;
             self.uplink.note_change();
         }
+        self.plan_glance();
+    }
+
+    pub(super) fn plan_glance(&mut self) {
+        let is_halted = self.is_live() && self.run.as_ref().is_some_and(|run| run.vitals.halt.is_some());
+        self.timers.glance =
+            (is_halted && !process::TELLS_OF_CONTINUING).then(|| Instant::now() + HALT_GLANCE);
     }
 
     pub(super) fn continue_run(&mut self) {

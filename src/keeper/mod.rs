@@ -94,6 +94,8 @@ struct Timers {
     listen_again: Option<Instant>,
     /// When to undo the redraw probe's resize.
     restore_size: Option<Instant>,
+    /// When to ask whether a stopped run has gone on.
+    glance: Option<Instant>,
     /// When to look at a tree that is being ended, and whether the last look found it gone.
     step: Option<(Instant, bool)>,
 }
@@ -216,13 +218,22 @@ impl Keeper {
     }
 
     fn next_deadline(&self) -> Option<Instant> {
-        let Timers { unclaimed, await_viewer, listen_again, restore_size, step } = self.timers;
+        let Timers { unclaimed, await_viewer, listen_again, restore_size, glance, step } = self.timers;
         let can_glimpse = self.peers.iter().any(|peer| peer.role == Role::Daemon && !peer.has_unsent());
         let glimpse = self.uplink.glimpse_due().filter(|_| can_glimpse);
         let census = self.census.as_ref().and_then(|census| census.due);
         let step = step.map(|(at, _)| at);
-        let own =
-            [census, unclaimed, await_viewer, listen_again, restore_size, self.gauges.due, step, glimpse];
+        let own = [
+            census,
+            unclaimed,
+            await_viewer,
+            listen_again,
+            restore_size,
+            glance,
+            self.gauges.due,
+            step,
+            glimpse,
+        ];
         own.into_iter().chain(self.errands.iter().map(|errand| errand.deadline)).flatten().min()
     }
 
@@ -238,6 +249,10 @@ impl Keeper {
         self.timers.listen_again.take_if(is_due);
         if self.timers.restore_size.take_if(is_due).is_some() {
             self.resize(self.emulator.size());
+        }
+        if self.timers.glance.take_if(is_due).is_some() {
+            self.collect_children();
+            self.plan_glance();
         }
         if let Some((_, was_gone)) = self.timers.step.take_if(|(at, _)| is_due(at)) {
             self.step_ending(was_gone);

@@ -58,12 +58,15 @@ pub fn orders(verb: Verb, label: &str, file: &str) -> Vec<Order> {
     let order = |words: &[&str]| Order::new(&[&["launchctl"], words].concat());
     let domain = format!("gui/{}", sys::user_id());
     let job = format!("{domain}/{label}");
+    let (load, unload) = (order(&["bootstrap", &domain, file]), order(&["bootout", &job]));
     match verb {
         Verb::Greet => vec![order(&["print", &domain])],
-        Verb::Install => vec![order(&["bootout", &job]).or_not(), order(&["bootstrap", &domain, file])],
-        Verb::Start => vec![order(&["kickstart", &job])],
-        Verb::Stop => vec![order(&["kill", "TERM", &job]).or_not()],
-        Verb::Disable => vec![order(&["bootout", &job])],
+        // launchd goes on unloading after `bootout` has returned, and until then refuses to load.
+        Verb::Install => vec![unload.or_not(), order(&["enable", &job]).or_not(), load.insistently()],
+        Verb::Start => vec![load.or_not(), order(&["kickstart", &job])],
+        // Only unloading calls off a restart. The next start or login loads it again.
+        Verb::Stop => vec![unload.or_not()],
+        Verb::Disable => vec![unload],
         Verb::Forget => Vec::new(),
     }
 }

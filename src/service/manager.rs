@@ -15,6 +15,8 @@ use crate::sys;
 /// Longer than the manager itself waits for a daemon to stop and the next to start.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
 words! {
     /// What starts a user's services.
     Manager {
@@ -41,16 +43,40 @@ pub(super) enum Verb {
 pub(super) struct Order {
     words: Vec<String>,
     may_fail: bool,
+    /// How many more times it is given if it fails.
+    retries: u32,
 }
 
 impl Order {
     pub fn new(words: &[&str]) -> Self {
-        Self { words: words.iter().copied().map(String::from).collect(), may_fail: false }
+        Self { words: words.iter().copied().map(String::from).collect(), may_fail: false, retries: 0 }
     }
 
     /// For what is refused when there is nothing to undo.
     pub fn or_not(self) -> Self {
         Self { may_fail: true, ..self }
+    }
+
+    /// For what is refused until an earlier order has taken effect.
+    pub fn insistently(self) -> Self {
+        Self { retries: 40, ..self }
+    }
+
+    fn give(&self, runtime_dir: Option<&Path>, patience: Duration) -> Result<()> {
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]).envs(runtime_dir.map(|dir| ("XDG_RUNTIME_DIR", dir)));
+        let mut outcome = carry_out(&mut command, patience);
+        for _ in 0..self.retries {
+            outcome = outcome.or_else(|_| {
+                std::thread::sleep(RETRY_PAUSE);
+                carry_out(&mut command, patience)
+            });
+        }
+        if self.may_fail {
+            Ok(())
+        } else {
+            outcome.with_context(|| format!("`{}` failed", self.words.join(" ")))
+        }
     }
 }
 
@@ -89,15 +115,7 @@ impl Service {
             Manager::Launchd => launchd::orders(verb, &self.name, &file),
         };
         let patience = if verb == Verb::Start { START_PATIENCE } else { PATIENCE };
-        for Order { words, may_fail } in orders {
-            let mut command = Command::new(&words[0]);
-            command.args(&words[1..]).envs(self.runtime_dir.iter().map(|dir| ("XDG_RUNTIME_DIR", dir)));
-            let outcome = carry_out(&mut command, patience);
-            if !may_fail {
-                outcome.with_context(|| format!("`{}` failed", words.join(" ")))?;
-            }
-        }
-        Ok(())
+        orders.iter().try_for_each(|order| order.give(self.runtime_dir.as_deref(), patience))
     }
 }
 
@@ -120,4 +138,19 @@ fn carry_out(command: &mut Command, patience: Duration) -> Result<()> {
     let mut said = Vec::new();
     complaint.rewind().and_then(|()| complaint.take(2000).read_to_end(&mut said))?;
     bail!("{}", text::one_line(&String::from_utf8_lossy(&said)))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_insistent_order_is_given_again_and_only_until_it_works() {
+        let tries = tempfile::NamedTempFile::new().unwrap();
+        let script = r#"printf x >>"$0"; grep -q xxx "$0" || { echo not yet >&2; exit 5; }"#;
+        let order = || Order::new(&["sh", "-c", script, tries.path().to_str().unwrap()]);
+        assert!(format!("{:#}", order().give(None, PATIENCE).unwrap_err()).ends_with("failed: not yet"));
+        order().insistently().give(None, PATIENCE).unwrap();
+        assert_eq!(std::fs::read_to_string(tries.path()).unwrap(), "xxx");
+    }
 }

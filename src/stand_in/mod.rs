@@ -172,9 +172,14 @@ impl StandIn {
             Step::Leak => {
                 let listener = TcpListener::bind("127.0.0.1:0")?;
                 let address = listener.local_addr()?;
-                let mut server = shell(&sys::shell::in_background(&sys::shell::sleep(600)));
+                // It hides as well as a leftover can on this system and still be found.
+                let (sleep, forks_twice) = (sys::shell::sleep(600), process::FINDS_EVERY_ORPHAN);
+                let mut server = shell(&if forks_twice { sys::shell::in_background(&sleep) } else { sleep });
                 spawn::detach(&mut server).env_clear().envs(sys::essential_variables());
-                server.stdout(spawn::passing_on(listener)).status()?;
+                let mut started = server.stdout(spawn::passing_on(listener)).spawn()?;
+                if forks_twice {
+                    started.wait()?;
+                }
                 self.terminal.print(format!("● Serving on {address}"));
             }
             Step::Deadlock => self.terminal.deadlock(),

@@ -83,6 +83,8 @@ impl Store {
             connection.pragma_update(None, "journal_mode", "WAL")?;
             // The spool and the keepers forget what has been committed, so it must be on the disk.
             connection.pragma_update(None, "synchronous", "FULL")?;
+            // On macOS a plain sync leaves it in the drive's cache. Elsewhere this changes nothing.
+            connection.pragma_update(None, "fullfsync", true)?;
             for (done, migration) in MIGRATIONS.iter().enumerate().skip(version) {
                 let transaction = connection.transaction()?;
                 transaction.execute_batch(migration)?;

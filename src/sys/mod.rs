@@ -12,8 +12,20 @@ mod linux;
 #[cfg(target_os = "linux")]
 pub use linux::*;
 
+#[cfg(target_os = "macos")]
+mod macos;
+#[cfg(target_os = "macos")]
+pub use macos::*;
+
+#[cfg(all(test, target_os = "linux"))]
+#[path = "macos/logic/mod.rs"]
+mod macos_logic;
+
 pub use portable::features::Feature;
 pub use portable::files::{Privacy, Space, Stamp};
 
-#[cfg(not(target_os = "linux"))]
-compile_error!("sheepdog runs only on Linux");
+/// Whether a socket with a full queue of callers gives the next the same error as one that nobody listens on.
+pub const REFUSES_WHEN_FULL: bool = cfg!(target_os = "macos");
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+compile_error!("sheepdog does not run on this system; see docs/platforms.md");

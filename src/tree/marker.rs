@@ -21,6 +21,11 @@ impl Marker {
         }
     }
 
+    /// What only this run's processes have.
+    pub fn into_entries(self) -> Vec<Vec<u8>> {
+        vec![self.home, self.run]
+    }
+
     /// Whether it comes from this run, or from another of the same agent.
     pub(super) fn is_on(&self, found: &Process) -> bool {
         let held = found.variables();

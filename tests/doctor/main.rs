@@ -103,6 +103,11 @@ fn before_first_use_all_is_well_and_nothing_is_made_or_started() {
 }
 
 #[test]
+fn what_the_system_lacks_is_told_and_is_no_fault() {
+    examine(&clinic()).has("platform", "ok", &[&[std::env::consts::OS], sheepdog::sys::LIMITS].concat());
+}
+
+#[test]
 fn a_healthy_home_is_left_as_it_is() {
     let sandbox = clinic();
     sandbox.start("a", &[], &["sleep", "600"]);

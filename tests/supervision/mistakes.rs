@@ -103,3 +103,14 @@ fn files_with_a_byte_order_mark_and_crlf_are_read() {
         "{plan}"
     );
 }
+
+#[test]
+fn a_name_that_the_disk_cannot_tell_from_another_agents_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.start("api", &[], &["sleep", "600"]);
+    let pid = sandbox.pid("api");
+    // On a disk that ignores case, it is there already.
+    let _ = std::os::unix::fs::symlink("api", sandbox.home.join("agents/API"));
+    sandbox.run(&["start", "API", "--", "true"]).expect(2, "there is an agent `api`");
+    assert_eq!(sandbox.pid("api"), pid);
+}

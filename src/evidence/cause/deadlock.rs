@@ -15,6 +15,9 @@ const LOCKING: &[&str] = &[
     "pthread_mutex_lock",
     "pthread_rwlock_rdlock",
     "pthread_rwlock_wrlock",
+    "__psynch_mutexwait",
+    "__psynch_rw_",
+    "_os_unfair_lock_lock",
 ];
 
 pub fn is_taking_lock(stack: &Stack) -> bool {

@@ -19,6 +19,9 @@ pub use super::unix::*;
 /// Whether a user's services are launchd's to start, and not systemd's.
 pub const HAS_LAUNCHD: bool = false;
 
+/// What is not available here, for `doctor`.
+pub const LIMITS: &[&str] = &[];
+
 /// Waits until one of `fds` is ready, `timeout` passes or a signal arrives.
 pub fn poll(fds: &mut [PollFd], timeout: Option<Duration>) -> io::Result<()> {
     let timeout = timeout.and_then(|timeout| timeout.try_into().ok());

@@ -190,6 +190,9 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
 }
 
+/// Says how to know the orphans of the child just started. Here the kernel hands over every one.
+pub fn adopt_marked(_entries: Vec<Vec<u8>>) {}
+
 /// Has this process killed when its parent dies, or no longer.
 pub fn die_with_parent(wanted: bool) -> io::Result<()> {
     Ok(rustix::process::set_parent_process_death_signal(wanted.then_some(Signal::KILL))?)

@@ -1,11 +1,15 @@
 //! What can be seen of a process, as plain data.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 /// Whether a [`Wait`] says which lock a thread is blocked on.
 pub const SEES_WHICH_LOCK: bool = cfg!(target_os = "linux");
+
+/// How long a dump may take. macOS's `sample` watches for a second, and then reads every library's symbols.
+pub const DUMP_PATIENCE: Duration = Duration::from_secs(if cfg!(target_os = "macos") { 10 } else { 5 });
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Usage {

@@ -6,6 +6,12 @@ use crate::model::{Exit, Identity};
 use crate::sys::Pipe;
 use crate::sys::process::{boot_id, lookup, pids, read_environment};
 
+/// Whether a parent is signalled when a stopped child goes on. If not, it has to ask.
+pub const TELLS_OF_CONTINUING: bool = !cfg!(target_os = "macos");
+
+/// Whether an orphan is found even if it has left no trace of where it comes from.
+pub const FINDS_EVERY_ORPHAN: bool = !cfg!(target_os = "macos");
+
 /// A process as it was at one moment.
 #[derive(Clone, Debug)]
 pub struct Process {

@@ -24,7 +24,7 @@ pub fn own() -> Attributes {
     rustix::process::umask(umask);
     let file = |fd| rustix::fs::fstat(fd).ok().map(|file| (file.st_dev, file.st_ino));
     Attributes {
-        umask: umask.as_raw_mode(),
+        umask: umask.as_raw_mode() as _,
         niceness: rustix::process::getpriority_process(None).unwrap_or(0),
         limits: LIMITED.map(|resource| getrlimit(resource).current.unwrap_or(u64::MAX)).into(),
         has_one_output: file(rustix::stdio::stdout()) == file(rustix::stdio::stderr()),
@@ -33,7 +33,7 @@ pub fn own() -> Attributes {
 
 /// Takes them on as far as this process may. It is safe to call between fork and exec.
 pub(super) fn assume(attributes: &Attributes) {
-    rustix::process::umask(Mode::from_raw_mode(attributes.umask));
+    rustix::process::umask(Mode::from_raw_mode(attributes.umask as _));
     let _ = rustix::process::setpriority_process(None, attributes.niceness);
     for (&resource, &wanted) in LIMITED.iter().zip(&attributes.limits) {
         let maximum = getrlimit(resource).maximum;

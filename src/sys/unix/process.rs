@@ -3,6 +3,8 @@
 use std::os::fd::OwnedFd;
 
 use rustix::process::{Pid, WaitOptions};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
 pub use rustix::process::Signal;
 
@@ -54,7 +56,7 @@ pub fn signal_group(leader: u32, signal: Signal) {
 /// Returns when that very process is gone.
 pub async fn exit_of(identity: &Identity) {
     // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is owned.
-    let register = |watch: OwnedFd| unsafe { tokio::io::unix::AsyncFd::register(watch) };
+    let register = |watch: OwnedFd| unsafe { AsyncFd::register_with_interest(watch, Interest::READABLE) };
     if let Ok(Some(Ok(watch))) = exit_watch(identity).map(|watch| watch.map(register)) {
         let _ = watch.readable().await;
     }

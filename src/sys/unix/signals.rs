@@ -26,6 +26,8 @@ impl Signals {
     pub fn catch(signals: &[Signal]) -> io::Result<Self> {
         let (wake, waker) = UnixStream::pair()?;
         wake.set_nonblocking(true)?;
+        // A handler asks not to wait for room, which macOS heeds only if the socket is set so.
+        waker.set_nonblocking(true)?;
         let mut flags = Vec::new();
         for &signal in signals {
             let flag = Arc::new(AtomicBool::new(false));
@@ -63,6 +65,15 @@ pub fn ignore(signals: &[Signal]) {
     for signal in signals {
         // SAFETY: no handler is installed, so no code runs in a signal's context.
         unsafe { libc::signal(signal.as_raw(), libc::SIG_IGN) };
+    }
+}
+
+/// Has the kernel end this process after `limit`, whatever it is blocked in.
+pub(in crate::sys) fn die_after(limit: std::time::Duration) {
+    // SAFETY: neither call touches memory, and the default action needs no handler.
+    unsafe {
+        libc::signal(libc::SIGALRM, libc::SIG_DFL);
+        libc::alarm(limit.as_secs() as u32);
     }
 }
 

@@ -11,7 +11,7 @@ use crate::sys::socket::Address;
 /// Listens at `path`, replacing what is there: the caller must hold the lock that goes with it.
 pub fn listen(path: &Path) -> io::Result<Listener> {
     let _ = fs::remove_file(path);
-    let listener = Listener::bind(Address::of(path)?.path)?;
+    let listener = Listener::bind(&Address::of(path)?.path)?;
     listener.set_nonblocking(true)?;
     Ok(listener)
 }

@@ -154,7 +154,9 @@ pub struct FileLimit(Rlimit);
 impl FileLimit {
     pub fn raise() -> Self {
         let given = rustix::process::getrlimit(Resource::Nofile);
-        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: given.maximum, ..given });
+        let raise = |current| rustix::process::setrlimit(Resource::Nofile, Rlimit { current, ..given });
+        // macOS gives no maximum, and before version 11 refuses more than its `OPEN_MAX`.
+        let _ = raise(given.maximum).or_else(|_| raise(given.current.max(Some(10_240))));
         Self(given)
     }
 

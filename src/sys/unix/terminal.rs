@@ -23,12 +23,13 @@ pub struct Pty {
 
 impl Pty {
     pub fn open(size: Size) -> io::Result<Self> {
-        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC)?;
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let master = pty::openpt(OpenptFlags::from_bits_retain(flags.bits()))?;
         pty::grantpt(&master)?;
         pty::unlockpt(&master)?;
-        super::set_nonblocking(&master)?;
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
         let slave = rustix::fs::open(pty::ptsname(&master, Vec::new())?, flags, Mode::empty())?;
+        // macOS refuses this until the other end is open.
+        super::set_nonblocking(&master)?;
         let mut fresh = termios::tcgetattr(&slave)?;
         fresh.input_modes |= InputModes::IUTF8;
         let pty = Self { master: master.into(), slave, fresh };

@@ -16,6 +16,12 @@ use std::fs;
 
 pub use crate::sys::portable::inspect::*;
 
+/// Why evidence never has a minidump, where that is so.
+pub const NO_MINIDUMP: Option<&str> = None;
+
+/// Whether a connection's `silence` can be known.
+pub const SEES_SILENCE: bool = true;
+
 /// A thread through which the process can be read: once its first has exited, that one shows nothing.
 fn live_thread(pid: u32) -> u32 {
     let has_memory = |id: &u32| fs::read_link(format!("/proc/{pid}/task/{id}/exe")).is_ok();

@@ -58,11 +58,7 @@ fn explain_ban(is_ours: bool, yama: &str) -> (&'static str, &'static str) {
 /// Has the kernel end this process after `limit`, or with its parent, whatever it is blocked in.
 pub fn limit_own_life(limit: Duration) {
     let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
-    // SAFETY: neither call touches memory, and the default action needs no handler.
-    unsafe {
-        libc::signal(libc::SIGALRM, libc::SIG_DFL);
-        libc::alarm(limit.as_secs() as u32);
-    }
+    crate::sys::signals::die_after(limit);
 }
 
 /// The registers and stacks of a process that has been let go again.

@@ -1,0 +1,54 @@
+//! There are no control groups, so a run never has one.
+
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+use super::process::Process;
+use crate::model::RunId;
+
+/// It has no values.
+#[derive(Clone, Debug)]
+pub enum Cgroup {}
+
+impl Cgroup {
+    pub fn create(_run: &RunId) -> Option<Self> {
+        None
+    }
+
+    pub fn open(_path: &Path, _run: &RunId) -> Option<Self> {
+        None
+    }
+
+    pub fn path(&self) -> &Path {
+        match *self {}
+    }
+
+    pub fn admit(&self, _command: &mut Command) {
+        match *self {}
+    }
+
+    pub fn members(&self) -> Vec<Process> {
+        match *self {}
+    }
+
+    pub fn is_populated(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn holds_another_run(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn release(&self, _member: &Process) -> io::Result<()> {
+        match *self {}
+    }
+
+    pub fn kill(&self) -> io::Result<()> {
+        match *self {}
+    }
+
+    pub fn remove(&self) {
+        match *self {}
+    }
+}
