@@ -90,6 +90,7 @@ impl Stage {
         step.life.budget.total += u32::from(matches!(self, Self::Backoff { .. }));
         let mut run = Run::new(id, step);
         (run.process, step.life.executed) = (Some(process), true);
+        step.life.budget.note_launch();
         // It is long past starting, whatever it shows.
         run.work.skip_start();
         let conversation = &mut step.life.conversation;
@@ -106,7 +107,11 @@ impl Stage {
                 step.life.last_exit = Some(Exit { code: Some(cause.code), signal: None });
                 self.finish(Phase::Failed, cause.why, Some(cause.code), step);
             }
-            _ => self.restart(Wish::Resume(None), cause.why, step),
+            _ if cause.is_ours() && step.life.budget.has_launched => self.retry_launch(cause.why, step),
+            _ => {
+                step.life.budget.end_hold_up();
+                self.restart(Wish::Resume(None), cause.why, step)
+            }
         }
     }
 

@@ -21,6 +21,12 @@ const FRUITLESS_RESTARTS: u32 = 2;
 /// A headless run that has said nothing for this long is past opening its conversation.
 const SURELY_BEGUN: Duration = Duration::from_mins(1);
 
+/// How long sheepdog goes on trying when it lacks a terminal, a descriptor or a process to launch with.
+const LAUNCH_PATIENCE: Duration = Duration::from_hours(1);
+
+/// No budget bounds those tries, so a `backoff` of nothing must not make them spin.
+const LEAST_LAUNCH_GAP: Duration = Duration::from_millis(250);
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Budget {
@@ -32,11 +38,24 @@ pub(super) struct Budget {
     fruitless: u32,
     /// and whether one of those was a fresh start.
     salvaged: bool,
+    /// Until a run has started, a person is waiting to hear that it has, and is not kept waiting.
+    pub has_launched: bool,
+    /// Since when sheepdog has failed to launch it for reasons of its own, and how many times.
+    held_up: Option<(Moment, u32)>,
 }
 
 impl Budget {
     pub fn bore_fruit(&mut self) {
         (self.fruitless, self.salvaged) = (0, false);
+    }
+
+    /// Whatever held sheepdog up has passed, and the next try is the agent's to pay for.
+    pub fn end_hold_up(&mut self) {
+        self.held_up = None;
+    }
+
+    pub fn note_launch(&mut self) {
+        (self.has_launched, self.held_up) = (true, None);
     }
 }
 
@@ -132,9 +151,7 @@ impl Stage {
         let delay = match earlier {
             _ if is_api_down && wish != Wish::Salvage => step.jitter(error_wait(earlier as usize)),
             0 => Duration::ZERO,
-            _ => step
-                .jitter(settings.backoff.saturating_mul(1 << (earlier - 1).min(24)))
-                .min(settings.backoff_max),
+            _ => step.backoff(earlier),
         };
         let when = match (step.life.paused, delay.is_zero()) {
             (Some(_), _) => " once it is unpaused".into(),
@@ -151,16 +168,40 @@ impl Stage {
         }
     }
 
+    /// Tries a launch again that failed through no fault of the agent's, and so spends no restart.
+    pub fn retry_launch(&mut self, why: String, step: &mut Step) {
+        let (since, failures) = step.life.budget.held_up.unwrap_or((step.now, 0));
+        if step.now - since >= LAUNCH_PATIENCE {
+            return self.give_up(format!("{why}, after trying for {}", show_length(LAUNCH_PATIENCE)), step);
+        }
+        if failures == 0 {
+            step.alert(Topic::Trouble, format!("{why}; trying again"));
+        }
+        step.life.budget.held_up = Some((since, failures + 1));
+        let delay = step.backoff(failures + 1).max(LEAST_LAUNCH_GAP);
+        *self = Self::Backoff { until: step.now + delay, wish: Wish::Resume(None), why };
+    }
+
     pub fn end_backoff(&mut self, step: &mut Step) {
         let Self::Backoff { wish, why, .. } = self.clone() else { return };
         let budget = &mut step.life.budget;
-        budget.total += 1;
-        budget.recent.push(step.now);
+        if budget.held_up.is_none() {
+            budget.total += 1;
+            budget.recent.push(step.now);
+        }
         match wish {
             Wish::Salvage => step.remedy(Remedy::FreshStart, format!("{why}; its history is lost")),
             _ => step.remedy(Remedy::Restart, why),
         }
         self.launch(wish, false, step);
+    }
+}
+
+impl Step<'_> {
+    /// The wait after that many failures, which is at least one.
+    fn backoff(&mut self, failures: u32) -> Duration {
+        let (first, longest) = (self.settings().backoff, self.settings().backoff_max);
+        self.jitter(first.saturating_mul(1 << (failures - 1).min(24))).min(longest)
     }
 }
 

@@ -100,6 +100,7 @@ impl Run {
             Report::Started { run, process } if run == self.id && self.process.is_none() => {
                 step.record_start(process.pid, self.resumed);
                 (self.process, step.life.executed) = (Some(process), true);
+                step.life.budget.note_launch();
                 self.restart_clocks(step);
             }
             Report::Exited { run, exit, since_keys, fed } if run == self.id => {

@@ -326,6 +326,10 @@ impl NotStarted {
     pub fn ours(what: &str, error: impl std::fmt::Display) -> Self {
         Self::passing(125, format!("{what}: {error}"))
     }
+
+    pub fn is_ours(&self) -> bool {
+        self.code == 125
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,12 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
+use sheepdog::client::Connection;
+use sheepdog::keeper::transcript::Transcript;
 use sheepdog::kinds::hearing::parse_payload;
+use sheepdog::model::Kind;
+use sheepdog::protocol::frame::Channel;
+use sheepdog::protocol::keeper::{Headless, ToKeeper};
 use sheepdog::sys::socket;
 
 use crate::spellings::hooked;
@@ -203,6 +208,31 @@ fn a_huge_message_costs_only_its_connection() {
     assert_hangs_up_on_a_huge_message(&sandbox.home.join("daemon.sock"));
     assert_hangs_up_on_a_huge_message(&sandbox.home.join("agents/a/keeper.sock"));
     assert_eq!(pids(), before);
+}
+
+#[test]
+fn a_keeper_turns_away_connections_past_its_limit_and_keeps_its_agent() {
+    let sandbox = Sandbox::new();
+    run(&sandbox, &["start", "a", "--", "sh", "-c", "echo here; sleep 600"]).expect(0, "");
+    let (pid, path) = (sandbox.pid("a"), sandbox.home.join("agents/a/keeper.sock"));
+    let served = || {
+        let mut keeper = Connection::open(&path).unwrap();
+        keeper.send(&ToKeeper::Screen).and_then(|()| keeper.receive(None)).ok().map(|_| keeper)
+    };
+    let held: Vec<_> = std::iter::from_fn(served).take(100).collect();
+    assert_eq!(held.len(), 63, "the daemon has the 64th");
+    drop(held);
+    sandbox.wait_for_screen("a", "here");
+    assert_eq!(sandbox.pid("a"), pid);
+}
+
+#[test]
+fn a_document_that_is_too_long_to_hold_is_passed_on_whole_from_then_on() {
+    let mut transcript = Transcript::new(Headless { kind: Kind::Claude, is_one_document: true });
+    let mebibyte = vec![b'x'; 1 << 20];
+    let passed_on: Vec<_> = (0..66).map(|_| transcript.take(Channel::Stdout, &mebibyte).len() >> 20).collect();
+    assert_eq!(passed_on, [&[0; 64][..], &[65, 1]].concat());
+    assert!(transcript.into_document().is_empty());
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::json;
 use sheepdog::model::{Exit, Phase};
 use sheepdog::policy::{Now, Observation, Opening, Task};
 use sheepdog::protocol::api::Stopper;
+use sheepdog::protocol::keeper::NotStarted;
 
 use crate::world::{KILLED, World, code};
 
@@ -44,6 +45,40 @@ fn the_first_restart_is_immediate_and_the_rest_back_off_until_the_budget_is_spen
     }
     world.exit(code(1));
     assert_eq!((world.phase(), world.remedies().pop()), (Phase::Failed, Some("give_up")));
+}
+
+fn crashed_without_a_terminal() -> World {
+    let mut world = World::start("make", &[]);
+    world.cannot_launch = Some(NotStarted::ours("cannot open a terminal for it", "none is left"));
+    world.exit(code(1));
+    world
+}
+
+#[test]
+fn what_sheepdog_lacks_for_a_launch_costs_the_agent_no_restart_and_a_person_one_alert() {
+    let mut world = crashed_without_a_terminal();
+    world.pass("50m");
+    world.cannot_launch = None;
+    world.pass_until("6m", |world| world.phase() == Phase::Working);
+    assert_eq!(world.view().restarts, 1);
+    assert_eq!(world.alerts().iter().filter(|alert| alert.contains("none is left")).count(), 1);
+    world.exit(code(1));
+    assert_eq!(world.view().restarts, 2);
+}
+
+#[test]
+fn a_launch_that_stays_impossible_is_given_up_after_an_hour() {
+    let mut world = crashed_without_a_terminal();
+    world.pass("59m");
+    assert_eq!(world.phase(), Phase::Backoff);
+    world.pass_until("7m", |world| world.phase() == Phase::Failed);
+}
+
+#[test]
+fn a_program_that_has_gone_spends_restarts_even_after_sheepdog_was_held_up() {
+    let mut world = crashed_without_a_terminal();
+    world.cannot_launch = Some(NotStarted::passing(127, "`make` was not found"));
+    world.pass_until("1m", |world| world.phase() == Phase::Failed);
 }
 
 #[test]

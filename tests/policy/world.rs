@@ -14,7 +14,7 @@ use sheepdog::policy::{
     Action, Agent, Failure, FailureKind, Heard, HouseRules, Moment, Now, Observation, Opening, Reading,
     Signal, Stroke, Traits,
 };
-use sheepdog::protocol::keeper::{Command, Evidence, Probed, Report, Vitals};
+use sheepdog::protocol::keeper::{Command, Evidence, NotStarted, Probed, Report, Vitals};
 
 pub const HOUSE_RULES: HouseRules = HouseRules {
     subagent_stale: Some(Duration::from_hours(6)),
@@ -41,6 +41,8 @@ pub struct World {
     pub is_traced: bool,
     /// The keeper says nothing of keystrokes, so that a test can.
     pub holds_writes: bool,
+    /// Why launches fail, if they do.
+    pub cannot_launch: Option<NotStarted>,
     /// Everything that the policy has asked for, and when.
     pub actions: Vec<(Moment, Action)>,
     /// The text in the input box, and the lines above it.
@@ -70,6 +72,7 @@ impl World {
             dumps_work: true,
             is_traced: false,
             holds_writes: false,
+            cannot_launch: None,
             actions: Vec::new(),
             draft: String::new(),
             above: String::new(),
@@ -290,6 +293,9 @@ impl World {
 
     fn obey(&mut self, action: Action) {
         match action.clone() {
+            Action::Launch { run, .. } if let Some(cause) = self.cannot_launch.clone() => {
+                self.report(Report::NotStarted { run, cause });
+            }
             Action::Launch { run, .. } => {
                 (self.vitals, self.draft) = Default::default();
                 self.inbox.push_back(Observation::Linked { run: None });
