@@ -1,9 +1,11 @@
 //! Deleting spool entries whose events are stored.
 //!
-//! Deleting a file can cost more than storing its event, and waits for the disk, so a backlog's files go
-//! on another thread. Those that a daemon leaves behind are read by the next, and known by their ids.
+//! Deleting a file can cost more than storing its event, and waits for the disk. So a backlog's files
+//! wait until all of it is stored, and then go on another thread. Those that a daemon leaves behind are
+//! read by the next, and known by their ids.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
+use std::ffi::{OsStr, OsString};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::batch::crash_point;
@@ -12,35 +14,58 @@ use crate::spool::Entry;
 /// So few are not worth waking a thread for.
 const FEW: usize = 32;
 
-/// It holds no more than the spool does. An entry stays in it until its file is gone.
+/// It holds no more than the spool does.
 #[derive(Clone, Default)]
-pub struct Bin(Arc<Mutex<VecDeque<Entry>>>);
+pub struct Bin(Arc<Mutex<Contents>>);
+
+#[derive(Default)]
+struct Contents {
+    waiting: VecDeque<Entry>,
+    /// A name stays until its file is gone.
+    names: HashSet<OsString>,
+    is_being_emptied: bool,
+}
 
 impl Bin {
     pub fn discard(&self, entries: Vec<Entry>) {
         if entries.len() <= FEW {
             return entries.iter().for_each(delete);
         }
-        let mut held = self.entries();
-        if held.is_empty() {
+        let mut contents = self.contents();
+        contents.names.extend(entries.iter().map(|entry| entry.name().into()));
+        contents.waiting.extend(entries);
+    }
+
+    pub fn holds(&self, name: &OsStr) -> bool {
+        self.contents().names.contains(name)
+    }
+
+    pub fn have_emptied(&self) {
+        let mut contents = self.contents();
+        if !contents.waiting.is_empty() && !std::mem::replace(&mut contents.is_being_emptied, true) {
             let bin = self.clone();
             tokio::task::spawn_blocking(move || bin.empty());
         }
-        held.extend(entries);
-    }
-
-    pub fn entries(&self) -> MutexGuard<'_, VecDeque<Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn empty(&self) {
-        let mut next = self.entries().front().cloned();
-        while let Some(entry) = next {
+        while let Some(entry) = self.take_next() {
             delete(&entry);
-            let mut held = self.entries();
-            held.pop_front();
-            next = held.front().cloned();
+            self.contents().names.remove(entry.name());
         }
+    }
+
+    fn take_next(&self) -> Option<Entry> {
+        let mut contents = self.contents();
+        let next = contents.waiting.pop_front();
+        if next.is_none() {
+            *contents = Contents::default();
+        }
+        next
+    }
+
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

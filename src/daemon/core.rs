@@ -43,6 +43,8 @@ pub struct Core {
     pub spool: Spool,
     /// Spool entries that have been listed and not yet read, the oldest last.
     pub unread: Vec<spool::Entry>,
+    /// Whether the spool has been listed in this turn of the loop.
+    pub has_listed: bool,
     pub bin: Bin,
     pub clock: Clock,
     pub now: Now,
@@ -65,7 +67,7 @@ impl Core {
     pub async fn run(&mut self, mut inbox: mpsc::Receiver<Input>) {
         let mut inputs = Vec::new();
         loop {
-            self.now = self.clock.read();
+            (self.now, self.has_listed) = (self.clock.read(), false);
             self.take_some(&mut inputs);
             // An answer that rests on nothing unstored need not wait for the spool.
             if self.batch.holds_only_replies() && !self.stopping {
@@ -73,7 +75,7 @@ impl Core {
                 tokio::task::yield_now().await;
             }
             // Before any deadline: a hook that is waiting may be the progress that meets it.
-            let is_caught_up = self.read_spool() && inputs.is_empty();
+            let is_caught_up = self.read_spool(&inbox).await && inputs.is_empty();
             if is_caught_up {
                 self.fire_timers();
             }
@@ -84,13 +86,16 @@ impl Core {
                 break;
             }
             self.send_alerts();
+            if self.unread.is_empty() {
+                self.bin.have_emptied();
+            }
 
             let alarm = self.plan_sleep(is_caught_up);
             tokio::select! {
                 biased;
                 Some(Ok(attempt)) = self.attempts.join_next() => self.settle_attempt(attempt),
                 _ = inbox.recv_many(&mut inputs, MOST_INPUTS) => {}
-                () = tokio::time::sleep_until(alarm.into()) => {}
+                () = sleep_until(alarm) => {}
             }
         }
         // Lets the answer to `Shutdown` out.
@@ -203,5 +208,13 @@ impl Core {
         if !logged.is_empty() {
             self.slots_changed(logged);
         }
+    }
+}
+
+/// Tokio's own rounds up to the next millisecond, even when the time has passed.
+async fn sleep_until(alarm: Instant) {
+    match alarm <= Instant::now() {
+        true => tokio::task::yield_now().await,
+        false => tokio::time::sleep_until(alarm.into()).await,
     }
 }

@@ -3,32 +3,44 @@
 use std::collections::HashSet;
 use std::io;
 
+use tokio::sync::mpsc;
+
 use super::core::Core;
-use super::log;
+use super::{Input, log};
 use crate::model::{Event, Fact, HookEvent, Name};
 use crate::policy::{Agent, Heard, Observation};
 use crate::spool::{Entry, Spool};
 use crate::{kinds, tree};
 
-/// Entries read for one commit. More would keep a request waiting for its answer.
-const AT_ONCE: usize = 500;
+/// Entries read between two looks at the sockets. More would keep a request waiting for its answer.
+const AT_ONCE: usize = 50;
+
+/// Entries that share a commit, while nothing else calls for one.
+const MOST_SHARING: usize = 1000;
+
+/// With this many in memory that could not be stored, the spool is the better place for the rest.
+const MOST_UNSTORED: usize = 5000;
 
 impl Core {
-    /// Applies some of what is waiting. True if that was all of it.
-    pub fn read_spool(&mut self) -> bool {
-        // The spool is the better place for events that could not be stored.
-        if self.batch.retry_at.is_some() && self.batch.spooled.len() >= 10 * AT_ONCE {
+    /// Applies what is waiting, until a commit is due or an input has come. True if that was all of it.
+    pub async fn read_spool(&mut self, inbox: &mpsc::Receiver<Input>) -> bool {
+        if self.batch.retry_at.is_some() && self.batch.spooled.len() >= MOST_UNSTORED {
             return false;
         }
-        let is_fresh = self.unread.is_empty();
-        if is_fresh {
+        if self.unread.is_empty() {
             self.list_spool();
         }
-        for _ in 0..AT_ONCE {
-            let Some(entry) = self.unread.pop() else { break };
-            self.read_entry(entry);
+        for _ in 0..MOST_SHARING / AT_ONCE {
+            for _ in 0..AT_ONCE {
+                let Some(entry) = self.unread.pop() else { return self.has_listed };
+                self.read_entry(entry);
+            }
+            tokio::task::yield_now().await;
+            if !inbox.is_empty() || !self.batch.replies.is_empty() {
+                break;
+            }
         }
-        is_fresh && self.unread.is_empty()
+        false
     }
 
     /// Applies all that is waiting, before something is judged on what a run's hooks have said.
@@ -49,10 +61,13 @@ impl Core {
         }
     }
 
+    /// Once in a turn is enough: whatever was spooled before any of the turn's inputs is there by then.
     fn list_spool(&mut self) {
-        let stored = self.bin.entries();
-        let taken: HashSet<_> = self.batch.spooled.iter().chain(&*stored).map(Entry::name).collect();
-        self.unread = self.spool.entries_but(|name| taken.contains(name));
+        if std::mem::replace(&mut self.has_listed, true) {
+            return;
+        }
+        let taken: HashSet<_> = self.batch.spooled.iter().map(Entry::name).collect();
+        self.unread = self.spool.entries_but(|name| taken.contains(name) || self.bin.holds(name));
         self.unread.reverse();
     }
 

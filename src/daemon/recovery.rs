@@ -83,6 +83,7 @@ impl Core {
             spool: Spool::at(home.spool()),
             unread: Vec::new(),
             agenda: Default::default(),
+            has_listed: false,
             bin: Default::default(),
             now: clock.read(),
             slots: stored.slots,
