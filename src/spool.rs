@@ -75,9 +75,10 @@ impl Spool {
         }
         let mut staged = tempfile::NamedTempFile::new_in(&self.dir)?;
         staged.write_all(&serde_json::to_vec(&Contents { event, token: token.map(String::from) })?)?;
-        staged.as_file().sync_data()?;
         let path = self.dir.join(format!("{}-{:08x}.json", stamp(), u32::from_ne_bytes(sys::random())));
-        staged.persist(&path)?;
+        // Named first, so that one commit of a journal covers both syncs. A power cut in between may
+        // leave an empty entry, whose event was never accepted.
+        staged.persist(&path)?.sync_data()?;
         sys::sync_dir(&self.dir)?;
         Ok(Entry(path))
     }
@@ -130,10 +131,9 @@ impl Spool {
 
     pub fn clear_abandoned(&self) {
         for file in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
-            let age =
-                file.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+            let age = || file.metadata().and_then(|file| file.modified()).ok()?.elapsed().ok();
             if file.file_name().as_encoded_bytes().starts_with(b".tmp")
-                && age.is_some_and(|age| age > ABANDONED)
+                && age().is_some_and(|age| age > ABANDONED)
             {
                 let _ = fs::remove_file(file.path());
             }
