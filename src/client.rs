@@ -41,18 +41,19 @@ const LARGEST_LOG: u64 = 1 << 20;
 pub struct Connection {
     pub stream: Stream,
     decoder: Decoder,
+    buffer: Vec<u8>,
 }
 
 impl Connection {
     pub fn open(path: &Path) -> io::Result<Self> {
         let stream = socket::connect(path)?;
         stream.set_nonblocking(false)?;
-        Ok(Self { stream, decoder: Decoder::unbounded() })
+        Ok(Self { stream, decoder: Decoder::unbounded(), buffer: vec![0; 64 << 10] })
     }
 
     /// The same connection, for another thread to send on.
     pub fn for_sending(&self) -> io::Result<Self> {
-        Ok(Self { stream: self.stream.try_clone()?, decoder: Decoder::default() })
+        Ok(Self { stream: self.stream.try_clone()?, decoder: Decoder::default(), buffer: Vec::new() })
     }
 
     pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
@@ -65,10 +66,9 @@ impl Connection {
 
     /// Reads once. The end of the stream is an error.
     pub fn fill(&mut self) -> io::Result<()> {
-        let mut buffer = [0; 64 * 1024];
-        match self.stream.read(&mut buffer) {
+        match self.stream.read(&mut self.buffer) {
             Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
-            Ok(count) => self.decoder.push(&buffer[..count]),
+            Ok(count) => self.decoder.push(&self.buffer[..count]),
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
         }

@@ -152,6 +152,11 @@ impl AgentDir {
         self.0.join("running.lock")
     }
 
+    /// What is known of the live run's descendants.
+    pub fn tree(&self) -> PathBuf {
+        self.0.join("tree.json")
+    }
+
     /// The keeper holds a kernel lock on this file.
     pub fn keeper_lock(&self) -> PathBuf {
         self.0.join("keeper.lock")

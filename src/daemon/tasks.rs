@@ -86,7 +86,7 @@ fn is_only_busy(home: &Home, name: &Name) -> bool {
 
 async fn start_keeper(home: &Home, name: &Name, file_limit: FileLimit) -> io::Result<()> {
     let mut command = spawn::this_program();
-    file_limit.restore_in(spawn::detach(&mut command)).args(["keeper", "--", name.as_str()]);
+    spawn::as_keeper(&mut command, file_limit).args(["keeper", "--", name.as_str()]);
     command.env(HOME_VARIABLE, home.root()).stdout(Stdio::piped());
     let mut keeper = tokio::process::Command::from(command).spawn()?;
     let mut complaint = String::new();

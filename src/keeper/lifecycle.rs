@@ -1,5 +1,6 @@
 //! Starting a run, noticing its end, and ending its tree.
 
+use std::fs::File;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -57,7 +58,14 @@ impl Keeper {
             None => self
                 .prepare_terminal(launch.terminal)
                 .map_err(|error| NotStarted::ours("cannot open a terminal for it", error))
-                .and_then(|()| self.start_counted(launch)),
+                .and_then(|size| {
+                    let started = self.start_counted(launch);
+                    // It has woken this process, often on its own core, and is the one in a hurry.
+                    std::thread::yield_now();
+                    // A new run gets a blank screen, so that nothing of the last is read as its own.
+                    size.into_iter().for_each(|size| self.emulator.clear(size));
+                    started
+                }),
         };
         match started {
             Ok(run) => {
@@ -87,21 +95,17 @@ impl Keeper {
         started
     }
 
-    /// A new run gets a blank screen, so that nothing of the last is read as its own.
-    fn prepare_terminal(&mut self, size: Option<Size>) -> std::io::Result<()> {
-        let Some(size) = size.map(Size::bounded) else { return Ok(()) };
-        let size = match &self.pty {
-            Some(_) => self.emulator.size(),
-            None => {
-                let pty = Pty::open(size)?;
-                pty.control()?;
-                self.pty = Some(pty);
-                self.log.note_size(size);
-                size
-            }
-        };
-        self.emulator.clear(size);
-        Ok(())
+    /// Returns the terminal's size, if the run is to have one.
+    fn prepare_terminal(&mut self, size: Option<Size>) -> std::io::Result<Option<Size>> {
+        let Some(size) = size.map(Size::bounded) else { return Ok(None) };
+        if self.pty.is_some() {
+            return Ok(Some(self.emulator.size()));
+        }
+        let pty = Pty::open(size)?;
+        pty.control()?;
+        self.pty = Some(pty);
+        self.log.note_size(size);
+        Ok(Some(size))
     }
 
     /// The screen of the live run, or as the last one left it. Without a terminal, the last lines.
@@ -212,13 +216,8 @@ impl Keeper {
     fn clear_run(&mut self) {
         self.drain_output();
         let Some(run) = self.run.take() else { return };
-        if let Some(pty) = &self.pty {
-            self.input.clear();
-            let _ = pty.reset();
-            let tidy = self.emulator.tidy_up();
-            let _ = self.log.append(tidy.as_bytes());
-            self.show(Channel::Stdout, tidy.as_bytes());
-        }
+        // Freeing a file can wait for the disk. These are freed on return, while the daemon is deciding.
+        let _unlinked = [self.dir.running_lock(), self.dir.tree()].map(File::open);
         if let Some(census) = self.census.take() {
             census.close(&self.dir);
         }
@@ -226,6 +225,15 @@ impl Keeper {
         self.document = run.transcript.map(Transcript::into_document).unwrap_or_default();
         let leftovers = run.ending.map(Ending::leftovers).unwrap_or_default();
         self.report(Report::Cleared { run: run.launch.run, leftovers });
+        self.flush_peers();
+
+        if let Some(pty) = &self.pty {
+            self.input.clear();
+            let _ = pty.reset();
+            let tidy = self.emulator.tidy_up();
+            let _ = self.log.append(tidy.as_bytes());
+            self.show(Channel::Stdout, tidy.as_bytes());
+        }
         self.tell_viewers(&FromKeeper::RunEnded);
     }
 }

@@ -59,6 +59,8 @@ struct Keeper {
     log: Log,
     pty: Option<Pty>,
     emulator: Emulator,
+    /// For reading into. A new one for each read would cost more to clear than a key costs to pass on.
+    buffer: Vec<u8>,
     /// Input that the agent has not taken yet.
     input: VecDeque<u8>,
     /// Piped input has ended, or there is none.
@@ -102,6 +104,7 @@ struct Timers {
 
 /// Runs the keeper of `name` to its end. It closes stdout once it can be connected to.
 pub fn keep(home: Home, name: Name) -> Result<()> {
+    spawn::become_keeper();
     let dir = home.agent(&name);
     let Some(lock) = home::try_lock(&dir.keeper_lock()).context("cannot lock the agent's directory")? else {
         return Ok(());
@@ -116,6 +119,7 @@ pub fn keep(home: Home, name: Name) -> Result<()> {
         log: Log::new(&dir),
         pty: None,
         emulator: Emulator::new(Size { rows: 2, cols: 4 }),
+        buffer: vec![0; traffic::CHUNK],
         input: VecDeque::new(),
         input_ended: false,
         run: None,
@@ -172,7 +176,7 @@ impl Keeper {
         self.write_input();
         self.drop_gone_peers();
         self.send_glimpse();
-        self.peers.iter_mut().for_each(Peer::flush);
+        self.flush_peers();
         self.repaint_those_behind();
         Ok(())
     }
@@ -280,6 +284,10 @@ impl Keeper {
 
     fn peer(&mut self, id: u64) -> Option<&mut Peer> {
         self.peers.iter_mut().find(|peer| peer.id == id)
+    }
+
+    fn flush_peers(&mut self) {
+        self.peers.iter_mut().for_each(Peer::flush);
     }
 
     fn may_exit(&self) -> bool {

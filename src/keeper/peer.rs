@@ -65,9 +65,8 @@ impl Peer {
     }
 
     /// Reads once, and returns the frames that are complete.
-    pub fn receive(&mut self) -> Vec<Frame> {
-        let mut buffer = [0; 16 * 1024];
-        match self.stream.read(&mut buffer) {
+    pub fn receive(&mut self, buffer: &mut [u8]) -> Vec<Frame> {
+        match self.stream.read(buffer) {
             Ok(0) => self.gone = true,
             Ok(count) => self.inbox.push(&buffer[..count]),
             Err(error) => self.gone |= !is_transient(&error),

@@ -31,9 +31,15 @@ fn read_burst(mut terminal: &Pipe, buffer: &mut [u8]) -> usize {
 impl Keeper {
     /// Reads once from each source. True if any had something.
     pub(super) fn read_output(&mut self) -> bool {
-        let mut buffer = [0; CHUNK];
+        let mut buffer = std::mem::take(&mut self.buffer);
+        let any = self.read_output_into(&mut buffer);
+        self.buffer = buffer;
+        any
+    }
+
+    fn read_output_into(&mut self, buffer: &mut [u8]) -> bool {
         let mut any = false;
-        if let Some(count @ 1..) = self.pty.as_ref().map(|pty| read_burst(&pty.master, &mut buffer)) {
+        if let Some(count @ 1..) = self.pty.as_ref().map(|pty| read_burst(&pty.master, buffer)) {
             any = true;
             self.take_output(Channel::Stdout, &buffer[..count]);
         }
@@ -43,7 +49,7 @@ impl Keeper {
             self.uplink.note_change();
         }
         let mut pipes = std::mem::take(&mut run.outputs);
-        pipes.retain_mut(|(channel, pipe)| match pipe.read(&mut buffer) {
+        pipes.retain_mut(|(channel, pipe)| match pipe.read(buffer) {
             Ok(0) => false,
             Ok(count) => {
                 any = true;
@@ -64,13 +70,6 @@ impl Keeper {
     }
 
     fn take_output(&mut self, channel: Channel, bytes: &[u8]) {
-        let log_error = self.log.append(bytes).err();
-        if let Some(run) = &mut self.run {
-            run.vitals.output += bytes.len() as u64;
-            run.vitals.unechoed = false;
-            // Kept until the run ends, so that a gap is reported however short it was.
-            run.vitals.log_error = run.vitals.log_error.take().or(log_error.map(|error| error.to_string()));
-        }
         match self.run.as_mut().and_then(|run| run.transcript.as_mut()) {
             Some(transcript) => {
                 let passed_on = transcript.take(channel, bytes);
@@ -78,16 +77,26 @@ impl Keeper {
             }
             None => self.show(channel, bytes),
         }
+        let log_error = self.log.append(bytes).err();
+        if let Some(run) = &mut self.run {
+            run.vitals.output += bytes.len() as u64;
+            run.vitals.unechoed = false;
+            // Kept until the run ends, so that a gap is reported however short it was.
+            run.vitals.log_error = run.vitals.log_error.take().or(log_error.map(|error| error.to_string()));
+        }
         self.note_activity();
         self.uplink.note_change();
     }
 
     /// Puts bytes on the screen and before every viewer.
     pub(super) fn show(&mut self, channel: Channel, bytes: &[u8]) {
-        self.peers
-            .iter_mut()
-            .filter(|peer| peer.is_viewer())
-            .for_each(|peer| peer.send_output(channel, bytes));
+        for peer in self.peers.iter_mut().filter(|peer| peer.is_viewer()) {
+            peer.send_output(channel, bytes);
+            // An echo waits for neither the screen model nor the log.
+            if bytes.len() < BURST && peer.role != Role::Pipes {
+                peer.flush();
+            }
+        }
         if self.pty.is_some() {
             let answered_elsewhere = self.answering_terminal().is_some();
             let replies = self.emulator.feed(bytes, answered_elsewhere);

@@ -14,7 +14,8 @@ const TYPIST: Role = Role::Terminal { read_only: false };
 impl Keeper {
     /// Acts on whatever a peer has sent.
     pub(super) fn hear(&mut self, id: u64) {
-        for frame in self.peer(id).map(Peer::receive).unwrap_or_default() {
+        let Some(peer) = self.peers.iter_mut().find(|peer| peer.id == id) else { return };
+        for frame in peer.receive(&mut self.buffer) {
             let Some(role) = self.peer(id).map(|peer| peer.role) else { return };
             match (role, frame.message()) {
                 (Role::Caller, Some(ToKeeper::Supervise { .. })) => self.welcome_daemon(id),

@@ -32,12 +32,12 @@ impl Record {
     }
 
     pub(super) fn read(dir: &AgentDir) -> Option<Self> {
-        let record: Self = serde_json::from_slice(&fs::read(file(dir)).ok()?).ok()?;
+        let record: Self = serde_json::from_slice(&fs::read(dir.tree()).ok()?).ok()?;
         (record.dir == real_path(dir)).then_some(record)
     }
 
     pub fn write(&self, dir: &AgentDir) -> io::Result<()> {
-        home::write_atomically(&file(dir), &serde_json::to_vec(self)?)
+        home::write_atomically(&dir.tree(), &serde_json::to_vec(self)?)
     }
 
     pub fn cgroup(&self) -> Option<Cgroup> {
@@ -47,12 +47,8 @@ impl Record {
     /// Removes the cgroup and then the file, which is the only way to find it.
     pub fn discard(self, dir: &AgentDir) {
         self.cgroup().inspect(Cgroup::remove);
-        let _ = fs::remove_file(file(dir));
+        let _ = fs::remove_file(dir.tree());
     }
-}
-
-fn file(dir: &AgentDir) -> PathBuf {
-    dir.path().join("tree.json")
 }
 
 fn real_path(dir: &AgentDir) -> String {

@@ -230,7 +230,8 @@ fn a_keeper_turns_away_connections_past_its_limit_and_keeps_its_agent() {
 fn a_document_that_is_too_long_to_hold_is_passed_on_whole_from_then_on() {
     let mut transcript = Transcript::new(Headless { kind: Kind::Claude, is_one_document: true });
     let mebibyte = vec![b'x'; 1 << 20];
-    let passed_on: Vec<_> = (0..66).map(|_| transcript.take(Channel::Stdout, &mebibyte).len() >> 20).collect();
+    let passed_on: Vec<_> =
+        (0..66).map(|_| transcript.take(Channel::Stdout, &mebibyte).len() >> 20).collect();
     assert_eq!(passed_on, [&[0; 64][..], &[65, 1]].concat());
     assert!(transcript.into_document().is_empty());
 }

@@ -6,7 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::{fs, io};
+
+use procfs::process::MountInfo;
 
 use super::process::Process;
 use crate::model::RunId;
@@ -112,11 +115,20 @@ pub fn of(pid: u32) -> Option<PathBuf> {
     if path.starts_with("/..") {
         return None;
     }
-    let mounts = procfs::process::Process::myself().ok()?.mountinfo().ok()?;
-    let mounts = mounts.into_iter().filter(|mount| mount.fs_type == "cgroup2");
-    mounts
+    mounts()?
+        .iter()
         .filter_map(|mount| Some(mount.mount_point.join(path.strip_prefix(&mount.root).ok()?)))
         .find(|dir| is_cgroup(dir))
+}
+
+/// Read once, since that takes as long as a fork.
+fn mounts() -> Option<&'static [MountInfo]> {
+    static MOUNTS: OnceLock<Vec<MountInfo>> = OnceLock::new();
+    if MOUNTS.get().is_none() {
+        let all = procfs::process::Process::myself().ok()?.mountinfo().ok()?;
+        MOUNTS.get_or_init(|| all.into_iter().filter(|mount| mount.fs_type == "cgroup2").collect());
+    }
+    MOUNTS.get().map(Vec::as_slice)
 }
 
 /// Root can write to every cgroup, so for root it takes the service manager's mark.

@@ -159,11 +159,25 @@ impl FileLimit {
         let _ = raise(given.maximum).or_else(|_| raise(given.current.max(Some(10_240))));
         Self(given)
     }
+}
 
-    /// Gives a child the original limit: programs that use `select` break above it.
-    pub fn restore_in(self, command: &mut Command) -> &mut Command {
-        // SAFETY: the closure makes one async-signal-safe system call.
-        unsafe { command.pre_exec(move || Ok(rustix::process::setrlimit(Resource::Nofile, self.0)?)) }
+const FILE_LIMIT_VARIABLE: &str = "SHEEPDOG_FILE_LIMIT";
+
+/// Like [`detach`], but the new process does its share itself, in [`become_keeper`]. With nothing to run
+/// between fork and exec, a start need not copy the daemon, which grows with every agent.
+pub fn as_keeper(command: &mut Command, file_limit: FileLimit) -> &mut Command {
+    close_inherited_on_exec();
+    command.envs(file_limit.0.current.map(|limit| (FILE_LIMIT_VARIABLE, limit.to_string())));
+    command.current_dir("/").stdin(Stdio::null()).stderr(Stdio::null())
+}
+
+/// Takes a session of its own, and the original limit on files: programs that use `select` break above it.
+pub fn become_keeper() {
+    // It fails for one that leads a session already.
+    let _ = rustix::process::setsid();
+    if let Some(limit) = std::env::var(FILE_LIMIT_VARIABLE).ok().and_then(|limit| limit.parse().ok()) {
+        let raised = rustix::process::getrlimit(Resource::Nofile);
+        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: Some(limit), ..raised });
     }
 }
 
