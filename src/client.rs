@@ -227,7 +227,7 @@ pub fn in_background<'a>(command: &'a mut Command, home: &Home) -> &'a mut Comma
     command.envs(PASSED_ON.iter().filter_map(|key| Some((key, std::env::var_os(key)?))));
     if let Ok(log) = File::options().create(true).append(true).open(home.daemon_log()) {
         if log.metadata().is_ok_and(|log| log.len() > LARGEST_LOG) {
-            let _ = log.set_len(0);
+            let _ = File::create(home.daemon_log());
         }
         command.stderr(log);
     }

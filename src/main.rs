@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    sheepdog::cli::main()
+    sheepdog::sys::spawn::as_main(sheepdog::cli::main)
 }

@@ -16,11 +16,30 @@ const BUS_VARIABLE: &str = "DBUS_SESSION_BUS_ADDRESS";
 const APPLE_SCRIPT: [&str; 3] =
     ["on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run"];
 
+/// The text comes in as variables, so none of it is ever read as PowerShell or as XML. Only a registered
+/// program's toast is shown, so this one is in PowerShell's own name.
+const POWERSHELL: [&str; 7] = [
+    "$ErrorActionPreference = 'Stop'",
+    "$toasts = [Windows.UI.Notifications.ToastNotificationManager, Windows.UI.Notifications, \
+     ContentType = WindowsRuntime]",
+    "$xml = $toasts::GetTemplateContent([Windows.UI.Notifications.ToastTemplateType]::ToastText02)",
+    "$xml.GetElementsByTagName('text').Item(0).AppendChild($xml.CreateTextNode($env:SHEEPDOG_TITLE))",
+    "$xml.GetElementsByTagName('text').Item(1).AppendChild($xml.CreateTextNode($env:SHEEPDOG_BODY))",
+    r"$app = '{1AC14E77-02E7-4E5D-B744-2EB1AE5198B7}\WindowsPowerShell\v1.0\powershell.exe'",
+    "$toasts::CreateToastNotifier($app).Show([Windows.UI.Notifications.ToastNotification]::new($xml))",
+];
+
 pub fn notifier(alert: &Alert) -> Result<Command, Failure> {
-    sys::Feature::DesktopAlerts.require().map_err(|error| Outlook::Final.because(error.to_string()))?;
     let installed = |name| {
         sys::find_program(name, std::env::var_os("PATH").as_deref(), Path::new("/")).ok().map(Command::new)
     };
+    if sys::HAS_TOASTS {
+        let mut command = installed("powershell")
+            .ok_or_else(|| Outlook::Final.because("`powershell` is not on the PATH"))?;
+        command.args(["-NoProfile", "-NonInteractive", "-Command", &POWERSHELL.join("; ")]);
+        command.env("SHEEPDOG_TITLE", alert.title()).env("SHEEPDOG_BODY", alert.body(ROOM, str::to_owned));
+        return Ok(command);
+    }
     if let Some(mut command) = installed("osascript") {
         command.args(APPLE_SCRIPT.into_iter().flat_map(|line| ["-e", line]));
         command.args(["--", &alert.title(), &alert.body(ROOM, str::to_owned)]);

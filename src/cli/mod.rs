@@ -116,6 +116,11 @@ fn exit_code(code: Option<Code>, runs_a_command: bool) -> u8 {
     }
 }
 
+/// A command's exit code as this process's. One that does not fit a byte must not come out as success.
+fn own_code(code: i32) -> u8 {
+    code.try_into().unwrap_or(u8::MAX)
+}
+
 fn dispatch(command: Command, out: Out) -> Result<u8> {
     let home = Home::locate()?;
     let cx = &mut Context { daemon: Client::new(home.clone()), home, out };

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::args::SlotRun;
 use super::print::{self, BOLD, PLAIN};
-use super::{Context, OWN_ERROR, code_of};
+use super::{Context, OWN_ERROR, code_of, own_code};
 use crate::client::Connection;
 use crate::config::Config;
 use crate::home::Home;
@@ -44,7 +44,7 @@ pub fn run() -> Result<u8> {
         }
         while let Some((pid, change)) = process::next_change() {
             if let (Change::Exited(exit), true) = (change, pid == child.pid) {
-                return Ok(exit.shell_code().map_or(OWN_ERROR, |code| code as u8));
+                return Ok(exit.shell_code().map_or(OWN_ERROR, own_code));
             }
         }
     }

@@ -135,7 +135,10 @@ fn words(line: &str) -> Vec<String> {
     let mut outside_single_quotes = line.trim().split('\'').step_by(2);
     let is_plain = !outside_single_quotes.any(|part| part.contains(|c| shell::SPECIAL.contains(c)));
     let is_quoted_simply = !(line.contains('"') && line.contains('\''));
-    match shlex::split(line).filter(|_| is_plain && is_quoted_simply) {
+    // In a plain line a backslash separates folders, and escapes nothing.
+    let parts = line.split('\'').zip([r"\\", r"\"].into_iter().cycle());
+    let escaped: Vec<_> = parts.map(|(part, backslash)| part.replace('\\', backslash)).collect();
+    match shlex::split(&escaped.join("'")).filter(|_| is_plain && is_quoted_simply) {
         Some(words)
             if words
                 .first()
@@ -157,7 +160,12 @@ mod tests {
             words("claude --model opus 'fix it (now)'"),
             ["claude", "--model", "opus", "fix it (now)"]
         );
-        for line in ["make && ./run", "echo $HOME", "A=1 prog", "exec prog", "echo \"it's $A'\"", "a\nb"] {
+        assert_eq!(words(r"grep 'a\.b'"), ["grep", r"a\.b"]);
+        let own = match shell::SHELL {
+            "cmd" => ["prog %HOME%", "start prog"],
+            _ => ["echo $HOME", "exec prog"],
+        };
+        for line in ["make && ./run", "A=1 prog", "echo \"it's $A'\"", "a\nb"].into_iter().chain(own) {
             assert_eq!(words(line), shell::words(line));
         }
     }

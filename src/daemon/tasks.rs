@@ -4,7 +4,7 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 
 use super::server::read_frame;
@@ -90,7 +90,10 @@ async fn start_keeper(home: &Home, name: &Name, file_limit: FileLimit) -> io::Re
     command.env(HOME_VARIABLE, home.root()).stdout(Stdio::piped());
     let mut keeper = tokio::process::Command::from(command).spawn()?;
     let mut complaint = String::new();
-    if let Some(mut stdout) = keeper.stdout.take() {
+    // One that is ready has said nothing, or an empty line.
+    if let Some(mut stdout) = keeper.stdout.take().map(BufReader::new)
+        && !matches!(stdout.fill_buf().await?, b"" | b"\n")
+    {
         stdout.read_to_string(&mut complaint).await?;
     }
     tokio::spawn(async move { keeper.wait().await });

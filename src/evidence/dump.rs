@@ -51,7 +51,7 @@ fn take_one(identity: &Identity, deadline: Instant) -> Result<Dump, Refusal> {
     let is_stopped = || Process::find(identity).map(|process| process.stopped);
     let was_stopped = is_stopped() == Some(true);
     let answer = ask(identity, deadline);
-    if Instant::now() >= deadline {
+    if answer.as_ref().is_ok_and(Vec::is_empty) {
         inspect::release(identity);
     }
     let cut_short = Refusal::because(match Instant::now() < deadline {

@@ -53,7 +53,7 @@ impl Draft {
             if path.symlink_metadata().is_ok() {
                 continue;
             }
-            match fs::rename(&self.path, &path) {
+            match sys::rename(&self.path, &path) {
                 Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {}
                 renamed => return renamed.map(|()| path),
             }

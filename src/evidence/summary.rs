@@ -6,7 +6,7 @@ use super::cause::words::{activity, percent, seconds};
 use super::report::Report;
 use super::sample::{INTERVAL, Sampled};
 use crate::model::text::{count, cut, one_line};
-use crate::sys::inspect::{Frame, Object, Stack, Tcp, TcpState};
+use crate::sys::inspect::{Frame, Object, SEES_QUEUES, Stack, Tcp, TcpState};
 
 /// Lines of threads, and of sockets, for one process. The report has them all.
 const MOST_LINES: usize = 12;
@@ -110,7 +110,8 @@ fn connection(tcp: &Tcp) -> String {
             tcp.silence.map_or("open".into(), |silence| format!("silent for {}", seconds(silence)))
         }
     };
-    format!("{} to {}, {state}, {} bytes unread, {} unsent", tcp.local, tcp.peer, tcp.unread, tcp.unsent)
+    let queues = SEES_QUEUES.then(|| format!(", {} bytes unread, {} unsent", tcp.unread, tcp.unsent));
+    format!("{} to {}, {state}{}", tcp.local, tcp.peer, queues.unwrap_or_default())
 }
 
 fn missing(report: &Report) -> Vec<String> {

@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::model::Kind;
 use crate::sys::process::Process;
 
-const SHELLS: [&str; 5] = ["sh", "dash", "bash", "zsh", "fish"];
+const SHELLS: [&str; 8] = ["sh", "dash", "bash", "zsh", "fish", "cmd", "powershell", "pwsh"];
 const RUNTIMES: [&str; 3] = ["node", "nodejs", "bun"];
 
 /// The CLI that ran this process, directly or through shells; or the ancestor that it says it is.

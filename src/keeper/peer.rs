@@ -85,7 +85,7 @@ impl Peer {
     pub fn finish(mut self) {
         let patience = (self.role != Role::Pipes).then_some(Duration::from_secs(5));
         if self.stream.set_nonblocking(false).and_then(|()| self.stream.set_write_timeout(patience)).is_ok() {
-            let _ = self.stream.write_all(self.outbox.make_contiguous());
+            let _ = self.stream.write_all(self.outbox.make_contiguous()).and_then(|()| self.stream.flush());
         }
     }
 }

@@ -152,7 +152,8 @@ impl Grammar {
 
 fn program_length(program: &str, command: &[String]) -> usize {
     let first = command.first().map_or("", |first| base_name(first));
-    let is_launcher = LAUNCHERS.contains(&first.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
+    let is_launcher = LAUNCHERS.contains(&first.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+        || first == crate::sys::shell::SHELL;
     match command.iter().position(|word| base_name(word) == program) {
         Some(index) => index + 1,
         None if is_launcher => command.len(),

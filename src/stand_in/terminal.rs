@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::net::TcpStream;
-use std::sync::{Arc, Barrier, Mutex};
+use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,7 +14,7 @@ use crate::model::Size;
 use crate::sys::process::Signal;
 use crate::sys::signals::Signals;
 use crate::sys::terminal::{self, RawMode};
-use crate::sys::{self, PollFd, PollFlags};
+use crate::sys::{self, PollFd, PollFlags, TelltaleMutex as Mutex};
 
 const FRAME: Duration = Duration::from_millis(200);
 const SPINNER: [char; 6] = ['·', '✢', '✳', '✶', '✻', '✽'];

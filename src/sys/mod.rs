@@ -17,15 +17,20 @@ mod macos;
 #[cfg(target_os = "macos")]
 pub use macos::*;
 
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub use windows::*;
+
 #[cfg(all(test, target_os = "linux"))]
 #[path = "macos/logic/mod.rs"]
 mod macos_logic;
 
-pub use portable::features::Feature;
+pub use portable::features::{Feature, HAS_TOASTS};
 pub use portable::files::{Privacy, Space, Stamp};
 
 /// Whether a socket with a full queue of callers gives the next the same error as one that nobody listens on.
 pub const REFUSES_WHEN_FULL: bool = cfg!(target_os = "macos");
 
-#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+#[cfg(not(any(target_os = "linux", target_os = "macos", all(windows, target_arch = "x86_64"))))]
 compile_error!("sheepdog does not run on this system; see docs/platforms.md");

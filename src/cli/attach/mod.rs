@@ -45,7 +45,7 @@ pub fn supervise(cx: &mut Context, name: &Name, on_terminal: bool, start: &Reque
         pipes.signalled().map_or(parting, Parting::Signalled)
     };
     match parting {
-        Parting::Closed(Farewell { code, .. }) => Ok(code as u8),
+        Parting::Closed(Farewell { code, .. }) => Ok(crate::cli::own_code(code)),
         Parting::Signalled(signal) if signal != Signal::HUP || !on_terminal => {
             stop(&cx.home, name);
             Ok(128 + signal.as_raw() as u8)

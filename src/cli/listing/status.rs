@@ -92,7 +92,7 @@ fn answer(name: &Name, id: &str, option: &str) -> String {
     format!("sheepdog answer {}", shlex::try_join(words.iter().copied()).expect("a line has no NUL"))
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 

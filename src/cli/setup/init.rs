@@ -9,17 +9,14 @@ use serde_json::json;
 
 use crate::cli::Context;
 use crate::model::Kind;
-use crate::sys;
+use crate::sys::{self, shell};
 
 const TEMPLATE: &str = include_str!("sheepdog.toml");
-
-/// For a machine with no agent CLI, so that `up` works all the same.
-const PLACEHOLDER: &str = r#"["sh", "-c", "echo 'Put your agent in sheepdog.toml'; sleep 600"]"#;
 
 pub fn init(cx: &Context) -> Result<u8> {
     let dir = env::current_dir().context("cannot read the current directory")?;
     let (path, cli) = (dir.join("sheepdog.toml"), installed_cli(&dir));
-    let command = cli.map_or(PLACEHOLDER.into(), |cli| format!(r#"["{cli}"]"#));
+    let command = cli.map_or_else(placeholder, |cli| format!(r#"["{cli}"]"#));
     let cannot_write = || format!("cannot write {}", path.display());
     let mut file = match fs::File::create_new(&path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
@@ -40,4 +37,13 @@ fn installed_cli(dir: &Path) -> Option<Kind> {
     let search_path = env::var_os("PATH");
     let mut clis = Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Generic);
     clis.find(|kind| sys::find_program(kind.word(), search_path.as_deref(), dir).is_ok())
+}
+
+/// For a machine with no agent CLI, so that `up` works all the same.
+fn placeholder() -> String {
+    match sys::program_name(shell::SHELL) {
+        "sh" => r#"["sh", "-c", "echo 'Put your agent in sheepdog.toml'; sleep 600"]"#.into(),
+        _ => json!(shell::words(&format!("echo Put your agent in sheepdog.toml& {}", shell::sleep(600))))
+            .to_string(),
+    }
 }

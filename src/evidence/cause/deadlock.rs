@@ -7,7 +7,7 @@ use crate::evidence::sample::{Sampled, Watched};
 use crate::model::text::count;
 use crate::sys::inspect::{SEES_WHICH_LOCK, Stack, State, Wait};
 
-/// Parts of the names of functions that block on a lock, in Rust's standard library and in C's.
+/// Parts of the names of functions that block on a lock, in Rust's standard library, in C's and in Windows's.
 const LOCKING: &[&str] = &[
     "::lock_contended",
     "::read_contended",
@@ -18,6 +18,8 @@ const LOCKING: &[&str] = &[
     "__psynch_mutexwait",
     "__psynch_rw_",
     "_os_unfair_lock_lock",
+    "RtlAcquireSRWLock",
+    "RtlEnterCriticalSection",
 ];
 
 pub fn is_taking_lock(stack: &Stack) -> bool {

@@ -66,7 +66,12 @@ class Courier {
 function deliver(json) {
   return new Promise((done) => {
     // From `/`, because the agent may have removed its own directory.
-    const hook = spawn("/bin/sh", ["-c", HOOK], { cwd: "/", stdio: ["pipe", "ignore", "ignore"] });
+    const hook = spawn(HOOK, {
+      shell: process.platform === "win32" || "/bin/sh",
+      windowsHide: true,
+      cwd: "/",
+      stdio: ["pipe", "ignore", "ignore"],
+    });
     const timer = setTimeout(() => done(void hook.kill("SIGKILL")), HOOK_PATIENCE_MS);
     const end = () => done(clearTimeout(timer));
     hook.on("error", end).on("exit", end);

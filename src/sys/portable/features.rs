@@ -2,17 +2,19 @@
 
 use std::io;
 
+/// Whether the desktop shows notifications as toasts, for which PowerShell can ask.
+pub const HAS_TOASTS: bool = cfg!(windows);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Feature {
     Watchdog,
     Service,
     InstalledHooks,
-    DesktopAlerts,
 }
 
 impl Feature {
     const MISSING: &[Self] = match cfg!(windows) {
-        true => &[Self::Watchdog, Self::Service, Self::InstalledHooks, Self::DesktopAlerts],
+        true => &[Self::Watchdog, Self::Service, Self::InstalledHooks],
         false => &[],
     };
 
@@ -25,7 +27,6 @@ impl Feature {
             Self::Watchdog => "use an `exec:`, `http://` or `tcp:` probe",
             Self::Service => "have the Task Scheduler run `sheepdog daemon start` at logon",
             Self::InstalledHooks => "start the agent with `sheepdog run` or `sheepdog start`",
-            Self::DesktopAlerts => "use `command` or `webhook`",
         };
         let message = format!("{} is not available on Windows; {instead}", self.name());
         Err(io::Error::new(io::ErrorKind::Unsupported, message))
@@ -36,7 +37,6 @@ impl Feature {
             Self::Watchdog => "`probe = watchdog`",
             Self::Service => "`sheepdog service`",
             Self::InstalledHooks => "`sheepdog hooks install`",
-            Self::DesktopAlerts => "`desktop = true`",
         }
     }
 }

@@ -8,8 +8,12 @@ use serde::{Deserialize, Serialize};
 /// Whether a [`Wait`] says which lock a thread is blocked on.
 pub const SEES_WHICH_LOCK: bool = cfg!(target_os = "linux");
 
+/// Whether a [`Tcp`] says how many bytes are waiting.
+pub const SEES_QUEUES: bool = cfg!(unix);
+
 /// How long a dump may take. macOS's `sample` watches for a second, and then reads every library's symbols.
-pub const DUMP_PATIENCE: Duration = Duration::from_secs(if cfg!(target_os = "macos") { 10 } else { 5 });
+/// On Windows a virus scanner reads along.
+pub const DUMP_PATIENCE: Duration = Duration::from_secs(if cfg!(target_os = "linux") { 5 } else { 10 });
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Usage {

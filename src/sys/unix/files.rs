@@ -102,6 +102,8 @@ pub fn program_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
+pub use std::fs::rename;
+
 /// Puts a finished file in the place of any other, which may be open.
 pub fn replace(staged: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     Ok(staged.persist(path).map(drop)?)

@@ -24,6 +24,9 @@ pub fn exit_of_status(status: std::process::ExitStatus) -> crate::model::Exit {
     crate::model::Exit { code: status.code(), signal: std::os::unix::process::ExitStatusExt::signal(&status) }
 }
 
+/// A mutex whose waiters can be recognised in a dump.
+pub type TelltaleMutex<T> = std::sync::Mutex<T>;
+
 /// This process's end of a pipe or a terminal. It never waits.
 pub type Pipe = std::fs::File;
 

@@ -19,6 +19,11 @@ pub use crate::sys::portable::process::Started;
 use crate::sys::process::child_identity;
 use crate::sys::spawn::{close_inherited_on_exec, installed_path, this_program};
 
+/// Runs this program's `main`.
+pub fn as_main(main: fn() -> std::process::ExitCode) -> std::process::ExitCode {
+    main()
+}
+
 /// Runs the installed binary, or this one if that has gone.
 pub fn newest_program() -> Command {
     let installed = installed_path();

@@ -1,0 +1,14 @@
+//! What a process would inherit from the command that starts an agent. Windows has no umask or limits.
+
+use std::path::PathBuf;
+
+use crate::model::Attributes;
+
+pub fn own() -> Attributes {
+    Attributes::default()
+}
+
+/// No path here names one of this process's own handles.
+pub fn shared_descriptor(_path: &str) -> Option<PathBuf> {
+    None
+}
