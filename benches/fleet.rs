@@ -1,5 +1,8 @@
 //! How long `ls --fleet` takes for 100 hosts of 100 agents, on three servers: `.ci/fleet bench`.
 
+#![cfg_attr(not(unix), no_main)]
+#![cfg(unix)]
+
 #[path = "../tests/support/mod.rs"]
 mod support;
 

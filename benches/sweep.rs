@@ -1,5 +1,8 @@
 //! The CPU that one sweep takes on a machine with 5,000 more processes: `cargo bench --bench sweep`.
 
+#![cfg_attr(not(unix), no_main)]
+#![cfg(unix)]
+
 use std::collections::BTreeMap;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;

@@ -2,6 +2,9 @@
 //!
 //! `cargo bench --bench peers [-- TRIAL...]`, on Linux. `SHEEPDOG=PATH` measures another binary.
 
+#![cfg_attr(not(unix), no_main)]
+#![cfg(unix)]
+
 mod arena;
 mod meter;
 mod scene;

@@ -1,5 +1,7 @@
 //! Alerts through the real binary and daemon, to receivers on loopback and scripts of the tests' own.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,5 +1,7 @@
 //! No event, exit or order is lost or repeated, whatever happens to sheepdog's own processes and disk.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

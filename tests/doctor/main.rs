@@ -1,5 +1,7 @@
 //! Each row of `doctor` in its bad state, and what `--fix` makes of it.
 
+#![cfg(unix)]
+
 #[path = "../delivery/scene.rs"]
 mod scene;
 #[path = "../support/mod.rs"]

@@ -1,5 +1,7 @@
 //! What a person sees of the fleet in a terminal: `ls`, `status`, `top`, and an attached run.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

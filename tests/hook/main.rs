@@ -1,5 +1,7 @@
 //! `sheepdog hook`, as a CLI runs it.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

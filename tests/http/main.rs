@@ -1,5 +1,7 @@
 //! The HTTP API, served by the real daemon on a loopback port.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,5 +1,7 @@
 //! `hooks install` and `hooks remove`, through the real binary.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,5 +1,7 @@
 //! How each CLI is launched, resumed and given hooks, and the kinds that users describe.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,5 +1,7 @@
 //! The sweep, unreachable agents and watched agents, with real processes.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,5 +1,7 @@
 //! Probes, forced kills and locks, with real processes.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

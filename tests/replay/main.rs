@@ -1,5 +1,7 @@
 //! `replay`, on payloads of the real CLIs and on the log of a real daemon.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -2,6 +2,8 @@
 //!
 //! The ignored tests need root or programs beyond a Rust toolchain. `.ci/system` runs them.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

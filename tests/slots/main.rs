@@ -1,5 +1,7 @@
 //! Slots and subagents, with real processes.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -1,5 +1,7 @@
 //! Supervision through the real binary, with stand-ins and shell scripts as the agents.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -14,6 +14,11 @@ pub use sheepdog::sys::process::{self, Process, Signal};
 
 pub const SHEEPDOG: &str = env!("CARGO_BIN_EXE_sheepdog");
 
+/// The same with its drive, which a build for Wine leaves out.
+pub fn built() -> PathBuf {
+    std::path::absolute(SHEEPDOG).unwrap()
+}
+
 /// Only a test that is failing waits this long.
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -138,15 +143,24 @@ impl Sandbox {
 
     pub fn with_home_named(name: &str) -> Self {
         let root = tempfile::tempdir().unwrap();
-        let base = root.path().canonicalize().unwrap();
+        let base = dunce::canonicalize(root.path()).unwrap();
         let (home, work, user) = (base.join(name), base.join("work"), base.join("user"));
         [&work, &user].into_iter().for_each(|dir| fs::create_dir(dir).unwrap());
-        let beside = Path::new(SHEEPDOG).parent().unwrap().display();
-        let mut sandbox = Self { root, home: home.clone(), work, variables: Vec::new() };
+        let beside = built().parent().unwrap().to_owned();
+        let inherited = std::env::var_os("PATH").unwrap();
+        let path =
+            std::env::join_paths([beside].into_iter().chain(std::env::split_paths(&inherited))).unwrap();
+        let mut sandbox = Self {
+            root,
+            home: home.clone(),
+            work,
+            variables: sheepdog::sys::essential_variables().collect(),
+        };
+        if cfg!(windows) {
+            sandbox.set("USERPROFILE", &user).set("TEMP", &base).set("TMP", &base);
+        }
         sandbox.set("SHEEPDOG_HOME", home).set("HOME", user).set("TMPDIR", base).set("LANG", "C.UTF-8");
-        sandbox
-            .set("PATH", format!("{beside}:{}", std::env::var("PATH").unwrap()))
-            .set("TERM", "xterm-256color");
+        sandbox.set("PATH", path).set("TERM", "xterm-256color");
         sandbox
     }
 

@@ -1,0 +1,8 @@
+/* The one function that Rust takes from this library, which Wine 8 lacks. */
+#include <windows.h>
+
+BOOLEAN NTAPI SystemFunction036(PVOID bytes, ULONG length);
+
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE bytes, SIZE_T length) {
+  return SystemFunction036(bytes, (ULONG)length);
+}
