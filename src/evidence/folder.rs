@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Entry;
-use super::report::{DUMP, FILES, REPORT};
+use super::report::{DUMPED, FILES, REPORT};
 use crate::model::Name;
 use crate::sys::process::{self, Lookup};
 use crate::{home, sys};
@@ -133,7 +133,7 @@ pub fn list(dir: &Path) -> Vec<Entry> {
 /// The newest of each sort stays even if `kept` is 0, because its path has just been handed out.
 pub fn prune(dir: &Path, agent: Option<&Name>, kept: u32) {
     let own = list(dir).into_iter().filter(|entry| entry.agent.as_ref() == agent);
-    let (dumped, plain): (Vec<_>, Vec<_>) = own.partition(|entry| entry.path.join(DUMP).exists());
+    let (dumped, plain): (Vec<_>, Vec<_>) = own.partition(|entry| entry.path.join(DUMPED).exists());
     for sort in [dumped, plain] {
         // One that another capture has just removed must not use up a place.
         let newest_first = sort.iter().rev().filter(|entry| entry.path.exists());

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::folder::Draft;
+pub use self::report::DUMPED;
 use self::report::{DUMP, Dumped, OUTPUT, REPORT, Report, SCREEN, STACKS, SUMMARY};
 pub use self::secrets::Secrets;
 use crate::model::{Event, Exit, Identity, Name, RunId};
@@ -105,8 +106,7 @@ pub fn capture(request: &Request) -> Result<Saved> {
     if let Some(kept) = request.kept {
         folder::prune(&request.into, request.agent.as_ref(), kept);
     }
-    let dumped = written.contains(if NO_MINIDUMP.is_some() { &STACKS } else { &DUMP });
-    Ok(Saved { path, cause: report.cause, dumped })
+    Ok(Saved { path, cause: report.cause, dumped: written.contains(&DUMPED) })
 }
 
 type Part = Result<Vec<u8>, Refusal>;

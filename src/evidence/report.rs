@@ -8,7 +8,7 @@ use super::cause::{self, Cause, Kind};
 use super::sample::{Sampled, Tree};
 use crate::model::text::{count, one_line};
 use crate::model::{Event, Exit, Identity, Name, RunId};
-use crate::sys::inspect::{Refusal, Stack};
+use crate::sys::inspect::{NO_MINIDUMP, Refusal, Stack};
 
 pub const SUMMARY: &str = "summary.txt";
 pub const REPORT: &str = "report.json";
@@ -16,6 +16,8 @@ pub const SCREEN: &str = "screen.txt";
 pub const OUTPUT: &str = "output.txt";
 pub const STACKS: &str = "stacks.txt";
 pub const DUMP: &str = "process.dmp";
+/// The file that a folder has if its process was dumped.
+pub const DUMPED: &str = if NO_MINIDUMP.is_some() { STACKS } else { DUMP };
 /// The report is last, so that a folder removed file by file is recognised until it is gone.
 pub const FILES: [&str; 6] = [DUMP, STACKS, OUTPUT, SCREEN, SUMMARY, REPORT];
 

@@ -22,6 +22,7 @@ fn a_flood_is_capped_at_the_log_limit() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn a_flood_that_fills_the_disk_spares_the_agent_and_the_loss_is_reported() {
     scene::on_a_disk("size=3m", |sandbox| {
         let ballast = sandbox.home.join("ballast");
@@ -47,6 +48,7 @@ fn a_flood_that_fills_the_disk_spares_the_agent_and_the_loss_is_reported() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn on_a_full_disk_a_killed_daemon_comes_back_and_stop_works() {
     scene::on_a_disk("size=2m", |sandbox| {
         sandbox.start("a", &["restart=always"], &["sleep", "600"]);
@@ -63,6 +65,7 @@ fn on_a_full_disk_a_killed_daemon_comes_back_and_stop_works() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn on_a_full_disk_a_daemon_starts_from_nothing_and_stop_works() {
     scene::on_a_disk("size=2m", |sandbox| {
         sandbox.start("a", &["restart=always"], &["sleep", "600"]);

@@ -75,7 +75,10 @@ fn a_frozen_daemon_is_dumped_replaced_and_reported_once() {
     assert_eq!(alerts.len(), 1);
     let folder = folders.iter().find(|it| alerts[0].contains(it.path.to_str().unwrap())).expect(&alerts[0]);
     let summary = fs::read_to_string(folder.path.join("summary.txt")).unwrap();
-    assert!(folder.path.join("process.dmp").exists() || summary.contains("forbidden"), "{summary}");
+    assert!(
+        folder.path.join(sheepdog::evidence::DUMPED).exists() || summary.contains("forbidden"),
+        "{summary}"
+    );
     assert_eq!(sandbox.pid("a"), agent);
 }
 
@@ -103,6 +106,7 @@ fn a_daemon_whose_socket_has_been_deleted_is_replaced() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn time_in_which_everything_was_stopped_counts_against_no_daemon() {
     let sandbox = pinged_every("3s");
     let (daemon, guard) = guarded(&sandbox);
@@ -132,6 +136,7 @@ fn time_in_which_everything_was_stopped_counts_against_no_daemon() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_daemon_under_a_debugger_is_left_alone() {
     let sandbox = pinged_every("2s");
     let mut daemon = daemon_as_child(&sandbox, &[]);

@@ -101,6 +101,7 @@ fn a_stop_sent_while_the_daemon_is_being_killed_is_applied_once() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn a_persons_stop_outlasts_the_daemon_that_it_was_sent_to() {
     let sandbox = Sandbox::new();
     sandbox.start("a", &["restart=always"], &["sleep", "600"]);

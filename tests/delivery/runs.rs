@@ -17,6 +17,7 @@ const STUBBORN: &str = "
 ";
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs flock and setsid")]
 fn a_killed_keeper_costs_one_restart_and_leaves_nothing_of_the_old_run() {
     for is_daemon_down in [false, true] {
         let sandbox = Sandbox::new();
@@ -63,6 +64,7 @@ fn after_a_reboot_only_background_agents_come_back() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs setpriv")]
 fn the_local_socket_refuses_another_user() {
     let sandbox = Sandbox::new();
     let as_nobody = |program: &std::path::Path, arguments: &[&str]| {

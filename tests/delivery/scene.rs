@@ -109,15 +109,8 @@ pub fn damage(sandbox: &Sandbox, table: &str) {
 /// Copies a program. Another process does it: a file that this one has open for writing may be open
 /// in a child of another test too, and could then not be executed.
 pub fn install(from: impl AsRef<Path>, to: PathBuf, mode: &str) -> PathBuf {
-    assert!(
-        Command::new("install")
-            .args(["-D", "-m", mode])
-            .arg(from.as_ref())
-            .arg(&to)
-            .status()
-            .unwrap()
-            .success()
-    );
+    fs::create_dir_all(to.parent().unwrap()).unwrap();
+    assert!(succeeds(Command::new("install").args(["-m", mode]).arg(from.as_ref()).arg(&to)));
     to
 }
 
@@ -165,6 +158,7 @@ pub fn callers(sandbox: &Sandbox) -> usize {
 }
 
 /// Attaches to a child and stops it, as a debugger does. It lasts until the calling thread ends.
+#[cfg(target_os = "linux")]
 #[allow(unsafe_code, reason = "no program in coreutils or util-linux traces another")]
 pub fn debug(child: &Child) -> bool {
     let (pid, none) = (child.id() as libc::pid_t, std::ptr::null_mut::<libc::c_void>());

@@ -170,6 +170,7 @@ fn stale_locks_are_removed_and_live_ones_are_not() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn a_disk_that_is_filling_up_warns_and_a_full_one_fails() {
     scene::on_a_disk("size=12m", |sandbox| {
         let doctor = || Report::of(sandbox.program(SHEEPDOG).env("PATH", &sandbox.work), &[]);

@@ -33,6 +33,7 @@ fn a_frozen_daemon_and_a_stopped_guard_are_both_put_right() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_daemon_under_a_debugger_is_not_taken_for_frozen() {
     let sandbox = clinic();
     let mut daemon = scene::daemon_as_child(&sandbox, &[]);
@@ -68,16 +69,24 @@ fn after_an_upgrade_fix_replaces_the_daemon_and_restart_the_keeper() {
     let installed = sandbox.work.join("sheepdog");
     let release = |year: &str| {
         scene::install(SHEEPDOG, installed.clone(), "755");
-        assert!(sandbox.program("touch").args(["-d", year]).arg(&installed).status().unwrap().success());
+        assert!(
+            sandbox
+                .program("touch")
+                .args(["-t", &format!("{year}01010000")])
+                .arg(&installed)
+                .status()
+                .unwrap()
+                .success()
+        );
     };
     let run = |arguments: &[&str]| {
         Outcome::of(sandbox.program(&installed).args(arguments).spawn().unwrap()).expect(0, "");
     };
     let doctor = |flags: &[&str]| Report::of(&mut sandbox.program(&installed), flags);
-    release("2020-01-01");
+    release("2020");
     run(&["start", "a", "--", "sleep", "600"]);
     let (agent, (daemon, guard)) = (sandbox.pid("a"), guarded(&sandbox));
-    release("2021-01-01");
+    release("2021");
     doctor(&[]).has("daemon", "warn", &["older", "--fix"]).has("keepers", "warn", &["`a`", "restart"]);
     doctor(&["--fix"]).did("replaced the daemon").has("daemon", "ok", &[]).has("keepers", "warn", &[]);
     assert_eq!((sandbox.pid("a"), is_alive(daemon), is_alive(guard)), (agent, false, false));
@@ -85,7 +94,7 @@ fn after_an_upgrade_fix_replaces_the_daemon_and_restart_the_keeper() {
     doctor(&[]).has("keepers", "ok", &["1 keeper"]);
 
     let daemon = sandbox.daemon_pid();
-    release("2019-01-01");
+    release("2019");
     doctor(&["--fix"]).has("daemon", "warn", &["newer"]);
     assert_eq!(sandbox.daemon_pid(), daemon);
 }
@@ -104,6 +113,7 @@ fn a_stopped_keeper_is_reported() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs ptrace")]
 fn forbidden_dumps_are_reported() {
     let sandbox = clinic();
     // The kernel lets nobody trace a program that they may not read.

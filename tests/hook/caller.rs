@@ -42,6 +42,7 @@ fn a_pid_in_the_environment_counts_only_if_it_is_an_ancestor() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux names a process after its script")]
 fn a_cli_is_known_by_its_name_through_shells_but_not_through_other_programs() {
     let sandbox = without_daemon();
     program(&sandbox, "codex", "\"$@\"");

@@ -12,6 +12,7 @@ const FAULTS: [(&str, &str); 2] =
     [("! cat /dev/zero > filler 2> /dev/null", "No space left"), ("mount -o remount,ro,bind .", "Read-only")];
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn a_full_or_read_only_disk_is_reported() {
     for (fault, error) in FAULTS {
         let (sandbox, setup) = (Sandbox::new(), format!("{MOUNT} && {fault}"));
@@ -24,6 +25,7 @@ fn a_full_or_read_only_disk_is_reported() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn an_event_that_cannot_be_spooled_is_still_posted_after_those_before_it() {
     for (fault, error) in FAULTS {
         let (sandbox, mock) = (Sandbox::new(), Mock::status(200));

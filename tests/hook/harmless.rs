@@ -62,6 +62,7 @@ fn a_stdin_that_never_closes_is_not_waited_for() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a socket that holds 100 kB")]
 fn a_hook_that_was_kept_from_running_still_takes_the_payload_that_came_meanwhile() {
     let sandbox = without_daemon();
     let (reader, mut writer) = std::os::unix::net::UnixStream::pair().unwrap();
@@ -90,6 +91,7 @@ fn a_stdin_that_never_runs_dry_is_given_up_on() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /dev/full")]
 fn closed_or_full_streams_cost_no_event() {
     let (sandbox, mock) = (Sandbox::new(), Mock::status(200));
     for streams in [">&-", "2>&-", ">&- 2>&-", "2>/dev/full", "<&-"] {
@@ -118,6 +120,7 @@ fn without_a_home_directory_the_home_variable_is_enough() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn with_no_home_at_all_the_hook_says_so_and_still_posts() {
     let (sandbox, mock) = (Sandbox::new(), Mock::status(200));
     // A user with no account has no home directory to fall back on.

@@ -66,6 +66,7 @@ fn what_may_pass_is_tried_three_times_for_a_stop_and_once_otherwise_and_then_kep
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn a_lookup_that_never_ends_and_a_network_that_is_down_are_attempts_like_any_other() {
     for (host, error) in [("box.invalid", "timeout"), ("127.0.0.1", "unreachable")] {
         // The resolver waits for ever to open a pipe that has no writer.

@@ -79,6 +79,7 @@ fn a_taken_port_is_an_error_and_the_old_address_goes_on_working() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs 127.0.0.2")]
 fn a_failed_move_that_keeps_the_port_returns_to_the_old_address() {
     let server = served(Sandbox::new(), &[]);
     let beside = server.address.replace("127.0.0.1", "127.0.0.2");
@@ -99,6 +100,7 @@ fn moving_its_own_port_to_every_interface_works_and_warns() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs 127.0.0.2")]
 fn the_flag_beats_the_setting_until_the_setting_is_changed() {
     let server = served(Server::start().sandbox, &["--listen", "127.0.0.2:0"]);
     restart_daemon(&server.sandbox);

@@ -23,7 +23,9 @@ const CAP: usize = 48;
 /// The binary under the cap, which a daemon that it starts and that daemon's keepers inherit.
 fn capped(sandbox: &Sandbox, arguments: &[&str]) -> Command {
     let mut command = sandbox.program("sh");
-    let script = format!(r#"ulimit -d {} && exec "$0" "$@""#, CAP << 10);
+    // macOS refuses so low a cap, which leaves the answers to be checked.
+    let cap = if cfg!(target_os = "linux") { format!("ulimit -d {}", CAP << 10) } else { "true".into() };
+    let script = format!(r#"{cap} && exec "$0" "$@""#);
     command.args(["-c", &script, SHEEPDOG]).args(arguments);
     command
 }

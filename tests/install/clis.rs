@@ -100,7 +100,7 @@ fn without_a_kind_only_the_clis_in_use_are_given_hooks() {
     sandbox.run(&["hooks", "remove"]).expect(0, "nothing to remove");
     fs::create_dir_all(moved.join(".gemini")).unwrap();
     fs::create_dir(sandbox.user_home().join(".config")).unwrap();
-    std::os::unix::fs::symlink("/bin/true", bin.join("codex")).unwrap();
+    std::os::unix::fs::symlink("/bin/sh", bin.join("codex")).unwrap();
     let reports = sandbox.json(&["hooks", "install"]);
     let kinds: Vec<_> = reports.as_array().unwrap().iter().map(|report| &report["kind"]).collect();
     assert_eq!(kinds, ["codex", "gemini"]);

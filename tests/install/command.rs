@@ -47,6 +47,7 @@ fn an_event_reaches_the_home_of_the_install_whatever_is_in_the_paths() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a disk that takes any bytes as a name")]
 fn the_shell_becomes_the_hook_even_at_a_path_that_is_not_utf8() {
     let user = User::new();
     let binary = user.copy_binary(OsStr::from_bytes(b"caf\xe9 \xff"));

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 
 use sheepdog::install::file;
+use sheepdog::sys::inspect;
 
 use crate::support::{Outcome, until};
 use crate::user::{SETTINGS, User};
@@ -98,8 +99,7 @@ fn a_change_made_after_install_has_read_the_file_is_kept() {
     lock.lock().unwrap();
     let child = user.sandbox.command(&["hooks", "install"]).spawn().unwrap();
     until("the install to reach the lock", || {
-        let mut open = fs::read_dir(format!("/proc/{}/fd", child.id())).unwrap().flatten();
-        open.any(|it| fs::read_link(it.path()).is_ok_and(|path| path == folder))
+        inspect::descriptors(child.id(), &mut Default::default()).iter().any(|open| *folder == *open.name)
     });
     let changed = SETTINGS.replace("opus", "haiku");
     user.write(&changed);

@@ -32,8 +32,9 @@ fn with_program(name: &str) -> Sandbox {
          printf '%s\\0' \"$@\" > arguments.$$; env -0 > variables.$$; echo started $$; exec sleep 600\n",
     );
     let bin = sandbox.work.join("bin");
+    std::fs::create_dir_all(&bin).unwrap();
     // By another process: a file that this one had open for writing could be busy in a fork.
-    let copy = sandbox.program("install").arg("-D").arg(source).arg(bin.join(name)).spawn();
+    let copy = sandbox.program("install").arg(source).arg(bin.join(name)).spawn();
     Outcome::of(copy.unwrap()).expect(0, "");
     sandbox.set("PATH", format!("{}:/usr/bin:/bin", bin.display()));
     sandbox

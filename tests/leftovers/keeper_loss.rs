@@ -12,6 +12,7 @@ const LOSSES: [End; 2] = [End::KeeperKilled, End::BothKilled];
 const ESCAPE: &str = "(trap '' HUP TERM; env -i sleep 601 & echo $! > escaped)";
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs to read the variables of `sleep`")]
 fn a_marked_child_that_was_never_recorded_is_reaped() {
     for end in LOSSES {
         let scene = Scene::without_cgroups();
@@ -38,6 +39,7 @@ fn a_double_forked_child_with_no_environment_is_reaped_by_the_record() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn an_idle_agent_does_not_wake_its_keeper_and_the_next_activity_is_recorded() {
     let scene = Scene::without_cgroups();
     scene.launch(&[], &format!("read _; {ESCAPE}; echo started; {IDLE}"));

@@ -5,7 +5,9 @@ mod support;
 
 mod scene;
 
+#[cfg(target_os = "linux")]
 mod cgroups;
+#[cfg(target_os = "linux")]
 mod forking;
 mod keeper_loss;
 mod spared;

@@ -52,7 +52,9 @@ impl Scene {
 
     /// Each kind of scene with each end.
     pub fn each_ending(ends: &[End]) -> impl Iterator<Item = (Self, End)> {
-        let all = ends.iter().flat_map(|end| Self::each().map(|scene| (scene, *end)));
+        // Without its keeper, a `sleep` that is not yet on record can be found only by its variables.
+        let ends = ends.iter().filter(|end| process::FINDS_EVERY_ORPHAN || **end == End::Stop);
+        let all = ends.flat_map(|end| Self::each().map(|scene| (scene, *end)));
         all.inspect(|(scene, end)| eprintln!("{end:?} in {}", scene.home.display()))
     }
 

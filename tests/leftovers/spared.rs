@@ -46,6 +46,7 @@ fn a_tmux_server_and_its_pane_survive_and_the_server_is_listed() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a subreaper")]
 fn a_daemon_started_inside_a_run_survives_it_with_its_agents_and_what_they_kept() {
     for (scene, end) in Scene::each_ending(&ENDS) {
         let inner = Sandbox::new();

@@ -38,6 +38,7 @@ fn listed(sandbox: &Sandbox, pid: u32) -> Value {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs setsid, and to read the variables of `sleep`")]
 fn the_sweep_reaps_an_ended_run_s_process_and_its_unmarked_child_and_nothing_else() {
     let (sandbox, other_home) = (sandbox(BRISK), sandbox("[daemon]\nsweep_interval = 'off'"));
     sandbox.start_script("live", &[], "exec sleep 600");
@@ -64,6 +65,7 @@ fn the_sweep_reaps_an_ended_run_s_process_and_its_unmarked_child_and_nothing_els
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs setsid, and to read the variables of `sleep`")]
 fn orphans_shows_the_proof_and_only_reap_ends_one_early() {
     let sandbox = Sandbox::new();
     ended(&sandbox, "over", &[]);
@@ -83,6 +85,7 @@ fn orphans_shows_the_proof_and_only_reap_ends_one_early() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs setsid, and to read the variables of `sleep`")]
 fn a_kept_service_is_listed_and_outlives_even_the_removal_of_its_agent() {
     let sandbox = sandbox(BRISK);
     let script = "setsid sleep 600 & echo $! >kept; until grep -qa ^sleep /proc/$!/cmdline; do :; done";

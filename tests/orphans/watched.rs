@@ -95,6 +95,7 @@ fn it_leaves_ls_when_its_conversation_ends_and_comes_back_when_that_is_resumed()
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs setsid, and to read the variables of `sleep`")]
 fn when_it_is_killed_its_leftovers_are_listed_and_reaped_only_on_request() {
     let sandbox = sandbox(BRISK);
     let mut cli = Cli::start(&sandbox);

@@ -47,7 +47,10 @@ fn a_failing_command_leads_to_one_dump_a_kill_and_a_cooldown_that_outlasts_the_d
     assert_eq!(sandbox.status("app")["force_kill_count"], 1);
     let folders = sandbox.fields("app", "evidence", "path");
     assert_eq!(
-        folders.iter().filter(|folder| std::path::Path::new(folder).join("process.dmp").exists()).count(),
+        folders
+            .iter()
+            .filter(|folder| std::path::Path::new(folder).join(sheepdog::evidence::DUMPED).exists())
+            .count(),
         2,
         "one for each run"
     );
@@ -74,6 +77,7 @@ fn a_probe_that_never_succeeds_is_reported_and_kills_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn parallel_checks_share_one_probe_and_count_one_miss() {
     let sandbox = Sandbox::new();
     sandbox.start_script(

@@ -94,6 +94,7 @@ fn an_agent_s_lock_follows_its_run_with_the_daemon_down() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn a_pid_that_has_passed_to_another_process_is_stale_and_never_signalled() {
     let sandbox = Sandbox::new();
     let in_namespace = |script: &str| {

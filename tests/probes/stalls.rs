@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::support::{Sandbox, Signal, is_alive, signal, until};
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs to see what a thread waits for")]
 fn a_program_blocked_on_a_silent_connection_is_stalled_with_its_peer_in_the_evidence() {
     let (sandbox, listener) = (Sandbox::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let port = listener.local_addr().unwrap().port();
@@ -97,7 +98,7 @@ fn an_agent_is_dumped_with_no_daemon_and_only_its_newest_dumps_are_kept() {
     let listed: Vec<_> =
         sandbox.json(&["evidence", "app"]).as_array().unwrap().iter().map(|it| it["path"].clone()).collect();
     assert_eq!(listed, [dumps[1]["path"].clone(), dumps[2]["path"].clone()]);
-    assert!(dumps[2]["cause"].as_str().unwrap().starts_with("reading stdin"));
+    assert_eq!(dumps[2]["cause"].as_str().unwrap().starts_with("reading stdin"), cfg!(target_os = "linux"));
     let folder = Path::new(dumps[2]["path"].as_str().unwrap());
     let text = |file: &Path| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
     assert!(
@@ -112,7 +113,7 @@ fn an_agent_is_dumped_with_no_daemon_and_only_its_newest_dumps_are_kept() {
 #[test]
 fn a_child_that_takes_the_tree_far_over_max_memory_has_it_restarted() {
     let sandbox = Sandbox::new();
-    let script = "test -e again && exit; : >again; dd if=/dev/zero bs=64M count=1 | sleep 600";
+    let script = "test -e again && exit; : >again; dd if=/dev/zero bs=65536k count=1 | sleep 600";
     sandbox.start_script("app", &["max_memory=32MiB"], script);
     sandbox.wait("app", "done");
     assert_eq!(sandbox.fields("app", "trouble.found", "trouble"), ["over_memory"]);

@@ -76,5 +76,9 @@ fn it_is_replaced_at_once_when_it_triggers_the_watchdog() {
     let evidence = sandbox.nth_event("app", "evidence", 1);
     sandbox.nth_event("app", "run.started", 2);
     assert_eq!(sandbox.fields("app", "remedy", "why")[0], "it sent WATCHDOG=trigger");
-    assert!(std::path::Path::new(evidence["data"]["path"].as_str().unwrap()).join("process.dmp").exists());
+    assert!(
+        std::path::Path::new(evidence["data"]["path"].as_str().unwrap())
+            .join(sheepdog::evidence::DUMPED)
+            .exists()
+    );
 }

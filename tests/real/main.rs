@@ -1,5 +1,7 @@
 //! sheepdog with the real agent CLIs and a mock model. `lab/test` runs these.
 
+#![cfg(target_os = "linux")]
+
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -8,12 +8,15 @@
 mod support;
 
 mod completion;
+#[cfg(target_os = "linux")]
 mod container;
 mod help;
 mod init;
+#[cfg(target_os = "linux")]
 mod manager;
 mod schema;
 mod service;
+#[cfg(target_os = "linux")]
 mod systemd;
 mod uninstall;
 
@@ -24,6 +27,7 @@ use std::process::Command;
 use support::{Outcome, Sandbox};
 
 /// Numbered lines, without end, in which a gap would show.
+#[cfg(target_os = "linux")]
 const COUNTER: &str = "i=0; while :; do i=$((i+1)); echo line $i; sleep 0.02; done";
 
 fn finish(command: &mut Command) -> Outcome {
@@ -55,6 +59,7 @@ fn files_below(dir: &Path) -> Vec<String> {
 fn copy_of_sheepdog(sandbox: &Sandbox, dir: &str) -> std::path::PathBuf {
     let copy = sandbox.work.join(dir).join("sheepdog");
     fs::create_dir_all(copy.parent().unwrap()).unwrap();
-    output_of(sandbox.program("cp").args(["--remove-destination", support::SHEEPDOG]).arg(&copy));
+    let _ = fs::remove_file(&copy);
+    output_of(sandbox.program("cp").arg(support::SHEEPDOG).arg(&copy));
     copy
 }

@@ -31,6 +31,7 @@ fn printing_changes_nothing_and_copies_no_secret() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "is about systemd")]
 fn each_home_has_a_unit_of_its_own() {
     let (mut usual, one, other) = (Sandbox::new(), Sandbox::new(), Sandbox::new());
     usual.set("SHEEPDOG_HOME", "");
@@ -39,6 +40,7 @@ fn each_home_has_a_unit_of_its_own() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "launchd can always be reached")]
 fn with_no_manager_to_reach_nothing_is_written() {
     let sandbox = without_manager(Sandbox::new());
     sandbox.run(&["service", "install"]).expect(1, "cannot reach your systemd");

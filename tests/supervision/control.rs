@@ -1,6 +1,6 @@
 //! `start`, `restart`, `stop`, `rm` and `wait`.
 
-use std::os::unix::fs::MetadataExt;
+use sheepdog::sys::{Stamp, executable_of};
 
 use crate::agents::{AWAIT, IDLE};
 use crate::support::{Outcome, SHEEPDOG, Sandbox, as_pid, is_alive, until};
@@ -88,8 +88,7 @@ fn after_an_upgrade_the_agent_lives_on_and_restart_replaces_its_old_keeper() {
     shell(r#"cp "$0" new; mv new sheepdog; ./sheepdog daemon stop; ./sheepdog daemon start"#);
     assert_eq!((sandbox.pid("a"), keeper()), (pid, old_keeper));
     shell("./sheepdog restart a");
-    let image = std::fs::metadata(format!("/proc/{}/exe", keeper())).unwrap();
-    assert!(image.ino() == installed.metadata().unwrap().ino() && !is_alive(pid));
+    assert!(executable_of(keeper()).unwrap() == Stamp::of(installed).unwrap() && !is_alive(pid));
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! The daemon may go at any moment, and its home may be anywhere.
 
+use sheepdog::home::Home;
+use sheepdog::tree;
+
 use crate::agents::AWAIT;
-use crate::support::{Sandbox, as_pid, is_alive, kill_and_wait, until};
+use crate::support::{Sandbox, as_pid, is_alive, kill_and_wait, process, until};
 
 #[test]
 fn killing_the_daemon_in_a_turn_costs_no_process_output_or_event() {
@@ -39,6 +42,9 @@ fn a_killed_keeper_s_run_is_ended_and_its_conversation_resumed() {
     let sandbox = Sandbox::new();
     sandbox.stand_in("a", &[], &[], "tool trap '' HUP && echo $$ > tool && exec sleep 600");
     let (tool, pid) = (sandbox.pid_in("tool"), sandbox.pid("a"));
+    let dir = Home::at(&sandbox.home).unwrap().agent(&"a".parse().unwrap());
+    let is_recorded = || tree::recorded(&dir).is_some_and(|(_, all)| all.iter().any(|it| it.pid == tool));
+    until("the tool to be one that can be found", || process::FINDS_EVERY_ORPHAN || is_recorded());
     kill_and_wait(as_pid(&sandbox.status("a")["keeper_pid"]));
     assert_eq!(sandbox.nth_event("a", "run.started", 2)["data"]["resumed"], true);
     assert!(!is_alive(tool) && !is_alive(pid));

@@ -7,7 +7,7 @@ init() { echo '{"type": "system", "subtype": "init", "session_id": "s"}'; }
 say() { echo '{"type": "assistant", "session_id": "s", "message": {}}'; }
 result() { echo '{"type": "result", "subtype": "success", "session_id": "s", "result": "'$1'"}'; }
 echo "$*" >> launches
-if [ "$(wc -l < launches)" = 1 ]; then is_first=true; else is_first=false; fi
+if [ $(wc -l < launches) = 1 ]; then is_first=true; else is_first=false; fi
 "#;
 
 fn run(sandbox: &Sandbox, settings: &[&str], flags: &[&str], script: &str) -> Outcome {

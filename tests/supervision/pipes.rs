@@ -99,6 +99,7 @@ fn a_management_command_is_executed_without_a_daemon() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn a_command_inherits_the_caller_s_limits_substitutions_and_order_of_output() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["daemon", "start"]);

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
+use sheepdog::sys::inspect::SEES_SILENCE;
 
 use crate::agents::IDLE;
 use crate::support::{Sandbox, until};
@@ -17,7 +18,7 @@ fn of_two_turning_spinners_only_the_hung_one_is_interrupted_and_nudged() {
     assert_eq!(sandbox.runs("hung"), 1);
     let first = |r#type| sandbox.nth_event("hung", r#type, 1)["seq"].as_u64();
     assert!(first("evidence") < first("remedy"));
-    assert!(sandbox.fields("hung", "evidence", "cause")[0].contains("silent connection"));
+    assert_eq!(sandbox.fields("hung", "evidence", "cause")[0].contains("silent connection"), SEES_SILENCE);
 
     sandbox.write("go", "");
     sandbox.wait_for_hook("slow", "Stop", 1);

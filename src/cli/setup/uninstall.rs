@@ -1,5 +1,7 @@
 //! `uninstall`: undoing all that sheepdog has done to a machine, but for its own binary.
 
+use std::process::Command;
+
 use anyhow::{Result, bail};
 use serde::Serialize;
 
@@ -112,16 +114,20 @@ fn tell_what_is_kept(cx: &Context, is_purged: bool) -> Vec<String> {
     kept
 }
 
-/// Cargo keeps a list of what it has installed beside its `bin`, and dpkg one for each package.
+/// Cargo keeps a list of what it has installed beside its `bin`.
 fn removal(binary: &str) -> String {
     let quoted = |word: &str| shlex::try_quote(word).map_or_else(|_| word.to_owned(), String::from);
     let root = binary.strip_suffix("/bin/sheepdog").filter(|root| {
         std::fs::read_to_string(format!("{root}/.crates.toml")).is_ok_and(|list| list.contains("\"sheepdog "))
     });
-    let packaged = std::fs::read_to_string("/var/lib/dpkg/info/sheepdog.list").unwrap_or_default();
     match root {
         Some(root) => format!("cargo uninstall --root {} sheepdog", quoted(root)),
-        None if packaged.lines().any(|file| file == binary) => "sudo apt remove sheepdog".into(),
+        None if is_packaged(binary) => "sudo apt remove sheepdog".into(),
         None => format!("rm {}", quoted(binary)),
     }
+}
+
+fn is_packaged(binary: &str) -> bool {
+    let owner = || Command::new("dpkg-query").args(["--search", binary]).output();
+    binary == "/usr/bin/sheepdog" && owner().is_ok_and(|owner| owner.stdout.starts_with(b"sheepdog:"))
 }

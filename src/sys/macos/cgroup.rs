@@ -1,7 +1,7 @@
 //! There are no control groups, so a run never has one.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::process::Process;
@@ -51,4 +51,9 @@ impl Cgroup {
     pub fn remove(&self) {
         match *self {}
     }
+}
+
+/// The directory of the cgroup that a process is in.
+pub fn of(_pid: u32) -> Option<PathBuf> {
+    None
 }

@@ -165,4 +165,7 @@ const _: () = {
     assert!(offset_of!(Tcp, port) == 4 && offset_of!(Tcp, version) == 24 && offset_of!(Tcp, state) == 80);
     assert!(offset_of!(Tcp, peer_address) == 32 && offset_of!(Tcp, address) == 48);
     assert!(offset_of!(Local, path) == 18 && offset_of!(Local, peer_path) == 273);
+    assert!(size_of::<libc::proc_taskinfo>() == 96 && size_of::<libc::proc_threadinfo>() == 112);
+    assert!(size_of::<libc::proc_regionwithpathinfo>() == 1272 && size_of::<libc::proc_fdinfo>() == 8);
+    assert!(size_of::<libc::rusage_info_v0>() == 96);
 };

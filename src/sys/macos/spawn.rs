@@ -32,6 +32,11 @@ pub fn this_program() -> Command {
     command
 }
 
+/// It forks after all. Another thread may hold a descriptor that it has yet to mark, and the agent would get that.
+pub fn as_keeper(command: &mut Command, file_limit: FileLimit) -> &mut Command {
+    detach(crate::sys::unix::spawn::as_keeper(command, file_limit))
+}
+
 /// A pipe that leaked in here would keep its reader waiting for as long as the daemon lives. That goes for
 /// our own too, since another thread may have forked before one was marked.
 pub(in crate::sys) fn close_inherited_on_exec() {

@@ -31,9 +31,7 @@ impl Snapshot {
             let said = text::cut(&text::one_line(&String::from_utf8_lossy(&output.stderr)), 300);
             return Err(Refusal {
                 reason: format!("`sample` gave no stacks: {said}"),
-                allow: Some(
-                    "run `sheepdog dump` as root; the system's own programs are closed even then".into(),
-                ),
+                allow: Some("run `sheepdog dump` as root".into()),
             });
         }
         Ok(Self(stacks))
