@@ -1,6 +1,7 @@
 /* Compiles only if src/sys/macos/layout.rs agrees with Apple's headers. */
 #include <fcntl.h>
 #include <libproc.h>
+#include <mach/mach_time.h>
 #include <stddef.h>
 #include <sys/sysctl.h>
 
@@ -55,6 +56,13 @@ IS(TSI_S_FIN_WAIT_2, 9);
 AT(un_sockinfo, unsi_conn_so, 0);
 AT(un_sockinfo, unsi_addr.ua_sun.sun_path, 18);
 AT(un_sockinfo, unsi_caddr.ua_sun.sun_path, 273);
+
+SIZE(proc_taskinfo, 96);
+SIZE(proc_threadinfo, 112);
+SIZE(proc_regionwithpathinfo, 1272);
+SIZE(proc_fdinfo, 8);
+SIZE(rusage_info_v0, 96);
+SIZE(mach_timebase_info, 8);
 
 IS(PROC_ALL_PIDS, 1);
 IS(PROC_PPID_ONLY, 6);
