@@ -1,5 +1,7 @@
 //! When a run ends nothing it started is left, and nothing else is signalled.
 
+#![cfg(unix)]
+
 #[path = "../support/mod.rs"]
 mod support;
 

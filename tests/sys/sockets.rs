@@ -80,6 +80,8 @@ fn a_peer_that_does_nothing_holds_up_neither_a_reader_nor_a_writer() {
 
 #[test]
 fn one_poll_finds_the_ready_among_a_hundred_streams() {
+    // macOS starts a process with room for 256.
+    sys::spawn::FileLimit::raise();
     let sandbox = Sandbox::new();
     let (path, listener) = (long_path(&sandbox), socket::listen(&long_path(&sandbox)).unwrap());
     let (mut clients, servers): (Vec<_>, Vec<_>) =
