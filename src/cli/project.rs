@@ -206,9 +206,15 @@ fn apply(cx: &mut Context, plan: &Plan) -> Result<()> {
 
 /// Waits until each agent has left `starting`, and notes where it stands.
 fn observe(cx: &mut Context, plans: &mut [Plan]) -> Result<()> {
-    let names = plans.iter().map(|plan| plan.name.clone()).collect();
-    let until = Phase::ALL.iter().copied().filter(|phase| *phase != Phase::Starting).collect();
-    cx.daemon.wait_for::<()>(&Request::Wait { names, until }, None)?;
+    // How one that has exited at once stands is known only when its leftovers have gone.
+    for (is_new, passing) in [(false, &[Phase::Starting][..]), (true, &[Phase::Starting, Phase::Stopping])] {
+        let alike = plans.iter().filter(|plan| matches!(plan.action, Step::Start | Step::Restart) == is_new);
+        let names: Vec<_> = alike.map(|plan| plan.name.clone()).collect();
+        let until = Phase::ALL.iter().copied().filter(|phase| !passing.contains(phase)).collect();
+        if !names.is_empty() {
+            cx.daemon.wait_for::<()>(&Request::Wait { names, until }, None)?;
+        }
+    }
     for agent in cx.daemon.ask::<Vec<AgentView>>(&Request::List { all: true })? {
         if let Some(plan) = plans.iter_mut().find(|plan| plan.name == agent.name) {
             (plan.phase, plan.detail) = (Some(agent.phase), agent.detail);

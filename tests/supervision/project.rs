@@ -93,9 +93,14 @@ fn up_waits_for_each_agent_to_come_up_and_exits_3_if_one_needs_a_person_or_faile
         command = "sheepdog stand-in --first 'ask Trust this folder?' claude"
         [agents.broken]
         command = "sheepdog stand-in --first 'exit 1' claude"
+        [agents.untidy]
+        command = ["sh", "-c", "trap '' TERM; sleep 600 & exit 1", "claude"]
+        stop_timeout = "300ms"
         "#,
     );
-    for (name, code, phase) in [("slow", 0, "idle"), ("asking", 3, "needs_you"), ("broken", 3, "failed")] {
+    for (name, code, phase) in
+        [("slow", 0, "idle"), ("asking", 3, "needs_you"), ("broken", 3, "failed"), ("untidy", 3, "failed")]
+    {
         let outcome = sandbox.run(&["up", name, "--json"]);
         assert_eq!((outcome.code, &outcome.json()[0]["phase"]), (code, &json!(phase)));
     }
