@@ -6,7 +6,9 @@ use crate::model::{Name, Question, Topic, text};
 /// The command that chooses an option, safe to paste into a shell whatever the label holds.
 pub fn answer_command(agent: &Name, question: &Question, label: &str) -> String {
     let label = label.replace(char::is_control, " ");
-    let (id, quoted) = (&question.id, shlex::try_quote(&label).unwrap_or_default());
+    let (id, Some(quoted)) = (&question.id, crate::sys::shell::to_paste(&label)) else {
+        return format!("sheepdog attach {agent}");
+    };
     match label.starts_with('-') || agent.as_str().starts_with('-') {
         true => format!("sheepdog answer --id {id} -- {agent} {quoted}"),
         false => format!("sheepdog answer {agent} --id {id} {quoted}"),

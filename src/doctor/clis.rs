@@ -37,8 +37,11 @@ fn check(scene: &Scene, kind: Kind) -> Check {
     let hooks = match cli.dialect() {
         Kind::Generic => None,
         _ if cli.hooks().inject || install::is_installed(kind) => hooks(scene, kind),
-        _ => install::is_in_use(kind).then(|| {
-            fine(format!("it has no hooks; `sheepdog hooks install --kind {kind}` lets sheepdog see more"))
+        _ => install::is_in_use(kind).then(|| match sys::Feature::InstalledHooks.require() {
+            Ok(()) => fine(format!(
+                "it has no hooks; `sheepdog hooks install --kind {kind}` lets sheepdog see more"
+            )),
+            Err(_) => fine("it has no hooks on this system, so only its screen is read"),
         }),
     };
     Check::new(cli.name(), mistake.into_iter().chain([installed(cli)]).chain(hooks).collect())

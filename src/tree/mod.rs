@@ -143,6 +143,7 @@ impl Ending {
             return true;
         };
         self.spared.insert(found.identity.clone());
+        process::shelter(&found.identity);
         if let Spared::Because(why) = spared {
             self.list(found, Some(why));
         }

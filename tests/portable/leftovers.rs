@@ -28,3 +28,15 @@ fn when_a_keeper_is_killed_its_tree_is_ended_and_the_agent_resumed() {
     let second = as_pid(&sandbox.nth_event("app", "run.started", 2)["data"]["pid"]);
     assert!(Process::find(&first).is_none() && Process::find(&below).is_none() && is_alive(second));
 }
+
+/// On Windows the others are asked to leave by a Ctrl-C, which reaches all that share a console.
+#[test]
+fn a_kept_child_is_not_hit_by_what_stops_its_parent() {
+    let sandbox = Sandbox::new();
+    let script = "child pid kept + until over + pid lived, wait";
+    sandbox.start_puppet("app", &["terminal=false", r#"keep=["*pid lived"]"#], script);
+    let kept = sandbox.pid_in("kept");
+    sandbox.ok(&["stop", "app"]);
+    sandbox.write("over", "");
+    assert_eq!(sandbox.pid_in("lived"), kept);
+}

@@ -103,3 +103,12 @@ endLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "%_prog%" --no-warnings
     let beside = sandbox.write("node.exe", "");
     assert_eq!(command(&sandbox, &["cli"]).get_program(), beside);
 }
+
+#[test]
+fn a_word_to_paste_is_quoted_for_every_shell_or_refused() {
+    assert_eq!(shell::to_paste("--id").unwrap(), "--id");
+    assert_eq!(shell::to_paste("Yes, don't ask & go").unwrap(), r#""Yes, don't ask & go""#);
+    for word in [r#"a" & b"#, "a” ; b", "$(b)", "%PATH%", "`b`", r"a\"] {
+        assert_eq!(shell::to_paste(word), None);
+    }
+}

@@ -89,7 +89,10 @@ fn answer(name: &Name, id: &str, option: &str) -> String {
         true => &["--id", &id, "--", name, &option],
         false => &[name, "--id", &id, &option],
     };
-    format!("sheepdog answer {}", shlex::try_join(words.iter().copied()).expect("a line has no NUL"))
+    match words.iter().copied().map(crate::sys::shell::to_paste).collect::<Option<Vec<_>>>() {
+        Some(words) => format!("sheepdog answer {}", words.join(" ")),
+        None => format!("sheepdog attach {name}"),
+    }
 }
 
 #[cfg(all(test, unix))]

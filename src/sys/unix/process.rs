@@ -16,6 +16,9 @@ pub fn track(child: std::process::Child) -> u32 {
     child.id()
 }
 
+/// Keeps signals that are meant for others from this process. Here each reaches only its own.
+pub fn shelter(_: &Identity) {}
+
 /// Collects one change of any child, without waiting.
 pub fn next_change() -> Option<(u32, Change)> {
     let options = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;

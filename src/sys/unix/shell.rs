@@ -29,6 +29,11 @@ pub fn hook_line(program: &Path, arguments: &str) -> String {
     format!("test -x {path} || exit 0; exec {path} {arguments}")
 }
 
+/// One word of a command that a person may paste into a shell. Nothing if no quoting makes it safe.
+pub fn to_paste(word: &str) -> Option<String> {
+    shlex::try_quote(word).ok().map(String::from)
+}
+
 /// A line that does nothing for a while.
 pub fn sleep(seconds: u32) -> String {
     format!("sleep {seconds}")

@@ -20,13 +20,15 @@ use super::pipe::{Reader, locked};
 use super::poll::Wakers;
 use super::process::{Process, Signal};
 use super::signals;
-use crate::model::Size;
+use crate::model::{Identity, Size};
 
 /// One Ctrl-C reaches every process on the console, and many programs take a second to mean "at once".
 const BETWEEN_INTERRUPTS: Duration = Duration::from_secs(1);
 
 /// Nothing is on this console but this process and what it has started.
 static IS_OWN: AtomicBool = AtomicBool::new(false);
+
+static SHELTERED: Mutex<Vec<Identity>> = Mutex::new(Vec::new());
 
 /// What the console prints, if it is this process's own pseudo-console.
 static PRINTED: Mutex<Option<Arc<Mutex<Reader>>>> = Mutex::new(None);
@@ -92,7 +94,20 @@ pub fn move_to(pid: u32, printed: &Arc<Mutex<Reader>>) -> io::Result<()> {
     call(|| unsafe { (FreeConsole(), check(AttachConsole(pid))).1 }).map(|()| claim())
 }
 
-/// Presses Ctrl-C, if `pid` would get it and nobody else's process could.
+/// Keeps signals that are meant for others from this process, and from whatever it has started.
+pub fn shelter(process: &Identity) {
+    let mut sheltered = locked(&SHELTERED);
+    sheltered.retain(|other| other != process && Process::find(other).is_some());
+    sheltered.push(process.clone());
+}
+
+fn is_sheltered(pid: u32) -> bool {
+    let sheltered = locked(&SHELTERED);
+    let line = std::iter::successors(Process::of(pid), |child| Process::of(child.parent));
+    line.take_while(|it| it.pid() != std::process::id()).any(|it| sheltered.contains(&it.identity))
+}
+
+/// Presses Ctrl-C, if `pid` would get it and no process that is to live on could.
 pub fn interrupt(pid: u32) -> bool {
     static LAST: Mutex<Option<(Instant, Vec<u32>)>> = Mutex::new(None);
     let mut last = locked(&LAST);
@@ -100,8 +115,9 @@ pub fn interrupt(pid: u32) -> bool {
         return true;
     }
     let told = if IS_OWN.load(Ordering::Relaxed) { attached() } else { Vec::new() };
+    let may_press = told.contains(&pid) && !told.iter().copied().any(is_sheltered);
     // SAFETY: it takes only numbers.
-    let is_told = told.contains(&pid) && call(|| unsafe { GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0) }) != 0;
+    let is_told = may_press && call(|| unsafe { GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0) }) != 0;
     if is_told {
         *last = Some((Instant::now(), told));
     }

@@ -18,6 +18,7 @@ use windows_sys::Win32::System::Threading::{
 };
 
 pub use super::children::*;
+pub use super::console::shelter;
 use super::handle::{Handle, check, code};
 use super::parameters::Parameters;
 pub use super::signals::Signal;
@@ -140,7 +141,7 @@ pub(super) fn tag(identity: &Identity) -> String {
 
 pub fn boot_id() -> &'static str {
     static BOOT: LazyLock<String> =
-        LazyLock::new(|| format!("{:016x}", text::digest(&table::boot_time().to_le_bytes())));
+        LazyLock::new(|| format!("{:016x}", text::digest(table::boot_time().to_le_bytes())));
     &BOOT
 }
 

@@ -63,6 +63,14 @@ pub fn quoted(path: &Path) -> String {
     bare.unwrap_or_else(|| format!("\"{}\"", slashed(path)))
 }
 
+/// One word of a command that a person may paste into `cmd.exe`, PowerShell or `bash`. Nothing if one of
+/// them would act on it even in quotes.
+pub fn to_paste(word: &str) -> Option<String> {
+    let is_bare = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let is_active = word.contains(|c| "\"“”„$`%!".contains(c)) || word.ends_with('\\');
+    (!is_active).then(|| if is_bare { word.into() } else { format!("\"{word}\"") })
+}
+
 /// A line that does nothing for a while. `timeout` would need a keyboard.
 pub fn sleep(seconds: u32) -> String {
     format!("{} -n {} 127.0.0.1 >nul", system_dir().join("ping.exe").display(), seconds + 1)

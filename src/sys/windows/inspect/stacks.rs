@@ -112,7 +112,7 @@ impl<'a> Image<'a> {
         let Ok(Some(exports)) = self.0.export_table() else { return names };
         for (pointer, index) in exports.name_iter() {
             if let (Ok(name), Ok(offset)) =
-                (exports.name_from_pointer(pointer), exports.address_by_index(index.into()))
+                (exports.name_from_pointer(pointer), exports.address_by_index(index))
             {
                 names.entry(offset.into()).or_insert(name);
             }
