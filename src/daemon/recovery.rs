@@ -119,6 +119,9 @@ impl Core {
             let Some(Entry { record, has_stop_note, .. }) = self.agents.get_mut(&name) else { continue };
             // The last daemon may have drawn run ids that it could not store.
             record.agent.reseed(u64::from_ne_bytes(sys::random()));
+            // It may have given out ids for commands too, and a keeper ignores one that is no higher than
+            // its last. No daemon gives out one a microsecond, so from here on they are higher.
+            record.last_command = record.last_command.max(sys::uptime().as_micros() as u64);
             *has_stop_note = self.home.agent(&name).stop_note().exists();
             if rebooted {
                 (record.keeper, record.outbox, record.closing) = (None, Vec::new(), false);

@@ -109,6 +109,19 @@ fn a_stop_that_was_never_stored_holds() {
 }
 
 #[test]
+fn a_command_is_not_taken_for_a_repeat_of_one_that_was_never_stored() {
+    let sandbox = Sandbox::new();
+    agent::start(&sandbox, PLAIN);
+    sandbox.ok(&["daemon", "stop"]);
+    // The store now knows of no command, and the next daemon gives one before the keeper can say better.
+    let forget = "UPDATE agents SET record = json_set(record, '$.last_command', 0, '$.outbox', json('[]'))";
+    assert_eq!(scene::open_store(&sandbox).execute(forget, []), Ok(1));
+    fs::write(agent::dir(&sandbox).stop_note(), "").unwrap();
+    sandbox.ok(&["daemon", "start"]);
+    assert_eq!(sandbox.nth_event("a", "run.exited", 1)["data"]["signal"], 15);
+}
+
+#[test]
 fn a_quiet_run_that_began_on_a_full_disk_gets_its_lock_and_its_record_later() {
     on_a_small_disk(|sandbox| {
         let first = agent::start(sandbox, STUBBORN);
