@@ -159,6 +159,10 @@ mod tests {
     }
 
     #[test]
+    #[cfg_attr(
+        all(windows, target_env = "gnu"),
+        ignore = "Wine, which runs this build, cannot replace an open file"
+    )]
     fn a_follower_reads_everything_once_across_rotations() {
         let (_root, dir, mut log) = log(8);
         let mut tail = Tail::from_start(&dir);

@@ -41,6 +41,7 @@ fn the_worked_example_prints_what_the_manual_shows() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "the CLI is a script for sh")]
 fn the_cli_of_the_worked_example_is_supervised_by_its_screen() {
     let sandbox = with_pilot();
     let script = "echo \"$@\" > arguments; cat asking.txt; read -r _; printf '\\033[H\\033[2J'; cat limit.txt; read -r _";
