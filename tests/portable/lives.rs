@@ -48,7 +48,7 @@ fn an_agent_that_is_killed_is_restarted_and_its_lock_follows_it() {
 fn stop_asks_first_and_kills_an_agent_that_will_not_go() {
     let sandbox = Sandbox::new();
     for terminal in ["terminal=true", "terminal=false"] {
-        sandbox.start_puppet("polite", &[terminal, "stop_timeout=1h"], "polite listening");
+        sandbox.start_puppet("polite", &[terminal, "stop_timeout=1m"], "polite listening");
         sandbox.pid_in("listening");
         sandbox.ok(&["stop", "polite"]);
         assert_eq!(sandbox.read("listening"), "asked", "{terminal}");
