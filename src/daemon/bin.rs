@@ -1,8 +1,7 @@
 //! Deleting spool entries whose events are stored.
 //!
-//! Deleting a file can cost more than storing its event, and waits for the disk. So a backlog's files
-//! wait until all of it is stored, and then go on another thread. Those that a daemon leaves behind are
-//! read by the next, and known by their ids.
+//! Deleting a file can cost more than storing its event, and waits for the disk. So a backlog's files go
+//! later, on another thread. Those that a daemon leaves behind are read by the next, and known by their ids.
 
 use std::collections::{HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};
@@ -38,6 +37,10 @@ impl Bin {
 
     pub fn holds(&self, name: &OsStr) -> bool {
         self.contents().names.contains(name)
+    }
+
+    pub fn count(&self) -> usize {
+        self.contents().names.len()
     }
 
     pub fn have_emptied(&self) {

@@ -86,9 +86,7 @@ impl Core {
                 break;
             }
             self.send_alerts();
-            if self.unread.is_empty() {
-                self.bin.have_emptied();
-            }
+            self.make_room_in_spool();
 
             let alarm = self.plan_sleep(is_caught_up);
             tokio::select! {

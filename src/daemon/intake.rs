@@ -9,7 +9,7 @@ use super::core::Core;
 use super::{Input, log};
 use crate::model::{Event, Fact, HookEvent, Name};
 use crate::policy::{Agent, Heard, Observation};
-use crate::spool::{Entry, Spool};
+use crate::spool::{ADVISORY_CAPACITY, Entry, Spool};
 use crate::{kinds, tree};
 
 /// Entries read between two looks at the sockets. More would keep a request waiting for its answer.
@@ -48,6 +48,13 @@ impl Core {
         self.list_spool();
         while let Some(entry) = self.unread.pop() {
             self.read_entry(entry);
+        }
+    }
+
+    /// Deleting slows a backlog down, so it waits for its end unless hooks might be refused meanwhile.
+    pub fn make_room_in_spool(&self) {
+        if self.unread.is_empty() || self.unread.len() + self.bin.count() >= ADVISORY_CAPACITY / 2 {
+            self.bin.have_emptied();
         }
     }
 
