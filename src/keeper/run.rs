@@ -50,9 +50,10 @@ impl Run {
         cgroup: Option<&Cgroup>,
     ) -> Result<Self, NotStarted> {
         let dir = home.agent(name);
-        let environment = dir
-            .read_environment()
-            .map_err(|error| NotStarted::ours("cannot read its saved environment", error))?;
+        let environment = dir.read_environment().map_err(|error| NotStarted {
+            lasting: matches!(error, io::ErrorKind::NotFound | io::ErrorKind::InvalidData),
+            ..NotStarted::ours("cannot read its saved environment", error)
+        })?;
         let notify = launch.watchdog.map(|_| NotifySocket::bind(&dir.notify_socket())).transpose();
         let notify = notify.map_err(|error| NotStarted::ours("cannot open its watchdog socket", error))?;
 

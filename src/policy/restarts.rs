@@ -188,10 +188,10 @@ impl Stage {
         if budget.held_up.is_none() {
             budget.total += 1;
             budget.recent.push(step.now);
-        }
-        match wish {
-            Wish::Salvage => step.remedy(Remedy::FreshStart, format!("{why}; its history is lost")),
-            _ => step.remedy(Remedy::Restart, why),
+            match wish {
+                Wish::Salvage => step.remedy(Remedy::FreshStart, format!("{why}; its history is lost")),
+                _ => step.remedy(Remedy::Restart, why),
+            }
         }
         self.launch(wish, false, step);
     }

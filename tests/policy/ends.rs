@@ -60,7 +60,7 @@ fn what_sheepdog_lacks_for_a_launch_costs_the_agent_no_restart_and_a_person_one_
     world.pass("50m");
     world.cannot_launch = None;
     world.pass_until("6m", |world| world.phase() == Phase::Working);
-    assert_eq!(world.view().restarts, 1);
+    assert_eq!((world.view().restarts, world.remedies()), (1, vec!["restart"]));
     assert_eq!(world.alerts().iter().filter(|alert| alert.contains("none is left")).count(), 1);
     world.exit(code(1));
     assert_eq!(world.view().restarts, 2);

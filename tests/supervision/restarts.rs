@@ -118,3 +118,13 @@ fn a_cli_that_rejects_its_flags_is_not_started_again() {
     sandbox.wait("a", "failed");
     assert_eq!((sandbox.runs("a"), &sandbox.status("a")["exit_code"]), (1, &2.into()));
 }
+
+#[test]
+fn an_agent_whose_saved_environment_is_gone_fails_at_its_next_restart_and_says_why() {
+    let sandbox = Sandbox::new();
+    sandbox.start_script("a", &[], "until [ -e go ]; do sleep 0.05; done; exit 1");
+    std::fs::remove_file(sandbox.home.join("agents/a/environment")).unwrap();
+    sandbox.write("go", "");
+    sandbox.wait("a", "failed");
+    assert!(sandbox.status("a")["detail"].as_str().unwrap().contains("its saved environment"));
+}
