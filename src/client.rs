@@ -199,6 +199,9 @@ pub fn connect_or_start(home: &Home) -> Result<Connection> {
                 _ => {
                     home.prepare()?;
                     let _ = fs::remove_file(home.stop_marker());
+                    if let Some(warning) = spawn::why_not_detached().filter(|_| child.is_none()) {
+                        let _ = writeln!(io::stderr(), "sheepdog: {warning}");
+                    }
                     child = Some(spawn_daemon(home).context("cannot start the daemon")?);
                 }
             },

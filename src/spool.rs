@@ -78,7 +78,7 @@ impl Spool {
         let path = self.dir.join(format!("{}-{:08x}.json", stamp(), u32::from_ne_bytes(sys::random())));
         // Named first, so that one commit of a journal covers both syncs. A power cut in between may
         // leave an empty entry, whose event was never accepted.
-        staged.persist(&path)?.sync_data()?;
+        sys::persist(staged, &path)?.sync_data()?;
         sys::sync_dir(&self.dir)?;
         Ok(Entry(path))
     }

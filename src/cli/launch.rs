@@ -111,7 +111,11 @@ fn specify(
     command: Vec<String>,
     placement: Placement,
 ) -> Result<Spec> {
-    let layers = [&Config::load(&cx.home)?.defaults, &flags(options.kind, &options.assignments)?];
+    let layers = [
+        &config::of_system(),
+        &Config::load(&cx.home)?.defaults,
+        &flags(options.kind, &options.assignments)?,
+    ];
     let dir = directory(options.dir.as_deref())?;
     let hint = dir.file_name().or(Path::new(&command[0]).file_name()).unwrap_or_default().to_string_lossy();
     let (unnamed, settings) = (name.is_none(), config::resolve(&command, placement, &layers));

@@ -137,7 +137,7 @@ fn specify(agent: &ProjectAgent, project: &Project, config: &Config) -> Result<(
     let settings = config::resolve(
         &agent.command,
         Placement::Background,
-        &[&config.defaults, &project.defaults, &agent.layer],
+        &[&config::of_system(), &config.defaults, &project.defaults, &agent.layer],
     );
     let environment = launch::environment().declaring(agent.env.clone());
     let checked = launch::directory(Some(&agent.dir)).and_then(|dir| {

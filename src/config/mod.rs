@@ -98,6 +98,15 @@ pub fn resolve(command: &[String], placement: Placement, layers: &[&Layer]) -> S
     settings
 }
 
+/// What this system changes in the defaults of a person's agents. Any setting of theirs overrides it.
+pub fn of_system() -> Layer {
+    let mut layer = Layer::default();
+    if !crate::sys::RESIZES_ARE_HEARD {
+        layer.add_assignment("probe=off").expect("that is a setting");
+    }
+    layer
+}
+
 #[cfg(test)]
 mod tests {
     use std::time::Duration;

@@ -11,7 +11,7 @@ use crate::model::{Exit, Probe, RunId, Size};
 use crate::protocol::keeper::{
     Capture, Care, Command, Evidence, FromKeeper, Halt, Input, Judged, Probed, Report,
 };
-use crate::sys::spawn;
+use crate::sys::{shell, spawn};
 
 /// Long enough for a program to see both sizes rather than no change.
 const RESIZE_HOLD: Duration = Duration::from_millis(60);
@@ -117,7 +117,12 @@ impl Keeper {
         let purpose = Purpose::Probe { ticket };
         let errand = match probe {
             Probe::Redraw => return self.force_redraw().map_err(String::from),
-            Probe::Exec(line) => Errand::start(&mut run.shell(line), purpose, false),
+            Probe::Exec(line) => {
+                let mut command = run.shell(line);
+                let search_path = command.get_envs().find(|(key, _)| *key == "PATH").and_then(|(_, it)| it);
+                let is_missing = shell::hides_missing_program(line, search_path, &run.launch.dir);
+                Errand::start(&mut command, purpose, false).map(|errand| errand.lacking(is_missing))
+            }
             _ => {
                 let mut command = spawn::this_program();
                 Errand::start(command.args(["probe", &probe.to_string()]).stdin(Stdio::null()), purpose, true)

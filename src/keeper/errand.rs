@@ -38,6 +38,8 @@ pub struct Errand {
     pub pid: u32,
     pub purpose: Purpose,
     pub deadline: Option<Instant>,
+    /// Its program was not there when it started.
+    is_missing: bool,
     said: File,
 }
 
@@ -57,7 +59,17 @@ impl Errand {
             true => command.stdout(said.try_clone()?).stderr(said.try_clone()?),
             false => command.stdout(Stdio::null()).stderr(Stdio::null()),
         };
-        Ok(Self { pid: process::track(spawn::in_own_group(command).spawn()?), purpose, deadline: None, said })
+        Ok(Self {
+            pid: process::track(spawn::in_own_group(command).spawn()?),
+            purpose,
+            deadline: None,
+            is_missing: false,
+            said,
+        })
+    }
+
+    pub fn lacking(self, is_missing: bool) -> Self {
+        Self { is_missing, ..self }
     }
 
     pub fn abandon(&mut self) {
@@ -66,12 +78,14 @@ impl Errand {
     }
 
     pub fn probed(self, exit: Exit) -> Probed {
-        let said = self.last_line();
+        let (is_missing, said) = (self.is_missing, self.last_line());
         let why = if said.is_empty() { format!("the probe {exit}") } else { text::cut(&said, 300) };
         match exit.code {
             Some(0) => Probed::Answered,
-            // The shell's codes for a command that it could not run.
-            Some(126 | 127) => Probed::NotSent(format!("{why}: its command cannot be run")),
+            // The shells' codes for a command that they could not run.
+            Some(code) if is_missing || matches!(code, 126 | 127 | 9009) => {
+                Probed::NotSent(format!("{why}: its command cannot be run"))
+            }
             _ => Probed::Failed(why),
         }
     }

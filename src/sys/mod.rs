@@ -26,7 +26,7 @@ pub use windows::*;
 #[path = "macos/logic/mod.rs"]
 mod macos_logic;
 
-pub use portable::features::{Feature, HAS_TOASTS};
+pub use portable::features::{Feature, HAS_TOASTS, RESIZES_ARE_HEARD};
 pub use portable::files::{Privacy, Space, Stamp};
 
 /// Whether a socket with a full queue of callers gives the next the same error as one that nobody listens on.

@@ -95,3 +95,19 @@ fn a_dump_lists_what_the_process_has_open() {
     };
     assert!(handles.iter().any(is_the_file), "{handles:?}");
 }
+
+#[test]
+fn a_probe_whose_program_is_missing_counts_as_no_miss() {
+    let sandbox = Sandbox::new();
+    sandbox.start_puppet("app", &["probe=exec:no-such-probe --now"], "wait");
+    let check = sandbox.json(&["check", "app"]).to_string();
+    assert!(check.contains("cannot be run") && check.contains(r#""consecutive_failures":0"#), "{check}");
+}
+
+#[test]
+fn a_cli_is_probed_by_a_resize_only_where_that_is_known_to_reach_it() {
+    let sandbox = Sandbox::new();
+    sandbox.start("app", &["kind=claude"], &["sheepdog", "stand-in", "claude"]);
+    sandbox.wait("app", "idle");
+    assert_eq!(sandbox.run(&["check", "app"]).stderr.contains("has no probe"), cfg!(windows));
+}

@@ -2,6 +2,9 @@
 
 use std::io;
 
+/// Whether every CLI is known to hear of a resize. If not, its silence after one proves nothing.
+pub const RESIZES_ARE_HEARD: bool = cfg!(unix);
+
 /// Whether the desktop shows notifications as toasts, for which PowerShell can ask.
 pub const HAS_TOASTS: bool = cfg!(windows);
 

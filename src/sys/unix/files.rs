@@ -109,6 +109,11 @@ pub fn replace(staged: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     Ok(staged.persist(path).map(drop)?)
 }
 
+/// The same, and the file stays open.
+pub fn persist(staged: tempfile::NamedTempFile, path: &Path) -> io::Result<fs::File> {
+    Ok(staged.persist(path)?)
+}
+
 /// Returns once the names in a directory would survive a power cut.
 pub fn sync_dir(dir: &Path) -> io::Result<()> {
     fs::File::open(dir)?.sync_all()

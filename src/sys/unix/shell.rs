@@ -53,3 +53,8 @@ pub fn quoted(path: &Path) -> String {
     }
     word
 }
+
+/// Whether a line names a program that is not there, which the shell's exit code would not tell.
+pub fn hides_missing_program(_line: &str, _search_path: Option<&std::ffi::OsStr>, _dir: &Path) -> bool {
+    false
+}

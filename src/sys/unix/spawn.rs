@@ -49,6 +49,11 @@ pub fn detach(command: &mut Command) -> &mut Command {
     }
 }
 
+/// A warning, if what is detached from this process will still end with whoever started this one.
+pub fn why_not_detached() -> Option<&'static str> {
+    None
+}
+
 /// Gives a run's command `pty`, or else pipes.
 pub fn connect(command: &mut Command, pty: Option<&Pty>) -> io::Result<()> {
     let end = || pty.map_or(Ok(Stdio::piped()), |pty| pty.slave().map(Stdio::from));

@@ -94,10 +94,13 @@ pub fn stop_child(pid: u32) {
     let _ = process::signal(&process::child_identity(pid), Signal::STOP);
 }
 
-/// Signals a child that has not been waited for, and everything below it.
+/// Signals a child that has not been waited for, and everything below it but a dumper. Killed, that would
+/// leave its target suspended, and it ends by itself.
 pub fn signal_group(leader: u32, signal: Signal) {
     for member in descendants(leader, |_| true).into_iter().chain(Process::of(leader)).rev() {
-        let _ = process::signal(&member.identity, signal);
+        if member.name != "sheepdog" || member.arguments() != ["sheepdog", "dumper"] {
+            let _ = process::signal(&member.identity, signal);
+        }
     }
 }
 

@@ -147,10 +147,16 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Puts a finished file in the place of any other. On NTFS, `rename` can replace a file that is open,
-/// which `persist` cannot.
+/// which `tempfile` cannot.
 pub fn replace(staged: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     let staged = staged.keep()?.1;
     rename(&staged, path).inspect_err(|_| _ = fs::remove_file(&staged))
+}
+
+/// The same, and the file stays open.
+pub fn persist(staged: tempfile::NamedTempFile, path: &Path) -> io::Result<File> {
+    let (file, staged) = staged.keep()?;
+    rename(&staged, path).map(|()| file).inspect_err(|_| _ = fs::remove_file(&staged))
 }
 
 /// Returns once the names in a directory would survive a power cut, on a disk that can be asked.

@@ -7,9 +7,9 @@ use std::ptr::{null, null_mut};
 use windows_sys::Win32::Foundation::{ERROR_MORE_DATA, GENERIC_ALL, HANDLE};
 use windows_sys::Win32::System::JobObjects::{
     AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_BREAKAWAY_OK,
-    JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectBasicProcessIdList,
-    JobObjectExtendedLimitInformation, OpenJobObjectW, QueryInformationJobObject, SetInformationJobObject,
-    TerminateJobObject,
+    JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK,
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectBasicProcessIdList, JobObjectExtendedLimitInformation,
+    OpenJobObjectW, QueryInformationJobObject, SetInformationJobObject, TerminateJobObject,
 };
 
 use super::handle::{Handle, check, code, object_name};
@@ -55,13 +55,24 @@ impl Job {
 
     /// Whether this process is in a job that lets its children out if they ask.
     pub fn can_be_left() -> bool {
+        Self::own_limits() & JOB_OBJECT_LIMIT_BREAKAWAY_OK != 0
+    }
+
+    /// Whether this process is in a job that holds on to its children, and kills them when its maker ends.
+    pub fn is_a_trap() -> bool {
+        let ways_out = JOB_OBJECT_LIMIT_BREAKAWAY_OK | JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK;
+        Self::own_limits() & (JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | ways_out)
+            == JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+    }
+
+    fn own_limits() -> u32 {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         let (into, size) = ((&raw mut limits).cast(), size_of_val(&limits) as u32);
         // SAFETY: null means this process's own job, and `limits` is of the type that is named.
         unsafe {
             QueryInformationJobObject(null_mut(), JobObjectExtendedLimitInformation, into, size, null_mut())
         };
-        limits.BasicLimitInformation.LimitFlags & JOB_OBJECT_LIMIT_BREAKAWAY_OK != 0
+        limits.BasicLimitInformation.LimitFlags
     }
 
     pub fn add(&self, process: HANDLE) -> io::Result<()> {

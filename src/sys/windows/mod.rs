@@ -51,7 +51,8 @@ pub const USER_HOME_VARIABLE: &str = "USERPROFILE";
 /// What is not available here.
 pub const LIMITS: &[&str] = &[
     "no `probe = watchdog`, `sheepdog service` or `sheepdog hooks install`",
-    "a headless agent with an open connection is never taken to be stalled",
+    "no CLI is probed unless `probe` is set",
+    "a headless agent's hung request is found only after `tool_timeout`",
     "evidence does not say which pipe, connection or file lock a thread waits for",
 ];
 

@@ -79,7 +79,7 @@ impl Parameters {
 }
 
 /// Splits a command line as the C runtime does. The system's own function would load its whole shell.
-fn split(line: &str) -> Vec<String> {
+pub fn split(line: &str) -> Vec<String> {
     let (mut words, mut word, mut is_quoted) = (Vec::new(), None::<String>, false);
     let mut rest = line.chars().peekable();
     while let Some(character) = rest.next() {

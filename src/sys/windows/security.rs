@@ -97,13 +97,18 @@ fn attributes(descriptor: *mut c_void) -> SECURITY_ATTRIBUTES {
 
 /// Whether this user owns the object. Only an administrator can give one to another user.
 pub fn is_own(object: HANDLE) -> bool {
+    owns(object).unwrap_or(false)
+}
+
+/// The same, or why that cannot be told.
+pub fn owns(object: HANDLE) -> io::Result<bool> {
     let (mut buffer, mut length, mut owner, mut defaulted) = ([0u64; 32], 0, null_mut(), 0);
     let (descriptor, size) = (buffer.as_mut_ptr().cast(), size_of_val(&buffer) as u32);
     // SAFETY: the buffer is as large as it is said to be, and `owner` points into it.
     unsafe {
-        GetKernelObjectSecurity(object, OWNER_SECURITY_INFORMATION, descriptor, size, &mut length) != 0
-            && GetSecurityDescriptorOwner(descriptor, &mut owner, &mut defaulted) != 0
-            && text_of(owner).is_some_and(|owner| Some(owner) == *USER)
+        check(GetKernelObjectSecurity(object, OWNER_SECURITY_INFORMATION, descriptor, size, &mut length))?;
+        check(GetSecurityDescriptorOwner(descriptor, &mut owner, &mut defaulted))?;
+        Ok(text_of(owner).is_some_and(|owner| Some(owner) == *USER))
     }
 }
 

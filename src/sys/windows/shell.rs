@@ -1,6 +1,6 @@
 //! Lines of text as commands, for `cmd.exe`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::windows::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,7 +9,7 @@ use windows_sys::Win32::Storage::FileSystem::GetShortPathNameW;
 use windows_sys::Win32::System::SystemInformation::GetSystemDirectoryW;
 
 use super::handle::wide;
-use super::programs;
+use super::{parameters, programs};
 
 pub const SHELL: &str = "cmd";
 
@@ -79,4 +79,13 @@ pub fn sleep(seconds: u32) -> String {
 /// A line that starts another and does not wait for it.
 pub fn in_background(line: &str) -> String {
     format!("start /b {line}")
+}
+
+/// Whether a line names a program that is not there, which the shell's exit code would not tell.
+pub fn hides_missing_program(line: &str, search_path: Option<&OsStr>, dir: &Path) -> bool {
+    let Some(first) = parameters::split(line).into_iter().next() else { return false };
+    let is_program = !first.contains(|c| SPECIAL.contains(c)) && !BUILT_IN.contains(&&*first.to_lowercase());
+    // The shell looks in its directory too.
+    let is_in = |places| programs::find_program(&first, places, dir).is_ok();
+    is_program && !is_in(search_path) && !is_in(Some(dir.as_os_str()))
 }

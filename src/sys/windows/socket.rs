@@ -104,8 +104,9 @@ pub struct Stream {
 }
 
 pub(super) fn pipe_name(path: &Path) -> io::Result<String> {
-    let mut name = String::new();
-    let _ = File::open(path)?.take(256).read_to_string(&mut name);
+    let mut name = Vec::new();
+    File::open(path)?.take(256).read_to_end(&mut name)?;
+    let name = String::from_utf8_lossy(&name).into_owned();
     let is_ours = name.strip_prefix(pipe::PREFIX).is_some_and(|id| u128::from_str_radix(id, 16).is_ok());
     if is_ours { Ok(name) } else { Err(io::ErrorKind::ConnectionRefused.into()) }
 }
@@ -127,7 +128,10 @@ pub fn connect(path: &Path) -> io::Result<Stream> {
         }
     };
     // Once its listener has gone, anybody can make a pipe of that name.
-    Stream::new(end.if_own().map_err(|_| io::ErrorKind::ConnectionRefused)?.into())
+    Stream::new(end.into()).and_then(|stream| match security::owns(stream.end.raw())? {
+        true => Ok(stream),
+        false => Err(io::ErrorKind::ConnectionRefused.into()),
+    })
 }
 
 impl Stream {

@@ -85,6 +85,14 @@ pub fn detach(command: &mut Command) -> &mut Command {
     command.creation_flags(CREATE_NO_WINDOW | if Job::can_be_left() { CREATE_BREAKAWAY_FROM_JOB } else { 0 })
 }
 
+/// A warning, if what is detached from this process will still end with whoever started this one.
+pub fn why_not_detached() -> Option<&'static str> {
+    Job::is_a_trap().then_some(
+        "warning: the daemon is started inside a job that it cannot leave, so it and its agents will end with the \
+         program that ran this command; start it from another terminal, or from the Task Scheduler",
+    )
+}
+
 /// Starts a command, and lets `prepare` have it before it can run or start anything.
 fn spawn_held(command: &mut Command, flags: u32, prepare: impl FnOnce(&Child)) -> io::Result<Child> {
     let mut child = command.creation_flags(flags | CREATE_SUSPENDED).spawn()?;
