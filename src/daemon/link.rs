@@ -5,7 +5,7 @@ use tokio::sync::mpsc;
 use super::batch::crash_point;
 use super::core::Core;
 use super::record::{Entry, Link, Record};
-use super::{log, tasks};
+use super::{log, recovery, tasks};
 use crate::model::{Identity, Name, RunId};
 use crate::policy::Observation;
 use crate::protocol::keeper::{Command, FromKeeper, Hello, Launch, NotStarted, Numbered, Report, ToKeeper};
@@ -149,11 +149,16 @@ impl Core {
     /// The reports of a time that no daemon could store make the next decide everything over again.
     /// What the keeper was told then stands, whatever has been decided now.
     fn follow_keeper(&mut self, name: &Name, run: &RunId, process: &Identity) {
-        let Some(Entry { record, .. }) = self.agents.get_mut(name) else { return };
+        let Some(Entry { record, has_stop_note, .. }) = self.agents.get_mut(name) else { return };
         record.outbox.retain(|(_, command)| !matches!(command, Command::Launch(_) | Command::Close(_)));
         if record.agent.run_id() != Some(run) {
-            self.change(name, |agent, now| agent.take_over(run.clone(), process.clone(), now));
-            self.repeat_unstored_stop(name);
+            let is_to_stop = *has_stop_note;
+            // One change, or a `stop` that is waiting would return in between.
+            self.change(name, |agent, now| {
+                let mut actions = agent.take_over(run.clone(), process.clone(), now);
+                actions.extend(if is_to_stop { recovery::repeat_stop(agent, now) } else { Vec::new() });
+                actions
+            });
         }
     }
 

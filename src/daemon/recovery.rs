@@ -17,7 +17,7 @@ use crate::config::{Config, DaemonSettings};
 use crate::home::Home;
 use crate::lock::Lock;
 use crate::model::{Name, Spec};
-use crate::policy::{Agent, Moment, Observation, Slots};
+use crate::policy::{Action, Agent, Moment, Now, Observation, Slots};
 use crate::protocol::api::Stopper;
 use crate::spool::Spool;
 use crate::store::Store;
@@ -134,7 +134,9 @@ impl Core {
             {
                 self.open_link(&name, false);
             }
-            self.repeat_unstored_stop(&name);
+            if self.agents.get(&name).is_some_and(|entry| entry.has_stop_note) {
+                self.change(&name, repeat_stop);
+            }
             self.apply(&name, |_, _| Vec::new());
             self.await_exits_for(&name);
         }
@@ -159,11 +161,11 @@ impl Core {
         }
     }
 
-    pub fn repeat_unstored_stop(&mut self, name: &Name) {
-        if self.agents.get(name).is_some_and(|entry| entry.has_stop_note) {
-            self.change(name, |agent, now| {
-                if agent.is_to_stay_stopped() { Vec::new() } else { agent.stop(Stopper::Person, now) }
-            });
+    /// Leaves the same note if the keeper has not been heard yet, and so may have a run that nobody knows of.
+    pub fn note_early_stop(&mut self, name: &Name) {
+        if let Some(Entry { link: Link::Opening(_), has_stop_note, .. }) = self.agents.get_mut(name) {
+            let _ = std::fs::write(self.home.agent(name).stop_note(), "");
+            *has_stop_note = true;
         }
     }
 
@@ -184,4 +186,9 @@ impl Core {
         }
         self.open_link(name, false);
     }
+}
+
+/// For an agent that has a note of a stop.
+pub fn repeat_stop(agent: &mut Agent, now: Now) -> Vec<Action> {
+    if agent.is_to_stay_stopped() { Vec::new() } else { agent.stop(Stopper::Person, now) }
 }

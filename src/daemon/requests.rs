@@ -90,6 +90,7 @@ impl Core {
             }
             Request::Stop { name, by } => {
                 self.agent(&name)?;
+                self.note_early_stop(&name);
                 later(Awaited::Rest(name.clone()), move |core| {
                     core.change(&name, |agent, now| agent.stop(by, now))
                 })

@@ -109,6 +109,21 @@ fn a_stop_that_was_never_stored_holds() {
 }
 
 #[test]
+fn a_stop_holds_for_a_run_that_was_never_stored_and_is_heard_of_only_afterwards() {
+    on_a_small_disk(|sandbox| {
+        let first = agent::start(sandbox, PLAIN);
+        let ballast = fill_disk(sandbox);
+        kill_and_wait(first.pid());
+        let unknown = agent::nth(sandbox, "runs", 2);
+        // It says nothing until the command to stop has it continued.
+        lose_daemon(sandbox, ballast, || scene::freeze(unknown.parent));
+        sandbox.ok(&["stop", "a"]);
+        assert!(!is_alive(unknown.pid()));
+        assert_eq!(sandbox.status("a")["phase"], "stopped");
+    });
+}
+
+#[test]
 fn a_command_is_not_taken_for_a_repeat_of_one_that_was_never_stored() {
     let sandbox = Sandbox::new();
     agent::start(&sandbox, PLAIN);
