@@ -9,6 +9,7 @@ mod phase;
 mod process;
 mod screen;
 mod settings;
+mod signal;
 mod spec;
 pub mod text;
 pub mod units;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sys::signals;
+use super::signal;
 
 /// Names one process for ever, which a pid does not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ impl Exit {
     /// Whether it ended in a way that no key press causes: KILL, a fault, or unknown.
     pub fn is_violent(self) -> bool {
         // A launcher reports its child's signal as 128 + N.
-        self.shell_code().is_none_or(|code| signals::VIOLENT.contains(&(code - 128)))
+        self.shell_code().is_none_or(|code| signal::VIOLENT.contains(&(code - 128)))
     }
 
     /// Whether it chose its exit code, rather than dying of a signal or passing one on.
@@ -51,7 +51,7 @@ impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (self.code, self.signal) {
             (Some(code), _) => write!(f, "exited with code {code}"),
-            (_, Some(signal)) => match signals::name(signal) {
+            (_, Some(signal)) => match signal::name(signal) {
                 Some(name) => write!(f, "was killed by {name}"),
                 None => write!(f, "was killed by signal {signal}"),
             },

@@ -6,15 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use signal_hook::low_level::signal_name as name;
-
 use super::process::Signal;
-
-/// Those that no key press causes: KILL, and the faults.
-pub const VIOLENT: [i32; 8] = {
-    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSYS, SIGTRAP};
-    [SIGKILL, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGSYS, SIGTRAP]
-};
 
 /// Turns signals into a descriptor that a loop can poll.
 pub struct Signals {

@@ -35,13 +35,6 @@ macro_rules! signals {
         impl Signal {
             $(pub const $name: Self = Self($number);)*
         }
-
-        pub fn name(signal: i32) -> Option<&'static str> {
-            match signal {
-                $($number => Some(concat!("SIG", stringify!($name))),)*
-                _ => None,
-            }
-        }
     };
 }
 
@@ -50,9 +43,6 @@ signals! {
     HUP = 1, INT = 2, QUIT = 3, ILL = 4, ABORT = 6, FPE = 8, KILL = 9, USR1 = 10, SEGV = 11, USR2 = 12,
     PIPE = 13, TERM = 15, CHILD = 17, CONT = 18, STOP = 19, TSTP = 20, TTOU = 22, XFSZ = 25, WINCH = 28
 }
-
-/// Those that no key press causes: KILL, and the faults.
-pub const VIOLENT: [i32; 5] = [Signal::KILL.0, Signal::SEGV.0, Signal::ILL.0, Signal::FPE.0, Signal::ABORT.0];
 
 impl Signal {
     pub fn as_raw(self) -> i32 {
