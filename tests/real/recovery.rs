@@ -18,13 +18,13 @@ fn killed_in_a_turn_it_resumes_its_conversation_and_its_tools_are_gone(cli: Cli)
     lab.wait_until_saved(cli, TASK);
 
     kill_and_wait(lab.pid("api"));
+    // Gemini CLI's worker outlives its launcher for a moment, and may yet get an answer of its own.
+    until("the new run's first request", || lab.model.last().holds("cut short"));
     lab.wait_for_finished_work();
 
     let (after, last) = (lab.status("api"), lab.model.last());
     assert_eq!((&after["session_id"], &after["restarts"]), (&before["session_id"], &1.into()));
-    assert!(
-        after["session_id"].is_string() && last.holds("the password is heron") && last.holds("cut short")
-    );
+    assert!(after["session_id"].is_string() && last.holds("the password is heron"));
     assert_eq!(left_behind.map(is_alive), [false, false]);
     assert_eq!((lab.remedies("api"), lab.alerts("api")), (vec!["restart".into()], vec![]));
     let mut in_the_repository: Vec<_> =
