@@ -171,7 +171,7 @@ impl Entry {
 }
 
 fn boot_tag() -> &'static str {
-    process::boot_id().get(..8).unwrap_or_default()
+    process::kernel_boot_id().get(..8).unwrap_or_default()
 }
 
 fn stamp() -> String {

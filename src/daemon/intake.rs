@@ -32,6 +32,7 @@ impl Core {
         }
         for _ in 0..MOST_SHARING / AT_ONCE {
             for _ in 0..AT_ONCE {
+                // The end of an earlier turn's listing is not the end of the spool.
                 let Some(entry) = self.unread.pop() else { return self.has_listed };
                 self.read_entry(entry);
             }

@@ -16,13 +16,17 @@ pub use crate::sys::unix::process::*;
 
 /// Where sheepdog is process 1, each start of the container is a boot: no process outlives the last.
 pub fn boot_id() -> &'static str {
-    static BOOT: LazyLock<String> = LazyLock::new(|| {
-        let machine = procfs::sys::kernel::random::boot_id().unwrap_or_default();
-        match Stat::from_file("/proc/1/stat") {
-            Ok(first) if first.comm == "sheepdog" => format!("{machine}-{}", first.starttime),
-            _ => machine,
-        }
+    static BOOT: LazyLock<String> = LazyLock::new(|| match Stat::from_file("/proc/1/stat") {
+        Ok(first) if first.comm == "sheepdog" => format!("{}-{}", kernel_boot_id(), first.starttime),
+        _ => kernel_boot_id().into(),
     });
+    &BOOT
+}
+
+/// The boot that [`crate::sys::uptime`] counts from.
+pub fn kernel_boot_id() -> &'static str {
+    static BOOT: LazyLock<String> =
+        LazyLock::new(|| procfs::sys::kernel::random::boot_id().unwrap_or_default());
     &BOOT
 }
 
@@ -98,7 +102,7 @@ impl Process {
 
 /// Signals that very process. `Ok(false)` means that it is gone.
 pub fn signal(identity: &Identity, signal: Signal) -> io::Result<bool> {
-    let sent = match (pin(identity.pid), valid(identity.pid)) {
+    was_there(match (pin(identity.pid), valid(identity.pid)) {
         ((Lookup::Alive(found), Some(pidfd)), _) if found.is(identity) => {
             rustix::process::pidfd_send_signal(pidfd, signal)
         }
@@ -108,12 +112,7 @@ pub fn signal(identity: &Identity, signal: Signal) -> io::Result<bool> {
         }
         ((Lookup::Hidden, _), _) => Err(Errno::PERM),
         _ => Err(Errno::SRCH),
-    };
-    match sent {
-        Ok(()) => Ok(true),
-        Err(Errno::SRCH) => Ok(false),
-        Err(error) => Err(error.into()),
-    }
+    })
 }
 
 /// A descriptor that becomes readable when that very process exits.

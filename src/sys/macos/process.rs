@@ -23,6 +23,8 @@ pub fn boot_id() -> &'static str {
     &BOOT
 }
 
+pub use boot_id as kernel_boot_id;
+
 /// A start is in microseconds of the wall clock, and is not moved when that is set.
 pub fn lookup(pid: u32) -> Lookup {
     let entry = match valid(pid).map(|_| kernel::entry(pid)) {
@@ -80,16 +82,11 @@ impl Process {
 /// A moment remains between the look and the signal, but pids are given out in turn: it would take
 /// a hundred thousand new processes for this one's to come round.
 pub fn signal(identity: &Identity, signal: Signal) -> io::Result<bool> {
-    let sent = match (lookup(identity.pid), valid(identity.pid)) {
+    was_there(match (lookup(identity.pid), valid(identity.pid)) {
         (Lookup::Alive(found), Some(pid)) if found.is(identity) => rustix::process::kill_process(pid, signal),
         (Lookup::Hidden, _) => Err(Errno::PERM),
         _ => Err(Errno::SRCH),
-    };
-    match sent {
-        Ok(()) => Ok(true),
-        Err(Errno::SRCH) => Ok(false),
-        Err(error) => Err(error.into()),
-    }
+    })
 }
 
 /// A descriptor that becomes readable when that very process exits.

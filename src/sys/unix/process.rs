@@ -1,7 +1,9 @@
 //! Waiting for processes, and signalling children.
 
+use std::io;
 use std::os::fd::OwnedFd;
 
+use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -47,6 +49,15 @@ pub fn stop_child(pid: u32) {
 /// Refuses 0 and anything negative, which `kill` takes to mean many processes.
 pub(in crate::sys) fn valid(pid: u32) -> Option<Pid> {
     Pid::from_raw(pid.try_into().ok()?)
+}
+
+/// Whether a signal found its process. One that has gone is no error.
+pub(in crate::sys) fn was_there(sent: Result<(), Errno>) -> io::Result<bool> {
+    match sent {
+        Ok(()) => Ok(true),
+        Err(Errno::SRCH) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// Signals the process group led by a child that has not been waited for, which pins the id.

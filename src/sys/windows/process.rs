@@ -145,6 +145,8 @@ pub fn boot_id() -> &'static str {
     &BOOT
 }
 
+pub use boot_id as kernel_boot_id;
+
 /// A process can be opened for as long as anybody holds a handle to it, and may have exited with the
 /// code that means "still active". So only waiting for it tells whether it is alive.
 pub fn lookup(pid: u32) -> Lookup {
