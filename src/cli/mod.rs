@@ -25,6 +25,7 @@ mod slot;
 mod top;
 mod web;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -52,11 +53,28 @@ struct Context {
     out: Out,
 }
 
+fn word(index: usize) -> OsString {
+    std::env::args_os().nth(index).unwrap_or_default()
+}
+
+fn is_hook() -> bool {
+    word(1) == "hook" && word(2) != "--help" && word(2) != "-h"
+}
+
+fn hook() {
+    crate::hook::main(std::env::args_os().skip(2));
+}
+
+/// All that there is to do, if this is a hook that posts nothing. TLS needs its library set up.
+pub fn local_hook() -> Option<fn()> {
+    let posts = || std::env::args_os().any(|word| word.as_encoded_bytes().starts_with(b"--url"));
+    (is_hook() && !posts()).then_some(hook)
+}
+
 pub fn main() -> ExitCode {
-    let word = |index| std::env::args_os().nth(index).unwrap_or_default();
     // A CLI waits for these two and reads exit code 2 as a veto, so they never meet the parser.
-    if word(1) == "hook" && word(2) != "--help" && word(2) != "-h" {
-        crate::hook::main(std::env::args_os().skip(2));
+    if is_hook() {
+        hook();
         return ExitCode::SUCCESS;
     }
     if word(1) == "slot" && word(2) == "gate" && word(3) != "--help" && word(3) != "-h" {

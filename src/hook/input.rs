@@ -14,9 +14,13 @@ pub const STDIN_PATIENCE: Duration = Duration::from_millis(500);
 /// that was starved or suspended would otherwise drop a payload that had come in good time.
 const READ_LATE: usize = 1 << 20;
 
+/// Most payloads fit the first read, and clearing room for a large one would take longer than reading them.
+const FIRST_READ: usize = 4 << 10;
+const LATER_READS: usize = 64 << 10;
+
 pub fn read_payload() -> Result<Value> {
     let deadline = Instant::now() + STDIN_PATIENCE;
-    let (stdin, mut buffer, mut payload) = (std::io::stdin(), vec![0; 64 << 10], Payload::default());
+    let (stdin, mut buffer, mut payload) = (std::io::stdin(), vec![0; FIRST_READ], Payload::default());
     let mut late = 0;
     // A payload is whole at its last brace, whether or not stdin is ever closed.
     while !payload.is_whole() {
@@ -36,6 +40,9 @@ pub fn read_payload() -> Result<Value> {
         }
         payload.push(&buffer[..count])?;
         late += if left.is_zero() { count } else { 0 };
+        if count == FIRST_READ {
+            buffer.resize(LATER_READS, 0);
+        }
     }
     payload.parse()
 }

@@ -93,12 +93,15 @@ fn a_stdin_that_never_runs_dry_is_given_up_on() {
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs /dev/full")]
 fn closed_or_full_streams_cost_no_event() {
-    let (sandbox, mock) = (Sandbox::new(), Mock::status(200));
+    let (posting, local, mock) = (Sandbox::new(), without_daemon(), Mock::status(200));
     for streams in [">&-", "2>&-", ">&- 2>&-", "2>/dev/full", "<&-"] {
-        let script = format!("exec \"$0\" hook --url {} {streams}", mock.url);
-        feed(sandbox.program("sh").args(["-c", &script, SHEEPDOG]), payload(VITAL, "a"));
+        for (sandbox, flag) in [(&posting, format!("--url {}", mock.url)), (&local, "--frob".into())] {
+            let script = format!("exec \"$0\" hook {flag} {streams}");
+            feed(sandbox.program("sh").args(["-c", &script, SHEEPDOG]), payload(VITAL, "a"));
+        }
     }
     assert_eq!(mock.taken().len(), 4);
+    assert_eq!(waiting(&local), ["a"; 4]);
 }
 
 #[test]

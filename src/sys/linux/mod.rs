@@ -7,6 +7,8 @@ pub mod inspect;
 pub mod process;
 pub mod socket;
 pub mod spawn;
+#[cfg(target_env = "gnu")]
+pub mod startup;
 
 use std::io;
 use std::time::Duration;
@@ -43,7 +45,10 @@ pub fn random<const N: usize>() -> [u8; N] {
 
 /// Time since boot: the same for every process, and never stepped.
 pub fn uptime() -> Duration {
-    rustix::time::clock_gettime(rustix::time::ClockId::Boottime).try_into().unwrap_or_default()
+    let mut now = libc::timespec::default();
+    // SAFETY: `now` outlives the call. rustix has this too, but each hook would wait for it to search the vDSO.
+    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut now) };
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
 }
 
 /// Where Yama lets only ancestors trace, admits that process and its children, in place of any other.
