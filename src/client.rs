@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::home::{HOME_VARIABLE, Home};
 use crate::model::{Name, Screen};
@@ -36,6 +36,8 @@ const PASSED_ON: [&str; 9] = [
 
 /// A larger daemon log is emptied when a daemon is started.
 const LARGEST_LOG: u64 = 1 << 20;
+
+const WENT_AWAY: &str = "the daemon went away before it answered; `sheepdog ls` shows what was done";
 
 /// A blocking connection that speaks in frames.
 pub struct Connection {
@@ -106,6 +108,10 @@ impl Connection {
         deadline: Option<Instant>,
     ) -> io::Result<Result<T, Refusal>> {
         self.send(request)?;
+        self.answer(deadline)
+    }
+
+    fn answer<T: DeserializeOwned>(&mut self, deadline: Option<Instant>) -> io::Result<Result<T, Refusal>> {
         let frame = self.receive(deadline)?;
         Ok(serde_json::from_slice(&frame.payload).unwrap_or_else(|error| {
             let advice =
@@ -163,7 +169,29 @@ impl Client {
     /// A request that must not be carried out twice.
     pub fn order<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
         let answer = self.connected()?.call(request, None).inspect_err(|_| self.connection = None);
-        Ok(answer.context("the daemon went away before it answered; `sheepdog ls` shows what was done")??)
+        Ok(answer.context(WENT_AWAY)??)
+    }
+
+    /// Orders that are under way at the same time, and so share the daemon's commits. The error is the first.
+    pub fn order_together(&mut self, requests: &[Request]) -> Result<()> {
+        let send = |request| {
+            let mut connection = Connection::open(&self.home.socket())?;
+            connection.send(request).map(|()| connection)
+        };
+        let sent: Vec<_> = requests.iter().map(|request| (request, send(request))).collect();
+        let (mut answers, mut unsent) = (Vec::new(), Vec::new());
+        // Every answer is waited for, since a request may be dropped with its connection.
+        for (request, connection) in sent {
+            match connection {
+                Ok(mut connection) => answers.push(connection.answer::<IgnoredAny>(None)),
+                Err(_) => unsent.push(request),
+            }
+        }
+        for answer in answers {
+            answer.context(WENT_AWAY)??;
+        }
+        // The daemon was busy or has gone, and this client's own connection tells which.
+        unsent.into_iter().try_for_each(|request| self.order::<IgnoredAny>(request).map(drop))
     }
 
     fn connected(&mut self) -> Result<&mut Connection> {

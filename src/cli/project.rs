@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail};
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use super::args::{Selection, Up};
 use super::print::{self, BOLD, PLAIN};
@@ -12,6 +13,8 @@ use crate::config::{self, Config, Placement, Project, ProjectAgent};
 use crate::kinds;
 use crate::model::{AgentView, Environment, Name, Phase, Settings, Spec, text, words};
 use crate::protocol::api::{Code, Definition, Request, Stopper};
+
+const STARTS_AT_ONCE: usize = 16;
 
 words! {
     /// What `up` does about one agent.
@@ -83,7 +86,7 @@ pub fn up(cx: &mut Context, options: &Up) -> Result<u8> {
     }
 
     if !options.dry_run {
-        plans.iter().try_for_each(|plan| apply(cx, plan))?;
+        apply(cx, &plans)?;
         observe(cx, &mut plans)?;
     }
     cx.out
@@ -188,10 +191,22 @@ fn plan(spec: Spec, environment: Environment, known: &[Definition], options: &Up
     Ok(Plan::new(action, spec, environment, Some(current.phase)))
 }
 
-fn apply(cx: &mut Context, plan: &Plan) -> Result<()> {
+/// Whatever disturbs a running agent is done one at a time, and only if all before it has gone well.
+fn apply(cx: &mut Context, plans: &[Plan]) -> Result<()> {
+    let (new, others): (Vec<_>, Vec<_>) = plans.iter().partition(|plan| plan.action == Step::Start);
+    for plans in new.chunks(STARTS_AT_ONCE) {
+        cx.daemon.order_together(&plans.iter().copied().flat_map(requests).collect::<Vec<_>>())?;
+    }
+    others
+        .into_iter()
+        .flat_map(requests)
+        .try_for_each(|request| cx.daemon.order::<IgnoredAny>(&request).map(drop))
+}
+
+fn requests(plan: &Plan) -> Vec<Request> {
     let (name, spec, environment) =
         (plan.name.clone(), Box::new(plan.spec.clone()), plan.environment.clone());
-    let requests = match plan.action {
+    match plan.action {
         Step::Start => vec![Request::Start { spec, environment, anew: false }],
         Step::Restart => vec![
             Request::Redefine { spec, environment: Some(environment) },
@@ -200,8 +215,7 @@ fn apply(cx: &mut Context, plan: &Plan) -> Result<()> {
         Step::Update | Step::Outdated => vec![Request::Redefine { spec, environment: None }],
         Step::Prune => vec![Request::Stop { name, by: Stopper::Prune }],
         Step::Keep | Step::Leave => Vec::new(),
-    };
-    requests.iter().try_for_each(|request| cx.daemon.order::<serde_json::Value>(request).map(drop))
+    }
 }
 
 /// Waits until each agent has left `starting`, and notes where it stands.

@@ -1,5 +1,7 @@
 //! `up` and `down`.
 
+use std::fs;
+
 use serde_json::json;
 
 use crate::support::{Outcome, Sandbox, is_alive, until};
@@ -153,4 +155,27 @@ fn down_works_when_the_file_is_broken_and_no_other_command_reads_it() {
     sandbox.start("by-hand", &[], &["sleep", "600"]);
     sandbox.ok(&["down"]);
     assert_eq!(["a", "b", "by-hand"].map(|name| sandbox.phase(name)), ["stopped", "stopped", "working"]);
+}
+
+#[test]
+fn up_starts_many_at_once_and_prunes_nothing_if_one_is_refused() {
+    let sandbox = project("[agents.old]\ncommand = 'sleep 600'");
+    up(&sandbox, &[]);
+    let names: Vec<_> = (10..50).map(|number| format!("a{number}")).collect();
+    let table = |name| format!("[agents.{name}]\ncommand = 'sleep 600'\n");
+    sandbox.write("sheepdog.toml", names.iter().map(table).collect::<String>());
+    let obstacle = sandbox.home.join("agents/a30");
+    fs::write(&obstacle, "").unwrap();
+
+    sandbox.run(&["up", "--prune"]).expect(1, &format!("cannot write to {}", obstacle.display()));
+    assert!(is_alive(sandbox.pid("old")));
+    let first = sandbox.pid("a10");
+    fs::remove_file(&obstacle).unwrap();
+
+    let done = up(&sandbox, &[]);
+    assert!(
+        ["a29 keep", "a30 start", "a31 keep", "a49 start"].iter().all(|step| done.contains(step)),
+        "{done}"
+    );
+    assert!(names.iter().all(|name| is_alive(sandbox.pid(name))) && sandbox.pid("a10") == first);
 }
