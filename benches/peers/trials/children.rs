@@ -72,7 +72,7 @@ pub fn fleet(contender: &str, scene: &Scene) -> Result<()> {
     })?;
 
     let Some(listing) = supervisor::listing(contender, count) else { return Ok(()) };
-    for _ in 0..3 {
+    for _ in 0..7 {
         turn(|| list(scene, &listing, count))?;
     }
     for _ in 0..if is_sheepdog { 3 } else { 0 } {
