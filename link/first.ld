@@ -1,4 +1,4 @@
-/* Written by link/trace. See "Linking" in docs/speed.md. */
+/* Written by link/trace. docs/speed.md says why. */
 SECTIONS { .text.first : {
 *crt*.o(.text)
 /* hook */
