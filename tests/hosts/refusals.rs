@@ -105,6 +105,7 @@ fn the_second_host_of_a_name_is_told_and_takes_over_only_when_the_first_has_gone
     let [first, second] =
         [(); 2].map(|()| Sandbox::host("twin", &[server.port], "unreachable_after = '10s'"));
     first.start_script("one", &[], "sleep 600");
+    first.sees_phase("twin", "working");
     first.doctor_says("ok", "has every event");
     second.start_script("two", &[], "sleep 600");
     let complaint = "another machine is publishing as `twin`";
