@@ -24,7 +24,9 @@ fn killed_in_a_turn_it_resumes_its_conversation_and_its_tools_are_gone(cli: Cli)
 
     let (after, last) = (lab.status("api"), lab.model.last());
     assert_eq!((&after["session_id"], &after["restarts"]), (&before["session_id"], &1.into()));
-    assert!(after["session_id"].is_string() && last.holds("the password is heron"));
+    assert!(
+        after["session_id"].is_string() && last.holds("the password is heron") && last.holds("cut short")
+    );
     assert_eq!(left_behind.map(is_alive), [false, false]);
     assert_eq!((lab.remedies("api"), lab.alerts("api")), (vec!["restart".into()], vec![]));
     let mut in_the_repository: Vec<_> =
