@@ -36,7 +36,7 @@ const fn row(
 
 #[rustfmt::skip]
 const BESIDE_PEERS: [Row; 15] = [
-    row(("hook", "hook"), "One hook event, synced", time, &[Times(3.0, "true"), Times(0.25, "curl")]),
+    row(("hook", "hook"), "One hook event, synced", time, &[Times(3.0, "true")]),
     row(("restart", "restart"), "Crash to restart", time, &[Times(1.0, "pm2"), Times(2.0, "runit")]),
     row(("output", "output"), "100 MB of terminal output: CPU", time, &[Times(0.5, "tmux")]),
     row(("memory", "memory"), "Memory per agent after 10 MB of output", size, &[Times(0.8, "tmux")]),

@@ -57,24 +57,10 @@ fn word(index: usize) -> OsString {
     std::env::args_os().nth(index).unwrap_or_default()
 }
 
-fn is_hook() -> bool {
-    word(1) == "hook" && word(2) != "--help" && word(2) != "-h"
-}
-
-fn hook() {
-    crate::hook::main(std::env::args_os().skip(2));
-}
-
-/// All that there is to do, if this is a hook that posts nothing. TLS needs its library set up.
-pub fn local_hook() -> Option<fn()> {
-    let posts = || std::env::args_os().any(|word| word.as_encoded_bytes().starts_with(b"--url"));
-    (is_hook() && !posts()).then_some(hook)
-}
-
 pub fn main() -> ExitCode {
     // A CLI waits for these two and reads exit code 2 as a veto, so they never meet the parser.
-    if is_hook() {
-        hook();
+    if word(1) == "hook" && word(2) != "--help" && word(2) != "-h" {
+        crate::hook::main(std::env::args_os().skip(2));
         return ExitCode::SUCCESS;
     }
     if word(1) == "slot" && word(2) == "gate" && word(3) != "--help" && word(3) != "-h" {

@@ -32,28 +32,5 @@ pub use portable::files::{Privacy, Space, Stamp};
 /// Whether a socket with a full queue of callers gives the next the same error as one that nobody listens on.
 pub const REFUSES_WHEN_FULL: bool = cfg!(target_os = "macos");
 
-/// Given a `fn() -> Option<fn()>`, has the program do the job that it returns, if any, in place of `main`.
-///
-/// That skips the set-up of Rust's runtime and of other libraries, and their work at exit, so the job may
-/// not print to stdout. It is only a short cut, and not always taken: `main` must do the same job.
-#[macro_export]
-macro_rules! before_runtime {
-    ($choose:path) => {
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
-        #[allow(unsafe_code)]
-        const _: () = {
-            extern "C" fn constructor() {
-                if let Some(job) = $choose() {
-                    $crate::sys::startup::run_bare(job);
-                }
-            }
-            // Next after `.init_array.00099`, in which `std` takes the arguments.
-            #[unsafe(link_section = ".init_array.00100")]
-            #[used]
-            static CONSTRUCTOR: extern "C" fn() = constructor;
-        };
-    };
-}
-
 #[cfg(not(any(target_os = "linux", target_os = "macos", all(windows, target_arch = "x86_64"))))]
 compile_error!("sheepdog does not run on this system; see docs/platforms.md");

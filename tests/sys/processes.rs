@@ -116,3 +116,13 @@ fn every_process_has_the_same_boot_and_a_clock_that_advances() {
     assert!(sys::uptime() > began);
     assert_ne!(sys::random::<16>(), sys::random::<16>());
 }
+
+/// The kernel loads only such a program at a random address.
+#[test]
+#[cfg(target_os = "linux")]
+fn the_program_is_position_independent() {
+    use object::Object;
+
+    let image = std::fs::read(crate::support::SHEEPDOG).unwrap();
+    assert_eq!(object::File::parse(&*image).unwrap().kind(), object::ObjectKind::Dynamic);
+}

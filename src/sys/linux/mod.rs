@@ -7,8 +7,6 @@ pub mod inspect;
 pub mod process;
 pub mod socket;
 pub mod spawn;
-#[cfg(target_env = "gnu")]
-pub mod startup;
 
 use std::io;
 use std::time::Duration;
