@@ -1,4 +1,6 @@
 //! What outlives a run on purpose. The keeper and the sweep spare by the same rules.
+//!
+//! Each rule for a server is tested on that server's real command line, in `tests/fixtures/processes`.
 
 use std::path::Path;
 
@@ -17,10 +19,16 @@ pub fn reason_to_spare(name: &str, arguments: &[String], keep: &[String]) -> Opt
     if let Some(rule) = keep.iter().find(|rule| WildMatch::new(rule).matches(&line)) {
         return Some(Spared::Because(format!("kept by the rule `{rule}`")));
     }
-    let is_shared = match (program(arguments), arguments.get(1).map(String::as_str)) {
-        ("sheepdog", Some("daemon" | "guard" | "keeper")) => return Some(Spared::Ours),
-        ("ssh-agent" | "gpg-agent" | "SCREEN", _) | ("claude", Some("daemon")) => true,
-        ("codex", Some("app-server")) => arguments.iter().any(|argument| argument == "--managed-daemon"),
+    let words: Vec<_> = arguments.iter().skip(1).map(String::as_str).collect();
+    // npm installs Claude Code as `claude.exe` on every system.
+    let is_shared = match (program(arguments).trim_end_matches(".exe"), &words[..]) {
+        ("sheepdog", ["daemon" | "guard" | "keeper", ..]) => return Some(Spared::Ours),
+        ("ssh-agent" | "gpg-agent" | "SCREEN", _) => true,
+        ("claude", ["daemon"] | ["daemon", "run", ..]) => true,
+        // It holds one of Claude Code's background conversations, and outlives a daemon that is replaced.
+        (_, ["--bg-pty-host", ..]) => true,
+        ("codex", ["app-server", "daemon", "pid-update-loop", ..]) => true,
+        ("codex", ["app-server", flags @ ..]) => flags.contains(&"--managed-daemon"),
         _ => name == "tmux: server",
     };
     is_shared.then(|| Spared::Because("a server that other programs share".into()))

@@ -45,6 +45,44 @@ fn a_tmux_server_and_its_pane_survive_and_the_server_is_listed() {
     }
 }
 
+/// Has a run start the real `program` by a `script` that leaves the server's pid in the file `server`.
+fn a_real_server_survives(program: &str, script: &str) {
+    if sheepdog::sys::find_program(program, std::env::var_os("PATH").as_deref(), "/".as_ref()).is_err() {
+        return eprintln!("skipped: {program} is not installed");
+    }
+    for (scene, end) in Scene::each_ending(&[End::Stop]) {
+        scene.launch(&[], &format!("{script}; {STUBBORN}; {IDLE}"));
+        let stubborn = scene.running("stubborn", "sleep 602");
+        let server = Held(Process::of(scene.pid_in("server")).unwrap());
+        scene.end(end);
+        assert!(server.is_running() && !stubborn.is_alive());
+        assert_eq!(scene.why_spared(&server).unwrap(), "a server that other programs share");
+    }
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a subreaper")]
+fn a_screen_server_survives() {
+    let script = r#"SCREENDIR=$PWD/screens screen -dm sh -c 'echo $PPID > server; exec sleep 601'"#;
+    a_real_server_survives("screen", script);
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a subreaper")]
+fn an_ssh_agent_survives() {
+    a_real_server_survives(
+        "ssh-agent",
+        r#"eval "$(ssh-agent -s -a agent.sock)"; echo $SSH_AGENT_PID > server"#,
+    );
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a subreaper")]
+fn a_gpg_agent_survives() {
+    let script = "mkdir -m 700 ~/.gnupg; gpg-connect-agent 'getinfo pid' /bye | sed -n 's/^D //p' > server";
+    a_real_server_survives("gpg-connect-agent", script);
+}
+
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs a subreaper")]
 fn a_daemon_started_inside_a_run_survives_it_with_its_agents_and_what_they_kept() {

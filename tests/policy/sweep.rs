@@ -10,8 +10,7 @@ const SWEEP: Purpose = Purpose::Sweep(Some(Duration::from_secs(90)));
 
 fn portrait(pid: u32, command: &str) -> Portrait {
     let arguments = shlex::split(command).unwrap();
-    let name =
-        if command.starts_with("tmux") { "tmux: server" } else { arguments[0].rsplit('/').next().unwrap() };
+    let name = arguments[0].rsplit('/').next().unwrap();
     Portrait { identity: Identity { pid, ..Identity::default() }, name: name.into(), arguments }
 }
 
@@ -106,20 +105,35 @@ fn a_keep_rule_spares_a_process_and_all_below_it() {
     }
 }
 
+/// Each recorded process as a leftover, and as the parent of one.
+fn recorded(lines: &str) -> impl Iterator<Item = Sighting> {
+    lines.lines().flat_map(|line| {
+        let mut recorded: serde_json::Value = serde_json::from_str(line).unwrap();
+        let process = Portrait {
+            name: recorded["name"].as_str().unwrap().into(),
+            arguments: serde_json::from_value(recorded["arguments"].take()).unwrap(),
+            ..portrait(5, "sh")
+        };
+        let child = leftover("node server.js");
+        [Sighting { ancestors: vec![process.clone()], ..child.clone() }, Sighting { process, ..child }]
+    })
+}
+
 #[test]
 fn servers_that_other_programs_share_are_spared_with_all_below_them() {
     let agents = agent(Standing::default());
-    let servers = [
-        "tmux new -d",
-        "ssh-agent -s",
-        "/usr/bin/gpg-agent --daemon",
-        "codex app-server --managed-daemon",
-        "claude daemon",
-    ];
-    for sighting in servers.into_iter().flat_map(|server| [leftover(server), below(server)]) {
-        assert_eq!(fate(sighting, Some(&agents)), spared("a server that other programs share"));
+    for sighting in recorded(include_str!("../fixtures/processes/shared.jsonl")) {
+        let shared = spared("a server that other programs share");
+        assert_eq!(fate(sighting.clone(), Some(&agents)), shared, "{sighting:?}");
     }
-    assert!(fate(leftover("codex app-server"), Some(&agents)).0, "one that is not managed is the run's own");
+}
+
+#[test]
+fn their_clients_and_servers_of_a_run_s_own_are_reaped() {
+    let agents = agent(Standing::default());
+    for sighting in recorded(include_str!("../fixtures/processes/unshared.jsonl")) {
+        assert!(fate(sighting.clone(), Some(&agents)).0, "{sighting:?}");
+    }
 }
 
 #[test]

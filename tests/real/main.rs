@@ -19,6 +19,7 @@ mod healthy;
 mod limits;
 mod orphans;
 mod recovery;
+mod servers;
 mod stalls;
 mod subagents;
 mod systemd;
