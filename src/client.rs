@@ -168,6 +168,9 @@ impl Client {
 
     /// A request that must not be carried out twice.
     pub fn order<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        if request.spec().is_some_and(|spec| spec.settings.may_answer) {
+            crate::insider::require_clearance(&self.home, "start an agent that has `may_answer`")?;
+        }
         let answer = self.connected()?.call(request, None).inspect_err(|_| self.connection = None);
         Ok(answer.context(WENT_AWAY)??)
     }

@@ -20,6 +20,7 @@ pub mod kinds;
 pub mod census;
 pub mod config;
 pub mod evidence;
+pub mod insider;
 pub mod install;
 pub mod lock;
 pub mod output;

@@ -20,8 +20,9 @@ pub use self::receiver::{Format, Receiver, Route};
 pub use self::wording::answer_command;
 use crate::model::{Event, Fact, Name, Question, Topic, text};
 
-/// In characters. These three bound the size of a stored alert.
+/// In characters. These four bound the size of a stored alert.
 const LONGEST_TEXT: usize = 2000;
+const LONGEST_REQUEST: usize = 8000;
 const LONGEST_OPTION: usize = 500;
 const MOST_OPTIONS: usize = 20;
 
@@ -58,11 +59,22 @@ impl Alert {
     }
 
     pub fn ask(&mut self, mut question: Question) {
-        question.text = text::cut(&question.text, LONGEST_TEXT);
+        let text = text::cut(&question.text, LONGEST_TEXT);
+        let request = question.request.as_ref().map(|request| text::cut(request, LONGEST_REQUEST));
+        question.complete &=
+            if request.is_some() { request == question.request } else { text == question.text };
+        (question.text, question.request) = (text, request);
         // An option is chosen by its whole label, so a part of one would be of no use.
         question.options.retain(|label| label.chars().count() <= LONGEST_OPTION);
         question.options.truncate(MOST_OPTIONS);
         self.question = Some(question);
+    }
+
+    /// For an alert that is kept after its dialog has closed.
+    fn forget_request(&mut self) {
+        if let Some(question) = &mut self.question {
+            question.complete &= question.request.take().is_none();
+        }
     }
 }
 

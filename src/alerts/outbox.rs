@@ -209,7 +209,11 @@ impl Outbox {
     }
 
     fn edit(&mut self, number: i64, change: impl FnOnce(&mut Letter)) {
-        self.letters.entry(number).and_modify(change);
+        let Some(letter) = self.letters.get_mut(&number) else { return };
+        change(letter);
+        if letter.is_dead() {
+            letter.alert.forget_request();
+        }
         self.changed.insert(number);
     }
 

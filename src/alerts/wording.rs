@@ -37,27 +37,45 @@ impl Alert {
     }
 
     /// The message, the question and a command for each option, in at most `room` bytes once escaped.
+    /// An option that approves has a command only if all that it would approve is there.
     pub(super) fn body(&self, room: usize, escape: fn(&str) -> String) -> String {
         let question = self.agent.as_ref().zip(self.question.as_ref());
         let message = text::one_line(&self.message);
         let Some((agent, question)) = question else { return fit(&message, room, escape) };
-        let asked = text::one_line(&question.text);
-        let mut body = match asked.contains(&message) {
-            true => fit(&asked, room / 2, escape),
-            false => format!("{}\n{}", fit(&message, room / 6, escape), fit(&asked, room / 3, escape)),
+        let (heading, asked) = match &question.request {
+            Some(request) => ("It asks you to approve:".into(), with_margin(request)),
+            None if text::one_line(&question.text).contains(&message) => {
+                (String::new(), text::one_line(&question.text))
+            }
+            None => (fit(&message, room / 6, escape), text::one_line(&question.text)),
+        };
+        let shown = fit(&asked, (room / 2).saturating_sub(heading.len()), escape);
+        let is_complete = question.complete && shown == escape(&asked);
+        let mut body = format!("{heading}\n{shown}").trim_start().to_owned();
+        let labels: Vec<_> = match is_complete {
+            true => question.options.iter().collect(),
+            false => {
+                body += &format!("\n{}", Question::INCOMPLETE);
+                question.declining().collect()
+            }
         };
         let otherwise = format!("\nTo see it all and answer: sheepdog attach {agent}");
-        let mut is_whole = !question.options.is_empty();
-        for label in &question.options {
+        let mut has_all = is_complete && !labels.is_empty();
+        for label in labels {
             // A command is never cut: half of one would leave a quote open in the shell.
             let line = escape(&answer_command(agent, question, label));
             match body.len() + 1 + line.len() + otherwise.len() <= room {
                 true => body += &format!("\n{line}"),
-                false => is_whole = false,
+                false => has_all = false,
             }
         }
-        if is_whole { body } else { body + &otherwise }
+        if has_all { body } else { body + &otherwise }
     }
+}
+
+/// The margin keeps a line of the request from passing for one of sheepdog's.
+fn with_margin(request: &str) -> String {
+    text::reveal(request).split('\n').map(|line| format!("│ {line}")).collect::<Vec<_>>().join("\n")
 }
 
 /// Cuts before it escapes, so that no escape is cut in two.

@@ -141,14 +141,17 @@ pub enum Command {
         #[arg(long, value_name = "DUR", value_parser = parse_length, requires = "until")]
         timeout: Option<Duration>,
     },
-    /// Choose an option in the dialog that `status` shows; exits 3 if the dialog has changed
+    /// Choose an option in the dialog that `status` shows; exits 3 if that is not safe
     Answer {
         name: Name,
         /// The id of the question
         #[arg(long)]
         id: String,
-        /// The option's label, as `status` shows it
+        /// The option's label, as `status` shows it, or its number
         option: String,
+        /// Approve although not all of the request can be shown
+        #[arg(long)]
+        force: bool,
     },
     /// Wait for a phase; exits 3 at any other final phase, and 124 at the timeout
     Wait {

@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 use super::args::Targets;
 use super::{Context, code_of, exit_code, launch};
 use crate::client::Client;
+use crate::insider;
 use crate::model::units::show_length;
 use crate::model::{AgentView, Name, Phase};
-use crate::protocol::api::{Code, Refusal, Request, SEND_RETRY, Stopper};
+use crate::protocol::api::{Answer, Code, Refusal, Request, SEND_RETRY, Stopper};
 
 /// Stops that are under way at once, each on its own connection.
 const STOPS_AT_ONCE: usize = 128;
@@ -138,8 +139,9 @@ pub fn send(
     }
 }
 
-pub fn answer(cx: &mut Context, name: Name, id: String, option: String) -> Result<u8> {
-    cx.daemon.order::<()>(&Request::Answer { name, id, option })?;
+pub fn answer(cx: &mut Context, name: Name, id: String, option: String, force: bool) -> Result<u8> {
+    let by = insider::require_clearance(&cx.home, "answer a dialog")?;
+    cx.daemon.order::<()>(&Request::Answer { name, answer: Answer { id, option, force, by } })?;
     Ok(0)
 }
 

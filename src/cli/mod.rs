@@ -113,6 +113,7 @@ fn exit_code(code: Option<Code>, runs_a_command: bool) -> u8 {
                 | Code::Responsive
                 | Code::Cooldown
                 | Code::Ended
+                | Code::Forbidden
                 | Code::Watched,
             ),
             _,
@@ -147,7 +148,7 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Send { name, text, wait, until, timeout } => {
             control::send(cx, name, text, wait, until, timeout)
         }
-        Command::Answer { name, id, option } => control::answer(cx, name, id, option),
+        Command::Answer { name, id, option, force } => control::answer(cx, name, id, option, force),
         Command::Wait { targets, until, timeout } => control::wait(cx, targets, until, timeout),
 
         Command::Ls { fleet: true, .. } => listing::fleet::ls(cx),

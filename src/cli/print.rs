@@ -129,6 +129,17 @@ pub fn fit(text: &str, room: usize) -> String {
     }
 }
 
+/// Rows of at most `room` columns, which together are exactly the line.
+pub fn chop(mut line: &str, room: usize) -> Vec<&str> {
+    let mut rows = Vec::new();
+    while !line.is_empty() || rows.is_empty() {
+        let (row, rest) = line.split_at(head(line, room).len().max(line.ceil_char_boundary(1)));
+        rows.push(row);
+        line = rest;
+    }
+    rows
+}
+
 /// The start of `text` that fills at most `room` columns.
 fn head(text: &str, room: usize) -> &str {
     let mut used = 0;

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::fleet::Viewer;
 use crate::model::text;
 use crate::protocol::api::Request;
-use crate::token;
+use crate::{insider, token};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -42,6 +42,7 @@ pub fn web(cx: &mut Context, Options { listen, off, fleet }: Options) -> Result<
         return Ok(0);
     }
 
+    insider::require_clearance(&cx.home, "read the token")?;
     if fleet {
         listing::fleet::hosts(cx, &mut Viewer::new(&cx.home, Viewer::PATIENCE)?)?;
     }

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::core::Core;
 use super::{Input, log};
-use crate::model::{Event, Fact, HookEvent, Name};
+use crate::model::{Event, Fact, Hook, HookEvent, Name};
 use crate::policy::{Agent, Heard, Observation};
 use crate::spool::{ADVISORY_CAPACITY, Entry, Spool};
 use crate::{kinds, tree};
@@ -111,7 +111,7 @@ impl Core {
         let ends_watch = watched.clone().filter(|_| run.is_some() && hook.event == "SessionEnd");
         let (name, heard) =
             (agent.or(watched), Heard { sent_at: Some(time), ..kinds::hearing::hear(kind, &hook) });
-        let fact = Fact::Hook(Box::new(hook));
+        let fact = Fact::Hook(Box::new(Hook { request: None, ..hook }));
         self.batch.events.push(Event::new(id, time, name.clone(), run.clone(), &fact));
         if let (Some(name), Some(run)) = (name, run) {
             self.pass_to_slots(&name, &fact);

@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::core::Core;
 use crate::kinds::{self, hearing};
-use crate::model::{Exit, Kind, Name, RunId};
+use crate::model::{Exit, Kind, Name, RunId, ToolRequest};
 use crate::policy::Observation;
 use crate::protocol::keeper::{Glimpse, Line};
 
@@ -16,8 +16,21 @@ impl Core {
     /// A glimpse is not stored for its own sake: the keeper sends another to the next daemon.
     pub fn take_glimpse(&mut self, name: &Name, Glimpse { run, vitals, screen, lines }: Glimpse) {
         self.take_lines(name, &run, lines);
-        let reading = screen.map(|screen| kinds::read(self.kind_of(name), &screen));
+        let mut reading = screen.map(|screen| kinds::read(self.kind_of(name), &screen));
+        if let Some(reading) = reading.as_mut().filter(|reading| reading.dialog.is_some()) {
+            // The hook that says what the dialog is about may be waiting.
+            self.catch_up_with_spool();
+            reading.transcribed = self.waiting_calls(name);
+        }
         self.pass_on(name, Observation::Glimpse { run, vitals: Box::new(vitals), reading });
+    }
+
+    fn waiting_calls(&self, name: &Name) -> Vec<ToolRequest> {
+        let Some(session) = self.agents.get(name).and_then(|it| it.agent().session()) else {
+            return Vec::new();
+        };
+        let environment = || self.home.agent(name).read_environment().unwrap_or_default();
+        kinds::waiting_calls(self.kind_of(name), environment, session)
     }
 
     pub fn take_lines(&mut self, name: &Name, run: &RunId, lines: Vec<Line>) {

@@ -8,7 +8,7 @@ use super::core::Core;
 use super::record::{Entry, Record};
 use super::waiters::{Awaited, json, refuse_to_type};
 use super::{Reply, http};
-use crate::model::{Environment, Name, Phase, Probe, Spec};
+use crate::model::{Environment, Name, Paste, Phase, Probe, Spec};
 use crate::policy::{Action, Agent, Now, Purpose, Traits};
 use crate::protocol::api::{Code, DaemonInfo, Definition, LONGEST_PROMPT, Refusal, Request};
 use crate::{home, kinds, sys};
@@ -102,10 +102,11 @@ impl Core {
             Request::Pause { name, length } => self.changed(&name, |agent, now| agent.pause(length, now)),
             Request::Unpause { name } => self.changed(&name, Agent::unpause),
             Request::Send { name, text } => self.send(name, &text),
-            Request::Answer { name, id, option } => {
-                self.agent(&name)?.may_answer(&id, &option).map_err(|no| refuse_to_type(&name, no))?;
+            Request::Answer { name, answer } => {
+                self.catch_up_with_spool();
+                self.agent(&name)?.may_answer(&answer).map_err(|no| refuse_to_type(&name, no))?;
                 later(Awaited::Sent(name.clone()), move |core| {
-                    core.change(&name, |agent, now| agent.answer(&id, &option, now))
+                    core.change(&name, |agent, now| agent.answer(answer, now))
                 })
             }
             Request::Check { name } => {
@@ -295,12 +296,8 @@ impl Core {
     }
 
     fn send(&mut self, name: Name, text: &str) -> Result<Answer, Refusal> {
-        // An escape in the text would end the paste, and what followed would be keys.
         let text = text.replace("\r\n", "\n").trim_matches('\n').to_owned();
-        if text.trim().is_empty()
-            || text.len() > LONGEST_PROMPT
-            || text.contains(|c: char| c.is_control() && !"\n\t".contains(c))
-        {
+        if text.trim().is_empty() || text.len() > LONGEST_PROMPT || !Paste::keeps(&text) {
             return Err(Code::Usage.because(
                 "the text must be 1 to 100,000 bytes, with no control character but tabs and line breaks",
             ));

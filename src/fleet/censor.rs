@@ -78,11 +78,13 @@ impl Censor {
             None => program.map(word).into_iter().collect(),
         };
         // It cannot be answered from afar, so its options are of no use.
-        let question = |Question { id, kind, text, .. }| Question {
+        let question = |Question { id, kind, text, request, complete, .. }| Question {
             text: self.text(text).unwrap_or_else(|| match kind {
                 QuestionKind::Other => "a dialog".into(),
                 kind => format!("a {kind} dialog"),
             }),
+            request: None,
+            complete: complete && request.is_none(),
             options: Vec::new(),
             id,
             kind,
@@ -151,6 +153,7 @@ impl Censor {
             Fact::RunStarted { pid: _, resumed: _, manner: _ }
             | Fact::RunExited { code: _, signal: _, ordered: _ } => {}
             Fact::Progress {} => {}
+            Fact::Answer { kind: _, option, by: _, forced: _ } => *option = self.maybe(option.take()),
             Fact::Hook(hook) => **hook = self.hook(std::mem::take(hook)),
             Fact::Phase { phase: _, detail } => *detail = self.maybe(detail.take()),
             // By these words a report tells a person's doing from a recovery.

@@ -95,9 +95,11 @@ impl Keeper {
         }
         let bytes = match input {
             Input::Keys(keys) => keys,
-            Input::Paste(text) if self.emulator.takes_pastes() => format!("\x1b[200~{text}\x1b[201~"),
-            // Unbracketed, a line break would be an Enter.
-            Input::Paste(text) => text.replace('\n', " "),
+            Input::Paste(text) if self.emulator.takes_pastes() => {
+                format!("\x1b[200~{}\x1b[201~", text.as_str())
+            }
+            // Unbracketed, a line break would be an Enter, and a tab a key too.
+            Input::Paste(text) => text.as_str().replace(['\n', '\t'], " "),
         };
         self.input.extend(bytes.as_bytes());
         if let Some(run) = &mut self.run {

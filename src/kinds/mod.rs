@@ -9,6 +9,7 @@ mod cli;
 mod codex;
 mod description;
 mod flags;
+mod gemini;
 pub mod hearing;
 mod launch;
 pub mod opencode;
@@ -20,7 +21,7 @@ pub use cli::Cli;
 pub use description::UserSettings;
 pub use launch::Invocation;
 
-use crate::model::{Kind, Screen};
+use crate::model::{Environment, Kind, Screen, ToolRequest};
 use crate::policy::{FailureKind, Reading};
 
 /// The timeout, in seconds, that hooks are registered with.
@@ -48,6 +49,18 @@ pub struct Registered {
 
 pub fn read(kind: Kind, screen: &Screen) -> Reading {
     of(kind).screen().map(|rules| rules.read(screen)).unwrap_or_default()
+}
+
+/// The tool calls that a conversation's transcript shows to be waiting, for a CLI that may have no hooks.
+pub fn waiting_calls(
+    kind: Kind,
+    environment: impl FnOnce() -> Environment,
+    session: &str,
+) -> Vec<ToolRequest> {
+    match of(kind).dialect() {
+        Kind::Gemini => gemini::transcript::waiting_calls(&environment().variables(), session),
+        _ => Vec::new(),
+    }
 }
 
 /// What an error's text means, wherever it was found.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Hook, Kind, Name, Phase, Remedy, RunId, SubagentState, Trouble, words};
+use super::{Answerer, Hook, Kind, Name, Phase, QuestionKind, Remedy, RunId, SubagentState, Trouble, words};
 
 /// An entry of the log, as it is stored and shown. It stays readable whichever release wrote it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -80,6 +80,15 @@ pub enum Fact {
     Evidence { path: PathBuf, cause: String },
     #[serde(rename = "remedy")]
     Remedy { remedy: Remedy, why: String },
+    #[serde(rename = "answer")]
+    Answer {
+        kind: QuestionKind,
+        /// Not known if it was chosen in the agent's terminal.
+        option: Option<String>,
+        by: Answerer,
+        /// It approved something that could not be shown whole.
+        forced: bool,
+    },
     #[serde(rename = "orphan.found")]
     OrphanFound { pid: u32, command: String, spared: Option<String> },
     #[serde(rename = "orphan.reaped")]
@@ -147,6 +156,10 @@ impl Fact {
             }
             Self::Evidence { path, cause } => format!("{cause} ({})", path.display()),
             Self::Remedy { remedy, why } => format!("{remedy}: {why}"),
+            Self::Answer { kind, option, by, forced } => {
+                let manner = if *forced { ", with force" } else { "" };
+                with(&format!("{kind} dialog, by {by}{manner}"), option.as_ref())
+            }
             Self::OrphanFound { pid, command, spared } => {
                 with(&format!("pid {pid}, {command}"), spared.as_ref())
             }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, Kind, Name, RunId};
+use super::{Identity, Kind, Name, RunId, ToolRequest};
 
 /// One event on its way to the daemon.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,7 @@ pub struct HookEvent {
 }
 
 /// The kept part of a payload: ids, names and capped text, never file contents or tool output.
+/// The exception is `request`, which is never logged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Hook {
@@ -45,6 +46,9 @@ pub struct Hook {
     /// The command, path or description that says what the tool is doing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_subject: Option<String>,
+    /// What a permission dialog asks about, whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<ToolRequest>,
     /// The type of subagent that the tool asks for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_subagent: Option<String>,

@@ -5,8 +5,11 @@ mod hook;
 mod ids;
 mod kind;
 mod orphan;
+mod paste;
 mod phase;
 mod process;
+mod question;
+mod request;
 mod screen;
 mod settings;
 mod signal;
@@ -20,14 +23,16 @@ pub use hook::{BackgroundTask, Hook, HookEvent};
 pub use ids::{Name, RunId};
 pub use kind::Kind;
 pub use orphan::{Orphan, OrphanState, SweepCounters};
+pub use paste::Paste;
 pub use phase::{Phase, Remedy, State, Trouble};
 pub use process::{Exit, Identity, Leftover};
+pub use question::{Answerer, Question, QuestionKind};
+pub use request::{CUT, Match, ToolRequest};
 pub use screen::{Activity, Screen, Size, Status};
 pub use settings::{DetachKey, LostTerminal, Probe, Restart, Settings, SlotSettings};
 pub use spec::{Attributes, Environment, Spec};
 pub use view::{
-    AgentView, Check, Deadline, Explanation, LastTurn, Outcome, Question, QuestionKind, SlotView, Subagent,
-    SubagentState,
+    AgentView, Check, Deadline, Explanation, LastTurn, Outcome, SlotView, Subagent, SubagentState,
 };
 
 /// Declares an enum whose variants are written as fixed words in JSON, settings and output.

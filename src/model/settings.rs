@@ -45,6 +45,7 @@ pub struct Settings {
     #[serde(with = "length")]
     pub backoff_max: Duration,
     pub recover: bool,
+    pub may_answer: bool,
     #[serde(with = "limit")]
     pub start_timeout: Option<Duration>,
     #[serde(with = "length")]
@@ -101,6 +102,7 @@ impl Default for Settings {
             backoff: seconds(1),
             backoff_max: minutes(5),
             recover: true,
+            may_answer: false,
             start_timeout: Some(minutes(2)),
             stop_timeout: seconds(10),
             thinking_timeout: Some(minutes(6)),

@@ -14,6 +14,16 @@ pub fn one_line(text: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
+/// The same text, with an escape such as `\u{1b}` for each character that could hide or reorder the rest.
+pub fn reveal(text: &str) -> String {
+    let is_hidden = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
+            || matches!(c, '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+    };
+    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
 /// The complaint about what is no text, or UTF-16 that does not say so.
 pub const HAS_ZERO_BYTES: &str = "has zero bytes, as UTF-16 without a byte-order mark does; use UTF-8";
 

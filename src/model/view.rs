@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Kind, Name, Phase, RunId, State, Trouble, units, words};
+use super::{Kind, Name, Phase, Question, RunId, State, Trouble, units, words};
 
 /// An agent, as `ls` and `status` show it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -51,28 +51,6 @@ pub struct AgentView {
     pub reset_at: Option<Timestamp>,
     pub question: Option<Question>,
     pub last_turn: Option<LastTurn>,
-}
-
-/// A dialog that is waiting for a person.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Question {
-    /// Names this showing of this dialog, so that an answer cannot reach another.
-    pub id: String,
-    pub kind: QuestionKind,
-    pub text: String,
-    /// Empty if they cannot be read: it then has to be answered in its terminal.
-    pub options: Vec<String>,
-}
-
-words! {
-    QuestionKind {
-        Permission = "permission",
-        Question = "question",
-        Trust = "trust",
-        Login = "login",
-        Limit = "limit",
-        Other = "other",
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

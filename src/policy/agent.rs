@@ -9,7 +9,7 @@ use super::ends::Intent;
 use super::life::{HouseRules, Life, Pause, Step};
 use super::run::Run;
 use super::tether::Tether;
-use super::{Action, Moment, Now, Observation, Outlook, Traits, Unsafe};
+use super::{Action, Answer, Moment, Now, Observation, Outlook, Traits, Unsafe};
 use crate::model::{Identity, Phase, RunId, Settings, Spec};
 use crate::protocol::api::Stopper;
 use crate::protocol::keeper::{Care, Command, Report};
@@ -221,19 +221,19 @@ impl Agent {
     }
 
     /// Begins to give a person's answer to a dialog. [`Action::Sent`] follows.
-    pub fn answer(&mut self, id: &str, label: &str, now: Now) -> Vec<Action> {
+    pub fn answer(&mut self, answer: Answer, now: Now) -> Vec<Action> {
         self.life.tether.claim(now.at);
-        match self.may_answer(id, label) {
+        match self.may_answer(&answer) {
             Ok(option) => {
-                self.step(now, |stage, step| stage.with_run(|run| run.begin_choice(option, true, step)))
+                self.step(now, |stage, step| stage.with_run(|run| run.begin_choice(option, answer.by, step)))
             }
             Err(no) => vec![Action::Sent(Err(no))],
         }
     }
 
-    pub fn may_answer(&self, id: &str, label: &str) -> Result<usize, Unsafe> {
+    pub fn may_answer(&self, answer: &Answer) -> Result<usize, Unsafe> {
         match &self.stage {
-            Stage::Live(run) => run.may_choose(id, label),
+            Stage::Live(run) => run.may_choose(answer),
             _ => Err(Unsafe::new("it is not running", Outlook::Final)),
         }
     }

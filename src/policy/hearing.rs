@@ -31,6 +31,11 @@ impl Run {
             return;
         }
         self.follow_calls(&heard, step);
+        // Without a screen there is no question to show a request in.
+        if step.life.has_keyboard() && !step.life.spec.watched {
+            self.requests.hear(&heard);
+            self.note_dialog();
+        }
         match heard.signal {
             Signal::Other => {}
             // With nobody to ask, a headless CLI refuses by itself.

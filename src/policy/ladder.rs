@@ -10,7 +10,7 @@ use super::life::{Life, Step};
 use super::run::Run;
 use super::{Action, Failure, FailureKind, Moment};
 use crate::model::units::show_length;
-use crate::model::{Fact, Phase, Remedy, Topic, Trouble};
+use crate::model::{Answerer, Fact, Phase, Remedy, Topic, Trouble};
 use crate::protocol::keeper::{Evidence, Halt};
 
 /// A remedy waits no longer than this for its evidence.
@@ -345,7 +345,7 @@ impl Run {
             Plan::GoOn if let Some(option) = self.way_on() => {
                 self.ladder.pending = None;
                 step.remedy(Remedy::Continue, why);
-                self.begin_choice(option, false, step);
+                self.begin_choice(option, Answerer::Sheepdog, step);
             }
             Plan::GoOn => self.begin_nudge(why, step),
             Plan::Unloop => self.unloop(why, step),

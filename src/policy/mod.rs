@@ -20,6 +20,7 @@ mod loops;
 mod memory;
 mod probes;
 mod progress;
+mod requests;
 mod restarts;
 mod run;
 mod signals;
@@ -39,8 +40,8 @@ pub use agent::Agent;
 pub use incidents::{Role, Ruling, review_incidents};
 pub use life::HouseRules;
 pub use signals::{
-    Action, Call, Dialog, Failure, FailureKind, Heard, InputBox, Observation, Opening, Outlook, Reading,
-    Scene, Signal, Stroke, Task, Traits, Unsafe,
+    Action, Answer, Call, Dialog, Failure, FailureKind, Heard, InputBox, Observation, Opening, Outlook,
+    Reading, Scene, Sight, Signal, Stroke, Task, Traits, Unsafe,
 };
 pub use slots::{Logged, Slots};
 pub use sweep::{Findings, Portrait, Proof, Purpose, Sighting, Standing, Sweep};

@@ -58,8 +58,9 @@ impl Run {
         self.work.showed_dialog |= self.reading.scene == Scene::Dialog;
         if self.reading.input.is_some() && std::mem::take(&mut self.work.showed_dialog) {
             (self.work.asking, self.work.answered_at) = (None, Some(step.wall));
-            self.choosing.note_closed();
+            self.note_dialog_closed(step);
         }
+        self.note_dialog();
         if let Some(wait) = self.reading.retry_in.filter(|wait| Some(*wait) != earlier.retry_in) {
             self.work.excused_until = step.now + wait;
         }

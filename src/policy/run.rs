@@ -10,6 +10,7 @@ use super::ladder::Ladder;
 use super::life::{Life, Step};
 use super::probes::Probing;
 use super::progress::Progress;
+use super::requests::Requests;
 use super::typing::Typing;
 use super::work::Work;
 use super::{Moment, Reading};
@@ -46,6 +47,8 @@ pub(super) struct Run {
     pub ladder: Ladder,
     pub typing: Typing,
     pub choosing: Choosing,
+    #[serde(default)]
+    pub requests: Requests,
     /// Its CLI has said that a person is quitting it.
     pub quit: bool,
     pub intent: Option<Intent>,
@@ -82,6 +85,7 @@ impl Run {
             ladder: Ladder::default(),
             typing: Typing::default(),
             choosing: Choosing::default(),
+            requests: Requests::default(),
             quit: false,
             intent: None,
             was_alone: false,
@@ -161,10 +165,10 @@ impl Run {
         self.conclude_check(Err("the run is ending".into()), step);
     }
 
-    /// Whether a dialog has been announced that its screen does not show yet.
+    /// Whether a dialog has been announced that its screen does not show yet, or the other way round.
     pub fn is_drawing_dialog(&self, life: &Life) -> bool {
         let has_screen = life.has_keyboard() && !life.spec.watched;
-        has_screen && self.question().is_some() && self.reading.dialog.is_none()
+        has_screen && self.question().is_some() && (self.reading.dialog.is_none() || self.awaits_request())
     }
 
     /// Does whatever the present state calls for. It runs after every observation and timer.

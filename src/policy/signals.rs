@@ -6,8 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{BackgroundTask, Check, Fact, Identity, QuestionKind, RunId, SubagentState};
-pub use crate::protocol::api::Outlook;
+use crate::model::{
+    BackgroundTask, Check, Fact, Identity, Paste, QuestionKind, RunId, SubagentState, ToolRequest,
+};
+pub use crate::protocol::api::{Answer, Outlook};
 use crate::protocol::keeper::{Command, Judged, Report, Vitals};
 
 #[derive(Clone, Debug)]
@@ -54,6 +56,10 @@ pub struct Heard {
     pub sender: Option<u32>,
     pub subagent: Option<String>,
     pub signal: Signal,
+    /// What the dialog that it announces is about.
+    pub request: Option<ToolRequest>,
+    /// The same in the hooks that ask about a tool call and that end it.
+    pub call: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -191,6 +197,8 @@ pub struct Reading {
     /// The name of the rule that matched.
     pub rule: Option<String>,
     pub dialog: Option<Dialog>,
+    /// With a dialog: the calls that the CLI's transcript shows to be waiting.
+    pub transcribed: Vec<ToolRequest>,
     pub input: Option<InputBox>,
     pub failure: Option<Failure>,
     /// The CLI says that it will go on by itself once its usage limit resets. Any key cancels that.
@@ -216,6 +224,7 @@ pub struct Dialog {
     pub kind: QuestionKind,
     /// What it asks, with the command or file that it asks about.
     pub text: String,
+    pub sight: Sight,
     /// The labels of what can be chosen, without numbers or key hints. Empty if they cannot be read.
     pub options: Vec<String>,
     pub selected: Option<usize>,
@@ -223,6 +232,17 @@ pub struct Dialog {
     pub way_on: Option<usize>,
     /// Its rows by their place on the screen, less any that change by themselves.
     pub rows: Vec<(usize, String)>,
+}
+
+/// How much of what a dialog is about can be learnt from the screen.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sight {
+    Whole,
+    /// Rows are hidden, or it is about a tool call, which no screen shows exactly.
+    Partial,
+    /// Another dialog is open above it, and a key may reach both.
+    Stacked,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -323,7 +343,7 @@ pub enum Task {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stroke {
     Interrupt,
-    Paste(String),
+    Paste(Paste),
     /// Enter: it sends a prompt, or chooses a dialog's selected option.
     Submit,
     /// Move a dialog's selection.

@@ -131,6 +131,7 @@ impl Run {
         (work.turn, work.compacting, work.asking, work.failure) = (false, false, None, None);
         (work.tools, work.excused_until, work.closing) = (Vec::new(), Moment::default(), None);
         work.has_unnamed_tool = false;
+        self.requests.note_turn_ended();
         let conversation = &mut step.life.conversation;
         conversation.last_turn = Some(LastTurn { outcome, ended_at: step.wall, message });
         // A turn that a person interrupted is theirs to go on with; one that sheepdog did is not over.

@@ -317,7 +317,7 @@ impl Run {
             }
             (Next::Paste, Ok(())) if job.interrupted_at.is_none() || waited >= INTERRUPT_TO_PASTE => {
                 let gap = if draft.is_some() { " " } else { "" };
-                job.text.as_ref().map(|text| Stroke::Paste(format!("{gap}{text}")))
+                job.text.as_ref().map(|text| Stroke::Paste(format!("{gap}{text}").into()))
             }
             (Next::Interrupt, Ok(())) => {
                 job.interrupted_at = Some(step.now);

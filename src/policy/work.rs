@@ -18,6 +18,10 @@ const SETTLE: Duration = Duration::from_secs(3);
 /// How long a CLI that is up may take to pick up the prompt on its command line.
 const PROMPT_PATIENCE: Duration = Duration::from_secs(15);
 
+/// How much of a dialog goes into the event log.
+const MOST_GIST_LINES: usize = 5;
+const LONGEST_GIST_LINE: usize = 300;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Work {
@@ -157,11 +161,8 @@ impl Run {
     /// What it is asking a person, and which signal says so.
     pub fn question(&self) -> Option<(String, &'static str)> {
         let reported = self.vitals.status.as_ref().filter(|status| status.activity == Activity::Blocked);
-        let text = reported.and_then(|status| status.message.as_ref()).or(self
-            .reading
-            .dialog
-            .as_ref()
-            .map(|it| &it.text));
+        let shown = self.reading.dialog.as_ref();
+        let text = reported.and_then(|status| status.message.as_ref()).or(shown.map(|it| &it.text));
         let source = match (reported, self.reading.scene) {
             (Some(_), _) => "its status report says that it is blocked",
             (_, Scene::Dialog) => "its screen shows a dialog",
@@ -169,10 +170,8 @@ impl Run {
             _ if self.work.asking.is_some() && self.vitals.status.is_none() => "a hook announced a dialog",
             _ => return None,
         };
-        Some((
-            text.or(self.work.asking.as_ref()).cloned().unwrap_or_else(|| "a dialog is open".into()),
-            source,
-        ))
+        let text = text.or(self.work.asking.as_ref());
+        Some((text.map_or_else(|| "a dialog is open".into(), |text| gist(text)), source))
     }
 
     /// The error that its last turn ended on.
@@ -270,5 +269,14 @@ impl Run {
             (_, Phase::Working) => self.vitals.notified.status.clone().or_else(reported),
             _ => self.vitals.notified.status.clone(),
         }
+    }
+}
+
+/// A dialog's words, short enough to log: what lies between its first and last lines may be a file's contents.
+fn gist(text: &str) -> String {
+    let lines: Vec<_> = text.lines().map(|line| text::cut(line, LONGEST_GIST_LINE)).collect();
+    match &lines[..] {
+        [first, .., last] if lines.len() > MOST_GIST_LINES => format!("{first}\n…\n{last}"),
+        _ => lines.join("\n"),
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Environment, Identity, Name, Phase, Spec, SweepCounters, units, words};
+use crate::model::{Answerer, Environment, Identity, Name, Phase, Spec, SweepCounters, units, words};
 
 /// The longest prompt. Linux takes no single argument of 128 KiB, and a fresh start adds to it.
 pub const LONGEST_PROMPT: usize = 100_000;
@@ -78,11 +78,10 @@ pub enum Request {
         name: Name,
         text: String,
     },
-    /// Chooses an option, by its label, in the dialog that has this id.
     Answer {
         name: Name,
-        id: String,
-        option: String,
+        #[serde(flatten)]
+        answer: Answer,
     },
     /// A `Check`.
     Check {
@@ -148,6 +147,18 @@ pub enum Request {
     Slots,
 }
 
+/// Chooses an option, by its label or number, in the dialog that has this id.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub id: String,
+    pub option: String,
+    /// Approve even what cannot be shown whole.
+    #[serde(default)]
+    pub force: bool,
+    #[serde(default)]
+    pub by: Answerer,
+}
+
 /// Who wants an agent stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -161,6 +172,15 @@ pub enum Stopper {
 }
 
 impl Request {
+    /// The definition that it gives an agent.
+    pub fn spec(&self) -> Option<&Spec> {
+        match self {
+            Self::Start { spec, .. } | Self::Redefine { spec, .. } => Some(spec),
+            Self::Resume { spec, .. } => spec.as_deref(),
+            _ => None,
+        }
+    }
+
     /// The agent whose process or terminal it would touch.
     pub fn acts_on(&self) -> Option<&Name> {
         match self {
@@ -221,6 +241,7 @@ words! {
         Cooldown = "cooldown",
         Ended = "ended",
         Watched = "watched",
+        Forbidden = "forbidden",
         TimedOut = "timed_out",
         ProgramNotFound = "program_not_found",
         NotExecutable = "not_executable",

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Activity, DetachKey, Event, Exit, Hook, Identity, Kind, Leftover, Probe, RunId, Screen, Size, Status,
-    units,
+    Activity, DetachKey, Event, Exit, Hook, Identity, Kind, Leftover, Paste, Probe, RunId, Screen, Size,
+    Status, units,
 };
 
 pub const VERSION: u32 = 1;
@@ -206,7 +206,7 @@ impl From<&crate::model::Settings> for Care {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Input {
-    Paste(String),
+    Paste(Paste),
     Keys(String),
 }
 

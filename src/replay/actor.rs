@@ -10,7 +10,7 @@ use crate::config::{self, Config, Layer, Placement};
 use crate::kinds::{self, Cli, hearing};
 use crate::model::{Exit, Fact, Hook, Identity, Probe, QuestionKind, RunId, Settings, Spec, text};
 use crate::policy::{
-    Action, Agent, Dialog, Failure, Heard, InputBox, Moment, Now, Observation, Reading, Scene, Signal,
+    Action, Agent, Dialog, Failure, Heard, InputBox, Moment, Now, Observation, Reading, Scene, Sight, Signal,
     Stroke, Traits,
 };
 use crate::protocol::api::Stopper;
@@ -136,7 +136,7 @@ impl Actor {
             Action::Type { ticket, stroke, .. } => {
                 match stroke {
                     Stroke::Interrupt => self.display.is_interrupted = true,
-                    Stroke::Paste(text) => self.display.draft = Some(text::digest(text)),
+                    Stroke::Paste(text) => self.display.draft = Some(text::digest(text.as_str())),
                     Stroke::Submit => self.display.draft = None,
                     Stroke::Next | Stroke::Previous => {}
                 }
@@ -170,6 +170,7 @@ impl Display {
         let dialog = (scene == Scene::Dialog).then(|| Dialog {
             kind: QuestionKind::Other,
             text: self.question.clone(),
+            sight: Sight::Whole,
             options: Vec::new(),
             selected: None,
             way_on: None,

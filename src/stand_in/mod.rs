@@ -225,6 +225,8 @@ impl StandIn {
     }
 
     fn ask(&mut self, question: String) -> Result<(), Cut> {
+        self.session
+            .tell("PermissionRequest", json!({"tool_name": "Bash", "tool_input": {"command": question}}));
         self.terminal.change(|view| view.dialog = Some(question));
         let answer = loop {
             match self.terminal.key(None)? {

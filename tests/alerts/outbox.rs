@@ -77,8 +77,14 @@ fn two_tables_for_one_receiver_send_it_an_alert_once() {
 fn an_alert_waits_a_moment_for_a_dialog_to_be_drawn() {
     let mut outbox = holding("needs_you");
     assert_eq!(outbox.next_attempt_in(START), Some(Duration::from_secs(2)));
-    let question =
-        Question { id: "q".into(), kind: QuestionKind::Other, text: "Go?".into(), options: vec![] };
+    let question = Question {
+        id: "q".into(),
+        kind: QuestionKind::Other,
+        text: "Go?".into(),
+        request: None,
+        complete: true,
+        options: vec![],
+    };
     outbox.add_questions(|_| Some(question.clone()), START);
     assert_eq!(outbox.take_due(START)[0].1.alert.question, Some(question));
 }

@@ -1,14 +1,22 @@
 //! A person's answer to a dialog.
 
 use sheepdog::model::QuestionKind;
-use sheepdog::policy::{Action, Dialog, Reading, Scene, Stroke};
+use sheepdog::policy::{Action, Answer, Dialog, Reading, Scene, Sight, Stroke};
 
 use crate::world::World;
 
 fn show(world: &mut World, text: &str, selected: usize) {
     let options = ["Yes", "Yes, and don’t ask again", "No"].map(String::from).to_vec();
     let (kind, selected) = (QuestionKind::Permission, Some(selected));
-    let dialog = Dialog { kind, text: text.into(), options, selected, way_on: None, rows: Vec::new() };
+    let dialog = Dialog {
+        kind,
+        text: text.into(),
+        sight: Sight::Whole,
+        options,
+        selected,
+        way_on: None,
+        rows: Vec::new(),
+    };
     world.read(Reading { scene: Scene::Dialog, dialog: Some(dialog), ..Reading::default() });
     world.pass("300ms");
 }
@@ -21,7 +29,8 @@ fn asked() -> (World, String) {
 }
 
 fn answer(world: &mut World, id: &str, label: &str) {
-    world.act(|agent, now| agent.answer(id, label, now));
+    let answer = Answer { id: id.into(), option: label.into(), ..Answer::default() };
+    world.act(|agent, now| agent.answer(answer, now));
     world.pass("300ms");
 }
 
@@ -35,11 +44,24 @@ fn the_selection_is_moved_and_seen_before_the_one_enter() {
     answer(&mut world, &id, "no");
     show(&mut world, "Run `ls`?", 1);
     show(&mut world, "Run `ls`?", 2);
+    world.redraw();
     world.pass("1m");
     assert_eq!(
         (world.strokes(), outcomes(&world)),
         (vec![Stroke::Next, Stroke::Next, Stroke::Submit], vec![true])
     );
+}
+
+#[test]
+fn a_dialog_that_stays_after_enter_is_a_failure_and_gets_no_second_enter() {
+    let (mut world, id) = asked();
+    answer(&mut world, &id, "1");
+    // Neither a screen that is being drawn again nor a person's key shows that it has closed.
+    world.read(Reading::default());
+    world.vitals.keys += 1;
+    show(&mut world, "Run `ls`?", 0);
+    world.pass("1m");
+    assert_eq!((world.strokes(), outcomes(&world)), (vec![Stroke::Submit], vec![false]));
     assert_ne!(world.view().question.unwrap().id, id);
 }
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, QuestionKind, Trouble};
 use sheepdog::policy::{
-    Action, Dialog, Failure, FailureKind, Now, Observation, Opening, Reading, Role, Scene, Signal, Stroke,
+    Action, Answer, Dialog, Failure, FailureKind, Now, Observation, Opening, Reading, Role, Scene, Sight,
+    Signal, Stroke,
 };
 use sheepdog::protocol::keeper::{Halt, Report, Vitals};
 
@@ -31,8 +32,15 @@ fn refuse_last_write(world: &mut World) {
 
 fn limit_menu() -> Reading {
     let (kind, options) = (QuestionKind::Limit, vec!["Keep trying".into()]);
-    let dialog =
-        Dialog { kind, text: "limit".into(), options, selected: Some(0), way_on: Some(0), rows: vec![] };
+    let dialog = Dialog {
+        kind,
+        text: "limit".into(),
+        sight: Sight::Whole,
+        options,
+        selected: Some(0),
+        way_on: Some(0),
+        rows: vec![],
+    };
     let failure = Some(Failure::new(FailureKind::Limit, "limit reached"));
     Reading { scene: Scene::Dialog, dialog: Some(dialog), failure, ..Reading::default() }
 }
@@ -266,5 +274,6 @@ fn an_answer_for_a_stopped_process_is_refused_at_once() {
     world.vitals.halt = Some(Halt::Signal);
     world.read(limit_menu());
     let id = world.view().question.unwrap().id;
-    assert_eq!(world.agent.may_answer(&id, "Keep trying").unwrap_err().why, "its process is stopped");
+    let answer = Answer { id, option: "Keep trying".into(), ..Answer::default() };
+    assert_eq!(world.agent.may_answer(&answer).unwrap_err().why, "its process is stopped");
 }

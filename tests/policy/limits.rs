@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sheepdog::model::{Activity, Phase, QuestionKind};
-use sheepdog::policy::{Dialog, Failure, FailureKind::*, InputBox, Reading, Scene, Signal, Stroke};
+use sheepdog::policy::{Dialog, Failure, FailureKind::*, InputBox, Reading, Scene, Sight, Signal, Stroke};
 
 use crate::world::World;
 
@@ -114,6 +114,7 @@ fn a_limits_dialog_is_answered_only_after_the_reset_and_only_with_the_way_on() {
             dialog: Some(Dialog {
                 kind: QuestionKind::Limit,
                 text: "What now?".into(),
+                sight: Sight::Whole,
                 options: vec!["Upgrade".into(), "Keep trying".into()],
                 selected: Some(selected),
                 rows: Vec::new(),

@@ -13,6 +13,7 @@ mod limits;
 mod loops;
 mod probes;
 mod races;
+mod requests;
 mod slots;
 mod subagents;
 mod sweep;

@@ -155,7 +155,7 @@ impl World {
                     self.show("", Activity::Idle);
                 }
                 Stroke::Paste(text) => {
-                    self.draft = text;
+                    self.draft = text.as_str().into();
                     self.redraw();
                 }
                 _ => {

@@ -1,10 +1,12 @@
 //! `answer`, at a permission dialog.
 
-use serde_json::Value;
+use std::fs;
+
+use serde_json::{Value, json};
 
 use crate::cli::Cli;
 use crate::lab::{Lab, TASK, task};
-use crate::support::Outcome;
+use crate::support::{Outcome, built, eventually};
 
 /// Chooses the first option that begins like that.
 fn answer(lab: &Lab, question: &Value, beginning: &str) -> Outcome {
@@ -44,4 +46,128 @@ fn approving_runs_the_tool_and_that_id_cannot_approve_the_next(cli: Cli) {
     answer(&lab, &first, yes).expect(3, "has changed");
     assert_eq!(lab.question(), second);
     assert!(!made.exists());
+}
+
+/// Taller than a terminal, with something to hide near its top and at its end.
+fn tall_script() -> String {
+    let line = |number| match number {
+        9 | 44 => format!("  touch   hidden{number}"),
+        _ => format!("echo line{number} >> notes.txt"),
+    };
+    (1..=45).map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn assert_unlogged(lab: &Lab, text: &str) {
+    let events = lab.all_events().into_iter().filter(|event| event["data"]["prompt"].is_null());
+    let holding: Vec<_> = events.filter(|event| event.to_string().contains(text)).collect();
+    assert!(holding.is_empty(), "{holding:?}");
+}
+
+test_with!(claude, codex, gemini, opencode: a_tall_command_is_given_exactly_and_is_what_runs);
+fn a_tall_command_is_given_exactly_and_is_what_runs(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.cautious(), &[], &task(&format!("ask {}", tall_script())));
+    let question = lab.question();
+    assert_eq!(question["request"], tall_script());
+    assert!(lab.ok(&["status", "api"]).contains("│   touch   hidden9\n"));
+    assert_unlogged(&lab, "hidden9");
+
+    // OpenCode shows its selection only by colour.
+    if cli != Cli::OpenCode {
+        answer(&lab, &question, cli.yes_and_no()[0]).expect(0, "");
+        lab.wait_for_finished_work();
+        assert!(lab.work.join("hidden9").exists() && lab.status("api")["question"].is_null());
+        assert_eq!(lab.fields("api", "answer", "by"), ["user"]);
+    }
+}
+
+test_with!(gemini: with_no_hooks_the_request_comes_from_the_transcript);
+fn with_no_hooks_the_request_comes_from_the_transcript(cli: Cli) {
+    let lab = Lab::without_installed_hooks();
+    lab.assign(cli.cautious(), &[], &task(&format!("ask {}", tall_script())));
+    assert_eq!(lab.question()["request"], tall_script());
+}
+
+test_with!(claude, codex, gemini: a_long_edit_is_given_whole);
+fn a_long_edit_is_given_whole(cli: Cli) {
+    let lab = Lab::new();
+    let input = json!({"file_path": lab.work.join("new.sh"), "content": tall_script()});
+    let added = tall_script().replace('\n', "\n+");
+    let directive = match cli {
+        Cli::Claude => format!("call Write {input}"),
+        Cli::Gemini => format!("call write_file {input}"),
+        _ => format!(
+            "tool apply_patch <<'END'\n*** Begin Patch\n*** Add File: new.sh\n+{added}\n*** End Patch\nEND"
+        ),
+    };
+    lab.assign(cli.cautious(), &[], &task(&directive));
+    let request = lab.question()["request"].as_str().unwrap().to_owned();
+    assert!(
+        request.contains("new.sh")
+            && request.contains(&if cli == Cli::Claude { tall_script() } else { added })
+    );
+}
+
+test_with!(claude: a_long_plan_is_given_whole);
+fn a_long_plan_is_given_whole(_: Cli) {
+    let (lab, prompt) = (Lab::new(), task("call ExitPlanMode {}"));
+    lab.assign(&["claude", "--permission-mode", "plan"], &[], &task("call ExitPlanMode {\"plan\": \"x\"}"));
+    lab.wait_for_turn("api", 1);
+    // It refuses a plan that is not in its plan file, and says where that is.
+    let refusal = lab.model.last().last_result();
+    let (_, rest) = refusal.split_once("there is no file at ").unwrap();
+    let file = format!("{}.md", rest.split_once(".md").unwrap().0);
+    let plan =
+        (1..=60).map(|step| format!("{step}. Do **step** `{step}`\n   - in full\n")).collect::<String>();
+    fs::create_dir_all(std::path::Path::new(&file).parent().unwrap()).unwrap();
+    fs::write(file, &plan).unwrap();
+
+    lab.ok(&["send", "api", &prompt, "--wait", "90s"]);
+    assert!(lab.question()["request"].as_str().unwrap().contains(&plan));
+}
+
+test_with!(gemini: an_answer_to_the_trust_question_cannot_reach_a_dialog_above_it);
+fn an_answer_to_the_trust_question_cannot_reach_a_dialog_above_it(cli: Cli) {
+    let lab = Lab::without_installed_hooks();
+    fs::remove_file(lab.user_home().join(".gemini/trustedFolders.json")).unwrap();
+    lab.assign(cli.cautious(), &[], &task("tool touch made"));
+    let question = eventually("both dialogs", || {
+        let shows_both = |text: &str| text.contains("Allow execution") && text.contains("Do you trust");
+        Some(lab.status("api")["question"].take()).filter(|it| it["text"].as_str().is_some_and(shows_both))
+    });
+
+    lab.run(&["answer", "api", "--id", question["id"].as_str().unwrap(), "1", "--force"])
+        .expect(3, "two dialogs");
+    assert!(!lab.work.join("made").exists());
+}
+
+test_with!(claude, codex, gemini: a_folder_that_is_new_to_the_cli_can_be_trusted);
+fn a_folder_that_is_new_to_the_cli_can_be_trusted(cli: Cli) {
+    let (lab, folder) = (Lab::without_installed_hooks(), tempfile::tempdir().unwrap());
+    assert!(lab.program("git").args(["init", "-q"]).arg(folder.path()).status().unwrap().success());
+    lab.ok(&[&["start", "api", "--dir", folder.path().to_str().unwrap(), "--"], cli.cautious()].concat());
+    let question = lab.question();
+    assert_eq!(question["kind"], "trust");
+
+    answer(&lab, &question, if cli == Cli::Claude { "Yes" } else { "Trust" }).expect(0, "");
+    lab.wait("api", "idle");
+}
+
+test_with!(claude, gemini: an_agents_own_tool_cannot_read_the_token);
+fn an_agents_own_tool_cannot_read_the_token(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &[], &task(&format!("tool {} daemon token > said 2>&1", built().display())));
+    lab.wait_for_finished_work();
+    assert!(lab.read("said").contains("inside the agent `api`"), "{}", lab.read("said"));
+}
+
+test_with!(gemini, opencode: an_escape_in_a_resumes_prompt_is_text);
+fn an_escape_in_a_resumes_prompt_is_text(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &[], &task("ok"));
+    lab.wait_for_finished_work();
+    lab.ok(&["stop", "api"]);
+
+    lab.ok(&["start", "api", "--prompt", "one\x1b[201~\rtwo"]);
+    eventually("the prompt, as one", || lab.model.requests().pop().filter(|it| it.holds("one␛[201~\ntwo")));
 }

@@ -109,13 +109,13 @@ impl Lab {
         });
     }
 
-    /// Waits for `api` to show a dialog, with its options where those can be read.
+    /// Waits for `api` to show a dialog, with its request, and its options where those can be read.
     #[track_caller]
     pub fn question(&self) -> Value {
         eventually("a question", || {
             let mut status = self.status("api");
             let is_whole = status["question"]["options"][0].is_string() || status["kind"] == "opencode";
-            Some(status["question"].take()).filter(|question| is_whole && !question.is_null())
+            Some(status["question"].take()).filter(|question| is_whole && question["complete"] == true)
         })
     }
 

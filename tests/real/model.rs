@@ -78,6 +78,10 @@ impl Request {
         Timestamp::from_second(self.seconds as i64).unwrap()
     }
 
+    pub fn last_result(self) -> String {
+        self.conversation.into_iter().rfind(|(kind, _)| kind == "result").expect("a tool's result").1
+    }
+
     pub fn holds(&self, text: &str) -> bool {
         self.conversation.iter().any(|(_, said)| said.contains(text))
     }

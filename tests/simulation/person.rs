@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sheepdog::model::{Phase, State};
 use sheepdog::policy::{Agent, FailureKind};
-use sheepdog::protocol::api::Stopper;
+use sheepdog::protocol::api::{Answer, Stopper};
 use sheepdog::protocol::keeper::Halt;
 
 use crate::cli::{Author, Doing, Stillness};
@@ -90,7 +90,8 @@ impl Member {
         self.orders("answer", world);
         // They look again, in case it could not be given.
         (self.judge.is_awaited, self.judge.is_called) = (true, true);
-        self.change(world, |agent, now| agent.answer(&question.id, label, now));
+        let answer = Answer { id: question.id, option: label.to_string(), ..Answer::default() };
+        self.change(world, |agent, now| agent.answer(answer, now));
         true
     }
 

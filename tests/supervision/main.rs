@@ -8,6 +8,7 @@ mod support;
 mod agents;
 mod person;
 
+mod answers;
 mod attach;
 mod control;
 mod daemon_loss;

@@ -13,11 +13,14 @@ use self::terminal::Manner;
 use super::{Context, OWN_ERROR};
 use crate::client::{self, Client, Connection, PATIENCE};
 use crate::home::Home;
+use crate::insider;
 use crate::model::{AgentView, Name};
 use crate::protocol::api::{Refusal, Request, Stopper};
 use crate::protocol::keeper::{Farewell, FromKeeper, ToKeeper};
 use crate::sys::process::Signal;
 use crate::sys::signals::Signals;
+
+const TYPING: &str = "type at an agent, where a key can answer a dialog";
 
 /// Why a connection to a keeper is over.
 pub enum Parting {
@@ -57,6 +60,9 @@ pub fn supervise(cx: &mut Context, name: &Name, on_terminal: bool, start: &Reque
 pub fn attach(cx: &mut Context, name: &Name, read_only: bool) -> Result<u8> {
     let agent: AgentView = cx.daemon.wait_for(&Request::AwaitKeeper { name: name.clone() }, None)?;
     require_attachable(&agent)?;
+    if !read_only {
+        insider::require_clearance(&cx.home, TYPING)?;
+    }
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         bail!("attaching needs a terminal; `sheepdog screen {name}` and `sheepdog logs {name}` do not");
     }
@@ -70,6 +76,7 @@ pub fn attach(cx: &mut Context, name: &Name, read_only: bool) -> Result<u8> {
 /// The way to an agent's present keeper for [`visit`], if there is one.
 pub fn approach(home: &Home, agent: &AgentView) -> Result<Connection> {
     require_attachable(agent)?;
+    insider::require_clearance(home, TYPING)?;
     let keeper = Connection::open(&home.agent(&agent.name).socket());
     keeper.with_context(|| format!("cannot reach the keeper of `{}`", agent.name))
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::glance;
-use crate::cli::print::{self, BOLD, FAINT};
+use crate::cli::print::{self, BOLD, FAINT, WARY};
 use crate::cli::{Context, NO};
 use crate::model::{AgentView, Name, Question, State, text};
 use crate::protocol::api::Refusal;
@@ -46,7 +46,9 @@ pub fn facts(agent: &AgentView, room: usize) -> impl Iterator<Item = (&'static s
         let message = turn.message.as_ref().map(|message| format!(": {message}"));
         short(&format!("{} {} ago{}", turn.outcome, print::age(turn.ended_at), message.unwrap_or_default()))
     });
-    let is_asked_below = |detail: &&str| agent.question.as_ref().is_some_and(|it| it.text == *detail);
+    let is_asked_below = |detail: &&str| {
+        agent.question.as_ref().is_some_and(|it| it.text.lines().next() == detail.lines().next())
+    };
     let detail =
         print::wrap(agent.detail.as_deref().filter(|it| !is_asked_below(it)).unwrap_or_default(), room);
     let detail = std::iter::once("detail").chain(std::iter::repeat("")).zip(detail.into_iter().map(Some));
@@ -72,14 +74,28 @@ pub fn facts(agent: &AgentView, room: usize) -> impl Iterator<Item = (&'static s
 fn ask(name: &Name, question: &Question, width: usize) -> String {
     let lines = print::wrap(&question.text, width.saturating_sub(2).max(20));
     let text: String = lines.iter().map(|line| format!("  {BOLD}{line}{BOLD:#}\n")).collect();
-    let (advice, commands) = match &question.options[..] {
-        [] => {
-            ("Its options cannot be read, so answer in its terminal", vec![format!("sheepdog attach {name}")])
-        }
-        options => ("Answer with one of", options.iter().map(|it| answer(name, &question.id, it)).collect()),
+    let mut said = format!("\n{FAINT}It asks{FAINT:#}\n{text}");
+    if let Some(request) = &question.request {
+        // Never wrapped, so that it can be copied. The margin keeps its lines from passing for sheepdog's.
+        let line = |line| format!("  {FAINT}│{FAINT:#} {line}\n");
+        let request: String = text::reveal(request).split('\n').map(line).collect();
+        said += &format!("\n{FAINT}Its request{FAINT:#}\n{request}");
+    }
+    let command = |option: &String| answer(name, &question.id, option);
+    let attach = format!("sheepdog attach {name}");
+    let (advice, commands) = match (question.options.is_empty(), question.complete) {
+        (true, _) => ("It cannot be answered from here, so answer in its terminal", vec![attach]),
+        (false, true) => ("Answer with one of", question.options.iter().map(command).collect()),
+        (false, false) => (
+            "Read it in its terminal, or decline it; `sheepdog answer --force` approves it unseen",
+            std::iter::once(attach).chain(question.declining().map(command)).collect(),
+        ),
     };
+    if !question.complete {
+        said += &format!("\n{WARY}{}{WARY:#}", Question::INCOMPLETE);
+    }
     let commands: String = commands.iter().map(|command| format!("  {command}\n")).collect();
-    format!("\n{FAINT}It asks{FAINT:#}\n{text}\n{FAINT}{advice}{FAINT:#}\n{commands}")
+    format!("{said}\n{FAINT}{advice}{FAINT:#}\n{commands}")
 }
 
 /// A command to paste into a shell, although the option's words are the agent's.

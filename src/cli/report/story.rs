@@ -150,9 +150,12 @@ impl Story<'_> {
         if let Some(detail) = question.map(|question| &question.text).or(agent.detail.as_ref()) {
             line.say(": ").quote(detail, LONG);
         }
-        let answers =
-            question.iter().flat_map(|it| it.options.iter().map(|label| answer_command(name, it, label)));
-        let mut commands: Vec<_> = answers.collect();
+        let mut commands: Vec<_> = match question {
+            // This line has no room for the request, so it offers no command that approves it.
+            Some(it) if it.request.is_some() || !it.complete => vec![format!("sheepdog status {name}")],
+            Some(it) => it.options.iter().map(|label| answer_command(name, it, label)).collect(),
+            None => Vec::new(),
+        };
         if agent.needs_you && commands.is_empty() {
             commands.push(format!(
                 "sheepdog {} {name}",

@@ -40,6 +40,7 @@ const AGENT_SETTINGS: &[(&str, Shape, &str)] = &[
     ("backoff", Length, "The wait before the second restart in a window. It doubles with each after that."),
     ("backoff_max", Length, "The longest wait between restarts."),
     ("recover", Switch, "If false, sheepdog saves evidence and alerts, but applies no remedy."),
+    ("may_answer", Switch, "If true, its processes may answer dialogs, type through attach and read the token."),
     ("start_timeout", Limit, "A start that takes longer gets evidence and an alert."),
     ("stop_timeout", Length, "The grace between TERM and KILL."),
     ("thinking_timeout", Limit, "Waiting this long on the model, with no progress, is a stall."),

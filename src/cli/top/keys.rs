@@ -1,9 +1,10 @@
 //! What each key does.
 
+use super::answering::Answering;
 use super::input::Key;
 use super::state::{Deed, Mode, Order, Top};
 use crate::cli::print::{BAD, FAINT, WARY};
-use crate::model::{AgentView, Name, Question};
+use crate::model::{AgentView, Name};
 use crate::protocol::api::{LONGEST_PROMPT, Refusal};
 
 /// Each has a thread, which a daemon that does not answer holds on to. Any more are refused.
@@ -41,7 +42,7 @@ impl Top {
                 None
             }
             Mode::Writing { name, text } => self.write(name, text, key),
-            Mode::Answering { name, question, chosen } => self.choose(name, question, chosen, key),
+            Mode::Answering(answering) => self.choose(answering, key),
             Mode::Confirming(order) if matches!(key, Key::Char('y' | 'Y')) => self.give(order),
             Mode::Confirming(Order { name, .. }) => {
                 self.message = Some((FAINT, format!("{name} is left as it is")));
@@ -98,7 +99,7 @@ impl Top {
                     self.message =
                         Some((WARY, format!("the options cannot be read; Enter attaches to {name}")))
                 }
-                Some(question) => self.mode = Mode::Answering { name, question, chosen: None },
+                Some(question) => self.mode = Mode::Answering(Answering::new(name, question)),
             },
             Key::Char('r') => self.mode = Mode::Confirming(Order { name, deed: Deed::Restart }),
             Key::Char('x') => self.mode = Mode::Confirming(Order { name, deed: Deed::Stop }),
@@ -140,26 +141,22 @@ impl Top {
         None
     }
 
-    fn choose(&mut self, name: Name, question: Question, chosen: Option<usize>, key: Key) -> Option<Effect> {
-        let last = question.options.len() - 1;
-        let chosen = match (key, chosen) {
-            (Key::Escape | Key::Ctrl('c') | Key::Char('q'), _) => return None,
-            (Key::Enter, _) if !self.is_still_asked(&name, &question) => {
+    fn choose(&mut self, mut answering: Answering, key: Key) -> Option<Effect> {
+        let name = answering.name.clone();
+        match (&key, answering.deed()) {
+            (Key::Escape | Key::Ctrl('c') | Key::Char('q'), _) => {}
+            (Key::Enter, _) if !self.is_still_asked(&name, &answering.question) => {
                 self.message = Some((WARY, format!("{name} no longer asks that, so nothing was chosen")));
-                return None;
             }
-            (Key::Enter, Some(place)) => {
-                let deed = Deed::Answer { option: question.options[place].clone(), id: question.id };
-                return self.give(Order { name, deed });
+            (Key::Enter, Some(deed @ Deed::Answer { force: true, .. })) => {
+                self.mode = Mode::Confirming(Order { name, deed })
             }
-            (Key::Up | Key::Char('k'), _) => Some(chosen.map_or(last, |place| place.saturating_sub(1))),
-            (Key::Down | Key::Char('j'), _) => Some(chosen.map_or(0, |place| last.min(place + 1))),
-            (Key::Char(digit @ '1'..='9'), _) => {
-                Some(digit as usize - '1' as usize).filter(|place| *place <= last)
+            (Key::Enter, Some(deed)) => return self.give(Order { name, deed }),
+            _ => {
+                answering.press(&key);
+                self.mode = Mode::Answering(answering);
             }
-            _ => chosen,
-        };
-        self.mode = Mode::Answering { name, question, chosen };
+        }
         None
     }
 
@@ -201,7 +198,7 @@ pub mod tests {
     use super::*;
     use crate::cli::listing::glance::tests::agent;
     use crate::cli::top::state::News;
-    use crate::model::{Phase, QuestionKind};
+    use crate::model::{Phase, Question, QuestionKind};
 
     impl Top {
         pub fn lists(&mut self, agents: impl IntoIterator<Item = AgentView>) {
@@ -216,7 +213,8 @@ pub mod tests {
 
     pub fn asking(name: &str, id: &str) -> AgentView {
         let (text, options) = ("Run `make clean`?".into(), vec!["Yes".into(), "No".into()]);
-        let question = Some(Question { id: id.into(), kind: QuestionKind::Permission, text, options });
+        let (id, kind) = (id.into(), QuestionKind::Permission);
+        let question = Some(Question { id, kind, text, request: None, complete: true, options });
         AgentView { question, ..agent(name, Phase::NeedsYou) }
     }
 
@@ -239,10 +237,25 @@ pub mod tests {
         top.lists([asking("b", "first")]);
         assert_eq!(top.types("a\r\r2"), []);
         top.lists([asking("a", "other"), asking("b", "first")]);
-        assert_eq!(top.types("\r"), order("b", Deed::Answer { id: "first".into(), option: "No".into() }));
+        assert_eq!(
+            top.types("\r"),
+            order("b", Deed::Answer { id: "first".into(), option: "No".into(), force: false })
+        );
         top.types("a1");
         top.lists([asking("b", "second")]);
         assert_eq!(top.types("\r"), []);
+    }
+
+    #[test]
+    fn approving_what_is_not_shown_whole_asks_again_and_declining_does_not() {
+        let (mut top, mut agent) = (Top::default(), asking("a", "q"));
+        agent.question.as_mut().unwrap().complete = false;
+        top.lists([agent]);
+        let answer =
+            |option: &str, force| order("a", Deed::Answer { id: "q".into(), option: option.into(), force });
+        assert_eq!(top.types("a1\r\r"), []);
+        assert_eq!(top.types("a1\ry"), answer("Yes", true));
+        assert_eq!(top.types("a2\r"), answer("No", false));
     }
 
     #[test]

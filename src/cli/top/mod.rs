@@ -4,6 +4,7 @@
 //! [`orders`] talk to the daemon and the keepers on threads of their own. This loop only joins them,
 //! so nothing but the terminal can hold it up.
 
+mod answering;
 mod console;
 mod draw;
 mod feed;

@@ -8,7 +8,8 @@ use serde::de::IgnoredAny;
 use super::state::{Deed, Order};
 use crate::client::Connection;
 use crate::home::Home;
-use crate::protocol::api::{Request, SEND_RETRY, Stopper};
+use crate::insider;
+use crate::protocol::api::{Answer, Request, SEND_RETRY, Stopper};
 
 pub fn reach(home: &Home) -> Result<Connection> {
     Connection::open(&home.socket()).map_err(|_| {
@@ -18,7 +19,7 @@ pub fn reach(home: &Home) -> Result<Connection> {
 }
 
 pub fn carry_out(home: &Home, order: &Order) -> Result<()> {
-    let (mut daemon, request, began) = (reach(home)?, request(order.clone()), Instant::now());
+    let (mut daemon, request, began) = (reach(home)?, request(home, order.clone())?, Instant::now());
     loop {
         match daemon.call::<IgnoredAny>(&request, None).context("the daemon went away before it answered")? {
             Ok(_) => return Ok(()),
@@ -28,13 +29,16 @@ pub fn carry_out(home: &Home, order: &Order) -> Result<()> {
     }
 }
 
-fn request(Order { name, deed }: Order) -> Request {
-    match deed {
+fn request(home: &Home, Order { name, deed }: Order) -> Result<Request> {
+    Ok(match deed {
         Deed::Send(text) => Request::Send { name, text },
-        Deed::Answer { id, option } => Request::Answer { name, id, option },
+        Deed::Answer { id, option, force } => {
+            let by = insider::require_clearance(home, "answer a dialog")?;
+            Request::Answer { name, answer: Answer { id, option, force, by } }
+        }
         Deed::Pause => Request::Pause { name, length: None },
         Deed::Unpause => Request::Unpause { name },
         Deed::Restart => Request::Restart { name, fresh: false, when_idle: false, environment: None },
         Deed::Stop => Request::Stop { name, by: Stopper::Person },
-    }
+    })
 }

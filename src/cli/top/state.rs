@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::answering::Answering;
 use crate::cli::listing::glance;
 use crate::cli::listing::table::Cell;
 use crate::cli::print::{BAD, GOOD};
@@ -45,12 +46,7 @@ pub enum Mode {
         name: Name,
         text: String,
     },
-    /// Nothing is chosen at first, so that an Enter too many approves nothing.
-    Answering {
-        name: Name,
-        question: Question,
-        chosen: Option<usize>,
-    },
+    Answering(Answering),
     Confirming(Order),
 }
 
@@ -63,7 +59,7 @@ pub struct Order {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Deed {
     Send(String),
-    Answer { id: String, option: String },
+    Answer { id: String, option: String, force: bool },
     Pause,
     Unpause,
     Restart,

@@ -12,8 +12,8 @@ use super::extract::{Named, Options};
 use super::failure::Failure;
 use super::{Answer, Api};
 use crate::kinds;
-use crate::model::{AgentView, Phase, Spec, units};
-use crate::protocol::api::{Definition, LONGEST_PROMPT, Request, SEND_RETRY, Stopper};
+use crate::model::{AgentView, Answerer, Phase, Spec, units};
+use crate::protocol::api::{self, Definition, LONGEST_PROMPT, Request, SEND_RETRY, Stopper};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -54,8 +54,11 @@ pub struct SendOptions {
 pub struct AnswerOptions {
     /// The `id` of the agent's `question`.
     id: String,
-    /// The label of one of its `options`.
+    /// The label of one of its `options`, or that option's number, counted from 1.
     option: String,
+    /// Approve although the question is not `complete`.
+    #[serde(default)]
+    force: bool,
 }
 
 /// Starts a known agent again, resuming its conversation.
@@ -148,12 +151,13 @@ pub async fn send(
 
 /// Chooses an option in the agent's dialog, if that is still the one with this id.
 #[utoipa::path(post, path = "/agents/{name}/answer", params(Named), request_body = AnswerOptions,
-    responses((status = OK, description = "It was chosen", body = AgentView)))]
+    responses((status = OK, description = "It was chosen, and the dialog has closed", body = AgentView)))]
 pub async fn answer(
     State(api): State<Api>,
     Named { name }: Named,
-    Options(AnswerOptions { id, option }): Options<AnswerOptions>,
+    Options(AnswerOptions { id, option, force }): Options<AnswerOptions>,
 ) -> Answer {
-    _ = api.relay(Request::Answer { name: name.clone(), id, option }).await?;
+    let answer = api::Answer { id, option, force, by: Answerer::Http };
+    _ = api.relay(Request::Answer { name: name.clone(), answer }).await?;
     api.relay(Request::Status { name }).await
 }

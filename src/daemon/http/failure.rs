@@ -34,7 +34,7 @@ impl Failure {
     }
 
     pub fn forbidden(message: impl Into<String>) -> Self {
-        Self::new(StatusCode::FORBIDDEN, "forbidden", message)
+        Code::Forbidden.because(message).into()
     }
 
     /// Asking again later may help.
@@ -52,6 +52,7 @@ impl From<Refusal> for Failure {
         let status = match code {
             Code::Error => StatusCode::INTERNAL_SERVER_ERROR,
             Code::Usage => StatusCode::BAD_REQUEST,
+            Code::Forbidden => StatusCode::FORBIDDEN,
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::TimedOut => StatusCode::GATEWAY_TIMEOUT,
             Code::ProgramNotFound | Code::NotExecutable => StatusCode::UNPROCESSABLE_ENTITY,

@@ -88,6 +88,8 @@ fn cap(key: &str, value: &mut Value) {
         }
         Value::String(string) => {
             let longest = match key {
+                // A request's, which is bounded as it is parsed, and marked if it is cut.
+                "text" => return,
                 "prompt" => 8000,
                 "transcript_path" | "cwd" => 4096,
                 "error" | "message" => 500,

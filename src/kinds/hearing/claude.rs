@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{failure, keep, line};
+use super::{failure, keep, line, request};
 use crate::model::{BackgroundTask, Exit, Hook, Kind, SubagentState};
 use crate::policy::{Failure, Signal};
 
@@ -82,6 +82,9 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
         reason: ["reason", "notification_type", "trigger", "source"].into_iter().find_map(name),
         tool_name: name("tool_name"),
         tool_use_id: name("tool_use_id"),
+        request: name("tool_name")
+            .filter(|_| event == "PermissionRequest")
+            .and_then(|tool| request::of(&tool, &payload["tool_input"])),
         agent_id: name("agent_id"),
         agent_type: name("agent_type"),
         prompt: keep::prompt(&payload["prompt"]),

@@ -1,9 +1,9 @@
 //! Gemini CLI. No hook tells of an interrupt, a denial or an API error, and none has a call's id.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{claude, failure, keep, line};
-use crate::model::{Exit, Hook, Kind, text};
+use super::{claude, failure, keep, line, request};
+use crate::model::{Exit, Hook, Kind, ToolRequest, text};
 use crate::policy::{Failure, Signal};
 
 /// Without `PreCompress`, which comes before every request whether or not anything is compressed.
@@ -45,10 +45,24 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
             let answer = keep::message(&payload["prompt_response"]).map(|it| it.trim().to_owned());
             (hook.prompt, hook.message) = (None, answer.filter(|it| !it.is_empty() && it != NO_ANSWER));
         }
-        "Notification" => hook.tool_subject = keep::subject(&payload["details"]),
+        "Notification" => {
+            hook.tool_subject = keep::subject(&payload["details"]);
+            hook.request = request_in(&payload["details"]);
+        }
         _ => {}
     }
     Some(hook)
+}
+
+/// The details of other dialogs, such as that for an MCP tool, leave the call's input out.
+fn request_in(details: &Value) -> Option<ToolRequest> {
+    match details["type"].as_str()? {
+        "exec" => request::of("run_shell_command", &json!({"command": details["command"].as_str()?})),
+        "edit" => {
+            request::of("edit", &json!({"path": details["filePath"], "diff": details["fileDiff"].as_str()?}))
+        }
+        _ => None,
+    }
 }
 
 /// A run may have no hooks, so its lines open its turn and its tools. A tool that both tell of is

@@ -12,6 +12,7 @@ mod keep;
 mod line;
 mod opencode;
 mod payload;
+pub(super) mod request;
 
 use anstream::adapter::strip_str;
 use serde_json::Value;
@@ -82,5 +83,8 @@ pub fn hear(kind: Kind, hook: &Hook) -> Heard {
         Kind::Opencode => opencode::signal(hook),
     });
     let (session, subagent) = (hook.session_id.clone(), hook.agent_id.clone());
-    Heard { sent_at: None, session, sender: hook.sender, subagent, signal }
+    // Claude Code and Codex ask about a call without its id.
+    let call = if kind == Kind::Opencode { &hook.tool_use_id } else { &hook.input_digest };
+    let (request, call) = (hook.request.clone(), call.clone());
+    Heard { sent_at: None, session, sender: hook.sender, subagent, signal, request, call }
 }

@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::{failure, keep, line};
+use super::{failure, keep, line, request};
 use crate::model::{Exit, Hook, Kind, SubagentState};
 use crate::policy::{Failure, FailureKind, Signal};
 
@@ -73,8 +73,10 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
     let (own, root) = (keep::name(&about["sessionID"]), payload.get("root"));
     let root = keep::name(root.unwrap_or(&about["info"]["parentID"]));
     let said = [&about["text"], &status["message"], &about["questions"][0]["question"]];
+    let asked = about.get("metadata").filter(|it| it.as_object().is_some_and(|fields| !fields.is_empty()));
     Some(Hook {
         event,
+        request: about["permission"].as_str().zip(asked).and_then(|(tool, input)| request::of(tool, input)),
         agent_id: own.clone().filter(|_| root.is_some()),
         agent_type: keep::name(&payload["agent"]).filter(|_| root.is_some()),
         session_id: root.or(own),

@@ -1,13 +1,13 @@
 //! A hook's JSON, shortened as it arrives.
 //!
 //! A tool's output can be of any size and shape, and the ids that matter may come after it. So what is
-//! too long, too wide or too deep is cut, and the event is kept.
+//! too long, too wide or too deep is cut, and the event is kept. [`CUT`] marks the place.
 
 use anyhow::{Context, Result, ensure};
 use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
-use crate::model::text;
+use crate::model::{CUT, text};
 
 /// Each string is cut to about this many bytes,
 const LONGEST_STRING: usize = 64 << 10;
@@ -107,7 +107,10 @@ impl Payload {
             b'"' => (self.string_start, self.is_skipping) = (Some(self.kept.len()), self.dropping.is_some()),
             b'{' | b'[' => {
                 self.depth += 1;
-                self.dropping = self.dropping.or((self.depth >= DEEPEST).then_some(self.depth));
+                if self.depth >= DEEPEST && self.dropping.is_none() {
+                    self.dropping = Some(self.depth);
+                    self.kept.extend(format!("\"{CUT}\"{}", if byte == b'{' { ":null" } else { "" }).bytes());
+                }
             }
             b'}' | b']' => {
                 self.depth = self.depth.saturating_sub(1);
@@ -140,6 +143,7 @@ impl Payload {
             let plain = self.kept[start..near_end + backslash].iter().rposition(|byte| *byte != b'\\');
             self.kept.truncate(start + plain.map_or(0, |last| last + 1));
         }
+        self.kept.extend(CUT.to_string().bytes());
     }
 }
 

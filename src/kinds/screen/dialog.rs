@@ -9,10 +9,10 @@ use unicode_width::UnicodeWidthStr;
 use super::Rules;
 use super::rules::Meaning;
 use crate::model::{QuestionKind, Screen, text};
-use crate::policy::Dialog;
+use crate::policy::{Dialog, Sight};
 
-/// Enough for a person to see the whole of a command that they are asked to approve.
-const LONGEST_TEXT: usize = 2000;
+/// Goes before the words of both.
+const STACKED: &str = "Two dialogs are open, and a key may reach both.";
 
 /// No CLI wraps its text further than this from the right edge.
 const RIGHT_MARGIN: usize = 4;
@@ -66,6 +66,25 @@ impl Rules {
 
     /// Reads the dialog that fills the screen from the row `top` down.
     pub(super) fn read_panel(&self, screen: &Screen, rows: &[&str], top: usize) -> Dialog {
+        if let Some(upper) = self.dialog_above(rows, top) {
+            let lower = self.plain_dialog(&self.prose(&self.lines(rows, top)));
+            let text = format!("{STACKED}\n{}", self.prose(&self.lines(rows, upper)));
+            return Dialog { text, sight: Sight::Stacked, ..lower };
+        }
+        let dialog = self.read_single(screen, rows, top);
+        let hides_rows = rows[top..].iter().any(|row| self.dialog.hidden_rows.matches(row));
+        if hides_rows { Dialog { sight: Sight::Partial, ..dialog } } else { dialog }
+    }
+
+    /// The first row of a frame above `top` that has a cursor of its own on an option.
+    fn dialog_above(&self, rows: &[&str], top: usize) -> Option<usize> {
+        let is_framed = |row: &str| self.side.matches(row);
+        let is_option = |row: &&str| is_framed(row) && self.line(row).has_cursor && self.is_numbered(row);
+        let cursor = rows[..top].iter().rposition(is_option)?;
+        Some(rows[..cursor].iter().rposition(|row| !is_framed(row)).unwrap_or(0))
+    }
+
+    fn read_single(&self, screen: &Screen, rows: &[&str], top: usize) -> Dialog {
         let lines = self.lines(rows, top);
         let options = numbered_options(&lines).or_else(|| {
             plain_options(&lines)
@@ -88,19 +107,36 @@ impl Rules {
         // A border may carry a notice that comes and goes.
         let mut rows = screen.excerpt(top..top + options.lines.end);
         rows.retain(|(at, _)| !lines[at - top].words.is_empty());
-        let text = text::cut(&question, LONGEST_TEXT);
-        Dialog { kind, text, options: labels, selected: Some(options.selected), way_on, rows }
+        let sight = self.sight(kind, &question);
+        Dialog {
+            kind,
+            text: question,
+            sight,
+            options: labels,
+            selected: Some(options.selected),
+            way_on,
+            rows,
+        }
     }
 
     /// A dialog that can only be answered in the terminal.
     pub(super) fn plain_dialog(&self, question: &str) -> Dialog {
+        let kind = self.question_kind(question);
         Dialog {
-            kind: self.question_kind(question),
-            text: text::cut(question, LONGEST_TEXT),
+            kind,
+            text: question.into(),
+            sight: self.sight(kind, question),
             options: Vec::new(),
             selected: None,
             way_on: None,
             rows: Vec::new(),
+        }
+    }
+
+    fn sight(&self, kind: QuestionKind, question: &str) -> Sight {
+        match kind == QuestionKind::Permission && !self.dialog.without_request.matches(question) {
+            true => Sight::Partial,
+            false => Sight::Whole,
         }
     }
 

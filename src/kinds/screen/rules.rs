@@ -48,6 +48,8 @@ pub(super) struct DialogRules {
     pub top: Pattern,
     pub cursor: Pattern,
     pub unnumbered: Pattern,
+    pub hidden_rows: Pattern,
+    pub without_request: Pattern,
     pub masked: Pattern,
     pub kinds: Vec<Meaning<QuestionKind>>,
     pub way_on: Vec<Pattern>,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sheepdog::model::{Activity, QuestionKind, RunId, Status};
-use sheepdog::policy::{Dialog, Heard, InputBox, Reading, Scene, Signal};
+use sheepdog::policy::{Dialog, Heard, InputBox, Reading, Scene, Sight, Signal};
 
 use super::{Cli, Doing, QUEUED};
 use crate::fault::Fault;
@@ -90,7 +90,15 @@ impl Cli {
         let dialog = |kind, way_on| {
             let (text, options) = (format!("question {}", process.wrote), vec!["Yes".into(), "No".into()]);
             let selected = Some(process.selected);
-            let dialog = Some(Dialog { kind, text, options, selected, way_on, rows: self.rows() });
+            let dialog = Some(Dialog {
+                kind,
+                text,
+                sight: Sight::Whole,
+                options,
+                selected,
+                way_on,
+                rows: self.rows(),
+            });
             Reading { scene: Scene::Dialog, dialog, ..Reading::default() }
         };
         match &process.doing {

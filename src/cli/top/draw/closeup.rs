@@ -23,7 +23,7 @@ pub fn draw(top: &Top, agent: &AgentView, area: Rect, picture: &mut Buffer) {
     let closeup =
         top.closeup.as_ref().filter(|closeup| (&closeup.host, &closeup.name) == (&agent.host, &agent.name));
     let question =
-        agent.question.as_ref().filter(|_| !matches!(top.mode, Mode::Answering { .. }) && !top.explains);
+        agent.question.as_ref().filter(|_| !matches!(top.mode, Mode::Answering(_)) && !top.explains);
     let asked = question.map(|question| ask(agent, question, area.width)).unwrap_or_default();
     let asked_rows = rows_of(&asked).min(area.height);
     let [area, below] = rows(area, [area.height - asked_rows, asked_rows]);
@@ -104,7 +104,9 @@ fn ask(agent: &AgentView, question: &Question, width: u16) -> Vec<Line<'static>>
         (None, true) => labelled("", FAINT, "Its options cannot be read; Enter attaches to it."),
         (None, false) => labelled("options", PLAIN, &question.options.join(" · ")),
     };
-    vec![labelled("asks", BOLD, &question.text), options]
+    let warning = (!question.complete).then(|| labelled("", WARY, Question::INCOMPLETE));
+    let asked = labelled("asks", BOLD, question.request.as_ref().unwrap_or(&question.text));
+    std::iter::once(asked).chain(warning).chain([options]).collect()
 }
 
 fn event_line(event: &Event, width: u16) -> Line<'static> {

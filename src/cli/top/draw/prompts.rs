@@ -3,10 +3,11 @@
 use ratatui::text::Line;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{span, wrapped};
+use super::{rows_of, span, wrapped};
 use crate::cli::print::{self, BAD, BOLD, FAINT, PLAIN, WARY};
+use crate::cli::top::answering::Answering;
 use crate::cli::top::state::{Deed, Mode, Order, Top};
-use crate::model::{Name, Question, text};
+use crate::model::{Question, text};
 
 const KEYS: [(&str, &str); 14] = [
     ("↑ ↓ j k", "select an agent; also PgUp, PgDn, Home or g, End or G"),
@@ -34,9 +35,15 @@ pub fn help(top: &Top) -> Vec<Line<'static>> {
     std::iter::once(Line::default()).chain(keys.map(line)).collect()
 }
 
-pub fn lines(top: &Top, width: u16, height: u16) -> Vec<Line<'static>> {
+pub fn lines(top: &mut Top, width: u16, height: u16) -> Vec<Line<'static>> {
     let message = top.message.iter().flat_map(|(style, words)| wrapped(*style, words, width)).take(3);
     let mut lines: Vec<_> = message.collect();
+    let is_still_asked =
+        matches!(&top.mode, Mode::Answering(it) if top.is_still_asked(&it.name, &it.question));
+    let room = height.saturating_sub(rows_of(&lines));
+    if let Mode::Answering(answering) = &mut top.mode {
+        lines.extend(choices(answering, is_still_asked, width, room));
+    }
     match &top.mode {
         // A message takes the place of the keys, so that the picture does not jump.
         Mode::Browsing if !lines.is_empty() => {}
@@ -48,9 +55,7 @@ pub fn lines(top: &Top, width: u16, height: u16) -> Vec<Line<'static>> {
             let label = print::fit(&format!("send to {name}"), usize::from(width) / 2) + "> ";
             lines.push(field(&label, text, width));
         }
-        Mode::Answering { name, question, chosen } => {
-            lines.extend(choices(top, name, question, *chosen, width, height))
-        }
+        Mode::Answering(_) => {}
         Mode::Confirming(order) => lines.extend(wrapped(BAD.bold(), &confirmation(top, order), width)),
     }
     lines
@@ -99,40 +104,51 @@ fn field(label: &str, text: &str, width: u16) -> Line<'static> {
 }
 
 fn confirmation(top: &Top, Order { name, deed }: &Order) -> String {
+    if let Deed::Answer { option, .. } = deed {
+        return format!("{} Answer {name} with “{option}” all the same? y/N", Question::INCOMPLETE);
+    }
     let verb = if *deed == Deed::Stop { "Stop" } else { "Restart" };
     let is_busy = top.agent(name).is_some_and(|agent| agent.phase.is_busy());
     format!("{verb} {name}{}? y/N", if is_busy { ", in the middle of its work" } else { "" })
 }
 
 /// The options, the name and the keys always show; the question has the rows that are left.
-fn choices(
-    top: &Top,
-    name: &Name,
-    question: &Question,
-    chosen: Option<usize>,
-    width: u16,
-    height: u16,
-) -> Vec<Line<'static>> {
-    let mut options = Vec::new();
+fn choices(answering: &mut Answering, is_still_asked: bool, width: u16, height: u16) -> Vec<Line<'static>> {
+    let (name, question, chosen) = (answering.name.clone(), &answering.question, answering.chosen());
+    let mut below = if question.complete { Vec::new() } else { wrapped(WARY, Question::INCOMPLETE, width) };
     for (place, option) in question.options.iter().enumerate() {
         let (mark, style) = if chosen == Some(place) { ('›', PLAIN.invert()) } else { (' ', PLAIN) };
         let labels =
             std::iter::once(format!("{mark} {}. ", place + 1)).chain(std::iter::repeat(" ".repeat(5)));
         let lines = labels.zip(print::wrap(&text::one_line(option), usize::from(width).saturating_sub(6)));
-        options.extend(lines.map(|(label, line)| Line::from(span(style, &(label + &line)))));
+        below.extend(lines.map(|(label, line)| Line::from(span(style, &(label + &line)))));
     }
-    let mut text = wrapped(BOLD, &question.text, width);
-    let room = usize::from(height).saturating_sub(options.len() + 2).max(1);
-    if text.len() > room {
-        let hidden = text::count(text.len() + 1 - room, "more line");
-        text.splice(room - 1.., [span(WARY, &format!("… {hidden}: attach to read it all")).into()]);
+    let mut text = question.request.as_ref().map(|it| request_rows(it, width)).unwrap_or_default();
+    text.extend(wrapped(BOLD, &question.text, width));
+    let (total, room) = (text.len(), usize::from(height).saturating_sub(below.len() + 2).max(1));
+    if total > room {
+        let window = answering.window(total, room - 1);
+        let place =
+            format!("rows {}-{} of {total}: PgUp and PgDn show the rest", window.start + 1, window.end);
+        text = [&text[window], &[span(WARY, &place).into()]].concat();
     }
-    let last = match (top.is_still_asked(name, question), chosen) {
+    let last = match (is_still_asked, chosen) {
         (false, _) => span(WARY, &format!("{name} no longer asks this; Esc goes back")).into(),
         (true, None) => hints(&[("↑↓ 1-9", "choose"), ("Esc", "cancel")]),
         (true, Some(_)) => {
             hints(&[("Enter", &format!("answer {name}")), ("↑↓ 1-9", "choose"), ("Esc", "cancel")])
         }
     };
-    [vec![span(BAD.bold(), &format!("{name} asks")).into()], text, options, vec![last]].concat()
+    [vec![span(BAD.bold(), &format!("{name} asks")).into()], text, below, vec![last]].concat()
+}
+
+/// Every character of a request. The margin tells a line's beginning from a row that carries one on.
+fn request_rows(request: &str, width: u16) -> Vec<Line<'static>> {
+    let (mut rows, room) = (Vec::new(), usize::from(width).saturating_sub(2));
+    for line in text::reveal(request).replace('\t', "    ").split('\n') {
+        for (place, row) in print::chop(line, room).into_iter().enumerate() {
+            rows.push(Line::from_iter([span(FAINT, if place == 0 { "│ " } else { "↪ " }), span(PLAIN, row)]));
+        }
+    }
+    rows
 }

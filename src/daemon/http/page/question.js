@@ -15,6 +15,14 @@ const TITLES = {
 };
 
 /**
+ * Writes out each character that could hide or reorder the rest.
+ * @param {string} text
+ */
+function revealed(text) {
+  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (it) => `\\u{${it.codePointAt(0)?.toString(16)}}`);
+}
+
+/**
  * @param {string} name
  * @param {() => void} refresh
  * @returns {Part}
@@ -27,16 +35,28 @@ export function question(name, refresh) {
   const draw = onChange((asked) => {
     card.hidden = !asked;
     if (!asked) return;
-    const { id, kind, text, options } = asked;
+    const { id, kind, text, request, complete, options } = asked;
+    const force = h("input", { type: "checkbox" });
     const buttons = options.map((option) =>
-      button(option, () => give("answer", `Choosing “${option}”…`, { id, option }), { disabled: "" }),
+      button(option, () => give("answer", `Choosing “${option}”…`, { id, option, force: force.checked }), {
+        disabled: "",
+      }),
     );
     setTimeout(() => {
       for (const each of buttons) each.disabled = false;
     }, SETTLING);
     const elsewhere = h("p", {}, "Answer it in its terminal: ", h("code", {}, `sheepdog attach ${name}`));
     const answers = buttons.length > 0 ? h("div", { class: "buttons" }, ...buttons) : elsewhere;
-    fill(card, h("h2", {}, TITLES[kind] ?? "It has a question"), h("pre", {}, text), answers);
+    fill(
+      card,
+      h("h2", {}, TITLES[kind] ?? "It has a question"),
+      h("pre", {}, text),
+      request !== null && h("h3", {}, "Its request"),
+      request !== null && h("pre", { class: "request" }, revealed(request)),
+      !complete && h("p", { class: "incomplete" }, "Not all that this would approve can be shown."),
+      !complete && buttons.length > 0 && h("label", { class: "force" }, force, "Let me approve it unseen"),
+      answers,
+    );
   });
   // The notice is outside the card, because a refusal often means that the question has gone.
   return { element: h("div", {}, card, notice), show: (agent) => draw(agent.question) };

@@ -36,6 +36,8 @@ interface Question {
   id: string;
   kind: string;
   text: string;
+  request: string | null;
+  complete: boolean;
   options: string[];
 }
 

@@ -1,0 +1,63 @@
+//! What a permission dialog would let a tool do.
+
+use serde::{Deserialize, Serialize};
+
+/// Stands where a part of a text was left out. Unicode keeps this code free for such private use.
+pub const CUT: char = '\u{ffff}';
+
+/// The letters and digits in a clue. Few enough to fit on the row or two that any dialog shows.
+const CLUE_LENGTH: usize = 32;
+
+/// A command, diff or plan, as the CLI stated it in a hook or its transcript.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolRequest {
+    text: String,
+    /// No CLI says which dialog a request belongs to. A dialog about this one shows one of these.
+    clues: Vec<String>,
+}
+
+impl ToolRequest {
+    /// `shown` is the parts of it that a dialog displays, whole or from either end.
+    pub fn new<'a>(text: String, shown: impl IntoIterator<Item = &'a str>) -> Self {
+        let ends = |part: &str| -> [String; 2] {
+            let mut tail: Vec<char> = letters(part).rev().take(CLUE_LENGTH).collect();
+            tail.reverse();
+            [letters(part).take(CLUE_LENGTH).collect(), tail.into_iter().collect()]
+        };
+        let mut clues: Vec<String> = shown.into_iter().flat_map(ends).filter(|it| !it.is_empty()).collect();
+        clues.dedup();
+        Self { text, clues }
+    }
+
+    pub fn text(&self) -> String {
+        self.text.replace(CUT, "[…]")
+    }
+
+    pub fn is_whole(&self) -> bool {
+        !self.text.contains(CUT)
+    }
+
+    /// The request that a dialog with these words is about, if exactly one can be.
+    pub fn shown_in<'a>(dialog: &str, candidates: impl IntoIterator<Item = &'a Self>) -> Match<'a> {
+        let dialog: String = letters(dialog).collect();
+        let mut fitting =
+            candidates.into_iter().filter(|it| it.clues.iter().any(|clue| dialog.contains(clue)));
+        match fitting.next() {
+            None => Match::None,
+            Some(first) if fitting.all(|other| other.text == first.text) => Match::One(first),
+            Some(_) => Match::Several,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Match<'a> {
+    None,
+    One(&'a ToolRequest),
+    Several,
+}
+
+/// What wrapping, frames and Markdown leave as it is.
+fn letters(text: &str) -> impl DoubleEndedIterator<Item = char> {
+    text.chars().filter(|c| c.is_alphanumeric())
+}
