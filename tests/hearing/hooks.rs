@@ -148,7 +148,7 @@ fn whatever_starts_or_ends_a_turn_is_vital_and_no_tool_is() {
 }
 
 #[test]
-fn no_kind_keeps_file_contents_or_tool_output() {
+fn no_kind_keeps_file_contents_or_tool_output_outside_a_dialogs_request() {
     let input = json!({"file_path": "a", "content": "SECRET"});
     let edit = json!({"type": "edit", "fileDiff": "SECRET", "newContent": "SECRET", "diff": "SECRET"});
     let patch = json!({"command": "*** Begin Patch\n+SECRET"});
@@ -162,7 +162,9 @@ fn no_kind_keeps_file_contents_or_tool_output() {
         (Opencode, json!({"type": "tool.execute.after", "properties": {"input": input, "output": "SECRET"}})),
         (Opencode, json!({"type": "permission.asked", "properties": {"metadata": edit}})),
     ] {
-        let kept = json!(hearing::reduce_payload(kind, &payload).unwrap()).to_string();
+        let mut kept = hearing::reduce_payload(kind, &payload).unwrap();
+        assert_eq!(kept.request.take().is_some(), ["Notification", "permission.asked"].contains(&&*kept.event));
+        let kept = json!(kept).to_string();
         assert!(!kept.contains("SECRET"), "{kept}");
     }
 }

@@ -54,7 +54,7 @@ fn the_cli_of_the_worked_example_is_supervised_by_its_screen() {
     assert_eq!(sandbox.read("arguments"), format!("--chat {session} --task clean up\n"));
     sandbox.run(&["send", "a", "go on"]).expect(3, "waiting for a person");
 
-    sandbox.ok(&["answer", "a", "--id", status["question"]["id"].as_str().unwrap(), "Yes"]);
+    sandbox.ok(&["answer", "a", "--id", status["question"]["id"].as_str().unwrap(), "Yes", "--force"]);
     sandbox.wait("a", "limited");
     assert!(sandbox.status("a")["reset_at"].as_str().unwrap().ends_with("T06:30:00Z"));
 }

@@ -148,7 +148,7 @@ fn an_id_that_was_given_out_with_one_request_does_not_approve_another() {
 fn a_request_outlasts_a_daemon_but_not_its_dialog_and_is_never_logged() {
     for name in ["claude-command", "codex-command"] {
         let (mut world, question) = asked(name, &[payload(name)]);
-        world.restart_daemon();
+        world.agent = serde_json::from_value(json!(world.agent)).unwrap();
         assert_eq!(show(&mut world, name), question);
 
         world.redraw();
