@@ -163,7 +163,10 @@ fn no_kind_keeps_file_contents_or_tool_output_outside_a_dialogs_request() {
         (Opencode, json!({"type": "permission.asked", "properties": {"metadata": edit}})),
     ] {
         let mut kept = hearing::reduce_payload(kind, &payload).unwrap();
-        assert_eq!(kept.request.take().is_some(), ["Notification", "permission.asked"].contains(&&*kept.event));
+        assert_eq!(
+            kept.request.take().is_some(),
+            ["Notification", "permission.asked"].contains(&&*kept.event)
+        );
         let kept = json!(kept).to_string();
         assert!(!kept.contains("SECRET"), "{kept}");
     }

@@ -111,7 +111,7 @@ fn without_its_request_a_dialog_can_be_declined_and_needs_force_to_be_approved()
 fn a_request_that_the_hook_had_to_cut_is_not_complete() {
     let deep = (0..110).fold(json!("rm -rf ~"), |inner, _| json!([inner]));
     for (field, value) in
-        [("content", json!("\u{1}".repeat(20_000))), ("more", deep), ("more", json!(vec![1000; 50_000]))]
+        [("content", json!("\u{1}".repeat(20_000))), ("more", deep), ("more", json!(vec![0; 50_000]))]
     {
         let mut write = payload("claude-write");
         write["tool_input"][field] = value;

@@ -96,7 +96,7 @@ impl Payload {
         match byte {
             b',' if self.depth <= 1 => self.values_before_field = self.values,
             b',' if is_full => _ = self.dropping.get_or_insert(self.depth),
-            b'}' | b']' if self.dropping == Some(self.depth) => self.dropping = None,
+            b'}' | b']' if self.dropping == Some(self.depth) => self.stop_dropping(byte),
             _ => {}
         }
         if self.dropping.is_none() {
@@ -107,10 +107,7 @@ impl Payload {
             b'"' => (self.string_start, self.is_skipping) = (Some(self.kept.len()), self.dropping.is_some()),
             b'{' | b'[' => {
                 self.depth += 1;
-                if self.depth >= DEEPEST && self.dropping.is_none() {
-                    self.dropping = Some(self.depth);
-                    self.kept.extend(format!("\"{CUT}\"{}", if byte == b'{' { ":null" } else { "" }).bytes());
-                }
+                self.dropping = self.dropping.or((self.depth >= DEEPEST).then_some(self.depth));
             }
             b'}' | b']' => {
                 self.depth = self.depth.saturating_sub(1);
@@ -118,6 +115,14 @@ impl Payload {
             }
             _ => {}
         }
+    }
+
+    /// Ends the list or object that `bracket` closes with a mark for what was dropped from it.
+    fn stop_dropping(&mut self, bracket: u8) {
+        self.dropping = None;
+        let comma = if matches!(self.kept.last(), Some(b'{' | b'[')) { "" } else { "," };
+        let value = if bracket == b'}' { ":null" } else { "" };
+        self.kept.extend(format!("{comma}\"{CUT}\"{value}").bytes());
     }
 
     /// Takes a byte inside the string that began at `start`.

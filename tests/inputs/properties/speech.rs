@@ -46,7 +46,7 @@ pub fn payload(bytes: &[u8]) {
 fn assert_is_cut_cleanly(tail: &str, escaped: &[u8]) {
     let filler = "x".repeat((64_usize << 10).saturating_sub(escaped.len() / 2));
     let payload = parse_payload(&[b"[\"", filler.as_bytes(), escaped, b"\", 7]"].concat()).unwrap();
-    let kept = payload[0].as_str().unwrap().trim_end_matches('\u{fffd}');
+    let kept = payload[0].as_str().unwrap().trim_end_matches(['\u{fffd}', sheepdog::model::CUT]);
     assert!(payload[1] == 7 && (filler + tail).starts_with(kept));
 }
 
