@@ -180,6 +180,11 @@ impl AgentDir {
         self.0.join("agent.json")
     }
 
+    /// What the store holds of the agent, as of the last change that must not be lost with the store.
+    pub fn backup(&self) -> PathBuf {
+        self.0.join("record.json")
+    }
+
     pub fn environment(&self) -> PathBuf {
         self.0.join("environment")
     }
@@ -233,4 +238,10 @@ pub fn try_lock(path: &Path) -> io::Result<Option<fs::File>> {
         Err(fs::TryLockError::WouldBlock) => Ok(None),
         Err(fs::TryLockError::Error(error)) => Err(error),
     }
+}
+
+/// Whether a process, on this machine or another, has the lock. It takes a free lock for a moment, and so
+/// may turn away whoever wants it just then.
+pub fn is_locked(path: &Path) -> bool {
+    path.exists() && matches!(try_lock(path), Ok(None))
 }

@@ -22,12 +22,15 @@ struct Salvage {
 }
 
 impl Store {
+    /// What follows the store's name in those of its files.
+    pub const SUFFIXES: [&str; 4] = ["-wal", "-shm", "-journal", ""];
+
     /// Renames a damaged store, with its journal, and starts another with the records that can still
     /// be read. Returns that, and the old one's new path. Nothing is deleted.
     pub fn replace(path: &Path) -> Result<(Self, PathBuf)> {
         let salvage = Self::open_to_read(path).map(|old| old.salvage()).unwrap_or_default();
         let aside = path.with_added_extension(format!("{ASIDE}{}", Timestamp::now().as_millisecond()));
-        for suffix in ["-wal", "-shm", ""] {
+        for suffix in Self::SUFFIXES {
             let with_suffix = |path: &Path| {
                 let mut name = path.as_os_str().to_owned();
                 name.push(suffix);

@@ -75,12 +75,25 @@ pub struct Changes<'a> {
 impl Store {
     /// Opens it for writing, creating or upgrading it.
     pub fn open(path: &Path) -> Result<Self> {
+        // Those who use a write-ahead log share memory through a file, which a network cannot keep in step.
+        Self::open_with(path, if path.parent().is_some_and(sys::is_remote) { "TRUNCATE" } else { "WAL" })
+    }
+
+    fn open_with(path: &Path, journal: &str) -> Result<Self> {
         let open = |locking: &str| -> Result<Self> {
             let mut connection = Connection::open(path)?;
-            connection.pragma_update(None, "locking_mode", locking)?;
+            // Alone with the store, SQLite needs no shared memory to read a log that it is to do away with.
+            connection.pragma_update(
+                None,
+                "locking_mode",
+                if journal == "WAL" { locking } else { "EXCLUSIVE" },
+            )?;
             connection.busy_timeout(Duration::from_secs(1))?;
             let version = checked_version(&connection)?;
-            connection.pragma_update(None, "journal_mode", "WAL")?;
+            connection.pragma_update(None, "journal_mode", journal)?;
+            connection.pragma_update(None, "locking_mode", locking)?;
+            // Only the next read lets go of an exclusive lock.
+            checked_version(&connection)?;
             // The spool and the keepers forget what has been committed, so it must be on the disk.
             connection.pragma_update(None, "synchronous", "FULL")?;
             // On macOS a plain sync leaves it in the drive's cache. Elsewhere this changes nothing.
@@ -248,4 +261,31 @@ fn event(row: &Row) -> rusqlite::Result<Event> {
         r#type: row.get(5)?,
         data: serde_json::from_str(&row.get::<_, String>(6)?).unwrap_or_default(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_store_that_moves_to_a_network_keeps_what_was_in_its_log_and_shares_no_memory() {
+        let (local, remote) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let write = |store: &mut Store, key| {
+            store.commit(&Changes { meta: vec![(key, "kept".into())], ..Changes::default() }).unwrap()
+        };
+        let mut first = Store::open_with(&local.path().join("store.db"), "WAL").unwrap();
+        write(&mut first, "before");
+        for name in ["store.db", "store.db-wal"] {
+            std::fs::copy(local.path().join(name), remote.path().join(name)).unwrap();
+        }
+
+        let path = remote.path().join("store.db");
+        let mut second = Store::open_with(&path, "TRUNCATE").unwrap();
+        let reader = Store::open_to_read(&path).unwrap();
+        write(&mut second, "after");
+        for key in ["before", "after"] {
+            assert_eq!(reader.meta(key).unwrap().as_deref(), Some("kept"));
+        }
+        assert!(["store.db-wal", "store.db-shm"].iter().all(|name| !remote.path().join(name).exists()));
+    }
 }

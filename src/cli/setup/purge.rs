@@ -93,7 +93,7 @@ fn stores(home: &Home) -> Vec<PathBuf> {
         path.push(suffix);
         PathBuf::from(path)
     };
-    stores.iter().flat_map(|store| ["-wal", "-shm", ""].map(|suffix| with(store, suffix))).collect()
+    stores.iter().flat_map(|store| Store::SUFFIXES.map(|suffix| with(store, suffix))).collect()
 }
 
 fn of_agent(dir: &AgentDir, name: &Name) -> Vec<PathBuf> {
@@ -104,6 +104,7 @@ fn of_agent(dir: &AgentDir, name: &Name) -> Vec<PathBuf> {
     let mut files = below(&dir.injected());
     files.extend(KEEPER_FILES.map(|name| dir.path().join(name)));
     files.extend([dir.running_lock(), dir.keeper_lock(), dir.socket(), dir.notify_socket()]);
+    files.extend([dir.backup(), dir.stop_note()]);
     // The proof goes last, so that a purge that was cut short can be repeated.
     files.extend([dir.environment(), dir.last_screen(), dir.spec()]);
     files

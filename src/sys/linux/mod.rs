@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use rustix::event::PollFd;
 
-pub use self::files::{executable_of, holds_lock, memory_file};
+pub use self::files::{executable_of, holds_lock, is_remote, memory_file};
 pub use super::unix::*;
 
 /// Whether a user's services are launchd's to start, and not systemd's.

@@ -35,6 +35,11 @@ pub fn executable_of(pid: u32) -> io::Result<Stamp> {
     }
 }
 
+/// Whether a directory is on a network file system.
+pub fn is_remote(dir: &Path) -> bool {
+    rustix::fs::statfs(dir).is_ok_and(|disk| disk.f_flags & libc::MNT_LOCAL as u32 == 0)
+}
+
 /// A file with no name. Here it takes room on the disk.
 pub fn memory_file() -> io::Result<fs::File> {
     tempfile::tempfile()

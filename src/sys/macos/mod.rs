@@ -13,7 +13,7 @@ pub mod spawn;
 
 use std::time::Duration;
 
-pub use self::files::{executable_of, holds_lock, memory_file};
+pub use self::files::{executable_of, holds_lock, is_remote, memory_file};
 pub use self::logic::select::{PollFd, poll};
 pub use super::unix::*;
 

@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::windows::fs::OpenOptionsExt;
 use std::os::windows::io::AsRawHandle;
-use std::path::Path;
+use std::path::{Component, Path, Prefix};
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -62,6 +62,13 @@ pub fn free_space(path: &Path) -> io::Result<Space> {
     // SAFETY: the path ends in a NUL, and the other answers are optional.
     check(unsafe { GetDiskFreeSpaceExW(path.as_ptr(), &mut bytes, null_mut(), null_mut()) })?;
     Ok(Space { bytes, files: None })
+}
+
+/// Whether a directory is on a network file system. The real path of a mapped drive names its server.
+pub fn is_remote(dir: &Path) -> bool {
+    let real = fs::canonicalize(dir).unwrap_or_default();
+    let Some(Component::Prefix(prefix)) = real.components().next() else { return false };
+    matches!(prefix.kind(), Prefix::UNC(..) | Prefix::VerbatimUNC(..))
 }
 
 fn id_of(file: &File) -> Option<(u64, u64)> {
