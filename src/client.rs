@@ -10,16 +10,24 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::home::{HOME_VARIABLE, Home};
+use crate::home::{self, HOME_VARIABLE, Home};
+use crate::lock::Lock;
 use crate::model::{Name, Screen};
+use crate::own_processes::{self, MENDING, RunningKeeper};
 use crate::protocol::api::{Code, Refusal, Request};
 use crate::protocol::frame::{self, Channel, Decoder, Frame};
 use crate::protocol::keeper::{FromKeeper, ToKeeper};
+use crate::sys::process::Process;
 use crate::sys::socket::{self, Stream};
 use crate::sys::spawn;
 
 /// How long the daemon or a keeper may take over what it answers at once.
 pub const PATIENCE: Duration = Duration::from_secs(15);
+
+/// A daemon that has its lock usually has its socket within this time.
+const START_UP: Duration = Duration::from_millis(200);
+
+const STEP: Duration = Duration::from_millis(5);
 
 /// All that the daemon inherits: it outlives whoever started it, and should hold none of their secrets.
 const PASSED_ON: [&str; 9] = [
@@ -208,8 +216,9 @@ impl Client {
 
 /// Connects to the daemon, starting it even if a person had stopped it.
 pub fn connect_or_start(home: &Home) -> Result<Connection> {
-    let deadline = Instant::now() + PATIENCE;
+    let began = Instant::now();
     let mut child: Option<Child> = None;
+    let (mut starts, mut mendings) = (Pace::from(began), Pace::from(began + START_UP));
     loop {
         match Connection::open(&home.socket()) {
             Ok(connection) => {
@@ -217,8 +226,8 @@ pub fn connect_or_start(home: &Home) -> Result<Connection> {
                 child.map(|mut child| std::thread::spawn(move || child.wait()));
                 return Ok(connection);
             }
-            Err(error) if Instant::now() >= deadline => {
-                bail!("cannot reach the daemon at {}: {error}", home.socket().display())
+            Err(error) if began.elapsed() >= PATIENCE => {
+                bail!("cannot reach the daemon at {}: {error}{}", home.socket().display(), lock_advice(home))
             }
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             Err(_) => match child.as_mut().map(Child::try_wait).transpose()? {
@@ -226,6 +235,15 @@ pub fn connect_or_start(home: &Home) -> Result<Connection> {
                 Some(Some(status)) if status.code() == Some(1) => {
                     bail!("the daemon cannot start: {}", last_words(home))
                 }
+                // There is a daemon. It is starting, stopping or busy, or its socket has been removed.
+                _ if home::is_locked(&home.daemon_lock()) => {
+                    if mendings.allows_one()
+                        && let Some(daemon) = own_processes::daemon_of(home)
+                    {
+                        own_processes::ask_to_mend(&daemon.identity);
+                    }
+                }
+                _ if !starts.allows_one() => {}
                 // Not started yet, or it met another that was on its way out.
                 _ => {
                     home.prepare()?;
@@ -237,7 +255,44 @@ pub fn connect_or_start(home: &Home) -> Result<Connection> {
                 }
             },
         }
-        std::thread::sleep(Duration::from_millis(5));
+        std::thread::sleep(STEP);
+    }
+}
+
+/// Spaces out attempts, each twice as far from the last.
+struct Pace {
+    next: Instant,
+    gap: Duration,
+}
+
+impl From<Instant> for Pace {
+    fn from(first: Instant) -> Self {
+        Self { next: first, gap: STEP }
+    }
+}
+
+impl Pace {
+    fn allows_one(&mut self) -> bool {
+        let is_due = Instant::now() >= self.next;
+        if is_due {
+            self.next = Instant::now() + self.gap;
+            self.gap *= 2;
+        }
+        is_due
+    }
+}
+
+/// The end of the error for a daemon that cannot be reached.
+fn lock_advice(home: &Home) -> String {
+    match own_processes::daemon_of(home) {
+        Some(daemon) => {
+            format!("; it is pid {}, which `sheepdog daemon stop` ends, leaving agents running", daemon.pid())
+        }
+        None if home::is_locked(&home.daemon_lock()) => format!(
+            "; a process that cannot be seen from here holds its lock. If another machine or container \
+             shares this home, set {HOME_VARIABLE} to give each its own"
+        ),
+        None => String::new(),
     }
 }
 
@@ -270,14 +325,41 @@ pub fn in_background<'a>(command: &'a mut Command, home: &Home) -> &'a mut Comma
 
 /// Tells the daemon to look at the spool, or starts one unless a person stopped it. It never waits.
 pub fn wake_daemon(home: &Home) -> io::Result<()> {
-    match socket::connect(&home.socket())
-        .and_then(|mut it| it.write_all(&frame::encode_message(&Request::Wake)))
-    {
+    let woken = socket::connect(&home.socket())
+        .and_then(|mut it| it.write_all(&frame::encode_message(&Request::Wake)));
+    match woken {
+        Ok(()) => Ok(()),
         // A daemon with a full queue has more than enough to wake it.
-        Err(error) if error.kind() != io::ErrorKind::WouldBlock && !home.stop_marker().exists() => {
-            spawn_daemon(home).map(drop)
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
+        // On macOS a full queue refuses a caller as a dead daemon's socket does, so the lock decides.
+        Err(_) if home.stop_marker().exists() || home::is_locked(&home.daemon_lock()) => Ok(()),
+        Err(_) => spawn_daemon(home).map(drop),
+    }
+}
+
+/// Connects to an agent's keeper, having it put back its socket if that has been removed. The error for
+/// a keeper that runs and still has no socket is `NotConnected`.
+pub fn connect_to_keeper(home: &Home, name: &Name) -> io::Result<Connection> {
+    let (dir, began) = (home.agent(name), Instant::now());
+    let mut mendings = Pace::from(began);
+    loop {
+        let error = match Connection::open(&dir.socket()) {
+            Err(error) if socket::is_absent(&error) => error,
+            other => return other,
+        };
+        let agent = Lock::read(&dir.running_lock()).and_then(|lock| Process::find(&lock.process));
+        let keeper = agent.and_then(|agent| RunningKeeper::of(&Process::of(agent.parent)?));
+        let Some(keeper) = keeper.filter(|keeper| keeper.serves(home)) else { return Err(error) };
+        if began.elapsed() >= MENDING {
+            let why = format!(
+                "the keeper of `{name}` has lost its socket; `sheepdog restart {name}` replaces the keeper"
+            );
+            return Err(io::Error::new(io::ErrorKind::NotConnected, why));
         }
-        _ => Ok(()),
+        if mendings.allows_one() {
+            own_processes::ask_to_mend(&keeper.identity);
+        }
+        std::thread::sleep(STEP);
     }
 }
 
@@ -288,7 +370,7 @@ pub fn ask_keeper(
     question: &ToKeeper,
     patience: Duration,
 ) -> Result<Option<FromKeeper>> {
-    let answer = Connection::open(&home.agent(name).socket()).and_then(|mut keeper| {
+    let answer = connect_to_keeper(home, name).and_then(|mut keeper| {
         keeper.send(question)?;
         keeper.receive(Some(Instant::now() + patience))
     });
@@ -297,6 +379,7 @@ pub fn ask_keeper(
         Err(error) if error.kind() == io::ErrorKind::TimedOut => {
             bail!("the keeper of `{name}` does not answer")
         }
+        Err(error) if error.kind() == io::ErrorKind::NotConnected => Err(error.into()),
         Err(_) => Ok(None),
     }
 }

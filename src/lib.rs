@@ -24,6 +24,7 @@ pub mod insider;
 pub mod install;
 pub mod lock;
 pub mod output;
+pub mod own_processes;
 pub mod spool;
 pub mod store;
 pub mod token;

@@ -121,12 +121,7 @@ impl Core {
     }
 
     fn try_to_store(&mut self) -> bool {
-        if !self.store.is_at(&self.home.store()) {
-            // As abruptly as a crash: what is in the home now may be another daemon's. Sources keep what
-            // is not stored, and the guard starts a daemon that opens what is there.
-            log("the store has been deleted or replaced; exiting");
-            std::process::exit(1);
-        }
+        self.keep_home();
         crash_point("before");
         let stored = match self.store.damage().map(String::from) {
             Some(damage) => self.write_to_new_store(&damage),

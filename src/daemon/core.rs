@@ -10,6 +10,7 @@ use super::agenda::Agenda;
 use super::alerts::Attempt;
 use super::batch::Batch;
 use super::bin::Bin;
+use super::claim::Claim;
 use super::clock::Clock;
 use super::fleet::Publishing;
 use super::orphans::Sweeper;
@@ -61,6 +62,8 @@ pub struct Core {
     pub batch: Batch,
     pub prune_at: Instant,
     pub stopping: bool,
+    /// Dropped last, when the store has been closed.
+    pub claim: Claim,
 }
 
 impl Core {
@@ -68,6 +71,7 @@ impl Core {
         let mut inputs = Vec::new();
         loop {
             (self.now, self.has_listed) = (self.clock.read(), false);
+            self.keep_home();
             self.take_some(&mut inputs);
             // An answer that rests on nothing unstored need not wait for the spool.
             if self.batch.holds_only_replies() && !self.stopping {
@@ -99,6 +103,20 @@ impl Core {
         // Lets the answer to `Shutdown` out.
         tokio::task::yield_now().await;
         self.finish_attempts().await;
+    }
+
+    /// Puts back the daemon's lock and socket, or exits if the home has ceased to be this daemon's.
+    pub fn keep_home(&mut self) {
+        let kept = match self.store.is_at(&self.home.store()) {
+            true => self.claim.mend(&self.handle),
+            false => Err("the store has been deleted, moved or replaced"),
+        };
+        if let Err(why) = kept {
+            // As abruptly as a crash: what is in the home now may be another daemon's. Sources keep what
+            // is not stored, and the guard starts a daemon that opens what is there.
+            log(format_args!("{why}; exiting"));
+            std::process::exit(1);
+        }
     }
 
     fn plan_sleep(&mut self, is_caught_up: bool) -> Instant {
@@ -136,6 +154,8 @@ impl Core {
             }
             Input::Exited(process) => self.process_exited(&process),
             Input::Rouse(turn) => self.rouse_keepers(turn),
+            // Every turn begins with that.
+            Input::Mend => {}
             Input::Reported(name, report) => self.observe(&name, Observation::Report(report)),
             Input::Looked(purpose, sightings) => self.judge_look(purpose, sightings),
             Input::Reaped(name, processes, leftovers) => self.note_reaped(&name, &processes, leftovers),

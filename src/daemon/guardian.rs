@@ -1,12 +1,12 @@
-//! Keeps a guard running, and ends a daemon whose home has gone.
+//! Keeps a guard running.
 
-use std::fs::File;
 use std::time::{Duration, Instant};
 
 use super::rousing::rouse;
 use super::{Handle, Input, log};
 use crate::home::Home;
 use crate::model::Identity;
+use crate::protocol::api::Request;
 use crate::sys::process::{self, Signal};
 use crate::sys::{self, spawn};
 use crate::{client, guard, service, tree};
@@ -17,8 +17,6 @@ const LONGEST_DELAY: Duration = Duration::from_secs(15);
 /// Dropped when the daemon stops in good order, which is the one end that the guard must not undo.
 struct Post {
     home: Home,
-    /// The daemon's lock file, to tell its home from a later one at the same path.
-    lock: Option<File>,
     guard: Option<Identity>,
     core: Handle,
     /// How often it has looked for stopped processes.
@@ -29,7 +27,7 @@ impl Drop for Post {
     fn drop(&mut self) {
         if !std::thread::panicking() {
             // They differ if the daemon is stopped while it is still finding its guard.
-            let holder = guard::guard_of(&self.home).filter(|_| self.has_home());
+            let holder = guard::guard_of(&self.home);
             for guard in self.guard.iter().chain(holder.as_ref().map(|found| &found.identity)) {
                 let _ = guard::end(guard);
             }
@@ -40,10 +38,9 @@ impl Drop for Post {
 /// Begins once the daemon takes connections.
 pub(super) async fn keep_guard(home: Home, core: Handle) {
     service::announce_ready();
-    let mut post = Post { lock: File::open(home.daemon_lock()).ok(), home, guard: None, core, turn: 0 };
+    let mut post = Post { home, guard: None, core, turn: 0 };
     let mut delay = FIRST_DELAY;
-    // The guard leaves when the home is deleted, so the daemon needs no timer of its own to notice.
-    while post.has_home() {
+    loop {
         let began = Instant::now();
         let has_failed = post.stand().await.inspect_err(|why| log(format_args!("the guard {why}"))).is_err();
         delay = if has_failed && began.elapsed() < LONGEST_DELAY {
@@ -52,19 +49,12 @@ pub(super) async fn keep_guard(home: Home, core: Handle) {
             FIRST_DELAY
         };
         tokio::time::sleep(delay).await;
-    }
-    log("the home or its lock has been deleted; stopping");
-    if let Ok(own) = process::own_identity() {
-        let _ = process::signal(&own, Signal::TERM);
+        // The guard leaves when the home is deleted, and so does a core that is woken then.
+        let _ = post.core.try_request(Request::Wake).await;
     }
 }
 
 impl Post {
-    fn has_home(&self) -> bool {
-        let path = self.home.daemon_lock();
-        self.lock.as_ref().map_or_else(|| path.exists(), |lock| sys::is_at(lock, &path))
-    }
-
     /// Finds or starts a guard, and returns when it has gone: with an error if it failed by itself.
     async fn stand(&mut self) -> Result<(), String> {
         let home = self.home.clone();

@@ -7,6 +7,7 @@ mod agenda;
 mod alerts;
 mod batch;
 mod bin;
+mod claim;
 mod clock;
 mod core;
 mod fleet;
@@ -34,14 +35,15 @@ use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::actions::EVENTS_IN_EVIDENCE;
+use self::claim::Claim;
 pub use self::record::stored_views;
-use crate::home::{self, Home};
+use crate::home::Home;
 use crate::model::{Event, Identity, Leftover, Name, RunId};
 use crate::policy::{Purpose, Sighting};
 use crate::protocol::api::{Code, Refusal, Request};
 use crate::protocol::keeper::{FromKeeper, Report};
+use crate::sys::signals;
 use crate::sys::spawn::FileLimit;
-use crate::sys::{signals, socket};
 
 /// When this many inputs are waiting, their senders wait too.
 const INBOX: usize = 1024;
@@ -58,6 +60,8 @@ enum Input {
     Exited(Identity),
     /// It is time, for the Nth time, to look for stopped keepers.
     Rouse(usize),
+    /// A command has found no socket.
+    Mend,
     /// What a keeper would have said, for an agent that has none.
     Reported(Name, Report),
     Looked(Purpose, std::io::Result<Vec<Sighting>>),
@@ -92,28 +96,24 @@ impl Handle {
 /// so that it gives way to a `daemon stop`.
 pub fn run(home: Home, on_demand: bool) -> Result<()> {
     home.prepare()?;
-    let Some(_lock) = home::try_lock(&home.daemon_lock()).context("cannot lock the home")? else {
-        return Err(Code::Running
-            .because(format!("a daemon is running in {} already", home.root().display()))
-            .into());
-    };
+    let claim = Claim::take(&home)?;
     if on_demand && home.stop_marker().exists() {
         return Ok(());
     }
     let _ = std::fs::remove_file(home.stop_marker());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let served = runtime.block_on(serve(&home));
-    let _ = std::fs::remove_file(home.socket());
+    let served = runtime.block_on(serve(&home, claim));
+    // The claim goes last, so that the guard that is dismissed here cannot be the next daemon's.
     runtime.shutdown_background();
-    served
+    served.map(drop)
 }
 
-async fn serve(home: &Home) -> Result<()> {
+async fn serve(home: &Home, claim: Claim) -> Result<Claim> {
     let (sender, inbox) = mpsc::channel(INBOX);
     let handle = Handle(sender);
-    let mut core = core::Core::open(home.clone(), handle.clone(), FileLimit::raise())?;
-    let listener = socket::listen(&home.socket()).context("cannot open the daemon's socket")?;
-    tokio::spawn(server::accept(socket::AsyncListener::from_std(listener)?, handle.clone()));
+    let mut core = core::Core::open(home.clone(), claim, handle.clone(), FileLimit::raise())?;
+    core.claim.listen(&handle).context("cannot open the daemon's socket")?;
+    claim::mend_on_request(handle.clone())?;
     core.listen = http::start(home, &core.config.daemon, handle.clone()).await;
     tokio::spawn(guardian::keep_guard(home.clone(), handle.clone()));
 
@@ -126,7 +126,7 @@ async fn serve(home: &Home) -> Result<()> {
     if let Some(publishing) = core.publishing.take() {
         publishing.finish().await;
     }
-    Ok(())
+    Ok(core.claim)
 }
 
 /// Writes to the daemon's log, which is its stderr. A full disk must not make it panic.

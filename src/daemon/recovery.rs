@@ -7,6 +7,7 @@ use anyhow::Result;
 use tokio::task::JoinSet;
 
 use super::batch::{BOOT_KEY, Batch, CLOCK_KEY, SLOTS_KEY};
+use super::claim::Claim;
 use super::clock::Clock;
 use super::core::Core;
 use super::orphans::Sweeper;
@@ -53,7 +54,7 @@ impl Stored {
 }
 
 impl Core {
-    pub fn open(home: Home, handle: Handle, file_limit: FileLimit) -> Result<Self> {
+    pub fn open(home: Home, claim: Claim, handle: Handle, file_limit: FileLimit) -> Result<Self> {
         let mut complaints = Vec::new();
         let stored = match Stored::read(&home) {
             Err(error) if Store::is_damage(&error) => {
@@ -97,6 +98,7 @@ impl Core {
             prune_at: Instant::now(),
             stopping: false,
             home,
+            claim,
             handle,
             file_limit,
             clock,

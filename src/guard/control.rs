@@ -1,7 +1,5 @@
-//! Finding and ending the daemon and its guard from outside. Holding the home's lock is the proof of
-//! which process is which; a command line only narrows the search.
+//! Ending the daemon and its guard from outside.
 
-use std::path::Path;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{fs, io};
@@ -12,6 +10,7 @@ use jiff::Timestamp;
 use crate::client::{Connection, PATIENCE};
 use crate::home::{self, Home};
 use crate::model::{Event, Fact, Identity, Settings, Topic};
+use crate::own_processes::{daemon_of, guard_of};
 use crate::protocol::api::Request;
 use crate::sys::process::{self, Process, Signal};
 use crate::{evidence, sys};
@@ -26,24 +25,6 @@ const EVIDENCE_PATIENCE: Duration = Duration::from_secs(12);
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 
 const STEP: Duration = Duration::from_millis(5);
-
-pub fn daemon_of(home: &Home) -> Option<Process> {
-    holder(&home.daemon_lock(), &["daemon", "run"])
-}
-
-pub fn guard_of(home: &Home) -> Option<Process> {
-    holder(&home.guard_lock(), &["guard"])
-}
-
-fn holder(lock: &Path, verbs: &[&str]) -> Option<Process> {
-    let holds = |found: &Process| {
-        let arguments = found.arguments();
-        let words = arguments.iter().skip(1).filter(|word| !word.starts_with('-'));
-        words.eq(verbs) && sys::holds_lock(found.pid(), lock)
-    };
-    // A child that has yet to execute its program looks the same, and shares the lock.
-    process::all().into_iter().filter(holds).min_by_key(|found| (found.identity.start, found.pid()))
-}
 
 /// Kills a process and waits for it to go.
 pub fn end(process: &Identity) -> Result<()> {

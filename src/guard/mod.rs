@@ -13,12 +13,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use self::backoff::{Backoff, End};
-pub use self::control::{daemon_of, end, guard_of, leave_note, replace_frozen, stop};
+pub use self::control::{end, leave_note, replace_frozen, stop};
 pub use self::watch::ping_every;
 use crate::client;
 use crate::home::{self, Home};
 use crate::model::Exit;
 use crate::model::units::show_length;
+pub use crate::own_processes::{daemon_of, guard_of};
 use crate::sys::{self, process, socket};
 
 /// What `daemon run` exits with when there is a daemon already.
@@ -51,13 +52,17 @@ impl Guard<'_> {
                 (backoff, is_taken) = (Backoff::default(), false);
                 continue;
             }
+            // What holds the lock may be no daemon, or one on another machine, and may go on holding it.
+            if is_taken && home::is_locked(&self.home.daemon_lock()) {
+                std::thread::sleep(GLANCE);
+                continue;
+            }
             let began = Instant::now();
             let end = match self.start_and_watch() {
                 Ok(None) => return,
                 // It was ended on purpose.
                 Ok(Some(exit)) if exit.is_success() => return,
                 Ok(Some(exit)) if exit.code == Some(NOT_NEEDED) => {
-                    // What holds the lock may be no daemon, and may go on holding it.
                     std::thread::sleep(if is_taken { GLANCE } else { Duration::ZERO });
                     is_taken = true;
                     continue;

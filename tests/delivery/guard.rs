@@ -98,11 +98,12 @@ fn the_daemons_evidence_is_pruned_like_an_agents() {
 }
 
 #[test]
-fn a_daemon_whose_socket_has_been_deleted_is_replaced() {
+fn a_daemon_whose_socket_has_been_deleted_puts_it_back_unasked() {
     let sandbox = pinged_every("2s");
-    let (unreachable, _) = guarded(&sandbox);
-    fs::remove_file(scene::home(&sandbox).socket()).unwrap();
-    next_daemon(&sandbox, unreachable);
+    let ((daemon, _), socket) = (guarded(&sandbox), scene::home(&sandbox).socket());
+    fs::remove_file(&socket).unwrap();
+    until("the socket", || sheepdog::sys::socket::connect(&socket).is_ok());
+    assert_eq!(sandbox.daemon_pid(), daemon);
 }
 
 #[test]

@@ -77,7 +77,7 @@ pub fn attach(cx: &mut Context, name: &Name, read_only: bool) -> Result<u8> {
 pub fn approach(home: &Home, agent: &AgentView) -> Result<Connection> {
     require_attachable(agent)?;
     insider::require_clearance(home, TYPING)?;
-    let keeper = Connection::open(&home.agent(&agent.name).socket());
+    let keeper = client::connect_to_keeper(home, &agent.name);
     keeper.with_context(|| format!("cannot reach the keeper of `{}`", agent.name))
 }
 
@@ -127,11 +127,12 @@ fn follow(
             let message = agent.detail.map(|why| format!("{name}: {why}"));
             break Parting::Closed(Farewell { code: agent.exit_code.unwrap_or(OWN_ERROR.into()), message });
         }
-        let relayed = Connection::open(&cx.home.agent(&name).socket()).map(|keeper| {
+        let relayed = client::connect_to_keeper(&cx.home, &name).map(|keeper| {
             let news = std::mem::replace(&mut has_lost_one, true).then_some(restarting.as_str());
             relay(cx, keeper, news.inspect(|news| cx.out.note(news)))
         });
         match relayed {
+            Err(error) if error.kind() == io::ErrorKind::NotConnected => return Err(error.into()),
             // The daemon may not know yet that this keeper has gone.
             Ok(Ok(Parting::Lost)) | Err(_) => std::thread::sleep(std::time::Duration::from_millis(20)),
             Ok(parting) => break parting?,

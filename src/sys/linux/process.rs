@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::sync::LazyLock;
 use std::{fs, io};
 
@@ -13,6 +14,7 @@ use rustix::process::PidfdFlags;
 use crate::model::Identity;
 pub use crate::sys::portable::process::*;
 pub use crate::sys::unix::process::*;
+use crate::sys::{file_id, user_id};
 
 /// Where sheepdog is process 1, each start of the container is a boot: no process outlives the last.
 pub fn boot_id() -> &'static str {
@@ -84,6 +86,14 @@ impl Process {
             .lines()
             .find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next()?.parse::<u64>().ok());
         kibibytes.map_or(0, |kibibytes| kibibytes << 10)
+    }
+
+    /// Whether it is this user's, and finds at `path` what this process does. One in a container may not.
+    pub fn shares_path(&self, path: &Path) -> bool {
+        let status = procfs::process::Status::from_file(format!("/proc/{}/status", self.pid()));
+        let as_it_sees =
+            Path::new(&format!("/proc/{}/root", self.pid())).join(path.strip_prefix("/").unwrap_or(path));
+        status.is_ok_and(|status| status.euid == user_id()) && file_id(&as_it_sees) == file_id(path)
     }
 
     /// Whether a debugger is attached.

@@ -24,6 +24,7 @@ macro_rules! answers {
 }
 
 answers! {
+    libc::proc_bsdinfo = libc::PROC_PIDTBSDINFO,
     libc::proc_taskinfo = libc::PROC_PIDTASKINFO,
     libc::proc_threadinfo = layout::PROC_PIDTHREADID64INFO,
     libc::proc_regionwithpathinfo = libc::PROC_PIDREGIONPATHINFO,

@@ -1,6 +1,7 @@
 //! Who a process is, what it has started, and signalling it without hitting another.
 
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::{io, ptr, thread};
@@ -54,6 +55,11 @@ fn session_of(pid: u32) -> Option<u32> {
 }
 
 impl Process {
+    /// Whether it is this user's, and so finds at a path what this process does.
+    pub fn shares_path(&self, _: &Path) -> bool {
+        kernel::about(self.pid(), 0).is_ok_and(|it: libc::proc_bsdinfo| it.pbi_uid == crate::sys::user_id())
+    }
+
     /// Its command line, or its name if it has none.
     pub fn arguments(&self) -> Vec<String> {
         let block = kernel::startup_block(self.pid()).unwrap_or_default();

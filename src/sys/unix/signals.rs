@@ -53,6 +53,20 @@ pub fn termination() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// One signal, for a task to wait for again and again.
+pub struct Arrivals(tokio::signal::unix::Signal);
+
+impl Arrivals {
+    pub fn of(signal: Signal) -> io::Result<Self> {
+        tokio::signal::unix::signal(signal.as_raw().into()).map(Self)
+    }
+
+    /// False if no more can come.
+    pub async fn next(&mut self) -> bool {
+        self.0.recv().await.is_some()
+    }
+}
+
 pub fn ignore(signals: &[Signal]) {
     for signal in signals {
         // SAFETY: no handler is installed, so no code runs in a signal's context.

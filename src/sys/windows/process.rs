@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::windows::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use windows_sys::Wdk::System::Threading::{NtQueryInformationProcess, ProcessBasicInformation};
@@ -23,7 +23,7 @@ use super::handle::{Handle, check, code};
 use super::parameters::Parameters;
 pub use super::signals::Signal;
 use super::table::{self, Table};
-use super::{console, programs, signals};
+use super::{console, programs, security, signals};
 use crate::model::{Exit, Identity, text};
 pub use crate::sys::portable::process::*;
 
@@ -186,6 +186,11 @@ impl Process {
         words
     }
 
+    /// Whether it is this user's, and so finds at a path what this process does.
+    pub fn shares_path(&self, _: &Path) -> bool {
+        Opened::to_look(self.pid()).is_ok_and(|found| security::runs_as_user(found.0.raw()))
+    }
+
     /// The bytes that are its alone, so that a tree's can be added up.
     pub fn share_of_memory(&self) -> u64 {
         let counters = Opened::to_look(self.pid()).map(|found| found.memory()).unwrap_or_default();
@@ -220,7 +225,7 @@ pub fn signal(identity: &Identity, signal: Signal) -> io::Result<bool> {
         Signal::KILL => found.kill(signal)?,
         _ if holds => found.set_running(signal == Signal::CONT)?,
         _ if signals::send(identity, signal) => {}
-        Signal::CHILD | Signal::WINCH | Signal::TSTP | Signal::TTOU => {}
+        Signal::CHILD | Signal::WINCH | Signal::TSTP | Signal::TTOU | Signal::URG => {}
         Signal::TERM | Signal::INT | Signal::HUP if console::interrupt(identity.pid) => {}
         _ => found.kill(signal)?,
     }

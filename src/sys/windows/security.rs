@@ -34,16 +34,25 @@ const DENYING: u8 = 1;
 
 /// This user's id, as text.
 static USER: LazyLock<Option<String>> = LazyLock::new(|| {
+    // SAFETY: it takes nothing, and its handle needs no closing.
+    user_of(unsafe { GetCurrentProcess() })
+});
+
+pub(super) fn runs_as_user(process: HANDLE) -> bool {
+    user_of(process).is_some_and(|user| Some(user) == *USER)
+}
+
+fn user_of(process: HANDLE) -> Option<String> {
     let (mut token, mut buffer, mut length) = (null_mut(), [0u64; 32], 0);
     // SAFETY: the buffer is as large as it is said to be, and holds a `TOKEN_USER` once the call succeeds.
     unsafe {
-        check(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token)).ok()?;
+        check(OpenProcessToken(process, TOKEN_QUERY, &mut token)).ok()?;
         let (token, size) = (Handle::new(token).ok()?, size_of_val(&buffer) as u32);
         check(GetTokenInformation(token.raw(), TokenUser, buffer.as_mut_ptr().cast(), size, &mut length))
             .ok()?;
         text_of((*buffer.as_ptr().cast::<TOKEN_USER>()).User.Sid)
     }
-});
+}
 
 /// # Safety
 /// `id` is null, or points to a SID.

@@ -41,7 +41,8 @@ macro_rules! signals {
 // With the numbers that they have on Linux, so that exit codes are the same.
 signals! {
     HUP = 1, INT = 2, QUIT = 3, ILL = 4, ABORT = 6, FPE = 8, KILL = 9, USR1 = 10, SEGV = 11, USR2 = 12,
-    PIPE = 13, TERM = 15, CHILD = 17, CONT = 18, STOP = 19, TSTP = 20, TTOU = 22, XFSZ = 25, WINCH = 28
+    PIPE = 13, TERM = 15, CHILD = 17, CONT = 18, STOP = 19, TSTP = 20, TTOU = 22, URG = 23, XFSZ = 25,
+    WINCH = 28
 }
 
 impl Signal {
@@ -137,6 +138,22 @@ pub fn termination() -> io::Result<impl Future<Output = ()>> {
         // A second signal must not cut the shutdown short.
         locked(&IGNORED).push(Signals(caught));
     })
+}
+
+/// One signal, for a task to wait for again and again.
+pub struct Arrivals(Event);
+
+impl Arrivals {
+    pub fn of(signal: Signal) -> io::Result<Self> {
+        Event::named(&event_name(&OWN, signal)).map(Self)
+    }
+
+    /// False if no more can come.
+    pub async fn next(&mut self) -> bool {
+        let has_come = self.0.0.signalled().await.is_ok();
+        self.0.reset();
+        has_come
+    }
 }
 
 static IGNORED: Mutex<Vec<Signals>> = Mutex::new(Vec::new());
