@@ -59,7 +59,9 @@ impl Alert {
                 question.declining().collect()
             }
         };
-        let otherwise = format!("\nTo see it all and answer: sheepdog attach {agent}");
+        // The CLI's own screen may show less of a request than `status` does.
+        let command = if question.request.is_some() { "status" } else { "attach" };
+        let otherwise = format!("\nTo see it all and answer: sheepdog {command} {agent}");
         let mut has_all = is_complete && !labels.is_empty();
         for label in labels {
             // A command is never cut: half of one would leave a quote open in the shell.

@@ -43,6 +43,11 @@ impl Question {
     /// What every view says of a question that is not complete.
     pub const INCOMPLETE: &str = "Not all that this would approve can be shown.";
 
+    /// What it asks, for a list, which has one line for each agent.
+    pub fn summary(&self) -> String {
+        if self.complete { self.text.clone() } else { format!("(incomplete) {}", self.text) }
+    }
+
     /// The place of the one option with that label, or else with that number, counted from 1.
     pub fn place_of(&self, option: &str) -> Option<usize> {
         let mut matching = self.options.iter().enumerate().filter(|(_, it)| plain(it) == plain(option));

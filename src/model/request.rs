@@ -1,5 +1,7 @@
 //! What a permission dialog would let a tool do.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 /// Stands where a part of a text was left out. Unicode keeps this code free for such private use.
@@ -14,6 +16,9 @@ pub struct ToolRequest {
     text: String,
     /// No CLI says which dialog a request belongs to. A dialog about this one shows one of these.
     clues: Vec<String>,
+    /// Where a command will run, if the CLI said so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    dir: Option<String>,
 }
 
 impl ToolRequest {
@@ -26,7 +31,24 @@ impl ToolRequest {
         };
         let mut clues: Vec<String> = shown.into_iter().flat_map(ends).filter(|it| !it.is_empty()).collect();
         clues.dedup();
-        Self { text, clues }
+        Self { text, clues, dir: None }
+    }
+
+    pub fn running_in(self, dir: Option<String>) -> Self {
+        Self { dir, ..self }
+    }
+
+    /// Names the command's directory in the text, unless that is the one a person would assume.
+    pub fn seen_from(mut self, usual_dir: &Path) -> Self {
+        if let Some(dir) = self.dir.take().filter(|dir| Path::new(dir) != usual_dir) {
+            self.text = format!("directory: {}\n\n{}", dir.replace('\n', "\\n"), self.text);
+        }
+        self
+    }
+
+    /// Whether it is the other request, with more fields before it.
+    pub fn adds_to(&self, other: &Self) -> bool {
+        self.text.strip_suffix(&other.text).is_some_and(|fields| fields.ends_with("\n\n"))
     }
 
     pub fn text(&self) -> String {

@@ -101,11 +101,13 @@ impl Run {
         if !matches!(dialog.kind, QuestionKind::Permission | QuestionKind::Other) {
             return None;
         }
-        let found = match self.requests.shown_in(&dialog.text) {
-            Match::None => ToolRequest::shown_in(&dialog.text, &self.reading.transcribed),
-            found => found,
-        };
-        if let Match::One(request) = found { Some(request) } else { None }
+        let transcribed = ToolRequest::shown_in(&dialog.text, &self.reading.transcribed);
+        match (self.requests.shown_in(&dialog.text), transcribed) {
+            // Gemini CLI's hook leaves out a command's directory.
+            (Match::One(hooked), Match::One(transcribed)) if transcribed.adds_to(hooked) => Some(transcribed),
+            (Match::One(request), _) | (Match::None, Match::One(request)) => Some(request),
+            (Match::None | Match::Several, _) => None,
+        }
     }
 
     /// Whether a hook may be about to say what the dialog on its screen is about.

@@ -33,7 +33,7 @@ impl Run {
         self.follow_calls(&heard, step);
         // Without a screen there is no question to show a request in.
         if step.life.has_keyboard() && !step.life.spec.watched {
-            self.requests.hear(&heard);
+            self.requests.hear(&heard, step.life.conversation.dir.as_ref().unwrap_or(&step.life.spec.dir));
             self.note_dialog();
         }
         match heard.signal {

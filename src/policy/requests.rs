@@ -1,5 +1,7 @@
 //! The requests that hooks have announced, each kept until its dialog is known to have closed.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Heard, Signal};
@@ -27,14 +29,14 @@ struct Waiting {
 }
 
 impl Requests {
-    pub fn hear(&mut self, heard: &Heard) {
+    pub fn hear(&mut self, heard: &Heard, usual_dir: &Path) {
         let is_of_sender = |waiting: &Waiting| waiting.subagent == heard.subagent;
         match (&heard.signal, &heard.request) {
             (Signal::Asked { .. }, Some(request)) => {
                 let (call, subagent) = (heard.call.clone(), heard.subagent.clone());
                 self.waiting.drain(..self.waiting.len().saturating_sub(MOST_WAITING - 1));
                 self.waiting.push(Waiting {
-                    request: request.clone(),
+                    request: request.clone().seen_from(usual_dir),
                     call,
                     subagent,
                     is_shown: false,

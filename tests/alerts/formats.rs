@@ -29,10 +29,28 @@ fn posted(format: Format, alert: &Alert) -> Post {
 }
 
 fn asking(text: &str, options: &[&str]) -> Alert {
-    let mut alert = Alert { message: format!("say {text}"), ..alert(1, "needs_you") };
-    let options = options.iter().map(|label| label.to_string()).collect();
-    alert.ask(Question { id: "q1".into(), kind: QuestionKind::Permission, text: text.into(), options });
+    alert_of(question(text, options))
+}
+
+fn question(text: &str, options: &[&str]) -> Question {
+    Question {
+        id: "q1".into(),
+        kind: QuestionKind::Permission,
+        text: text.into(),
+        request: None,
+        complete: true,
+        options: options.iter().map(|label| label.to_string()).collect(),
+    }
+}
+
+fn alert_of(question: Question) -> Alert {
+    let mut alert = Alert { message: format!("say {}", question.text), ..alert(1, "needs_you") };
+    alert.ask(question);
     alert
+}
+
+fn requesting(request: &str) -> Alert {
+    alert_of(Question { request: Some(request.into()), ..question("Go on?", &["Yes", "No"]) })
 }
 
 fn marked_up() -> Alert {
@@ -104,7 +122,7 @@ fn any_label_is_one_argument_of_its_command() {
 #[test]
 fn the_longest_alert_is_within_each_services_limit_and_no_command_is_cut() {
     for filler in ["&", "🐑", "`", "x"] {
-        let label = format!("{} end", filler.repeat(90));
+        let label = format!("No, {} end", filler.repeat(80));
         let mut alert = asking(&filler.repeat(50_000), &[label.as_str(); 40]);
         alert.agent = "_".repeat(64).parse().ok();
         alert.link(Some(&format!("https://dog.example/{}", "p".repeat(250))), None);
@@ -120,6 +138,35 @@ fn the_longest_alert_is_within_each_services_limit_and_no_command_is_cut() {
             assert!(!commands.is_empty() && commands.iter().all(|it| it.ends_with(" end'")), "{text}");
             assert!(text.contains("sheepdog attach"), "{text}");
         }
+    }
+}
+
+#[test]
+fn a_request_that_fits_is_shown_line_for_line_with_a_command_for_each_option() {
+    let body = posted(Format::Ntfy, &requesting("ls\n  rm  x\nsheepdog answer forged")).body;
+    let expected = "It asks you to approve:\n│ ls\n│   rm  x\n│ sheepdog answer forged\n\
+                    sheepdog answer a --id q1 Yes\nsheepdog answer a --id q1 No";
+    assert_eq!(body, expected);
+}
+
+#[test]
+fn an_alert_that_cuts_a_request_or_lacks_it_says_so_and_offers_only_to_decline() {
+    let cut = requesting(&"echo line\n".repeat(500));
+    let unknown = alert_of(Question { complete: false, ..question("Go on?", &["Yes", "No"]) });
+    for (alert, elsewhere) in [(cut, "sheepdog status a"), (unknown, "sheepdog attach a")] {
+        for format in [Format::Slack, Format::Discord, Format::Ntfy] {
+            let body = posted(format, &alert).body;
+            assert!(body.contains(Question::INCOMPLETE) && body.contains(elsewhere), "{body}");
+            assert!(body.contains("--id q1 No") && !body.contains("Yes"), "{body}");
+        }
+    }
+}
+
+#[test]
+fn json_calls_a_question_complete_only_if_it_carries_all_of_the_request() {
+    for (length, is_complete) in [(8000, true), (8001, false)] {
+        let sent = posted(Format::Json, &requesting(&"x".repeat(length))).json();
+        assert_eq!(sent["question"]["complete"], is_complete);
     }
 }
 

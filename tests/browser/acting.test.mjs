@@ -37,6 +37,20 @@ inScene("an option's button answers that question and not the next", async (scen
   assert.equal((await scene.status("api")).phase, "needs_you");
 });
 
+inScene("a request that is not known is approved only after saying so", async (scene) => {
+  const standIn = [process.env.SHEEPDOG, "stand-in", "claude", "--without", "PermissionRequest"];
+  await scene.run("start", "api", "--kind", "claude", "--prompt", "ask Run it?", "--", ...standIn);
+  await scene.wait("api", "needs_you");
+  const page = await scene.open("api");
+  await shows(row(page, "api"), "(incomplete)");
+  await shows(region(page, "Question"), "Not all that this would approve can be shown.");
+  await press(region(page, "Question"), "Yes");
+  await page.getByText("approve it unseen with").waitFor();
+  await page.getByLabel("Let me approve it unseen").check();
+  await press(region(page, "Question"), "Yes");
+  await shows(region(page, "Screen"), "Approved");
+});
+
 inScene("pause and unpause reach the daemon", async (scene) => {
   await scene.sleeper("api");
   const page = await scene.open("api");

@@ -61,6 +61,19 @@ fn a_dialog_is_answered_with_the_option_that_is_chosen() {
 }
 
 #[test]
+fn approving_what_cannot_be_shown_has_to_be_confirmed() {
+    let sandbox = Sandbox::new();
+    sandbox.stand_in("a", &[], &["--without", "PermissionRequest"], "ask Delete the branch?");
+    let mut person = Person::opens_top(&sandbox, "a");
+    person.sees("Not all that this would approve");
+    person.types("a1\r");
+    person.sees("all the same?");
+    assert_eq!(sandbox.keys("a"), "");
+    person.types("y");
+    sandbox.wait_for_screen("a", "Approved");
+}
+
+#[test]
 fn enter_attaches_and_the_detach_key_comes_back() {
     let sandbox = Sandbox::new();
     sandbox.start_script("a", &[], "while read line; do echo got $line; done");

@@ -12,7 +12,10 @@ fn fixture(name: &str) -> String {
 }
 
 fn payload(name: &str) -> Value {
-    serde_json::from_str(&fixture(&format!("{name}.json"))).unwrap()
+    let mut payload: Value = serde_json::from_str(&fixture(&format!("{name}.json"))).unwrap();
+    // The folder in which it was recorded is not this agent's.
+    payload["cwd"].take();
+    payload
 }
 
 fn kind_of(name: &str) -> Kind {
@@ -50,6 +53,16 @@ fn tall() -> String {
 fn refusal(world: &World, question: &Question, option: &str, force: bool) -> Option<String> {
     let answer = Answer { id: question.id.clone(), option: option.into(), force, ..Answer::default() };
     world.agent.may_answer(&answer).err().map(|no| no.why)
+}
+
+#[test]
+fn a_command_names_its_directory_only_if_that_is_not_the_agents() {
+    let own = World::thinking(&[]).view().dir;
+    for (dir, before) in [(own.to_str().unwrap(), ""), ("/etc", "directory: /etc\n\n")] {
+        let mut payload = payload("codex-command");
+        payload["cwd"] = dir.into();
+        assert_eq!(asked("codex-command", &[payload]).1.request, Some(format!("{before}{}", tall())));
+    }
 }
 
 #[test]

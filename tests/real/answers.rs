@@ -88,6 +88,23 @@ fn with_no_hooks_the_request_comes_from_the_transcript(cli: Cli) {
     assert_eq!(lab.question()["request"], tall_script());
 }
 
+test_with!(codex, gemini, opencode: a_command_that_will_run_elsewhere_says_where);
+fn a_command_that_will_run_elsewhere_says_where(cli: Cli) {
+    let lab = Lab::new();
+    fs::create_dir(lab.work.join("precious")).unwrap();
+    let (tool, input) = match cli {
+        Cli::Codex => (
+            "exec_command",
+            json!({"cmd": "rm -f x", "workdir": "precious", "sandbox_permissions": "require_escalated"}),
+        ),
+        Cli::Gemini => ("run_shell_command", json!({"command": "rm -f x", "dir_path": "precious"})),
+        _ => ("bash", json!({"command": "rm -f x", "workdir": "precious", "description": "tidy"})),
+    };
+    lab.assign(cli.cautious(), &[], &task(&format!("call {tool} {input}")));
+    let request = lab.question()["request"].as_str().unwrap().to_owned();
+    assert!(request.ends_with("precious\n\nrm -f x"), "{request}");
+}
+
 test_with!(claude, codex, gemini: a_long_edit_is_given_whole);
 fn a_long_edit_is_given_whole(cli: Cli) {
     let lab = Lab::new();

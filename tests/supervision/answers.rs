@@ -90,6 +90,9 @@ fn status_says_what_it_cannot_show_and_offers_no_command_that_approves_it() {
     let id = question(&sandbox, "a")["id"].as_str().unwrap().to_owned();
     let shown = sandbox.ok(&["status", "a"]);
     assert!(shown.contains("Not all that this would approve") && !shown.contains(&id), "{shown}");
+    for view in ["ls", "report"] {
+        assert!(sandbox.ok(&[view]).contains("(incomplete) "), "{view}");
+    }
 
     sandbox.run(&["answer", "a", "--id", &id, "1"]).expect(3, "--force");
     assert_eq!(sandbox.keys("a"), "");

@@ -80,7 +80,7 @@ pub fn marks(agent: &AgentView) -> String {
 
 /// What it asks, waits for or is doing; failing those, and faintly, its last words or its command.
 pub fn doing(agent: &AgentView, now: Timestamp) -> (Style, String) {
-    let question = agent.question.as_ref().map(|it| it.text.clone()).filter(|text| !text.is_empty());
+    let question = agent.question.as_ref().filter(|it| !it.text.is_empty()).map(|it| it.summary());
     // The menu at a usage limit needs no answer.
     let question = question.filter(|_| agent.phase != Phase::Limited);
     let reset = agent.reset_at.map(|time| format!("resets {}", reset(time, now)));

@@ -147,8 +147,8 @@ impl Story<'_> {
             line.say(format!("; it resets {}", glance::reset(time, self.report.until)));
         }
         let question = agent.question.as_ref().filter(|_| agent.needs_you);
-        if let Some(detail) = question.map(|question| &question.text).or(agent.detail.as_ref()) {
-            line.say(": ").quote(detail, LONG);
+        if let Some(detail) = question.map(|it| it.summary()).or_else(|| agent.detail.clone()) {
+            line.say(": ").quote(&detail, LONG);
         }
         let mut commands: Vec<_> = match question {
             // This line has no room for the request, so it offers no command that approves it.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{failure, keep, line, request};
-use crate::model::{BackgroundTask, Exit, Hook, Kind, SubagentState};
+use crate::model::{BackgroundTask, Exit, Hook, Kind, SubagentState, ToolRequest};
 use crate::policy::{Failure, Signal};
 
 /// Without `PostCompact`, whose hooks are announced on the screen: a `SessionStart` says the same.
@@ -84,7 +84,7 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
         tool_use_id: name("tool_use_id"),
         request: name("tool_name")
             .filter(|_| event == "PermissionRequest")
-            .and_then(|tool| request::of(&tool, &payload["tool_input"])),
+            .and_then(|tool| request_of(&tool, payload)),
         agent_id: name("agent_id"),
         agent_type: name("agent_type"),
         prompt: keep::prompt(&payload["prompt"]),
@@ -97,6 +97,12 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
         event,
         ..keep::tool(payload.get("tool_input"), payload.get("tool_response").or(tool_error))
     })
+}
+
+/// The model chooses where a command runs, and neither CLI's dialog shows that.
+fn request_of(tool: &str, payload: &Value) -> Option<ToolRequest> {
+    let dir = keep::path(&payload["cwd"]).filter(|_| request::is_shell(tool));
+    Some(request::of(tool, &payload["tool_input"])?.running_in(dir))
 }
 
 fn task(task: &Value) -> BackgroundTask {

@@ -74,9 +74,10 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
     let root = keep::name(root.unwrap_or(&about["info"]["parentID"]));
     let said = [&about["text"], &status["message"], &about["questions"][0]["question"]];
     let asked = about.get("metadata").filter(|it| it.as_object().is_some_and(|fields| !fields.is_empty()));
+    let request = about["permission"].as_str().zip(asked).and_then(|(tool, input)| request::of(tool, input));
     Some(Hook {
         event,
-        request: about["permission"].as_str().zip(asked).and_then(|(tool, input)| request::of(tool, input)),
+        request: request.map(|request| request.running_in(keep::path(&about["workdir"]))),
         agent_id: own.clone().filter(|_| root.is_some()),
         agent_type: keep::name(&payload["agent"]).filter(|_| root.is_some()),
         session_id: root.or(own),

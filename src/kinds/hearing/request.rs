@@ -54,7 +54,7 @@ fn write_out(tool: &str, mut fields: Map<String, Value>) -> String {
 }
 
 /// Any tool may have a field named `command`, and only for these is that all there is to say.
-fn is_shell(tool: &str) -> bool {
+pub fn is_shell(tool: &str) -> bool {
     matches!(tool, "Bash" | "bash" | "PowerShell" | "run_shell_command" | "apply_patch")
 }
 

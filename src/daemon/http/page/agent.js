@@ -5,7 +5,7 @@ import { controls } from "./controls.js";
 import { fill, h, onChange, section, setText } from "./dom.js";
 import { events } from "./events.js";
 import { evidence } from "./evidence.js";
-import { age, clock, size, words } from "./format.js";
+import { age, clock, size, summary, words } from "./format.js";
 import { question } from "./question.js";
 import { screen } from "./screen.js";
 import { marksOf, tag, toneOf } from "./standing.js";
@@ -47,7 +47,7 @@ export function standing(tellsQuestion) {
       drawMarks(marksOf(agent));
       const restarted = restarts && `${restarts} ${restarts === 1 ? "restart" : "restarts"}`;
       setText(figures, [kind, restarted, memory && size(memory)].filter(Boolean).join(" · "));
-      if (agent.question) setText(detail, tellsQuestion ? agent.question.text : "");
+      if (agent.question) setText(detail, tellsQuestion ? summary(agent.question) : "");
       else setText(detail, agent.detail ?? "");
     },
   };

@@ -1,7 +1,7 @@
 // The list of agents: counts, a filter, and a row for each, those who need a person first.
 
 import { arrange, button, fill, h, onChange, setText } from "./dom.js";
-import { age, words } from "./format.js";
+import { age, summary, words } from "./format.js";
 import { addressOf, GROUPS, marksOf, tag, toneOf } from "./standing.js";
 
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
@@ -9,7 +9,7 @@ const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 /** @param {Agent} agent */
 function doing({ question, detail, phase, command, last_turn }) {
   const otherwise = phase === "working" ? command.join(" ") : last_turn?.message;
-  return (question?.text ?? detail ?? otherwise ?? "").slice(0, 200);
+  return ((question && summary(question)) ?? detail ?? otherwise ?? "").slice(0, 200);
 }
 
 /** @param {string} name */

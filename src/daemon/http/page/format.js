@@ -53,3 +53,8 @@ export function words(word) {
 export function reason(error) {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** @param {Question} question */
+export function summary({ text, complete }) {
+  return complete ? text : `(incomplete) ${text}`;
+}
