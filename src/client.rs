@@ -29,7 +29,8 @@ const START_UP: Duration = Duration::from_millis(200);
 
 const STEP: Duration = Duration::from_millis(5);
 
-/// All that the daemon inherits: it outlives whoever started it, and should hold none of their secrets.
+/// All that the daemon inherits, beside what webhooks need: it outlives whoever started it, and should hold
+/// none of their secrets.
 const PASSED_ON: [&str; 9] = [
     "HOME",
     "PATH",
@@ -312,6 +313,7 @@ pub fn in_background<'a>(command: &'a mut Command, home: &Home) -> &'a mut Comma
     spawn::detach(command)
         .env_clear()
         .envs(crate::sys::essential_variables())
+        .envs(crate::http::variables())
         .env(HOME_VARIABLE, home.root());
     command.envs(PASSED_ON.iter().filter_map(|key| Some((key, std::env::var_os(key)?))));
     if let Ok(log) = File::options().create(true).append(true).open(home.daemon_log()) {

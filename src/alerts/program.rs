@@ -27,6 +27,7 @@ pub fn run(command: &mut Command, input: &str, home: &Home, timeout: Duration) -
         .env_clear()
         .envs(sys::essential_variables())
         .envs(passed_on)
+        .envs(crate::http::variables())
         .envs(own)
         .env(HOME_VARIABLE, home.root());
     if let Some(dir) = home.config().parent() {

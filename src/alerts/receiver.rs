@@ -39,10 +39,14 @@ words! {
 impl Format {
     /// The one that an address most likely wants.
     pub fn guess(url: &str) -> Self {
-        match url.parse::<ureq::http::Uri>().unwrap_or_default().host() {
-            Some("hooks.slack.com") => Self::Slack,
-            Some("discord.com" | "discordapp.com") => Self::Discord,
-            Some("ntfy.sh") => Self::Ntfy,
+        let url = url.parse::<ureq::http::Uri>().unwrap_or_default();
+        let host = url.host().unwrap_or_default().to_ascii_lowercase();
+        // Discord's test builds give out addresses at `ptb.` and `canary.`.
+        let is_within = |domain| host == domain || host.ends_with(&format!(".{domain}"));
+        match host.as_str() {
+            "hooks.slack.com" => Self::Slack,
+            "ntfy.sh" => Self::Ntfy,
+            _ if is_within("discord.com") || is_within("discordapp.com") => Self::Discord,
             _ => Self::Json,
         }
     }

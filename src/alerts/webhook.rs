@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
-use ureq::http::Uri;
 
 use super::wording::escape_markup;
 use super::{Alert, Failure, Format, Outlook};
+use crate::http::Address;
 use crate::model::units::show_length;
 use crate::model::{Topic, text};
 
@@ -20,12 +20,17 @@ const LONGEST_LINK: usize = 350;
 
 const DISCORD_SUPPRESS_EMBEDS: u32 = 1 << 2;
 
+const UNUSABLE: &str = "its address cannot be used";
+
 pub fn post(url: &str, format: Format, alert: &Alert, timeout: Duration) -> Result<(), Failure> {
-    let config = crate::http::direct().http_status_as_error(false).timeout_global(Some(timeout));
+    let address = Address::parse(&address(url, format)).map_err(|_| Outlook::Final.because(UNUSABLE))?;
+    // A daemon that is started with better variables can still deliver it.
+    let client =
+        client(&address, timeout).map_err(|error| Outlook::Transient(None).because(error.to_string()))?;
     let (headers, body) = compose(format, alert);
-    let request = ureq::Agent::from(config.build()).post(address(url, format));
+    let request = address.request(|uri| client.post(uri));
     let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-    let response = request.send(body.as_bytes()).map_err(|error| unreached(&error, url, timeout))?;
+    let response = request.send(body.as_bytes()).map_err(|error| unreached(&error, &address, timeout))?;
 
     // The answer's body is left unread: many a server quotes the address in it.
     let status = response.status();
@@ -37,6 +42,11 @@ pub fn post(url: &str, format: Format, alert: &Alert, timeout: Duration) -> Resu
         408 | 429 | 500..600 => Err(Outlook::Transient(wait).because(why.trim_end())),
         _ => Err(Outlook::Final.because(why.trim_end())),
     }
+}
+
+fn client(address: &Address, timeout: Duration) -> anyhow::Result<ureq::Agent> {
+    let config = address.direct()?.proxy(address.proxy()?);
+    Ok(config.http_status_as_error(false).timeout_global(Some(timeout)).build().into())
 }
 
 /// Unless it is asked to wait, Discord answers with success for a message that it then drops.
@@ -82,18 +92,19 @@ fn part_backticks(words: &str) -> String {
     words.replace("``", "`\u{200b}`").replace("``", "`\u{200b}`")
 }
 
-fn unreached(error: &ureq::Error, url: &str, timeout: Duration) -> Failure {
+fn unreached(error: &ureq::Error, address: &Address, timeout: Duration) -> Failure {
     let why = match error {
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
-            return Outlook::Final.because("its address cannot be used");
+            return Outlook::Final.because(UNUSABLE);
         }
         ureq::Error::Timeout(_) => format!("no answer in {}", show_length(timeout)),
         ureq::Error::Io(error) => error.to_string(),
         other => other.to_string(),
     };
     // A certificate's error names the host, and with some services that is the secret.
-    let why = url.parse::<Uri>().unwrap_or_default().host().map_or(why.clone(), |it| why.replace(it, "HOST"));
-    Outlook::Transient(None).because(text::cut(&text::one_line(&why), 200))
+    let why = address.uri().host().map_or(why.clone(), |it| why.replace(it, "HOST"));
+    let way = if matches!(address.proxy(), Ok(Some(_))) { ", by way of HTTPS_PROXY" } else { "" };
+    Outlook::Transient(None).because(text::cut(&text::one_line(&why), 200) + way)
 }
 
 /// Seconds, which Discord may give with a fraction, or a date.

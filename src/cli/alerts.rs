@@ -1,5 +1,7 @@
 //! `alerts`: trying the receivers, and seeing to what has not reached them.
 
+use std::collections::HashMap;
+
 use anyhow::{Context as _, Result, bail};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,7 +15,7 @@ use crate::home::Home;
 use crate::model::{Event, Name, Topic, text};
 use crate::protocol::api::{DaemonInfo, Request};
 use crate::store::Store;
-use crate::sys;
+use crate::{http, sys};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -68,7 +70,14 @@ fn test(cx: &Context) -> Result<u8> {
         url: None,
         question: None,
     };
-    alert.link(config.daemon.public_url.as_deref(), listening_at(home).as_deref());
+    let daemon = running_daemon(home);
+    alert.link(config.daemon.public_url.as_deref(), daemon.as_ref().and_then(|it| it.listen.as_deref()));
+    if let Some(name) = daemon.and_then(|daemon| differing_variable(daemon.pid)) {
+        cx.out.note(format_args!(
+            "{name} is not the same here as in the daemon, so real alerts may fare otherwise; to give the daemon \
+             this shell's, run `sheepdog daemon stop` and `sheepdog daemon start`, or `sheepdog service install` again"
+        ));
+    }
     let attempt = |receiver: &Receiver| {
         let on = receiver.on.first().copied().unwrap_or(alert.on);
         let error = receiver.send(&Alert { on, ..alert.clone() }, home).err().map(|failure| failure.why);
@@ -88,11 +97,20 @@ fn test(cx: &Context) -> Result<u8> {
     Ok(u8::from(trials.iter().any(|trial| !trial.delivered)))
 }
 
-/// Where a daemon that is running already serves the page.
-fn listening_at(home: &Home) -> Option<String> {
+/// It starts none.
+fn running_daemon(home: &Home) -> Option<DaemonInfo> {
     let deadline = std::time::Instant::now() + PATIENCE;
     let answer = Connection::open(&home.socket()).ok()?.call::<DaemonInfo>(&Request::Ping, Some(deadline));
-    answer.ok()?.ok()?.listen
+    answer.ok()?.ok()
+}
+
+/// A variable that bears on webhooks, and that the daemon has another value for.
+fn differing_variable(daemon: u32) -> Option<&'static str> {
+    let theirs: HashMap<_, _> = sys::inspect::environment(daemon).into_iter().collect();
+    let ours: HashMap<_, _> = http::variables().map(|(name, it)| (name, it.display().to_string())).collect();
+    // Windows has one variable for both spellings.
+    let mut names = http::variable_names().filter(|name| cfg!(unix) || name.starts_with(char::is_uppercase));
+    names.find(|name| !theirs.is_empty() && theirs.get(*name).filter(|it| !it.is_empty()) != ours.get(name))
 }
 
 #[derive(Serialize)]

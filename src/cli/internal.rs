@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::Context;
 use super::args::Internal;
+use crate::http::Address;
 use crate::model::Probe;
 use crate::output::Tail;
 use crate::protocol::keeper::Evidence;
@@ -53,7 +54,11 @@ fn probe(probe: &Probe) -> Result<()> {
         Probe::Tcp(address) => {
             drop(std::net::TcpStream::connect(address).map_err(|error| anyhow!("{address}: {error}"))?)
         }
-        Probe::Http(url) => drop(crate::http::direct().build().new_agent().get(url).call()?),
+        Probe::Http(url) => {
+            let address = Address::parse(url)?;
+            let client = address.direct()?.build().new_agent();
+            address.request(|uri| client.get(uri)).call()?;
+        }
         other => bail!("`{other}` is not a network probe"),
     }
     Ok(())

@@ -115,11 +115,8 @@ fn hand_over(event: Option<HookEvent>) -> Result<()> {
 /// To a daemon somewhere else. None is started here: it would take the events for itself.
 fn send(event: Option<HookEvent>, url: &str) {
     let spool = Home::locate().inspect_err(|error| say(format_args!("there is no spool: {error:#}")));
-    let endpoint = Endpoint::at(url);
-    if endpoint.is_none() {
-        // The address may hold a password, and is not shown.
-        say(format_args!("--url is not like http://127.0.0.1:7070, so nothing is posted"));
-    }
+    let endpoint =
+        Endpoint::at(url).inspect_err(|error| say(format_args!("{error}, so nothing is posted"))).ok();
     let courier =
         Courier::new(endpoint, spool.ok().map(|home| Spool::at(home.spool())), variable(token::VARIABLE));
     match event {

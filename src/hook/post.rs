@@ -4,9 +4,11 @@ use std::fmt;
 use std::io::Read;
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use serde_json::Value;
 use ureq::Agent;
 
+use crate::http::Address;
 use crate::model::{HookEvent, text};
 
 /// How much of an attempt may go on finding the host, and how much on connecting to it.
@@ -38,20 +40,22 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// Nothing, if it is no web address.
-    pub fn at(url: &str) -> Option<Self> {
+    /// The error does not show the address, which may hold a password.
+    pub fn at(url: &str) -> Result<Self> {
         let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
         let base = path.trim_end_matches('/');
         // In `http://hooks` it is the host.
         let base = base.strip_suffix("/hooks").filter(|base| !base.ends_with(":/")).unwrap_or(base);
+        let url = format!("{base}/hooks{query}");
+        ensure!(text::is_web_address(&url), "--url is not like http://127.0.0.1:7070");
         // A pooled connection that has gone stale would waste an attempt.
-        let config = crate::http::direct()
+        let config = Address::parse(&url)?
+            .direct()?
             .max_idle_connections(0)
             .http_status_as_error(false)
             .timeout_resolve(Some(CONNECT))
             .timeout_connect(Some(CONNECT));
-        let url = Some(format!("{base}/hooks{query}")).filter(|url| text::is_web_address(url))?;
-        Some(Self { url, client: config.build().into() })
+        Ok(Self { url, client: config.build().into() })
     }
 
     pub fn post(&self, event: &HookEvent, token: Option<&str>, patience: Duration) -> Outcome {

@@ -1,6 +1,5 @@
 //! Doing what the daemon says.
 
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use super::Keeper;
@@ -11,7 +10,7 @@ use crate::model::{Exit, Probe, RunId, Size};
 use crate::protocol::keeper::{
     Capture, Care, Command, Evidence, FromKeeper, Halt, Input, Judged, Probed, Report,
 };
-use crate::sys::{shell, spawn};
+use crate::sys::shell;
 
 /// Long enough for a program to see both sizes rather than no change.
 const RESIZE_HOLD: Duration = Duration::from_millis(60);
@@ -125,10 +124,7 @@ impl Keeper {
                 let is_missing = shell::hides_missing_program(line, search_path, &run.launch.dir);
                 Errand::start(&mut command, purpose, false).map(|errand| errand.lacking(is_missing))
             }
-            _ => {
-                let mut command = spawn::this_program();
-                Errand::start(command.args(["probe", &probe.to_string()]).stdin(Stdio::null()), purpose, true)
-            }
+            _ => Errand::start(&mut run.network_probe(probe), purpose, true),
         };
         self.errands.push(errand.map_err(|error| format!("cannot start the probe: {error}"))?);
         Ok(())

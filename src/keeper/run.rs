@@ -9,15 +9,15 @@ use std::time::Instant;
 use super::notify::NotifySocket;
 use super::transcript::Transcript;
 use crate::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
-use crate::model::{Exit, Identity, Name};
+use crate::model::{Exit, Identity, Name, Probe};
 use crate::protocol::frame::Channel;
 use crate::protocol::keeper::{Launch, NotStarted, Vitals};
 use crate::sys::cgroup::Cgroup;
 use crate::sys::process::Process;
 use crate::sys::terminal::Pty;
 use crate::sys::{self, Pipe, shell, spawn};
-use crate::token;
 use crate::tree::Ending;
+use crate::{http, token};
 
 /// A supervisor's variables that would be wrong for the agent if it inherited them.
 const NOT_INHERITED: [&str; 4] = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", token::VARIABLE];
@@ -122,6 +122,18 @@ impl Run {
         let mut command = shell::command(line);
         command.env_clear().envs(&self.variables).current_dir(&self.launch.dir);
         command.env("SHEEPDOG_PID", self.process.pid.to_string()).stdin(Stdio::null());
+        command
+    }
+
+    /// sheepdog's own probe of the network, which trusts the authorities that this run was told to.
+    pub fn network_probe(&self, probe: &Probe) -> Command {
+        let mut command = spawn::this_program();
+        command.args(["probe", &probe.to_string()]).stdin(Stdio::null());
+        for name in http::TRUST_VARIABLES {
+            if let Some(path) = self.variables.get(&OsString::from(name)).filter(|path| !path.is_empty()) {
+                command.env(name, self.launch.dir.join(path));
+            }
+        }
         command
     }
 }

@@ -71,6 +71,10 @@ impl Service {
                 variables.push((key, plain(key, value.as_ref())?));
             }
         }
+        // A proxy's address may hold a password, so the file is for its owner alone.
+        for (key, value) in crate::http::variables() {
+            variables.push((key, plain(key, value.as_ref())?));
+        }
         let launch = Launch { program: plain("sheepdog's own path", &spawn::installed_path())?, variables };
         Ok(match self.manager {
             Manager::Systemd => systemd::unit(&launch),

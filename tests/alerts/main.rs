@@ -10,6 +10,7 @@ mod scene;
 
 mod delivery;
 mod formats;
+mod network;
 mod outbox;
 mod programs;
 mod settings;

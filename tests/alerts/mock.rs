@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Instant;
 
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::Value;
 
 use crate::support::eventually;
@@ -51,20 +52,32 @@ struct State {
 
 pub struct Mock {
     pub url: String,
-    address: SocketAddr,
+    pub address: SocketAddr,
     state: Arc<Mutex<State>>,
 }
 
 impl Mock {
     pub fn answering(script: &[Answer]) -> Self {
+        Self::new(script, None)
+    }
+
+    pub fn secure(tls: ServerConfig) -> Self {
+        Self::new(&[Answer::Status(200)], Some(Arc::new(tls)))
+    }
+
+    fn new(script: &[Answer], tls: Option<Arc<ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let state = Arc::new(Mutex::new(State { script: script.into(), ..State::default() }));
-        let mock = Self { url: format!("http://{address}/{SECRET}"), address, state: state.clone() };
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let mock = Self { url: format!("{scheme}://{address}/{SECRET}"), address, state: state.clone() };
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !state.lock().unwrap().is_over) {
-                let state = state.clone();
-                thread::spawn(move || serve(&stream, &state));
+                let (state, tls) = (state.clone(), tls.clone());
+                thread::spawn(move || match tls {
+                    Some(tls) => serve(StreamOwned::new(ServerConnection::new(tls).unwrap(), stream), &state),
+                    None => serve(stream, &state),
+                });
             }
         });
         mock
@@ -106,11 +119,14 @@ impl Drop for Mock {
     }
 }
 
-fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
+fn serve(stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
     let (mut reader, mut head) = (BufReader::new(stream), String::new());
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head)? > 0 {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    let mut body = vec![0; length.ok_or(io::ErrorKind::UnexpectedEof)?];
+    if head.is_empty() {
+        return Ok(());
+    }
+    let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
     let answer = {
         let State { script, posts, .. } = &mut *state.lock().unwrap();
@@ -127,7 +143,7 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     };
     // As a careless server's would, the answer quotes the path.
     let length = SECRET.len();
-    stream.write_all(
+    reader.get_mut().write_all(
         format!("HTTP/1.1 {status} X\r\n{header}content-length: {length}\r\n\r\n{SECRET}").as_bytes(),
     )
 }
