@@ -43,9 +43,10 @@ impl Question {
     /// What every view says of a question that is not complete.
     pub const INCOMPLETE: &str = "Not all that this would approve can be shown.";
 
-    /// What it asks, for a list, which has one line for each agent.
+    /// What it asks, for one line of a list. The screen's text may begin in the middle of the request.
     pub fn summary(&self) -> String {
-        if self.complete { self.text.clone() } else { format!("(incomplete) {}", self.text) }
+        let asked = self.request.as_deref().map_or_else(|| self.text.clone(), text::reveal);
+        if self.complete { asked } else { format!("(incomplete) {asked}") }
     }
 
     /// The place of the one option with that label, or else with that number, counted from 1.

@@ -63,7 +63,7 @@ fn a_dialog_is_answered_with_the_option_that_is_chosen() {
 #[test]
 fn approving_what_cannot_be_shown_has_to_be_confirmed() {
     let sandbox = Sandbox::new();
-    sandbox.stand_in("a", &[], &["--without", "PermissionRequest"], "ask Delete the branch?");
+    sandbox.stand_in("a", &[], &["--without", "PermissionRequest"], "ask Do you want to proceed?");
     let mut person = Person::opens_top(&sandbox, "a");
     person.sees("Not all that this would approve");
     person.types("a1\r");

@@ -55,6 +55,6 @@ export function reason(error) {
 }
 
 /** @param {Question} question */
-export function summary({ text, complete }) {
-  return complete ? text : `(incomplete) ${text}`;
+export function summary({ request, text, complete }) {
+  return `${complete ? "" : "(incomplete) "}${request ?? text}`;
 }
