@@ -25,6 +25,7 @@ pub mod install;
 pub mod lock;
 pub mod output;
 pub mod own_processes;
+pub mod secrets;
 pub mod spool;
 pub mod store;
 pub mod token;

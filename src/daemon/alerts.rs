@@ -1,13 +1,18 @@
 //! From an alert's event to the outbox, and from there to its receivers, each on a thread of its own.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::core::Core;
 use super::log;
+use super::record::Entry;
 use crate::alerts::{Alert, Failure, Order, Outlook};
+use crate::home::Home;
 use crate::model::{Name, State};
+use crate::policy::Agent;
+use crate::secrets::{self, Secrets};
 
 /// How long a daemon that is stopping waits for attempts, each of which the next would have to repeat.
 const LAST_CALL: Duration = Duration::from_secs(2);
@@ -16,14 +21,19 @@ const LAST_CALL: Duration = Duration::from_secs(2);
 pub type Attempt = (i64, Result<(), Failure>);
 
 impl Core {
-    /// Writes letters for the alerts in this batch, to be stored in the same transaction.
+    /// Masks the batch's new events, and writes letters for its alerts, to be stored in the same transaction.
     pub fn post_alerts(&mut self) {
         let posted = std::mem::replace(&mut self.batch.posted, self.batch.events.len());
+        self.mask_events(posted);
         let alerts: Vec<Alert> = self.batch.events[posted..].iter().filter_map(Alert::of).collect();
         if !alerts.is_empty() || self.outbox.next_attempt_in(self.now.wall) == Some(Duration::ZERO) {
             self.reload_config();
         }
-        let question_of = |name: &Name| self.agents.get(name)?.agent().view(State::Running, None).question;
+        let question_of = |name: &Name| {
+            let agent = self.agents.get(name)?.agent();
+            let question = agent.view(State::Running, None).question?;
+            Some(secrets_of(&self.home, agent).mask_question(question))
+        };
         for mut alert in alerts {
             alert.link(self.config.daemon.public_url.as_deref(), self.listen.as_deref());
             if let Some(question) = alert.agent.as_ref().and_then(question_of) {
@@ -32,6 +42,25 @@ impl Core {
             self.outbox.post(&alert, &self.config.alerts, self.now.wall);
         }
         self.outbox.add_questions(question_of, self.now.wall);
+    }
+
+    /// Values are read when they are needed and never kept, so the daemon holds none for long.
+    fn mask_events(&mut self, first: usize) {
+        let mut read = HashMap::new();
+        for event in self.batch.events[first..].iter_mut().filter(|event| secrets::has_text(event)) {
+            let sources: Vec<_> = match &event.agent {
+                Some(name) => self.agents.get(name).into_iter().collect(),
+                // A slot's holder has been masked by its own environment.
+                None if event.r#type.starts_with("slot.") => Vec::new(),
+                // An incident quotes one of its agents.
+                None => self.agents.values().filter(|entry| !entry.is_at_rest()).collect(),
+            };
+            for agent in sources.into_iter().map(Entry::agent) {
+                read.entry(&agent.spec().name)
+                    .or_insert_with(|| secrets_of(&self.home, agent))
+                    .mask_event(event);
+            }
+        }
     }
 
     /// Begins the attempts that are due, even if the store cannot be written: the alert may say just that.
@@ -78,4 +107,8 @@ impl Core {
             self.outbox.retry(&self.config.alerts, self.now.wall);
         }
     }
+}
+
+fn secrets_of(home: &Home, agent: &Agent) -> Secrets {
+    Secrets::of_agent(&home.agent(&agent.spec().name), agent.process().map(|process| process.pid))
 }

@@ -12,6 +12,7 @@ use crate::model::{Fact, Identity, Leftover, Name, Orphan, OrphanState, Phase, S
 use crate::policy::{Agent, Moment, Purpose, Sighting, Standing, Sweep};
 use crate::protocol::api::Code;
 use crate::protocol::keeper::Care;
+use crate::secrets::Secrets;
 use crate::sys::process::Process;
 use crate::tree::{self, Ending};
 
@@ -102,6 +103,8 @@ impl Core {
         for Orphan { agent, pid, command, note, .. } in
             findings.new.iter().map(|index| findings.orphans[*index].clone())
         {
+            // By its own environment, since its agent's may have been deleted.
+            let command = Secrets::of_process(pid).mask(&command);
             self.record(Some(&agent), None, &Fact::OrphanFound { pid, command, spared: note });
         }
         findings.to_reap.into_iter().for_each(|(agent, processes)| self.reap(agent, processes));

@@ -6,6 +6,7 @@ use super::core::Core;
 use crate::model::{Fact, Identity, Name};
 use crate::policy::Logged;
 use crate::protocol::api::{Code, Refusal};
+use crate::secrets::Secrets;
 
 impl Core {
     pub fn request_slot(
@@ -16,6 +17,7 @@ impl Core {
         command: String,
     ) -> Result<(), Refusal> {
         self.reload_config();
+        let command = Secrets::of_process(process.pid).mask(&command);
         let logged =
             self.slots.request(slot, capacity, process, command).map_err(|why| Code::Usage.because(why))?;
         self.slots_changed(logged);

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::secrets::Secrets;
 use crate::model::Identity;
+use crate::secrets::Secrets;
 use crate::sys::inspect::{self, DUMP_PATIENCE, Refusal, Snapshot, Stack};
 use crate::sys::process::Process;
 use crate::sys::spawn;

@@ -5,7 +5,6 @@ mod dump;
 mod folder;
 mod report;
 mod sample;
-mod secrets;
 mod summary;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +16,6 @@ use serde::{Deserialize, Serialize};
 use self::folder::Draft;
 pub use self::report::DUMPED;
 use self::report::{DUMP, Dumped, OUTPUT, REPORT, Report, SCREEN, STACKS, SUMMARY};
-pub use self::secrets::Secrets;
 use crate::model::{Event, Exit, Identity, Name, RunId};
 use crate::protocol::keeper::Capture;
 use crate::sys::inspect::{NO_MINIDUMP, Refusal};

@@ -7,9 +7,9 @@ use std::{mem, thread};
 
 use serde::Serialize;
 
-use super::secrets::Secrets;
 use crate::model::Identity;
 use crate::model::text::cut;
+use crate::secrets::Secrets;
 use crate::sys::inspect::{self, Descriptor, Object, Refusal, Sockets, State, Thread, Usage, Wait};
 use crate::sys::process::{self, Process};
 

@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::publisher::is_about_a_host;
-use crate::evidence::Secrets;
 use crate::home::Home;
 use crate::model::{
     AgentView, Event, Fact, Hook, LastTurn, Name, Question, QuestionKind, RunId, Topic, text,
 };
+use crate::secrets::Secrets;
 
 /// Stands where a text cannot be left out.
 const WITHHELD: &str = "(not shared)";
@@ -45,14 +45,7 @@ impl Censor {
             let Ok(written) = dir.environment().metadata().and_then(|file| file.modified()) else { continue };
             if self.read.get(&name) != Some(&written) {
                 let Ok(environment) = dir.read_environment() else { continue };
-                let lossy = |word: std::ffi::OsString| word.to_string_lossy().into_owned();
-                secrets.add(
-                    environment
-                        .variables()
-                        .into_iter()
-                        .map(|(name, value)| (lossy(name), lossy(value)))
-                        .collect(),
-                );
+                secrets.add_saved(&environment);
             }
             read.insert(name, written);
         }

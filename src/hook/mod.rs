@@ -25,6 +25,7 @@ use self::post::Endpoint;
 use crate::home::{AGENT_VARIABLE, Home, RUN_VARIABLE};
 use crate::kinds::hearing;
 use crate::model::{Event, Hook, HookEvent, Kind, RunId};
+use crate::secrets::Secrets;
 use crate::spool::Spool;
 use crate::sys::process::{Process, Signal};
 use crate::sys::{self, PollFd, PollFlags, signals};
@@ -91,7 +92,11 @@ impl Options {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let event = (!options.flush).then(|| event(&read_payload()?, options.kind)).transpose()?;
+    let mut event = (!options.flush).then(|| event(&read_payload()?, options.kind)).transpose()?;
+    // The daemon has no copy of the environment of a CLI that it did not start.
+    if let Some(event) = event.as_mut().filter(|event| event.agent.is_none()) {
+        Secrets::own().mask_hook(&mut event.hook);
+    }
     match &options.url {
         Some(url) => send(event, url),
         None => hand_over(event)?,

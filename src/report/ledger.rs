@@ -126,9 +126,16 @@ impl Ledger {
             self.account.trouble = agent.trouble;
         }
         let account = &mut self.account;
-        (account.question, account.last_turn) = (agent.question.clone(), agent.last_turn.clone());
+        account.question = agent.question.clone();
         account.reset_at = agent.reset_at;
-        if account.phase == agent.phase {
+        // An agent that has ended may come without its words, which the log has too.
+        let has_ended = agent.phase.is_final();
+        let logged = account.last_turn.take().filter(|_| has_ended);
+        account.last_turn = agent.last_turn.clone().map(|turn| {
+            let logged = logged.filter(|it| it.outcome == turn.outcome).and_then(|it| it.message);
+            LastTurn { message: turn.message.or(logged), ..turn }
+        });
+        if account.phase == agent.phase && (agent.detail.is_some() || !has_ended) {
             account.detail = agent.detail.clone();
         }
         account.needs_you = match account.phase {

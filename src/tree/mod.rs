@@ -18,6 +18,7 @@ pub use self::sight::{can_see, seen_gone, surely};
 use crate::model::{Identity, Leftover, text};
 use crate::policy::sparing::{Spared, program, reason_to_spare};
 use crate::protocol::keeper::Care;
+use crate::secrets::Secrets;
 use crate::sys::process::{self, Process, Signal};
 
 /// How often to look again while waiting for processes to go.
@@ -153,7 +154,8 @@ impl Ending {
     fn list(&mut self, found: &Process, spared: Option<String>) {
         let room = if spared.is_some() { 2 * MOST_LISTED } else { MOST_LISTED };
         if self.leftovers.len() < room || self.leftovers.contains_key(&found.identity) {
-            let command = text::cut(&text::one_line(&found.arguments().join(" ")), 200);
+            let command =
+                text::cut(&Secrets::of_process(found.pid()).clean(&found.arguments().join(" ")), 200);
             self.leftovers.insert(found.identity.clone(), Leftover { pid: found.pid(), command, spared });
         }
     }

@@ -13,4 +13,5 @@ mod formats;
 mod network;
 mod outbox;
 mod programs;
+mod secrets;
 mod settings;

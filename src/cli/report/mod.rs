@@ -11,10 +11,12 @@ use jiff::Timestamp;
 
 use self::outline::Outline;
 use super::{Context, listing};
-use crate::model::Name;
+use crate::home::Home;
 use crate::model::units::parse_length;
+use crate::model::{AgentView, LastTurn, Name};
 use crate::protocol::api::{Code, Refusal};
 use crate::report::Fold;
+use crate::secrets::Secrets;
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -42,6 +44,7 @@ pub fn report(cx: &mut Context, Options { names, since, markdown, fleet }: Optio
         return fleet::report(cx, &names, since, render);
     }
     let agents = listing::agents(cx, true, true)?;
+    let agents: Vec<_> = agents.into_iter().map(|agent| masked(&cx.home, agent)).collect();
     // The log's times are whole milliseconds.
     let until = Timestamp::from_millisecond(Timestamp::now().as_millisecond())?;
     let (since, path) = (until - since, cx.home.store());
@@ -54,4 +57,19 @@ pub fn report(cx: &mut Context, Options { names, since, markdown, fleet }: Optio
     }
     cx.out.show(&report, |report| render(&story::tell(report)))?;
     Ok(0)
+}
+
+/// A report gets passed on, so what it takes from an agent's status is masked as the log is.
+fn masked(home: &Home, agent: AgentView) -> AgentView {
+    let dir = home.agent(&agent.name);
+    let secrets = Secrets::of_agent(&dir, agent.pid);
+    // With its environment deleted there is nothing to mask by, and the log's words have to do.
+    let can_mask = agent.watched || !agent.phase.is_final() || dir.environment().exists();
+    let mask = |text: Option<String>| text.filter(|_| can_mask).map(|text| secrets.mask(&text));
+    AgentView {
+        detail: mask(agent.detail),
+        question: agent.question.map(|question| secrets.mask_question(question)),
+        last_turn: agent.last_turn.map(|turn| LastTurn { message: mask(turn.message), ..turn }),
+        ..agent
+    }
 }

@@ -91,6 +91,8 @@ impl<D: Daemon> Publisher<'_, D> {
 
     /// If not all fit, those that have ended are the first to be left out.
     async fn roster(&self) -> Result<Vec<u8>> {
+        // Beforehand too, since an unnamed run that is listed may end and lose its environment meanwhile.
+        self.censor.borrow_mut().study(self.home);
         let mut agents = self.daemon.agents().await?;
         agents.sort_by_key(|agent| agent.phase.is_final());
         let mut censor = self.censor.borrow_mut();
