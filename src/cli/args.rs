@@ -271,6 +271,12 @@ pub enum Command {
     Internal(Internal),
 }
 
+impl Command {
+    pub fn starts_agents(&self) -> bool {
+        matches!(self, Self::Run { .. } | Self::Start { .. } | Self::Restart { .. } | Self::Up(Up { dry_run: false, .. }))
+    }
+}
+
 /// The processes that sheepdog starts for itself.
 #[derive(Parser)]
 pub enum Internal {

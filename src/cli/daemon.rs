@@ -13,9 +13,12 @@ pub use crate::guard::stop;
 use crate::home::Home;
 use crate::protocol::api::{Code, DaemonInfo, Request};
 use crate::service::{Service, container};
-use crate::sys::spawn;
+use crate::sys::{attributes, spawn};
 
 pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
+    if matches!(verb, Daemon::Run { .. }) {
+        attributes::lift_soft_limits();
+    }
     match verb {
         Daemon::Run { .. } if container::is_process_one() => return container::serve(&cx.home),
         Daemon::Run { service: true, .. } => run_as_service(&cx.home)?,

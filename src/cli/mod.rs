@@ -3,6 +3,7 @@
 mod alerts;
 mod args;
 mod attach;
+mod confinement;
 mod control;
 mod daemon;
 mod demo;
@@ -129,6 +130,9 @@ fn own_code(code: i32) -> u8 {
 fn dispatch(command: Command, out: Out) -> Result<u8> {
     let home = Home::locate()?;
     let cx = &mut Context { daemon: Client::new(home.clone()), home, out };
+    if command.starts_agents() {
+        confinement::prepare_daemon(cx)?;
+    }
     match command {
         Command::Demo => demo::demo(out),
         Command::Run { name, command, .. } if container::is_process_one() => {

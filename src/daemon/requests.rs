@@ -5,7 +5,7 @@ use std::fs;
 use tokio::sync::oneshot;
 
 use super::core::Core;
-use super::record::{Entry, Record};
+use super::record::{Entry, Link, Record};
 use super::waiters::{Awaited, json, refuse_to_type};
 use super::{Reply, http};
 use crate::model::{Environment, Name, Paste, Phase, Probe, Spec};
@@ -55,6 +55,7 @@ impl Core {
                     sweep: self.sweeper.sweep.counters,
                 })
             }
+            Request::Attributes => now(&sys::attributes::own()),
             Request::Wake => now(&()),
             Request::Shutdown => {
                 self.stopping = true;
@@ -217,6 +218,12 @@ impl Core {
     fn define(&mut self, spec: Spec, environment: Option<Environment>, anew: bool) -> Result<(), Refusal> {
         let (name, dir) = (spec.name.clone(), self.home.agent(&spec.name));
         self.refuse_namesake(&name)?;
+        // A keeper has the confinements of the daemon that started it, which the new environment may not have.
+        if environment.is_some()
+            && let Some(Entry { link: Link::Open { is_outdated, .. }, .. }) = self.agents.get_mut(&name)
+        {
+            *is_outdated = true;
+        }
         let save = || -> std::io::Result<()> {
             sys::create_private_dir(dir.path())?;
             if let Some(environment) = environment {

@@ -1,5 +1,6 @@
 //! Names, settings, phases and events: plain data that every other module shares.
 
+mod attributes;
 mod event;
 mod hook;
 mod ids;
@@ -18,6 +19,7 @@ pub mod text;
 pub mod units;
 mod view;
 
+pub use attributes::{Attributes, LinuxAttributes};
 pub use event::{Event, Fact, Manner, Topic};
 pub use hook::{BackgroundTask, Hook, HookEvent};
 pub use ids::{Name, RunId};
@@ -30,7 +32,7 @@ pub use question::{Answerer, Question, QuestionKind};
 pub use request::{CUT, Match, ToolRequest};
 pub use screen::{Activity, Screen, Size, Status};
 pub use settings::{DetachKey, LostTerminal, Probe, Restart, Settings, SlotSettings};
-pub use spec::{Attributes, Environment, Spec};
+pub use spec::{Environment, Spec};
 pub use view::{
     AgentView, Check, Deadline, Explanation, LastTurn, Outcome, SlotView, Subagent, SubagentState,
 };

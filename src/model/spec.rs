@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, Name, Settings, Size};
+use super::{Attributes, Identity, Name, Settings, Size};
 
 /// Everything about an agent that was chosen rather than observed, except its environment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,18 +61,6 @@ pub struct Environment {
     /// From `env` in `sheepdog.toml`. Kept apart so that refreshing the rest does not lose it.
     pub declared: BTreeMap<String, String>,
     pub attributes: Attributes,
-}
-
-/// What a process passes on to its children beside variables.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Attributes {
-    pub umask: u32,
-    pub niceness: i32,
-    /// Each soft resource limit, in the system's own order.
-    pub limits: Vec<u64>,
-    /// Its stdout and stderr are one file, so the order between them matters.
-    pub has_one_output: bool,
 }
 
 /// A string where it can be one, and the system's own bytes where it cannot.

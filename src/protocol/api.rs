@@ -24,6 +24,8 @@ pub enum Request {
     /// There is something in the spool. Not answered.
     Wake,
     Shutdown,
+    /// The daemon's own `Attributes`, which the keepers that it starts inherit.
+    Attributes,
 
     /// The `HOST:PORT` at which `web` listens unless it is told otherwise.
     UsualAddress,

@@ -16,6 +16,7 @@ mod demo;
 mod headless;
 mod healthy;
 mod incidents;
+mod inheritance;
 mod leftovers;
 mod mistakes;
 mod output;

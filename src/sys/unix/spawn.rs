@@ -11,13 +11,13 @@ use rustix::process::{Resource, Rlimit};
 
 use super::process::{Signal, signal_group};
 use super::terminal::Pty;
-use super::{OwnedFd, Pipe, attributes, set_nonblocking, shell, signals};
+use super::{OwnedFd, Pipe, set_nonblocking, shell, signals};
 use crate::model::Attributes;
-use crate::sys::admit_tracer;
 use crate::sys::cgroup::Cgroup;
 pub use crate::sys::portable::process::Started;
 use crate::sys::process::child_identity;
 use crate::sys::spawn::{close_inherited_on_exec, installed_path, this_program};
+use crate::sys::{admit_tracer, attributes};
 
 /// Runs this program's `main`.
 pub fn as_main(main: fn() -> std::process::ExitCode) -> std::process::ExitCode {

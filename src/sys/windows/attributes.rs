@@ -8,6 +8,8 @@ pub fn own() -> Attributes {
     Attributes::default()
 }
 
+pub fn lift_soft_limits() {}
+
 /// No path here names one of this process's own handles.
 pub fn shared_descriptor(_path: &str) -> Option<PathBuf> {
     None
