@@ -273,7 +273,13 @@ pub enum Command {
 
 impl Command {
     pub fn starts_agents(&self) -> bool {
-        matches!(self, Self::Run { .. } | Self::Start { .. } | Self::Restart { .. } | Self::Up(Up { dry_run: false, .. }))
+        matches!(
+            self,
+            Self::Run { .. }
+                | Self::Start { .. }
+                | Self::Restart { .. }
+                | Self::Up(Up { dry_run: false, .. })
+        )
     }
 }
 
@@ -402,7 +408,13 @@ pub enum Daemon {
         on_demand: bool,
         #[arg(long, hide = true, conflicts_with = "on_demand")]
         service: bool,
+        /// The unit's cgroup is divided among the runs, and `rejoin` follows this daemon's end
+        #[arg(long, hide = true, requires = "service")]
+        divide: bool,
     },
+    /// Make the unit's cgroup fit for systemd to start the next daemon in
+    #[command(hide = true)]
+    Rejoin,
     /// Start it in the background
     Start,
     /// Stop it, and leave the agents running

@@ -10,10 +10,9 @@ use super::args::Daemon;
 use super::{Context, NO};
 use crate::client::{Connection, PATIENCE};
 pub use crate::guard::stop;
-use crate::home::Home;
 use crate::protocol::api::{Code, DaemonInfo, Request};
 use crate::service::{Service, container};
-use crate::sys::{attributes, spawn};
+use crate::sys::{attributes, cgroup, spawn};
 
 pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
     if matches!(verb, Daemon::Run { .. }) {
@@ -21,9 +20,12 @@ pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
     }
     match verb {
         Daemon::Run { .. } if container::is_process_one() => return container::serve(&cx.home),
-        Daemon::Run { service: true, .. } => run_as_service(&cx.home)?,
+        Daemon::Run { service: true, divide, .. } => run_as_service(cx, divide)?,
         Daemon::Run { on_demand: true, .. } if start_service(cx) => return Ok(NO),
         Daemon::Run { on_demand, .. } => crate::daemon::run(cx.home.clone(), on_demand)?,
+        // A failure would have systemd restart a daemon that a person has stopped.
+        Daemon::Rejoin => cgroup::rejoin_unit()
+            .unwrap_or_else(|error| cx.out.note(format_args!("cannot rejoin the unit's cgroup: {error}"))),
         Daemon::Start => {
             let info: DaemonInfo = cx.daemon.ask(&Request::Ping)?;
             cx.out.note(format_args!("the daemon is running (pid {})", info.pid));
@@ -52,10 +54,15 @@ pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
 }
 
 /// Takes over from any daemon that was started without the manager.
-fn run_as_service(home: &Home) -> Result<()> {
+fn run_as_service(cx: &Context, divide: bool) -> Result<()> {
+    let home = &cx.home;
     home.prepare()?;
     if let Ok(log) = File::options().create(true).append(true).open(home.daemon_log()) {
         spawn::redirect_stderr(&log)?;
+    }
+    if divide && let Err(error) = cgroup::divide_unit() {
+        cx.out
+            .note(format_args!("runs have no memory controller, so systemd-oomd cannot choose one: {error}"));
     }
     match crate::daemon::run(home.clone(), false) {
         Err(error) if super::code_of(&error) == Code::Running => stop(home)?,

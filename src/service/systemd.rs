@@ -23,8 +23,9 @@ StartLimitBurst=30
 
 [Service]
 Type=notify
-ExecStart={sheepdog} daemon run --service
+ExecStart={sheepdog} daemon run --service --divide
 ExecStop={sheepdog} daemon stop --service
+ExecStopPost={sheepdog} daemon rejoin
 Restart=on-failure
 RestartSec=500ms
 {environment}\
@@ -32,7 +33,7 @@ RestartSec=500ms
 KillMode=process
 # One process that is killed for memory is no reason to stop the rest.
 OOMPolicy=continue
-# Each run gets a control group of its own, which is then all that systemd-oomd kills.
+# Each run gets a control group with the memory controller, so systemd-oomd can kill it alone.
 Delegate=yes
 # The usual limit is meant for one program, and would be shared by every agent.
 TasksMax=infinity

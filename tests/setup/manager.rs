@@ -68,6 +68,11 @@ impl Managed {
         until("the manager's cgroup to go", || remove(&self.cgroup));
     }
 
+    /// Whether the manager has the memory controller, which a machine may keep in a version 1 hierarchy.
+    pub fn has_memory_controller(&self) -> bool {
+        fs::read_to_string(self.cgroup.join("cgroup.controllers")).unwrap().contains("memory")
+    }
+
     /// A program that sees the machine as the manager does.
     pub fn beside_manager(&self, program: impl AsRef<Path>) -> Command {
         let mut command = self.program("nsenter");
@@ -80,15 +85,6 @@ impl Managed {
         let outcome = finish(self.beside_manager(SHEEPDOG).args(["service", verb]));
         outcome.expect(0, "");
         outcome
-    }
-
-    /// Installs the service, whose runs then get cgroups of their own. Any user but root gets them by owning
-    /// the unit's; root needs the mark that only a system manager sets.
-    #[track_caller]
-    pub fn install_with_cgroups(&self) {
-        self.service("install");
-        let unit = cgroup::of(self.managed_daemon()).unwrap();
-        rustix::fs::setxattr(unit, "trusted.delegate", b"1", rustix::fs::XattrFlags::empty()).unwrap();
     }
 
     /// `systemctl --user` with these words, and then the unit's name.

@@ -45,7 +45,7 @@ fn guard(managed: &Managed) -> Option<Process> {
 #[ignore = "needs root and systemd: run .ci/system"]
 fn restarting_the_unit_costs_no_agent_and_no_output() {
     let managed = Managed::new();
-    managed.install_with_cgroups();
+    managed.service("install");
     let (counter, first) = (Counter::start(&managed), managed.managed_daemon());
     assert!(cgroup::of(counter.0).unwrap().parent().unwrap().ends_with(&managed.unit));
     managed.systemctl(&["restart"]);
@@ -120,7 +120,7 @@ fn an_upgrade_keeps_the_agents_and_the_daemon_in_the_unit() {
 #[ignore = "needs root and systemd: run .ci/system"]
 fn a_kill_in_one_agent_harms_no_other() {
     let managed = Managed::new();
-    managed.install_with_cgroups();
+    managed.service("install");
     let (counter, daemon) = (Counter::start(&managed), managed.managed_daemon());
     managed.start_script("hog", &[], "sleep 600 & echo $! > child; wait; exec sleep 600");
     let hog = managed.pid("hog");
@@ -135,6 +135,55 @@ fn a_kill_in_one_agent_harms_no_other() {
     managed.nth_event("hog", "run.started", 2);
     counter.is_supervised(&managed);
     assert_eq!(managed.managed_daemon(), daemon);
+}
+
+/// systemd-oomd passes over a cgroup whose `memory.oom.group` or `memory.current` it cannot read.
+#[test]
+#[ignore = "needs root and systemd: run .ci/system"]
+fn each_run_has_the_memory_controller_however_the_daemon_is_restarted() {
+    let managed = Managed::new();
+    if !managed.has_memory_controller() {
+        return eprintln!("skipped: the tests' cgroup hands no memory controller down");
+    }
+    managed.service("install");
+    let counter = Counter::start(&managed);
+    let changes: [&dyn Fn(); 4] = [
+        &|| (),
+        &|| _ = managed.systemctl(&["restart"]),
+        &|| kill_and_wait(managed.managed_daemon()),
+        &|| _ = output_of(managed.beside_manager("systemctl").args(["--user", "daemon-reload"])),
+    ];
+    for change in changes {
+        change();
+        managed.managed_daemon();
+        let run = cgroup::of(counter.0).unwrap();
+        assert!(run.file_name().unwrap().to_string_lossy().starts_with("sheepdog-run-"));
+        assert_eq!(fs::read_to_string(run.join("memory.oom.group")).unwrap(), "0\n");
+        until("its memory to be counted", || {
+            fs::read_to_string(run.join("memory.current")).unwrap() != "0\n"
+        });
+        counter.is_supervised(&managed);
+    }
+}
+
+#[test]
+#[ignore = "needs root and systemd: run .ci/system"]
+fn no_process_stays_in_the_unit_itself_where_it_would_keep_the_controller_from_the_runs() {
+    let managed = Managed::new();
+    managed.service("install");
+    managed.start_script(
+        "a",
+        &[r#"keep=["sleep 601"]"#],
+        "setsid sleep 601 & echo $! > kept; exec sleep 600",
+    );
+    let (kept, run) = (managed.pid_in("kept"), cgroup::of(managed.pid("a")).unwrap());
+    until("what is kept to run", || Process::of(kept).unwrap().arguments() == ["sleep", "601"]);
+    let own = cgroup::of(managed.managed_daemon()).unwrap();
+    managed.ok(&["stop", "a"]);
+    assert_eq!(own, run.with_file_name("sheepdog-own"));
+    assert_eq!(cgroup::of(kept).unwrap(), run.with_file_name("sheepdog-spared"));
+    assert_eq!(fs::read_to_string(run.with_file_name("cgroup.procs")).unwrap(), "");
+    assert!(!run.exists());
 }
 
 #[test]

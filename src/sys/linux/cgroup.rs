@@ -1,4 +1,14 @@
 //! A control group (version 2) for each run, where the user has been given a part of the hierarchy.
+//!
+//! systemd-oomd considers only cgroups that have the memory controller, and the kernel hands a controller down
+//! only from a cgroup with no process in it. So in the service's unit, every process is in a leaf:
+//!
+//! ```text
+//! sheepdog.service
+//!   sheepdog-own       the daemon, the guard and the keepers
+//!   sheepdog-run-ID    one run
+//!   sheepdog-spared    what has outlived a run on purpose
+//! ```
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -15,7 +25,14 @@ use super::process::Process;
 use crate::model::RunId;
 
 const PREFIX: &str = "sheepdog-run-";
+const OWN: &str = "sheepdog-own";
+const SPARED: &str = "sheepdog-spared";
+
 const MEMBERS: &str = "cgroup.procs";
+const HANDED_DOWN: &str = "cgroup.subtree_control";
+
+/// Bounds the passes over a cgroup whose processes fork while they are being moved out.
+const MOST_PASSES: usize = 20;
 
 /// A run's cgroup, with any that the run has made inside it.
 #[derive(Clone, Debug)]
@@ -26,7 +43,8 @@ impl Cgroup {
     pub fn create(run: &RunId) -> Option<Self> {
         let own = of(std::process::id())?;
         // Beside the run that this keeper was started from, whose cgroup has to go when that run ends.
-        let base = own.ancestors().find(|dir| !is_of_a_run(dir)).filter(|base| is_delegated(base))?;
+        let is_ours = |dir: &Path| is_of_a_run(dir) || dir.ends_with(OWN) || dir.ends_with(SPARED);
+        let base = own.ancestors().find(|dir| !is_ours(dir)).filter(|base| is_delegated(base))?;
         let path = base.join(format!("{PREFIX}{run}"));
         fs::create_dir(&path).ok().map(|()| Self(path))
     }
@@ -72,10 +90,12 @@ impl Cgroup {
         self.parts().iter().flat_map(|part| inside(part)).any(|dir| is_of_a_run(&dir))
     }
 
-    /// Moves a member to the cgroup above.
+    /// Moves a member to the cgroup above, or in a divided unit to the leaf for the spared.
     pub fn release(&self, member: &Process) -> io::Result<()> {
+        let leaf = Some(self.0.with_file_name(SPARED)).filter(|leaf| leaf.is_dir());
+        let members = leaf.map_or_else(|| self.0.with_file_name(MEMBERS), |leaf| leaf.join(MEMBERS));
         match Process::find(&member.identity) {
-            Some(_) => write(&self.0.with_file_name(MEMBERS), &member.pid().to_string()),
+            Some(_) => write(&members, &member.pid().to_string()),
             None => Ok(()),
         }
     }
@@ -107,6 +127,60 @@ impl Cgroup {
     }
 }
 
+/// Moves the processes of this one's unit to a leaf, and hands the memory controller down to the runs.
+pub fn divide_unit() -> io::Result<()> {
+    let unit = own_unit()?;
+    let own = unit.join(OWN);
+    fs::create_dir_all(&own)?;
+    fs::create_dir_all(unit.join(SPARED))?;
+    // Every agent would go with its keeper, so systemd-oomd is to try all else first.
+    let _ = rustix::fs::setxattr(&own, "user.oomd_avoid", b"1", rustix::fs::XattrFlags::empty());
+    for _ in 0..MOST_PASSES {
+        let left = fs::read_to_string(unit.join(MEMBERS))?;
+        if left.is_empty() {
+            break;
+        }
+        // One that has exited meanwhile cannot be moved.
+        left.lines().for_each(|pid| _ = write(&own.join(MEMBERS), pid));
+    }
+    match has_memory(&unit.join("cgroup.controllers")) {
+        true => write(&unit.join(HANDED_DOWN), "+memory"),
+        false => Err(io::Error::other("systemd has not given it to the unit")),
+    }
+}
+
+/// Takes the controller back. Agents keep the unit's cgroup in being while it is stopped, and systemd could
+/// not put the next daemon in one that hands a controller down.
+pub fn rejoin_unit() -> io::Result<()> {
+    take_memory_back(&own_unit()?)
+}
+
+/// The kernel wants that done from the leaves up.
+fn take_memory_back(dir: &Path) -> io::Result<()> {
+    if !has_memory(&dir.join(HANDED_DOWN)) {
+        return Ok(());
+    }
+    // One that has gone meanwhile is in nobody's way.
+    inside(dir).for_each(|part| _ = take_memory_back(&part));
+    write(&dir.join(HANDED_DOWN), "-memory")
+}
+
+fn has_memory(list: &Path) -> bool {
+    fs::read_to_string(list).is_ok_and(|list| list.split_whitespace().any(|name| name == "memory"))
+}
+
+/// The cgroup of the service whose command this process is. systemd runs all but the main one in `.control`.
+fn own_unit() -> io::Result<PathBuf> {
+    let mut dir = of(std::process::id()).ok_or_else(|| io::Error::other("there is no cgroup2 hierarchy"))?;
+    if dir.ends_with(".control") {
+        dir.pop();
+    }
+    match dir.extension().is_some_and(|ending| ending == "service") {
+        true => Ok(dir),
+        false => Err(io::Error::other(format!("{} is not the cgroup of a service", dir.display()))),
+    }
+}
+
 /// The directory of the cgroup that a process is in.
 pub fn of(pid: u32) -> Option<PathBuf> {
     let listed = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
@@ -131,7 +205,7 @@ fn mounts() -> Option<&'static [MountInfo]> {
     MOUNTS.get().map(Vec::as_slice)
 }
 
-/// Root can write to every cgroup, so for root it takes the service manager's mark.
+/// Root can write to every cgroup, so for root it takes the service manager's mark, or a unit of sheepdog's own.
 fn is_delegated(dir: &Path) -> bool {
     let user = rustix::process::geteuid();
     let is_marked = |attribute: &str| {
@@ -140,7 +214,10 @@ fn is_delegated(dir: &Path) -> bool {
     };
     dir.metadata().is_ok_and(|dir| dir.uid() == user.as_raw())
         && super::is_writable(&dir.join(MEMBERS))
-        && (!user.is_root() || is_marked("trusted.delegate") || is_marked("user.delegate"))
+        && (!user.is_root()
+            || is_marked("trusted.delegate")
+            || is_marked("user.delegate")
+            || dir.join(OWN).is_dir())
 }
 
 fn is_cgroup(dir: &Path) -> bool {

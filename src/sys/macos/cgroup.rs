@@ -57,3 +57,12 @@ impl Cgroup {
 pub fn of(_pid: u32) -> Option<PathBuf> {
     None
 }
+
+/// There is no systemd.
+pub fn divide_unit() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn rejoin_unit() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

@@ -85,3 +85,12 @@ impl Cgroup {
     /// The system does that when the last holder lets go.
     pub fn remove(&self) {}
 }
+
+/// There is no systemd.
+pub fn divide_unit() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn rejoin_unit() -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
