@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::home::{HOME_VARIABLE, Home, RUN_VARIABLE};
+use crate::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
 use crate::model::{Identity, Name, RunId};
 use crate::policy::sparing::reason_to_spare;
 use crate::sys;
@@ -52,12 +52,23 @@ pub struct RunningKeeper {
     pub home: Home,
 }
 
+/// A keeper's run, as far as the table of processes shows it.
+pub struct ApparentRun {
+    /// Missing if the process has cleared its environment.
+    pub id: Option<RunId>,
+    pub process: Process,
+}
+
 impl RunningKeeper {
     /// Those of every home, oldest first.
     pub fn all() -> Vec<Self> {
         let mut processes = process::all();
         processes.sort_by_key(birth_order);
         processes.iter().filter_map(Self::of).collect()
+    }
+
+    pub fn find(identity: &Identity) -> Option<Self> {
+        Self::of(&Process::find(identity)?)
     }
 
     pub fn of(process: &Process) -> Option<Self> {
@@ -82,14 +93,17 @@ impl RunningKeeper {
     }
 
     /// Its run, going by its children alone. What the rules in `keep` spare may be of an earlier run.
-    pub fn apparent_run(&self, keep: &[String]) -> Option<(RunId, Process)> {
-        let is_spared = |child: &Process| reason_to_spare(&child.name, &child.arguments(), keep).is_some();
-        let mut children = self.children().into_iter().filter(|child| !is_spared(child));
-        children.find_map(|child| Some((RunId(variable(&child, RUN_VARIABLE)?), child)))
+    pub fn apparent_run(&self, keep: &[String]) -> Option<ApparentRun> {
+        let is_its_own = |child: &Process| {
+            reason_to_spare(&child.name, &child.arguments(), keep).is_none()
+                && variable(child, AGENT_VARIABLE).is_none_or(|agent| agent == self.name.as_str())
+        };
+        let process = self.children().into_iter().find(is_its_own)?;
+        Some(ApparentRun { id: variable(&process, RUN_VARIABLE).map(RunId), process })
     }
 }
 
-fn variable(process: &Process, key: &str) -> Option<String> {
+pub fn variable(process: &Process, key: &str) -> Option<String> {
     let prefix = format!("{key}=");
     let value = |entry: Vec<u8>| Some(String::from_utf8(entry).ok()?.strip_prefix(&prefix)?.to_owned());
     process.variables().into_iter().find_map(value)

@@ -13,6 +13,7 @@ use tokio::sync::oneshot;
 
 use super::core::Core;
 use super::fleet::Publishing;
+use super::record::Entry;
 use super::{Reply, log};
 use crate::model::{Event, Fact, Name, RunId, Topic};
 use crate::store::{Changes, Store};
@@ -84,6 +85,12 @@ impl Core {
         self.record(None, None, &Fact::Alert { on: Topic::Trouble, message });
     }
 
+    /// The same, where the trouble concerns one agent.
+    pub fn alert_about(&mut self, name: &Name, message: String) {
+        let run = self.agents.get(name).and_then(|entry| entry.agent().run_id().cloned());
+        self.record(Some(name), run, &Fact::Alert { on: Topic::Trouble, message });
+    }
+
     pub fn commit(&mut self) {
         if self.stopping || self.store.damage().is_some() {
             self.batch.slots_changed = true;
@@ -101,6 +108,9 @@ impl Core {
             self.outbox.note_stored();
             self.bin.discard(std::mem::take(&mut self.batch.spooled));
             self.batch.hook_ids.clear();
+            for name in &self.batch.touched {
+                self.backups.follow(name, self.agents.get(name).map(|entry| &entry.record), self.now);
+            }
         }
         // Supervision goes on without a store: a full disk is when `stop` is needed most. Sources keep
         // what is not stored, and the next daemon squares its records with the keepers.
@@ -142,6 +152,9 @@ impl Core {
         let mut changes =
             Changes { events: &self.batch.events, letters: self.outbox.changes(), ..Changes::default() };
         for name in &self.batch.touched {
+            if let Some(Entry { record, .. }) = self.agents.get_mut(name) {
+                record.revision.update(&record.agent, self.now);
+            }
             let record =
                 self.agents.get(name).map(|entry| serde_json::to_string(&entry.record)).transpose()?;
             changes.agents.push((name.clone(), record));

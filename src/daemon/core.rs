@@ -8,6 +8,7 @@ use tokio::task::JoinSet;
 
 use super::agenda::Agenda;
 use super::alerts::Attempt;
+use super::backup::Backups;
 use super::batch::Batch;
 use super::bin::Bin;
 use super::claim::Claim;
@@ -41,6 +42,7 @@ pub struct Core {
     pub has_read_config: bool,
     pub listen: Option<String>,
     pub store: Store,
+    pub backups: Backups,
     pub spool: Spool,
     /// Spool entries that have been listed and not yet read, the oldest last.
     pub unread: Vec<spool::Entry>,
@@ -145,10 +147,14 @@ impl Core {
                 if request == Request::Ping {
                     self.take_alert_orders();
                 }
-                self.serve(request, reply);
+                match self.refuse_twin(&request).and_then(|()| self.refuse_hopeless_restart(&request)) {
+                    Ok(()) => self.serve(request, reply),
+                    Err(refusal) => self.batch.replies.push((reply, Err(refusal))),
+                }
             }
             Input::Keeper(name, message) => self.hear_keeper(&name, message),
             Input::KeeperGone(name, why) => self.lose_keeper(&name, why),
+            Input::Unreachable(name, question) => self.judge_unreachable(&name, question),
             Input::Swept(name, run, leftovers) => {
                 self.observe(&name, Observation::Report(Report::Cleared { run, leftovers }));
             }

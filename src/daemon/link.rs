@@ -7,7 +7,7 @@ use super::core::Core;
 use super::record::{Entry, Link, Record};
 use super::{log, recovery, tasks};
 use crate::model::{Identity, Name, RunId};
-use crate::policy::Observation;
+use crate::policy::{Agent, Observation};
 use crate::protocol::keeper::{Command, FromKeeper, Hello, Launch, NotStarted, Numbered, Report, ToKeeper};
 use crate::sys::process::{self, Signal};
 use crate::sys::spawn;
@@ -44,8 +44,13 @@ impl Record {
 }
 
 impl Core {
-    /// Connects to the agent's keeper; with `start`, after starting one if there is none.
-    pub fn open_link(&mut self, name: &Name, start: bool) {
+    /// Connects to the agent's keeper, if it has one. `found` is that keeper, where it is known to run.
+    pub fn open_link(&mut self, name: &Name, found: Option<Identity>) {
+        self.spawn_link(name, found, false);
+    }
+
+    /// With `start`, it starts a keeper if there is none.
+    fn spawn_link(&mut self, name: &Name, found: Option<Identity>, start: bool) {
         let Some(entry) = self.agents.get_mut(name) else { return };
         let (to_keeper, outgoing) = mpsc::unbounded_channel();
         entry.link = Link::Opening(to_keeper);
@@ -54,7 +59,15 @@ impl Core {
             care: launch.care.clone(),
             file_limit: self.file_limit,
         });
-        tokio::spawn(tasks::link(self.home.clone(), name.clone(), start, outgoing, self.handle.clone()));
+        let keeper = tasks::Keeper { identity: found, is_closing: entry.record.closing };
+        tokio::spawn(tasks::link(
+            self.home.clone(),
+            name.clone(),
+            start,
+            keeper,
+            outgoing,
+            self.handle.clone(),
+        ));
     }
 
     /// Sends what the outbox holds, and with `is_stored` lets the keeper forget its reports.
@@ -62,7 +75,7 @@ impl Core {
         self.note_unstored_stop(name, is_stored);
         let Some(Entry { record, link, .. }) = self.agents.get_mut(name) else { return };
         match link {
-            Link::Absent if record.has_launch() => self.open_link(name, true),
+            Link::Absent if record.has_launch() => self.spawn_link(name, None, true),
             Link::Absent => {}
             Link::Opening(_) => record.rouse_keeper(),
             Link::Open { to_keeper, sent, acknowledged, .. } => {
@@ -104,7 +117,15 @@ impl Core {
 
         self.catch_up_with_spool();
         hello.backlog.into_iter().for_each(|report| self.take_report(name, report));
+        let has_moved = self.agents.get(name).is_some_and(Entry::has_moved_keeper);
+        let has_run = hello.run.is_some();
+        if has_moved && !has_run {
+            self.retire_moved_keeper(name);
+        }
         self.observe(name, Observation::Linked { run: hello.run });
+        if has_moved && has_run {
+            self.change(name, Agent::lose_touch);
+        }
         if let Some(Entry { record, .. }) = self.agents.get_mut(name)
             && record.agent.phase().is_final()
             && !record.is_closing()
@@ -140,7 +161,11 @@ impl Core {
                     .retain(|(_, command)| !matches!(command, Command::Launch(it) if it.run == *run));
             }
             // Whether that was a quit is in the hooks that came before it.
-            Report::Exited { .. } | Report::Cleared { .. } => self.catch_up_with_spool(),
+            Report::Exited { .. } => self.catch_up_with_spool(),
+            Report::Cleared { .. } => {
+                self.catch_up_with_spool();
+                self.retire_moved_keeper(name);
+            }
             _ => {}
         }
         self.observe(name, Observation::Report(report));
@@ -148,7 +173,7 @@ impl Core {
 
     /// The reports of a time that no daemon could store make the next decide everything over again.
     /// What the keeper was told then stands, whatever has been decided now.
-    fn follow_keeper(&mut self, name: &Name, run: &RunId, process: &Identity) {
+    pub fn follow_keeper(&mut self, name: &Name, run: &RunId, process: &Identity) {
         let Some(Entry { record, has_stop_note, .. }) = self.agents.get_mut(name) else { return };
         record.outbox.retain(|(_, command)| !matches!(command, Command::Launch(_) | Command::Close(_)));
         if record.agent.run_id() != Some(run) {
@@ -189,8 +214,6 @@ impl Core {
             _ if was_never_sent => self.batch.touch(name),
             _ => {
                 record.outbox.clear();
-                // One that is alive but cannot be reached would keep its successor out.
-                keeper.map(|keeper| process::signal(&keeper, Signal::KILL));
                 self.catch_up_with_spool();
                 self.observe(name, Observation::KeeperLost);
             }

@@ -5,6 +5,7 @@
 mod actions;
 mod agenda;
 mod alerts;
+mod backup;
 mod batch;
 mod bin;
 mod claim;
@@ -19,11 +20,14 @@ mod orphans;
 mod reading;
 mod record;
 mod recovery;
+mod relocation;
 mod requests;
 mod rousing;
 mod server;
 mod slots;
+mod strays;
 mod tasks;
+mod unreachable;
 mod verdict;
 mod waiters;
 mod watched;
@@ -56,6 +60,7 @@ enum Input {
     Keeper(Name, FromKeeper),
     /// With a reason if one was to be started and could not be.
     KeeperGone(Name, Option<String>),
+    Unreachable(Name, unreachable::Unreachable),
     Swept(Name, RunId, Vec<Leftover>),
     Exited(Identity),
     /// It is time, for the Nth time, to look for stopped keepers.

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
+use super::backup::Revision;
 use super::verdict::LastVerdict;
 use crate::home::Home;
 use crate::lock;
@@ -15,7 +16,7 @@ use crate::sys::process::Process;
 
 /// The policy's state, and how far the dealings with its keeper have got. They are committed
 /// together, so that after a crash no report is applied twice and no command is lost.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub agent: Agent,
     pub keeper: Option<Identity>,
@@ -30,6 +31,11 @@ pub struct Record {
     /// A watched agent's process, and those that have been seen below it.
     pub watched_process: Option<Identity>,
     pub descendants: Vec<Identity>,
+    #[serde(default)]
+    pub revision: Revision,
+    /// The home that this record was copied from, until the agent is started here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub original_home: Option<String>,
 }
 
 pub struct Entry {
@@ -41,6 +47,8 @@ pub struct Entry {
     pub renews_keeper: bool,
     /// Its directory holds a note that it was stopped.
     pub has_stop_note: bool,
+    /// A keeper that was started when the home had another path.
+    pub moved_keeper: Option<Identity>,
     pub last_verdict: LastVerdict,
 }
 
@@ -69,7 +77,15 @@ impl Record {
             has_terminal: None,
             watched_process: None,
             descendants: Vec::new(),
+            revision: Revision::default(),
+            original_home: None,
         }
+    }
+
+    pub fn forget_keeper(&mut self) {
+        self.keeper = None;
+        self.outbox.clear();
+        self.closing = false;
     }
 
     pub fn enqueue(&mut self, command: Command) {
@@ -105,6 +121,7 @@ impl Entry {
             awaits_viewer: false,
             renews_keeper: false,
             has_stop_note: false,
+            moved_keeper: None,
             last_verdict: LastVerdict::default(),
         }
     }
@@ -120,6 +137,10 @@ impl Entry {
 
     pub fn agent(&self) -> &Agent {
         &self.record.agent
+    }
+
+    pub fn has_moved_keeper(&self) -> bool {
+        self.moved_keeper.is_some() && self.moved_keeper == self.record.keeper
     }
 
     /// Whether it is in a final phase and its keeper has gone.

@@ -8,12 +8,13 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 
 use super::server::read_frame;
+use super::unreachable::{Absence, is_alive};
 use super::{Handle, Input};
 use crate::home::{self, HOME_VARIABLE, Home};
 use crate::lock::Lock;
 use crate::model::{Identity, Leftover, Name, RunId};
 use crate::protocol::frame::{self, Decoder};
-use crate::protocol::keeper::{Care, ToKeeper, VERSION};
+use crate::protocol::keeper::{Care, Command, FromKeeper, ToKeeper, VERSION};
 use crate::sys;
 use crate::sys::socket::{self, AsyncStream};
 use crate::sys::spawn::{self, FileLimit};
@@ -32,26 +33,47 @@ pub struct Start {
     pub file_limit: FileLimit,
 }
 
+/// What a link knows of its keeper. A missing socket does not show that a keeper has gone.
+pub struct Keeper {
+    pub identity: Option<Identity>,
+    /// It has been sent `Close`. It then removes its socket, and may stay on for a slow viewer.
+    pub is_closing: bool,
+}
+
+impl Keeper {
+    fn on_duty(&self) -> Option<&Identity> {
+        self.identity.as_ref().filter(|identity| !self.is_closing && is_alive(identity))
+    }
+}
+
 /// Carries messages between the core and one keeper, until that keeper is gone.
 pub async fn link(
     home: Home,
     name: Name,
     mut start: Option<Start>,
+    mut keeper: Keeper,
     mut outgoing: mpsc::UnboundedReceiver<ToKeeper>,
     core: Handle,
 ) {
     let mut attempts = 0;
+    let mut absence = None;
     let failure = loop {
-        match (socket::connect(&home.agent(&name).socket()).and_then(AsyncStream::from_std), &start) {
+        let connected = socket::connect(&home.agent(&name).socket()).and_then(AsyncStream::from_std);
+        if connected.as_ref().is_err_and(is_missing)
+            && let Some(identity) = keeper.on_duty()
+        {
+            absence.get_or_insert_with(Absence::begin).wait(&name, identity, &core).await;
+            continue;
+        }
+        absence = None;
+        match (connected, &start) {
             // However that ends, only the next attempt to connect proves the keeper gone.
             (Ok(stream), _) => {
                 start = None;
-                let _ = converse(stream, &name, &mut outgoing, &core).await;
+                let _ = converse(stream, &name, &mut keeper, &mut outgoing, &core).await;
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
-            (Err(error), _) if !socket::is_absent(&error) && error.kind() != io::ErrorKind::NotADirectory => {
-                tokio::time::sleep(PAUSE).await
-            }
+            (Err(error), _) if !is_missing(&error) => tokio::time::sleep(PAUSE).await,
             (Err(_), _) if is_only_busy(&home, &name) => tokio::time::sleep(PAUSE).await,
             (Err(_), None) => break None,
             (Err(_), Some(_)) if attempts == START_ATTEMPTS => {
@@ -74,6 +96,10 @@ pub async fn link(
         }
     };
     core.tell(Input::KeeperGone(name, failure)).await;
+}
+
+fn is_missing(error: &io::Error) -> bool {
+    socket::is_absent(error) || error.kind() == io::ErrorKind::NotADirectory
 }
 
 /// Where a full queue refuses a caller just as a dead keeper's socket does, only the lock tells them apart.
@@ -103,6 +129,7 @@ async fn start_keeper(home: &Home, name: &Name, file_limit: FileLimit) -> io::Re
 async fn converse(
     mut stream: AsyncStream,
     name: &Name,
+    keeper: &mut Keeper,
     outgoing: &mut mpsc::UnboundedReceiver<ToKeeper>,
     core: &Handle,
 ) -> io::Result<()> {
@@ -114,11 +141,17 @@ async fn converse(
         tokio::select! {
             frame = read_frame(&mut reader, &mut decoder) => {
                 if let Some(message) = frame?.message() {
+                    if let FromKeeper::Hello(hello) = &message {
+                        keeper.identity = Some(hello.keeper.clone());
+                    }
                     core.tell(Input::Keeper(name.clone(), message)).await;
                 }
             }
-            // A failed write ends nothing: what the keeper said last is still to be read.
-            Some(message) = outgoing.recv() => drop(writer.write_all(&frame::encode_message(&message)).await),
+            Some(message) = outgoing.recv() => {
+                keeper.is_closing |= matches!(message, ToKeeper::Command { command: Command::Close(_), .. });
+                // A failed write ends nothing: what the keeper said last is still to be read.
+                let _ = writer.write_all(&frame::encode_message(&message)).await;
+            }
         }
     }
 }

@@ -4,6 +4,7 @@
 //! does as the daemon says. This file is its loop; the others in this folder each add one concern.
 
 mod census;
+mod claim;
 mod commands;
 pub mod emulator;
 mod errand;
@@ -20,12 +21,12 @@ mod uplink;
 mod viewers;
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use self::census::Census;
+use self::claim::Claim;
 use self::emulator::Emulator;
 use self::errand::Errand;
 use self::gauges::Gauges;
@@ -35,6 +36,7 @@ use self::uplink::Uplink;
 use crate::home::{self, AgentDir, Home};
 use crate::model::{Exit, Name, RunId, Screen, Settings, Size};
 use crate::output::Log;
+use crate::own_processes::MEND;
 use crate::protocol::keeper::{Care, Farewell, Launch};
 use crate::sys::process::{self, Signal};
 use crate::sys::signals::{self, Signals};
@@ -106,14 +108,11 @@ struct Timers {
 pub fn keep(home: Home, name: Name) -> Result<()> {
     spawn::become_keeper();
     let dir = home.agent(&name);
-    let Some(lock) = home::try_lock(&dir.keeper_lock()).context("cannot lock the agent's directory")? else {
-        return Ok(());
-    };
     // The keeper sets up a terminal from the background, and must outlast whatever is typed into it.
     signals::ignore(&[Signal::TTOU, Signal::TSTP, Signal::INT, Signal::QUIT, Signal::HUP]);
-    let mut children = Signals::catch(&[Signal::CHILD])?;
+    let mut signals = Signals::catch(&[Signal::CHILD, MEND])?;
     process::adopt_orphans()?;
-    let listener = socket::listen(&dir.socket()).context("cannot open the keeper's socket")?;
+    let Some(mut claim) = Claim::take(&dir)? else { return Ok(()) };
     let mut keeper = Keeper {
         care: Care::from(&Settings::default()),
         log: Log::new(&dir),
@@ -141,19 +140,21 @@ pub fn keep(home: Home, name: Name) -> Result<()> {
         dir,
     };
     spawn::close_stdout()?;
-    while !keeper.may_exit() {
-        keeper.turn(&listener, &mut children)?;
+    while !keeper.may_exit() && !keeper.is_forsaken(&claim) {
+        keeper.turn(&mut claim, &mut signals)?;
     }
-    keeper.exit(listener, lock);
+    keeper.exit(claim);
     Ok(())
 }
 
 impl Keeper {
     /// Waits for anything to happen, and deals with it.
-    fn turn(&mut self, listener: &Listener, children: &mut Signals) -> Result<()> {
-        let readable = self.wait(listener, children)?;
-        if readable.children {
-            children.take();
+    fn turn(&mut self, claim: &mut Claim, signals: &mut Signals) -> Result<()> {
+        let readable = self.wait(claim.listener(), signals)?;
+        if readable.signals && signals.take().contains(&MEND) && claim.mend().is_ok() {
+            // The log may have been deleted too.
+            self.log = Log::new(&self.dir);
+            self.log.limit = self.care.log_limit;
         }
         if readable.output {
             self.read_output();
@@ -166,11 +167,11 @@ impl Keeper {
                 }
             }
         }
-        if readable.children {
+        if readable.signals {
             self.collect_children();
         }
         if readable.listener {
-            self.accept(listener);
+            self.accept(claim.listener());
         }
         self.run_timers();
         self.write_input();
@@ -181,10 +182,10 @@ impl Keeper {
         Ok(())
     }
 
-    fn wait(&self, listener: &Listener, children: &Signals) -> Result<Readable> {
+    fn wait(&self, listener: &Listener, signals: &Signals) -> Result<Readable> {
         let when = |wanted: bool, flag: PollFlags| if wanted { flag } else { PollFlags::empty() };
         let callers = when(self.timers.listen_again.is_none(), PollFlags::IN);
-        let mut fds = vec![PollFd::new(listener, callers), PollFd::new(children, PollFlags::IN)];
+        let mut fds = vec![PollFd::new(listener, callers), PollFd::new(signals, PollFlags::IN)];
         fds.extend(self.peers.iter().map(|peer| {
             let heard = !peer.is_viewer() || self.has_room_for_input();
             PollFd::new(&peer.stream, when(heard, PollFlags::IN) | when(peer.has_unsent(), PollFlags::OUT))
@@ -200,7 +201,7 @@ impl Keeper {
         let ready = |fd: &PollFd| fd.revents().intersects(PollFlags::IN | PollFlags::HUP | PollFlags::ERR);
         Ok(Readable {
             listener: ready(&fds[0]),
-            children: ready(&fds[1]),
+            signals: ready(&fds[1]),
             output: fds[outputs].iter().any(ready),
             peers: self
                 .peers
@@ -295,13 +296,22 @@ impl Keeper {
         self.closing.is_some() && self.run.is_none() && !is_working && self.uplink.all_stored()
     }
 
-    fn exit(mut self, listener: Listener, lock: File) {
+    /// With no run and no directory, it has nothing that a daemon could come back for.
+    fn is_forsaken(&self, claim: &Claim) -> bool {
+        self.run.is_none()
+            && self.peers.iter().all(|peer| peer.role != Role::Daemon)
+            && claim.has_lost_directory()
+    }
+
+    fn exit(mut self, claim: Claim) {
+        if let (None, Some((_, exit, _))) = (&self.closing, &self.ended) {
+            self.closing = Some(exit.shell_code().map(|code| Farewell { code, message: None }));
+        }
         if let Some((_, _, screen)) = &self.ended {
             let _ = home::write_atomically(&self.dir.last_screen(), screen.text().as_bytes());
         }
-        let _ = fs::remove_file(self.dir.socket());
         // The next keeper may start as soon as the daemon sees this one go, however slow a viewer is.
-        drop((listener, lock));
+        claim.give_up();
         self.peers.retain(|peer| peer.role != Role::Daemon);
         self.say_farewell();
         self.peers.into_iter().for_each(Peer::finish);
@@ -310,7 +320,7 @@ impl Keeper {
 
 struct Readable {
     listener: bool,
-    children: bool,
+    signals: bool,
     output: bool,
     peers: Vec<u64>,
 }

@@ -81,14 +81,15 @@ fn no_keeper_is_started_beside_what_a_dead_one_left() {
     sandbox.ok(&["stop", "a"]);
     until("the keeper to go", || !is_alive(first.parent));
     sandbox.ok(&["daemon", "stop"]);
-    let (store, before) = (scene::home(&sandbox).store(), fs::read(scene::home(&sandbox).store()).unwrap());
+    let files = [scene::home(&sandbox).store(), agent::dir(&sandbox).backup()];
+    let before = files.map(|file| (fs::read(&file).unwrap(), file));
 
-    // A store that is put back knows as little of the second run as one that could not be written.
+    // Records that are put back know as little of the second run as those that could not be written.
     sandbox.ok(&["start", "a"]);
     let unknown = agent::nth(&sandbox, "runs", 2);
     sandbox.ok(&["daemon", "stop"]);
     kill_and_wait(unknown.parent);
-    fs::write(store, before).unwrap();
+    before.into_iter().for_each(|(bytes, file)| fs::write(file, bytes).unwrap());
 
     sandbox.ok(&["start", "a"]);
     assert!(!is_alive(unknown.pid()));

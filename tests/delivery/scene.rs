@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::Value;
 use sheepdog::home::Home;
 
-use crate::support::{Outcome, Process, Sandbox, Signal, eventually, process, signal, until};
+use crate::support::{Outcome, Process, SHEEPDOG, Sandbox, Signal, eventually, process, signal, until};
 
 pub fn home(sandbox: &Sandbox) -> Home {
     Home::at(&sandbox.home).unwrap()
@@ -88,6 +88,19 @@ pub fn hook(sandbox: &Sandbox, variables: &[(&str, &str)], payload: &Value) -> O
 pub fn own_alerts(sandbox: &Sandbox) -> Vec<String> {
     let alerts = sandbox.all_events().into_iter().filter(|it| it["type"] == "alert" && it["agent"].is_null());
     alerts.map(|alert| alert["data"]["message"].as_str().unwrap().to_owned()).collect()
+}
+
+/// The messages of the alerts about an agent.
+pub fn alerts(sandbox: &Sandbox, name: &str) -> String {
+    sandbox.fields(name, "alert", "message").join("\n")
+}
+
+/// Starts the stand-in for Claude Code, and returns its conversation once that has had a turn.
+pub fn converse(sandbox: &Sandbox, name: &str) -> Value {
+    let start = ["start", name, "--kind", "claude", "--prompt", "say finished", "--"];
+    sandbox.ok(&[&start[..], &[SHEEPDOG, "stand-in", "claude"]].concat());
+    until("the end of its turn", || sandbox.status(name)["last_turn"].is_object());
+    sandbox.status(name)["session_id"].clone()
 }
 
 pub fn open_store(sandbox: &Sandbox) -> rusqlite::Connection {

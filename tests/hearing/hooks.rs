@@ -160,7 +160,10 @@ fn no_kind_keeps_file_contents_or_tool_output_outside_a_dialogs_request() {
         ),
         (Gemini, json!({"hook_event_name": "Notification", "details": edit})),
         (Opencode, json!({"type": "tool.execute.after", "properties": {"input": input, "output": "SECRET"}})),
-        (Opencode, json!({"type": "permission.asked", "properties": {"permission": "edit", "metadata": edit}})),
+        (
+            Opencode,
+            json!({"type": "permission.asked", "properties": {"permission": "edit", "metadata": edit}}),
+        ),
     ] {
         let mut kept = hearing::reduce_payload(kind, &payload).unwrap();
         assert_eq!(

@@ -68,6 +68,11 @@ pub fn is_at(file: &fs::File, path: &Path) -> bool {
     file.metadata().is_ok_and(|file| Some((file.dev(), file.ino())) == file_id(path))
 }
 
+/// Whether an open file has no name left, here or anywhere else.
+pub fn is_deleted(file: &fs::File) -> bool {
+    file.metadata().is_ok_and(|file| file.nlink() == 0)
+}
+
 pub fn is_same_file(one: &fs::File, other: &fs::File) -> bool {
     let id = |file: &fs::File| file.metadata().ok().map(|file| (file.dev(), file.ino()));
     id(one) == id(other)

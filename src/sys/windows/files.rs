@@ -71,10 +71,15 @@ pub fn is_remote(dir: &Path) -> bool {
     matches!(prefix.kind(), Prefix::UNC(..) | Prefix::VerbatimUNC(..))
 }
 
-fn id_of(file: &File) -> Option<(u64, u64)> {
+fn about(file: &File) -> Option<BY_HANDLE_FILE_INFORMATION> {
     let mut about = BY_HANDLE_FILE_INFORMATION::default();
     // SAFETY: the handle is open, and `about` is of the type that it fills.
     check(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut about) }).ok()?;
+    Some(about)
+}
+
+fn id_of(file: &File) -> Option<(u64, u64)> {
+    let about = about(file)?;
     let index = u64::from(about.nFileIndexHigh) << 32 | u64::from(about.nFileIndexLow);
     Some((about.dwVolumeSerialNumber.into(), index))
 }
@@ -87,6 +92,11 @@ pub fn file_id(path: &Path) -> Option<(u64, u64)> {
 /// Whether `path` still leads to an open file.
 pub fn is_at(file: &File, path: &Path) -> bool {
     id_of(file).is_some_and(|id| Some(id) == file_id(path))
+}
+
+/// Whether an open file has no name left, here or anywhere else.
+pub fn is_deleted(file: &File) -> bool {
+    about(file).is_some_and(|about| about.nNumberOfLinks == 0)
 }
 
 pub fn is_same_file(one: &File, other: &File) -> bool {

@@ -1,0 +1,170 @@
+//! Homes that have been copied or moved, whose records name processes that were started somewhere else.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::core::Core;
+use super::record::Entry;
+use crate::home::Home;
+use crate::lock::Lock;
+use crate::model::{Identity, Name};
+use crate::own_processes::RunningKeeper;
+use crate::protocol::api::{Code, Refusal, Request};
+use crate::protocol::keeper::Command;
+use crate::sys;
+use crate::sys::process::Process;
+
+/// Whose the keeper is that an agent's record or lock names.
+enum Whereabouts {
+    Gone,
+    Here(Identity),
+    /// It is this home's, and was started when the home had another path.
+    Moved(RunningKeeper),
+    /// It is another home's, whose path is known unless the keeper is another user's or in a container.
+    Elsewhere(Option<PathBuf>),
+}
+
+impl Whereabouts {
+    fn of(home: &Home, name: &Name, recorded: Option<&Identity>) -> Self {
+        let dir = home.agent(name);
+        let parent_of_run = || {
+            let parent = Process::of(Process::find(&Lock::read(&dir.running_lock())?.process)?.parent)?;
+            RunningKeeper::of(&parent).filter(|keeper| keeper.name == *name).map(|_| parent)
+        };
+        let Some(process) = recorded.and_then(Process::find).or_else(parent_of_run) else {
+            return Self::Gone;
+        };
+        let has_lock_in = |home: &Home| sys::holds_lock(process.pid(), &home.agent(name).keeper_lock());
+        let Some(keeper) = RunningKeeper::of(&process) else {
+            return if has_lock_in(home) { Self::Here(process.identity) } else { Self::Elsewhere(None) };
+        };
+        // A move to another disk is a copy whose original is then deleted.
+        let has_own_files = !has_lock_in(home) && keeper.home.agent(name).environment().exists();
+        if keeper.serves(home) {
+            Self::Here(keeper.identity)
+        } else if has_lock_in(&keeper.home) || has_own_files {
+            Self::Elsewhere(Some(keeper.home.root().into()))
+        } else {
+            Self::Moved(keeper)
+        }
+    }
+}
+
+/// Why this home is neither to supervise an agent's run nor to start another by itself.
+pub struct NotOurs {
+    original: Option<PathBuf>,
+    why: String,
+}
+
+impl NotOurs {
+    fn copy(original: Option<PathBuf>) -> Self {
+        let home = original.as_ref().map_or("another".into(), |root| root.display().to_string());
+        Self { why: format!("this home is a copy of {home}, which its run belongs to"), original }
+    }
+}
+
+impl Core {
+    /// The agent's keeper, if it runs. `found` is the one that the table of processes shows in this home.
+    pub fn claim_keeper(
+        &mut self,
+        name: &Name,
+        copied_from: Option<PathBuf>,
+        found: Option<Identity>,
+    ) -> Result<Option<Identity>, NotOurs> {
+        let Some(entry) = self.agents.get(name).filter(|entry| !entry.agent().spec().watched) else {
+            return Ok(None);
+        };
+        if found.is_some() {
+            return Ok(found);
+        }
+        let is_over = entry.agent().phase().is_final();
+        match (Whereabouts::of(&self.home, name, entry.record.keeper.as_ref()), copied_from) {
+            (Whereabouts::Here(keeper), _) => Ok(Some(keeper)),
+            (Whereabouts::Moved(keeper), _) => {
+                self.keep_moved(name, &keeper);
+                Ok(Some(keeper.identity))
+            }
+            (Whereabouts::Elsewhere(original), recorded) => Err(NotOurs::copy(original.or(recorded))),
+            (Whereabouts::Gone, Some(original))
+                if sys::file_id(&original) == sys::file_id(self.home.root()) =>
+            {
+                let why = "this home was put back from a copy, and it may have been stopped since".into();
+                Err(NotOurs { original: None, why })
+            }
+            (Whereabouts::Gone, Some(original)) => Err(NotOurs::copy(Some(original))),
+            (Whereabouts::Gone, None) if !is_over && !self.home.agent(name).path().exists() => {
+                Err(NotOurs { original: None, why: "its directory has been removed".into() })
+            }
+            (Whereabouts::Gone, None) => Ok(None),
+        }
+    }
+
+    /// Forgets an agent's keeper and run without touching either.
+    pub fn disown(&mut self, name: &Name, NotOurs { original, why }: NotOurs) {
+        let Some(Entry { record, .. }) = self.agents.get_mut(name) else { return };
+        record.forget_keeper();
+        let dir = self.home.agent(name);
+        let is_originals = |root: &Path| {
+            Home::at(root).is_ok_and(|home| sys::file_id(home.agent(name).path()) == sys::file_id(dir.path()))
+        };
+        // In a copy that was made with hard links, even the socket and the lock are the original's.
+        if !original.as_deref().is_some_and(is_originals) {
+            for file in [dir.running_lock(), dir.tree(), dir.socket(), dir.keeper_lock()] {
+                let _ = fs::remove_file(file);
+            }
+        }
+        record.original_home = original.map(|root| root.to_string_lossy().into_owned());
+        self.change(name, |agent, now| agent.let_go(why, now));
+    }
+
+    /// Refuses to resume a conversation that may be going on in the home that this one was copied from.
+    pub fn refuse_twin(&mut self, request: &Request) -> Result<(), Refusal> {
+        let (name, resumes) = match request {
+            Request::Start { spec, anew, .. } => (&spec.name, !anew),
+            Request::Resume { name, .. } => (name, true),
+            Request::Restart { name, fresh, .. } => (name, !fresh),
+            _ => return Ok(()),
+        };
+        let Some(Entry { record, .. }) = self.agents.get_mut(name) else { return Ok(()) };
+        if let Some(root) = &record.original_home
+            && let Ok(original) = Home::at(root)
+            && resumes
+            && record.agent.session().is_some()
+            && RunningKeeper::all().iter().any(|keeper| keeper.name == *name && keeper.serves(&original))
+        {
+            return Err(Code::Running.because(format!(
+                "`{name}` is running in {root}, of which this home is a copy; stop it there, or \
+                 `sheepdog restart {name} --fresh` gives it a conversation of its own here"
+            )));
+        }
+        record.original_home = None;
+        Ok(())
+    }
+
+    /// Lets a run go on under a keeper that knows the home by its old path. The run's hooks do not arrive,
+    /// so it has no deadlines, and the keeper could not find the files for another run.
+    fn keep_moved(&mut self, name: &Name, keeper: &RunningKeeper) {
+        let Some(entry) = self.agents.get_mut(name) else { return };
+        entry.moved_keeper = Some(keeper.identity.clone());
+        if keeper.children().is_empty() {
+            // Before a deadline can have it launch anything.
+            return self.retire_moved_keeper(name);
+        }
+        let message = format!(
+            "its home has been moved from {}, so a stall would go unnoticed until it is next started; \
+             `sheepdog restart {name}` does that now",
+            keeper.home.root().display()
+        );
+        self.alert_about(name, message);
+    }
+
+    /// For the end of a run. The next one gets a keeper that knows where the home is now.
+    pub fn retire_moved_keeper(&mut self, name: &Name) {
+        let Some(entry) = self.agents.get_mut(name).filter(|entry| entry.has_moved_keeper()) else { return };
+        let _ = fs::remove_file(self.home.agent(name).running_lock());
+        if !entry.record.is_closing() {
+            entry.record.enqueue(Command::Close(None));
+        }
+        self.batch.touch(name);
+    }
+}
