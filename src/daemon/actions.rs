@@ -4,8 +4,8 @@ use super::core::Core;
 use super::record::{Entry, Link};
 use super::{log, tasks};
 use crate::install;
-use crate::kinds::{self, Invocation};
-use crate::model::{Event, Fact, Name, Probe, RunId, Size};
+use crate::kinds::{self, Invocation, Restored};
+use crate::model::{Event, Fact, Name, Probe, RunId, Size, Topic};
 use crate::policy::{Action, Opening, Stroke};
 use crate::protocol::keeper::{Capture, Care, Command, Headless, Input, Launch};
 
@@ -69,11 +69,14 @@ impl Core {
         let Some(Entry { record, link, awaits_viewer, renews_keeper, .. }) = self.agents.get_mut(name) else {
             return;
         };
-        let (spec, files) = (record.agent.spec(), self.home.agent(name));
+        let (mut spec, files) = (record.agent.spec().clone(), self.home.agent(name));
         if let Err(error) = kinds::check(spec.settings.kind) {
             log(format_args!("{name}: launching it by the last rules that could be read: {error:#}"));
         }
-        let (settings, cli) = (&spec.settings, kinds::of(spec.settings.kind));
+        let cli = kinds::of(spec.settings.kind);
+        let Restored { command, warning } = cli.restore(&spec, opening, record.agent.in_force_mut());
+        spec.command = command;
+        let (spec, settings) = (&spec, &spec.settings);
         let (hooks, own_prompt) = (install::hooks_of_run(cli, has_gate, &files), cli.own_prompt(spec));
         let Invocation { command, dir, unset, set, listing, hooks_failed } =
             cli.launch(spec, opening, &hooks, &files.injected());
@@ -83,7 +86,7 @@ impl Core {
         // A `run` command that has the agent's pipes has to find a new keeper before any output is lost.
         let has_pipes_out = spec.foreground.is_some() && !settings.terminal;
         let launch = Launch {
-            run,
+            run: run.clone(),
             command,
             dir,
             unset,
@@ -109,6 +112,9 @@ impl Core {
         }
         record.enqueue(Command::Launch(Box::new(launch)));
         record.agent.set_own_prompt(own_prompt);
+        if let Some(message) = warning {
+            self.record(Some(name), Some(run), &Fact::Alert { on: Topic::Trouble, message });
+        }
     }
 
     fn latest_events(&self, name: &Name) -> Vec<Event> {

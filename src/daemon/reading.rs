@@ -45,7 +45,12 @@ impl Core {
     }
 
     pub fn take_last_words(&mut self, name: &Name, run: RunId, exit: Exit, stdout: &str, stderr: &str) {
-        if let Some(failure) = hearing::last_words(self.kind_of(name), exit, stdout, stderr) {
+        let kind = self.kind_of(name);
+        if let Some(output) = kinds::of(kind).last_output([stdout, stderr]) {
+            self.observe(name, Observation::LastOutput { run: run.clone(), output });
+        }
+        let is_headless = self.agents.get(name).is_some_and(|entry| entry.agent().is_headless());
+        if is_headless && let Some(failure) = hearing::last_words(kind, exit, stdout, stderr) {
             self.observe(name, Observation::LastWords { run, failure });
         }
     }

@@ -180,7 +180,16 @@ impl Keeper {
         run.exit = Some(exit);
         let id = run.launch.run.clone();
         let (since_keys, fed) = (run.last_keys.map(|(at, _)| at.elapsed()), run.fed);
-        let last_words = run.transcript.as_mut().map(|transcript| transcript.last_words(id.clone(), exit));
+        let last_words = match &mut run.transcript {
+            Some(transcript) => Some(transcript.last_words(id.clone(), exit)),
+            None => (run.launch.watch_screen && exit.is_own()).then(|| Report::LastWords {
+                run: id.clone(),
+                exit,
+                lines: Vec::new(),
+                stdout: screen.text(),
+                stderr: String::new(),
+            }),
+        };
         self.ended = Some((id.clone(), exit, screen));
         last_words.into_iter().for_each(|report| self.report(report));
         self.report(Report::Exited { run: id, exit, since_keys, fed });

@@ -1,11 +1,16 @@
 //! What a kind's description says about a command line.
 
+use anstream::adapter::strip_str;
+
 use super::description::{Description, Hooks, Operands, PromptTemplate};
 use super::flags::{CommandLine, Role};
 use super::screen::Rules;
 use super::{HOOK_TIMEOUT, hearing};
 use crate::model::{Kind, Spec};
-use crate::policy::{Stroke, Traits};
+use crate::policy::{LastOutput, Stroke, Traits};
+
+/// A CLI follows a refusal with no more advice than fits in this many lines.
+const LAST_LINES: usize = 8;
 
 pub struct Cli {
     kind: Kind,
@@ -102,6 +107,8 @@ impl Cli {
             has_prompt: spec.prompt.is_some() || self.prompt_in(&line, &mode).is_some(),
             picks_conversation: cannot_name && launch.resume.names_session(),
             capped: line.has_any(&flags.caps),
+            saves_nothing: line.has_any(&flags.save_nothing),
+            streams_input: line.has_any(&flags.stream_input),
             forgets_prompt: traits.forgets_prompt,
             resumes_unprompted: traits.resumes_unprompted && !headless,
             warm_up: traits.warm_up,
@@ -121,6 +128,19 @@ impl Cli {
     /// Whether a headless command prints one document, which two attempts would make invalid.
     pub fn prints_one_document(&self, command: &[String]) -> bool {
         self.parse(command).has_any(&self.described.flags.one_document)
+    }
+
+    /// What the ends of a run's streams say of its attempt to start, if anything.
+    pub fn last_output(&self, streams: [&str; 2]) -> Option<LastOutput> {
+        let streams = streams.map(|stream| strip_str(stream).to_string());
+        let denies_conversation = |stream: &String| {
+            let mut last = stream.lines().rev().filter(|line| !line.trim().is_empty()).take(LAST_LINES);
+            last.any(|line| self.described.launch.no_conversation.matches(line))
+        };
+        if streams.iter().any(denies_conversation) {
+            return Some(LastOutput::NoConversation);
+        }
+        streams.iter().all(|stream| stream.trim().is_empty()).then_some(LastOutput::Nothing)
     }
 
     /// The prompt that is in the command itself.

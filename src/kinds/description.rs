@@ -1,6 +1,7 @@
 //! The format in which a CLI is described, and how a user's file is laid over a built-in one.
 //! `docs/rules.md` explains each key.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -8,7 +9,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::flags::Grammar;
-use super::screen::Rules;
+use super::kept::Kept;
+use super::screen::{Pattern, Rules};
 use crate::model::{Kind, text, units};
 use crate::written;
 
@@ -21,6 +23,7 @@ pub struct Description {
     pub tested: Option<String>,
     pub flags: Grammar,
     pub launch: Launch,
+    pub kept: BTreeMap<String, Kept>,
     pub keys: Keys,
     pub traits: Habits,
     pub hooks: Hooks,
@@ -34,6 +37,8 @@ pub struct Launch {
     pub always: Vec<String>,
     pub new: Template,
     pub resume: Template,
+    /// What it prints when the conversation to be resumed does not exist.
+    pub no_conversation: Pattern,
     pub prompt: Option<PromptTemplate>,
     pub operands: Option<Operands>,
     pub headless: HeadlessLaunch,

@@ -1,5 +1,7 @@
 //! Taking a CLI's command line apart, by a table of its flags.
 
+use std::path::Path;
+
 use serde::Deserialize;
 
 /// Programs whose own arguments come before those of the CLI that they run.
@@ -21,6 +23,10 @@ pub struct Grammar {
     pub make_directory: Vec<String>,
     pub give_prompt: Vec<String>,
     pub go_with_prompt: Vec<String>,
+    read_path: Vec<String>,
+    write_path: Vec<String>,
+    pub save_nothing: Vec<String>,
+    pub stream_input: Vec<String>,
     pub caps: Vec<String>,
     pub one_document: Vec<String>,
 }
@@ -104,6 +110,31 @@ impl Grammar {
         has_flag(&self.management) || (self.management.iter().any(begins_with) && !has_flag(&self.headless))
     }
 
+    /// Makes the paths that are relative to `dir` absolute, so that the command can be run elsewhere.
+    pub fn anchor(&self, line: &mut CommandLine, dir: &Path) {
+        // What is read may also be JSON or a name, and only a path is found in the directory.
+        let anchored = |word: &str, is_written: bool| {
+            let path = dir.join(word);
+            let is_path = !word.is_empty() && (is_written || path.exists());
+            if is_path { path.to_string_lossy().into_owned() } else { word.into() }
+        };
+        for word in line.program.iter_mut().filter(|word| word.contains(std::path::is_separator)) {
+            *word = anchored(word, false);
+        }
+        for part in &mut line.parts {
+            let is_written = part.is_in(&self.write_path);
+            if is_written || part.is_in(&self.read_path) {
+                part.change_values(|value| anchored(value, is_written));
+            }
+        }
+    }
+
+    /// Adds flags after the user's first ones, so that no flag that takes a list comes to swallow a prompt.
+    pub fn insert(&self, line: &mut CommandLine, flags: Part) {
+        let leads = |part: &&Part| part.role == Role::Flag || part.is_in(&self.headless);
+        line.parts.insert(line.parts.iter().take_while(leads).count(), flags);
+    }
+
     /// A headless subcommand comes first, and one that chooses a conversation may follow it.
     fn is_subcommand(&self, word: &str, so_far: &CommandLine) -> bool {
         let mut earlier = so_far.parts.iter().filter(|part| part.role != Role::Flag).peekable();
@@ -183,6 +214,19 @@ impl CommandLine {
 impl Part {
     fn plain(role: Role, word: &str) -> Self {
         Self { role, name: word.into(), value: None, words: vec![word.into()] }
+    }
+
+    /// Flags of sheepdog's own, with their values.
+    pub fn flags(words: Vec<String>) -> Self {
+        Self { role: Role::Flag, name: String::new(), value: None, words }
+    }
+
+    fn change_values(&mut self, change: impl Fn(&str) -> String) {
+        match (self.words.as_mut_slice(), &self.value) {
+            ([word], Some(attached)) => word.replace_range(word.len() - attached.len().., &change(attached)),
+            (words, _) => words.iter_mut().skip(1).for_each(|word| *word = change(word)),
+        }
+        self.value = self.value.as_deref().map(change);
     }
 
     /// Whether it is a listed flag or subcommand. `--format=json` lists a flag with that value only.

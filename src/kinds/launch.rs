@@ -39,6 +39,9 @@ impl Cli {
         let mut line = self.parse(&spec.command);
         let mode = self.mode(&line, spec.settings.terminal);
         let dir = self.return_to(opening, &mut line, &mode).unwrap_or(&spec.dir).clone();
+        if dir != spec.dir {
+            self.described.flags.anchor(&mut line, &spec.dir);
+        }
         let (template, session, prompt) = self.open(spec, opening, &mut line, &mode);
 
         let is_missing = |flag: &&String| line.parts.iter().all(|part| part.name != **flag);
@@ -119,15 +122,19 @@ impl Cli {
                 (&launch.new, session, prompt)
             }
         };
-        for names in [&flags.choose_conversation, &flags.latest_conversation, &flags.give_prompt] {
-            line.remove(names);
+        // A run that saves nothing has left the conversation that the user chose as it was.
+        let reopens = line.has_any(&flags.save_nothing) && line.has_any(&flags.choose_conversation);
+        if !reopens {
+            line.remove(&flags.choose_conversation);
+            line.remove(&flags.latest_conversation);
         }
+        line.remove(&flags.give_prompt);
         line.parts.retain(|part| match part.role {
             Role::Flag | Role::Subcommand => true,
             Role::Mark | Role::Operand => mode.operands != Operands::Prompt,
-            Role::Conversation => false,
+            Role::Conversation => reopens,
         });
-        (Some(template), session, prompt)
+        ((!reopens).then_some(template), session, prompt)
     }
 
     fn prompt_words(&self, mode: &Mode, mut prompt: String) -> Vec<String> {

@@ -11,6 +11,7 @@ mod description;
 mod flags;
 mod gemini;
 pub mod hearing;
+mod kept;
 mod launch;
 pub mod opencode;
 pub mod reset;
@@ -19,6 +20,7 @@ pub mod screen;
 pub use catalog::{check, guess, known, of};
 pub use cli::Cli;
 pub use description::UserSettings;
+pub use kept::Restored;
 pub use launch::Invocation;
 
 use crate::model::{Environment, Kind, Screen, ToolRequest};
@@ -48,7 +50,9 @@ pub struct Registered {
 }
 
 pub fn read(kind: Kind, screen: &Screen) -> Reading {
-    of(kind).screen().map(|rules| rules.read(screen)).unwrap_or_default()
+    let cli = of(kind);
+    let reading = cli.screen().map(|rules| rules.read(screen)).unwrap_or_default();
+    Reading { settings: cli.shown_settings(screen), ..reading }
 }
 
 /// The tool calls that a conversation's transcript shows to be waiting, for a CLI that may have no hooks.

@@ -41,6 +41,11 @@ impl Exit {
         self.shell_code().is_none_or(|code| signal::VIOLENT.contains(&(code - 128)))
     }
 
+    /// Whether its own code went wrong, as that of a half-written program does.
+    pub fn is_fault(self) -> bool {
+        self.is_violent() && self.shell_code().is_some_and(|code| code != 128 + signal::KILL)
+    }
+
     /// Whether it chose its exit code, rather than dying of a signal or passing one on.
     pub fn is_own(self) -> bool {
         self.code.is_some_and(|code| code <= 128)

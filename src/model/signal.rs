@@ -2,6 +2,9 @@
 
 pub use self::numbers::{VIOLENT, name};
 
+/// It has this number on every system.
+pub const KILL: i32 = 9;
+
 #[cfg(unix)]
 mod numbers {
     use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSYS, SIGTRAP};

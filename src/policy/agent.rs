@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::conversation::{Conversation, Wish};
+use super::conversation::Wish;
 use super::ends::Intent;
 use super::life::{HouseRules, Life, Pause, Step};
 use super::run::Run;
@@ -91,6 +91,11 @@ impl Agent {
                     run.take_last_words(failure, step);
                 }
             }
+            Observation::LastOutput { run, output } => {
+                if let (Some(_), Some(attempt)) = (stage.run(&run), &mut step.life.attempt) {
+                    attempt.note_last_output(output);
+                }
+            }
             Observation::Linked { run } => {
                 step.life.linked = true;
                 match run {
@@ -141,7 +146,7 @@ impl Agent {
             life.next = None;
             if matches!(stage, Stage::Ended { .. }) || !life.spec.launches_differently(&spec) {
                 if anew {
-                    life.conversation = Conversation::default();
+                    life.forget_conversation();
                 }
                 life.take_spec(spec, traits);
             } else {
@@ -272,8 +277,10 @@ impl Agent {
 
     /// Differs after a glimpse that caused no action and has to be stored all the same.
     pub fn fingerprint(&self) -> impl PartialEq + use<> {
-        let Life { probes, tether, conversation, .. } = &self.life;
-        (probes.misses, tether.released, tether.lost_at, conversation.cut_short, conversation.session.clone())
+        let Life { probes, tether, conversation, attempt, in_force, .. } = &self.life;
+        let carried_on =
+            (conversation.cut_short, conversation.session.clone(), attempt.is_some(), in_force.clone());
+        (probes.misses, tether.released, tether.lost_at, carried_on)
     }
 
     pub fn is_headless(&self) -> bool {

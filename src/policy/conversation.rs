@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::life::Step;
+use super::life::{Life, Step};
 use super::{Opening, Task};
 use crate::model::LastTurn;
 
@@ -39,6 +39,8 @@ pub(super) enum Wish {
     Advise(String),
     /// Give the conversation up, but not its task.
     Salvage,
+    /// The same, to find out whether it is only the conversation that keeps the CLI from starting.
+    Trial,
     /// Start from the very beginning.
     Over,
 }
@@ -49,10 +51,17 @@ impl Conversation {
     }
 }
 
+impl Life {
+    pub fn can_resume(&self) -> bool {
+        self.traits.converses && !self.traits.saves_nothing && self.conversation.is_resumable()
+    }
+}
+
 impl Step<'_> {
     /// Settles which conversation the next run opens. True if the run will begin with a prompt.
     pub fn open(&mut self, wish: Wish) -> (Opening, bool) {
         let (session, mut nudge) = (self.new_session(), self.life.nudge());
+        let can_resume = self.life.can_resume();
         let (traits, conversation) = (&self.life.traits, &mut self.life.conversation);
         let wish = match wish {
             Wish::Advise(advice) => {
@@ -69,7 +78,7 @@ impl Step<'_> {
         let must_go_on = conversation.cut_short || conversation.untaken.is_some() || traits.headless;
         let task = match wish {
             _ if !traits.converses => return (Opening::AsAsked { session }, false),
-            Wish::Resume(prompt) if conversation.is_resumable() => {
+            Wish::Resume(prompt) if can_resume => {
                 conversation.last_prompt = prompt.clone().or(conversation.last_prompt.take());
                 let untaken = !conversation.ever_prompted && traits.has_prompt && prompt.is_none();
                 if untaken {
@@ -89,10 +98,10 @@ impl Step<'_> {
                 conversation.last_prompt = Some(prompt.clone());
                 Task::Given(prompt)
             }
-            Wish::Resume(None) | Wish::Salvage if must_go_on => {
+            Wish::Resume(None) | Wish::Salvage | Wish::Trial if must_go_on => {
                 Task::Handover(conversation.last_prompt.clone())
             }
-            Wish::Resume(None) | Wish::Advise(_) | Wish::Salvage => Task::None,
+            Wish::Resume(None) | Wish::Advise(_) | Wish::Salvage | Wish::Trial => Task::None,
             Wish::Over => {
                 (conversation.last_prompt, conversation.cut_short, conversation.ever_prompted) =
                     (None, false, false);

@@ -5,11 +5,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::agent::Stage;
+use super::attempt::Attempt;
 use super::conversation::Wish;
 use super::life::{Life, Step};
-use super::restarts::Verdict;
+use super::restarts::{Blame, Verdict};
 use super::run::Run;
-use super::{Action, Moment, Opening};
+use super::{Action, InForce, Moment, Opening};
 use crate::model::{Exit, Fact, Identity, Leftover, Phase, Remedy, RunId, Topic, text};
 use crate::protocol::keeper::{Command, Farewell, NotStarted};
 
@@ -29,9 +30,13 @@ pub(super) enum Intent {
     Stop {
         why: String,
     },
-    /// Start another at once, outside the budget: a person or a reboot is behind it.
+    /// Start another at once, outside the budget: a person is behind it.
     Replace {
         wish: Wish,
+        why: String,
+    },
+    /// The machine was restarted. Start another at once, with what is left of its time and its budget.
+    Revive {
         why: String,
     },
     /// A remedy, which the restart setting and the budget decide on like a crash.
@@ -70,7 +75,14 @@ impl End {
 impl Stage {
     pub fn launch(&mut self, wish: Wish, first: bool, step: &mut Step) {
         let id = step.new_run_id();
-        let (mut opening, prompted) = step.open(wish);
+        let before =
+            step.life.can_resume().then(|| (step.life.conversation.clone(), step.life.in_force.clone()));
+        if wish == Wish::Over {
+            step.life.in_force = InForce::default();
+        }
+        let (mut opening, prompted) = step.open(wish.clone());
+        let replaced = before.filter(|_| matches!(opening, Opening::Fresh { .. }));
+        step.life.attempt = Some(Attempt::new(wish, replaced));
         let mut run = Run::new(id.clone(), step);
         (run.first, run.resumed) = (first, matches!(opening, Opening::Resume { .. }));
         if let Opening::Resume { prompt, .. } = &mut opening
@@ -91,6 +103,7 @@ impl Stage {
         let mut run = Run::new(id, step);
         (run.process, step.life.executed) = (Some(process), true);
         step.life.budget.note_launch();
+        step.confirm_attempt();
         // It is long past starting, whatever it shows.
         run.work.skip_start();
         let conversation = &mut step.life.conversation;
@@ -100,6 +113,8 @@ impl Stage {
 
     pub fn not_started(&mut self, cause: NotStarted, step: &mut Step) {
         let Self::Live(run) = self else { return };
+        step.undo_attempt();
+        let has_launched = step.life.budget.has_launched;
         match run.intent.clone() {
             Some(Intent::Stop { why }) => self.finish(Phase::Stopped, why, Some(cause.code), step),
             Some(Intent::Replace { wish, .. }) => self.launch(wish, false, step),
@@ -107,11 +122,9 @@ impl Stage {
                 step.life.last_exit = Some(Exit { code: Some(cause.code), signal: None });
                 self.finish(Phase::Failed, cause.why, Some(cause.code), step);
             }
-            _ if cause.is_ours() && step.life.budget.has_launched => self.retry_launch(cause.why, step),
-            _ => {
-                step.life.budget.end_hold_up();
-                self.restart(Wish::Resume(None), cause.why, step)
-            }
+            _ if has_launched && cause.is_ours() => self.retry_launch(cause.why, Blame::Sheepdog, step),
+            _ if has_launched && step.life.traits.converses => self.retry_launch(cause.why, Blame::Cli, step),
+            _ => self.restart(step.life.wish_to_repeat(), cause.why, step),
         }
     }
 
@@ -131,9 +144,7 @@ impl Stage {
         let is_tethered = step.life.spec.foreground.is_some() || step.life.spec.owner.is_some();
         match self {
             Self::Live(run) if run.intent.is_none() && run.end.is_none() && !run.quit => {
-                let wish = Wish::Resume(None);
-                run.intent =
-                    Some(if is_tethered { Intent::Stop { why } } else { Intent::Replace { wish, why } });
+                run.intent = Some(if is_tethered { Intent::Stop { why } } else { Intent::Revive { why } });
             }
             Self::Backoff { .. } | Self::Limited { .. } if is_tethered => {
                 self.finish(Phase::Stopped, why, None, step)
@@ -152,6 +163,10 @@ impl Stage {
         // A quit may cross a remedy on its way. The keys of one who was hammering at a hang are no quit.
         let is_by_keys = run.end.as_ref().is_some_and(|end| end.after_keys && !end.exit.is_violent());
         let has_quit = run.quit || (run.was_alone && is_by_keys);
+        if has_quit || (is_by_keys && run.intent.is_none()) {
+            step.life.in_force.note_quit();
+        }
+        run.close_attempt(run.end.as_ref().map(|end| end.exit).unwrap_or_default(), step);
         run.intent.take_if(|intent| has_quit && matches!(intent, Intent::Recover { .. }));
         match run.intent.clone() {
             Some(Intent::Stop { why }) => self.finish(Phase::Stopped, why, None, step),
@@ -170,6 +185,11 @@ impl Stage {
                 step.life.budget.total = total + 1;
                 step.remedy(if wish == Wish::Over { Remedy::FreshStart } else { Remedy::Restart }, why);
                 self.launch(wish, false, step);
+            }
+            Some(Intent::Revive { why }) => {
+                step.life.budget.total += 1;
+                step.remedy(Remedy::Restart, why);
+                self.launch(Wish::Resume(None), false, step);
             }
             Some(Intent::Recover { wish, why }) => {
                 self.follow(Verdict::Again { wish, why, trouble: None }, step)
@@ -253,6 +273,7 @@ impl Run {
             let Exit { code, signal } = end.exit;
             step.record(Fact::RunExited { code, signal, ordered: self.intent.is_some() });
             step.life.last_exit = Some(end.exit);
+            step.life.was_fed |= end.fed;
             self.end = Some(end);
             self.wind_down(step);
         }

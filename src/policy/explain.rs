@@ -158,7 +158,9 @@ fn describe(timer: Timer, run: Option<&Run>, life: &Life) -> Option<(&'static st
         }
         Timer::Forget => ("silence", "count it as ended".into()),
         Timer::Ready | Timer::Settle | Timer::Closing | Timer::Capture | Timer::Typing => return None,
-        Timer::ClockCheck | Timer::Alert => return None,
+        Timer::ClockCheck | Timer::Alert | Timer::Checkpoint | Timer::Restored | Timer::Opened => {
+            return None;
+        }
     })
 }
 

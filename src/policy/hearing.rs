@@ -31,6 +31,7 @@ impl Run {
             return;
         }
         self.follow_calls(&heard, step);
+        self.hear_settings(&heard, step);
         // Without a screen there is no question to show a request in.
         if step.life.has_keyboard() && !step.life.spec.watched {
             self.requests.hear(&heard, step.life.conversation.dir.as_ref().unwrap_or(&step.life.spec.dir));

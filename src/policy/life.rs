@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::alerts::Alerts;
+use super::attempt::Attempt;
 use super::conversation::Conversation;
 use super::incidents::Outage;
 use super::limits::Limit;
@@ -14,7 +15,7 @@ use super::probes::ProbeRecord;
 use super::restarts::Budget;
 use super::subagents::Ledger;
 use super::tether::Tether;
-use super::{Action, Moment, Now, Traits};
+use super::{Action, InForce, Moment, Now, Traits};
 use crate::model::{Exit, Fact, Manner, Phase, Remedy, RunId, Settings, Spec, Trouble};
 use crate::protocol::keeper::Command;
 
@@ -39,6 +40,13 @@ pub(super) struct Life {
     pub write_up: Option<(u64, RunId)>,
     pub last_exit: Option<Exit>,
     pub conversation: Conversation,
+    /// Until the latest run has opened its conversation.
+    pub attempt: Option<Attempt>,
+    #[serde(default)]
+    pub in_force: InForce,
+    /// A run has taken piped input since a person last started it.
+    #[serde(default)]
+    pub was_fed: bool,
     pub budget: Budget,
     pub probes: ProbeRecord,
     pub subagents: Ledger,
@@ -99,6 +107,9 @@ impl Life {
             write_up: None,
             last_exit: None,
             conversation: Conversation::default(),
+            attempt: None,
+            in_force: InForce::default(),
+            was_fed: false,
             budget: Budget::default(),
             probes: ProbeRecord::default(),
             subagents: Ledger::default(),
@@ -149,11 +160,21 @@ impl Life {
         }
     }
 
+    pub fn forget_conversation(&mut self) {
+        self.conversation = Conversation::default();
+        self.in_force = InForce::default();
+    }
+
     /// Another directory, prompt or CLI is another task, and so another conversation.
     pub fn take_spec(&mut self, spec: Spec, traits: Traits) {
         let task = |spec: &Spec| (spec.dir.clone(), spec.prompt.clone(), spec.settings.kind);
         if task(&spec) != task(&self.spec) {
-            self.conversation = Conversation::default();
+            self.forget_conversation();
+        }
+        // New flags are a person's latest word, and have yet to be shown to be sound.
+        if spec.command != self.spec.command {
+            self.in_force = InForce::default();
+            self.conversation.ever_began = false;
         }
         if (&spec.owner, spec.foreground) != (&self.spec.owner, self.spec.foreground) {
             self.tether = Tether::default();
@@ -238,6 +259,7 @@ impl Step<'_> {
         let life = &mut *self.life;
         (life.started, life.budget, life.downed) = (self.now, Budget::default(), false);
         (life.limit, life.loops) = (None, Loops::default());
+        life.was_fed = false;
         if let Some((spec, traits)) = life.next.take() {
             life.take_spec(spec, traits);
         }

@@ -6,12 +6,14 @@
 
 mod agent;
 mod alerts;
+mod attempt;
 mod choosing;
 mod conversation;
 mod ends;
 mod explain;
 mod headless;
 mod hearing;
+mod in_force;
 mod incidents;
 mod ladder;
 mod life;
@@ -37,11 +39,12 @@ mod watched;
 mod work;
 
 pub use agent::Agent;
+pub use in_force::{InForce, Setting, Stated};
 pub use incidents::{Role, Ruling, review_incidents};
 pub use life::HouseRules;
 pub use signals::{
-    Action, Answer, Call, Dialog, Failure, FailureKind, Heard, InputBox, Observation, Opening, Outlook,
-    Reading, Scene, Sight, Signal, Stroke, Task, Traits, Unsafe,
+    Action, Answer, Call, Dialog, Failure, FailureKind, Heard, InputBox, LastOutput, Observation, Opening,
+    Outlook, Reading, Scene, Sight, Signal, Stroke, Task, Traits, Unsafe,
 };
 pub use slots::{Logged, Slots};
 pub use sweep::{Findings, Portrait, Proof, Purpose, Sighting, Standing, Sweep};

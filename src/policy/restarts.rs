@@ -18,11 +18,15 @@ use crate::protocol::keeper::Command;
 /// After this many restarts with no turn completed, the conversation itself is the suspect.
 const FRUITLESS_RESTARTS: u32 = 2;
 
-/// A headless run that has said nothing for this long is past opening its conversation.
-const SURELY_BEGUN: Duration = Duration::from_mins(1);
-
-/// How long sheepdog goes on trying when it lacks a terminal, a descriptor or a process to launch with.
+/// How long sheepdog goes on trying when the CLI cannot start, or when it lacks a terminal, a descriptor
+/// or a process to launch with.
 const LAUNCH_PATIENCE: Duration = Duration::from_hours(1);
+
+/// A CLI's update is over within this long. After that, it may be the conversation that it cannot open.
+const UPDATE_PATIENCE: Duration = Duration::from_mins(1);
+
+/// So many failures of a CLI to start are not worth an alert. By default they take a few seconds.
+const QUIET_FAILURES: u32 = 4;
 
 /// No budget bounds those tries, so a `backoff` of nothing must not make them spin.
 const LEAST_LAUNCH_GAP: Duration = Duration::from_millis(250);
@@ -40,7 +44,7 @@ pub(super) struct Budget {
     salvaged: bool,
     /// Until a run has started, a person is waiting to hear that it has, and is not kept waiting.
     pub has_launched: bool,
-    /// Since when sheepdog has failed to launch it for reasons of its own, and how many times.
+    /// Since when launches have failed through no fault of the agent's, and how many times.
     held_up: Option<(Moment, u32)>,
 }
 
@@ -49,14 +53,25 @@ impl Budget {
         (self.fruitless, self.salvaged) = (0, false);
     }
 
-    /// Whatever held sheepdog up has passed, and the next try is the agent's to pay for.
+    pub fn note_salvage(&mut self) {
+        self.salvaged = true;
+    }
+
+    /// Whatever held its launch up has passed, and the next try is the agent's to pay for.
     pub fn end_hold_up(&mut self) {
         self.held_up = None;
     }
 
     pub fn note_launch(&mut self) {
-        (self.has_launched, self.held_up) = (true, None);
+        self.has_launched = true;
     }
+}
+
+/// Whose fault it is that a launch has failed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Blame {
+    Sheepdog,
+    Cli,
 }
 
 /// What an end calls for.
@@ -69,19 +84,28 @@ pub(super) enum Verdict {
     },
     /// Wait for the reset.
     Limited(Failure),
+    /// A CLI that has worked before has exited at once.
+    CannotStart {
+        why: String,
+        /// It may be only the conversation that it cannot open.
+        may_be_refusal: bool,
+    },
 }
 
 impl Stage {
     pub fn follow(&mut self, verdict: Verdict, step: &mut Step) {
         let Self::Live(run) = self else { return };
         let (wish, why, trouble) = match verdict {
-            Verdict::Again { why, .. } | Verdict::Limited(Failure { message: why, .. })
+            Verdict::Again { why, .. }
+            | Verdict::CannotStart { why, .. }
+            | Verdict::Limited(Failure { message: why, .. })
                 if step.settings().restart == Restart::Never =>
             {
                 return self.finish(Phase::Failed, why, None, step);
             }
             Verdict::Again { wish, why, trouble } => (wish, why, trouble),
             Verdict::Limited(failure) => return self.await_reset(&failure, step),
+            Verdict::CannotStart { why, may_be_refusal } => return self.await_cli(why, may_be_refusal, step),
             Verdict::Final(phase, why) => return self.finish(phase, why, None, step),
         };
         trouble.into_iter().for_each(|trouble| step.find_trouble(trouble, &why));
@@ -101,6 +125,24 @@ impl Stage {
                 step.actions.iter().position(|action| matches!(action, Action::Keeper(Command::Close(_))));
             let capture = Action::Capture { ticket, reason: "crashed", why, dump: false };
             step.actions.insert(close.unwrap_or(step.actions.len()), capture);
+        }
+    }
+
+    /// Waits for a CLI to be able to start again. If that takes long, a fresh start follows each failure
+    /// at once, so that the CLI has next to no time to be mended between the two.
+    fn await_cli(&mut self, why: String, may_be_refusal: bool, step: &mut Step) {
+        let Self::Live(run) = self else { return };
+        if let Some(objection) = run.objection(&step.life.wish_to_repeat(), step) {
+            return self.give_up(format!("{why}, and {objection}"), step);
+        }
+        let budget = &step.life.budget;
+        let is_overdue = budget.held_up.is_some_and(|(since, _)| step.now - since >= UPDATE_PATIENCE);
+        let may_start_fresh = !budget.salvaged
+            && step.life.restraint().is_none()
+            && run.objection(&Wish::Salvage, step).is_none();
+        match may_be_refusal && is_overdue && may_start_fresh {
+            true => self.launch(Wish::Trial, false, step),
+            false => self.retry_launch(why, Blame::Cli, step),
         }
     }
 
@@ -134,6 +176,7 @@ impl Stage {
     /// Starts the next run now or after a backoff, if the budget allows one.
     pub fn restart(&mut self, wish: Wish, why: String, step: &mut Step) {
         let (now, settings) = (step.now, step.settings().clone());
+        step.life.budget.end_hold_up();
         let recent = &mut step.life.budget.recent;
         recent.retain(|at| now - *at < settings.restart_window);
         // Past this many the delay no longer grows, so without a limit they need not be remembered.
@@ -169,27 +212,37 @@ impl Stage {
     }
 
     /// Tries a launch again that failed through no fault of the agent's, and so spends no restart.
-    pub fn retry_launch(&mut self, why: String, step: &mut Step) {
+    pub fn retry_launch(&mut self, why: String, blame: Blame, step: &mut Step) {
         let (since, failures) = step.life.budget.held_up.unwrap_or((step.now, 0));
+        if blame == Blame::Cli && !step.settings().recover {
+            return self.give_up(format!("{why}, and `recover` is off"), step);
+        }
         if step.now - since >= LAUNCH_PATIENCE {
             return self.give_up(format!("{why}, after trying for {}", show_length(LAUNCH_PATIENCE)), step);
         }
         if failures == 0 {
+            step.command(Command::Notice(format!("{}: {why}; trying again", step.life.spec.name)));
+        }
+        if failures == if blame == Blame::Cli { QUIET_FAILURES } else { 0 } {
             step.alert(Topic::Trouble, format!("{why}; trying again"));
         }
         step.life.budget.held_up = Some((since, failures + 1));
         let delay = step.backoff(failures + 1).max(LEAST_LAUNCH_GAP);
-        *self = Self::Backoff { until: step.now + delay, wish: Wish::Resume(None), why };
+        *self = Self::Backoff { until: step.now + delay, wish: step.life.wish_to_repeat(), why };
     }
 
     pub fn end_backoff(&mut self, step: &mut Step) {
         let Self::Backoff { wish, why, .. } = self.clone() else { return };
+        let is_unsaved = step.life.traits.saves_nothing && step.life.conversation.has_history;
         let budget = &mut step.life.budget;
         if budget.held_up.is_none() {
             budget.total += 1;
             budget.recent.push(step.now);
             match wish {
                 Wish::Salvage => step.remedy(Remedy::FreshStart, format!("{why}; its history is lost")),
+                Wish::Resume(_) | Wish::Advise(_) if is_unsaved => {
+                    step.remedy(Remedy::FreshStart, format!("{why}; its flags keep it from saving a history"))
+                }
                 _ => step.remedy(Remedy::Restart, why),
             }
         }
@@ -225,6 +278,9 @@ impl Run {
         if let Some(failure) = self.work.failure.as_ref().filter(|_| traits.headless && exit.is_own()) {
             return after_error(failure);
         }
+        if let Some(verdict) = self.verdict_on_attempt(exit, step) {
+            return verdict;
+        }
         if exit.is_success() {
             return match step.settings().restart {
                 Restart::Always if traits.headless => again(Wish::Over, why, false),
@@ -232,24 +288,24 @@ impl Run {
                 _ => Verdict::Final(Phase::Done, why),
             };
         }
-        let began = self.work.began || (traits.headless && step.now - self.launched >= SURELY_BEGUN);
+        let began = step.life.attempt.is_none();
         match (traits.converses && exit.is_own(), began) {
-            (true, false) if self.resumed => again(Wish::Salvage, format!("{why} instead of resuming"), true),
             (true, false) if !step.life.conversation.ever_began => {
                 let advice = format!("`sheepdog logs {}` shows what it said", step.life.spec.name);
-                Verdict::Final(Phase::Failed, format!("{why} before its first conversation began; {advice}"))
+                Verdict::Final(Phase::Failed, format!("{why} before its conversation began; {advice}"))
             }
             // Its own result stands: a restart would renew a spending cap that it has just hit.
             (true, _) if traits.headless => Verdict::Final(Phase::Failed, why),
-            _ => again(Wish::Resume(None), why, true),
+            _ => again(step.life.wish_to_repeat(), why, true),
         }
     }
 
     /// Why no other run may carry this one on, if so.
     fn objection(&self, wish: &Wish, step: &Step) -> Option<&'static str> {
-        let (traits, conversation) = (&step.life.traits, &step.life.conversation);
-        let can_resume = *wish != Wish::Salvage && traits.converses && conversation.is_resumable();
-        if self.end.as_ref().is_some_and(|end| end.fed) && !can_resume {
+        let traits = &step.life.traits;
+        // Of a stream of prompts, there is no telling which were taken from the pipe and which answered.
+        let holds_its_input = *wish != Wish::Salvage && step.life.can_resume() && !traits.streams_input;
+        if (step.life.was_fed || self.end.as_ref().is_some_and(|end| end.fed)) && !holds_its_input {
             Some("the input that was piped to it cannot be given again")
         } else if traits.capped && self.progress.has_spent && *wish != Wish::Over {
             Some("a restart would renew its cap on turns or spending")

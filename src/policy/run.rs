@@ -105,9 +105,11 @@ impl Run {
                 step.record_start(process.pid, self.resumed);
                 (self.process, step.life.executed) = (Some(process), true);
                 step.life.budget.note_launch();
+                step.life.in_force.note_start(self.resumed);
                 self.restart_clocks(step);
             }
             Report::Exited { run, exit, since_keys, fed } if run == self.id => {
+                self.doubt_last_keys(since_keys, step);
                 self.exited(End::new(exit, since_keys, fed), step);
             }
             Report::Probed { ticket, result } => self.probed(ticket, result, step),
@@ -131,6 +133,7 @@ impl Run {
             self.keys_at = Some(step.now);
             step.life.note_typing(step.now);
             self.person_typed(step);
+            self.doubt_settings(step);
         }
         if self.vitals.output != before.output {
             self.output_at = step.now;
@@ -143,6 +146,7 @@ impl Run {
         }
         self.look_for_replies(&before, step);
         self.look_for_progress(&before, reading, step);
+        self.see_settings(step);
         // No timer runs while it is suspended, so an end that it showed just before has to be believed now.
         let is_just_suspended = self.vitals.halt == Some(Halt::Person) && before.halt.is_none();
         if is_just_suspended && self.work.settle_at().is_some() && self.looks_busy() == Some(false) {
@@ -176,6 +180,7 @@ impl Run {
         let (was_at_keys, had_trouble) = (self.is_at_keys(), step.life.trouble.is_some());
         if self.is_up() && self.is_seen && step.life.linked {
             self.weigh_signals(step);
+            self.follow_attempt(step);
             self.mind_limit(step);
             self.show_phase(step);
             self.judge_probes(step);

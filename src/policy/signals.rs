@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Stated;
 use crate::model::{
     BackgroundTask, Check, Fact, Identity, Paste, QuestionKind, RunId, SubagentState, ToolRequest,
 };
@@ -36,6 +37,11 @@ pub enum Observation {
         run: RunId,
         failure: Failure,
     },
+    /// What a run's output says of its attempt to start. It comes just before the exit.
+    LastOutput {
+        run: RunId,
+        output: LastOutput,
+    },
     /// The daemon has reached the keeper and caught up with it. This is the run that it holds.
     Linked {
         run: Option<(RunId, Identity)>,
@@ -45,6 +51,15 @@ pub enum Observation {
     OwnerGone,
     /// The machine has booted since the last observation.
     Rebooted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LastOutput {
+    /// It printed nothing at all.
+    Nothing,
+    /// It said that the conversation to be resumed does not exist.
+    NoConversation,
 }
 
 /// A hook's event, in terms that hold for every CLI.
@@ -60,6 +75,8 @@ pub struct Heard {
     pub request: Option<ToolRequest>,
     /// The same in the hooks that ask about a tool call and that end it.
     pub call: Option<String>,
+    pub settings: Stated,
+    pub transcript: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -207,6 +224,8 @@ pub struct Reading {
     pub retry_in: Option<Duration>,
     /// A digest of the model's latest output, with spinners, timers and tips masked.
     pub output: Option<u64>,
+    /// Those of the settings that a restart keeps which it shows.
+    pub settings: Stated,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -266,6 +285,10 @@ pub struct Traits {
     pub picks_conversation: bool,
     /// The user's flags cap its turns or its spending, and a resume would grant the allowance again.
     pub capped: bool,
+    /// The user's flags keep it from saving its conversation.
+    pub saves_nothing: bool,
+    /// It takes prompt after prompt from stdin, and none from its command line.
+    pub streams_input: bool,
     /// It drops a prompt that had no complete reply, so a nudge has to repeat the task.
     pub forgets_prompt: bool,
     /// It loses its history if resumed with a prompt, so that prompt has to be typed.

@@ -1,5 +1,7 @@
 //! The one table of deadlines. Each is worked out from the state, so none can be left armed by mistake.
 
+use std::time::Duration;
+
 use super::agent::{Agent, Stage};
 use super::life::{Life, Step};
 use super::run::Run;
@@ -7,10 +9,19 @@ use super::{Action, Moment, Now};
 use crate::model::units::show_length;
 use crate::protocol::keeper::Halt;
 
+/// The most of its `max_runtime` that an agent gets back when the machine loses power.
+const CHECKPOINT: Duration = Duration::from_mins(1);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Timer {
     Unpause,
     MaxRuntime,
+    /// The clock is stored only with a change, and the tick of a timer is one.
+    Checkpoint,
+    /// A new run has had long enough to show the settings that the last one had.
+    Restored,
+    /// A new run has stayed up for long enough to have opened its conversation.
+    Opened,
     Backoff,
     Start,
     Ready,
@@ -66,6 +77,10 @@ impl Agent {
             (Timer::ClockCheck, life.clock_check_due()),
             (Timer::Alert, life.alert_due(self.stage.is_drawing_dialog(life))),
         ];
+        if out_of_time.is_some_and(|at| at > now) && !matches!(self.stage, Stage::Ended { .. }) {
+            let passed = (now - life.started).as_secs() / CHECKPOINT.as_secs();
+            timers.push((Timer::Checkpoint, Some(life.started + CHECKPOINT * (passed as u32 + 1))));
+        }
         match &self.stage {
             Stage::Backoff { until, .. } => {
                 let due = life.released_at().filter(|_| life.paused.is_none()).map(|at| at.max(*until));
@@ -78,6 +93,8 @@ impl Agent {
             Stage::Live(run) if run.is_up() && run.is_seen && life.linked => {
                 let is_ending = run.ladder.pending.as_ref().is_some_and(|pending| pending.plan.is_ordered());
                 timers.push((Timer::MaxRuntime, out_of_time.filter(|_| !is_ending)));
+                timers.push((Timer::Restored, life.in_force.restored_due()));
+                timers.push((Timer::Opened, run.opened_due(life)));
                 timers.push((Timer::Capture, run.ladder.capture_due()));
                 if run.vitals.halt != Some(Halt::Person) && !is_ending {
                     timers.extend(run.timers(life, now));
@@ -138,9 +155,11 @@ impl Run {
             Timer::Retry => self.retry(step),
             Timer::Capture => self.ladder.stop_waiting_for_captures(step.now),
             Timer::SubagentStale => step.end_stale_subagents(),
+            Timer::Restored => step.report_lost_settings(),
             // These only call for another look, or are not the run's.
-            Timer::Hold | Timer::Typing | Timer::Close | Timer::ClockCheck | Timer::Alert => {}
-            Timer::Unpause | Timer::MaxRuntime | Timer::Backoff | Timer::Forget => {}
+            Timer::Opened | Timer::Hold | Timer::Typing | Timer::Close | Timer::ClockCheck | Timer::Alert => {
+            }
+            Timer::Unpause | Timer::MaxRuntime | Timer::Checkpoint | Timer::Backoff | Timer::Forget => {}
         }
     }
 }

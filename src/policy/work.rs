@@ -136,7 +136,6 @@ impl Run {
         let is_stirring = self.vitals.status.is_some() || traits.headless;
         let work = &mut self.work;
         work.began |= self.reading.input.is_some();
-        step.life.conversation.ever_began |= work.began;
         work.stirred_at =
             work.stirred_at.or((work.began || is_stirring).then_some(step.now)).filter(|_| !is_asking);
         work.started |= match traits.converses {

@@ -267,6 +267,7 @@ pub enum Report {
         cause: NotStarted,
     },
     /// Comes just before a headless run's `Exited`: its latest lines, and the end of each stream.
+    /// For a run whose screen is watched and that exits by itself, `stdout` is that screen.
     LastWords {
         run: RunId,
         exit: Exit,

@@ -46,7 +46,7 @@ impl Session {
 
     pub fn load(&mut self) -> Result<()> {
         let saved = fs::read(Self::dir().join(&self.id));
-        let saved = saved.with_context(|| format!("there is no conversation {}", self.id))?;
+        let saved = saved.with_context(|| format!("No conversation found with session ID: {}", self.id))?;
         self.steps = serde_json::from_slice(&saved)?;
         Ok(())
     }

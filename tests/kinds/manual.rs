@@ -64,6 +64,7 @@ fn every_key_of_a_kind_s_file_is_in_the_manual() {
     let formats = [
         include_str!("../../src/kinds/description.rs"),
         include_str!("../../src/kinds/flags.rs"),
+        include_str!("../../src/kinds/kept.rs"),
         include_str!("../../src/kinds/screen/rules.rs"),
     ];
     let tables = formats.iter().flat_map(|source| source.split("deny_unknown_fields)]").skip(1));

@@ -130,6 +130,45 @@ fn a_restart_reaches_the_conversation_s_directory_by_one_way_only() {
 }
 
 #[test]
+fn relative_paths_lead_to_the_same_place_from_the_conversation_s_directory() {
+    let (started_in, worktree) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    std::fs::create_dir(started_in.path().join("lib")).unwrap();
+    for file in ["a.json", "claude"] {
+        std::fs::write(started_in.path().join(file), "").unwrap();
+    }
+    let cases = [
+        (
+            "claude -w --mcp-config a.json {} --name lib",
+            "claude --resume S --mcp-config @/a.json {} --name lib -- go",
+        ),
+        ("./claude -w --add-dir lib /usr", "@/./claude --resume S --add-dir @/lib /usr -- go"),
+        (
+            "claude -w --settings=a.json --debug-file=new",
+            "claude --resume S --settings=@/a.json --debug-file=@/new -- go",
+        ),
+        ("codex exec --worktree -onew", "codex --no-daemon exec -o@/new resume S -- go"),
+        (
+            "gemini -w x --include-directories lib",
+            "gemini --resume S --include-directories lib --prompt-interactive=go",
+        ),
+    ];
+    for (line, expected) in cases {
+        let spec = Spec { dir: started_in.path().into(), ..spec(line) };
+        let command = launch(&spec, &resume(Some(worktree.path().into()))).command.join(" ");
+        assert_eq!(command, expected.replace('@', started_in.path().to_str().unwrap()));
+    }
+}
+
+#[test]
+fn a_run_that_saves_nothing_starts_again_from_the_conversation_that_the_user_chose() {
+    let cases = [
+        ("claude -p --no-session-persistence -r A old", "claude -p --no-session-persistence -r A -- new"),
+        ("codex exec --ephemeral resume A old", "codex --no-daemon exec --ephemeral resume A -- new"),
+    ];
+    assert_commands(&fresh(Task::Given("new".into())), None, &cases);
+}
+
+#[test]
 fn a_fresh_start_repeats_the_task_and_says_that_the_history_is_lost() {
     for (line, start) in [
         ("claude -c 'fix it'", "claude --session-id S -- fix it\n"),

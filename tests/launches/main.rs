@@ -8,6 +8,7 @@ mod support;
 mod commands;
 mod described;
 mod hooks;
+mod kept;
 
 use serde_json::json;
 use sheepdog::config::{self, Placement};

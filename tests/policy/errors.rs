@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use sheepdog::model::{Activity, Outcome, Phase, Trouble};
-use sheepdog::policy::{Action, FailureKind::*, Observation, Opening, Stroke, Task, Traits};
+use sheepdog::policy::{Action, FailureKind::*, LastOutput, Observation, Opening, Stroke, Task, Traits};
 use sheepdog::protocol::api::Stopper;
 
 use crate::world::{KILLED, World, code};
@@ -116,6 +116,7 @@ fn a_prompt_given_to_start_outlasts_a_run_that_never_took_it() {
     assert!(
         matches!(&world.openings()[2], Opening::Resume { prompt: Some(it), .. } if it == "the next task")
     );
+    world.observe(Observation::LastOutput { run: world.run(), output: LastOutput::NoConversation });
     world.exit(code(1));
     world.pass("2s");
     assert!(

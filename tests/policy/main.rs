@@ -2,6 +2,7 @@
 
 mod alerts;
 mod astray;
+mod attempts;
 mod choosing;
 mod deadlines;
 mod ends;
@@ -9,6 +10,7 @@ mod errors;
 mod headless;
 mod holds;
 mod incidents;
+mod kept;
 mod limits;
 mod loops;
 mod probes;

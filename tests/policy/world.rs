@@ -11,8 +11,8 @@ use sheepdog::model::{
     Activity, AgentView, Exit, Fact, Identity, Kind, Phase, Probe, RunId, Screen, Spec, State, Status,
 };
 use sheepdog::policy::{
-    Action, Agent, Failure, FailureKind, Heard, HouseRules, Moment, Now, Observation, Opening, Reading,
-    Signal, Stroke, Traits,
+    Action, Agent, Failure, FailureKind, Heard, HouseRules, InForce, Moment, Now, Observation, Opening,
+    Reading, Signal, Stroke, Traits,
 };
 use sheepdog::protocol::keeper::{Command, Evidence, NotStarted, Probed, Report, Vitals};
 
@@ -43,6 +43,8 @@ pub struct World {
     pub holds_writes: bool,
     /// Why launches fail, if they do.
     pub cannot_launch: Option<NotStarted>,
+    /// The settings as the latest launch found them.
+    pub in_force_at_launch: Option<InForce>,
     /// Everything that the policy has asked for, and when.
     pub actions: Vec<(Moment, Action)>,
     /// The text in the input box, and the lines above it.
@@ -73,6 +75,7 @@ impl World {
             is_traced: false,
             holds_writes: false,
             cannot_launch: None,
+            in_force_at_launch: None,
             actions: Vec::new(),
             draft: String::new(),
             above: String::new(),
@@ -298,6 +301,7 @@ impl World {
             }
             Action::Launch { run, .. } => {
                 (self.vitals, self.draft) = Default::default();
+                self.in_force_at_launch = Some(self.agent.in_force_mut().clone());
                 self.inbox.push_back(Observation::Linked { run: None });
                 self.report(Report::Started { run: run.clone(), process: process() });
                 self.inbox.push_back(Observation::Glimpse { run, vitals: Box::default(), reading: None });

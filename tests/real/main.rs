@@ -19,6 +19,7 @@ mod healthy;
 mod limits;
 mod orphans;
 mod recovery;
+mod restarts;
 mod servers;
 mod stalls;
 mod subagents;

@@ -17,6 +17,7 @@ pub struct Model {
 pub struct Request {
     #[serde(rename = "t")]
     seconds: f64,
+    pub model: String,
     /// The directive that the model acted on.
     pub mode: String,
     #[serde(rename = "conv")]

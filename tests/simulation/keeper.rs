@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use sheepdog::model::{Exit, Identity, Probe, RunId, Spec};
-use sheepdog::policy::{Action, Observation, Reading, Stroke};
+use sheepdog::policy::{Action, LastOutput, Observation, Reading, Stroke};
 use sheepdog::protocol::keeper::{Command, Evidence, Judged, Probed, Report, Vitals};
 
 use crate::cli::{Author, Cli, Doing, KILLED, Stillness, code};
@@ -125,6 +125,12 @@ impl Keeper {
         judge.note_exit(exit, since_keys);
         self.lines_shown = 0;
         self.show_lines(world);
+        if self.cli.process.has_no_conversation && exit.is_own() && !self.is_lost {
+            self.reports.send(
+                Observation::LastOutput { run: run.clone(), output: LastOutput::NoConversation },
+                world,
+            );
+        }
         let since_keys = since_keys.map(Duration::from_millis);
         self.report(Report::Exited { run: run.clone(), exit, since_keys, fed: false }, world);
         (self.tree, self.probe) = (Some((run, world.after(1, 10 * SECOND))), None);

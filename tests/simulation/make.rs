@@ -54,6 +54,8 @@ impl Make {
     pub fn traits(self, spec: &Spec) -> Traits {
         let is_gemini = self == Self::Gemini;
         Traits {
+            saves_nothing: false,
+            streams_input: false,
             converses: self != Self::Service,
             headless: self == Self::Headless,
             has_prompt: spec.prompt.is_some(),

@@ -1,9 +1,12 @@
 //! Giving hooks to one launch of Codex, which runs only those that it has been told to trust.
 
+mod rollout;
+
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 
+pub use self::rollout::last_settings;
 use super::flags::{CommandLine, Part, Role};
 use super::{Cli, HookCommands, Registered};
 

@@ -8,7 +8,7 @@ use crate::model::{BackgroundTask, Exit, Hook, Kind, SubagentState, ToolRequest}
 use crate::policy::{Failure, Signal};
 
 /// Without `PostCompact`, whose hooks are announced on the screen: a `SessionStart` says the same.
-pub const EVENTS: [&str; 15] = [
+pub const EVENTS: [&str; 16] = [
     "SessionStart",
     "SessionEnd",
     "UserPromptSubmit",
@@ -24,6 +24,7 @@ pub const EVENTS: [&str; 15] = [
     "SubagentStart",
     "SubagentStop",
     "PreCompact",
+    "PostModelSwitch",
 ];
 
 /// Text output that is longer than this is an answer.

@@ -13,6 +13,7 @@ mod line;
 mod opencode;
 mod payload;
 pub(super) mod request;
+mod settings;
 
 use anstream::adapter::strip_str;
 use serde_json::Value;
@@ -38,11 +39,12 @@ pub fn event_field(kind: Kind) -> &'static str {
 
 /// Keeps the ids, names and capped text of a hook's payload.
 pub fn reduce_payload(kind: Kind, payload: &Value) -> Option<Hook> {
-    match kind {
+    let hook = match kind {
         Kind::Claude | Kind::Codex | Kind::Generic | Kind::Described(_) => claude::reduce_payload(payload),
         Kind::Gemini => gemini::reduce_payload(payload),
         Kind::Opencode => opencode::reduce_payload(payload),
-    }
+    }?;
+    Some(Hook { settings: settings::in_payload(kind, payload), ..hook })
 }
 
 /// The same for one line of a headless run's output, if it says anything of use.
@@ -86,5 +88,16 @@ pub fn hear(kind: Kind, hook: &Hook) -> Heard {
     // Claude Code and Codex ask about a call without its id.
     let call = if kind == Kind::Opencode { &hook.tool_use_id } else { &hook.input_digest };
     let (request, call) = (hook.request.clone(), call.clone());
-    Heard { sent_at: None, session, sender: hook.sender, subagent, signal, request, call }
+    let (settings, transcript) = (hook.settings.clone(), hook.transcript_path.as_ref().map(Into::into));
+    Heard {
+        sent_at: None,
+        session,
+        sender: hook.sender,
+        subagent,
+        signal,
+        request,
+        call,
+        settings,
+        transcript,
+    }
 }

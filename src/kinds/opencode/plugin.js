@@ -29,6 +29,7 @@ const EXIT_PATIENCE_MS = 2000;
  * @property {string} [root] For a subagent, the session that a person talks to.
  * @property {string} [agent]
  * @property {string} [prompt] Given, and not yet begun.
+ * @property {Fields} [chosen] The agent and the model of that prompt.
  * @property {Turn} [turn]
  */
 
@@ -99,12 +100,14 @@ class Listener {
 
   /**
    * @param {string} id
-   * @param {Fields[]} parts
+   * @param {Fields} said
    */
-  prompted(id, parts) {
+  prompted(id, { message, parts }) {
     const session = this.#session(id);
-    const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
-    session.prompt = typed.map((part) => part.text).join("\n") || undefined;
+    const typed = parts.filter((/** @type {Fields} */ part) => part.type === "text" && !part.synthetic);
+    session.prompt = typed.map((/** @type {Fields} */ part) => part.text).join("\n") || undefined;
+    const model = message?.model && `${message.model.providerID}/${message.model.modelID}`;
+    session.chosen = { agent: message?.agent, model };
     // A prompt that is queued behind a turn changes no status.
     if (session.turn) this.#begin(session);
   }
@@ -199,8 +202,9 @@ class Listener {
   #begin(session) {
     session.turn ??= { tools: new Set(), dialogs: new Set() };
     if (!session.root) this.#current = session.id;
-    this.#tell(session, "session.status", { status: { type: "busy" }, prompt: session.prompt });
-    session.prompt = undefined;
+    const { prompt, chosen } = session;
+    this.#tell(session, "session.status", { status: { type: "busy" }, prompt, chosen });
+    session.prompt = session.chosen = undefined;
   }
 
   /**
@@ -272,7 +276,7 @@ export async function Sheepdog(project) {
   return {
     event: harmless((/** @type {Fields} */ { event }) => listener.hear(event.type, event.properties)),
     "chat.message": harmless((/** @type {Fields} */ input, /** @type {Fields} */ output) =>
-      listener.prompted(input.sessionID, output.parts),
+      listener.prompted(input.sessionID, output),
     ),
     dispose: () => courier.finish(),
   };

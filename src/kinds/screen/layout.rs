@@ -80,6 +80,13 @@ impl Rules {
         Some(Input { rows: top..bottom, typed: start..end })
     }
 
+    /// The input box and its footer, less the rows that can hold a draft.
+    pub fn around_input(&self, screen: &Screen) -> Option<String> {
+        let rows = self.main_rows(screen);
+        let input = self.find_input(&rows)?;
+        Some([&rows[input.rows.start..input.typed.start], &rows[input.typed.end..]].concat().join("\n"))
+    }
+
     /// A digest of what the box holds, which is the same at any width.
     pub(super) fn draft(&self, screen: &Screen, rows: &[&str], input: &Input) -> Option<u64> {
         let typed = input.typed.clone().map(|at| {

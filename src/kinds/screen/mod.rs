@@ -9,6 +9,7 @@ mod pattern;
 mod rules;
 
 use self::layout::Conversation;
+pub use self::pattern::Pattern;
 pub use self::rules::Rules;
 use self::rules::{Meaning, Region, Rule};
 use crate::model::{QuestionKind, Screen, text, units};

@@ -111,6 +111,8 @@ pub struct Process {
     is_deaf: bool,
     has_prompt: bool,
     is_resumed: bool,
+    /// It has said that the conversation to be resumed does not exist.
+    pub has_no_conversation: bool,
     has_said_hello: bool,
     has_replied: bool,
     last_outcome: Option<Activity>,
@@ -223,12 +225,13 @@ impl Cli {
         self.process = Process {
             has_prompt,
             is_resumed,
+            has_no_conversation: is_resumed && !can_resume,
             heard_at: world.now,
             booted_at: world.now,
             ..Process::default()
         };
         let due = world.after(500, 30 * SECOND);
-        match is_resumed && !can_resume {
+        match self.process.has_no_conversation {
             true => self.begin(Doing::Exiting(1), due, world),
             false => self.begin(Doing::Booting, due, world),
         }
