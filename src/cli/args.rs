@@ -69,8 +69,11 @@ pub enum Command {
     },
     /// Forget agents that have ended, and delete their logs
     Rm {
-        #[arg(required = true, value_name = "NAME")]
+        #[arg(required_unless_present = "all", value_name = "NAME")]
         names: Vec<Name>,
+        /// Every agent that has ended, named or not
+        #[arg(long, conflicts_with = "names")]
+        all: bool,
     },
     /// Suspend remedies; the agent itself goes on
     Pause {

@@ -75,13 +75,19 @@ pub fn restart(
     refresh_env: bool,
 ) -> Result<u8> {
     for_each(cx, names, |cx, name| {
-        let environment = refresh_env.then(launch::environment);
+        let environment = refresh_env
+            .then(launch::environment)
+            .or_else(|| launch::environment_if_none_saved(&cx.home, &name));
         let agent = cx.daemon.order(&Request::Restart { name, fresh, when_idle, environment })?;
         launch::announce(cx, &agent, "restarted")
     })
 }
 
-pub fn remove(cx: &mut Context, names: Vec<Name>) -> Result<u8> {
+pub fn remove(cx: &mut Context, mut names: Vec<Name>, all: bool) -> Result<u8> {
+    if all {
+        let agents: Vec<AgentView> = cx.daemon.ask(&Request::List { all: true })?;
+        names.extend(agents.into_iter().filter(|agent| agent.phase.is_final()).map(|agent| agent.name));
+    }
     for_each(cx, names, |cx, name| {
         // One that has only just ended still has a keeper, which `stop` waits for.
         let agent: AgentView = cx.daemon.ask(&Request::Status { name: name.clone() })?;

@@ -1,5 +1,6 @@
 //! `run` and `start`: checking everything that can be checked, then handing the agent to the daemon.
 
+use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -8,6 +9,7 @@ use anyhow::{Context as _, Result, bail};
 use super::args::Options;
 use super::{Context, attach};
 use crate::config::{self, Config, Layer, Placement};
+use crate::home::Home;
 use crate::kinds;
 use crate::model::{AgentView, Environment, Identity, Kind, Name, Phase, Probe, Size, Spec};
 use crate::protocol::api::{Code, Definition, LONGEST_PROMPT, Refusal, Request};
@@ -93,15 +95,20 @@ fn resumption(cx: &mut Context, name: Name, options: &Options, owner: Option<Ide
         spec.dir = directory(Some(dir))?;
     }
     let prompt = options.prompt.clone();
+    let environment = environment_if_none_saved(&cx.home, &name);
     if phase.is_final() && !spec.watched {
-        let saved = cx.home.agent(&name).read_environment().unwrap_or_default();
-        find_program(&spec.command, &directory(Some(&spec.dir))?, &saved)?;
+        let saved = || cx.home.agent(&name).read_environment().unwrap_or_default();
+        find_program(
+            &spec.command,
+            &directory(Some(&spec.dir))?,
+            &environment.clone().unwrap_or_else(saved),
+        )?;
     }
     // Without a conversation to put it to, a new prompt replaces the old.
     if prompt.is_some() && !kinds::of(spec.settings.kind).traits(&spec).converses {
         spec.prompt.clone_from(&prompt);
     }
-    Ok(Request::Resume { name, spec: Some(Box::new(Spec { owner, ..spec })), prompt })
+    Ok(Request::Resume { name, spec: Some(Box::new(Spec { owner, ..spec })), prompt, environment })
 }
 
 fn specify(
@@ -134,6 +141,13 @@ pub fn flags(kind: Option<Kind>, assignments: &[String]) -> Result<Layer, Refusa
 
 pub fn environment() -> Environment {
     Environment::new(sys::variables(), attributes::own())
+}
+
+/// This command's environment, for an unnamed run that has ended and so has lost its own.
+pub fn environment_if_none_saved(home: &Home, name: &Name) -> Option<Environment> {
+    let dir = home.agent(name);
+    let spec: Spec = serde_json::from_slice(&fs::read(dir.spec()).ok()?).ok()?;
+    (spec.unnamed && !dir.environment().exists()).then(environment)
 }
 
 /// The real path of a directory that an agent can run in; by default the current one.

@@ -146,7 +146,7 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Restart { names, fresh, when_idle, refresh_env } => {
             control::restart(cx, names, fresh, when_idle, refresh_env)
         }
-        Command::Rm { names } => control::remove(cx, names),
+        Command::Rm { names, all } => control::remove(cx, names, all),
         Command::Pause { targets, length } => control::pause(cx, targets, length),
         Command::Unpause(targets) => control::unpause(cx, targets),
         Command::Send { name, text, wait, until, timeout } => {

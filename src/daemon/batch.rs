@@ -108,6 +108,7 @@ impl Core {
             self.outbox.note_stored();
             self.bin.discard(std::mem::take(&mut self.batch.spooled));
             self.batch.hook_ids.clear();
+            self.batch.touched.iter().for_each(|name| self.discard_environment(name));
             for name in &self.batch.touched {
                 self.backups.follow(name, self.agents.get(name).map(|entry| &entry.record), self.now);
             }
@@ -188,6 +189,9 @@ impl Core {
         let kept = self.config.daemon.events_kept;
         self.prune_at = Instant::now() + kept.map_or(PRUNE_EVERY, |kept| kept.clamp(RETRY, PRUNE_EVERY));
         self.spool.clear_abandoned();
+        // Those that an earlier daemon left. A commit sees to the agents that have changed.
+        let stored = self.agents.keys().filter(|name| !self.batch.touched.contains(name));
+        stored.for_each(|name| self.discard_environment(name));
         let Some(horizon) = kept.and_then(|kept| self.now.wall.checked_sub(kept).ok()) else { return };
         self.outbox.drop_dead(horizon);
         match self.store.prune(horizon, PRUNE_AT_ONCE) {

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use super::core::Core;
 use super::record::{Entry, Link, Record};
 use super::waiters::{Awaited, json, refuse_to_type};
-use super::{Reply, http};
+use super::{Reply, http, log};
 use crate::model::{Environment, Name, Paste, Phase, Probe, Spec};
 use crate::policy::{Action, Agent, Now, Purpose, Traits};
 use crate::protocol::api::{Code, DaemonInfo, Definition, LONGEST_PROMPT, Refusal, Request};
@@ -78,11 +78,11 @@ impl Core {
                 self.define(*spec.clone(), Some(environment), anew)?;
                 self.start(spec.name, None)
             }
-            Request::Resume { name, spec, prompt } => {
+            Request::Resume { name, spec, prompt, environment } => {
                 self.refuse_if_running(&name)?;
                 let known = Spec { owner: None, ..self.agent(&name)?.latest_spec().clone() };
                 let spec = spec.map_or(known, |spec| *spec);
-                self.define(Spec { foreground: None, ..spec }, None, false)?;
+                self.define(Spec { foreground: None, ..spec }, environment, false)?;
                 self.start(name, prompt)
             }
             Request::Redefine { spec, environment } => {
@@ -218,6 +218,12 @@ impl Core {
     fn define(&mut self, spec: Spec, environment: Option<Environment>, anew: bool) -> Result<(), Refusal> {
         let (name, dir) = (spec.name.clone(), self.home.agent(&spec.name));
         self.refuse_namesake(&name)?;
+        if spec.unnamed && environment.is_none() && !dir.environment().exists() {
+            return Err(Code::Error.because(format!(
+                "the environment of `{name}` was deleted when that run ended; `sheepdog start {name}` in a shell \
+                 gives it the shell's"
+            )));
+        }
         // A keeper has the confinements of the daemon that started it, which the new environment may not have.
         if environment.is_some()
             && let Some(Entry { link: Link::Open { is_outdated, .. }, .. }) = self.agents.get_mut(&name)
@@ -238,6 +244,17 @@ impl Core {
         let traits = self.enrol(&spec);
         self.change(&name, |agent, now| agent.redefine(spec, traits, anew, now));
         Ok(())
+    }
+
+    /// Deletes the saved environment of an unnamed run that has ended: it holds keys, and nobody is
+    /// likely to start that run again. Its end must have been stored, or the next daemon might.
+    pub fn discard_environment(&self, name: &Name) {
+        if self.agent(name).is_ok_and(|agent| agent.spec().unnamed && agent.phase().is_final())
+            && let Err(error) = fs::remove_file(self.home.agent(name).environment())
+            && error.kind() != std::io::ErrorKind::NotFound
+        {
+            log(format_args!("{name}: cannot delete its environment: {error}"));
+        }
     }
 
     /// On a disk that ignores case, `api` and `API` would have one directory, and so one keeper.

@@ -48,6 +48,9 @@ pub enum Request {
         name: Name,
         spec: Option<Box<Spec>>,
         prompt: Option<String>,
+        /// For an agent that has no saved one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        environment: Option<Environment>,
     },
     /// Changes the definition without starting anything. The environment is for the next run.
     Redefine {

@@ -86,6 +86,16 @@ fn a_last_message_is_exact_in_status_and_masked_in_its_alert() {
 }
 
 #[test]
+fn the_report_on_an_unnamed_run_is_masked_after_its_environment_has_gone() {
+    let sandbox = with_secret("");
+    sandbox.run(&["run", "--kind", "claude", "--set", "restart=never", "--", "sh", "-c", turn(&sandbox)]);
+    let name = sandbox.json(&["ls", "--all"])[0]["name"].as_str().unwrap().to_owned();
+    until("its deletion", || !sandbox.home.join("agents").join(&name).join("environment").exists());
+    assert_eq!(sandbox.json(&["report"])["agents"][0]["last_turn"]["message"], "Use $DEPLOY_KEY");
+    assert_masked(&sandbox);
+}
+
+#[test]
 fn a_leftover_is_masked_by_a_variable_that_only_it_has() {
     let sandbox = Sandbox::new();
     sandbox.write("key", VALUE);

@@ -26,3 +26,4 @@ mod restarts;
 mod secrets;
 mod stalls;
 mod typing;
+mod unnamed;

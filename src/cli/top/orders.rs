@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::de::IgnoredAny;
 
 use super::state::{Deed, Order};
+use crate::cli::launch;
 use crate::client::Connection;
 use crate::home::Home;
 use crate::insider;
@@ -38,7 +39,10 @@ fn request(home: &Home, Order { name, deed }: Order) -> Result<Request> {
         }
         Deed::Pause => Request::Pause { name, length: None },
         Deed::Unpause => Request::Unpause { name },
-        Deed::Restart => Request::Restart { name, fresh: false, when_idle: false, environment: None },
+        Deed::Restart => {
+            let environment = launch::environment_if_none_saved(home, &name);
+            Request::Restart { name, fresh: false, when_idle: false, environment }
+        }
         Deed::Stop => Request::Stop { name, by: Stopper::Person },
     })
 }

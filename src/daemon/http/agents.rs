@@ -82,7 +82,7 @@ pub async fn start(
             .find(|spec| spec.name == name && !kinds::of(spec.settings.kind).traits(spec).converses)
             .map(|spec| Box::new(Spec { prompt: Some(prompt.clone()), ..spec }));
     }
-    launch(&api, Request::Resume { name, spec, prompt }).await
+    launch(&api, Request::Resume { name, spec, prompt, environment: None }).await
 }
 
 /// Stops an agent.
