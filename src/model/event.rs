@@ -115,6 +115,9 @@ pub struct Manner {
     pub kind: Kind,
     pub headless: bool,
     pub watched: bool,
+    /// `run` made its name up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unnamed: bool,
 }
 
 words! {

@@ -197,7 +197,12 @@ impl Step<'_> {
 
     pub fn record_start(&mut self, pid: u32, resumed: bool) {
         let Life { spec, traits, .. } = &*self.life;
-        let manner = Manner { kind: spec.settings.kind, headless: traits.headless, watched: spec.watched };
+        let manner = Manner {
+            kind: spec.settings.kind,
+            headless: traits.headless,
+            watched: spec.watched,
+            unnamed: spec.unnamed && !spec.watched,
+        };
         self.record(Fact::RunStarted { pid, resumed, manner: Some(manner) });
     }
 

@@ -180,7 +180,12 @@ impl Reader {
 
     fn begin(&mut self, time: Timestamp, name: Name) -> Thread {
         let Recording { parts, cues, .. } = &mut self.recording;
-        let manner = Manner { kind: self.kind.unwrap_or(Kind::Claude), headless: false, watched: false };
+        let manner = Manner {
+            kind: self.kind.unwrap_or(Kind::Claude),
+            headless: false,
+            watched: false,
+            unnamed: false,
+        };
         cues.push((time, parts.len(), Cue::Start));
         parts.push(Part { name, manner });
         Thread { part: parts.len() - 1, ..Thread::default() }

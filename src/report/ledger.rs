@@ -24,6 +24,7 @@ impl Ledger {
     pub fn new(name: &Name, since: Timestamp, until: Timestamp) -> Self {
         let account = Account {
             name: name.clone(),
+            unnamed: false,
             needs_you: false,
             phase: Phase::Stopped,
             phase_since: since,
@@ -56,6 +57,7 @@ impl Ledger {
         let (time, is_within) = (event.time, event.time >= self.since);
         self.was_active |= is_within;
         match fact {
+            Fact::RunStarted { manner: Some(manner), .. } => self.account.unnamed = manner.unnamed,
             Fact::Phase { phase, detail } => self.enter(phase, detail, time),
             Fact::TroubleFound { trouble, why } => {
                 self.count_to(time);

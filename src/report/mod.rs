@@ -27,12 +27,17 @@ pub struct Report {
     pub incidents: Vec<Incident>,
     /// Trouble of sheepdog's own, such as a daemon that was replaced.
     pub notices: Vec<Notice>,
+    /// Its agents were asked for by name.
+    #[serde(skip)]
+    pub is_selection: bool,
 }
 
 /// One agent's part.
 #[derive(Debug, Serialize)]
 pub struct Account {
     pub name: Name,
+    /// `run` made its name up.
+    pub unnamed: bool,
     pub needs_you: bool,
     /// These seven are how things stand at the end.
     pub phase: Phase,
@@ -99,7 +104,14 @@ pub struct Fold {
 
 impl Fold {
     pub fn new(since: Timestamp, until: Timestamp) -> Self {
-        let report = Report { since, until, agents: Vec::new(), incidents: Vec::new(), notices: Vec::new() };
+        let report = Report {
+            since,
+            until,
+            agents: Vec::new(),
+            incidents: Vec::new(),
+            notices: Vec::new(),
+            is_selection: false,
+        };
         Self { report, ledgers: BTreeMap::new() }
     }
 
@@ -148,6 +160,7 @@ impl Fold {
         if !named.is_empty() {
             report.incidents.retain(|incident| incident.agents.iter().any(|name| named.contains(name)));
             report.notices.clear();
+            report.is_selection = true;
         }
         report
     }

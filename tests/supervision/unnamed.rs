@@ -74,6 +74,26 @@ fn a_new_daemon_deletes_the_copies_that_an_earlier_one_left() {
 }
 
 #[test]
+fn the_report_folds_them_even_after_they_have_been_removed() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["run", "--name", "named", "--", "true"]);
+    for program in ["true"; 3].into_iter().chain(["false"; 7]) {
+        sandbox.run(&["run", "--set", "restart=never", "--", program]);
+    }
+    let (report, names) = (sandbox.ok(&["report"]), names(&sandbox));
+    assert!(report.contains("3 unnamed runs: 3 done") && report.contains("  named  done"), "{report}");
+    assert!(report.contains("2 earlier unnamed runs: 2 failed"), "{report}");
+    assert_eq!(report.matches("sheepdog logs").count(), 5, "{report}");
+    assert_eq!(sandbox.json(&["report"])["agents"].as_array().unwrap().len(), 11);
+
+    let asked =
+        sandbox.ok(&["report"].into_iter().chain(names.iter().map(String::as_str)).collect::<Vec<_>>());
+    assert!(names.iter().all(|name| asked.contains(name)), "{asked}");
+    sandbox.ok(&["rm", "--all"]);
+    assert!(sandbox.ok(&["report"]).contains("3 unnamed runs: 3 done"));
+}
+
+#[test]
 fn removing_all_takes_those_that_have_ended_and_no_other() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["rm", "--all"]);

@@ -43,7 +43,7 @@ pub fn tell_after(outline: Outline, report: &Report) -> Outline {
     let all = |wanted: fn(&Account) -> bool| report.agents.iter().filter(|it| wanted(it)).collect::<Vec<_>>();
     let (needy, quiet) = (all(|it| it.needs_you), all(Account::is_quiet));
     story.summary(needy.len());
-    story.section("Needs you", &needy, |story, agent| story.eventful(agent));
+    story.eventful_section("Needs you", needy);
     story.section("Incidents", &report.incidents, Story::incident);
     let mut rest = all(|it| !it.needs_you && !it.is_quiet());
     let limited: Vec<_> = rest.extract_if(.., |it| it.phase == Phase::Limited).collect();
@@ -51,14 +51,13 @@ pub fn tell_after(outline: Outline, report: &Report) -> Outline {
     for (heading, agents) in
         [("At a usage limit", limited), ("Had trouble", troubled), ("Left processes", rest)]
     {
-        story.section(heading, &agents, |story, agent| story.eventful(agent));
+        story.eventful_section(heading, agents);
     }
     story.section("sheepdog itself", latest(&report.notices), |story, notice| {
         let time = story.clock(notice.time);
         story.outline.line(Item(0)).aside(time).quote(&notice.message, LONG);
     });
-    let width = quiet.iter().map(|agent| agent.name.as_str().len()).max().unwrap_or(0);
-    story.section("Quiet", &quiet, |story, agent| story.quiet(agent, width));
+    story.quiet_section(quiet);
     story.outline
 }
 
@@ -87,6 +86,48 @@ impl Story<'_> {
             self.outline.line(Heading).say(heading);
         }
         items.iter().for_each(|item| tell(self, item));
+    }
+
+    fn eventful_section(&mut self, heading: &str, mut agents: Vec<&Account>) {
+        let folded = self.fold(&mut agents, MOST_TOLD);
+        self.section(heading, &agents, |story, agent| story.eventful(agent));
+        self.folded(&folded, "earlier unnamed run");
+    }
+
+    fn quiet_section(&mut self, mut agents: Vec<&Account>) {
+        if agents.is_empty() {
+            return;
+        }
+        let folded = self.fold(&mut agents, 0);
+        let width = agents.iter().map(|agent| agent.name.as_str().len()).max().unwrap_or(0);
+        self.outline.line(Heading).say("Quiet");
+        agents.iter().for_each(|agent| self.quiet(agent, width));
+        self.folded(&folded, "unnamed run");
+    }
+
+    /// Takes out the unnamed runs that have ended, but for the latest `kept`. A script may make thousands.
+    fn fold<'a>(&self, agents: &mut Vec<&'a Account>, kept: usize) -> Vec<&'a Account> {
+        let is_over = |agent: &&Account| agent.unnamed && agent.phase.is_final();
+        if self.report.is_selection || agents.iter().copied().filter(is_over).count() < kept + 2 {
+            return Vec::new();
+        }
+        let mut over: Vec<_> = agents.extract_if(.., |agent| is_over(agent)).collect();
+        over.sort_by_key(|agent| agent.phase_since);
+        agents.extend(over.drain(over.len() - kept..));
+        over
+    }
+
+    fn folded(&mut self, runs: &[&Account], noun: &str) {
+        if runs.is_empty() {
+            return;
+        }
+        let tally = [Phase::Done, Phase::Stopped, Phase::Failed].into_iter().filter_map(|phase| {
+            let number = runs.iter().filter(|run| run.phase == phase).count();
+            (number > 0).then(|| format!("{number} {phase}"))
+        });
+        let tally = tally.collect::<Vec<_>>().join(", ");
+        let line = self.outline.line(Item(0)).say(format!("{}: {tally}", count(runs.len(), noun)));
+        line.aside(" → ").exactly("sheepdog ls --all");
     }
 
     fn quiet(&mut self, agent: &Account, width: usize) {
