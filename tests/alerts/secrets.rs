@@ -96,6 +96,23 @@ fn the_report_on_an_unnamed_run_is_masked_after_its_environment_has_gone() {
 }
 
 #[test]
+fn an_incident_is_masked_by_the_variables_of_its_agents() {
+    let mock = Mock::status(200);
+    let mut sandbox = Sandbox::with_config(&mock.table("on = ['incident']"));
+    // The stand-in's error has these words.
+    sandbox.set("QUOTED", "529 Overloaded");
+    for name in ["a", "b", "c"] {
+        let command = [SHEEPDOG, "stand-in", "claude", "--", "think until outage; error"];
+        sandbox.start(name, &["kind=claude"], &command);
+        sandbox.wait(name, "thinking");
+    }
+    sandbox.write("outage", "");
+    let alert = mock.nth(1).body;
+    assert!(alert.contains("$QUOTED"), "{alert}");
+    assert!(!sandbox.ok(&["events", "--json"]).contains("529 Overloaded"));
+}
+
+#[test]
 fn a_leftover_is_masked_by_a_variable_that_only_it_has() {
     let sandbox = Sandbox::new();
     sandbox.write("key", VALUE);

@@ -38,6 +38,18 @@ fn listed(sandbox: &Sandbox, pid: u32) -> Value {
 }
 
 #[test]
+fn an_orphan_is_logged_without_the_values_of_its_variables() {
+    let mut sandbox = sandbox(BRISK);
+    ended(&sandbox, "a", &[]);
+    // With an agent at work, the sweep keeps looking.
+    sandbox.start_script("b", &[], "exec sleep 600");
+    escape(sandbox.set("DEPLOY_KEY", "hunter2-f81d4fae"), "a", "sleep 600; : hunter2-f81d4fae");
+    until("its end", || sandbox.fields("a", "orphan.reaped", "command").concat().contains("$DEPLOY_KEY"));
+    assert!(sandbox.fields("a", "orphan.found", "command").concat().contains("$DEPLOY_KEY"));
+    assert!(!sandbox.ok(&["events", "--json"]).contains("hunter2"));
+}
+
+#[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs setsid, and to read the variables of `sleep`")]
 fn the_sweep_reaps_an_ended_run_s_process_and_its_unmarked_child_and_nothing_else() {
     let (sandbox, other_home) = (sandbox(BRISK), sandbox("[daemon]\nsweep_interval = 'off'"));

@@ -48,6 +48,26 @@ fn approving_runs_the_tool_and_that_id_cannot_approve_the_next(cli: Cli) {
     assert!(!made.exists());
 }
 
+test_with!(claude, codex, gemini, opencode: a_key_in_a_command_is_exact_in_status_and_masked_elsewhere);
+fn a_key_in_a_command_is_exact_in_status_and_masked_elsewhere(cli: Cli) {
+    let (mut lab, key) = (Lab::new(), format!("hunter2-{}", "f81d4fae".repeat(20)));
+    lab.set("DEPLOY_KEY", &key);
+    lab.configure("[[alerts]]\ncommand = 'cat >> sent'");
+    // The key is wider than the screen, and longer than what is kept of a command.
+    let command = format!("touch made --no-create -- {key}");
+    lab.assign(cli.cautious(), &[], &task(&format!("ask {command}")));
+    assert_eq!(lab.question()["request"], command);
+
+    let read = || fs::read_to_string(lab.home.join("sent")).ok().filter(|it| it.ends_with('\n'));
+    let sent = eventually("the alert", read);
+    for text in [sent, lab.ok(&["events", "--json"]), lab.ok(&["report", "--json"])] {
+        assert!(
+            text.contains("$DEPLOY_KEY") && !text.contains("hunter2") && !text.contains("f81d4fae"),
+            "{text}"
+        );
+    }
+}
+
 /// Taller than a terminal, with something to hide near its top and at its end.
 fn tall_script() -> String {
     let line = |number| match number {

@@ -1,6 +1,6 @@
 //! A sandbox whose agent CLIs are the real ones, talking to a mock model.
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::{env, fs};
 
@@ -164,6 +164,12 @@ impl Lab {
 /// Settings as command-line arguments.
 pub fn set<'a>(settings: &[&'a str]) -> Vec<&'a str> {
     settings.iter().flat_map(|setting| ["--set", setting]).collect()
+}
+
+impl DerefMut for Lab {
+    fn deref_mut(&mut self) -> &mut Sandbox {
+        &mut self.sandbox
+    }
 }
 
 impl Deref for Lab {
