@@ -20,6 +20,7 @@ const EXIT_PATIENCE_MS = 2000;
  * @typedef {object} Turn
  * @property {Set<string>} tools The calls that have started and not ended.
  * @property {Set<string>} dialogs The requests that wait for a person.
+ * @property {Map<string, string>} workdirs The directory of each open call that names one.
  * @property {boolean} [answered] The model's last step ended without asking for a tool.
  * @property {string} [text] What the model said last.
  * @property {Fields} [error] Held until the turn ends, since OpenCode recovers from some.
@@ -113,6 +114,15 @@ class Listener {
   }
 
   /**
+   * A permission request does not say where its command will run, and the call does.
+   * @param {Fields} call
+   * @param {Fields} input
+   */
+  called({ sessionID, callID }, { workdir }) {
+    if (workdir) this.#session(sessionID).turn?.workdirs.set(callID, workdir);
+  }
+
+  /**
    * @param {string} type
    * @param {Fields} about
    */
@@ -156,7 +166,7 @@ class Listener {
       case "permission.asked":
       case "question.asked":
         turn.dialogs.add(about.id);
-        return this.#tell(session, type, about);
+        return this.#tell(session, type, { ...about, workdir: turn.workdirs.get(about.tool?.callID) });
       case "permission.replied":
       case "question.replied":
       case "question.rejected":
@@ -192,6 +202,7 @@ class Listener {
           turn.tools.add(part.callID);
           this.#tell(session, "tool.execute.before", call);
         } else if ((status === "completed" || status === "error") && turn.tools.delete(part.callID)) {
+          turn.workdirs.delete(part.callID);
           this.#tell(session, "tool.execute.after", { ...call, output: output ?? error });
         }
       }
@@ -200,7 +211,7 @@ class Listener {
 
   /** @param {Session} session */
   #begin(session) {
-    session.turn ??= { tools: new Set(), dialogs: new Set() };
+    session.turn ??= { tools: new Set(), dialogs: new Set(), workdirs: new Map() };
     if (!session.root) this.#current = session.id;
     const { prompt, chosen } = session;
     this.#tell(session, "session.status", { status: { type: "busy" }, prompt, chosen });
@@ -277,6 +288,9 @@ export async function Sheepdog(project) {
     event: harmless((/** @type {Fields} */ { event }) => listener.hear(event.type, event.properties)),
     "chat.message": harmless((/** @type {Fields} */ input, /** @type {Fields} */ output) =>
       listener.prompted(input.sessionID, output),
+    ),
+    "tool.execute.before": harmless((/** @type {Fields} */ call, /** @type {Fields} */ { args }) =>
+      listener.called(call, args),
     ),
     dispose: () => courier.finish(),
   };
