@@ -82,7 +82,7 @@ fn install_only_adds_and_adds_once_and_remove_restores_every_byte() {
         let installed = user.text();
         assert!(is_part_of(&before, &installed), "seed {seed}: {before:?}");
         let bare = installed.trim_start_matches('\u{feff}');
-        assert_eq!(registered(bare), 15, "seed {seed}: {before:?}");
+        assert_eq!(registered(bare), 16, "seed {seed}: {before:?}");
         assert!(!writer.is_plain || bare.parse::<serde_json::Value>().is_ok(), "seed {seed}: {before:?}");
         user.ok("install");
         assert_eq!(user.text(), installed, "seed {seed}");
