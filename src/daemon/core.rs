@@ -171,6 +171,7 @@ impl Core {
 
     fn fire_timers(&mut self) {
         for name in self.agenda.due(self.now.at) {
+            self.look_for_move(&name);
             self.change(&name, Agent::tick);
         }
         self.expire_reservations();
@@ -188,6 +189,9 @@ impl Core {
     }
 
     pub fn observe(&mut self, name: &Name, observation: Observation) {
+        if matches!(observation, Observation::Report(Report::Cleared { .. }) | Observation::Linked { .. }) {
+            self.look_for_past_move(name);
+        }
         let observation = self.dated(name, observation);
         self.change(name, |agent, now| agent.observe(observation, now));
     }

@@ -5,6 +5,7 @@
 mod actions;
 mod agenda;
 mod alerts;
+mod background;
 mod backup;
 mod batch;
 mod bin;

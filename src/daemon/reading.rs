@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::core::Core;
-use crate::kinds::{self, hearing};
+use crate::kinds::{self, Background, hearing};
 use crate::model::{Exit, Kind, Name, RunId, ToolRequest};
 use crate::policy::Observation;
 use crate::protocol::keeper::{Glimpse, Line};
@@ -16,6 +16,9 @@ impl Core {
     /// A glimpse is not stored for its own sake: the keeper sends another to the next daemon.
     pub fn take_glimpse(&mut self, name: &Name, Glimpse { run, vitals, screen, lines }: Glimpse) {
         self.take_lines(name, &run, lines);
+        if screen.as_ref().is_some_and(Background::is_hinted_at) {
+            self.look_for_move(name);
+        }
         let mut reading = screen.map(|screen| kinds::read(self.kind_of(name), &screen));
         if let Some(reading) = reading.as_mut().filter(|reading| reading.dialog.is_some()) {
             // The hook that says what the dialog is about may be waiting.

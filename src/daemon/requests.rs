@@ -278,6 +278,7 @@ impl Core {
     }
 
     fn start(&mut self, name: Name, prompt: Option<String>) -> Result<Answer, Refusal> {
+        self.take_back_from_background(&name)?;
         let entry = self.agents.get_mut(&name).ok_or_else(|| Refusal::no_such_agent(&name))?;
         entry.awaits_viewer = entry.agent().spec().foreground.is_some();
         let awaited = match entry.awaits_viewer {
@@ -308,6 +309,9 @@ impl Core {
             (spec.foreground, spec.owner) = (None, None);
         }
         self.define(spec, environment, false)?;
+        if !fresh {
+            self.take_back_from_background(&name)?;
+        }
         self.agents.entry(name.clone()).and_modify(|entry| entry.renews_keeper = true);
         match when_idle && !is_over {
             true => {

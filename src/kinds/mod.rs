@@ -18,6 +18,7 @@ pub mod reset;
 pub mod screen;
 
 pub use catalog::{check, guess, known, of};
+pub use claude::background::Background;
 pub use cli::Cli;
 pub use description::UserSettings;
 pub use kept::Restored;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::background::Whereabouts;
 use super::life::{Life, Step};
 use super::{Opening, Task};
 use crate::model::LastTurn;
@@ -27,6 +28,7 @@ pub(super) struct Conversation {
     /// A prompt that a person gave to `start`, until a run has picked it up.
     pub untaken: Option<String>,
     pub last_turn: Option<LastTurn>,
+    pub whereabouts: Whereabouts,
 }
 
 /// What the next run should do about the conversation.

@@ -75,6 +75,7 @@ impl End {
 impl Stage {
     pub fn launch(&mut self, wish: Wish, first: bool, step: &mut Step) {
         let id = step.new_run_id();
+        step.life.conversation.bring_into_run(step.wall);
         let before =
             step.life.can_resume().then(|| (step.life.conversation.clone(), step.life.in_force.clone()));
         if wish == Wish::Over {
@@ -168,6 +169,12 @@ impl Stage {
         }
         run.close_attempt(run.end.as_ref().map(|end| end.exit).unwrap_or_default(), step);
         run.intent.take_if(|intent| has_quit && matches!(intent, Intent::Recover { .. }));
+        // Only a person's restart may follow a move, and the daemon has made sure that it opens no twin.
+        if !matches!(run.intent, Some(Intent::Replace { .. }))
+            && let Some(news) = step.life.conversation.news_of_move()
+        {
+            return self.finish(Phase::Stopped, news, None, step);
+        }
         match run.intent.clone() {
             Some(Intent::Stop { why }) => self.finish(Phase::Stopped, why, None, step),
             Some(Intent::Close { why }) => {

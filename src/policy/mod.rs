@@ -7,6 +7,7 @@
 mod agent;
 mod alerts;
 mod attempt;
+mod background;
 mod choosing;
 mod conversation;
 mod ends;
@@ -39,6 +40,7 @@ mod watched;
 mod work;
 
 pub use agent::Agent;
+pub use background::Move;
 pub use in_force::{InForce, Setting, Stated};
 pub use incidents::{Role, Ruling, review_incidents};
 pub use life::HouseRules;

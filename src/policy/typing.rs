@@ -192,6 +192,9 @@ impl Run {
 
     /// Anything that shows a person to be in the middle of something.
     pub fn sign_of_a_person(&self, life: &Life, now: Moment) -> Option<Unsafe> {
+        if let Some(news) = life.conversation.news_of_move() {
+            return Some(Unsafe::new(news, Outlook::Final));
+        }
         let why = if let Some((question, _)) = self.question() {
             format!("it is waiting for a person: {question}")
         } else if self.draft().is_some() && self.typing.ours_at_keys != Some(self.vitals.keys) {

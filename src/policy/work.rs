@@ -215,6 +215,9 @@ impl Run {
             () if !self.is_seen && life.phase != Phase::Stopped => return None,
             () if self.vitals.notified.stopping => (Phase::Stopping, "it has said that it is stopping"),
             () if self.is_exiting_on_error(life) => (Phase::Stopping, "its task has ended on an error"),
+            () if life.conversation.news_of_move().is_some() => {
+                (Phase::NeedsYou, "its conversation has moved to the background")
+            }
             () if self.limit_in_turn().is_some() => limited("its screen shows it waiting at a usage limit"),
             () if let Some((_, source)) = self.question() => (Phase::NeedsYou, source),
             () if !work.started => (Phase::Starting, "it has not shown that it is ready"),
@@ -259,6 +262,7 @@ impl Run {
         match (self.vitals.halt, phase) {
             (Some(Halt::Person), _) => Some("suspended with Ctrl-Z".into()),
             (Some(Halt::Signal), _) => Some("stopped by a signal".into()),
+            (_, Phase::NeedsYou) if let Some(news) = life.conversation.news_of_move() => Some(news),
             (_, Phase::Tool) => self.work.tools.last().map(|tool| tool.what.clone()),
             (_, Phase::NeedsYou) => {
                 self.question().map(|(text, _)| text).or(self.work.halted_for.clone()).or_else(failure)

@@ -12,6 +12,7 @@ mod model;
 mod pane;
 
 mod answers;
+mod background;
 mod dumps;
 mod errors;
 mod headless;

@@ -1,5 +1,7 @@
 //! Giving hooks to one launch of Claude Code.
 
+pub mod background;
+
 use std::io;
 use std::path::Path;
 
