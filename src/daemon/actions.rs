@@ -8,6 +8,8 @@ use crate::kinds::{self, Invocation, Restored};
 use crate::model::{Event, Fact, Name, Probe, RunId, Size, Topic};
 use crate::policy::{Action, Opening, Stroke};
 use crate::protocol::keeper::{Capture, Care, Command, Headless, Input, Launch};
+use crate::service::Service;
+use crate::sys::attributes;
 
 /// How many of an agent's latest events go with its evidence.
 pub const EVENTS_IN_EVIDENCE: u32 = 40;
@@ -110,11 +112,26 @@ impl Core {
         if (is_outdated || changes_mode) && record.keeper.is_some() && !record.is_closing() {
             record.enqueue(Command::Close(None));
         }
+        let needs_keeper = matches!(link, Link::Absent);
         record.enqueue(Command::Launch(Box::new(launch)));
         record.agent.set_own_prompt(own_prompt);
-        if let Some(message) = warning {
-            self.record(Some(name), Some(run), &Fact::Alert { on: Topic::Trouble, message });
+        let confinement = needs_keeper.then(|| self.unwanted_confinement(name)).flatten();
+        for message in warning.into_iter().chain(confinement) {
+            self.record(Some(name), Some(run.clone()), &Fact::Alert { on: Topic::Trouble, message });
         }
+    }
+
+    /// What to tell a person if a new keeper will be more confined than the command that started its agent,
+    /// as when a job of cron's starts the first daemon after a reboot. A service's limits are meant to bind.
+    fn unwanted_confinement(&self, name: &Name) -> Option<String> {
+        let wanted = self.home.agent(name).read_environment().ok()?.attributes;
+        let confinements = attributes::own().confinements_beyond(&wanted).join(", ");
+        (!confinements.is_empty() && Service::installed(&self.home).is_none()).then(|| {
+            format!(
+                "unlike the command that started it, it has {confinements}, from the daemon; \
+                 `sheepdog restart {name} --refresh-env` gives it what your shell has"
+            )
+        })
     }
 
     fn latest_events(&self, name: &Name) -> Vec<Event> {

@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use crate::support::{Outcome, SHEEPDOG, Sandbox, eventually, is_alive, until};
+use crate::support::{Outcome, SHEEPDOG, Sandbox, as_pid, eventually, is_alive, kill_and_wait, until};
 
 /// Each runs the rest of its command line with one thing changed.
 const WRAPPERS: [&str; 10] = [
@@ -94,6 +94,22 @@ fn a_restart_with_a_fresh_environment_frees_an_agent_that_was_started_confined()
     let sandbox = sandbox();
     shell(&sandbox, &format!("setpriv --no-new-privs {}", start("a")));
     assert_like(&sandbox, "a", "setpriv --no-new-privs");
+    shell(&sandbox, "sheepdog restart a --refresh-env");
+    assert_like(&sandbox, "a", "");
+}
+
+#[test]
+fn an_agent_that_a_confined_daemon_has_to_bring_back_is_reported() {
+    let sandbox = sandbox();
+    shell(&sandbox, &start("a"));
+    assert_like(&sandbox, "a", "");
+    let keeper = as_pid(&sandbox.status("a")["keeper_pid"]);
+    sandbox.ok(&["daemon", "stop"]);
+    kill_and_wait(keeper);
+    shell(&sandbox, "setpriv --no-new-privs sheepdog ls");
+    assert_like(&sandbox, "a", "setpriv --no-new-privs");
+    let alerts = sandbox.fields("a", "alert", "message");
+    assert!(alerts.iter().any(|alert| alert.contains("no-new-privileges")), "{alerts:?}");
     shell(&sandbox, "sheepdog restart a --refresh-env");
     assert_like(&sandbox, "a", "");
 }
