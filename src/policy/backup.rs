@@ -11,9 +11,9 @@ use crate::policy::{Action, Now};
 impl Agent {
     /// What no keeper, hook or screen could tell again. A backup is due whenever this changes.
     pub fn essentials(&self) -> impl Serialize {
-        let Life { spec, next, conversation, paused, downed, run, phase, .. } = &self.life;
+        let Life { spec, next, conversation, attempt, in_force, paused, downed, run, phase, .. } = &self.life;
         let standing = (phase.is_final(), self.is_to_stay_stopped(), self.has_process());
-        (spec, next, conversation, paused, downed, run, standing)
+        (spec, next, conversation, attempt, in_force, paused, downed, run, standing)
     }
 
     /// The agent without its run's tools, dialogs and remedies. Those change too often to be backed up,

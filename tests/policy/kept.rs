@@ -110,6 +110,17 @@ fn a_crash_before_the_screen_can_show_what_a_key_did_leaves_the_mode_unknown() {
 }
 
 #[test]
+fn a_change_of_mode_calls_for_a_backup_and_other_keys_do_not() {
+    let mut world = after_a_turn("claude", ACCEPT_EDITS);
+    let before = json!(world.agent.essentials());
+    press(&mut world, PLAN);
+    let changed = json!(world.agent.essentials());
+    press(&mut world, PLAN);
+    assert_ne!(changed, before);
+    assert_eq!(json!(world.agent.essentials()), changed);
+}
+
+#[test]
 fn the_keys_that_quit_it_cast_no_doubt() {
     let mut world = after_a_turn("claude", MANUAL);
     press(&mut world, ACCEPT_EDITS);
