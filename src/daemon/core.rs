@@ -147,10 +147,7 @@ impl Core {
                 if request == Request::Ping {
                     self.take_alert_orders();
                 }
-                match self.refuse_twin(&request).and_then(|()| self.refuse_hopeless_restart(&request)) {
-                    Ok(()) => self.serve(request, reply),
-                    Err(refusal) => self.batch.replies.push((reply, Err(refusal))),
-                }
+                self.serve(request, reply);
             }
             Input::Keeper(name, message) => self.hear_keeper(&name, message),
             Input::KeeperGone(name, why) => self.lose_keeper(&name, why),

@@ -45,6 +45,8 @@ impl Core {
         {
             return Err(Refusal::only_watched(name));
         }
+        self.refuse_twin(&request)?;
+        self.refuse_hopeless_restart(&request)?;
         match request {
             Request::Ping => {
                 let version = env!("CARGO_PKG_VERSION").into();

@@ -2,18 +2,20 @@
 
 use serde::Serialize;
 
+use super::agent::{Agent, Stage};
+use super::life::{Life, Step};
+use super::run::Run;
+use super::{Action, Now};
 use crate::model::Phase;
-use crate::policy::agent::{Agent, Stage};
-use crate::policy::life::{Life, Step};
-use crate::policy::run::Run;
-use crate::policy::{Action, Now};
 
 impl Agent {
     /// What no keeper, hook or screen could tell again. A backup is due whenever this changes.
     pub fn essentials(&self) -> impl Serialize {
-        let Life { spec, next, conversation, attempt, in_force, paused, downed, run, phase, .. } = &self.life;
-        let standing = (phase.is_final(), self.is_to_stay_stopped(), self.has_process());
-        (spec, next, conversation, attempt, in_force, paused, downed, run, standing)
+        let Life { spec, next, conversation, in_force, attempt, was_fed, paused, downed, run, .. } =
+            &self.life;
+        let carried_on = (conversation, in_force, attempt.is_some(), was_fed);
+        let standing = (self.phase().is_final(), self.is_to_stay_stopped(), self.has_process());
+        (spec, next, paused, downed, run, carried_on, standing)
     }
 
     /// The agent without its run's tools, dialogs and remedies. Those change too often to be backed up,

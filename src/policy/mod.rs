@@ -8,6 +8,7 @@ mod agent;
 mod alerts;
 mod attempt;
 mod background;
+mod backup;
 mod choosing;
 mod conversation;
 mod ends;

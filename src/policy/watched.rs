@@ -60,5 +60,3 @@ impl Run {
         (self.pid() == 0).then(|| self.work.hooked_at.unwrap_or(self.launched) + FORGOTTEN)
     }
 }
-#[path = "backup.rs"]
-mod backup;

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::scene::{self, converse, own_alerts};
-use crate::support::{Sandbox, kill_and_wait};
+use crate::support::{Sandbox, eventually, kill_and_wait, until};
 
 /// Each way to lose the store, with the words of its alert.
 type Loss = (fn(&Path), &'static str);
@@ -39,6 +39,30 @@ fn a_lost_store_is_reported_and_costs_no_conversation_pause_or_result() {
         assert_eq!(sandbox.nth_event("a", "run.started", 1)["data"]["resumed"], true);
         assert_eq!(sandbox.status("a")["session_id"], session);
     }
+}
+
+#[test]
+fn a_lost_store_gives_back_no_permission_that_was_taken_away() {
+    let sandbox = Sandbox::new();
+    let script = sandbox.write("script", "#!/bin/sh\necho \"$*\" >> launches\nexec sleep 600\n");
+    let cli = scene::install(script, sandbox.work.join("claude"), "755");
+    sandbox.start("a", &[], &[cli.to_str().unwrap()]);
+    let status = sandbox.status("a");
+    let session = &status["session_id"];
+    let marker = [("SHEEPDOG_AGENT", "a"), ("SHEEPDOG_RUN", status["run"].as_str().unwrap())];
+    for (event, mode) in [("UserPromptSubmit", "acceptEdits"), ("Stop", "plan")] {
+        let payload = json!({"hook_event_name": event, "session_id": session, "permission_mode": mode});
+        scene::hook(&sandbox, &marker, &payload);
+        until("the hook", || sandbox.fields("a", "hook", "event").contains(&event.into()));
+    }
+    sandbox.ok(&["daemon", "stop"]);
+    fs::remove_file(scene::home(&sandbox).store()).unwrap();
+
+    sandbox.ok(&["restart", "a"]);
+    let resumed = eventually("the resume", || {
+        sandbox.read("launches").lines().find(|line| line.contains("--resume")).map(String::from)
+    });
+    assert!(resumed.contains("--permission-mode=plan"), "{resumed}");
 }
 
 #[test]
