@@ -18,6 +18,8 @@ const VALUE: &str = "{value}";
 pub struct Kept {
     /// Patterns that capture its value from the rows around the input box.
     shown: Vec<Pattern>,
+    /// A pattern for a row anywhere on the screen that tells of a change. The last one captures its value.
+    announced: Pattern,
     /// The screen capitalises each word of the value.
     capitalised: bool,
     values: Vec<Value>,
@@ -58,7 +60,10 @@ pub struct Restored {
 }
 
 impl Kept {
-    fn read(&self, rows: &str) -> Option<String> {
+    fn read(&self, rows: &str, screen: &Screen) -> Option<String> {
+        if self.announced.is_given() {
+            return screen.rows.iter().rev().find_map(|row| self.announced.capture(row)).map(String::from);
+        }
         if let Some(value) = self.values.iter().find(|value| value.shown.matches(rows)) {
             return Some(value.is.clone());
         }
@@ -110,7 +115,7 @@ impl Cli {
         self.described
             .kept
             .iter()
-            .filter_map(|(name, kept)| Some((name.clone(), kept.read(&rows)?)))
+            .filter_map(|(name, kept)| Some((name.clone(), kept.read(&rows, screen)?)))
             .collect()
     }
 
@@ -118,11 +123,9 @@ impl Cli {
     pub fn restore(&self, spec: &Spec, opening: &Opening, in_force: &mut InForce) -> Restored {
         let mut line = self.parse(&spec.command);
         let is_resume = matches!(opening, Opening::Resume { .. });
-        if self.dialect() == Kind::Codex && !self.is_headless(&spec.command) {
-            let recorded = in_force.transcript().and_then(codex::last_settings).unwrap_or_default();
-            recorded.iter().for_each(|(name, value)| in_force.state(name, value));
-        }
-        let lost = if is_resume { None } else { self.drop_restraint(in_force) };
+        let is_recorded = self.dialect() == Kind::Codex && !self.is_headless(&spec.command);
+        let unsaved = if is_recorded { codex::recall_settings(in_force) } else { None };
+        let lost = unsaved.or(if is_resume { None } else { self.drop_restraint(in_force) });
         let lowered = self.lower(in_force, &line, lost.is_some());
 
         let (parts, mut words) = (line.parts.len(), Vec::new());

@@ -113,6 +113,27 @@ fn codex_comes_back_with_less_if_it_has_recorded_nothing_of_a_person_s_keys() {
 }
 
 #[test]
+#[ignore = "needs the real Codex: run lab/test"]
+fn codex_does_not_get_back_what_was_taken_away_in_a_conversation_that_it_has_not_saved() {
+    let lab = Lab::new();
+    let pane = attend(&lab, &["codex", "--yolo"]);
+    pane.keys(&["-l", "/new"]);
+    pane.expect("start a new chat");
+    pane.keys(&["Enter"]);
+    until("a new conversation", || !pane.text().contains(TASK));
+    command(&pane, "/permissions", "what Codex is allowed", "Full Access (current)");
+    press(&pane, "4", "Permission selection requested");
+
+    for _ in 0..2 {
+        crash(&lab);
+    }
+
+    assert!(lab.fields("api", "alert", "message").iter().any(|it| it.contains("your choice of `Read Only`")));
+    model_in_use(&lab);
+    assert!(lab.model.last().holds("`sandbox_mode` is `read-only`"));
+}
+
+#[test]
 #[ignore = "needs the real Gemini CLI: run lab/test"]
 fn gemini_keeps_a_mode_and_a_model_that_no_turn_has_used() {
     let lab = Lab::new();

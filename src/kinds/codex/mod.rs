@@ -6,7 +6,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 
-pub use self::rollout::last_settings;
+pub use self::rollout::recall_settings;
 use super::flags::{CommandLine, Part, Role};
 use super::{Cli, HookCommands, Registered};
 

@@ -8,12 +8,30 @@ use std::path::Path;
 use memchr::memmem;
 use serde_json::Value;
 
-use crate::policy::Stated;
+use crate::policy::{InForce, Stated};
 
 /// How much of the file's end is searched, in turn. The daemon waits for this.
 const WINDOWS: [u64; 2] = [256 << 10, 64 << 20];
 
-pub fn last_settings(transcript: &Path) -> Option<Stated> {
+/// Takes the transcript's settings into `in_force`, and says why if they grant more than a person last chose.
+/// That happens after `/new`, since Codex writes nothing of a conversation before its first prompt.
+pub fn recall_settings(in_force: &mut InForce) -> Option<String> {
+    let recorded = last_settings(in_force.transcript()?)?;
+    for (name, value) in &recorded {
+        in_force.state(name, value);
+    }
+    let selection = in_force.get("selection")?.value();
+    let (permissions, reviewer) = (recorded["permissions"].as_str(), recorded["reviewer"].as_str());
+    let is_within_selection = match selection {
+        "Full Access" => true,
+        "Approve for me" => matches!(permissions, ":read-only" | ":workspace"),
+        "Ask for approval" => matches!(permissions, ":read-only" | ":workspace") && reviewer == "user",
+        _ => permissions == ":read-only",
+    };
+    (!is_within_selection).then(|| format!("Codex did not save your choice of `{selection}`"))
+}
+
+fn last_settings(transcript: &Path) -> Option<Stated> {
     // Opening a pipe would never return.
     let mut file = File::open(Some(transcript).filter(|path| path.is_file())?).ok()?;
     let length = file.metadata().ok()?.len();
