@@ -8,10 +8,10 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
-use sheepdog::census::{self, Wanted};
-use sheepdog::home::Home;
 use sheepdog::model::RunId;
-use sheepdog::policy::{Moment, Purpose, Standing, Sweep};
+use sheepdog::policy::{AgentStatus, Moment, Purpose, Sweep};
+use sheepdog::process::scan::{self, Wanted};
+use sheepdog::state::home::Home;
 
 const PROCESSES: usize = 5000;
 const OF_LIVE_RUNS: usize = 1000;
@@ -34,11 +34,11 @@ fn main() -> anyhow::Result<()> {
     let children = (0..PROCESSES).map(spawn).collect::<Result<Vec<_>, _>>()?;
 
     let wanted = Wanted { live_runs: [RunId("live".into())].into(), ..Wanted::default() };
-    let agents = BTreeMap::from([("a".parse().map_err(anyhow::Error::msg)?, Standing::default())]);
+    let agents = BTreeMap::from([("a".parse().map_err(anyhow::Error::msg)?, AgentStatus::default())]);
     let (mut sweep, mut costs) = (Sweep::default(), Vec::new());
     for _ in 0..ROUNDS {
         let before = cpu_time();
-        let findings = sweep.judge(&census::take(&home, &wanted)?, Some(&agents), Purpose::Look, Moment(0));
+        let findings = sweep.judge(&scan::take(&home, &wanted)?, Some(&agents), Purpose::Look, Moment(0));
         costs.push(cpu_time() - before);
         assert_eq!(findings.orphans.len(), LEFTOVERS);
     }

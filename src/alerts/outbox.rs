@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Alert, Failure, Outlook, Receiver};
-use crate::home::Home;
 use crate::model::{Name, Question, Topic, words};
+use crate::state::home::Home;
 
 /// The wait after a failure starts at a second and doubles up to this,
 const LONGEST_BACKOFF: Duration = Duration::from_mins(5);

@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::{Failure, Outlook};
-use crate::home::{HOME_VARIABLE, Home};
 use crate::model::units::show_length;
 use crate::model::{Exit, text};
+use crate::state::home::{HOME_VARIABLE, Home};
 use crate::sys::{self, spawn};
 
 /// No more than a daemon has, so that what works in `alerts test` works at night too.
@@ -27,7 +27,7 @@ pub fn run(command: &mut Command, input: &str, home: &Home, timeout: Duration) -
         .env_clear()
         .envs(sys::essential_variables())
         .envs(passed_on)
-        .envs(crate::http::variables())
+        .envs(crate::client::http::variables())
         .envs(own)
         .env(HOME_VARIABLE, home.root());
     if let Some(dir) = home.config().parent() {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use super::{Alert, Failure, desktop, program, webhook};
-use crate::home::Home;
 use crate::model::{Topic, words};
+use crate::state::home::Home;
 
 #[derive(Clone, Debug)]
 pub struct Receiver {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::wording::escape_markup;
 use super::{Alert, Failure, Format, Outlook};
-use crate::http::Address;
+use crate::client::http::Address;
 use crate::model::units::show_length;
 use crate::model::{Topic, text};
 

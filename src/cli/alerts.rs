@@ -9,13 +9,14 @@ use serde::Serialize;
 use super::Context;
 use super::print::{self, BAD, BOLD, GOOD, PLAIN, WARY};
 use crate::alerts::{Alert, Letter, Order, Receiver};
+use crate::client::http;
 use crate::client::{Connection, PATIENCE};
 use crate::config::Config;
-use crate::home::Home;
 use crate::model::{Event, Name, Topic, text};
 use crate::protocol::api::{DaemonInfo, Request};
-use crate::store::Store;
-use crate::{http, sys};
+use crate::state::home::Home;
+use crate::state::store::Store;
+use crate::sys;
 
 #[derive(clap::Args)]
 pub struct Options {

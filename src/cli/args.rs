@@ -108,7 +108,7 @@ pub enum Command {
     /// Send a trial alert, or list those that have not been delivered
     Alerts(super::alerts::Options),
     /// Run the policy over a recording, to try settings on it
-    Replay(super::replay::Options),
+    Replay(super::replay::command::Options),
     /// Connect this terminal to an agent's; Ctrl-\ detaches
     Attach {
         name: Name,

@@ -12,10 +12,10 @@ use anyhow::{Context as _, Result};
 use super::Context;
 use crate::client::{self, Connection, PATIENCE};
 use crate::guard;
-use crate::home::Home;
 use crate::model::Attributes;
 use crate::protocol::api::Request;
 use crate::service::Service;
+use crate::state::home::Home;
 use crate::sys::attributes;
 
 /// Another command, as confined as the first, may start the next daemon before this one does.

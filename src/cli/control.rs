@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::args::Targets;
 use super::{Context, code_of, exit_code, launch};
 use crate::client::Client;
-use crate::insider;
+use crate::client::insider;
 use crate::model::units::show_length;
 use crate::model::{AgentView, Name, Phase};
 use crate::protocol::api::{Answer, Code, Refusal, Request, SEND_RETRY, Stopper};

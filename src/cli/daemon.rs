@@ -44,9 +44,9 @@ pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
         }
         Daemon::Status => return status(cx),
         Daemon::Token => {
-            crate::insider::require_clearance(&cx.home, "read the token")?;
+            crate::client::insider::require_clearance(&cx.home, "read the token")?;
             cx.home.prepare()?;
-            let token = crate::token::of_user(&cx.home)?;
+            let token = crate::state::token::of_user(&cx.home)?;
             cx.out.show(&json!({"token": token}), |_| token.clone())?;
         }
     }

@@ -8,16 +8,17 @@ use serde_json::json;
 
 use super::print::{self, BOLD};
 use super::{Context, NO, launch};
+use crate::client;
 use crate::config::Config;
 use crate::daemon::EVENTS_IN_EVIDENCE;
-use crate::lock::{self, Lock};
 use crate::model::units::show_length;
 use crate::model::{AgentView, Check, Name, Probe, Settings, Spec, State, text};
+use crate::process::evidence;
 use crate::protocol::api::{Code, Definition, Refusal, Request};
 use crate::protocol::keeper::{Capture, FromKeeper, ToKeeper};
-use crate::store::Store;
+use crate::state::lock::{self, Lock};
+use crate::state::store::Store;
 use crate::sys::process::{self, Lookup, Process};
-use crate::{client, evidence};
 
 /// Longer than a keeper lets a capture take.
 const CAPTURE_PATIENCE: Duration = Duration::from_secs(30);

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::args::Hooks;
 use super::{Context, launch};
-use crate::install::{self, Outcome, Report};
+use crate::hook::install::{self, Outcome, Report};
 
 pub fn hooks(cx: &Context, verb: Hooks) -> Result<u8> {
     let (Hooks::Install { kind } | Hooks::Remove { kind }) = verb;

@@ -6,12 +6,14 @@ use anyhow::{Result, anyhow, bail};
 
 use super::Context;
 use super::args::Internal;
-use crate::http::Address;
+use crate::cli::stand_in;
+use crate::client::http::Address;
 use crate::model::Probe;
-use crate::output::Tail;
+use crate::process::evidence;
 use crate::protocol::keeper::Evidence;
+use crate::state::output::Tail;
 use crate::sys::spawn;
-use crate::{evidence, guard, keeper, stand_in};
+use crate::{guard, keeper};
 
 /// How much of the log goes into evidence.
 const OUTPUT_IN_EVIDENCE: i64 = 64 * 1024;

@@ -9,10 +9,10 @@ use anyhow::{Context as _, Result, bail};
 use super::args::Options;
 use super::{Context, attach};
 use crate::config::{self, Config, Layer, Placement};
-use crate::home::Home;
 use crate::kinds;
 use crate::model::{AgentView, Environment, Identity, Kind, Name, Phase, Probe, Size, Spec};
 use crate::protocol::api::{Code, Definition, LONGEST_PROMPT, Refusal, Request};
+use crate::state::home::Home;
 use crate::sys::process::Process;
 use crate::sys::{self, Feature, attributes, spawn, terminal};
 

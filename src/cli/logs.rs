@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Context, print};
 use crate::model::Name;
-use crate::output::{Readable, Tail};
+use crate::state::output::{Readable, Tail};
 use crate::sys::socket;
 use crate::{client, model::Size};
 

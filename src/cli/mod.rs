@@ -23,6 +23,7 @@ mod replay;
 mod report;
 mod setup;
 mod slot;
+mod stand_in;
 mod top;
 mod web;
 
@@ -36,10 +37,10 @@ use self::args::{Arguments, Command, Internal, Slot};
 pub use self::help::grammar;
 use self::print::Out;
 use crate::client::Client;
-use crate::home::Home;
 use crate::model::{AgentView, Name};
 use crate::protocol::api::{Code, Refusal};
 use crate::service::container;
+use crate::state::home::Home;
 
 /// The exit code of a plain "no": not running, stuck, in cooldown, unsafe to type.
 const NO: u8 = 3;
@@ -163,7 +164,7 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Web(options) => web::web(cx, options),
         Command::Report(options) => report::report(cx, options),
         Command::Alerts(options) => alerts::alerts(cx, options),
-        Command::Replay(options) => replay::replay(cx, options),
+        Command::Replay(options) => replay::command::replay(cx, options),
 
         Command::Events { agent, after, follow, fleet: true } => {
             listing::fleet::events(cx, agent, after, follow)

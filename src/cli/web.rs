@@ -6,11 +6,12 @@ use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::{Context, listing};
+use crate::client::insider;
 use crate::config::Config;
 use crate::fleet::Viewer;
 use crate::model::text;
 use crate::protocol::api::Request;
-use crate::{insider, token};
+use crate::state::token;
 
 #[derive(clap::Args)]
 pub struct Options {

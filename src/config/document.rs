@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::Layer;
 use crate::model::text;
-use crate::written;
+use crate::state::text_file;
 
 pub struct Document {
     pub path: PathBuf,
@@ -34,9 +34,9 @@ enum Step<'a> {
 impl Document {
     /// Nothing if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        let Some(text) = written::read(path)? else { return Ok(None) };
+        let Some(text) = text_file::read(path)? else { return Ok(None) };
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-            let (line, cause) = written::syntax_mistake(&text, &error);
+            let (line, cause) = text_file::syntax_mistake(&text, &error);
             anyhow!("{}, line {line}: {cause}", path.display())
         })?;
         Ok(Some(Self { path: path.into(), root: to_json(table.into()), text }))
@@ -60,7 +60,7 @@ impl Document {
             let Some(found) = found else { break };
             (value, offset) = found;
         }
-        written::line_at(&self.text, offset)
+        text_file::line_at(&self.text, offset)
     }
 }
 

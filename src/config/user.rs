@@ -10,9 +10,9 @@ use anyhow::Result;
 use super::document::{Document, Node};
 use super::{FleetSettings, Layer};
 use crate::alerts::{Format, Receiver, Route};
-use crate::home::Home;
 use crate::model::{Name, SlotSettings, Topic, text, units};
-use crate::policy::{HouseRules, Moment};
+use crate::policy::{Moment, SharedSettings};
+use crate::state::home::Home;
 
 const DAEMON_KEYS: [&str; 7] =
     ["sweep_delay", "sweep_interval", "orphan_age", "subagent_stale", "events_kept", "listen", "public_url"];
@@ -59,10 +59,10 @@ impl Default for DaemonSettings {
 
 impl Config {
     /// What of it bears on every agent's policy.
-    pub fn house_rules(&self, first_sweep: Moment) -> HouseRules {
+    pub fn shared_settings(&self, first_sweep: Moment) -> SharedSettings {
         let DaemonSettings { subagent_stale, orphan_age, .. } = self.daemon;
         let tells_of_finishing = self.alerts.iter().any(|receiver| receiver.on.contains(&Topic::Finished));
-        HouseRules { subagent_stale, orphan_age, first_sweep, tells_of_finishing }
+        SharedSettings { subagent_stale, orphan_age, first_sweep, tells_of_finishing }
     }
 
     pub fn load(home: &Home) -> Result<Self> {

@@ -3,11 +3,11 @@
 use super::core::Core;
 use super::record::{Entry, Link};
 use super::{log, tasks};
-use crate::install;
+use crate::hook::install;
 use crate::kinds::{self, Invocation, Restored};
 use crate::model::{Event, Fact, Name, Probe, RunId, Size, Topic};
-use crate::policy::{Action, Opening, Stroke};
-use crate::protocol::keeper::{Capture, Care, Command, Headless, Input, Launch};
+use crate::policy::{Action, Keystroke, Opening};
+use crate::protocol::keeper::{Capture, Command, Headless, Input, KeeperSettings, Launch};
 use crate::service::Service;
 use crate::sys::attributes;
 
@@ -21,12 +21,12 @@ impl Core {
         let command = match action {
             Action::Keeper(command) => command,
             Action::Launch { run, opening } => return self.launch(name, run, &opening),
-            Action::Type { ticket, stroke, judged } => {
+            Action::Type { ticket, stroke, precondition } => {
                 let input = match stroke {
-                    Stroke::Paste(text) => Input::Paste(text),
+                    Keystroke::Paste(text) => Input::Paste(text),
                     stroke => Input::Keys(kinds::of(settings.kind).keys(&stroke).into()),
                 };
-                Command::Write { ticket, input, judged }
+                Command::Write { ticket, input, precondition }
             }
             Action::Capture { ticket, reason, why, dump } => {
                 let (events, into) = (self.latest_events(name), self.home.evidence_of(name.as_str()));
@@ -39,13 +39,13 @@ impl Core {
             }
             Action::KillKeeper => return entry.record.kill_keeper(),
             Action::Sweep { run, process } => {
-                let (home, care) = (self.home.clone(), Care::from(settings));
+                let (home, keeper_settings) = (self.home.clone(), KeeperSettings::from(settings));
                 return drop(tokio::spawn(tasks::sweep(
                     home,
                     name.clone(),
                     run,
                     process,
-                    care,
+                    keeper_settings,
                     self.handle.clone(),
                 )));
             }
@@ -102,7 +102,7 @@ impl Core {
                 is_one_document: cli.prints_one_document(&spec.command),
             }),
             watchdog: (settings.probe == Probe::Watchdog).then_some(settings.probe_timeout),
-            care: Care::from(settings),
+            keeper_settings: KeeperSettings::from(settings),
         };
         // Between two runs is the one moment at which a keeper can be replaced.
         let may_renew = std::mem::take(renews_keeper) && !has_pipes_out;

@@ -9,10 +9,10 @@ use super::core::Core;
 use super::log;
 use super::record::Entry;
 use crate::alerts::{Alert, Failure, Order, Outlook};
-use crate::home::Home;
 use crate::model::{Name, State};
 use crate::policy::Agent;
-use crate::secrets::{self, Secrets};
+use crate::process::secrets::{self, Secrets};
+use crate::state::home::Home;
 
 /// How long a daemon that is stopping waits for attempts, each of which the next would have to repeat.
 const LAST_CALL: Duration = Duration::from_secs(2);

@@ -12,10 +12,10 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
-use crate::home::{self, Home};
 use crate::model::Name;
 use crate::policy::{Agent, Moment, Now};
 use crate::protocol::keeper::Command;
+use crate::state::home::{self, Home};
 use crate::sys::{self, process};
 
 /// Tells which of two records of one agent is the later.

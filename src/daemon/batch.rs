@@ -16,9 +16,10 @@ use super::fleet::Publishing;
 use super::record::Entry;
 use super::{Reply, log};
 use crate::model::{Event, Fact, Name, RunId, Topic};
-use crate::store::{Changes, Store};
+use crate::state::spool;
+use crate::state::store::{Changes, Store};
+use crate::sys;
 use crate::sys::process::{self, Signal};
-use crate::{spool, sys};
 
 pub const CLOCK_KEY: &str = "clock";
 pub const BOOT_KEY: &str = "boot";

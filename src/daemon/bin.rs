@@ -8,7 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::batch::crash_point;
-use crate::spool::Entry;
+use crate::state::spool::Entry;
 
 /// So few are not worth waking a thread for.
 const FEW: usize = 32;

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use tokio::task::AbortHandle;
 
 use super::{Handle, Input, log, server};
-use crate::home::{self, Home};
-use crate::own_processes::MEND;
+use crate::process::own_processes::MEND;
 use crate::protocol::api::Code;
+use crate::state::home::{self, Home};
 use crate::sys::{self, signals, socket};
 
 pub struct Claim {

@@ -21,13 +21,13 @@ use super::waiters::Waiter;
 use super::{Handle, Input, log};
 use crate::alerts::Outbox;
 use crate::config::Config;
-use crate::home::Home;
 use crate::model::{Identity, Name};
 use crate::policy::{self, Action, Agent, Now, Observation, Ruling, Slots};
 use crate::protocol::api::Request;
 use crate::protocol::keeper::Report;
-use crate::spool::{self, Spool};
-use crate::store::Store;
+use crate::state::home::Home;
+use crate::state::spool::{self, Spool};
+use crate::state::store::Store;
 use crate::sys::spawn::FileLimit;
 
 /// At most this many inputs share a commit, so that a request never waits long for its answer.
@@ -160,7 +160,7 @@ impl Core {
             // Every turn begins with that.
             Input::Mend => {}
             Input::Reported(name, report) => self.observe(&name, Observation::Report(report)),
-            Input::Looked(purpose, sightings) => self.judge_look(purpose, sightings),
+            Input::Looked(purpose, candidates) => self.judge_look(purpose, candidates),
             Input::Reaped(name, processes, leftovers) => self.note_reaped(&name, &processes, leftovers),
             Input::Raised(event) => self.log_once(event),
         }
@@ -202,11 +202,11 @@ impl Core {
 
     /// Runs the policy and queues what it asks for. False if there is no such agent.
     pub fn apply(&mut self, name: &Name, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) -> bool {
-        let house = self.config.house_rules(self.first_sweep());
+        let house = self.config.shared_settings(self.first_sweep());
         let Some(Entry { record, last_verdict, .. }) = self.agents.get_mut(name) else {
             return false;
         };
-        record.agent.set_house_rules(house);
+        record.agent.set_shared_settings(house);
         let before = record.agent.fingerprint();
         let actions = change(&mut record.agent, self.now);
         self.agenda.update(name, &record.agent, self.now.at);

@@ -8,9 +8,9 @@ use tokio::sync::{oneshot, watch};
 use super::core::Core;
 use super::{Handle, Input, log, stored_views};
 use crate::fleet::publisher::{self, Brief, Daemon, LAST_CALL};
-use crate::home::Home;
 use crate::model::{AgentView, Event};
 use crate::protocol::api::Request;
+use crate::state::home::Home;
 
 /// There is one from when `config.toml` first names a host.
 pub struct Publishing {

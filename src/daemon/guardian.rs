@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use super::rousing::rouse;
 use super::{Handle, Input, log};
-use crate::home::Home;
 use crate::model::Identity;
+use crate::process::tree;
 use crate::protocol::api::Request;
+use crate::state::home::Home;
 use crate::sys::process::{self, Signal};
 use crate::sys::{self, spawn};
-use crate::{client, guard, service, tree};
+use crate::{client, guard, service};
 
 const FIRST_DELAY: Duration = Duration::from_millis(50);
 const LONGEST_DELAY: Duration = Duration::from_secs(15);

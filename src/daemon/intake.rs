@@ -7,10 +7,11 @@ use tokio::sync::mpsc;
 
 use super::core::Core;
 use super::{Input, log};
+use crate::kinds;
 use crate::model::{Event, Fact, Hook, HookEvent, Name};
-use crate::policy::{Agent, Heard, Observation};
-use crate::spool::{ADVISORY_CAPACITY, Entry, Spool};
-use crate::{kinds, tree};
+use crate::policy::{Agent, CliEvent, Observation};
+use crate::process::tree;
+use crate::state::spool::{ADVISORY_CAPACITY, Entry, Spool};
 
 /// Entries read between two looks at the sockets. More would keep a request waiting for its answer.
 const AT_ONCE: usize = 50;
@@ -110,7 +111,7 @@ impl Core {
         let run = watched.as_ref().map_or(run, |name| self.watched_run(name, kind, &hook, process));
         let ends_watch = watched.clone().filter(|_| run.is_some() && hook.event == "SessionEnd");
         let (name, heard) =
-            (agent.or(watched), Heard { sent_at: Some(time), ..kinds::hearing::hear(kind, &hook) });
+            (agent.or(watched), CliEvent { sent_at: Some(time), ..kinds::hearing::hear(kind, &hook) });
         let fact = Fact::Hook(Box::new(Hook { request: None, ..hook }));
         self.batch.events.push(Event::new(id, time, name.clone(), run.clone(), &fact));
         if let (Some(name), Some(run)) = (name, run) {

@@ -56,7 +56,7 @@ impl Core {
         entry.link = Link::Opening(to_keeper);
         let start = entry.record.launch().filter(|_| start).map(|launch| tasks::Start {
             run: launch.run.clone(),
-            care: launch.care.clone(),
+            keeper_settings: launch.keeper_settings.clone(),
             file_limit: self.file_limit,
         });
         let keeper = tasks::Keeper { identity: found, is_closing: entry.record.closing };
@@ -98,7 +98,7 @@ impl Core {
         match message {
             FromKeeper::Hello(hello) => self.greet(name, hello),
             FromKeeper::Report(report) => self.take_report(name, report),
-            FromKeeper::Glimpse(glimpse) => self.take_glimpse(name, glimpse),
+            FromKeeper::Snapshot(snapshot) => self.take_snapshot(name, snapshot),
             _ => {}
         }
     }

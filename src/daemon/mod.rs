@@ -42,11 +42,11 @@ use tokio::sync::{mpsc, oneshot};
 pub use self::actions::EVENTS_IN_EVIDENCE;
 use self::claim::Claim;
 pub use self::record::stored_views;
-use crate::home::Home;
 use crate::model::{Event, Identity, Leftover, Name, RunId};
-use crate::policy::{Purpose, Sighting};
+use crate::policy::{Candidate, Purpose};
 use crate::protocol::api::{Code, Refusal, Request};
 use crate::protocol::keeper::{FromKeeper, Report};
+use crate::state::home::Home;
 use crate::sys::signals;
 use crate::sys::spawn::FileLimit;
 
@@ -70,7 +70,7 @@ enum Input {
     Mend,
     /// What a keeper would have said, for an agent that has none.
     Reported(Name, Report),
-    Looked(Purpose, std::io::Result<Vec<Sighting>>),
+    Looked(Purpose, std::io::Result<Vec<Candidate>>),
     Reaped(Name, Vec<Identity>, Vec<Leftover>),
     /// An alert about another host of the fleet.
     Raised(Event),

@@ -7,14 +7,14 @@ use std::time::Duration;
 use super::core::Core;
 use super::record::{Entry, Link};
 use super::{Input, log};
-use crate::census::{self, Wanted};
 use crate::model::{Fact, Identity, Leftover, Name, Orphan, OrphanState, Phase, Settings};
-use crate::policy::{Agent, Moment, Purpose, Sighting, Standing, Sweep};
+use crate::policy::{Agent, AgentStatus, Candidate, Moment, Purpose, Sweep};
+use crate::process::scan::{self, Wanted};
+use crate::process::secrets::Secrets;
+use crate::process::tree::{self, Ending};
 use crate::protocol::api::Code;
-use crate::protocol::keeper::Care;
-use crate::secrets::Secrets;
+use crate::protocol::keeper::KeeperSettings;
 use crate::sys::process::Process;
-use crate::tree::{self, Ending};
 
 #[derive(Default)]
 pub struct Sweeper {
@@ -78,16 +78,16 @@ impl Core {
         }
         let (home, core) = (self.home.clone(), self.handle.clone());
         tokio::spawn(async move {
-            let sightings = tokio::task::spawn_blocking(move || census::take(&home, &wanted)).await;
-            core.tell(Input::Looked(purpose, sightings.unwrap_or_else(|panic| Err(io::Error::other(panic)))))
+            let candidates = tokio::task::spawn_blocking(move || scan::take(&home, &wanted)).await;
+            core.tell(Input::Looked(purpose, candidates.unwrap_or_else(|panic| Err(io::Error::other(panic)))))
                 .await
         });
     }
 
     /// Judges a look by how the agents stand now, which is the second check before anything is reaped.
-    pub fn judge_look(&mut self, purpose: Purpose, sightings: io::Result<Vec<Sighting>>) {
-        let sightings = match sightings {
-            Ok(sightings) => sightings,
+    pub fn judge_look(&mut self, purpose: Purpose, candidates: io::Result<Vec<Candidate>>) {
+        let candidates = match candidates {
+            Ok(candidates) => candidates,
             Err(error) => {
                 let why = format!("cannot list processes: {error}");
                 log(&why);
@@ -99,7 +99,7 @@ impl Core {
         let standings: BTreeMap<_, _> =
             self.agents.iter().map(|(name, entry)| (name.clone(), standing(entry))).collect();
         let standings = self.batch.retry_at.is_none().then_some(&standings);
-        let findings = self.sweeper.sweep.judge(&sightings, standings, purpose, self.now.at);
+        let findings = self.sweeper.sweep.judge(&candidates, standings, purpose, self.now.at);
         for Orphan { agent, pid, command, note, .. } in
             findings.new.iter().map(|index| findings.orphans[*index].clone())
         {
@@ -131,15 +131,15 @@ impl Core {
     }
 
     fn reap(&mut self, agent: Name, processes: Vec<Identity>) {
-        let care = self
-            .agents
-            .get(&agent)
-            .map_or(Care::from(&Settings::default()), |it| Care::from(&it.agent().spec().settings));
+        let keeper_settings =
+            self.agents.get(&agent).map_or(KeeperSettings::from(&Settings::default()), |it| {
+                KeeperSettings::from(&it.agent().spec().settings)
+            });
         let core = self.handle.clone();
         tokio::spawn(async move {
             let listed = processes.clone();
             let leftovers = tokio::task::spawn_blocking(move || {
-                let mut ending = Ending::new(None, &care);
+                let mut ending = Ending::new(None, &keeper_settings);
                 while !ending.step_listed(&listed) {
                     std::thread::sleep(tree::STEP);
                 }
@@ -179,14 +179,14 @@ impl Core {
         let measured = |orphan: Orphan| {
             let process = Process::of(orphan.pid);
             let (running_for, memory) =
-                process.map_or((Duration::ZERO, 0), |it| (census::running_for(&it), it.memory));
+                process.map_or((Duration::ZERO, 0), |it| (scan::running_for(&it), it.memory));
             Orphan { running_for, memory, ..orphan }
         };
         self.agents.values().filter_map(|entry| entry.agent().as_orphan(self.now.at)).map(measured).collect()
     }
 }
 
-fn standing(entry: &Entry) -> Standing {
+fn standing(entry: &Entry) -> AgentStatus {
     let (agent, is_watched) = (entry.agent(), entry.agent().spec().watched);
     // After `/clear` a watched agent has ended while its process goes on under another name.
     let goes_on = entry.record.watched_process.clone().filter(|process| Process::find(process).is_some());
@@ -195,7 +195,7 @@ fn standing(entry: &Entry) -> Standing {
         phase if phase.is_final() => goes_on.map(Some),
         _ => Some(agent.process().cloned()),
     };
-    Standing {
+    AgentStatus {
         live: agent.run_id().cloned().zip(live),
         is_in_flux: matches!(agent.phase(), Phase::Starting | Phase::Stopping)
             || matches!(entry.link, Link::Opening(_)),

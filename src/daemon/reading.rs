@@ -6,15 +6,15 @@ use super::core::Core;
 use crate::kinds::{self, Background, hearing};
 use crate::model::{Exit, Kind, Name, RunId, ToolRequest};
 use crate::policy::Observation;
-use crate::protocol::keeper::{Glimpse, Line};
+use crate::protocol::keeper::{Line, Snapshot};
 
 impl Core {
     fn kind_of(&self, name: &Name) -> Kind {
         self.agents.get(name).map_or(Kind::Generic, |entry| entry.agent().spec().settings.kind)
     }
 
-    /// A glimpse is not stored for its own sake: the keeper sends another to the next daemon.
-    pub fn take_glimpse(&mut self, name: &Name, Glimpse { run, vitals, screen, lines }: Glimpse) {
+    /// A snapshot is not stored for its own sake: the keeper sends another to the next daemon.
+    pub fn take_snapshot(&mut self, name: &Name, Snapshot { run, vitals, screen, lines }: Snapshot) {
         self.take_lines(name, &run, lines);
         if screen.as_ref().is_some_and(Background::is_hinted_at) {
             self.look_for_move(name);
@@ -25,7 +25,7 @@ impl Core {
             self.catch_up_with_spool();
             reading.transcribed = self.waiting_calls(name);
         }
-        self.pass_on(name, Observation::Glimpse { run, vitals: Box::new(vitals), reading });
+        self.pass_on(name, Observation::Snapshot { run, vitals: Box::new(vitals), reading });
     }
 
     fn waiting_calls(&self, name: &Name) -> Vec<ToolRequest> {

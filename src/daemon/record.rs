@@ -6,12 +6,12 @@ use tokio::sync::mpsc;
 
 use super::backup::Revision;
 use super::verdict::LastVerdict;
-use crate::home::Home;
-use crate::lock;
 use crate::model::{AgentView, Identity, State};
 use crate::policy::Agent;
 use crate::protocol::keeper::{Command, ToKeeper};
-use crate::store::Store;
+use crate::state::home::Home;
+use crate::state::lock;
+use crate::state::store::Store;
 use crate::sys::process::Process;
 
 /// The policy's state, and how far the dealings with its keeper have got. They are committed

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::core::Core;
 use super::record::Entry;
-use crate::home::Home;
-use crate::lock::Lock;
 use crate::model::{Identity, Name};
-use crate::own_processes::RunningKeeper;
+use crate::process::own_processes::RunningKeeper;
 use crate::protocol::api::{Code, Refusal, Request};
 use crate::protocol::keeper::Command;
+use crate::state::home::Home;
+use crate::state::lock::Lock;
 use crate::sys;
 use crate::sys::process::Process;
 

@@ -11,7 +11,8 @@ use super::{Reply, http, log};
 use crate::model::{Environment, Name, Paste, Phase, Probe, Spec};
 use crate::policy::{Action, Agent, Now, Purpose, Traits};
 use crate::protocol::api::{Code, DaemonInfo, Definition, LONGEST_PROMPT, Refusal, Request};
-use crate::{home, kinds, sys};
+use crate::state::home;
+use crate::{kinds, sys};
 
 enum Answer {
     Now(Reply),

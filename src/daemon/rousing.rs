@@ -4,8 +4,8 @@
 
 use super::core::Core;
 use super::record::Link;
-use crate::home::{HOME_VARIABLE, Home};
 use crate::model::Identity;
+use crate::state::home::{HOME_VARIABLE, Home};
 use crate::sys::process::{self, Process, Signal};
 
 /// More keepers than this take turns, so that a look costs a large fleet no more than a small one.

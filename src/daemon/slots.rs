@@ -5,8 +5,8 @@ use std::num::NonZeroU32;
 use super::core::Core;
 use crate::model::{Fact, Identity, Name};
 use crate::policy::Logged;
+use crate::process::secrets::Secrets;
 use crate::protocol::api::{Code, Refusal};
-use crate::secrets::Secrets;
 
 impl Core {
     pub fn request_slot(

@@ -6,11 +6,12 @@ use std::io;
 use super::core::Core;
 use super::log;
 use crate::config::{self, Placement};
-use crate::lock::Lock;
 use crate::model::{Identity, Kind, Name, Probe, Restart, RunId, Settings, Spec};
-use crate::own_processes::{ApparentRun, RunningKeeper, variable};
+use crate::process::own_processes::{ApparentRun, RunningKeeper, variable};
 use crate::protocol::api::{Code, Refusal, Request};
-use crate::{home, sys};
+use crate::state::home;
+use crate::state::lock::Lock;
+use crate::sys;
 
 impl Core {
     /// The keepers that were started in this home and are not on their way out, whatever the files say.

@@ -10,15 +10,15 @@ use tokio::sync::mpsc;
 use super::server::read_frame;
 use super::unreachable::{Absence, is_alive};
 use super::{Handle, Input};
-use crate::home::{self, HOME_VARIABLE, Home};
-use crate::lock::Lock;
 use crate::model::{Identity, Leftover, Name, RunId};
+use crate::process::tree::{self, Ending, Marker};
 use crate::protocol::frame::{self, Decoder};
-use crate::protocol::keeper::{Care, Command, FromKeeper, ToKeeper, VERSION};
+use crate::protocol::keeper::{Command, FromKeeper, KeeperSettings, ToKeeper, VERSION};
+use crate::state::home::{self, HOME_VARIABLE, Home};
+use crate::state::lock::Lock;
 use crate::sys;
 use crate::sys::socket::{self, AsyncStream};
 use crate::sys::spawn::{self, FileLimit};
-use crate::tree::{self, Ending, Marker};
 
 /// The pause before trying again what failed for a passing reason, such as a full queue.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -29,7 +29,7 @@ const START_ATTEMPTS: u32 = 20;
 /// The launch for which a keeper is to be started.
 pub struct Start {
     pub run: RunId,
-    pub care: Care,
+    pub keeper_settings: KeeperSettings,
     pub file_limit: FileLimit,
 }
 
@@ -79,10 +79,10 @@ pub async fn link(
             (Err(_), Some(_)) if attempts == START_ATTEMPTS => {
                 break Some("another process holds its keeper's lock".into());
             }
-            (Err(error), Some(Start { run, care, file_limit })) => {
+            (Err(error), Some(Start { run, keeper_settings, file_limit })) => {
                 // A keeper has died and left its socket. It may have had a run that no daemon could store.
                 if attempts == 0 && error.kind() == io::ErrorKind::ConnectionRefused {
-                    let leftovers = end_escaped(&home, &name, run, None, care.clone()).await;
+                    let leftovers = end_escaped(&home, &name, run, None, keeper_settings.clone()).await;
                     if !leftovers.is_empty() {
                         core.tell(Input::Reaped(name.clone(), Vec::new(), leftovers)).await;
                     }
@@ -157,8 +157,15 @@ async fn converse(
 }
 
 /// Ends what is left of a run whose keeper is gone.
-pub async fn sweep(home: Home, name: Name, run: RunId, process: Option<Identity>, care: Care, core: Handle) {
-    let leftovers = end_escaped(&home, &name, &run, process, care).await;
+pub async fn sweep(
+    home: Home,
+    name: Name,
+    run: RunId,
+    process: Option<Identity>,
+    keeper_settings: KeeperSettings,
+    core: Handle,
+) {
+    let leftovers = end_escaped(&home, &name, &run, process, keeper_settings).await;
     core.tell(Input::Swept(name, run, leftovers)).await;
 }
 
@@ -168,12 +175,12 @@ async fn end_escaped(
     name: &Name,
     run: &RunId,
     main: Option<Identity>,
-    care: Care,
+    keeper_settings: KeeperSettings,
 ) -> Vec<Leftover> {
     let (dir, marker, run) = (home.agent(name), Marker::new(home, name, run), run.clone());
     let leftovers = tokio::task::spawn_blocking(move || {
         let lock = tree::surely(|| Lock::read(&dir.running_lock())).filter(|lock| lock.run == run);
-        let mut ending = Ending::of_run(main.or(lock.map(|lock| lock.process)), &care, marker);
+        let mut ending = Ending::of_run(main.or(lock.map(|lock| lock.process)), &keeper_settings, marker);
         ending.end_escaped(&dir);
         let _ = std::fs::remove_file(dir.running_lock());
         // Unless it is a newer keeper's.

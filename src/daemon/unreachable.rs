@@ -9,11 +9,11 @@ use super::core::Core;
 use super::rousing::rouse;
 use super::{Handle, Input};
 use crate::model::{Identity, Name};
-use crate::own_processes::{self, ApparentRun, MENDING, RunningKeeper};
 use crate::policy::{Agent, Observation};
-use crate::protocol::keeper::{Care, Report};
+use crate::process::own_processes::{self, ApparentRun, MENDING, RunningKeeper};
+use crate::process::tree::{self, Ending, Marker};
+use crate::protocol::keeper::{KeeperSettings, Report};
 use crate::sys::process::{self, Process, Signal};
-use crate::tree::{self, Ending, Marker};
 
 /// A keeper that has just been killed is gone this soon after its socket.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
@@ -89,10 +89,13 @@ impl Core {
         }
         let Some(agent) = self.agents.get(name).map(|entry| entry.agent()) else { return };
         if !(agent.has_process() && agent.process().is_some_and(is_alive)) {
-            let (main, care) = (agent.process().cloned(), Care::from(&agent.spec().settings));
+            let (main, keeper_settings) =
+                (agent.process().cloned(), KeeperSettings::from(&agent.spec().settings));
             let _ = answer.send(match found.zip(agent.run_id()) {
-                Some((found, run)) => Ending::of_run(main, &care, Marker::new(&found.home, name, run)),
-                None => Ending::new(main, &care),
+                Some((found, run)) => {
+                    Ending::of_run(main, &keeper_settings, Marker::new(&found.home, name, run))
+                }
+                None => Ending::new(main, &keeper_settings),
             });
         } else if is_news {
             let message = format!(

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::lock::{self, Lock};
 use crate::model::State;
+use crate::state::lock::{self, Lock};
 use crate::sys::{self, PollFd, PollFlags, Stamp, process};
 
 /// The classifier's last `running`, as a test of whether it stands: the file is as it was, and its process

@@ -7,7 +7,7 @@ use super::Reply;
 use super::core::Core;
 use super::record::{Entry, Link};
 use crate::model::{Check, Event, Identity, Name, Orphan, Phase, RunId};
-use crate::policy::{Purpose, Unsafe};
+use crate::policy::{CannotType, Purpose};
 use crate::protocol::api::{Code, Refusal};
 
 /// The most events in one answer.
@@ -139,7 +139,7 @@ impl Core {
         }
     }
 
-    pub fn answer_send(&mut self, sent_to: &Name, result: Result<(), Unsafe>) {
+    pub fn answer_send(&mut self, sent_to: &Name, result: Result<(), CannotType>) {
         let reply = result.map_err(|no| refuse_to_type(sent_to, no)).and_then(|()| json(&()));
         self.settle(|_, awaited| {
             matches!(awaited, Awaited::Sent(name) if name == sent_to).then(|| reply.clone())
@@ -200,7 +200,7 @@ impl Core {
     }
 }
 
-pub fn refuse_to_type(name: &Name, no: Unsafe) -> Refusal {
+pub fn refuse_to_type(name: &Name, no: CannotType) -> Refusal {
     Refusal {
         outlook: Some(no.outlook),
         ..Code::UnsafeToType.because(format!("cannot type at `{name}`: {}", no.why))

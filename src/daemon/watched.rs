@@ -6,9 +6,9 @@ use crate::config::{self, Placement};
 use crate::kinds::hearing;
 use crate::model::{Hook, Identity, Kind, Name, Probe, Restart, RunId, Settings, Spec};
 use crate::policy::{Agent, Observation, Signal};
+use crate::process::{evidence, tree};
 use crate::protocol::keeper::{Capture, Evidence, Report};
 use crate::sys::process::{self, Process};
-use crate::{evidence, tree};
 
 /// With more below a watched agent, the rest are known only by their environment.
 const MOST_RECORDED: usize = 200;

@@ -2,9 +2,9 @@
 
 use super::{Finding, Status, fine, or_fine};
 use crate::config::Config;
-use crate::home::Home;
 use crate::model::text::count;
-use crate::store::Store;
+use crate::state::home::Home;
+use crate::state::store::Store;
 
 pub fn check(home: &Home) -> Vec<Finding> {
     let (Ok(config), Ok(letters)) = (Config::load(home), Store::letters_at(&home.store())) else {

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::{Check, Finding, Scene, Status, fine, listed};
-use crate::install;
+use crate::hook::install;
 use crate::kinds::{self, Cli};
-use crate::lock::Lock;
 use crate::model::units::show_length;
 use crate::model::{AgentView, Kind, Phase, Spec, text};
-use crate::spool::Spool;
-use crate::store::Store;
+use crate::state::lock::Lock;
+use crate::state::spool::Spool;
+use crate::state::store::Store;
 use crate::sys::process::{self, Signal};
 use crate::sys::{self, spawn};
 

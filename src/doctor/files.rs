@@ -8,13 +8,13 @@ use bytesize::ByteSize;
 
 use super::{Finding, Repair, Scene, Status, fine, listed, or_fine};
 use crate::config::Config;
-use crate::home::Home;
-use crate::lock;
 use crate::model::State;
 use crate::model::text::{count, one_line};
 use crate::model::units::show_length;
-use crate::spool::{self, Spool};
-use crate::store::{Store, TooNew};
+use crate::state::home::Home;
+use crate::state::lock;
+use crate::state::spool::{self, Spool};
+use crate::state::store::{Store, TooNew};
 use crate::sys::{self, Privacy, socket};
 
 /// A running daemon takes an event within moments, so one this old is stuck.

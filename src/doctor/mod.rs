@@ -13,9 +13,9 @@ use serde::Serialize;
 use self::repair::Repair;
 pub use self::repair::fix;
 use crate::daemon;
-use crate::home::Home;
-use crate::lock;
 use crate::model::{AgentView, Name, State, words};
+use crate::state::home::Home;
+use crate::state::lock;
 use crate::sys::LIMITS;
 use crate::sys::process::Process;
 

@@ -7,14 +7,15 @@ use anyhow::{Context, Result, bail};
 
 use super::{Report, examine, listed};
 use crate::client::{Client, PATIENCE};
-use crate::home::{self, Home};
 use crate::model::text::count;
 use crate::model::{Identity, Name, State};
 use crate::protocol::api::{DaemonInfo, Request};
-use crate::spool::Spool;
-use crate::store::Store;
+use crate::state::home::{self, Home};
+use crate::state::lock;
+use crate::state::spool::Spool;
+use crate::state::store::Store;
 use crate::sys::process::{self, Signal};
-use crate::{guard, lock, sys};
+use crate::{guard, sys};
 
 /// In the order in which they are made: each may need those before it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

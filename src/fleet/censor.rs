@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::publisher::is_about_a_host;
-use crate::home::Home;
 use crate::model::{
     AgentView, Event, Fact, Hook, LastTurn, Name, Question, QuestionKind, RunId, Topic, text,
 };
-use crate::secrets::Secrets;
+use crate::process::secrets::Secrets;
+use crate::state::home::Home;
 
 /// Stands where a text cannot be left out.
 const WITHHELD: &str = "(not shared)";

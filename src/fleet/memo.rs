@@ -4,9 +4,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::home::{self, Home};
 use crate::model::{Event, Name};
-use crate::store::Store;
+use crate::state::home::{self, Home};
+use crate::state::store::Store;
 
 /// Nothing is lost with it: the server knows what it has, and is believed over this.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

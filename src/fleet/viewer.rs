@@ -11,7 +11,7 @@ use super::bus::{self, Bus, Lasting, Terms, Wanted};
 use super::host::{Host, HostEvent, Now, SEQS_PER_MESSAGE};
 use super::layout::{self, ALL_EVENTS, ALL_PULSES, CLOCK, EVENTS, STATUS};
 use crate::config::{Config, FleetSettings};
-use crate::home::Home;
+use crate::state::home::Home;
 
 /// How many messages of events are read for one page.
 const PAGE: u64 = 256;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::{Host, HostEvent, Viewer};
 use crate::config::FleetSettings;
-use crate::home::Home;
+use crate::state::home::Home;
 
 /// It begins this many messages back, and skips ahead if it is further behind than that.
 const MESSAGES_BACK: u64 = 1000;

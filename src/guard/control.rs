@@ -8,12 +8,13 @@ use anyhow::{Context, Result, anyhow, bail};
 use jiff::Timestamp;
 
 use crate::client::{Connection, PATIENCE};
-use crate::home::{self, Home};
 use crate::model::{Event, Fact, Identity, Settings, Topic};
-use crate::own_processes::{daemon_of, guard_of};
+use crate::process::evidence;
+use crate::process::own_processes::{daemon_of, guard_of};
 use crate::protocol::api::Request;
+use crate::state::home::{self, Home};
+use crate::sys;
 use crate::sys::process::{self, Process, Signal};
-use crate::{evidence, sys};
 
 /// No agent can have this name.
 const EVIDENCE_NAME: &str = "sheepdog.daemon";

@@ -16,10 +16,10 @@ use self::backoff::{Backoff, End};
 pub use self::control::{end, leave_note, replace_frozen, stop};
 pub use self::watch::ping_every;
 use crate::client;
-use crate::home::{self, Home};
 use crate::model::Exit;
 use crate::model::units::show_length;
-pub use crate::own_processes::{daemon_of, guard_of};
+pub use crate::process::own_processes::{daemon_of, guard_of};
+use crate::state::home::{self, Home};
 use crate::sys::{self, process, socket};
 
 /// What `daemon run` exits with when there is a daemon already.

@@ -6,10 +6,10 @@ use std::time::Duration;
 use super::{Guard, log, replace_frozen};
 use crate::client::Connection;
 use crate::model::{Identity, units};
+use crate::process::tree::surely;
 use crate::protocol::api::Request;
 use crate::sys::process::{self, Process};
 use crate::sys::{self, OwnedFd, PollFd, PollFlags, socket};
-use crate::tree::surely;
 
 /// An answer is awaited for twice this, which leaves a quarter of a minute for the evidence.
 const PING_EVERY: Duration = Duration::from_secs(15);

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use super::post::{Endpoint, Outcome};
 use super::say;
 use crate::model::{HookEvent, text};
-use crate::spool::{CAPACITY, Entry, Spool};
-use crate::token;
+use crate::state::spool::{CAPACITY, Entry, Spool};
+use crate::state::token;
 
 /// The longest attempt, from looking up the host to reading the answer.
 pub const ATTEMPT: Duration = Duration::from_millis(680);

@@ -6,6 +6,7 @@
 mod caller;
 mod courier;
 mod input;
+pub mod install;
 mod post;
 
 use std::ffi::OsString;
@@ -22,14 +23,15 @@ pub use post::CONNECT;
 
 use self::courier::Courier;
 use self::post::Endpoint;
-use crate::home::{AGENT_VARIABLE, Home, RUN_VARIABLE};
+use crate::client;
 use crate::kinds::hearing;
 use crate::model::{Event, Hook, HookEvent, Kind, RunId};
-use crate::secrets::Secrets;
-use crate::spool::Spool;
+use crate::process::secrets::Secrets;
+use crate::state::home::{AGENT_VARIABLE, Home, RUN_VARIABLE};
+use crate::state::spool::Spool;
+use crate::state::token;
 use crate::sys::process::{Process, Signal};
 use crate::sys::{self, PollFd, PollFlags, signals};
-use crate::{client, token};
 
 /// Runs the hook with the arguments after `hook`.
 pub fn main(arguments: impl Iterator<Item = OsString>) {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use ureq::Agent;
 
-use crate::http::Address;
+use crate::client::http::Address;
 use crate::model::{HookEvent, text};
 
 /// How much of an attempt may go on finding the host, and how much on connecting to it.

@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::Keeper;
-use crate::home::AgentDir;
-use crate::lock::Lock;
 use crate::model::RunId;
 use crate::policy::sparing::reason_to_spare;
+use crate::process::tree::{Marker, Record};
+use crate::state::home::AgentDir;
+use crate::state::lock::Lock;
 use crate::sys::cgroup::Cgroup;
 use crate::sys::process::{self, Process};
-use crate::tree::{Marker, Record};
 
 /// A count waits this long after activity, for whatever that announced to be started,
 const DELAY: Duration = Duration::from_millis(100);
@@ -76,7 +76,7 @@ impl Keeper {
             found.push(below.identity.clone());
             // What runs below a spared server is that server's, and must not look like the run's own.
             below.is(&run.process)
-                || reason_to_spare(&below.name, &below.arguments(), &self.care.keep).is_none()
+                || reason_to_spare(&below.name, &below.arguments(), &self.keeper_settings.keep).is_none()
         });
         found.sort();
         // A run is never empty, unless there was no descriptor to look with.

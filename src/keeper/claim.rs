@@ -5,7 +5,7 @@ use std::io;
 
 use anyhow::{Context, Result};
 
-use crate::home::{self, AgentDir};
+use crate::state::home::{self, AgentDir};
 use crate::sys;
 use crate::sys::socket::{self, Listener};
 

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use super::Keeper;
 use super::errand::{Errand, Purpose};
 use super::run::Run;
-use crate::evidence;
 use crate::model::{Exit, Probe, RunId, Size};
+use crate::process::evidence;
 use crate::protocol::keeper::{
-    Capture, Care, Command, Evidence, FromKeeper, Halt, Input, Judged, Probed, Report,
+    Capture, Command, Evidence, FromKeeper, Halt, Input, KeeperSettings, Probed, Report, WritePrecondition,
 };
 use crate::sys::shell;
 
@@ -24,7 +24,7 @@ impl Keeper {
         self.uplink.last_command = id;
         match command {
             Command::Launch(launch) => self.launch(*launch),
-            Command::Configure(care) => self.configure(care),
+            Command::Configure(keeper_settings) => self.configure(keeper_settings),
             Command::End { run } if self.live(&run).is_some() => self.end_run(),
             Command::End { .. } => self.abandon_launch("it was stopped before it started"),
             Command::Continue { run } if self.live(&run).is_some() => self.continue_run(),
@@ -34,8 +34,8 @@ impl Keeper {
                     self.report(Report::Probed { ticket, result: Probed::NotSent(why) });
                 }
             }
-            Command::Write { ticket, input, judged } => {
-                let refused = self.write(input, &judged).err().map(String::from);
+            Command::Write { ticket, input, precondition } => {
+                let refused = self.write(input, &precondition).err().map(String::from);
                 self.report(Report::Written { ticket, refused });
             }
             Command::Capture { ticket, capture } => {
@@ -51,10 +51,10 @@ impl Keeper {
         self.report(Report::Applied { id });
     }
 
-    pub(super) fn configure(&mut self, care: Care) {
-        self.log.limit = care.log_limit;
-        self.tell_viewers(&FromKeeper::Attached { detach_key: care.detach_key });
-        self.care = care;
+    pub(super) fn configure(&mut self, keeper_settings: KeeperSettings) {
+        self.log.limit = keeper_settings.log_limit;
+        self.tell_viewers(&FromKeeper::Attached { detach_key: keeper_settings.detach_key });
+        self.keeper_settings = keeper_settings;
         self.plan_reading();
     }
 
@@ -70,21 +70,21 @@ impl Keeper {
         !self.errands.iter().any(is_capture) && self.run.as_ref().is_some_and(Run::is_traced)
     }
 
-    fn write(&mut self, input: Input, judged: &Judged) -> Result<(), &'static str> {
+    fn write(&mut self, input: Input, precondition: &WritePrecondition) -> Result<(), &'static str> {
         let is_drained = self.drain_output();
-        let run = self.live(&judged.run).filter(|_| self.pty.is_some()).ok_or("the run has ended")?;
+        let run = self.live(&precondition.run).filter(|_| self.pty.is_some()).ok_or("the run has ended")?;
         let screen = self.emulator.screen();
         let stands = |(index, row): &(usize, String)| screen.rows.get(*index) == Some(row);
         let refusals = [
-            (run.vitals.keys != judged.keys, "a person has just typed"),
+            (run.vitals.keys != precondition.keys, "a person has just typed"),
             (run.vitals.halt.is_some(), "the process is stopped"),
             (!self.input.is_empty(), "it has not read its earlier input"),
             (
-                self.emulator.status().map(|status| status.activity) != judged.activity,
+                self.emulator.status().map(|status| status.activity) != precondition.activity,
                 "its status has changed",
             ),
             (
-                !judged.rows.is_empty() && (!is_drained || !judged.rows.iter().all(stands)),
+                !precondition.rows.is_empty() && (!is_drained || !precondition.rows.iter().all(stands)),
                 "the screen has changed",
             ),
         ];

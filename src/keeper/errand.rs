@@ -8,8 +8,8 @@ use std::io::{self, Read, Seek};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::evidence;
 use crate::model::{Exit, text};
+use crate::process::evidence;
 use crate::protocol::keeper::{Evidence, Probed};
 use crate::sys::process::{self, Signal};
 use crate::sys::{self, spawn};

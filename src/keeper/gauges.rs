@@ -28,20 +28,22 @@ impl Keeper {
     }
 
     fn is_watched_closely(&self) -> bool {
-        self.care.weighs || self.run.as_ref().is_some_and(|run| run.transcript.is_some())
+        self.keeper_settings.weighs || self.run.as_ref().is_some_and(|run| run.transcript.is_some())
     }
 
     pub(super) fn read_gauges(&mut self, now: Instant) {
         let Some(run) = self.run.as_mut().filter(|run| run.exit.is_none()) else { return };
         let is_new = run.vitals.memory == 0;
-        let weighs =
-            self.care.weighs || is_new || self.gauges.weighed_at.is_none_or(|at| now - at >= LOOSELY);
+        let weighs = self.keeper_settings.weighs
+            || is_new
+            || self.gauges.weighed_at.is_none_or(|at| now - at >= LOOSELY);
         let mut sockets = run.transcript.is_some().then(Sockets::default);
         let (mut memory, mut is_receiving) = (0, false);
         process::descendants(std::process::id(), |found| {
             // What would outlive a restart is left out, since a restart could not help.
             let is_errand = self.errands.iter().any(|errand| errand.pid == found.pid());
-            let is_spared = || reason_to_spare(&found.name, &found.arguments(), &self.care.keep).is_some();
+            let is_spared =
+                || reason_to_spare(&found.name, &found.arguments(), &self.keeper_settings.keep).is_some();
             let counts = found.is(&run.process) || !(is_errand || is_spared());
             memory += if counts && weighs { found.share_of_memory() } else { 0 };
             is_receiving =

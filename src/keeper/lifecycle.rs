@@ -11,14 +11,14 @@ use super::emulator::Emulator;
 use super::gauges::Gauges;
 use super::run::Run;
 use super::transcript::Transcript;
-use crate::lock::Lock;
 use crate::model::{Exit, Screen, Size};
-use crate::output::Tail;
+use crate::process::tree::{Ending, Marker};
 use crate::protocol::frame::Channel;
 use crate::protocol::keeper::{FromKeeper, Halt, Launch, NotStarted, Report};
+use crate::state::lock::Lock;
+use crate::state::output::Tail;
 use crate::sys::process::{self, Change, Signal};
 use crate::sys::terminal::Pty;
-use crate::tree::{Ending, Marker};
 
 /// How long a launch waits for the `run` command that asked for it.
 const VIEWER_PATIENCE: Duration = Duration::from_secs(30);
@@ -36,7 +36,7 @@ impl Keeper {
 
     pub(super) fn launch(&mut self, launch: Launch) {
         self.timers.unclaimed = None;
-        self.configure(launch.care.clone());
+        self.configure(launch.keeper_settings.clone());
         if launch.await_viewer && !self.peers.iter().any(|peer| peer.is_viewer()) {
             self.timers.await_viewer = Some(Instant::now() + VIEWER_PATIENCE);
             self.awaited = Some(launch);
@@ -201,7 +201,9 @@ impl Keeper {
         self.abandon_probes();
         if let Some(run) = &mut self.run {
             let marker = Marker::new(&self.home, &self.name, &run.launch.run);
-            run.ending.get_or_insert_with(|| Ending::of_run(Some(run.process.clone()), &self.care, marker));
+            run.ending.get_or_insert_with(|| {
+                Ending::of_run(Some(run.process.clone()), &self.keeper_settings, marker)
+            });
             self.timers.step = Some((Instant::now(), false));
         }
     }

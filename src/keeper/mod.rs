@@ -33,11 +33,11 @@ use self::gauges::Gauges;
 use self::peer::{Peer, Role};
 use self::run::Run;
 use self::uplink::Uplink;
-use crate::home::{self, AgentDir, Home};
 use crate::model::{Exit, Name, RunId, Screen, Settings, Size};
-use crate::output::Log;
-use crate::own_processes::MEND;
-use crate::protocol::keeper::{Care, Farewell, Launch};
+use crate::process::own_processes::MEND;
+use crate::protocol::keeper::{Farewell, KeeperSettings, Launch};
+use crate::state::home::{self, AgentDir, Home};
+use crate::state::output::Log;
 use crate::sys::process::{self, Signal};
 use crate::sys::signals::{self, Signals};
 use crate::sys::socket::{self, Listener};
@@ -57,7 +57,7 @@ struct Keeper {
     home: Home,
     name: Name,
     dir: AgentDir,
-    care: Care,
+    keeper_settings: KeeperSettings,
     log: Log,
     pty: Option<Pty>,
     emulator: Emulator,
@@ -114,7 +114,7 @@ pub fn keep(home: Home, name: Name) -> Result<()> {
     process::adopt_orphans()?;
     let Some(mut claim) = Claim::take(&dir)? else { return Ok(()) };
     let mut keeper = Keeper {
-        care: Care::from(&Settings::default()),
+        keeper_settings: KeeperSettings::from(&Settings::default()),
         log: Log::new(&dir),
         pty: None,
         emulator: Emulator::new(Size { rows: 2, cols: 4 }),
@@ -154,7 +154,7 @@ impl Keeper {
         if readable.signals && signals.take().contains(&MEND) && claim.mend().is_ok() {
             // The log may have been deleted too.
             self.log = Log::new(&self.dir);
-            self.log.limit = self.care.log_limit;
+            self.log.limit = self.keeper_settings.log_limit;
         }
         if readable.output {
             self.read_output();
@@ -176,7 +176,7 @@ impl Keeper {
         self.run_timers();
         self.write_input();
         self.drop_gone_peers();
-        self.send_glimpse();
+        self.send_snapshot();
         self.flush_peers();
         self.repaint_those_behind();
         Ok(())
@@ -224,8 +224,8 @@ impl Keeper {
 
     fn next_deadline(&self) -> Option<Instant> {
         let Timers { unclaimed, await_viewer, listen_again, restore_size, glance, step } = self.timers;
-        let can_glimpse = self.peers.iter().any(|peer| peer.role == Role::Daemon && !peer.has_unsent());
-        let glimpse = self.uplink.glimpse_due().filter(|_| can_glimpse);
+        let can_snapshot = self.peers.iter().any(|peer| peer.role == Role::Daemon && !peer.has_unsent());
+        let snapshot = self.uplink.snapshot_due().filter(|_| can_snapshot);
         let census = self.census.as_ref().and_then(|census| census.due);
         let step = step.map(|(at, _)| at);
         let own = [
@@ -237,7 +237,7 @@ impl Keeper {
             glance,
             self.gauges.due,
             step,
-            glimpse,
+            snapshot,
         ];
         own.into_iter().chain(self.errands.iter().map(|errand| errand.deadline)).flatten().min()
     }

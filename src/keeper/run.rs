@@ -8,16 +8,17 @@ use std::time::Instant;
 
 use super::notify::NotifySocket;
 use super::transcript::Transcript;
-use crate::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
+use crate::client::http;
 use crate::model::{Exit, Identity, Name, Probe};
+use crate::process::tree::Ending;
 use crate::protocol::frame::Channel;
 use crate::protocol::keeper::{Launch, NotStarted, Vitals};
+use crate::state::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
+use crate::state::token;
 use crate::sys::cgroup::Cgroup;
 use crate::sys::process::Process;
 use crate::sys::terminal::Pty;
 use crate::sys::{self, Pipe, shell, spawn};
-use crate::tree::Ending;
-use crate::{http, token};
 
 /// A supervisor's variables that would be wrong for the agent if it inherited them.
 const NOT_INHERITED: [&str; 4] = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", token::VARIABLE];
@@ -63,7 +64,10 @@ impl Run {
         }
         variables.extend(launch.set.iter().map(|(key, value)| (key.into(), value.into())));
         if let Some(listing) = &launch.listing {
-            crate::install::add_listing(listing, variables.entry((&listing.variable).into()).or_default());
+            crate::hook::install::add_listing(
+                listing,
+                variables.entry((&listing.variable).into()).or_default(),
+            );
         }
         let mut set = |key: &str, value: OsString| variables.insert(key.into(), value);
         set(HOME_VARIABLE, home.root().into());

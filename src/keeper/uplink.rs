@@ -1,4 +1,4 @@
-//! What the keeper owes the daemon: every report until it is stored, and the latest glimpse.
+//! What the keeper owes the daemon: every report until it is stored, and the latest snapshot.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use super::Keeper;
 use super::peer::{Peer, Role};
 use crate::model::{Identity, Screen};
-use crate::protocol::keeper::{FromKeeper, Glimpse, Hello, Numbered, Report, VERSION};
+use crate::protocol::keeper::{FromKeeper, Hello, Numbered, Report, Snapshot, VERSION};
 use crate::sys::spawn;
 
-/// A glimpse waits for this much quiet, so that it seldom shows half a frame,
+/// A snapshot waits for this much quiet, so that it seldom shows half a frame,
 const SETTLE: Duration = Duration::from_millis(15);
 /// but no longer than this,
 const MOST_DELAY: Duration = Duration::from_millis(200);
@@ -24,7 +24,7 @@ pub struct Uplink {
     next_seq: u64,
     /// The first and the latest change that the daemon has not been shown.
     changed: Option<(Instant, Instant)>,
-    last_glimpse: Option<Instant>,
+    last_snapshot: Option<Instant>,
     shown: Option<Screen>,
     last_line: u64,
 }
@@ -38,7 +38,7 @@ impl Uplink {
             backlog,
             next_seq: 1,
             changed: None,
-            last_glimpse: None,
+            last_snapshot: None,
             shown: None,
             last_line: 0,
         }
@@ -57,16 +57,16 @@ impl Uplink {
         self.changed = Some((self.changed.map_or(now, |(first, _)| first), now));
     }
 
-    /// Makes the next glimpse carry the screen and the latest lines, changed or not.
+    /// Makes the next snapshot carry the screen and the latest lines, changed or not.
     pub fn start_over(&mut self) {
         (self.shown, self.last_line) = (None, 0);
         self.note_change();
     }
 
-    pub fn glimpse_due(&self) -> Option<Instant> {
+    pub fn snapshot_due(&self) -> Option<Instant> {
         let (first, latest) = self.changed?;
         let settled = (latest + SETTLE).min(first + MOST_DELAY);
-        Some(self.last_glimpse.map_or(settled, |last| settled.max(last + LEAST_GAP)))
+        Some(self.last_snapshot.map_or(settled, |last| settled.max(last + LEAST_GAP)))
     }
 }
 
@@ -103,13 +103,13 @@ impl Keeper {
         }
     }
 
-    /// Sends a glimpse if one is due and the daemon has taken the last.
-    pub(super) fn send_glimpse(&mut self) {
-        let is_due = self.uplink.glimpse_due().is_some_and(|due| due <= Instant::now());
+    /// Sends a snapshot if one is due and the daemon has taken the last.
+    pub(super) fn send_snapshot(&mut self) {
+        let is_due = self.uplink.snapshot_due().is_some_and(|due| due <= Instant::now());
         if !is_due || self.daemon().is_none_or(|daemon| daemon.has_unsent()) {
             return;
         }
-        (self.uplink.changed, self.uplink.last_glimpse) = (None, Some(Instant::now()));
+        (self.uplink.changed, self.uplink.last_snapshot) = (None, Some(Instant::now()));
         let Some(run) = self.run.as_mut().filter(|run| run.exit.is_none()) else { return };
         run.vitals.status = self.emulator.status().cloned();
         run.vitals.viewers = self.peers.iter().filter(|peer| peer.is_viewer()).count();
@@ -127,9 +127,9 @@ impl Keeper {
             lines = transcript.lines_after(self.uplink.last_line);
             self.uplink.last_line = lines.last().map_or(self.uplink.last_line, |line| line.number);
         }
-        let glimpse = Glimpse { run: run.launch.run.clone(), vitals: run.vitals.clone(), screen, lines };
+        let snapshot = Snapshot { run: run.launch.run.clone(), vitals: run.vitals.clone(), screen, lines };
         if let Some(daemon) = self.daemon() {
-            daemon.send(&FromKeeper::Glimpse(glimpse));
+            daemon.send(&FromKeeper::Snapshot(snapshot));
         }
     }
 }

@@ -54,7 +54,7 @@ impl Keeper {
     }
 
     fn attach(&mut self, id: u64, role: Role, size: Option<Size>) {
-        let (detach_key, has_screen) = (self.care.detach_key, self.pty.is_some());
+        let (detach_key, has_screen) = (self.keeper_settings.detach_key, self.pty.is_some());
         let Some(peer) = self.peer(id) else { return };
         peer.role = role;
         peer.behind = has_screen;

@@ -11,9 +11,9 @@ use anyhow::{Result, anyhow, bail};
 
 use super::description::Description;
 use super::{Cli, flags};
-use crate::home::Home;
 use crate::model::Kind;
-use crate::written;
+use crate::state::home::Home;
+use crate::state::text_file;
 
 static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| Some(Home::locate().ok()?.kinds()));
 
@@ -90,7 +90,7 @@ fn build(kind: Kind, text: &str) -> Result<&'static Cli> {
 /// Empty for a built-in kind that has no file.
 fn read(kind: Kind) -> Result<String> {
     let path = file(kind).unwrap_or_default();
-    match written::read(&path)? {
+    match text_file::read(&path)? {
         Some(text) => Ok(text),
         None if Kind::ALL.contains(&kind) => Ok(String::new()),
         None => {

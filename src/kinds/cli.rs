@@ -7,7 +7,7 @@ use super::flags::{CommandLine, Role};
 use super::screen::Rules;
 use super::{HOOK_TIMEOUT, hearing};
 use crate::model::{Kind, Spec};
-use crate::policy::{LastOutput, Stroke, Traits};
+use crate::policy::{Keystroke, LastOutput, Traits};
 
 /// A CLI follows a refusal with no more advice than fits in this many lines.
 const LAST_LINES: usize = 8;
@@ -82,12 +82,12 @@ impl Cli {
     }
 
     /// The keys for any stroke but a paste.
-    pub fn keys(&self, stroke: &Stroke) -> &str {
+    pub fn keys(&self, stroke: &Keystroke) -> &str {
         let keys = &self.described.keys;
         match stroke {
-            Stroke::Interrupt => &keys.interrupt,
-            Stroke::Next => &keys.next,
-            Stroke::Previous => &keys.previous,
+            Keystroke::Interrupt => &keys.interrupt,
+            Keystroke::Next => &keys.next,
+            Keystroke::Previous => &keys.previous,
             _ => &keys.submit,
         }
     }

@@ -12,7 +12,7 @@ use super::flags::Grammar;
 use super::kept::Kept;
 use super::screen::{Pattern, Rules};
 use crate::model::{Kind, text, units};
-use crate::written;
+use crate::state::text_file;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -205,7 +205,7 @@ impl Description {
     /// The kind as the user's `text` changes or describes it. An empty text changes nothing.
     pub fn of(kind: Kind, text: &str) -> Result<Self, Mistake> {
         let mistake = |at: usize, cause: &str| Mistake {
-            line: written::line_at(text, at),
+            line: text_file::line_at(text, at),
             cause: text::one_line(cause),
         };
         let of_toml = |error: toml::de::Error| {
@@ -213,7 +213,7 @@ impl Description {
             mistake(error.span().map_or(0, |it| it.start), &cause)
         };
         let mut table = DeTable::parse(text).map_err(|error| {
-            let (line, cause) = written::syntax_mistake(text, &error);
+            let (line, cause) = text_file::syntax_mistake(text, &error);
             Mistake { line, cause }
         })?;
         let base = match table.get_ref().get("like") {

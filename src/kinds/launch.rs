@@ -7,10 +7,10 @@ use super::cli::{Cli, Mode};
 use super::description::{ARGUMENTS, Operands, PROMPT, SESSION, Template};
 use super::flags::{CommandLine, Role};
 use super::{HookCommands, claude, codex, opencode};
-use crate::home::{self, HOOKS_VARIABLE};
 use crate::model::{Kind, Spec};
 use crate::policy::{Opening, Task};
 use crate::protocol::keeper::Listing;
+use crate::state::home::{self, HOOKS_VARIABLE};
 
 const HANDOVER: &str = "An earlier conversation was working on this task, and its history was lost. \
                         Check what is already done before you go on.";

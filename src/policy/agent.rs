@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::conversation::Wish;
 use super::ends::Intent;
-use super::life::{HouseRules, Life, Pause, Step};
+use super::life::{Life, Pause, SharedSettings, Step};
 use super::run::Run;
 use super::tether::Tether;
-use super::{Action, Answer, Moment, Now, Observation, Outlook, Traits, Unsafe};
+use super::{Action, Answer, CannotType, Moment, Now, Observation, Outlook, Traits};
 use crate::model::{Identity, Phase, RunId, Settings, Spec};
 use crate::protocol::api::Stopper;
-use crate::protocol::keeper::{Care, Command, Report};
+use crate::protocol::keeper::{Command, KeeperSettings, Report};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Agent {
@@ -72,9 +72,9 @@ impl Agent {
                 }
                 stage.with_run(|run| run.take_report(report, step));
             }
-            Observation::Glimpse { run, vitals, reading } => {
+            Observation::Snapshot { run, vitals, reading } => {
                 if let Some(run) = stage.run(&run) {
-                    run.take_glimpse(*vitals, reading, step);
+                    run.take_snapshot(*vitals, reading, step);
                 }
             }
             Observation::Hook { run, heard } => match stage.run(&run) {
@@ -155,7 +155,7 @@ impl Agent {
                 life.next = Some((spec, traits));
             }
             if !matches!(stage, Stage::Ended { .. }) {
-                step.command(Command::Configure(Care::from(step.settings())));
+                step.command(Command::Configure(KeeperSettings::from(step.settings())));
             }
         })
     }
@@ -215,13 +215,13 @@ impl Agent {
         }
     }
 
-    pub fn may_send(&self, now: Moment) -> Result<(), Unsafe> {
+    pub fn may_send(&self, now: Moment) -> Result<(), CannotType> {
         match &self.stage {
             Stage::Live(run) => run.may_begin_typing(&self.life, now),
             Stage::Backoff { .. } | Stage::Limited { .. } => {
-                Err(Unsafe::new("it is waiting to restart", Outlook::Lasting))
+                Err(CannotType::new("it is waiting to restart", Outlook::Lasting))
             }
-            Stage::Ended { .. } => Err(Unsafe::new("it is not running", Outlook::Final)),
+            Stage::Ended { .. } => Err(CannotType::new("it is not running", Outlook::Final)),
         }
     }
 
@@ -236,10 +236,10 @@ impl Agent {
         }
     }
 
-    pub fn may_answer(&self, answer: &Answer) -> Result<usize, Unsafe> {
+    pub fn may_answer(&self, answer: &Answer) -> Result<usize, CannotType> {
         match &self.stage {
             Stage::Live(run) => run.may_choose(answer),
-            _ => Err(Unsafe::new("it is not running", Outlook::Final)),
+            _ => Err(CannotType::new("it is not running", Outlook::Final)),
         }
     }
 
@@ -275,7 +275,7 @@ impl Agent {
         self.life.run.as_ref()
     }
 
-    /// Differs after a glimpse that caused no action and has to be stored all the same.
+    /// Differs after a snapshot that caused no action and has to be stored all the same.
     pub fn fingerprint(&self) -> impl PartialEq + use<> {
         let Life { probes, tether, conversation, attempt, in_force, .. } = &self.life;
         let carried_on =
@@ -332,7 +332,7 @@ impl Agent {
         self.life.own_prompt = prompt;
     }
 
-    pub fn set_house_rules(&mut self, house: HouseRules) {
+    pub fn set_shared_settings(&mut self, house: SharedSettings) {
         self.life.house = house;
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::life::Step;
 use super::run::Run;
-use super::{Action, Answer, Dialog, Moment, Outlook, Scene, Sight, Stroke, Unsafe};
+use super::{Action, Answer, CannotType, Dialog, Keystroke, Moment, Outlook, Scene, Sight};
 use crate::model::{Answerer, Fact, Match, Question, QuestionKind, ToolRequest, text};
 
 /// CLIs drop or merge keys that follow each other more closely.
@@ -147,8 +147,8 @@ impl Run {
     }
 
     /// The place of the option that the answer names, if it is safe to choose.
-    pub fn may_choose(&self, answer: &Answer) -> Result<usize, Unsafe> {
-        let no = |why: &str| Unsafe::new(why, Outlook::Final);
+    pub fn may_choose(&self, answer: &Answer) -> Result<usize, CannotType> {
+        let no = |why: &str| CannotType::new(why, Outlook::Final);
         let (question, dialog) = self
             .open_question()
             .zip(self.reading.dialog.as_ref())
@@ -220,9 +220,9 @@ impl Run {
             let has_moved = choice.last_key.is_none_or(|(was_selected, _)| was_selected != selected);
             if self.typing.is_informed && has_moved && waited >= KEY_GAP {
                 let stroke = match selected.cmp(&choice.option) {
-                    std::cmp::Ordering::Less => Stroke::Next,
-                    std::cmp::Ordering::Equal => Stroke::Submit,
-                    std::cmp::Ordering::Greater => Stroke::Previous,
+                    std::cmp::Ordering::Less => Keystroke::Next,
+                    std::cmp::Ordering::Equal => Keystroke::Submit,
+                    std::cmp::Ordering::Greater => Keystroke::Previous,
                 };
                 choice.writing = Some((self.strike(stroke, rows, step), selected));
             }
@@ -231,12 +231,12 @@ impl Run {
     }
 
     /// Nothing while it is too soon to tell.
-    fn outcome_of_enter(&self, choice: &Choice, waited: Duration) -> Option<Result<(), Unsafe>> {
+    fn outcome_of_enter(&self, choice: &Choice, waited: Duration) -> Option<Result<(), CannotType>> {
         match &self.reading.dialog {
             Some(dialog) if self.looks(dialog) != choice.looks => Some(Ok(())),
             Some(_) => (waited >= CLOSING).then(|| {
                 let why = "Enter was sent, but the dialog has not closed; look at it with `sheepdog screen`";
-                Err(Unsafe::new(why, Outlook::Final))
+                Err(CannotType::new(why, Outlook::Final))
             }),
             // A screen that is being drawn again shows neither a dialog nor anything else.
             None => (self.reading.scene != Scene::Unknown || waited >= CLOSING).then_some(Ok(())),
@@ -262,10 +262,10 @@ impl Run {
     pub fn abandon_choice(&mut self, why: &str, step: &mut Step) {
         // An option such as "exit" ends the run before its effect can be seen.
         let was_made = self.choosing.choice.as_ref().is_some_and(Choice::is_entered);
-        self.finish_choice(if was_made { Ok(()) } else { Err(Unsafe::new(why, Outlook::Final)) }, step);
+        self.finish_choice(if was_made { Ok(()) } else { Err(CannotType::new(why, Outlook::Final)) }, step);
     }
 
-    fn finish_choice(&mut self, result: Result<(), Unsafe>, step: &mut Step) {
+    fn finish_choice(&mut self, result: Result<(), CannotType>, step: &mut Step) {
         if self.choosing.choice.take().is_some_and(|choice| choice.is_awaited) {
             step.actions.push(Action::Sent(result));
         }

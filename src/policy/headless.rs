@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::ladder::Plan;
 use super::life::{Life, Step};
 use super::run::Run;
-use super::{Failure, Heard, Moment};
+use super::{CliEvent, Failure, Moment};
 use crate::model::{Phase, Trouble};
 
 /// How long it may take to exit after its result, unless `thinking_timeout` is shorter.
@@ -29,7 +29,7 @@ pub(super) struct Conclusion {
 
 impl Run {
     /// A keeper repeats its latest lines to each new daemon, and their numbers tell which are new.
-    pub fn hear_line(&mut self, number: u64, heard: Heard, step: &mut Step) {
+    pub fn hear_line(&mut self, number: u64, heard: CliEvent, step: &mut Step) {
         if number > self.lines_heard {
             self.lines_heard = number;
             step.life.conversation.session = heard.session.clone().or(step.life.conversation.session.take());

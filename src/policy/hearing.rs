@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::life::{Life, Step};
 use super::run::Run;
 use super::work::Tool;
-use super::{Heard, Signal};
+use super::{CliEvent, Signal};
 use crate::model::Outcome;
 
 /// With more open, the oldest is forgotten.
@@ -22,7 +22,7 @@ fn is_just_before(sent_at: Timestamp, other: Option<Timestamp>) -> bool {
 }
 
 impl Run {
-    pub fn hear(&mut self, heard: Heard, step: &mut Step) {
+    pub fn hear(&mut self, heard: CliEvent, step: &mut Step) {
         if self.is_from_nested_cli(&heard, step.life) || self.is_overtaken(&heard, step) {
             return;
         }
@@ -175,7 +175,7 @@ impl Run {
     }
 
     /// Whether it was sent before the latest beginning, and would end what has begun since.
-    fn is_overtaken(&mut self, heard: &Heard, step: &Step) -> bool {
+    fn is_overtaken(&mut self, heard: &CliEvent, step: &Step) -> bool {
         use Signal::*;
         // One from the future shows only that a clock has been set back.
         let begun_at = self.work.begun_at.filter(|at| *at <= step.wall);
@@ -214,7 +214,7 @@ impl Run {
     }
 
     /// A CLI that one of the agent's tools started carries the run's marker too.
-    fn is_from_nested_cli(&self, heard: &Heard, life: &Life) -> bool {
+    fn is_from_nested_cli(&self, heard: &CliEvent, life: &Life) -> bool {
         if let Some((own, sender)) = self.work.sender.zip(heard.sender) {
             return own != sender;
         }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::life::Step;
 use super::run::Run;
-use super::{Agent, Heard, Moment};
+use super::{Agent, CliEvent, Moment};
 use crate::model::{Fact, Topic};
 
 /// A CLI may show its defaults for this long before it shows what it has restored.
@@ -184,7 +184,7 @@ impl Step<'_> {
 
 impl Run {
     /// A hook may be late, so the screen has the last word on whatever it shows.
-    pub fn hear_settings(&self, heard: &Heard, step: &mut Step) {
+    pub fn hear_settings(&self, heard: &CliEvent, step: &mut Step) {
         if heard.subagent.is_none() {
             step.life.in_force.hear(&heard.settings, heard.transcript.as_deref());
             self.see_settings(step);

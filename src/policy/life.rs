@@ -63,12 +63,12 @@ pub(super) struct Life {
     #[serde(skip)]
     pub linked: bool,
     #[serde(skip)]
-    pub house: HouseRules,
+    pub house: SharedSettings,
 }
 
 /// The daemon's own settings that bear on every agent.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct HouseRules {
+pub struct SharedSettings {
     pub subagent_stale: Option<Duration>,
     pub orphan_age: Option<Duration>,
     /// No agent is closed before this.
@@ -122,7 +122,7 @@ impl Life {
             seed,
             tickets: 0,
             linked: false,
-            house: HouseRules::default(),
+            house: SharedSettings::default(),
         }
     }
 

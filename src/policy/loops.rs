@@ -11,7 +11,7 @@ use super::ends::Intent;
 use super::ladder::Plan;
 use super::life::Step;
 use super::run::Run;
-use super::{Call, Heard, Signal};
+use super::{Call, CliEvent, Signal};
 use crate::model::{Phase, Trouble, text};
 
 const LONGEST_CYCLE: usize = 5;
@@ -89,7 +89,7 @@ impl Loops {
 }
 
 impl Run {
-    pub fn follow_calls(&mut self, heard: &Heard, step: &mut Step) {
+    pub fn follow_calls(&mut self, heard: &CliEvent, step: &mut Step) {
         let ended = &mut step.life.loops.ended;
         match &heard.signal {
             // Some CLIs give the same call the same id each time.

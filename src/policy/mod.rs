@@ -15,6 +15,7 @@ mod ends;
 mod explain;
 mod headless;
 mod hearing;
+mod host;
 mod in_force;
 mod incidents;
 mod ladder;
@@ -28,10 +29,7 @@ mod requests;
 mod restarts;
 mod run;
 mod signals;
-mod slots;
-pub mod sparing;
 mod subagents;
-mod sweep;
 mod tether;
 mod time;
 mod timers;
@@ -42,13 +40,14 @@ mod work;
 
 pub use agent::Agent;
 pub use background::Move;
+pub use host::slots::{Logged, Slots};
+pub use host::sparing;
+pub use host::sweep::{AgentStatus, Candidate, Findings, ProcessInfo, Proof, Purpose, Sweep};
 pub use in_force::{InForce, Setting, Stated};
 pub use incidents::{Role, Ruling, review_incidents};
-pub use life::HouseRules;
+pub use life::SharedSettings;
 pub use signals::{
-    Action, Answer, Call, Dialog, Failure, FailureKind, Heard, InputBox, LastOutput, Observation, Opening,
-    Outlook, Reading, Scene, Sight, Signal, Stroke, Task, Traits, Unsafe,
+    Action, Answer, Call, CannotType, CliEvent, Dialog, Failure, FailureKind, InputBox, Keystroke,
+    LastOutput, Observation, Opening, Outlook, Reading, Scene, Sight, Signal, Task, Traits,
 };
-pub use slots::{Logged, Slots};
-pub use sweep::{Findings, Portrait, Proof, Purpose, Sighting, Standing, Sweep};
 pub use time::{Moment, Now};

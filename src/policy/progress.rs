@@ -76,7 +76,7 @@ impl Run {
         // A resumed conversation is drawn before the spinner is. A narrow screen may hide the spinner.
         let is_under_way = self.progress.at.is_some() || !self.resumed;
         let is_reported = self.work.turn && self.activity() == Some(Activity::Working) && is_under_way;
-        // With no hooks, the turn that answers a nudge may come and go between two glimpses.
+        // With no hooks, the turn that answers a nudge may come and go between two snapshots.
         let answers_nudge =
             self.work.hooked_at.is_none() && self.ladder.rung > 0 && !self.typing.has_unsent();
         if answers_nudge && self.reading.scene == Scene::Idle && self.typing.is_nudging() {

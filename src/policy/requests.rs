@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Heard, Signal};
+use super::{CliEvent, Signal};
 use crate::model::{Match, ToolRequest};
 
 /// With more waiting, the oldest is forgotten.
@@ -29,7 +29,7 @@ struct Waiting {
 }
 
 impl Requests {
-    pub fn hear(&mut self, heard: &Heard, usual_dir: &Path) {
+    pub fn hear(&mut self, heard: &CliEvent, usual_dir: &Path) {
         let is_of_sender = |waiting: &Waiting| waiting.subagent == heard.subagent;
         match (&heard.signal, &heard.request) {
             (Signal::Asked { .. }, Some(request)) => {

@@ -29,7 +29,7 @@ pub(super) struct Run {
     /// Read afresh whenever the daemon reaches the keeper, so that no screen is kept in the store.
     #[serde(skip)]
     pub reading: Reading,
-    /// False from the daemon's start until its first glimpse of a run that it found going.
+    /// False from the daemon's start until its first snapshot of a run that it found going.
     #[serde(skip)]
     pub is_seen: bool,
     pub output_at: Moment,
@@ -124,7 +124,7 @@ impl Run {
         }
     }
 
-    pub fn take_glimpse(&mut self, vitals: Vitals, reading: Option<Reading>, step: &mut Step) {
+    pub fn take_snapshot(&mut self, vitals: Vitals, reading: Option<Reading>, step: &mut Step) {
         let before = std::mem::replace(&mut self.vitals, vitals);
         (self.is_seen, self.typing.is_informed) = (true, true);
         step.life.tether.viewers = Some(self.vitals.viewers);

@@ -11,26 +11,26 @@ use crate::model::{
     BackgroundTask, Check, Fact, Identity, Paste, QuestionKind, RunId, SubagentState, ToolRequest,
 };
 pub use crate::protocol::api::{Answer, Outlook};
-use crate::protocol::keeper::{Command, Judged, Report, Vitals};
+use crate::protocol::keeper::{Command, Report, Vitals, WritePrecondition};
 
 #[derive(Clone, Debug)]
 pub enum Observation {
     Report(Report),
     /// How a run stands, with its screen as its kind reads it if that has changed.
-    Glimpse {
+    Snapshot {
         run: RunId,
         vitals: Box<Vitals>,
         reading: Option<Reading>,
     },
     Hook {
         run: RunId,
-        heard: Heard,
+        heard: CliEvent,
     },
     /// One of a headless run's JSON lines, numbered from 1.
     Line {
         run: RunId,
         number: u64,
-        heard: Heard,
+        heard: CliEvent,
     },
     /// The API error that a headless run printed before it exited.
     LastWords {
@@ -64,7 +64,7 @@ pub enum LastOutput {
 
 /// A hook's event, in terms that hold for every CLI.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Heard {
+pub struct CliEvent {
     /// When the CLI sent it, which after a time with no daemon is long before it is heard.
     pub sent_at: Option<Timestamp>,
     pub session: Option<String>,
@@ -152,7 +152,7 @@ impl Observation {
 
     fn failure_mut(&mut self) -> Option<&mut Failure> {
         match self {
-            Self::Glimpse { reading, .. } => reading.as_mut()?.failure.as_mut(),
+            Self::Snapshot { reading, .. } => reading.as_mut()?.failure.as_mut(),
             Self::Hook { heard, .. } | Self::Line { heard, .. } => match &mut heard.signal {
                 Signal::TurnFailed(failure) => Some(failure),
                 Signal::Finished { failure, .. } => failure.as_mut(),
@@ -317,8 +317,8 @@ pub enum Action {
     },
     Type {
         ticket: u64,
-        stroke: Stroke,
-        judged: Judged,
+        stroke: Keystroke,
+        precondition: WritePrecondition,
     },
     Keeper(Command),
     /// Kill a keeper that does not do as it is told.
@@ -329,7 +329,7 @@ pub enum Action {
         process: Option<Identity>,
     },
     /// The outcome of the `send` that was accepted last.
-    Sent(Result<(), Unsafe>),
+    Sent(Result<(), CannotType>),
     /// The outcome of every `check` so far.
     Checked(Check),
 }
@@ -364,7 +364,7 @@ pub enum Task {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Stroke {
+pub enum Keystroke {
     Interrupt,
     Paste(Paste),
     /// Enter: it sends a prompt, or chooses a dialog's selected option.
@@ -376,7 +376,7 @@ pub enum Stroke {
 
 /// Why nothing may be typed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Unsafe {
+pub struct CannotType {
     pub why: String,
     pub outlook: Outlook,
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::life::Step;
-use super::{Heard, Moment, Signal};
+use super::{CliEvent, Moment, Signal};
 use crate::model::SubagentState::{self, Cancelled, Completed, Failed, Running, Stale};
 use crate::model::{BackgroundTask, Fact, Name, Subagent};
 
@@ -81,7 +81,7 @@ impl Ledger {
 
 impl Step<'_> {
     /// Applies an event of the live run.
-    pub fn track_subagent(&mut self, heard: &Heard) {
+    pub fn track_subagent(&mut self, heard: &CliEvent) {
         match (&heard.subagent, &heard.signal) {
             (Some(id), Signal::SubagentStarted { r#type }) => self.subagent_started(id, r#type),
             (Some(id), Signal::SubagentEnded { r#type, state }) => self.subagent_ended(id, r#type, *state),
@@ -104,7 +104,7 @@ impl Step<'_> {
     }
 
     /// Applies an event of an ended run, which can only put an inferred end right.
-    pub fn correct_subagent(&mut self, heard: &Heard) {
+    pub fn correct_subagent(&mut self, heard: &CliEvent) {
         if let (Some(id), Signal::SubagentEnded { r#type, state }) = (&heard.subagent, &heard.signal)
             && self.life.subagents.find(id).is_some_and(|entry| entry.inferred)
         {

@@ -13,7 +13,7 @@ use crate::model::{Fact, LostTerminal, Phase, Trouble, text};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Tether {
-    /// As of the latest glimpse.
+    /// As of the latest snapshot.
     pub viewers: Option<usize>,
     /// A person detached on purpose, so from then on it belongs to no terminal.
     pub released: bool,

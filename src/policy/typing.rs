@@ -1,6 +1,6 @@
 //! Typing at an agent: the most dangerous thing that sheepdog does, because Enter approves dialogs.
 //!
-//! Every keystroke is judged on the latest glimpse, and the keeper refuses it if that has changed.
+//! Every keystroke is judged on the latest snapshot, and the keeper refuses it if that has changed.
 //! A prompt is pasted, looked at, and only then submitted, with one Enter and never a second.
 
 use std::time::Duration;
@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::ladder::Plan;
 use super::life::{Life, Step};
 use super::run::Run;
-use super::{Action, Moment, Outlook, Scene, Stroke, Unsafe};
+use super::{Action, CannotType, Keystroke, Moment, Outlook, Scene};
 use crate::model::{Probe, Remedy, Trouble, text};
-use crate::protocol::keeper::Judged;
+use crate::protocol::keeper::WritePrecondition;
 
 /// CLIs take an Enter that follows a paste more closely as part of it. A busy one may read the paste late,
 /// so this counts from when the text shows.
@@ -39,7 +39,7 @@ pub(super) struct Typing {
     job: Option<Job>,
     /// Text in the box is sheepdog's own for as long as the count of a person's keys stays at this.
     ours_at_keys: Option<u64>,
-    /// A glimpse has come since the daemon started, and since the keeper last refused a write.
+    /// A snapshot has come since the daemon started, and since the keeper last refused a write.
     #[serde(skip)]
     pub is_informed: bool,
 }
@@ -89,7 +89,7 @@ enum Next {
     Confirm,
 }
 
-impl Unsafe {
+impl CannotType {
     pub(super) fn new(why: impl Into<String>, outlook: Outlook) -> Self {
         Self { why: why.into(), outlook }
     }
@@ -171,7 +171,7 @@ impl Typing {
         self.job.take_if(|job| job.purpose != Purpose::Send && is_unpasted(job));
     }
 
-    /// When the job next has something to do without a new glimpse.
+    /// When the job next has something to do without a new snapshot.
     pub fn due(&self) -> Option<Moment> {
         let job = self.job.as_ref().filter(|job| job.writing.is_none())?;
         let waits: &[Duration] = match job.next {
@@ -191,9 +191,9 @@ impl Run {
     }
 
     /// Anything that shows a person to be in the middle of something.
-    pub fn sign_of_a_person(&self, life: &Life, now: Moment) -> Option<Unsafe> {
+    pub fn sign_of_a_person(&self, life: &Life, now: Moment) -> Option<CannotType> {
         if let Some(news) = life.conversation.news_of_move() {
-            return Some(Unsafe::new(news, Outlook::Final));
+            return Some(CannotType::new(news, Outlook::Final));
         }
         let why = if let Some((question, _)) = self.question() {
             format!("it is waiting for a person: {question}")
@@ -202,7 +202,7 @@ impl Run {
         } else {
             self.sign_of_typing(life, now)?.into()
         };
-        Some(Unsafe::new(why, Outlook::Lasting))
+        Some(CannotType::new(why, Outlook::Lasting))
     }
 
     pub fn sign_of_typing(&self, life: &Life, now: Moment) -> Option<&'static str> {
@@ -210,8 +210,8 @@ impl Run {
         self.keys_at.filter(is_recent).map(|_| "a person has been typing at it")
     }
 
-    fn may_type(&self, life: &Life, now: Moment) -> Result<(), Unsafe> {
-        let no = |why: &str, outlook| Err(Unsafe::new(why, outlook));
+    fn may_type(&self, life: &Life, now: Moment) -> Result<(), CannotType> {
+        let no = |why: &str, outlook| Err(CannotType::new(why, outlook));
         match () {
             () if !life.settings().terminal || life.traits.headless => {
                 no("it has no input box", Outlook::Final)
@@ -227,11 +227,11 @@ impl Run {
         }
     }
 
-    pub fn may_begin_typing(&self, life: &Life, now: Moment) -> Result<(), Unsafe> {
+    pub fn may_begin_typing(&self, life: &Life, now: Moment) -> Result<(), CannotType> {
         self.may_type(life, now)?;
         match self.typing.is_done() && self.choosing.is_done() {
             true => Ok(()),
-            false => Err(Unsafe::new("sheepdog is typing something else", Outlook::Fleeting)),
+            false => Err(CannotType::new("sheepdog is typing something else", Outlook::Fleeting)),
         }
     }
 
@@ -307,7 +307,7 @@ impl Run {
                 None
             }
             (Next::Submit, Ok(())) if !can_see || draft.is_some() => {
-                (waited >= PASTE_TO_ENTER).then_some(Stroke::Submit)
+                (waited >= PASTE_TO_ENTER).then_some(Keystroke::Submit)
             }
             (Next::See { .. }, _) if job.purpose != Purpose::Send && self.has_yet_to_read(step.life) => None,
             (Next::See { .. } | Next::Submit, _) if waited >= PATIENCE => {
@@ -320,11 +320,11 @@ impl Run {
             }
             (Next::Paste, Ok(())) if job.interrupted_at.is_none() || waited >= INTERRUPT_TO_PASTE => {
                 let gap = if draft.is_some() { " " } else { "" };
-                job.text.as_ref().map(|text| Stroke::Paste(format!("{gap}{text}").into()))
+                job.text.as_ref().map(|text| Keystroke::Paste(format!("{gap}{text}").into()))
             }
             (Next::Interrupt, Ok(())) => {
                 job.interrupted_at = Some(step.now);
-                Some(Stroke::Interrupt)
+                Some(Keystroke::Interrupt)
             }
             _ => None,
         };
@@ -337,10 +337,15 @@ impl Run {
     }
 
     /// Has the keeper write a keystroke, provided that those rows still stand. Returns its ticket.
-    pub fn strike(&self, stroke: Stroke, rows: Vec<(usize, String)>, step: &mut Step) -> u64 {
-        let judged = Judged { run: self.id.clone(), keys: self.vitals.keys, activity: self.activity(), rows };
+    pub fn strike(&self, stroke: Keystroke, rows: Vec<(usize, String)>, step: &mut Step) -> u64 {
+        let precondition = WritePrecondition {
+            run: self.id.clone(),
+            keys: self.vitals.keys,
+            activity: self.activity(),
+            rows,
+        };
         let ticket = step.ticket();
-        step.actions.push(Action::Type { ticket, stroke, judged });
+        step.actions.push(Action::Type { ticket, stroke, precondition });
         ticket
     }
 
@@ -365,11 +370,11 @@ impl Run {
             if job.next == Next::Interrupt && !self.work.turn && self.work.failure.is_none() {
                 step.life.conversation.cut_short &= self.work.hooked_at.is_none();
             }
-            // The keystroke can be judged again on the next glimpse.
+            // The keystroke can be judged again on the next snapshot.
             let has_person_typed = job.keys != self.vitals.keys;
             self.typing.is_informed = false;
             if is_first {
-                self.finish_typing(Err(Unsafe::new(why, Outlook::Fleeting)), step);
+                self.finish_typing(Err(CannotType::new(why, Outlook::Fleeting)), step);
             } else if has_person_typed {
                 self.typing.call_off();
             }
@@ -424,10 +429,10 @@ impl Run {
         if self.typing.job.as_ref().is_some_and(|job| is_last_word(job) && job.keys == self.vitals.keys) {
             self.work.halted_for = Some(format!("it could not be prompted: {why}"));
         }
-        self.finish_typing(Err(Unsafe::new(why, Outlook::Final)), step);
+        self.finish_typing(Err(CannotType::new(why, Outlook::Final)), step);
     }
 
-    fn finish_typing(&mut self, result: Result<(), Unsafe>, step: &mut Step) {
+    fn finish_typing(&mut self, result: Result<(), CannotType>, step: &mut Step) {
         if self.typing.job.take().is_some_and(|job| job.purpose == Purpose::Send) {
             step.actions.push(Action::Sent(result));
         }

@@ -56,7 +56,8 @@ pub enum ToKeeper {
 pub enum FromKeeper {
     Hello(Hello),
     Report(Numbered),
-    Glimpse(Glimpse),
+    #[serde(rename = "glimpse")]
+    Snapshot(Snapshot),
 
     /// The first message to a viewer, sent again when the settings change.
     Attached {
@@ -98,7 +99,7 @@ pub struct Hello {
 #[serde(rename_all = "snake_case")]
 pub enum Command {
     Launch(Box<Launch>),
-    Configure(Care),
+    Configure(KeeperSettings),
     /// Ends the run's whole tree: TERM, then KILL after the grace.
     End {
         run: RunId,
@@ -116,7 +117,8 @@ pub enum Command {
     Write {
         ticket: u64,
         input: Input,
-        judged: Judged,
+        #[serde(rename = "judged")]
+        precondition: WritePrecondition,
     },
     Capture {
         ticket: u64,
@@ -143,7 +145,7 @@ pub struct Launch {
     pub terminal: Option<Size>,
     /// Wait for the `run` command to attach, so that it misses nothing.
     pub await_viewer: bool,
-    /// Whether glimpses carry the screen.
+    /// Whether snapshots carry the screen.
     pub watch_screen: bool,
     /// Set for a headless run of a known CLI.
     #[serde(default)]
@@ -151,7 +153,8 @@ pub struct Launch {
     /// Offer `sd_notify`, with this timeout.
     #[serde(with = "units::optional")]
     pub watchdog: Option<Duration>,
-    pub care: Care,
+    #[serde(rename = "care")]
+    pub keeper_settings: KeeperSettings,
 }
 
 /// A file to add to a list in the JSON settings that a variable holds. The keeper does that, because
@@ -181,7 +184,7 @@ pub struct Line {
 
 /// The settings that a keeper applies by itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Care {
+pub struct KeeperSettings {
     #[serde(with = "units::length")]
     pub stop_timeout: Duration,
     pub keep: Vec<String>,
@@ -191,7 +194,7 @@ pub struct Care {
     pub detach_key: DetachKey,
 }
 
-impl From<&crate::model::Settings> for Care {
+impl From<&crate::model::Settings> for KeeperSettings {
     fn from(settings: &crate::model::Settings) -> Self {
         Self {
             stop_timeout: settings.stop_timeout,
@@ -212,7 +215,7 @@ pub enum Input {
 
 /// What a write was judged on. It is refused if any of this has changed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Judged {
+pub struct WritePrecondition {
     pub run: RunId,
     pub keys: u64,
     pub activity: Option<Activity>,
@@ -344,7 +347,7 @@ pub enum Probed {
 
 /// How a run stands now. Each replaces the last, so one that is never sent is no loss.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Glimpse {
+pub struct Snapshot {
     pub run: RunId,
     #[serde(flatten)]
     pub vitals: Vitals,

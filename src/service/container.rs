@@ -10,10 +10,10 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use crate::client::Client;
-use crate::home::Home;
-use crate::lock::Lock;
 use crate::model::{AgentView, Identity, Name, Settings};
 use crate::protocol::api::{Request, Stopper};
+use crate::state::home::Home;
+use crate::state::lock::Lock;
 use crate::sys::process::{self, Change, Process, Signal};
 use crate::sys::signals::Signals;
 use crate::sys::{self, PollFd, PollFlags, spawn};

@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::manager::Manager;
 use self::manager::Verb;
-use crate::home::{self, HOME_VARIABLE, Home};
 use crate::model::text;
+use crate::state::home::{self, HOME_VARIABLE, Home};
 use crate::sys::{socket, spawn};
 
 /// In every file that sheepdog writes for a manager. It replaces and removes no other.
@@ -72,7 +72,7 @@ impl Service {
             }
         }
         // A proxy's address may hold a password, so the file is for its owner alone.
-        for (key, value) in crate::http::variables() {
+        for (key, value) in crate::client::http::variables() {
             variables.push((key, plain(key, value.as_ref())?));
         }
         let launch = Launch { program: plain("sheepdog's own path", &spawn::installed_path())?, variables };

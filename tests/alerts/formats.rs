@@ -2,8 +2,8 @@
 
 use serde_json::json;
 use sheepdog::alerts::{Alert, Format, Receiver, Route};
-use sheepdog::home::Home;
 use sheepdog::model::{Question, QuestionKind};
+use sheepdog::state::home::Home;
 
 use crate::mock::{Mock, Post};
 use crate::scene::alert;

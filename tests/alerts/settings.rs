@@ -1,7 +1,7 @@
 //! `[[alerts]]` in `config.toml`. Nothing is sent from here.
 
 use sheepdog::config::Config;
-use sheepdog::home::Home;
+use sheepdog::state::home::Home;
 
 use crate::support::Sandbox;
 

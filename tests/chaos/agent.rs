@@ -1,6 +1,6 @@
 //! The one agent, `a`, of a test of one fault.
 
-use sheepdog::home::AgentDir;
+use sheepdog::state::home::AgentDir;
 
 use crate::scene;
 use crate::support::{Process, Sandbox, eventually};
@@ -33,7 +33,8 @@ pub fn dir(sandbox: &Sandbox) -> AgentDir {
 
 #[track_caller]
 pub fn await_record(sandbox: &Sandbox, process: &Process) {
-    let is_listed =
-        || sheepdog::tree::recorded(&dir(sandbox)).filter(|(_, all)| all.contains(&process.identity));
+    let is_listed = || {
+        sheepdog::process::tree::recorded(&dir(sandbox)).filter(|(_, all)| all.contains(&process.identity))
+    };
     eventually("the keeper to record it", is_listed);
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use sheepdog::store::Store;
+use sheepdog::state::store::Store;
 
 use crate::scene::{self, hook, own_alerts};
 use crate::support::{Sandbox, Signal, eventually, is_alive, kill_and_wait, signal, until};

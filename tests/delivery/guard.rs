@@ -71,12 +71,12 @@ fn a_frozen_daemon_is_dumped_replaced_and_reported_once() {
 
     let mut alerts = scene::own_alerts(&sandbox);
     alerts.retain(|alert| alert.contains(&format!("(pid {frozen}) was frozen")));
-    let folders = sheepdog::evidence::list(&scene::home(&sandbox).evidence_of("sheepdog.daemon"));
+    let folders = sheepdog::process::evidence::list(&scene::home(&sandbox).evidence_of("sheepdog.daemon"));
     assert_eq!(alerts.len(), 1);
     let folder = folders.iter().find(|it| alerts[0].contains(it.path.to_str().unwrap())).expect(&alerts[0]);
     let summary = fs::read_to_string(folder.path.join("summary.txt")).unwrap();
     assert!(
-        folder.path.join(sheepdog::evidence::DUMPED).exists() || summary.contains("forbidden"),
+        folder.path.join(sheepdog::process::evidence::DUMPED).exists() || summary.contains("forbidden"),
         "{summary}"
     );
     assert_eq!(sandbox.pid("a"), agent);
@@ -93,7 +93,7 @@ fn the_daemons_evidence_is_pruned_like_an_agents() {
     let (frozen, _) = guarded(&sandbox);
     freeze(frozen);
     next_daemon(&sandbox, frozen);
-    let folders = sheepdog::evidence::list(&into);
+    let folders = sheepdog::process::evidence::list(&into);
     assert_eq!((folders.len(), folders[4].reason.as_str()), (5, "frozen"));
 }
 

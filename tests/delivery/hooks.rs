@@ -59,7 +59,7 @@ fn a_stop_is_applied_once(send_stop: impl FnOnce(&Sandbox, u32, &dyn Fn())) {
 
     // Read from the store, so that no command of the test's is what brings the daemon back.
     until("the subagent's end", || {
-        let store = sheepdog::store::Store::open_to_read(&scene::home(&sandbox).store());
+        let store = sheepdog::state::store::Store::open_to_read(&scene::home(&sandbox).store());
         let events = store.and_then(|store| store.events_after(None, 0, 1000)).unwrap_or_default();
         events.iter().any(|event| event.r#type == "subagent.ended")
     });

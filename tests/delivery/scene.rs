@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
-use sheepdog::home::Home;
+use sheepdog::state::home::Home;
 
 use crate::support::{Outcome, Process, SHEEPDOG, Sandbox, Signal, eventually, process, signal, until};
 

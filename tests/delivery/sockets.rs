@@ -29,7 +29,7 @@ fn a_hook_that_is_refused_starts_no_daemon_while_the_lock_is_held() {
     let sandbox = Sandbox::new();
     let home = scene::home(&sandbox);
     home.prepare().unwrap();
-    let lock = sheepdog::home::try_lock(&home.daemon_lock()).unwrap().unwrap();
+    let lock = sheepdog::state::home::try_lock(&home.daemon_lock()).unwrap().unwrap();
     drop(sheepdog::sys::socket::listen(&home.socket()).unwrap());
     let hook = || scene::hook(&sandbox, &[], &json!({"hook_event_name": "Stop", "session_id": "s"}));
     hook();

@@ -3,8 +3,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::json;
-use sheepdog::spool::ADVISORY_CAPACITY;
-use sheepdog::store::Store;
+use sheepdog::state::spool::ADVISORY_CAPACITY;
+use sheepdog::state::store::Store;
 
 use crate::scene::{self, home};
 use crate::support::{SHEEPDOG, Sandbox, is_alive, steady, until};

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use minidump::{Minidump, MinidumpHandleDataStream, MinidumpMemoryList, MinidumpModuleList};
 use minidump::{MinidumpSystemInfo, MinidumpThreadList, Module};
-use sheepdog::evidence::Request;
 use sheepdog::model::{Event, Exit, Fact, Trouble};
+use sheepdog::process::evidence::Request;
 
 use crate::scene::{Folder, Running, Scene, assert_has, names_in};
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use sheepdog::evidence::{self, Request};
+use sheepdog::process::evidence::{self, Request};
 
 use crate::scene::{Folder, Scene, names_in};
 

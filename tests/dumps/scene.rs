@@ -8,8 +8,8 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use sheepdog::evidence::Request;
 use sheepdog::model::Identity;
+use sheepdog::process::evidence::Request;
 use sheepdog::sys::inspect::{self, State};
 use sheepdog::sys::process::{self, Process, Signal};
 use tempfile::TempDir;
@@ -169,7 +169,7 @@ impl Folder {
     }
 
     pub fn capture(request: &Request) -> Self {
-        let saved = sheepdog::evidence::capture(request).unwrap();
+        let saved = sheepdog::process::evidence::capture(request).unwrap();
         Self { path: saved.path, cause: saved.cause }
     }
 

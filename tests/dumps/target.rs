@@ -101,7 +101,7 @@ fn a_dumper_that_hangs_is_given_up_on_and_the_target_released() {
             }
             capture.try_wait().unwrap().is_some()
         });
-        let newest = sheepdog::evidence::list(&scene.out()).pop().unwrap();
+        let newest = sheepdog::process::evidence::list(&scene.out()).pop().unwrap();
         std::fs::read_to_string(newest.path.join("summary.txt"))
             .unwrap()
             .contains("the dumper was given up on")

@@ -53,7 +53,8 @@ fn escapes_in_a_command_or_a_saved_screen_are_shown_and_not_obeyed() {
     sandbox.start_script("a", &[], &format!("sleep 600 # {escape}"));
     let mut person = Person::opens_top(&sandbox, "a");
     sandbox.ok(&["stop", "a"]);
-    let saved = sheepdog::home::Home::at(&sandbox.home).unwrap().agent(&"a".parse().unwrap()).last_screen();
+    let saved =
+        sheepdog::state::home::Home::at(&sandbox.home).unwrap().agent(&"a".parse().unwrap()).last_screen();
     std::fs::write(saved, format!("{escape} on the screen")).unwrap();
     person.sees("on the screen");
     assert!(!person.was_sent("\x1b]") && !person.was_sent("\x07") && !person.was_sent("\u{9b}"));

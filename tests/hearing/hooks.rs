@@ -6,12 +6,12 @@ use serde_json::json;
 use sheepdog::kinds::hearing;
 use sheepdog::model::Kind::{self, Claude, Codex, Gemini, Opencode};
 use sheepdog::model::SubagentState;
-use sheepdog::policy::{Heard, Signal};
+use sheepdog::policy::{CliEvent, Signal};
 
 use crate::recorded::{hear, hooks, payloads, story};
 
-fn starts(heard: &[Heard]) -> Vec<(bool, bool)> {
-    let start = |heard: &Heard| match heard.signal {
+fn starts(heard: &[CliEvent]) -> Vec<(bool, bool)> {
+    let start = |heard: &CliEvent| match heard.signal {
         Signal::SessionStarted { has_history, switched, .. } => Some((has_history, switched)),
         _ => None,
     };

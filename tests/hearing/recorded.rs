@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use sheepdog::kinds::hearing;
 use sheepdog::model::{Exit, Hook, Kind};
-use sheepdog::policy::{Failure, Heard, Signal};
+use sheepdog::policy::{CliEvent, Failure, Signal};
 
 fn fixture(path: String) -> String {
     let path = format!("{}/tests/fixtures/{path}", env!("CARGO_MANIFEST_DIR"));
@@ -19,25 +19,25 @@ pub fn payloads(kind: Kind, name: &str) -> Vec<Value> {
 }
 
 /// As the daemon hears it: after it has been stored.
-fn hear_stored(kind: Kind, hook: &Hook) -> Heard {
+fn hear_stored(kind: Kind, hook: &Hook) -> CliEvent {
     hearing::hear(kind, &serde_json::from_str(&serde_json::to_string(hook).unwrap()).unwrap())
 }
 
-pub fn hear(kind: Kind, payload: &Value) -> Heard {
+pub fn hear(kind: Kind, payload: &Value) -> CliEvent {
     hear_stored(kind, &hearing::reduce_payload(kind, payload).unwrap())
 }
 
-pub fn hear_line(kind: Kind, line: &Value) -> Option<Heard> {
+pub fn hear_line(kind: Kind, line: &Value) -> Option<CliEvent> {
     Some(hear_stored(kind, &hearing::reduce_line(kind, line)?))
 }
 
-pub fn hooks(kind: Kind, name: &str) -> Vec<Heard> {
+pub fn hooks(kind: Kind, name: &str) -> Vec<CliEvent> {
     payloads(kind, name).iter().map(|payload| hear(kind, payload)).collect()
 }
 
 /// The name of each signal, after `child:` if it is a subagent's.
-pub fn story(heard: &[Heard]) -> String {
-    let word = |heard: &Heard| {
+pub fn story(heard: &[CliEvent]) -> String {
+    let word = |heard: &CliEvent| {
         let name: String =
             format!("{:?}", heard.signal).chars().take_while(char::is_ascii_alphabetic).collect();
         let whose = if heard.subagent.is_some() { "child:" } else { "" };
@@ -68,7 +68,7 @@ impl Run {
         serde_json::from_str(&fixture(format!("{kind}/headless/{name}.json"))).unwrap()
     }
 
-    pub fn heard(&self, kind: Kind) -> Vec<Heard> {
+    pub fn heard(&self, kind: Kind) -> Vec<CliEvent> {
         self.stdout.iter().filter_map(|line| hear_line(kind, &serde_json::from_str(line).ok()?)).collect()
     }
 

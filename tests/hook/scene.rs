@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use sheepdog::spool::Spool;
+use sheepdog::state::spool::Spool;
 
 use crate::support::{Outcome, Sandbox, until};
 

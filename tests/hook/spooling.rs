@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::json;
-use sheepdog::spool::{ADVISORY_CAPACITY, CAPACITY};
+use sheepdog::state::spool::{ADVISORY_CAPACITY, CAPACITY};
 
 use crate::scene::{ADVISORY, VITAL, count_files, feed, hook, payload, set_aside, spooled, without_daemon};
 use crate::support::{SHEEPDOG, Sandbox, until};

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use sheepdog::config::{Config, FleetSettings, Login};
-use sheepdog::home::Home;
+use sheepdog::state::home::Home;
 
 use crate::support::Sandbox;
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use sheepdog::spool::Spool;
+use sheepdog::state::spool::Spool;
 
 use crate::properties::marked;
 use crate::support::{Outcome, Sandbox};

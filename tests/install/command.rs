@@ -27,7 +27,7 @@ fn the_events_and_the_timeout_are_those_of_a_supervised_run() {
     user.ok("install");
     let (cli, opening) = (kinds::of(Kind::Claude), Opening::AsAsked { session: "S".into() });
     let spec = json!({"name": "a", "command": ["claude"], "dir": "/", "settings": {}});
-    let commands = sheepdog::install::hook_commands(cli, false);
+    let commands = sheepdog::hook::install::hook_commands(cli, false);
     cli.launch(&serde_json::from_value(spec).unwrap(), &opening, &commands, &user.sandbox.work);
     let injected = user.sandbox.read("hooks/hooks.json");
     let as_text = |command: &str| Value::from(command).to_string();

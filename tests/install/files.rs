@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::io::Read;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 
-use sheepdog::install::file;
+use sheepdog::hook::install::file;
 use sheepdog::sys::inspect;
 
 use crate::support::{Outcome, until};

@@ -11,7 +11,7 @@ use crate::spec;
 fn launch(spec: &Spec, opening: &Opening) -> Invocation {
     let (cli, injected) = (kinds::of(spec.settings.kind), tempfile::tempdir().unwrap());
     let mut launch =
-        cli.launch(spec, opening, &sheepdog::install::hook_commands(cli, false), injected.path());
+        cli.launch(spec, opening, &sheepdog::hook::install::hook_commands(cli, false), injected.path());
     let gives_hooks = |word: &String| word.starts_with("hooks=") || injected.path() == word.as_str();
     if let Some(at) = launch.command.iter().position(gives_hooks) {
         launch.command.drain(at - 1..=at);

@@ -34,7 +34,7 @@ fn a_double_forked_child_with_no_environment_is_reaped_by_the_record() {
         scene.await_record(&escaped);
         scene.end(end);
         assert!(!escaped.is_alive() && scene.was_reaped(&escaped));
-        assert_eq!(sheepdog::tree::recorded(&scene.dir()), None);
+        assert_eq!(sheepdog::process::tree::recorded(&scene.dir()), None);
     }
 }
 
@@ -58,5 +58,5 @@ fn an_idle_agent_does_not_wake_its_keeper_and_the_next_activity_is_recorded() {
     scene.ok(&["send", "a", "go"]);
     scene.await_record(&scene.running("escaped", "sleep 601"));
     scene.end(End::Stop);
-    assert_eq!(sheepdog::tree::recorded(&scene.dir()), None);
+    assert_eq!(sheepdog::process::tree::recorded(&scene.dir()), None);
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use sheepdog::home::{AgentDir, Home};
+use sheepdog::state::home::{AgentDir, Home};
 use sheepdog::sys::cgroup;
 
 use crate::support::{Outcome, Process, Sandbox, Signal, eventually, kill_and_wait, process, until};
@@ -105,7 +105,8 @@ impl Scene {
 
     pub fn await_record(&self, held: &Held) {
         until("the keeper to record it", || {
-            sheepdog::tree::recorded(&self.dir()).is_some_and(|(_, all)| all.contains(&held.0.identity))
+            sheepdog::process::tree::recorded(&self.dir())
+                .is_some_and(|(_, all)| all.contains(&held.0.identity))
         });
     }
 

@@ -32,7 +32,7 @@ fn a_decoy_with_the_same_command_line_and_agent_name_outlives_every_end() {
 fn a_process_of_another_home_is_left_alone_even_with_the_same_run_id() {
     let scene = Scene::without_cgroups();
     scene.launch(&[], IDLE);
-    let (run, other) = (sheepdog::tree::recorded(&scene.dir()).unwrap().0, scene.work.join("other"));
+    let (run, other) = (sheepdog::process::tree::recorded(&scene.dir()).unwrap().0, scene.work.join("other"));
     let variables =
         [("SHEEPDOG_HOME", other.to_str().unwrap()), ("SHEEPDOG_AGENT", "a"), ("SHEEPDOG_RUN", &run.0)];
     with_decoy(&scene, &variables, |_| scene.end(End::KeeperKilled));
@@ -70,6 +70,6 @@ fn two_homes_with_an_agent_of_one_name_never_touch_each_others_processes() {
         scene.end(end);
         assert!(!own.is_alive() && others.iter().all(Held::is_running));
         fs::copy(other.dir().path().join("tree.json"), scene.dir().path().join("tree.json")).unwrap();
-        assert_eq!(sheepdog::tree::recorded(&scene.dir()), None, "a copied record proves nothing");
+        assert_eq!(sheepdog::process::tree::recorded(&scene.dir()), None, "a copied record proves nothing");
     }
 }

@@ -6,14 +6,14 @@ use jiff::Timestamp;
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Trouble};
 use sheepdog::policy::{
-    Call, Failure, FailureKind, Heard, InputBox, Observation, Opening, Reading, Scene, Signal, Stroke,
+    Call, CliEvent, Failure, FailureKind, InputBox, Keystroke, Observation, Opening, Reading, Scene, Signal,
 };
 
 use crate::world::{KILLED, World};
 
 /// Hears a hook that was sent at that second.
 pub fn hear(world: &mut World, sent_at: i64, signal: Signal) {
-    let heard = Heard { sent_at: Timestamp::from_second(sent_at).ok(), signal, ..Heard::default() };
+    let heard = CliEvent { sent_at: Timestamp::from_second(sent_at).ok(), signal, ..CliEvent::default() };
     world.observe(Observation::Hook { run: world.run(), heard });
 }
 
@@ -145,7 +145,7 @@ fn a_nudge_whose_turn_fails_unheard_is_followed_by_the_next() {
     world.pass_until("10s", |world| !world.strokes().is_empty());
     world.draft = "go on".into();
     world.redraw();
-    world.pass_until("1s", |world| world.strokes().contains(&Stroke::Submit));
+    world.pass_until("1s", |world| world.strokes().contains(&Keystroke::Submit));
     world.draft.clear();
     world.redraw();
     world.pass("25s");
@@ -206,10 +206,10 @@ fn output_during_compaction_is_progress_although_a_tools_end_was_lost() {
 fn keys_that_may_have_come_before_a_dialog_only_put_its_alert_off() {
     let mut world = World::thinking(&[]);
     world.vitals.status = None;
-    world.glimpse();
+    world.snapshot();
     world.hook("PermissionRequest", json!({"tool_name": "Bash"}));
     world.vitals.keys += 1;
-    world.glimpse();
+    world.snapshot();
     world.pass("2m");
     assert_eq!(world.story(), "alert@60");
 }

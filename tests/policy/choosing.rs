@@ -1,7 +1,7 @@
 //! A person's answer to a dialog.
 
 use sheepdog::model::QuestionKind;
-use sheepdog::policy::{Action, Answer, Dialog, Reading, Scene, Sight, Stroke};
+use sheepdog::policy::{Action, Answer, Dialog, Keystroke, Reading, Scene, Sight};
 
 use crate::world::World;
 
@@ -48,7 +48,7 @@ fn the_selection_is_moved_and_seen_before_the_one_enter() {
     world.pass("1m");
     assert_eq!(
         (world.strokes(), outcomes(&world)),
-        (vec![Stroke::Next, Stroke::Next, Stroke::Submit], vec![true])
+        (vec![Keystroke::Next, Keystroke::Next, Keystroke::Submit], vec![true])
     );
 }
 
@@ -61,7 +61,7 @@ fn a_dialog_that_stays_after_enter_is_a_failure_and_gets_no_second_enter() {
     world.vitals.keys += 1;
     show(&mut world, "Run `ls`?", 0);
     world.pass("1m");
-    assert_eq!((world.strokes(), outcomes(&world)), (vec![Stroke::Submit], vec![false]));
+    assert_eq!((world.strokes(), outcomes(&world)), (vec![Keystroke::Submit], vec![false]));
     assert_ne!(world.view().question.unwrap().id, id);
 }
 
@@ -70,7 +70,7 @@ fn a_selection_that_does_not_move_gets_no_enter() {
     let (mut world, id) = asked();
     answer(&mut world, &id, "No");
     world.pass("1m");
-    assert_eq!((world.strokes(), outcomes(&world)), (vec![Stroke::Next], vec![false]));
+    assert_eq!((world.strokes(), outcomes(&world)), (vec![Keystroke::Next], vec![false]));
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_dialog_that_changes_midway_gets_no_enter() {
     let (mut world, id) = asked();
     answer(&mut world, &id, "Yes, and don't ask again");
     show(&mut world, "Run `rm -r .`?", 1);
-    assert_eq!((world.strokes(), outcomes(&world)), (vec![Stroke::Next], vec![false]));
+    assert_eq!((world.strokes(), outcomes(&world)), (vec![Keystroke::Next], vec![false]));
 }
 
 #[test]

@@ -192,7 +192,7 @@ fn over_its_memory_it_is_restarted_once_it_is_idle_or_at_half_as_much_again() {
     let mut world = World::thinking(&["max_memory=1000MiB"]);
     let hold = |world: &mut World, mebibytes: u64| {
         world.vitals.memory = mebibytes << 20;
-        world.glimpse();
+        world.snapshot();
         world.pass("1m");
     };
     hold(&mut world, 1499);

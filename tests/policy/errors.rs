@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use sheepdog::model::{Activity, Outcome, Phase, Trouble};
-use sheepdog::policy::{Action, FailureKind::*, LastOutput, Observation, Opening, Stroke, Task, Traits};
+use sheepdog::policy::{Action, FailureKind::*, Keystroke, LastOutput, Observation, Opening, Task, Traits};
 use sheepdog::protocol::api::Stopper;
 
 use crate::world::{KILLED, World, code};
@@ -101,7 +101,7 @@ fn an_interrupt_that_is_acted_on_late_is_still_followed_by_its_nudge() {
     let mut world = World::thinking(&[]);
     world.hook("PreToolUse", json!({"tool_use_id": "t"}));
     world.pass("1h20s");
-    assert_eq!(world.strokes(), [Stroke::Interrupt]);
+    assert_eq!(world.strokes(), [Keystroke::Interrupt]);
     world.hook("PostToolUseFailure", json!({"tool_use_id": "t"}));
     world.take_nudge("5s");
 }
@@ -152,6 +152,6 @@ fn the_ends_of_a_prompt_are_kept_from_being_taken_for_commands() {
     {
         let mut world = World::idle(&[]);
         world.act(|agent, now| agent.send(sent.into(), now));
-        assert_eq!(world.strokes(), [Stroke::Paste(pasted.into())]);
+        assert_eq!(world.strokes(), [Keystroke::Paste(pasted.into())]);
     }
 }

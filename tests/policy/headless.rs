@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::Phase;
-use sheepdog::policy::{Failure, FailureKind::*, Heard, Observation, Opening, Signal, Task};
+use sheepdog::policy::{CliEvent, Failure, FailureKind::*, Observation, Opening, Signal, Task};
 
 use crate::world::{KILLED, World, code};
 
@@ -20,7 +20,7 @@ fn line(world: &mut World, number: u64, signal: Signal) {
     world.observe(Observation::Line {
         run: world.run(),
         number,
-        heard: Heard { signal, ..Heard::default() },
+        heard: CliEvent { signal, ..CliEvent::default() },
     });
 }
 
@@ -39,7 +39,7 @@ fn a_run_that_prints_its_result_and_stays_is_ended_as_done() {
 fn a_result_is_no_reason_to_end_a_run_that_may_be_given_more() {
     let mut world = working(&[], false);
     world.vitals.takes_input = true;
-    world.glimpse();
+    world.snapshot();
     line(&mut world, 1, RESULT);
     world.pass("10h");
     assert_eq!((world.phase(), world.story().as_str()), (Phase::Idle, ""));
@@ -52,7 +52,7 @@ fn a_stop_hook_counts_as_a_result_only_once_something_has_been_printed() {
     world.pass("5m");
     assert_eq!(world.story(), "");
     (world.vitals.has_printed, world.vitals.output) = (true, 5);
-    world.glimpse();
+    world.snapshot();
     world.pass("1m");
     assert_eq!(world.phase(), Phase::Done);
 }
@@ -73,7 +73,7 @@ fn an_answer_that_is_still_arriving_is_given_until_tool_timeout() {
     for _ in 0..360 {
         assert_eq!(world.story(), "");
         world.vitals.received += 1;
-        world.glimpse();
+        world.snapshot();
         world.pass("10s");
     }
     assert_eq!(world.story(), "stalled@3600 dump@3600 restart@3600");

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, QuestionKind, Trouble};
 use sheepdog::policy::{
-    Action, Answer, Dialog, Failure, FailureKind, Now, Observation, Opening, Reading, Role, Scene, Sight,
-    Signal, Stroke,
+    Action, Answer, Dialog, Failure, FailureKind, Keystroke, Now, Observation, Opening, Reading, Role, Scene,
+    Sight, Signal,
 };
 use sheepdog::protocol::keeper::{Halt, Report, Vitals};
 
@@ -83,7 +83,7 @@ fn a_run_that_freezes_while_its_limit_holds_a_prompt_back_is_killed() {
     world.person_types("a draft");
     world.pass("2m");
     (world.probes, world.vitals.unechoed) = (None, true);
-    world.glimpse();
+    world.snapshot();
     world.pass("2m");
     assert_eq!(world.remedies(), ["kill", "restart"]);
 }
@@ -92,7 +92,7 @@ fn a_run_that_freezes_while_its_limit_holds_a_prompt_back_is_killed() {
 fn a_run_that_is_suspended_with_ctrl_z_is_not_restarted_for_its_memory() {
     let mut world = World::idle(&["max_memory=1000MiB"]);
     (world.vitals.memory, world.vitals.halt) = (2000 << 20, Some(Halt::Person));
-    world.glimpse();
+    world.snapshot();
     world.pass("1h");
     assert_eq!((world.view().trouble, world.remedies()), (Some(Trouble::OverMemory), vec![]));
 }
@@ -102,7 +102,7 @@ fn a_debugger_that_is_attached_while_a_remedy_waits_is_found() {
     let mut world = World::idle(&["max_memory=1000MiB"]);
     world.act(|agent, now| agent.pause(None, now));
     world.vitals.memory = 2000 << 20;
-    world.glimpse();
+    world.snapshot();
     world.pass("10m");
     world.is_traced = true;
     world.act(|agent, now| agent.unpause(now));
@@ -147,7 +147,7 @@ fn a_quit_that_crosses_a_restart_on_its_way_stands() {
     let (run, vitals) = (world.run(), Box::new(Vitals { memory: 2000 << 20, ..world.vitals.clone() }));
     world.act(|agent, now| {
         // The keeper hears none of this in time.
-        agent.observe(Observation::Glimpse { run, vitals, reading: None }, now);
+        agent.observe(Observation::Snapshot { run, vitals, reading: None }, now);
         agent.tick(Now { at: now.at + Duration::from_secs(25), ..now });
         Vec::new()
     });
@@ -162,7 +162,7 @@ fn the_menu_at_a_limit_does_not_hold_back_a_restart_for_memory() {
     world.vitals.status = None;
     world.read(limit_menu());
     world.vitals.memory = 2000 << 20;
-    world.glimpse();
+    world.snapshot();
     assert_eq!(world.remedies(), ["restart"]);
 }
 
@@ -183,7 +183,7 @@ fn a_limit_calls_off_the_nudge_that_an_interrupt_was_owed() {
     world.pass("6m");
     world.fail(FailureKind::Limit, "limit reached", Some(3600));
     world.pass("50m");
-    assert_eq!((world.phase(), world.strokes()), (Phase::Limited, vec![Stroke::Interrupt]));
+    assert_eq!((world.phase(), world.strokes()), (Phase::Limited, vec![Keystroke::Interrupt]));
 }
 
 #[test]
@@ -240,7 +240,11 @@ fn a_nudge_is_called_off_by_a_person_who_types_while_it_is_on_its_way() {
     refuse_last_write(&mut world);
     world.redraw();
     world.pass("5m");
-    assert!(matches!(world.strokes()[..], [Stroke::Interrupt, Stroke::Paste(_)]), "{:?}", world.strokes());
+    assert!(
+        matches!(world.strokes()[..], [Keystroke::Interrupt, Keystroke::Paste(_)]),
+        "{:?}",
+        world.strokes()
+    );
 }
 
 #[test]
@@ -259,7 +263,7 @@ fn a_headless_run_that_has_its_result_is_left_to_exit_whatever_its_memory_or_own
     let mut world = World::start("claude -p task", &["max_memory=1000MiB"]);
     world.hook("UserPromptSubmit", json!({"prompt": "task"}));
     world.vitals.memory = 1200 << 20;
-    world.glimpse();
+    world.snapshot();
     world.observe(Observation::OwnerGone);
     world.pass("5m");
     world.signal(Signal::Finished { message: None, failure: None });

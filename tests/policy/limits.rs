@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sheepdog::model::{Activity, Phase, QuestionKind};
-use sheepdog::policy::{Dialog, Failure, FailureKind::*, InputBox, Reading, Scene, Sight, Signal, Stroke};
+use sheepdog::policy::{Dialog, Failure, FailureKind::*, InputBox, Keystroke, Reading, Scene, Sight, Signal};
 
 use crate::world::World;
 
@@ -130,7 +130,7 @@ fn a_limits_dialog_is_answered_only_after_the_reset_and_only_with_the_way_on() {
         world.pass("1s");
         assert_eq!(
             world.strokes(),
-            if way_on.is_some() { vec![Stroke::Next, Stroke::Submit] } else { vec![] }
+            if way_on.is_some() { vec![Keystroke::Next, Keystroke::Submit] } else { vec![] }
         );
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Trouble};
-use sheepdog::policy::{Opening, Stroke};
+use sheepdog::policy::{Keystroke, Opening};
 
 use crate::world::World;
 
@@ -25,7 +25,7 @@ fn a_loop_is_named_to_the_agent_and_then_halted_for_a_person() {
     repeat(&mut world, &["make"], 3);
     assert!(world.take_nudge("5s").contains("`make` has given the same result 5 times running"));
     repeat(&mut world, &["make"], 5);
-    assert_eq!(world.strokes().last(), Some(&Stroke::Interrupt));
+    assert_eq!(world.strokes().last(), Some(&Keystroke::Interrupt));
     world.hook("Interrupt", json!({}));
     world.show("", Activity::Idle);
     world.pass("10h");

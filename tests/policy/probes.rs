@@ -100,7 +100,7 @@ fn an_agent_under_a_debugger_is_left_alone() {
 fn a_stopped_process_is_continued_before_it_is_killed() {
     let mut world = World::idle(&[]);
     (world.probes, world.vitals.halt) = (None, Some(Halt::Signal));
-    world.glimpse();
+    world.snapshot();
     world.pass("2m");
     assert_eq!(world.story(), "dump@60 frozen@90 evidence@90 continue@90 evidence@120 kill@120 restart@120");
 }
@@ -117,7 +117,7 @@ fn a_redraw_is_asked_for_only_on_suspicion() {
     assert_eq!(probes_sent(&world), 0);
     world.end_turn();
     (world.vitals.keys, world.vitals.unechoed) = (1, true);
-    world.glimpse();
+    world.snapshot();
     world.pass("10s");
     assert_eq!(probes_sent(&world), 1);
 }
@@ -142,10 +142,10 @@ fn checks_share_the_probe_that_is_out() {
 fn a_watchdog_keeps_to_the_timeout_and_the_extension_that_the_program_asks_for() {
     let mut world = World::start("server", &["probe=watchdog", "kill_after=1", "recover=false"]);
     (world.vitals.notified.pings, world.vitals.notified.timeout_micros) = (1, Some(100_000_000));
-    world.glimpse();
+    world.snapshot();
     world.pass("99s");
     (world.vitals.notified.extensions, world.vitals.notified.extension_micros) = (1, 600_000_000);
-    world.glimpse();
+    world.snapshot();
     world.pass("599s");
     assert_eq!(world.view().trouble, None);
     world.pass("1s");

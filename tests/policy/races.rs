@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Trouble};
-use sheepdog::policy::{FailureKind, Heard, InputBox, Observation, Opening, Reading, Scene, Signal, Stroke};
+use sheepdog::policy::{
+    CliEvent, FailureKind, InputBox, Keystroke, Observation, Opening, Reading, Scene, Signal,
+};
 use sheepdog::protocol::keeper::Halt;
 
 use crate::astray::{ended, failed, hear, started};
@@ -52,7 +54,7 @@ fn a_turn_that_a_person_interrupted_just_before_suspending_it_is_not_taken_up_ag
     world.person_types("");
     world.show("", Activity::Idle);
     world.vitals.halt = Some(Halt::Person);
-    world.glimpse();
+    world.snapshot();
     world.pass("1m");
     world.act(|agent, now| agent.restart(false, now));
     assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
@@ -89,7 +91,7 @@ fn an_alert_that_typing_put_off_does_not_swallow_the_one_about_a_slow_start() {
     let mut world = World::start("claude", &[]);
     world.pass("90s");
     (world.vitals.keys, world.vitals.log_error) = (1, Some("the disk is full".into()));
-    world.glimpse();
+    world.snapshot();
     world.pass("5m");
     assert!(world.alerts().iter().any(|alert| alert.contains("has not come up")), "{:?}", world.alerts());
 }
@@ -142,12 +144,12 @@ fn a_nudge_that_a_frozen_agent_reads_late_is_not_left_in_its_box() {
     world.fail(FailureKind::Transient, "529", None);
     world.pass_until("10s", |world| !world.strokes().is_empty());
     (world.probes, world.vitals.unechoed) = (None, true);
-    world.glimpse();
+    world.snapshot();
     world.pass("18s");
     (world.draft, world.vitals.unechoed) = ("go on".into(), false);
     world.redraw();
     world.pass("1s");
-    assert!(matches!(world.strokes()[..], [Stroke::Paste(_), Stroke::Submit]), "{:?}", world.strokes());
+    assert!(matches!(world.strokes()[..], [Keystroke::Paste(_), Keystroke::Submit]), "{:?}", world.strokes());
 }
 
 #[test]
@@ -155,7 +157,7 @@ fn late_hooks_do_not_hide_that_a_headless_run_has_printed_its_result() {
     let mut world = World::start("claude -p task", &[]);
     hear(&mut world, 0, Signal::TurnStarted { prompt: None });
     world.pass("5s");
-    let heard = Heard { signal: Signal::Finished { message: None, failure: None }, ..Heard::default() };
+    let heard = CliEvent { signal: Signal::Finished { message: None, failure: None }, ..CliEvent::default() };
     world.observe(Observation::Line { run: world.run(), number: 1, heard });
     hear(&mut world, 2, started(1));
     hear(&mut world, 4, Signal::TurnCompleted { message: None, background: None });

@@ -19,7 +19,7 @@ fn in_terminal(settings: &[&str]) -> World {
 
 fn attach(world: &mut World, viewers: usize) {
     world.vitals.viewers = viewers;
-    world.glimpse();
+    world.snapshot();
 }
 
 #[test]

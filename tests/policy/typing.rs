@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase};
-use sheepdog::policy::{Opening, Stroke};
+use sheepdog::policy::{Keystroke, Opening};
 
 use crate::world::World;
 
@@ -31,9 +31,9 @@ fn nudged() -> World {
 fn a_nudge_is_esc_a_paste_a_look_and_one_enter() {
     let mut world = interrupted();
     world.pass("5s");
-    assert_eq!(world.strokes(), [Stroke::Interrupt, Stroke::Paste(" go on".into())]);
+    assert_eq!(world.strokes(), [Keystroke::Interrupt, Keystroke::Paste(" go on".into())]);
     assert_eq!(world.phase(), Phase::Thinking, "it is not idle between an interrupt and its nudge");
-    assert_eq!(nudged().strokes().last(), Some(&Stroke::Submit));
+    assert_eq!(nudged().strokes().last(), Some(&Keystroke::Submit));
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn an_enter_that_does_not_submit_is_not_repeated() {
     world.draft = "the task go on".into();
     world.redraw();
     world.pass("7m");
-    assert_eq!(world.strokes().iter().filter(|stroke| **stroke == Stroke::Submit).count(), 1);
+    assert_eq!(world.strokes().iter().filter(|stroke| **stroke == Keystroke::Submit).count(), 1);
     assert_eq!(world.remedies(), ["interrupt", "nudge", "restart"]);
 }
 
@@ -94,7 +94,7 @@ fn a_person_who_types_after_the_interrupt_has_taken_over() {
     world.show("", Activity::Idle);
     world.person_types("let me");
     world.pass("5h");
-    assert_eq!((world.strokes(), world.view().trouble), (vec![Stroke::Interrupt], None));
+    assert_eq!((world.strokes(), world.view().trouble), (vec![Keystroke::Interrupt], None));
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn enter_waits_its_time_from_when_the_paste_shows() {
     world.redraw();
     assert_eq!(world.strokes().len(), 1);
     world.pass("350ms");
-    assert_eq!(world.strokes()[1], Stroke::Submit);
+    assert_eq!(world.strokes()[1], Keystroke::Submit);
 }
 
 #[test]

@@ -11,12 +11,12 @@ use sheepdog::model::{
     Activity, AgentView, Exit, Fact, Identity, Kind, Phase, Probe, RunId, Screen, Spec, State, Status,
 };
 use sheepdog::policy::{
-    Action, Agent, Failure, FailureKind, Heard, HouseRules, InForce, Moment, Now, Observation, Opening,
-    Reading, Signal, Stroke, Traits,
+    Action, Agent, CliEvent, Failure, FailureKind, InForce, Keystroke, Moment, Now, Observation, Opening,
+    Reading, SharedSettings, Signal, Traits,
 };
 use sheepdog::protocol::keeper::{Command, Evidence, NotStarted, Probed, Report, Vitals};
 
-pub const HOUSE_RULES: HouseRules = HouseRules {
+pub const HOUSE_RULES: SharedSettings = SharedSettings {
     subagent_stale: Some(Duration::from_hours(6)),
     orphan_age: Some(Duration::from_secs(90)),
     first_sweep: Moment(120_000),
@@ -82,7 +82,7 @@ impl World {
             inbox: VecDeque::new(),
             now,
         };
-        world.agent.set_house_rules(HOUSE_RULES);
+        world.agent.set_shared_settings(HOUSE_RULES);
         world.act(|agent, now| agent.start(None, now));
         world
     }
@@ -132,7 +132,10 @@ impl World {
     }
 
     pub fn signal(&mut self, signal: Signal) {
-        self.observe(Observation::Hook { run: self.run(), heard: Heard { signal, ..Heard::default() } });
+        self.observe(Observation::Hook {
+            run: self.run(),
+            heard: CliEvent { signal, ..CliEvent::default() },
+        });
     }
 
     /// Ends the turn on an API error, which resets at that second if it says.
@@ -148,16 +151,17 @@ impl World {
     #[track_caller]
     pub fn take_nudge(&mut self, within: &str) -> String {
         let mut taken = self.strokes().len();
-        taken -= usize::from(matches!(self.strokes().last(), Some(Stroke::Interrupt | Stroke::Paste(_))));
+        taken -=
+            usize::from(matches!(self.strokes().last(), Some(Keystroke::Interrupt | Keystroke::Paste(_))));
         loop {
             self.pass_until(within, |world| world.strokes().len() > taken);
             taken += 1;
             match self.strokes()[taken - 1].clone() {
-                Stroke::Interrupt => {
+                Keystroke::Interrupt => {
                     self.hook("Interrupt", json!({}));
                     self.show("", Activity::Idle);
                 }
-                Stroke::Paste(text) => {
+                Keystroke::Paste(text) => {
                     self.draft = text.as_str().into();
                     self.redraw();
                 }
@@ -174,7 +178,7 @@ impl World {
     pub fn read(&mut self, reading: Reading) {
         self.vitals.output += 1;
         let vitals = Box::new(self.vitals.clone());
-        self.observe(Observation::Glimpse { run: self.run(), vitals, reading: Some(reading) });
+        self.observe(Observation::Snapshot { run: self.run(), vitals, reading: Some(reading) });
     }
 
     pub fn alerts(&self) -> Vec<String> {
@@ -191,23 +195,23 @@ impl World {
     }
 
     pub fn redraw(&mut self) {
-        let glimpse = self.redrawn();
-        self.observe(glimpse);
+        let snapshot = self.redrawn();
+        self.observe(snapshot);
     }
 
     fn redrawn(&mut self) -> Observation {
         self.vitals.output += 1;
-        self.glimpse_of_screen()
+        self.snapshot_of_screen()
     }
 
-    fn glimpse_of_screen(&self) -> Observation {
+    fn snapshot_of_screen(&self) -> Observation {
         let screen = match self.vitals.status.as_ref().map(|status| status.activity) {
             Some(Activity::Blocked) => "────\nProceed?\n❯ 1. Yes\nesc to cancel".into(),
             Some(_) => format!("{}\n\n────\n❯ {}\n────\n", self.above, self.draft),
             None => String::new(),
         };
         let reading = kinds::read(self.agent.spec().settings.kind, &Screen::from_text(&screen));
-        Observation::Glimpse {
+        Observation::Snapshot {
             run: self.run(),
             vitals: Box::new(self.vitals.clone()),
             reading: Some(reading),
@@ -215,8 +219,8 @@ impl World {
     }
 
     /// Sends the vitals as they are, with no output.
-    pub fn glimpse(&mut self) {
-        self.observe(Observation::Glimpse {
+    pub fn snapshot(&mut self) {
+        self.observe(Observation::Snapshot {
             run: self.run(),
             vitals: Box::new(self.vitals.clone()),
             reading: None,
@@ -242,10 +246,10 @@ impl World {
     /// Stores the agent and reads it back, as a new daemon does.
     pub fn restart_daemon(&mut self) {
         self.agent = serde_json::from_str(&serde_json::to_string(&self.agent).unwrap()).unwrap();
-        self.agent.set_house_rules(HOUSE_RULES);
+        self.agent.set_shared_settings(HOUSE_RULES);
         self.observe(Observation::Linked { run: Some((self.run(), process())) });
-        let glimpse = self.glimpse_of_screen();
-        self.observe(glimpse);
+        let snapshot = self.snapshot_of_screen();
+        self.observe(snapshot);
     }
 
     pub fn pass(&mut self, length: &str) {
@@ -304,7 +308,7 @@ impl World {
                 self.in_force_at_launch = Some(self.agent.in_force_mut().clone());
                 self.inbox.push_back(Observation::Linked { run: None });
                 self.report(Report::Started { run: run.clone(), process: process() });
-                self.inbox.push_back(Observation::Glimpse { run, vitals: Box::default(), reading: None });
+                self.inbox.push_back(Observation::Snapshot { run, vitals: Box::default(), reading: None });
             }
             Action::Keeper(Command::End { run }) => {
                 self.report(Report::Exited {
@@ -318,8 +322,8 @@ impl World {
             Action::Sweep { run, .. } => self.report(Report::Cleared { run, leftovers: Vec::new() }),
             Action::Keeper(Command::Probe { ticket, probe, .. }) => match (self.probes.clone(), probe) {
                 (Some(Probed::Answered), Probe::Redraw) => {
-                    let glimpse = self.redrawn();
-                    self.inbox.push_back(glimpse);
+                    let snapshot = self.redrawn();
+                    self.inbox.push_back(snapshot);
                 }
                 (Some(result), _) => self.report(Report::Probed { ticket, result }),
                 (None, _) => {}
@@ -353,7 +357,7 @@ impl World {
         self.actions.iter().filter_map(|(_, action)| pick(action)).collect()
     }
 
-    pub fn strokes(&self) -> Vec<Stroke> {
+    pub fn strokes(&self) -> Vec<Keystroke> {
         self.pick(|action| if let Action::Type { stroke, .. } = action { Some(stroke.clone()) } else { None })
     }
 

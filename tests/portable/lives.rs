@@ -63,7 +63,7 @@ fn stop_asks_first_and_kills_an_agent_that_will_not_go() {
 fn a_daemon_that_is_killed_is_replaced_and_costs_no_agent_and_no_exit_code() {
     let sandbox = Sandbox::new();
     sandbox.start_puppet("app", &["restart=never"], "until go, exit 9");
-    let (home, daemon) = (sheepdog::home::Home::at(&sandbox.home).unwrap(), sandbox.daemon_pid());
+    let (home, daemon) = (sheepdog::state::home::Home::at(&sandbox.home).unwrap(), sandbox.daemon_pid());
     eventually("a guard", || sheepdog::guard::guard_of(&home));
     kill_and_wait(daemon);
     sandbox.write("go", "");

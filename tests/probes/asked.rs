@@ -49,7 +49,7 @@ fn a_failing_command_leads_to_one_dump_a_kill_and_a_cooldown_that_outlasts_the_d
     assert_eq!(
         folders
             .iter()
-            .filter(|folder| std::path::Path::new(folder).join(sheepdog::evidence::DUMPED).exists())
+            .filter(|folder| std::path::Path::new(folder).join(sheepdog::process::evidence::DUMPED).exists())
             .count(),
         2,
         "one for each run"

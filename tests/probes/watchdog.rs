@@ -78,7 +78,7 @@ fn it_is_replaced_at_once_when_it_triggers_the_watchdog() {
     assert_eq!(sandbox.fields("app", "remedy", "why")[0], "it sent WATCHDOG=trigger");
     assert!(
         std::path::Path::new(evidence["data"]["path"].as_str().unwrap())
-            .join(sheepdog::evidence::DUMPED)
+            .join(sheepdog::process::evidence::DUMPED)
             .exists()
     );
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use sheepdog::model::{Event, RunId};
-use sheepdog::store::{Changes, Store};
+use sheepdog::state::store::{Changes, Store};
 
 use crate::support::Sandbox;
 

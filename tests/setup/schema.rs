@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 use sheepdog::config::{Config, DaemonSettings, Layer, Project};
-use sheepdog::home::Home;
 use sheepdog::model::Settings;
+use sheepdog::state::home::Home;
 
 use crate::output_of;
 use crate::support::Sandbox;

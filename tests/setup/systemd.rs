@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use sheepdog::home::Home;
+use sheepdog::state::home::Home;
 use sheepdog::sys::cgroup;
 
 use crate::manager::Managed;

@@ -1,7 +1,7 @@
 //! The promises, checked against the truth. Where one is waived, the reason stands beside it.
 
 use sheepdog::model::{Exit, Fact, Phase, Remedy, Settings, State, SubagentState, Topic, Trouble};
-use sheepdog::policy::{Action, Agent, FailureKind, Opening, Stroke, Task};
+use sheepdog::policy::{Action, Agent, FailureKind, Keystroke, Opening, Task};
 use sheepdog::protocol::keeper::{Command, Halt};
 
 use crate::cli::{Author, Cli, Doing, NEWS, Stillness};
@@ -126,8 +126,8 @@ impl Judge {
             Action::Keeper(Command::End { .. }) if self.is_ordered => self.is_doomed = true,
             Action::Keeper(Command::End { .. }) => self.see_harm("ended", cli, world),
             Action::Type { .. } if self.is_awaited => {}
-            Action::Type { stroke: Stroke::Interrupt, .. } => self.see_harm("interrupted", cli, world),
-            Action::Type { stroke: Stroke::Paste(_), .. } => {
+            Action::Type { stroke: Keystroke::Interrupt, .. } => self.see_harm("interrupted", cli, world),
+            Action::Type { stroke: Keystroke::Paste(_), .. } => {
                 let has_work = cli.conversation.steps > 0 && !cli.is_busy();
                 let is_fair = has_work || self.may_seem_unwell(cli, world) || cli.is_unclear(world.now);
                 world.require(
@@ -258,11 +258,11 @@ impl Judge {
     }
 
     /// Judges a key as it reaches the agent.
-    pub fn see_keystroke(&mut self, stroke: &Stroke, cli: &Cli, world: &mut World) {
+    pub fn see_keystroke(&mut self, stroke: &Keystroke, cli: &Cli, world: &mut World) {
         world.note("key", format_args!("{stroke:?}"));
         let doing = &cli.process.doing;
         let is_answer =
-            self.is_key_asked_for && *doing == Doing::Asking && !matches!(stroke, Stroke::Paste(_));
+            self.is_key_asked_for && *doing == Doing::Asking && !matches!(stroke, Keystroke::Paste(_));
         let is_in_menu = matches!(doing, Doing::Limited { in_menu: true, .. });
         if is_answer {
             return;

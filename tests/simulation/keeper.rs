@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use sheepdog::model::{Exit, Identity, Probe, RunId, Spec};
-use sheepdog::policy::{Action, LastOutput, Observation, Reading, Stroke};
-use sheepdog::protocol::keeper::{Command, Evidence, Judged, Probed, Report, Vitals};
+use sheepdog::policy::{Action, Keystroke, LastOutput, Observation, Reading};
+use sheepdog::protocol::keeper::{Command, Evidence, Probed, Report, Vitals, WritePrecondition};
 
 use crate::cli::{Author, Cli, Doing, KILLED, Stillness, code};
 use crate::fault::Fault;
@@ -47,7 +47,7 @@ pub struct Keeper {
     typed_at: Option<Ms>,
     /// How much had been printed when input last went in.
     printed_at_input: Option<u64>,
-    glimpse_due: Ms,
+    snapshot_due: Ms,
     shown: Option<Reading>,
     lines_shown: usize,
     /// A probe that waits for the agent to run again.
@@ -69,7 +69,7 @@ impl Keeper {
             keys: 0,
             typed_at: None,
             printed_at_input: None,
-            glimpse_due: NEVER,
+            snapshot_due: NEVER,
             shown: None,
             lines_shown: 0,
             probe: None,
@@ -80,7 +80,7 @@ impl Keeper {
     }
 
     pub fn due(&self) -> Ms {
-        let mut due = self.cli.due().min(self.glimpse_due);
+        let mut due = self.cli.due().min(self.snapshot_due);
         due = self.tree.as_ref().map_or(due, |(_, gone_at)| due.min(*gone_at));
         self.captures.first().map_or(due, |(done_at, _)| due.min(*done_at))
     }
@@ -109,8 +109,8 @@ impl Keeper {
         if let Some(ticket) = self.probe.take_if(|_| self.cli.is_responsive()) {
             self.report(Report::Probed { ticket, result: Probed::Answered }, world);
         }
-        if std::mem::take(&mut self.cli.process.is_redrawn) || self.glimpse_due <= world.now {
-            self.glimpse(world);
+        if std::mem::take(&mut self.cli.process.is_redrawn) || self.snapshot_due <= world.now {
+            self.snapshot(world);
         }
     }
 
@@ -144,8 +144,8 @@ impl Keeper {
         self.lines_shown = self.cli.process.lines.len();
     }
 
-    fn glimpse(&mut self, world: &mut World) {
-        self.glimpse_due = NEVER;
+    fn snapshot(&mut self, world: &mut World) {
+        self.snapshot_due = NEVER;
         if !self.cli.is_alive() || self.is_lost {
             return;
         }
@@ -154,12 +154,12 @@ impl Keeper {
         let is_drawing = cli.make.has_screen() && cli.is_responsive();
         if is_drawing && cli.is_busy() {
             cli.process.printed += 1;
-            self.glimpse_due = world.now + self.spinner_gap;
+            self.snapshot_due = world.now + self.spinner_gap;
         }
         let reading = match &self.shown {
             _ if !cli.make.has_screen() => None,
             Some(_) if is_drawing && world.befalls(Fault::HalfFrame, 30) => {
-                self.glimpse_due = world.now + 120;
+                self.snapshot_due = world.now + 120;
                 Some(Reading::default())
             }
             // A countdown stands still with its process.
@@ -180,7 +180,7 @@ impl Keeper {
             has_printed: !process.lines.is_empty(),
             ..Vitals::default()
         });
-        self.reports.send(Observation::Glimpse { run: cli.run.clone(), vitals, reading }, world);
+        self.reports.send(Observation::Snapshot { run: cli.run.clone(), vitals, reading }, world);
     }
 
     /// A person's keys pass through it.
@@ -201,7 +201,7 @@ impl Keeper {
     pub fn greet(&mut self, world: &mut World) {
         self.reports
             .0
-            .retain(|(_, held)| !matches!(held, Observation::Glimpse { .. } | Observation::Linked { .. }));
+            .retain(|(_, held)| !matches!(held, Observation::Snapshot { .. } | Observation::Linked { .. }));
         if !self.is_lost && (self.tree.is_some() || !self.reports.0.is_empty()) {
             let run = self.tree.as_ref().map(|(run, _)| (run.clone(), process()));
             self.reports.send(Observation::Linked { run }, world);
@@ -211,7 +211,7 @@ impl Keeper {
 
     fn start_over(&mut self, world: &mut World) {
         (self.shown, self.lines_shown) = (None, 0);
-        self.glimpse(world);
+        self.snapshot(world);
     }
 
     /// What it held goes with it. The agent's tree lasts until the daemon sweeps.
@@ -248,8 +248,8 @@ impl Keeper {
             Action::Sweep { run, .. } => self.tree = Some((run, world.after(10, 10 * SECOND))),
             Action::KillKeeper => self.die(judge, world),
             Action::Capture { ticket, dump, .. } => self.capture(ticket, dump, world),
-            Action::Type { ticket, stroke, judged } => {
-                let refused = self.write(stroke, &judged, judge, world).err().map(String::from);
+            Action::Type { ticket, stroke, precondition } => {
+                let refused = self.write(stroke, &precondition, judge, world).err().map(String::from);
                 self.report(Report::Written { ticket, refused }, world);
             }
             Action::Keeper(Command::End { run }) if is_live(&run) => {
@@ -294,27 +294,27 @@ impl Keeper {
 
     fn write(
         &mut self,
-        stroke: Stroke,
-        judged: &Judged,
+        stroke: Keystroke,
+        precondition: &WritePrecondition,
         judge: &mut Judge,
         world: &mut World,
     ) -> Result<(), &'static str> {
         let cli = &self.cli;
-        if !cli.is_alive() || cli.run != judged.run {
+        if !cli.is_alive() || cli.run != precondition.run {
             return Err("the run has ended");
         }
-        let stands = self.keys == judged.keys
+        let stands = self.keys == precondition.keys
             && !matches!(cli.process.still, Some((Stillness::Stopped(_), _)))
-            && cli.status().map(|status| status.activity) == judged.activity
-            && (judged.rows.is_empty() || judged.rows == cli.rows());
+            && cli.status().map(|status| status.activity) == precondition.activity
+            && (precondition.rows.is_empty() || precondition.rows == cli.rows());
         if !stands {
             world.count("keystroke", "refused");
-            // The refusal overtakes the glimpse.
-            (self.shown, self.glimpse_due) = (None, world.now + 15);
+            // The refusal overtakes the snapshot.
+            (self.shown, self.snapshot_due) = (None, world.now + 15);
             return Err("something has changed");
         }
         judge.see_keystroke(&stroke, cli, world);
-        (self.printed_at_input, self.glimpse_due) = (Some(cli.process.printed), world.now + 15);
+        (self.printed_at_input, self.snapshot_due) = (Some(cli.process.printed), world.now + 15);
         self.cli.press(stroke, world);
         self.cli.process.is_redrawn = false;
         Ok(())

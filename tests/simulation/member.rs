@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sheepdog::model::Settings;
-use sheepdog::policy::{Action, Agent, HouseRules, Moment, Now, Observation};
+use sheepdog::policy::{Action, Agent, Moment, Now, Observation, SharedSettings};
 use sheepdog::protocol::keeper::Command;
 use sheepdog::protocol::keeper::Report::{Cleared, Exited};
 
@@ -14,7 +14,7 @@ use crate::keeper::Keeper;
 use crate::make::Make;
 use crate::world::{HOUR, MINUTE, Ms, NEVER, SECOND, World};
 
-const HOUSE_RULES: HouseRules = HouseRules {
+const HOUSE_RULES: SharedSettings = SharedSettings {
     subagent_stale: Some(Duration::from_hours(6)),
     orphan_age: Some(Duration::from_secs(90)),
     first_sweep: Moment(120_000),
@@ -41,7 +41,7 @@ impl Member {
         let spec = make.spec(index, world);
         let (keeper, judge) = (Keeper::new(Cli::new(make), &spec), Judge::new(spec.settings.clone()));
         let mut agent = Agent::new(spec.clone(), make.traits(&spec), world.number(), world.policy_time());
-        agent.set_house_rules(HOUSE_RULES);
+        agent.set_shared_settings(HOUSE_RULES);
         let persons_patience = world.pick(&[5 * MINUTE, 30 * MINUTE, 8 * HOUR]);
         Self {
             agent,
@@ -112,7 +112,7 @@ impl Member {
     fn serve(&mut self, world: &mut World) {
         while let Some(observation) = self.keeper.reports.take(world.now) {
             match observation {
-                Observation::Glimpse { .. } => {
+                Observation::Snapshot { .. } => {
                     self.apply(world, |agent, now| agent.observe(observation, now))
                 }
                 Observation::Line { .. } => {
@@ -239,7 +239,7 @@ impl Member {
     pub fn reload(&mut self, world: &mut World) {
         let stored = serde_json::to_string(self.stored.as_ref().unwrap_or(&self.agent)).unwrap();
         (self.agent, self.stored) = (serde_json::from_str(&stored).unwrap(), None);
-        self.agent.set_house_rules(HOUSE_RULES);
+        self.agent.set_shared_settings(HOUSE_RULES);
         self.deadline = self.agent.next_deadline(world.policy_time().at);
     }
 }

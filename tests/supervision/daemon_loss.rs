@@ -1,7 +1,7 @@
 //! The daemon may go at any moment, and its home may be anywhere.
 
-use sheepdog::home::Home;
-use sheepdog::tree;
+use sheepdog::process::tree;
+use sheepdog::state::home::Home;
 
 use crate::agents::AWAIT;
 use crate::support::{Sandbox, as_pid, is_alive, kill_and_wait, process, until};

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use sheepdog::client::Client;
-use sheepdog::home::Home;
 use sheepdog::model::AgentView;
 use sheepdog::protocol::api::Request;
+use sheepdog::state::home::Home;
 
 use crate::support::{Outcome, Sandbox, eventually};
 

@@ -321,7 +321,7 @@ impl Sandbox {
     }
 
     fn tell_the_story(&self) {
-        if let Ok(store) = sheepdog::store::Store::open_to_read(&self.home.join("store.db")) {
+        if let Ok(store) = sheepdog::state::store::Store::open_to_read(&self.home.join("store.db")) {
             let events = store.events_after(None, 0, u32::MAX).unwrap_or_default();
             for event in &events[events.len().saturating_sub(80)..] {
                 let agent = event.agent.as_ref().map_or("-", |name| name.as_str());

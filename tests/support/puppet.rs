@@ -83,7 +83,7 @@ fn take(step: &str) {
         ("arguments", file) => {
             let after_script: Vec<_> =
                 env::args().skip_while(|word| !word.starts_with(CUE)).skip(1).collect();
-            sheepdog::home::write_atomically(
+            sheepdog::state::home::write_atomically(
                 &env::current_dir().unwrap().join(file),
                 &serde_json::to_vec(&after_script).unwrap(),
             )
@@ -93,7 +93,7 @@ fn take(step: &str) {
             terminal::size(io::stdout()).unwrap().cols < than.parse().unwrap()
         }),
         ("size", "") => println!("columns: {}", terminal::size(io::stdout()).unwrap().cols),
-        ("lock", file) => std::mem::forget(sheepdog::home::try_lock(file.as_ref()).unwrap().unwrap()),
+        ("lock", file) => std::mem::forget(sheepdog::state::home::try_lock(file.as_ref()).unwrap().unwrap()),
         ("deaf", "") => signals::ignore(&[Signal::TERM, Signal::INT, Signal::HUP]),
         // On Windows an ordinary program knows only Ctrl-C.
         ("polite", file) => leave_when(if cfg!(windows) { Signal::INT } else { Signal::TERM }, file),

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Seek, Write};
 use std::path::Path;
 
-use sheepdog::home;
+use sheepdog::state::home;
 use sheepdog::sys::{self, shell};
 
 use crate::puppet::{self, Puppet};

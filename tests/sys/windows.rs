@@ -6,8 +6,8 @@ use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::AsRawHandle;
 use std::ptr::{null, null_mut};
 
-use sheepdog::lock;
 use sheepdog::model::State;
+use sheepdog::state::lock;
 use sheepdog::sys::process::{self, Lookup, Signal};
 use sheepdog::sys::{self, socket};
 use windows_sys::Win32::Security::{

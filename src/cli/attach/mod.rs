@@ -11,12 +11,12 @@ use anyhow::{Context as _, Result, bail};
 
 use self::terminal::Manner;
 use super::{Context, OWN_ERROR};
+use crate::client::insider;
 use crate::client::{self, Client, Connection, PATIENCE};
-use crate::home::Home;
-use crate::insider;
 use crate::model::{AgentView, Name};
 use crate::protocol::api::{Refusal, Request, Stopper};
 use crate::protocol::keeper::{Farewell, FromKeeper, ToKeeper};
+use crate::state::home::Home;
 use crate::sys::process::Signal;
 use crate::sys::signals::Signals;
 
@@ -88,7 +88,7 @@ pub fn visit(cx: &Context, name: &Name, keeper: Connection, signals: &mut Signal
 }
 
 fn require_attachable(agent: &AgentView) -> Result<()> {
-    let (name, own_run) = (&agent.name, std::env::var(crate::home::RUN_VARIABLE));
+    let (name, own_run) = (&agent.name, std::env::var(crate::state::home::RUN_VARIABLE));
     if agent.watched {
         bail!(Refusal::only_watched(name));
     } else if agent.phase.is_final() {

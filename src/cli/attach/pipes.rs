@@ -8,10 +8,10 @@ use anyhow::{Result, bail};
 
 use super::{Context, Parting};
 use crate::client::Connection;
-use crate::home::Home;
 use crate::model::Name;
 use crate::protocol::frame::Channel;
 use crate::protocol::keeper::{FromKeeper, ToKeeper};
+use crate::state::home::Home;
 use crate::sys::process::Signal;
 use crate::sys::signals::Signals;
 use crate::sys::{self, PollFd, PollFlags, terminal};

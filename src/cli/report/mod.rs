@@ -11,13 +11,13 @@ use jiff::Timestamp;
 
 use self::outline::Outline;
 use super::{Context, listing};
-use crate::home::Home;
 use crate::model::units::parse_length;
 use crate::model::{AgentView, LastTurn, Name};
+use crate::process::secrets::Secrets;
 use crate::protocol::api::{Code, Refusal};
 use crate::report::Fold;
-use crate::secrets::Secrets;
-use crate::store::Store;
+use crate::state::home::Home;
+use crate::state::store::Store;
 
 #[derive(clap::Args)]
 pub struct Options {

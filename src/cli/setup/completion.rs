@@ -9,8 +9,8 @@ use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate as Cand
 
 use crate::cli::help;
 use crate::config::Project;
-use crate::home::Home;
 use crate::model::{Kind, Phase, Settings};
+use crate::state::home::Home;
 
 /// Set by the shell's script. The usual name, `COMPLETE`, could be in anybody's environment.
 const VARIABLE: &str = "SHEEPDOG_COMPLETE";

@@ -6,11 +6,12 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 
-use crate::home::{AgentDir, Home};
 use crate::model::{Event, Name, Spec};
-use crate::spool::Spool;
-use crate::store::Store;
-use crate::{evidence, sys};
+use crate::process::evidence;
+use crate::state::home::{AgentDir, Home};
+use crate::state::spool::Spool;
+use crate::state::store::Store;
+use crate::sys;
 
 /// What a keeper writes beside the files that [`AgentDir`] names.
 const KEEPER_FILES: [&str; 4] = ["output.log", "output.log.1", "output.size", "tree.json"];

@@ -7,12 +7,13 @@ use serde::Serialize;
 
 use super::{purge, service};
 use crate::cli::Context;
-use crate::home::Home;
-use crate::install::{self, Outcome};
+use crate::guard;
+use crate::hook::install::{self, Outcome};
 use crate::model::{Name, State, text};
 use crate::protocol::api::Code;
+use crate::state::home::Home;
+use crate::state::lock;
 use crate::sys::{socket, spawn};
-use crate::{guard, lock};
 
 #[derive(Default, Serialize)]
 struct Account {

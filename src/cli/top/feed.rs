@@ -14,10 +14,10 @@ use super::{hosts, orders};
 use crate::client::{self, Connection};
 use crate::daemon;
 use crate::fleet::Watch;
-use crate::home::Home;
 use crate::model::{Event, Name};
 use crate::protocol::api::Request;
-use crate::store::Store;
+use crate::state::home::Home;
+use crate::state::store::Store;
 use crate::sys::{self, AsFd, BorrowedFd, Pipe};
 
 /// The pause between two lists. It grows with the time that one takes, so that a large fleet or a

@@ -8,9 +8,9 @@ use serde::de::IgnoredAny;
 use super::state::{Deed, Order};
 use crate::cli::launch;
 use crate::client::Connection;
-use crate::home::Home;
-use crate::insider;
+use crate::client::insider;
 use crate::protocol::api::{Answer, Request, SEND_RETRY, Stopper};
+use crate::state::home::Home;
 
 pub fn reach(home: &Home) -> Result<Connection> {
     Connection::open(&home.socket()).map_err(|_| {

@@ -10,7 +10,7 @@ use axum::response::Response;
 
 use super::failure::Failure;
 use super::{Api, page};
-use crate::token::{self, Bearer};
+use crate::state::token::{self, Bearer};
 
 /// What a machine is called by itself and by its containers. No stranger can register these.
 const LOCAL_NAMES: [&str; 3] = ["localhost", "host.docker.internal", "host.containers.internal"];

@@ -17,8 +17,8 @@ use super::history::{Described, LATEST};
 use super::{Answer, Api};
 use crate::config::Config;
 use crate::fleet::{Host, Watch};
-use crate::home::Home;
 use crate::model::Name;
+use crate::state::home::Home;
 
 /// A failure is repeated for this long, so that requests do not queue up behind a silent server.
 const SULK: Duration = Duration::from_secs(2);

@@ -14,11 +14,11 @@ use utoipa::{IntoParams, ToSchema};
 use super::Api;
 use super::extract::{Named, Params};
 use super::failure::Failure;
-use crate::evidence;
-use crate::home::Home;
 use crate::model::{Event, Fact, Name, Phase};
+use crate::process::evidence;
 use crate::protocol::api::{Code, Request};
-use crate::store::Store;
+use crate::state::home::Home;
+use crate::state::store::Store;
 
 pub const LATEST: u32 = 200;
 

@@ -13,8 +13,8 @@ use super::extract::{Body, Params};
 use super::failure::Failure;
 use crate::model::{Event, HookEvent, Kind, text};
 use crate::protocol::api::Request;
-use crate::spool::Spool;
-use crate::token::Bearer;
+use crate::state::spool::Spool;
+use crate::state::token::Bearer;
 use crate::{kinds, sys};
 
 const LONGEST_ID: usize = 64;

@@ -14,7 +14,7 @@ use super::access::Site;
 use super::{Api, connections, routes};
 use crate::config::DaemonSettings;
 use crate::daemon::{Handle, log};
-use crate::home::{self, Home};
+use crate::state::home::{self, Home};
 
 const FREE_PORT: &str = "127.0.0.1:0";
 

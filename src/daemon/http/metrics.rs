@@ -15,8 +15,8 @@ use super::Api;
 use super::failure::Failure;
 use crate::model::{AgentView, Kind, Phase, Remedy, SlotView, Subagent, SubagentState, Topic, Trouble};
 use crate::protocol::api::{DaemonInfo, Request};
-use crate::store::Store;
-use crate::store::timeline::Count;
+use crate::state::store::Store;
+use crate::state::store::timeline::Count;
 
 /// Stands for every kind that a user has described, of which there may be any number.
 const OTHER_KIND: &str = "other";

@@ -27,8 +27,8 @@ use self::failure::Failure;
 pub(super) use self::listener::{address, listen, start, stop, usual_address};
 use self::metrics::Tally;
 use super::Handle;
-use crate::home::Home;
 use crate::protocol::api::Request;
+use crate::state::home::Home;
 
 /// What a route answers: JSON that the core has written already.
 type Answer = Result<Json<Box<RawValue>>, Failure>;

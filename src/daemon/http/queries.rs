@@ -11,8 +11,8 @@ use super::failure::Failure;
 use super::{Answer, Api};
 use crate::client;
 use crate::doctor::{Report, examine};
-use crate::evidence::{Entry, list};
 use crate::model::{AgentView, Name, Orphan, SlotView, Subagent};
+use crate::process::evidence::{Entry, list};
 use crate::protocol::api::{Refusal, Request};
 
 #[derive(Deserialize, IntoParams)]

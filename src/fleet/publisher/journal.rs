@@ -11,7 +11,7 @@ use crate::fleet::bus::{Bus, Message, Terms};
 use crate::fleet::layout::{self, EVENTS, MOST_IN_MESSAGE};
 use crate::fleet::memo::Cursor;
 use crate::model::Event;
-use crate::store::Store;
+use crate::state::store::Store;
 
 /// In bytes. A message is closed once it is this large.
 const FULL: usize = 128 << 10;

@@ -13,7 +13,7 @@ use crate::fleet::bus::{Bus, Message, Terms, Wanted};
 use crate::fleet::layout::{self, ALL_PULSES, Alarm, Pulse, STATUS};
 use crate::model::units::show_length;
 use crate::model::{Event, Fact, Name, Topic};
-use crate::store::Store;
+use crate::state::store::Store;
 use crate::sys;
 
 /// At most this many pulses are looked at between two of this host's own, which must not be late.

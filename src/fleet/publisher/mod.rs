@@ -24,8 +24,8 @@ use super::censor::Censor;
 use super::layout::Pulse;
 use super::memo::{Memo, Trouble};
 use crate::config::{Config, FleetSettings};
-use crate::home::Home;
 use crate::model::{AgentView, Event, Name, Topic};
+use crate::state::home::Home;
 use crate::sys;
 
 /// The least time between two messages of events, and between two lists of the agents.

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 pub use self::payload::{Payload, parse_payload};
 use crate::model::{Exit, Hook, Kind};
-use crate::policy::{Failure, Heard};
+use crate::policy::{CliEvent, Failure};
 
 /// The events that sheepdog's hook is registered for. OpenCode's plugin picks its own.
 pub fn events(kind: Kind) -> &'static [&'static str] {
@@ -78,7 +78,7 @@ pub fn last_words(kind: Kind, exit: Exit, stdout: &str, stderr: &str) -> Option<
     }
 }
 
-pub fn hear(kind: Kind, hook: &Hook) -> Heard {
+pub fn hear(kind: Kind, hook: &Hook) -> CliEvent {
     let signal = line::signal(kind, hook).unwrap_or_else(|| match kind {
         Kind::Claude | Kind::Codex | Kind::Generic | Kind::Described(_) => claude::signal(kind, hook),
         Kind::Gemini => gemini::signal(hook),
@@ -89,7 +89,7 @@ pub fn hear(kind: Kind, hook: &Hook) -> Heard {
     let call = if kind == Kind::Opencode { &hook.tool_use_id } else { &hook.input_digest };
     let (request, call) = (hook.request.clone(), call.clone());
     let (settings, transcript) = (hook.settings.clone(), hook.transcript_path.as_ref().map(Into::into));
-    Heard {
+    CliEvent {
         sent_at: None,
         session,
         sender: hook.sender,

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use sheepdog::home::Home;
+use sheepdog::state::home::Home;
 
 use crate::scene;
 use crate::support::{Outcome, Process, SHEEPDOG, Sandbox, process};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use sheepdog::model::Event;
-use sheepdog::store::Store;
+use sheepdog::state::store::Store;
 
 use super::arena::Arena;
 use super::faults::{DECK, Ledger};

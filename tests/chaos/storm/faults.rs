@@ -227,7 +227,8 @@ impl<'a> Storm<'a> {
             let blows = self.blows.entry(&agent.name).or_default();
             (*blows < MOST_BLOWS_IN_A_TURN).then(|| *blows += 1)?;
         }
-        let recorded = sheepdog::tree::recorded(&self.arena.home.agent(&agent.name.parse().unwrap()));
+        let recorded =
+            sheepdog::process::tree::recorded(&self.arena.home.agent(&agent.name.parse().unwrap()));
         process::signal(&found.identity, Signal::KILL).unwrap().then_some(())?;
         until("a killed process to go", || Process::find(&found.identity).is_none());
         match target {

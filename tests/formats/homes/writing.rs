@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use sheepdog::kinds::hearing;
 use sheepdog::model::{HookEvent, Kind};
-use sheepdog::spool::Spool;
+use sheepdog::state::spool::Spool;
 
 use super::{ANSWERS, answers, each, sandbox, text};
 use crate::support::{Outcome, Sandbox, until};

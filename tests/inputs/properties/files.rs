@@ -3,9 +3,9 @@
 use std::{fs, io};
 
 use sheepdog::kinds::hearing;
-use sheepdog::lock::classify;
 use sheepdog::model::State;
-use sheepdog::spool::Spool;
+use sheepdog::state::lock::classify;
+use sheepdog::state::spool::Spool;
 
 use super::{is_alike, marked, unmarked};
 

@@ -5,7 +5,7 @@ use std::panic::catch_unwind;
 
 use sheepdog::keeper::emulator::Emulator;
 use sheepdog::model::Size;
-use sheepdog::output::Readable;
+use sheepdog::state::output::Readable;
 
 use super::however_split;
 

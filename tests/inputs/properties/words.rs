@@ -17,8 +17,9 @@ pub fn screen(bytes: &[u8]) {
         assert_eq!(reading.scene == Scene::Dialog, reading.dialog.is_some(), "{kind}");
         assert!(reading.dialog.is_none() || reading.input.is_none(), "{kind} may type into a dialog");
         // The keeper compares these with its screen before it writes.
-        let judged = reading.input.iter().map(|it| &it.rows).chain(reading.dialog.iter().map(|it| &it.rows));
-        for (place, row) in judged.flatten() {
+        let precondition =
+            reading.input.iter().map(|it| &it.rows).chain(reading.dialog.iter().map(|it| &it.rows));
+        for (place, row) in precondition.flatten() {
             assert_eq!(screen.rows.get(*place), Some(row), "{kind}");
         }
         if let Some(dialog) = reading.dialog {

@@ -4,7 +4,7 @@ mod signs;
 mod turn;
 
 use sheepdog::model::{Activity, Exit, RunId};
-use sheepdog::policy::{Failure, Heard, Opening, Signal, Stroke, Task};
+use sheepdog::policy::{CliEvent, Failure, Keystroke, Opening, Signal, Task};
 use sheepdog::protocol::keeper::Halt;
 
 pub use self::signs::NEWS;
@@ -98,9 +98,9 @@ pub struct Process {
     wrote: u64,
     /// What it shows has changed since its keeper last looked.
     pub is_redrawn: bool,
-    pub lines: Vec<Heard>,
+    pub lines: Vec<CliEvent>,
     /// Keys that it has not been able to read.
-    pub unread: Vec<Stroke>,
+    pub unread: Vec<Keystroke>,
     /// When it last sent a hook that was not lost, if one has been lost since.
     pub unheard_since: Option<Ms>,
     heard_at: Ms,
@@ -305,16 +305,16 @@ impl Cli {
     }
 
     /// A key of sheepdog's.
-    pub fn press(&mut self, stroke: Stroke, world: &mut World) {
+    pub fn press(&mut self, stroke: Keystroke, world: &mut World) {
         if !self.is_responsive() {
             return self.process.unread.push(stroke);
         }
         match stroke {
-            Stroke::Interrupt => self.interrupt(Author::Sheepdog, world),
-            Stroke::Paste(_) => self.write(Author::Sheepdog, world),
-            Stroke::Submit => self.enter(world),
-            Stroke::Next => self.process.selected = 1,
-            Stroke::Previous => self.process.selected = 0,
+            Keystroke::Interrupt => self.interrupt(Author::Sheepdog, world),
+            Keystroke::Paste(_) => self.write(Author::Sheepdog, world),
+            Keystroke::Submit => self.enter(world),
+            Keystroke::Next => self.process.selected = 1,
+            Keystroke::Previous => self.process.selected = 0,
         }
         self.redraw();
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sheepdog::model::{Activity, QuestionKind, RunId, Status};
-use sheepdog::policy::{Dialog, Heard, InputBox, Reading, Scene, Sight, Signal};
+use sheepdog::policy::{CliEvent, Dialog, InputBox, Reading, Scene, Sight, Signal};
 
 use super::{Cli, Doing, QUEUED};
 use crate::fault::Fault;
@@ -19,12 +19,12 @@ pub const NEWS: Ms = LATEST_HOOK + 5 * SECOND;
 pub struct Sent {
     pub arrives: Ms,
     pub run: RunId,
-    pub heard: Heard,
+    pub heard: CliEvent,
 }
 
 impl Cli {
-    fn heard(&self, subagent: Option<String>, signal: Signal) -> Heard {
-        Heard { session: Some(self.conversation.session.clone()), subagent, signal, ..Heard::default() }
+    fn heard(&self, subagent: Option<String>, signal: Signal) -> CliEvent {
+        CliEvent { session: Some(self.conversation.session.clone()), subagent, signal, ..CliEvent::default() }
     }
 
     pub(super) fn hook(&mut self, signal: Signal, world: &mut World) {
@@ -53,7 +53,7 @@ impl Cli {
         let is_doubled = world.befalls(Fault::DoubledHook, 6);
         process.is_blurred |= is_late;
         let arrives = if is_late { world.after(50, LATEST_HOOK) } else { world.now };
-        let heard = Heard { sent_at: Some(world.policy_time().wall), ..self.heard(subagent, signal) };
+        let heard = CliEvent { sent_at: Some(world.policy_time().wall), ..self.heard(subagent, signal) };
         for _ in 0..=u8::from(is_doubled) {
             self.spool.push(Sent { arrives, run: self.run.clone(), heard: heard.clone() });
         }

@@ -1,0 +1,61 @@
+//! Whether this command is an agent's own doing, and what it may then not do.
+//!
+//! A dialog is there so that a person decides. This stops an agent that takes that on itself. It is no
+//! boundary against code that runs as the user, which can read the home and write to any of its sockets.
+
+use std::fs;
+
+use crate::model::{Answerer, Name, Spec, State};
+use crate::protocol::api::{Code, Refusal};
+use crate::state::home::{AGENT_VARIABLE, HOME_VARIABLE, Home};
+use crate::state::lock;
+use crate::sys::process::Process;
+
+/// Ends a climb through parents that reused pids have bent into a circle.
+const DEEPEST: usize = 1024;
+
+/// Who is giving this command, unless it is an agent that may not do `deed`.
+pub fn require_clearance(home: &Home, deed: &str) -> Result<Answerer, Refusal> {
+    match enclosing_agent(home) {
+        None => Ok(Answerer::User),
+        Some(name) if may_answer(home, &name) => Ok(Answerer::Agent(name)),
+        Some(name) => Err(Code::Forbidden.because(format!(
+            "this command runs inside the agent `{name}`, which may not {deed}: that is for a person to do"
+        ))),
+    }
+}
+
+fn may_answer(home: &Home, name: &Name) -> bool {
+    let spec = fs::read(home.agent(name).spec()).ok().and_then(|it| serde_json::from_slice::<Spec>(&it).ok());
+    spec.is_some_and(|spec| spec.settings.may_answer)
+}
+
+/// The running agent whose variables this process or an ancestor has, or whose keeper is an ancestor.
+/// So neither clearing the environment nor leaving the parent behind is enough to hide.
+fn enclosing_agent(home: &Home) -> Option<Name> {
+    let lineage = std::iter::successors(Process::of(std::process::id()), |child| Process::of(child.parent));
+    for (depth, process) in lineage.take(DEEPEST).enumerate() {
+        let (arguments, variables) = (process.arguments(), process.variables());
+        let name = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            // A hook may have started the daemon. What the daemon runs, such as a receiver, is the user's.
+            ["sheepdog", "daemon", "run", ..] if depth > 0 => return None,
+            ["sheepdog", "keeper", .., name] => name.parse().ok(),
+            _ => value_of(AGENT_VARIABLE, &variables).and_then(|name| name.parse().ok()),
+        };
+        let is_of_home = value_of(HOME_VARIABLE, &variables).is_some_and(|root| is_same_folder(root, home));
+        let is_running =
+            |name: &Name| lock::classify(&home.agent(name).running_lock()).state == State::Running;
+        if let Some(name) = name.filter(|name| is_of_home && is_running(name)) {
+            return Some(name);
+        }
+    }
+    None
+}
+
+fn value_of<'a>(key: &str, variables: &'a [Vec<u8>]) -> Option<&'a str> {
+    variables.iter().find_map(|entry| str::from_utf8(entry).ok()?.strip_prefix(key)?.strip_prefix('='))
+}
+
+fn is_same_folder(root: &str, home: &Home) -> bool {
+    crate::sys::file_id(root.as_ref()).is_some_and(|id| Some(id) == crate::sys::file_id(home.root()))
+}

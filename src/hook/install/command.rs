@@ -1,0 +1,49 @@
+//! The shell commands that a CLI runs at its events. Each does nothing, successfully, if sheepdog has
+//! been uninstalled.
+
+use std::path::Path;
+
+use crate::kinds::{Cli, HookCommands};
+use crate::state::home::{HOME_VARIABLE, HOOKS_VARIABLE, RUN_VARIABLE};
+use crate::sys::{shell, spawn};
+
+/// For a supervised run, which has its home in its environment.
+pub fn hook_commands(cli: &Cli, has_gate: bool) -> HookCommands {
+    let gate = has_gate.then(|| guarded("slot gate"));
+    HookCommands { event: guarded(&hook(cli)), gate, installed: Vec::new() }
+}
+
+/// For the user's own settings. A supervised run reads those too, but most have hooks of their own.
+pub fn watching(cli: &Cli, home: Option<&Path>) -> String {
+    let export = home.map(|home| format!("export {HOME_VARIABLE}={}; ", shell::quoted(home)));
+    let preamble = match cli.hooks().inject {
+        true => unless_supervised() + &export.unwrap_or_default(),
+        // Only the run's own CLI speaks for it: not one that the agent starts as a tool.
+        false => {
+            let nested = cli.hooks().nested_variable.as_ref().map(|name| format!("${}", name.0));
+            let (nested, dialect) = (nested.unwrap_or_default(), cli.dialect());
+            let export = export.map(|export| format!("test -n \"${RUN_VARIABLE}\" || {export}"));
+            let is_asked = format!("test \"${HOOKS_VARIABLE}{nested}\" = {dialect}");
+            format!("{}{is_asked} || exit 0; {}", opening(), export.unwrap_or_default())
+        }
+    };
+    preamble + &guarded(&hook(cli))
+}
+
+/// How every [`watching`] command begins.
+pub fn opening() -> String {
+    format!("test -z \"${RUN_VARIABLE}\" || ")
+}
+
+/// A command that begins like this does nothing in a supervised run.
+pub fn unless_supervised() -> String {
+    opening() + "exit 0; "
+}
+
+fn hook(cli: &Cli) -> String {
+    format!("hook --kind {}", cli.dialect())
+}
+
+fn guarded(arguments: &str) -> String {
+    shell::hook_line(&spawn::installed_path(), arguments)
+}

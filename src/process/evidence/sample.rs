@@ -1,0 +1,226 @@
+//! Looks at a tree of processes twice, to tell a spin from a wait.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{mem, thread};
+
+use serde::Serialize;
+
+use crate::model::Identity;
+use crate::model::text::cut;
+use crate::process::secrets::Secrets;
+use crate::sys::inspect::{self, Descriptor, Object, Refusal, Sockets, State, Thread, Usage, Wait};
+use crate::sys::process::{self, Process};
+
+pub const INTERVAL: Duration = Duration::from_millis(250);
+/// Beyond this many, the processes furthest from the main one are only counted.
+const MOST_PROCESSES: usize = 200;
+const LONGEST_COMMAND: usize = 2000;
+
+#[derive(Default)]
+pub struct Tree {
+    /// Each is followed by what it started.
+    pub processes: Vec<Sampled>,
+    pub identities: HashMap<u32, Identity>,
+    pub left_out: usize,
+    pub secrets: Secrets,
+}
+
+/// A process at the second sample, and what it did since the first.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Sampled {
+    pub pid: u32,
+    pub parent: u32,
+    pub command: String,
+    #[serde(flatten)]
+    pub usage: Usage,
+    /// Of one core.
+    pub cpu_share: f64,
+    pub threads: Vec<Watched>,
+    pub descriptors: Vec<Descriptor>,
+    /// Why its waits are known only in outline.
+    #[serde(skip)]
+    pub refusal: Option<Refusal>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Watched {
+    #[serde(flatten)]
+    pub now: Thread,
+    /// Its state at the first sample, if it was there.
+    pub earlier_state: Option<State>,
+    pub cpu_share: f64,
+    /// How many times it went to sleep between the samples.
+    pub new_sleeps: u64,
+    /// Whether its stack shows that it is taking a lock.
+    #[serde(skip)]
+    pub taking_lock: bool,
+}
+
+impl Sampled {
+    pub fn descriptor(&self, number: i32) -> Option<&Descriptor> {
+        self.descriptors.iter().find(|descriptor| descriptor.number == number)
+    }
+}
+
+/// Gives up on `work` after a second or at `deadline`. Even reading about a process can block, when it is
+/// stuck in the kernel with a lock held; the thread left behind ends with this process.
+fn within<T: Send + 'static>(deadline: Instant, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+    let limit = deadline.checked_duration_since(Instant::now())?.min(Duration::from_secs(1));
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || sender.send(work()).is_ok()).ok()?;
+    receiver.recv_timeout(limit).ok()
+}
+
+struct Look {
+    at: Instant,
+    usage: Usage,
+    threads: Vec<Thread>,
+}
+
+fn look(pid: u32, waits: bool) -> Look {
+    let threads = inspect::threads(pid, waits);
+    Look { usage: inspect::usage(pid), at: Instant::now(), threads }
+}
+
+pub fn take(main: Option<&Identity>, keeper: Option<u32>) -> Tree {
+    let after = |seconds| Instant::now() + Duration::from_secs(seconds);
+    let (members, total) = members(main.and_then(Process::find), keeper, after(2));
+    let deadline = after(2);
+    let first = |pid| within(deadline, move || look(pid, false));
+    let firsts: Vec<Option<Look>> = members.iter().map(Process::pid).map(first).collect();
+    if !members.is_empty() {
+        thread::sleep(INTERVAL);
+    }
+    let mut tree = Tree { left_out: total - members.len(), ..Tree::default() };
+    let (deadline, mut sockets) = (after(4), Sockets::default());
+    for (member, first) in members.into_iter().zip(firsts) {
+        if let Some(sampled) = second(&member, first, &mut sockets, &mut tree.secrets, deadline) {
+            tree.processes.push(sampled);
+            tree.identities.insert(member.pid(), member.identity);
+        }
+    }
+    tree.processes.iter_mut().for_each(|process| clean(process, &tree.secrets));
+    tree
+}
+
+/// The processes to look at, and how many there are in all.
+fn members(main: Option<Process>, keeper: Option<u32>, deadline: Instant) -> (Vec<Process>, usize) {
+    let main_pid = main.as_ref().map(Process::pid);
+    let own = std::process::id();
+    let below_main = main_pid.and_then(|pid| within(deadline, move || process::descendants(pid, |_| true)));
+    let adopted = keeper.and_then(|keeper| {
+        within(deadline, move || {
+            let is_ours = |found: &Process| found.arguments().first().is_some_and(|name| name == "sheepdog");
+            let mut skipped = HashSet::new();
+            let mut found = process::descendants(keeper, |found| {
+                let skip = Some(found.pid()) == main_pid || is_ours(found);
+                skipped.extend(skip.then_some(found.pid()));
+                !skip
+            });
+            found.retain(|found| !skipped.contains(&found.pid()));
+            found
+        })
+    });
+    let below_main = below_main.into_iter().flatten().filter(|found| found.pid() != own);
+    let all: Vec<Process> = main.into_iter().chain(below_main).chain(adopted.into_iter().flatten()).collect();
+    let total = all.len();
+    (arrange(all), total)
+}
+
+/// Keeps the processes nearest the top, each followed by its children. Parents must come first in `all`.
+fn arrange(mut all: Vec<Process>) -> Vec<Process> {
+    let mut paths = HashMap::<u32, Vec<usize>>::new();
+    for (index, process) in all.iter().enumerate() {
+        let above =
+            paths.get(&process.parent).map_or(&[][..], |path| &path[..path.len().min(MOST_PROCESSES)]);
+        paths.insert(process.pid(), [above, &[index]].concat());
+    }
+    all.sort_by_key(|process| paths[&process.pid()].len());
+    all.truncate(MOST_PROCESSES);
+    all.sort_by_key(|process| &paths[&process.pid()]);
+    all
+}
+
+/// Nothing if it has ended meanwhile.
+fn second(
+    member: &Process,
+    first: Option<Look>,
+    sockets: &mut Sockets,
+    secrets: &mut Secrets,
+    deadline: Instant,
+) -> Option<Sampled> {
+    let (pid, process, mut tables) = (member.pid(), member.clone(), mem::take(sockets));
+    let closely = within(deadline, move || {
+        let look = look(pid, true);
+        let holders = look.threads.iter().filter_map(|thread| match &thread.wait {
+            Wait::FileLock { holder, .. } => Some(holder.as_ref()?.pid),
+            _ => None,
+        });
+        let environment: Vec<_> = holders.chain([pid]).flat_map(inspect::environment).collect();
+        let sampled = Sampled {
+            command: process.arguments().join(" "),
+            descriptors: inspect::descriptors(pid, &mut tables),
+            refusal: inspect::refusal(pid),
+            ..Sampled::default()
+        };
+        Process::find(&process.identity).map(|_| (look, sampled, environment, tables))
+    });
+    let (now, mut sampled) = match closely {
+        Some(found) => {
+            let (look, sampled, environment, tables) = found?;
+            secrets.add(environment);
+            *sockets = tables;
+            (Some(look), sampled)
+        }
+        None => {
+            let refusal = Some(Refusal::because("the kernel did not answer in time"));
+            let sampled = Sampled { command: member.name.clone(), refusal, ..Sampled::default() };
+            (within(deadline, move || look(pid, false)), sampled)
+        }
+    };
+    (sampled.pid, sampled.parent) = (pid, member.parent);
+    if let Some(now) = now {
+        compare(first.as_ref(), now, &mut sampled);
+    }
+    Some(sampled)
+}
+
+fn compare(first: Option<&Look>, now: Look, sampled: &mut Sampled) {
+    let elapsed = first.map_or(INTERVAL, |first| now.at - first.at).as_secs_f64();
+    let share = |cpu: f64, earlier: Option<f64>| {
+        earlier.map_or(0.0, |earlier| ((cpu - earlier).max(0.0) / elapsed * 1e3).round() / 1e3)
+    };
+    let watch = |thread: Thread| {
+        let earlier = first.and_then(|first| first.threads.iter().find(|earlier| earlier.id == thread.id));
+        Watched {
+            earlier_state: earlier.map(|earlier| earlier.state),
+            cpu_share: share(thread.cpu, earlier.map(|earlier| earlier.cpu)),
+            new_sleeps: thread.sleeps.saturating_sub(earlier.map_or(0, |earlier| earlier.sleeps)),
+            taking_lock: false,
+            now: thread,
+        }
+    };
+    sampled.threads = now.threads.into_iter().map(watch).collect();
+    sampled.cpu_share = share(now.usage.cpu, first.map(|first| first.usage.cpu));
+    sampled.usage = now.usage;
+}
+
+/// Every string that a program chose passes through here.
+fn clean(process: &mut Sampled, secrets: &Secrets) {
+    let clean = |text: &mut String| *text = cut(&secrets.clean(text), LONGEST_COMMAND);
+    clean(&mut process.command);
+    for Watched { now, .. } in &mut process.threads {
+        clean(&mut now.name);
+        if let Wait::FileLock { holder: Some(holder), .. } = &mut now.wait {
+            clean(&mut holder.command);
+        }
+    }
+    for descriptor in &mut process.descriptors {
+        clean(&mut descriptor.name);
+        if let Object::Local { path, peer, .. } = &mut descriptor.object {
+            path.iter_mut().chain(peer.iter_mut().flat_map(|peer| &mut peer.path)).for_each(clean);
+        }
+    }
+}
