@@ -1,6 +1,6 @@
 //! The inside of the `sheepdog` program. Nothing here is a public API: the command line is.
 //!
-//! Each module depends only on those before it. `docs/architecture.md` is the map.
+//! Each module depends only on those before it. `docs/contributing/architecture.md` is the map.
 #![doc(hidden)]
 
 pub mod model;

@@ -1,4 +1,4 @@
-//! sheepdog beside the installed peers, as the table of `docs/speed.md`.
+//! sheepdog beside the installed peers, as the table of `docs/contributing/speed.md`.
 //!
 //! `cargo bench --bench peers [-- TRIAL...]`, on Linux. `SHEEPDOG=PATH` measures another binary.
 

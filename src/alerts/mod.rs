@@ -1,6 +1,6 @@
 //! Telling a person: what an alert is, who receives it, and the outbox that it waits in.
 //!
-//! `docs/alerts.md` is the manual.
+//! `docs/guide/alerts.md` is the manual.
 
 mod desktop;
 mod outbox;

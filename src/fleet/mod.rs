@@ -1,4 +1,4 @@
-//! One read-only view of many machines, on NATS JetStream. `docs/fleet.md` is the manual.
+//! One read-only view of many machines, on NATS JetStream. `docs/guide/fleet.md` is the manual.
 //!
 //! A daemon's [`publisher`] writes, and a [`Viewer`] reads. Both go through [`bus`], which alone knows
 //! NATS, and alone differs in a build without the feature `fleet`.

@@ -1,5 +1,5 @@
 //! The format in which a CLI is described, and how a user's file is laid over a built-in one.
-//! `docs/rules.md` explains each key.
+//! `docs/reference/rules.md` explains each key.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 /// Programs whose own arguments come before those of the CLI that they run.
 const LAUNCHERS: [&str; 10] = ["sh", "bash", "dash", "zsh", "env", "node", "npx", "bun", "perl", "python"];
 
-/// The `[flags]` table. `docs/rules.md` explains each list.
+/// The `[flags]` table. `docs/reference/rules.md` explains each list.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grammar {

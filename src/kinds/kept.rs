@@ -1,5 +1,5 @@
 //! The `[kept]` tables of a kind: the settings that a person can change in the CLI, and that a restart
-//! keeps. `docs/rules.md` explains each key.
+//! keeps. `docs/reference/rules.md` explains each key.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! How one agent is supervised. `docs/settings.md` describes each setting.
+//! How one agent is supervised. `docs/reference/settings.md` describes each setting.
 
 use std::fmt;
 use std::num::NonZeroU32;

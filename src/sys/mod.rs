@@ -33,4 +33,4 @@ pub use portable::files::{Privacy, Space, Stamp};
 pub const REFUSES_WHEN_FULL: bool = cfg!(target_os = "macos");
 
 #[cfg(not(any(target_os = "linux", target_os = "macos", all(windows, target_arch = "x86_64"))))]
-compile_error!("sheepdog does not run on this system; see docs/platforms.md");
+compile_error!("sheepdog does not run on this system; see docs/reference/platforms.md");

@@ -50,7 +50,7 @@ fn a_file_with_a_byte_order_mark_and_crlf_is_read_and_a_desktop_can_be_switched_
 
 #[test]
 fn the_manuals_example_is_valid() {
-    let manual = include_str!("../../docs/alerts.md");
+    let manual = include_str!("../../docs/guide/alerts.md");
     let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     assert_eq!(load(example).unwrap().alerts.len(), 3);
 }

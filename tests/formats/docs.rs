@@ -16,7 +16,7 @@ fn sources(dir: &Path) -> String {
 #[test]
 fn every_test_that_a_promise_names_exists() {
     let tests = sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests"));
-    for name in include_str!("../../docs/promises.md").split('`').skip(1).step_by(2) {
+    for name in include_str!("../../docs/reference/promises.md").split('`').skip(1).step_by(2) {
         assert!(tests.contains(&format!("fn {name}(")), "{name}");
     }
 }
@@ -24,7 +24,7 @@ fn every_test_that_a_promise_names_exists() {
 #[test]
 fn every_setting_is_in_the_manual() {
     for key in Settings::default().to_table().keys() {
-        assert!(include_str!("../../docs/settings.md").contains(&format!("`{key}`")), "{key}");
+        assert!(include_str!("../../docs/reference/settings.md").contains(&format!("`{key}`")), "{key}");
     }
 }
 
@@ -38,7 +38,7 @@ fn every_command_is_in_the_manual() {
         help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let verbs: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
     assert!(verbs.contains(&"run"));
-    let manual = include_str!("../../docs/commands.md");
+    let manual = include_str!("../../docs/reference/commands.md");
     for verb in verbs.into_iter().filter(|verb| !["", "help"].contains(verb)) {
         assert!(manual.contains(&format!("`{verb}`")) || manual.contains(&format!("`{verb} ")), "{verb}");
     }

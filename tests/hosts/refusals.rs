@@ -57,7 +57,7 @@ fn too_many_replicas_for_one_server_are_named() {
 
 #[test]
 fn the_permissions_in_the_manual_are_enough_and_hold_a_host_to_its_name() {
-    let manual = include_str!("../../docs/fleet.md");
+    let manual = include_str!("../../docs/guide/fleet.md");
     let users = manual.split("```nats\n").nth(1).unwrap().split("```").next().unwrap();
     let server = server_with(&users.replace("$BUILD_1_PASSWORD", "x"));
     let [own, other] = ["build-1", "build-2"].map(|name| {

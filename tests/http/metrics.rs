@@ -51,6 +51,6 @@ fn a_new_daemon_counts_from_zero() {
 fn every_metric_is_in_the_manual() {
     for series in scrape(&Server::start()).keys() {
         let name = format!("`sheepdog_{}`", series.split('{').next().unwrap());
-        assert!(include_str!("../../docs/http-api.md").contains(&name), "{name}");
+        assert!(include_str!("../../docs/reference/http-api.md").contains(&name), "{name}");
     }
 }

@@ -55,7 +55,7 @@ fn an_unknown_route_or_method_or_a_bad_parameter_is_an_error_in_json() {
 
 #[test]
 fn every_route_in_the_document_is_served_and_in_the_manual() {
-    let (server, manual) = (Server::start(), include_str!("../../docs/http-api.md"));
+    let (server, manual) = (Server::start(), include_str!("../../docs/reference/http-api.md"));
     server.start_agent("NAME");
     let saved = server.sandbox.json(&["dump", "NAME"]);
     let file = format!("{}/summary.txt", saved["path"].as_str().unwrap().rsplit('/').next().unwrap());

@@ -1,4 +1,4 @@
-//! Input past each limit of `docs/limits.md`, given to a binary that has little memory to take it in.
+//! Input past each limit of `docs/reference/limits.md`, given to a binary that has little memory to take it in.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};

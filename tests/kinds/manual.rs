@@ -1,4 +1,4 @@
-//! `docs/rules.md` against the program.
+//! `docs/reference/rules.md` against the program.
 
 use serde_json::json;
 use sheepdog::model::Kind::Claude;
@@ -7,7 +7,7 @@ use crate::explain::{describe, verdict};
 use crate::screen;
 use crate::support::{Sandbox, until};
 
-const MANUAL: &str = include_str!("../../docs/rules.md");
+const MANUAL: &str = include_str!("../../docs/reference/rules.md");
 
 fn examples(language: &str) -> Vec<&'static str> {
     let blocks = MANUAL.split("```").skip(1).step_by(2);

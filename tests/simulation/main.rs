@@ -1,4 +1,4 @@
-//! The real policy in a simulated world, judged against that world's truth. See `docs/simulation.md`.
+//! The real policy in a simulated world, judged against that world's truth. See `docs/contributing/simulation.md`.
 
 mod cli;
 mod fault;

@@ -1,4 +1,4 @@
-//! The HTTP API and the web page. `docs/http-api.md` and `docs/web.md` are their manuals.
+//! The HTTP API and the web page. `docs/reference/http-api.md` and `docs/guide/web.md` are their manuals.
 
 mod access;
 mod agents;

@@ -1,4 +1,4 @@
-//! The `[screen]` table of a kind. `docs/rules.md` explains each key.
+//! The `[screen]` table of a kind. `docs/reference/rules.md` explains each key.
 
 use serde::Deserialize;
 

@@ -1,4 +1,4 @@
-//! A hundred agents under seeded random faults. docs/chaos.md tells what is done and what must hold.
+//! A hundred agents under seeded random faults. docs/contributing/chaos.md tells what is done and what must hold.
 
 mod arena;
 mod checks;
