@@ -29,15 +29,8 @@ pub const HAS_ZERO_BYTES: &str = "has zero bytes, as UTF-16 without a byte-order
 
 /// The text of a file as editors save it: UTF-8 with or without a byte-order mark, or UTF-16 with one.
 pub fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, []) = rest.as_chunks() else { return None };
-        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
-    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then(|| text.into_owned())
 }
 
 /// A digest (64-bit FNV-1a) that is the same in every release, because digests are stored.

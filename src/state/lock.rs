@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{Identity, RunId, State, text};
+use crate::model::{Identity, RunId, State};
 use crate::state::home;
 use crate::sys::process::{self, Lookup};
 
@@ -71,8 +71,8 @@ fn read_text(path: &Path) -> io::Result<(String, Option<Timestamp>)> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(LARGEST).read_to_end(&mut bytes)?;
     // Beside its pid, another program's file may have a path in any encoding.
-    let text = text::decode(&bytes).unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned());
-    Ok((text, metadata.modified().ok().and_then(|time| time.try_into().ok())))
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok((text.into_owned(), metadata.modified().ok().and_then(|time| time.try_into().ok())))
 }
 
 /// What a file says about its owner.

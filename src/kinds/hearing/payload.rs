@@ -4,6 +4,7 @@
 //! too long, too wide or too deep is cut, and the event is kept. [`CUT`] marks the place.
 
 use anyhow::{Context, Result, ensure};
+use encoding_rs::{CoderResult, Decoder, UTF_8};
 use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
@@ -24,15 +25,17 @@ const MOST_VALUES: usize = 100_000;
 /// Reads a payload that has arrived whole.
 pub fn parse_payload(bytes: &[u8]) -> Result<Value> {
     let mut payload = Payload::default();
-    let rest = payload.push(bytes)?;
+    payload.decode(bytes, true)?;
+    let goes_on = payload.goes_on;
     let value = payload.parse()?;
-    ensure!(rest.trim_ascii().is_empty(), "the payload goes on after its first JSON value");
+    ensure!(!goes_on, "the payload goes on after its first JSON value");
     Ok(value)
 }
 
 /// JSON text up to the end of its first value. How it is chunked makes no difference.
-#[derive(Default)]
 pub struct Payload {
+    /// Reads UTF-8, or UTF-16 after a byte-order mark.
+    decoder: Decoder,
     kept: Vec<u8>,
     depth: usize,
     /// Counted by the brackets and commas that come before them.
@@ -45,15 +48,47 @@ pub struct Payload {
     is_escaped: bool,
     is_skipping: bool,
     is_whole: bool,
+    /// More than white space has followed the last brace.
+    goes_on: bool,
+}
+
+impl Default for Payload {
+    fn default() -> Self {
+        Self {
+            decoder: UTF_8.new_decoder(),
+            kept: Vec::new(),
+            depth: 0,
+            values: 0,
+            values_before_field: 0,
+            dropping: None,
+            string_start: None,
+            is_escaped: false,
+            is_skipping: false,
+            is_whole: false,
+            goes_on: false,
+        }
+    }
 }
 
 impl Payload {
-    /// Returns what follows the last brace, if that was among these bytes.
-    pub fn push<'a>(&mut self, mut bytes: &'a [u8]) -> Result<&'a [u8]> {
-        // In UTF-16 any byte may be half of another character, so it is cut only once it is decoded.
-        if is_utf16(if self.kept.is_empty() { bytes } else { &self.kept }) {
-            self.kept.extend(std::mem::take(&mut bytes));
+    pub fn push(&mut self, bytes: &[u8]) -> Result<()> {
+        self.decode(bytes, false)
+    }
+
+    fn decode(&mut self, mut bytes: &[u8], is_last: bool) -> Result<()> {
+        let mut text = [0; 4096];
+        loop {
+            let (result, read, written, _) = self.decoder.decode_to_utf8(bytes, &mut text, is_last);
+            self.shorten(&text[..written])?;
+            bytes = &bytes[read..];
+            if result == CoderResult::InputEmpty {
+                return Ok(());
+            }
         }
+    }
+
+    /// Takes some UTF-8, and keeps what fits the limits.
+    fn shorten(&mut self, mut bytes: &[u8]) -> Result<()> {
         while let Some((&byte, rest)) = bytes.split_first().filter(|_| !self.is_whole) {
             bytes = rest;
             match self.string_start {
@@ -69,7 +104,8 @@ impl Payload {
             self.values <= MOST_VALUES,
             "the payload has over 100,000 values even with its long lists cut"
         );
-        Ok(bytes)
+        self.goes_on |= !bytes.trim_ascii().is_empty();
+        Ok(())
     }
 
     pub fn is_whole(&self) -> bool {
@@ -77,11 +113,8 @@ impl Payload {
     }
 
     pub fn parse(self) -> Result<Value> {
-        if is_utf16(&self.kept) {
-            let text = text::decode(&self.kept).context("the payload is neither UTF-8 nor UTF-16")?;
-            return parse_payload(text.as_bytes());
-        }
         ensure!(!self.kept.contains(&0), "the payload {}", text::HAS_ZERO_BYTES);
+        // A string may have been cut inside a character.
         let text = String::from_utf8_lossy(&self.kept);
         let text = text.trim_start_matches('\u{feff}');
         ensure!(!text.trim().is_empty(), "the payload is empty; it should be one JSON object");
@@ -152,11 +185,6 @@ impl Payload {
     }
 }
 
-/// By the first byte of a byte-order mark. UTF-8 has neither.
-fn is_utf16(bytes: &[u8]) -> bool {
-    matches!(bytes, [0xfe | 0xff, ..])
-}
-
 /// JavaScript cuts strings between the halves of a surrogate pair, which Rust refuses.
 fn without_half_pairs(json: &str) -> String {
     let escape = r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})";
@@ -170,7 +198,7 @@ mod tests {
 
     fn shortened(json: &str, chunk: usize) -> Value {
         let mut payload = Payload::default();
-        json.as_bytes().chunks(chunk).for_each(|chunk| _ = payload.push(chunk).unwrap());
+        json.as_bytes().chunks(chunk).for_each(|chunk| payload.push(chunk).unwrap());
         assert!(payload.is_whole && payload.kept.len() < 2 * LONGEST_STRING);
         payload.parse().unwrap()
     }
