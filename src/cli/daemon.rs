@@ -12,10 +12,12 @@ use crate::client::{Connection, PATIENCE};
 pub use crate::guard::stop;
 use crate::protocol::api::{Code, DaemonInfo, Request};
 use crate::service::{Service, container};
+use crate::state::logging;
 use crate::sys::{attributes, cgroup, spawn};
 
 pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
     if matches!(verb, Daemon::Run { .. }) {
+        logging::start_for_daemon();
         attributes::lift_soft_limits();
     }
     match verb {

@@ -34,7 +34,7 @@ const STEP: Duration = Duration::from_millis(5);
 
 /// All that the daemon inherits, beside what webhooks need: it outlives whoever started it, and should hold
 /// none of their secrets.
-const PASSED_ON: [&str; 9] = [
+const PASSED_ON: [&str; 10] = [
     "HOME",
     "PATH",
     "TMPDIR",
@@ -42,6 +42,7 @@ const PASSED_ON: [&str; 9] = [
     "XDG_CONFIG_HOME",
     "XDG_STATE_HOME",
     "RUST_BACKTRACE",
+    crate::state::logging::LEVEL_VARIABLE,
     "SHEEPDOG_CRASH_AT",
     "SHEEPDOG_GUARD_PING",
 ];

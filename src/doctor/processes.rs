@@ -11,6 +11,7 @@ use crate::guard;
 use crate::model::text::count;
 use crate::model::units::show_length;
 use crate::protocol::api::{DaemonInfo, Request};
+use crate::state::logging;
 use crate::sys::inspect::{Refusal, Snapshot};
 use crate::sys::process::{self, Process};
 use crate::sys::{self, socket, spawn};
@@ -148,11 +149,21 @@ pub fn keepers(scene: &Scene) -> Vec<Finding> {
         let what = format!("the keeper of `{name}` is stopped, so its terminal is not being read");
         Status::Fail.because(what, format!("`kill -CONT {}` continues it", keeper.pid()))
     });
+    let panicked = names.iter().filter_map(|name| {
+        let dir = scene.home.agent(name);
+        Some(Status::Warn.because(
+            format!("a keeper of `{name}` crashed: {}", logging::last_panic(&dir)?),
+            format!(
+                "this is a bug in sheepdog; report it with {}, then delete that file",
+                dir.keeper_panic().display()
+            ),
+        ))
+    });
     let otherwise = match keepers.len() {
         0 => "none running".into(),
         number => format!("{}, none on an older binary", count(number, "keeper")),
     };
-    or_fine(stopped.chain(older).collect(), otherwise)
+    or_fine(stopped.chain(panicked).chain(older).collect(), otherwise)
 }
 
 pub fn dumps() -> Finding {

@@ -7,7 +7,6 @@ mod control;
 mod watch;
 
 use std::fs::File;
-use std::io::Write;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -20,6 +19,7 @@ use crate::model::Exit;
 use crate::model::units::show_length;
 pub use crate::process::own_processes::{daemon_of, guard_of};
 use crate::state::home::{self, Home};
+use crate::state::logging;
 use crate::sys::{self, process, socket};
 
 /// What `daemon run` exits with when there is a daemon already.
@@ -35,6 +35,7 @@ struct Guard<'a> {
 
 /// Guards the home's daemon until it is no longer wanted. If there is a guard already, it returns at once.
 pub fn run(home: &Home) -> Result<()> {
+    logging::start_for_guard();
     let path = home.guard_lock();
     let lock = home::try_lock(&path).with_context(|| format!("the guard cannot lock {}", path.display()))?;
     if let Some(lock) = lock {
@@ -72,7 +73,7 @@ impl Guard<'_> {
             };
             let delay = backoff.after(end, began.elapsed());
             let when = if delay.is_zero() { "now".into() } else { format!("in {}", show_length(delay)) };
-            log(format_args!("the daemon {end}; starting another {when}"));
+            tracing::warn!("the daemon {end}; starting another {when}");
             is_taken = self.wait_for_another(delay);
         }
     }
@@ -100,9 +101,4 @@ impl Guard<'_> {
         }
         false
     }
-}
-
-/// Writes to the daemon's log, which is its stderr too. A full disk must not make it panic.
-fn log(message: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "{:.0} guard: {message}", jiff::Timestamp::now());
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use super::{Guard, log, replace_frozen};
+use super::{Guard, replace_frozen};
 use crate::client::Connection;
 use crate::model::{Identity, units};
 use crate::process::tree::surely;
@@ -59,8 +59,8 @@ impl Guard<'_> {
             }
             let why = format!("it did not answer for {}", units::show_length(every * 2));
             match replace_frozen(self.home, daemon, &why) {
-                Ok(account) => log(account),
-                Err(error) => log(format_args!("cannot kill the frozen daemon: {error}")),
+                Ok(account) => tracing::warn!("{account}"),
+                Err(error) => tracing::error!("cannot kill the frozen daemon: {error}"),
             }
             is_killed = true;
         }

@@ -166,6 +166,20 @@ impl AgentDir {
         self.0.join("keeper.sock")
     }
 
+    /// What the agent's keepers have logged about themselves.
+    pub fn keeper_log(&self) -> PathBuf {
+        self.0.join("keeper.log")
+    }
+
+    pub fn older_keeper_log(&self) -> PathBuf {
+        self.0.join("keeper.log.1")
+    }
+
+    /// The message and the backtrace of the last keeper that panicked.
+    pub fn keeper_panic(&self) -> PathBuf {
+        self.0.join("keeper.panic")
+    }
+
     /// Present while the store cannot be told that the agent was stopped. It is empty, and takes no room.
     pub fn stop_note(&self) -> PathBuf {
         self.0.join("stopped")

@@ -2,6 +2,7 @@
 
 pub mod home;
 pub mod lock;
+pub mod logging;
 pub mod output;
 pub mod spool;
 pub mod store;

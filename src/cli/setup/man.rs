@@ -20,10 +20,14 @@ const EXIT_CODES: [(&str, &str); 5] = [
     ("124", "Timed out."),
 ];
 
-const VARIABLES: [(&str, &str); 2] = [
+const VARIABLES: [(&str, &str); 3] = [
     (
         "SHEEPDOG_HOME",
         "Where state and config.toml are kept, in place of ~/.local/state/sheepdog and ~/.config/sheepdog.",
+    ),
+    (
+        "SHEEPDOG_LOG",
+        "How much a daemon that starts now, its guard and its keepers log: off, error, warn, info (the default), debug or trace.",
     ),
     ("NO_COLOR", "Turns colour off."),
 ];

@@ -105,7 +105,13 @@ fn of_agent(dir: &AgentDir, name: &Name) -> Vec<PathBuf> {
     let mut files = below(&dir.injected());
     files.extend(KEEPER_FILES.map(|name| dir.path().join(name)));
     files.extend([dir.running_lock(), dir.keeper_lock(), dir.socket(), dir.notify_socket()]);
-    files.extend([dir.backup(), dir.stop_note()]);
+    files.extend([
+        dir.backup(),
+        dir.stop_note(),
+        dir.keeper_log(),
+        dir.older_keeper_log(),
+        dir.keeper_panic(),
+    ]);
     // The proof goes last, so that a purge that was cut short can be repeated.
     files.extend([dir.environment(), dir.last_screen(), dir.spec()]);
     files
