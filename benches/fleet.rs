@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::json;
-use sheepdog::fleet::bus::Terms;
+use sheepdog::fleet::bus::PutConditions;
 use sheepdog::fleet::layout::{self, Pulse, Roster};
 
 use self::servers::Server;
@@ -49,8 +49,8 @@ fn main() {
             let (daemon, version) = (number.to_string(), env!("CARGO_PKG_VERSION").into());
             let pulse =
                 Pulse { daemon, version, clock: Timestamp::now(), unreachable_after, has_left: false };
-            bus.put(&layout::roster_of(&host), roster.clone(), Terms::default()).await?;
-            bus.put(&layout::pulse_of(&host), serde_json::to_vec(&pulse)?, Terms::default()).await?;
+            bus.put(&layout::roster_of(&host), roster.clone(), PutConditions::default()).await?;
+            bus.put(&layout::pulse_of(&host), serde_json::to_vec(&pulse)?, PutConditions::default()).await?;
         }
         Ok(())
     };

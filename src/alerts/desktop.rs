@@ -7,8 +7,8 @@ use super::wording::escape_markup;
 use super::{Alert, Failure, Outlook};
 use crate::sys;
 
-/// In bytes. A notification shows far less.
-const ROOM: usize = 1000;
+/// The longest body, in bytes. A notification shows far less.
+const BODY_LIMIT: usize = 1000;
 
 const BUS_VARIABLE: &str = "DBUS_SESSION_BUS_ADDRESS";
 
@@ -37,19 +37,21 @@ pub fn notifier(alert: &Alert) -> Result<Command, Failure> {
         let mut command = installed("powershell")
             .ok_or_else(|| Outlook::Final.because("`powershell` is not on the PATH"))?;
         command.args(["-NoProfile", "-NonInteractive", "-Command", &POWERSHELL.join("; ")]);
-        command.env("SHEEPDOG_TITLE", alert.title()).env("SHEEPDOG_BODY", alert.body(ROOM, str::to_owned));
+        command
+            .env("SHEEPDOG_TITLE", alert.title())
+            .env("SHEEPDOG_BODY", alert.body(BODY_LIMIT, str::to_owned));
         return Ok(command);
     }
     if let Some(mut command) = installed("osascript") {
         command.args(APPLE_SCRIPT.into_iter().flat_map(|line| ["-e", line]));
-        command.args(["--", &alert.title(), &alert.body(ROOM, str::to_owned)]);
+        command.args(["--", &alert.title(), &alert.body(BODY_LIMIT, str::to_owned)]);
         return Ok(command);
     }
     let mut command = installed("notify-send").ok_or_else(|| {
         Outlook::Final.because("neither `notify-send` nor `osascript` is on the PATH; install libnotify")
     })?;
-    // It expands backslash escapes in the body, and `\074` would become markup.
-    let body = alert.body(ROOM, |words| escape_markup(words).replace('\\', "\\\\"));
+    // `notify-send` expands backslash escapes in the body, and `\074` would become markup.
+    let body = alert.body(BODY_LIMIT, |words| escape_markup(words).replace('\\', "\\\\"));
     command.args(["--app-name=sheepdog", "--", &alert.title(), &body]);
     command.envs(session_bus().map(|bus| (BUS_VARIABLE, bus)));
     Ok(command)

@@ -20,7 +20,7 @@ pub use self::receiver::{Format, Receiver, Route};
 pub use self::wording::answer_command;
 use crate::model::{Event, Fact, Name, Question, Topic, text};
 
-/// In characters. These four bound the size of a stored alert.
+/// These four limits bound the size of a stored alert. Lengths are in characters.
 const LONGEST_TEXT: usize = 2000;
 const LONGEST_REQUEST: usize = 8000;
 const LONGEST_OPTION: usize = 500;
@@ -28,7 +28,7 @@ const MOST_OPTIONS: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
-    /// That of its event, so every receiver sees the same one at every attempt.
+    /// The id of the alert's event, so every receiver sees the same id at every attempt.
     pub id: String,
     pub time: Timestamp,
     pub agent: Option<Name>,
@@ -45,13 +45,15 @@ impl Alert {
         let Fact::Alert { on, message } = (event.r#type == "alert").then(|| event.fact())?? else {
             return None;
         };
-        let (id, agent, message) = (event.id.clone(), event.agent.clone(), text::cut(&message, LONGEST_TEXT));
-        // As the log has it.
+        let id = event.id.clone();
+        let agent = event.agent.clone();
+        let message = text::cut(&message, LONGEST_TEXT);
+        // The event log keeps whole milliseconds.
         let time = Timestamp::from_millisecond(event.time.as_millisecond()).ok()?;
         Some(Self { id, time, agent, on, message, url: None, question: None })
     }
 
-    /// Points it at its agent on the web page, if that has an address.
+    /// Sets `url` to the agent's place on the web page, if the page has an address.
     pub fn link(&mut self, public_url: Option<&str>, listen: Option<&str>) {
         let route = self.agent.as_ref().map(|name| format!("#/agents/{name}")).unwrap_or_default();
         let page = public_url.and_then(without_secrets).or_else(|| listen.map(local_page));
@@ -63,14 +65,15 @@ impl Alert {
         let request = question.request.as_ref().map(|request| text::cut(request, LONGEST_REQUEST));
         question.complete &=
             if request.is_some() { request == question.request } else { text == question.text };
-        (question.text, question.request) = (text, request);
+        question.text = text;
+        question.request = request;
         // An option is chosen by its whole label, so a part of one would be of no use.
         question.options.retain(|label| label.chars().count() <= LONGEST_OPTION);
         question.options.truncate(MOST_OPTIONS);
         self.question = Some(question);
     }
 
-    /// For an alert that is kept after its dialog has closed.
+    /// Drops the request from an alert that is kept after its dialog has closed.
     fn forget_request(&mut self) {
         if let Some(question) = &mut self.question {
             question.complete &= question.request.take().is_none();
@@ -78,7 +81,7 @@ impl Alert {
     }
 }
 
-/// An address less its user, password, query and fragment.
+/// The URL without its user, password, query and fragment.
 fn without_secrets(url: &str) -> Option<String> {
     let url: ureq::http::Uri = url.parse().ok()?;
     let host = url.authority()?.as_str().rsplit('@').next()?;
@@ -93,7 +96,7 @@ fn local_page(listen: &str) -> String {
     format!("http://{address}")
 }
 
-/// Why an attempt came to nothing, in words that hold no webhook's address.
+/// Why a delivery attempt failed. The text never holds a webhook's address.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub why: String,
@@ -104,7 +107,7 @@ pub struct Failure {
 pub enum Outlook {
     /// The receiver is down or busy, and may have said for how long.
     Transient(Option<Duration>),
-    /// A program failed, and there is no telling whether that will pass.
+    /// A program failed, and there is no telling whether a retry will help.
     Doubtful,
     Final,
 }

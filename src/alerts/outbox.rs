@@ -1,6 +1,7 @@
-//! The alerts that have yet to arrive: a queue for each receiver, and the dead letters.
+//! The alerts that have yet to arrive: a queue for each receiver, and the dead letters, which are the alerts
+//! that were given up on.
 //!
-//! It has no I/O or clock. The daemon stores what has changed, and makes the attempts that are due.
+//! The outbox has no I/O or clock. The daemon stores what has changed, and makes the attempts that are due.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
@@ -13,22 +14,23 @@ use super::{Alert, Failure, Outlook, Receiver};
 use crate::model::{Name, Question, Topic, words};
 use crate::state::home::Home;
 
-/// The wait after a failure starts at a second and doubles up to this,
+/// The wait after a failure starts at a second and doubles up to this.
 const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
-/// unless the receiver asks for longer, up to this.
+/// The longest wait that a receiver may ask for.
 const LONGEST_WAIT: Duration = Duration::from_hours(1);
 
 /// A letter that fails when it is this old is dead.
 const LIFETIME: Duration = Duration::from_hours(24);
 
-/// A program that fails may have told the person all the same, so it is not tried all day.
+/// A program that fails may still have told the person, so it gets only this many attempts.
 const DOUBTFUL_ATTEMPTS: u32 = 8;
 
-/// Past this many for one receiver, the oldest is dead. Past as many dead, the oldest is dropped.
+/// The most letters that wait for one receiver; beyond that, the oldest is dead. Also the most dead letters
+/// that are kept.
 const CAPACITY: usize = 500;
 
-/// A hook can tell of a dialog before it is drawn. Its alert waits this long for the question.
-const QUESTION_PATIENCE: Duration = Duration::from_secs(2);
+/// A hook can announce a dialog before the dialog is drawn. The alert waits this long for the question.
+const QUESTION_WAIT: Duration = Duration::from_secs(2);
 
 /// One alert on its way to one receiver.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +41,7 @@ pub struct Letter {
     pub key: String,
     pub posted: Timestamp,
     pub attempts: u32,
-    /// A dead letter has none.
+    /// When the next attempt is due. `None` for a dead letter.
     pub due: Option<Timestamp>,
     pub error: Option<String>,
 }
@@ -63,7 +65,7 @@ words! {
 }
 
 impl Order {
-    /// The file that gives the order. The daemon takes it when it is next pinged.
+    /// The file whose presence gives the order. The daemon looks for the file when it is next pinged.
     pub fn marker(self, home: &Home) -> PathBuf {
         home.root().join(format!("alerts.{self}"))
     }
@@ -95,7 +97,7 @@ impl Outbox {
             let mut letter =
                 Letter { alert, receiver, key, posted: now, attempts: 0, due: Some(now), error: None };
             if letter.lacks_question() {
-                letter.due = Some(now + QUESTION_PATIENCE);
+                letter.due = Some(now + QUESTION_WAIT);
             }
             let number = self.letters.last_key_value().map_or(1, |(last, _)| last + 1);
             self.make_room(&letter.key);
@@ -105,19 +107,19 @@ impl Outbox {
     }
 
     fn make_room(&mut self, key: &str) {
-        let queue = self.numbers(|letter| letter.key == key && !letter.is_dead());
+        let queue = self.numbers_where(|letter| letter.key == key && !letter.is_dead());
         let waiting = queue.iter().filter(|number| self.in_flight.get(key) != Some(number));
         let oldest: Vec<_> = waiting.take((queue.len() + 1).saturating_sub(CAPACITY)).collect();
         for number in oldest {
             let why = format!("more than {CAPACITY} alerts were waiting");
             self.edit(*number, |letter| (letter.due, letter.error) = (None, Some(why)));
-            self.bound_the_dead();
+            self.trim_dead_letters();
         }
     }
 
-    /// Gives the letters that are waiting for their question the one that their agent shows now.
+    /// Gives each letter that still waits for a question the one that its agent shows now.
     pub fn add_questions(&mut self, question_of: impl Fn(&Name) -> Option<Question>, now: Timestamp) {
-        for number in self.numbers(|letter| letter.lacks_question() && letter.due > Some(now)) {
+        for number in self.numbers_where(|letter| letter.lacks_question() && letter.due > Some(now)) {
             if let Some(question) = self.letters[&number].alert.agent.as_ref().and_then(&question_of) {
                 self.edit(number, |letter| {
                     letter.alert.ask(question);
@@ -128,7 +130,7 @@ impl Outbox {
     }
 
     /// The first letter of each queue that has no attempt under way, and the time until it is due.
-    fn heads(&self, now: Timestamp) -> impl Iterator<Item = (i64, Duration)> {
+    fn queue_heads(&self, now: Timestamp) -> impl Iterator<Item = (i64, Duration)> {
         let mut taken: HashSet<&String> = self.in_flight.keys().collect();
         self.letters.iter().filter_map(move |(number, letter)| {
             let wait = letter.due?.duration_since(now).try_into().unwrap_or_default();
@@ -139,12 +141,12 @@ impl Outbox {
     }
 
     pub fn next_attempt_in(&self, now: Timestamp) -> Option<Duration> {
-        self.heads(now).map(|(_, wait)| wait).min()
+        self.queue_heads(now).map(|(_, wait)| wait).min()
     }
 
-    /// The letters to attempt now. Each holds up its queue until it is [settled](Self::settle).
+    /// The letters to attempt now. Each blocks its queue until [`Self::settle`] is called for it.
     pub fn take_due(&mut self, now: Timestamp) -> Vec<(i64, Letter)> {
-        let due = self.heads(now).filter(|(_, wait)| wait.is_zero());
+        let due = self.queue_heads(now).filter(|(_, wait)| wait.is_zero());
         let due: Vec<_> = due.map(|(number, _)| (number, self.letters[&number].clone())).collect();
         self.in_flight.extend(due.iter().map(|(number, letter)| (letter.key.clone(), *number)));
         due
@@ -169,15 +171,15 @@ impl Outbox {
             letter.error = Some(why);
         });
         let dead = self.letters.get(&number).filter(|letter| letter.is_dead()).cloned();
-        self.bound_the_dead();
+        self.trim_dead_letters();
         dead
     }
 
-    /// Makes every letter due, with its whole life ahead. One whose receiver has been edited, as when
-    /// an address is corrected, goes to the receiver that has the same name now.
+    /// Makes every letter due now, and resets its age and its attempts. If a letter's receiver has been
+    /// edited, as when an address is corrected, the letter goes to the receiver that has the same name now.
     pub fn retry(&mut self, receivers: &[Receiver], now: Timestamp) {
         let known: Vec<_> = receivers.iter().map(|it| (it.name(), it.key())).collect();
-        for number in self.numbers(|_| true) {
+        for number in self.numbers_where(|_| true) {
             if self.in_flight.values().any(|held| *held == number) {
                 continue;
             }
@@ -186,25 +188,27 @@ impl Outbox {
                 if let Some(receiver) = same.or(known.iter().find(|(name, _)| *name == letter.receiver)) {
                     (letter.receiver, letter.key) = receiver.clone();
                 }
-                (letter.posted, letter.attempts, letter.due) = (now, 0, Some(now));
+                letter.posted = now;
+                letter.attempts = 0;
+                letter.due = Some(now);
             });
         }
     }
 
-    /// Drops the dead letters that were posted before `horizon`.
-    pub fn drop_dead(&mut self, horizon: Timestamp) {
-        for number in self.numbers(|letter| letter.is_dead() && letter.posted < horizon) {
+    /// Drops the dead letters that were posted before `cutoff`.
+    pub fn drop_dead(&mut self, cutoff: Timestamp) {
+        for number in self.numbers_where(|letter| letter.is_dead() && letter.posted < cutoff) {
             self.remove(number);
         }
     }
 
-    fn bound_the_dead(&mut self) {
-        for number in self.numbers(Letter::is_dead).into_iter().rev().skip(CAPACITY) {
+    fn trim_dead_letters(&mut self) {
+        for number in self.numbers_where(Letter::is_dead).into_iter().rev().skip(CAPACITY) {
             self.remove(number);
         }
     }
 
-    fn numbers(&self, wanted: impl Fn(&Letter) -> bool) -> Vec<i64> {
+    fn numbers_where(&self, wanted: impl Fn(&Letter) -> bool) -> Vec<i64> {
         self.letters.iter().filter(|(_, letter)| wanted(letter)).map(|(number, _)| *number).collect()
     }
 
@@ -222,7 +226,7 @@ impl Outbox {
         self.changed.insert(number);
     }
 
-    /// What the store has yet to be told. No letter means that it has gone.
+    /// The changes that are not stored yet. `None` means that the letter was removed.
     pub fn changes(&self) -> Vec<(i64, Option<&Letter>)> {
         self.changed.iter().map(|number| (*number, self.letters.get(number))).collect()
     }
@@ -235,7 +239,7 @@ impl Outbox {
         self.changed.clear();
     }
 
-    /// For a store that has lost them.
+    /// Marks every letter as changed, for a store that has lost them.
     pub fn touch_all(&mut self) {
         self.changed.extend(self.letters.keys());
     }

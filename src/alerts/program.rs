@@ -1,4 +1,4 @@
-//! Running a receiver's program so that nothing of it outlasts the attempt.
+//! Runs a receiver's program, and makes sure that none of its processes outlasts the attempt.
 
 use std::io::{self, Read, Seek, Write};
 use std::process::{Command, Stdio};
@@ -10,14 +10,14 @@ use crate::model::{Exit, text};
 use crate::state::home::{HOME_VARIABLE, Home};
 use crate::sys::{self, spawn};
 
-/// No more than a daemon has, so that what works in `alerts test` works at night too.
+/// Only variables that the daemon has too, so that what works in `alerts test` also works from the daemon.
 const PASSED_ON: [&str; 5] = ["HOME", "PATH", "TMPDIR", "TZ", "XDG_CONFIG_HOME"];
 
-const STEP: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// In bytes: what a pipe holds, and how much of the end of stderr is kept for its last line.
-const PIPEFUL: u64 = 64 * 1024;
-const KEPT: usize = 1024;
+const PIPE_CAPACITY: u64 = 64 * 1024;
+const STDERR_KEPT: usize = 1024;
 
 pub fn run(command: &mut Command, input: &str, home: &Home, timeout: Duration) -> Result<(), Failure> {
     let own: Vec<_> =
@@ -33,7 +33,7 @@ pub fn run(command: &mut Command, input: &str, home: &Home, timeout: Duration) -
     if let Some(dir) = home.config().parent() {
         command.current_dir(dir);
     }
-    let (exit, said) = watch(command, input, timeout)
+    let (exit, error_output) = run_with_timeout(command, input, timeout)
         .map_err(|error| Outlook::Doubtful.because(format!("it cannot be started: {error}")))?;
     let (outlook, why) = match exit {
         Some(exit) if exit.is_success() => return Ok(()),
@@ -42,15 +42,19 @@ pub fn run(command: &mut Command, input: &str, home: &Home, timeout: Duration) -
         Some(exit) => (Outlook::Doubtful, format!("it {exit}")),
         None => (Outlook::Doubtful, format!("it was killed after {}", show_length(timeout))),
     };
-    let said = String::from_utf8_lossy(&said);
-    Err(outlook.because(match said.lines().map(text::one_line).rfind(|line| !line.is_empty()) {
+    let error_output = String::from_utf8_lossy(&error_output);
+    Err(outlook.because(match error_output.lines().map(text::one_line).rfind(|line| !line.is_empty()) {
         Some(last) => format!("{why}: {}", text::cut(&last, 200)),
         None => why,
     }))
 }
 
-/// How it exited, unless it ran out of time, and the end of its stderr.
-fn watch(command: &mut Command, input: &str, timeout: Duration) -> io::Result<(Option<Exit>, Vec<u8>)> {
+/// Returns how the program exited (`None` if it timed out) and the end of its stderr.
+fn run_with_timeout(
+    command: &mut Command,
+    input: &str,
+    timeout: Duration,
+) -> io::Result<(Option<Exit>, Vec<u8>)> {
     // A file, so that a program that never reads blocks nothing.
     let mut stdin = sys::memory_file()?;
     stdin.write_all(input.as_bytes())?;
@@ -58,19 +62,21 @@ fn watch(command: &mut Command, input: &str, timeout: Duration) -> io::Result<(O
     let (stderr, writer) = sys::pipe()?;
     let group = spawn::Group::new()?;
     command.stdin(stdin).stdout(Stdio::null()).stderr(writer);
-    let (mut child, deadline, mut said) = (group.spawn(command)?, Instant::now() + timeout, Vec::new());
+    let mut child = group.spawn(command)?;
+    let deadline = Instant::now() + timeout;
+    let mut error_output = Vec::new();
     let status = loop {
         let status = child.try_wait()?;
-        let _ = (&stderr).take(PIPEFUL).read_to_end(&mut said);
-        said.drain(..said.len().saturating_sub(KEPT));
+        let _ = (&stderr).take(PIPE_CAPACITY).read_to_end(&mut error_output);
+        error_output.drain(..error_output.len().saturating_sub(STDERR_KEPT));
         if status.is_some() || Instant::now() >= deadline {
             break status;
         }
-        std::thread::sleep(STEP);
+        std::thread::sleep(POLL_INTERVAL);
     };
     drop(group);
-    // It may have left the group.
+    // The program may have left its process group.
     let _ = child.kill();
     child.wait()?;
-    Ok((status.map(sys::exit_of_status), said))
+    Ok((status.map(sys::exit_of_status), error_output))
 }

@@ -11,7 +11,7 @@ use crate::state::home::Home;
 
 #[derive(Clone, Debug)]
 pub struct Receiver {
-    /// Its place among the tables, from 1.
+    /// Its position among the `[[alerts]]` tables, from 1.
     pub place: usize,
     pub route: Route,
     pub on: Vec<Topic>,
@@ -37,7 +37,7 @@ words! {
 }
 
 impl Format {
-    /// The one that an address most likely wants.
+    /// The format that the service at `url` most likely wants.
     pub fn guess(url: &str) -> Self {
         let url = url.parse::<ureq::http::Uri>().unwrap_or_default();
         let host = url.host().unwrap_or_default().to_ascii_lowercase();
@@ -78,7 +78,7 @@ impl Receiver {
         format!("#{} {}", self.place, self.route.word())
     }
 
-    /// What its letters are addressed to. It stays the same when the table is moved.
+    /// The digest by which letters name this receiver. It stays the same when the table is moved in the file.
     pub fn key(&self) -> String {
         let target = match &self.route {
             Route::Command(target) | Route::Webhook { url: target, .. } => target,

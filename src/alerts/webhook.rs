@@ -11,11 +11,11 @@ use crate::client::http::Address;
 use crate::model::units::show_length;
 use crate::model::{Topic, text};
 
-/// Room for the body, in bytes, which leaves some for the title and the link. Slack splits a message
-/// at 4,000 characters, Discord refuses one over 2,000, and ntfy makes a file of one over 4,096 bytes.
-const SLACK_ROOM: usize = 3000;
-const DISCORD_ROOM: usize = 1500;
-const NTFY_ROOM: usize = 3800;
+/// The longest bodies, in bytes, leaving room for the title and the link. Slack splits a message at 4,000
+/// characters, Discord refuses one over 2,000, and ntfy makes a file of one over 4,096 bytes.
+const SLACK_BODY_LIMIT: usize = 3000;
+const DISCORD_BODY_LIMIT: usize = 1500;
+const NTFY_BODY_LIMIT: usize = 3800;
 const LONGEST_LINK: usize = 350;
 
 const DISCORD_SUPPRESS_EMBEDS: u32 = 1 << 2;
@@ -24,15 +24,17 @@ const UNUSABLE: &str = "its address cannot be used";
 
 pub fn post(url: &str, format: Format, alert: &Alert, timeout: Duration) -> Result<(), Failure> {
     let address = Address::parse(&address(url, format)).map_err(|_| Outlook::Final.because(UNUSABLE))?;
-    // A daemon that is started with better variables can still deliver it.
+    // Transient, because a daemon started with the right proxy or certificate variables can still deliver the
+    // alert.
     let client =
         client(&address, timeout).map_err(|error| Outlook::Transient(None).because(error.to_string()))?;
     let (headers, body) = compose(format, alert);
     let request = address.request(|uri| client.post(uri));
     let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-    let response = request.send(body.as_bytes()).map_err(|error| unreached(&error, &address, timeout))?;
+    let response =
+        request.send(body.as_bytes()).map_err(|error| connection_failure(&error, &address, timeout))?;
 
-    // The answer's body is left unread: many a server quotes the address in it.
+    // The response's body is left unread: many servers quote the secret address in it.
     let status = response.status();
     let why = format!("HTTP {} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
     let wait = response.headers().get("retry-after").and_then(|it| retry_after(it.to_str().ok()?));
@@ -67,11 +69,12 @@ fn compose(format: Format, alert: &Alert) -> (Vec<(&'static str, String)>, Strin
     let body = match format {
         Format::Json => alert.json(),
         Format::Slack => {
-            let text = format!("{title}\n{}{link_line}", alert.body(SLACK_ROOM, escape_markup));
+            let text = format!("{title}\n{}{link_line}", alert.body(SLACK_BODY_LIMIT, escape_markup));
             json!({"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}).to_string()
         }
         Format::Discord => {
-            let (title, body) = (title.replace('_', "\\_"), alert.body(DISCORD_ROOM, part_backticks));
+            let title = title.replace('_', "\\_");
+            let body = alert.body(DISCORD_BODY_LIMIT, separate_backticks);
             let content = format!("**{title}**\n```\n{body}\n```{link_line}");
             json!({"content": content, "allowed_mentions": {"parse": []}, "flags": DISCORD_SUPPRESS_EMBEDS})
                 .to_string()
@@ -81,18 +84,18 @@ fn compose(format: Format, alert: &Alert) -> (Vec<(&'static str, String)>, Strin
             headers
                 .extend([("title", title), ("priority", if is_urgent { "high" } else { "default" }.into())]);
             headers.extend(link.map(|url| ("click", url.into())));
-            alert.body(NTFY_ROOM, str::to_owned)
+            alert.body(NTFY_BODY_LIMIT, str::to_owned)
         }
     };
     (headers, body)
 }
 
-/// Puts a space of no width between backticks, so that nothing can close a code block.
-fn part_backticks(words: &str) -> String {
+/// Puts a zero-width space between backticks, so that nothing can close a code block.
+fn separate_backticks(words: &str) -> String {
     words.replace("``", "`\u{200b}`").replace("``", "`\u{200b}`")
 }
 
-fn unreached(error: &ureq::Error, address: &Address, timeout: Duration) -> Failure {
+fn connection_failure(error: &ureq::Error, address: &Address, timeout: Duration) -> Failure {
     let why = match error {
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
             return Outlook::Final.because(UNUSABLE);
@@ -107,7 +110,7 @@ fn unreached(error: &ureq::Error, address: &Address, timeout: Duration) -> Failu
     Outlook::Transient(None).because(text::cut(&text::one_line(&why), 200) + way)
 }
 
-/// Seconds, which Discord may give with a fraction, or a date.
+/// Parses `Retry-After`: seconds, which Discord may give with a fraction, or a date.
 fn retry_after(value: &str) -> Option<Duration> {
     if let Ok(seconds) = value.trim().parse() {
         return Duration::try_from_secs_f64(seconds).ok();

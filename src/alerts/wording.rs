@@ -20,7 +20,7 @@ impl Alert {
         serde_json::to_string(self).expect("alerts are plain data")
     }
 
-    /// Nothing in it but a name and fixed words, so it is safe in a header.
+    /// The title holds only a name and fixed words, so it is safe in an HTTP header.
     pub(super) fn title(&self) -> String {
         let Some(agent) = &self.agent else {
             return if self.on == Topic::Incident { "sheepdog: an incident" } else { "sheepdog" }.into();
@@ -80,14 +80,14 @@ fn with_margin(request: &str) -> String {
     text::reveal(request).split('\n').map(|line| format!("│ {line}")).collect::<Vec<_>>().join("\n")
 }
 
-/// Cuts before it escapes, so that no escape is cut in two.
+/// Cuts the text before escaping it, so that no escape sequence is cut in two.
 fn fit(words: &str, room: usize, escape: fn(&str) -> String) -> String {
     let shown = |length: usize| escape(&text::cut(words, length));
     let lengths: Vec<usize> = (1..=words.chars().count()).collect();
     shown(lengths.partition_point(|length| shown(*length).len() <= room))
 }
 
-/// For Slack and for desktop notifications, where these three begin mentions, links and markup.
+/// Escapes `&`, `<` and `>`, which begin mentions, links and markup in Slack and in desktop notifications.
 pub(super) fn escape_markup(words: &str) -> String {
     words.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

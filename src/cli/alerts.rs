@@ -1,4 +1,4 @@
-//! `alerts`: trying the receivers, and seeing to what has not reached them.
+//! `alerts`: testing the receivers, and listing, retrying or clearing the alerts that have not reached them.
 
 use std::collections::HashMap;
 
@@ -54,7 +54,8 @@ struct Trial {
 }
 
 fn test(cx: &Context) -> Result<u8> {
-    let (home, config) = (&cx.home, Config::load(&cx.home)?);
+    let home = &cx.home;
+    let config = Config::load(&cx.home)?;
     if config.alerts.is_empty() {
         bail!(
             "there is no receiver; add an [[alerts]] table with `desktop = true`, a `webhook` or a `command` to {}",
@@ -98,14 +99,14 @@ fn test(cx: &Context) -> Result<u8> {
     Ok(u8::from(trials.iter().any(|trial| !trial.delivered)))
 }
 
-/// It starts none.
+/// Asks the daemon about itself, if one is running. Never starts one.
 fn running_daemon(home: &Home) -> Option<DaemonInfo> {
     let deadline = std::time::Instant::now() + PATIENCE;
     let answer = Connection::open(&home.socket()).ok()?.call::<DaemonInfo>(&Request::Ping, Some(deadline));
     answer.ok()?.ok()
 }
 
-/// A variable that bears on webhooks, and that the daemon has another value for.
+/// A variable that affects webhooks, and that has a different value in the daemon.
 fn differing_variable(daemon: u32) -> Option<&'static str> {
     let theirs: HashMap<_, _> = sys::inspect::environment(daemon).into_iter().collect();
     let ours: HashMap<_, _> = http::variables().map(|(name, it)| (name, it.display().to_string())).collect();

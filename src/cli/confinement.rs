@@ -1,4 +1,4 @@
-//! Keeping what confined the daemon's first starter away from the agents of later commands.
+//! Keeps the restrictions of the command that started the daemon from binding the agents of later commands.
 //!
 //! A run takes on the attributes of the command that started its agent, but it descends from the daemon, and
 //! some confinements cannot be undone: niceness, hard limits, no-new-privileges. Replacing the daemon costs
@@ -21,16 +21,16 @@ use crate::sys::attributes;
 /// Another command, as confined as the first, may start the next daemon before this one does.
 const MOST_REPLACEMENTS: usize = 3;
 
-/// Sees to it that the daemon can give an agent what this command has, or says that it cannot.
+/// Makes sure that the daemon can give an agent this command's attributes, or prints a note that it cannot.
 pub fn prepare_daemon(cx: &Context) -> Result<()> {
-    // Commands that come together take turns, so that none stops the daemon that another has just started.
-    let _turn = File::open(cx.home.root()).and_then(|home| home.lock().map(|()| home));
+    // Concurrent commands take turns, so that none stops the daemon that another has just started.
+    let _lock = File::open(cx.home.root()).and_then(|home| home.lock().map(|()| home));
     let own = attributes::own();
     let mut replacements = 0;
     while let Some(daemon) = attributes_of_daemon(&cx.home) {
         let is_more_confined = !daemon.confinements_beyond(&own).is_empty();
         if !is_more_confined || replacements == MOST_REPLACEMENTS || !is_on_demand(&cx.home) {
-            tell_differences(cx, &daemon, &own);
+            warn_of_differences(cx, &daemon, &own);
             break;
         }
         replace_daemon(&cx.home)
@@ -40,7 +40,7 @@ pub fn prepare_daemon(cx: &Context) -> Result<()> {
     Ok(())
 }
 
-fn tell_differences(cx: &Context, daemon: &Attributes, own: &Attributes) {
+fn warn_of_differences(cx: &Context, daemon: &Attributes, own: &Attributes) {
     let confinements = daemon.confinements_beyond(own).join(", ");
     // A service's limits are the user's own setting, and differ from every terminal's in some way.
     if !confinements.is_empty() && Service::installed(&cx.home).is_none() {
@@ -54,12 +54,13 @@ fn tell_differences(cx: &Context, daemon: &Attributes, own: &Attributes) {
     }
 }
 
-/// Any other daemon belongs to whoever ran it: a person, a service manager or a container.
+/// Whether the daemon was started on demand. Any other belongs to whoever ran it: a person, a service manager
+/// or a container.
 fn is_on_demand(home: &Home) -> bool {
     guard::daemon_of(home).is_some_and(|daemon| daemon.arguments().iter().any(|word| word == "--on-demand"))
 }
 
-/// Nothing if there is no daemon, or it is frozen or too old to say.
+/// `None` if there is no daemon, or it is frozen or too old to answer.
 fn attributes_of_daemon(home: &Home) -> Option<Attributes> {
     let mut daemon = Connection::open(&home.socket()).ok()?;
     daemon.call(&Request::Attributes, Some(Instant::now() + PATIENCE)).ok()?.ok()

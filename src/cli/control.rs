@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::args::Targets;
 use super::{Context, code_of, exit_code, launch};
 use crate::client::Client;
-use crate::client::insider;
+use crate::client::permission;
 use crate::model::units::show_length;
 use crate::model::{AgentView, Name, Phase};
 use crate::protocol::api::{Answer, Code, Refusal, Request, SEND_RETRY, Stopper};
@@ -27,7 +27,7 @@ fn resolve(cx: &mut Context, targets: Targets) -> Result<Vec<Name>> {
         .collect())
 }
 
-/// Does `act` for every name, whatever goes wrong with some. The exit code is that of the first error.
+/// Calls `act` for every item, even if some fail. The exit code is that of the first error.
 fn for_each<T>(
     cx: &mut Context,
     items: Vec<T>,
@@ -47,7 +47,7 @@ pub fn stop(cx: &mut Context, targets: Targets) -> Result<u8> {
     stop_together(cx, &names, Stopper::Person)
 }
 
-/// All at once, so that one agent's slow exit does not hold up the next one's TERM.
+/// Stops the agents in parallel, so that one agent's slow exit does not hold up the next one's TERM.
 pub fn stop_together(cx: &mut Context, names: &[Name], by: Stopper) -> Result<u8> {
     let stop = |name: &Name| {
         Client::new(cx.home.clone()).wait_for::<AgentView>(&Request::Stop { name: name.clone(), by }, None)
@@ -89,7 +89,7 @@ pub fn remove(cx: &mut Context, mut names: Vec<Name>, all: bool) -> Result<u8> {
         names.extend(agents.into_iter().filter(|agent| agent.phase.is_final()).map(|agent| agent.name));
     }
     for_each(cx, names, |cx, name| {
-        // One that has only just ended still has a keeper, which `stop` waits for.
+        // An agent that has only just ended still has a keeper, which `stop` waits for.
         let agent: AgentView = cx.daemon.ask(&Request::Status { name: name.clone() })?;
         if agent.phase.is_final() && agent.keeper_pid.is_some() {
             cx.daemon.ask::<AgentView>(&Request::Stop { name: name.clone(), by: Stopper::Down })?;
@@ -101,8 +101,8 @@ pub fn remove(cx: &mut Context, mut names: Vec<Name>, all: bool) -> Result<u8> {
 }
 
 pub fn pause(cx: &mut Context, targets: Targets, length: Option<Duration>) -> Result<u8> {
-    let (names, until) =
-        (resolve(cx, targets)?, length.map(|length| format!(" for {}", show_length(length))));
+    let names = resolve(cx, targets)?;
+    let until = length.map(|length| format!(" for {}", show_length(length)));
     for_each(cx, names, |cx, name| {
         let agent: AgentView = cx.daemon.ask(&Request::Pause { name, length })?;
         cx.out.note(format_args!(
@@ -131,7 +131,8 @@ pub fn send(
     until: Vec<Phase>,
     timeout: Option<Duration>,
 ) -> Result<u8> {
-    let (began, wait) = (Instant::now(), wait.unwrap_or_default());
+    let began = Instant::now();
+    let wait = wait.unwrap_or_default();
     let request = Request::Send { name: name.clone(), text };
     while let Err(error) = cx.daemon.order::<()>(&request) {
         if error.downcast_ref::<Refusal>().is_none_or(|refusal| began.elapsed() >= refusal.patience(wait)) {
@@ -146,14 +147,14 @@ pub fn send(
 }
 
 pub fn answer(cx: &mut Context, name: Name, id: String, option: String, force: bool) -> Result<u8> {
-    let by = insider::require_clearance(&cx.home, "answer a dialog")?;
+    let by = permission::require_permission(&cx.home, "answer a dialog")?;
     cx.daemon.order::<()>(&Request::Answer { name, answer: Answer { id, option, force, by } })?;
     Ok(0)
 }
 
 pub fn wait(cx: &mut Context, targets: Targets, until: Vec<Phase>, timeout: Option<Duration>) -> Result<u8> {
     let names = match targets.all {
-        // Those that have ended count too: one may have failed a moment ago.
+        // Agents that have ended count too: one may have failed a moment ago.
         true => cx
             .daemon
             .ask::<Vec<AgentView>>(&Request::List { all: false })?

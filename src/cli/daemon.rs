@@ -46,7 +46,7 @@ pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
         }
         Daemon::Status => return status(cx),
         Daemon::Token => {
-            crate::client::insider::require_clearance(&cx.home, "read the token")?;
+            crate::client::permission::require_permission(&cx.home, "read the token")?;
             cx.home.prepare()?;
             let token = crate::state::token::of_user(&cx.home)?;
             cx.out.show(&json!({"token": token}), |_| token.clone())?;
@@ -73,7 +73,8 @@ fn run_as_service(cx: &Context, divide: bool) -> Result<()> {
     crate::daemon::run(home.clone(), false)
 }
 
-/// True if the home has a service, and that now runs a daemon. A broken one must not leave agents without.
+/// Returns true if the home has a service, and that service now runs a daemon. A broken service must not
+/// leave agents unsupervised, so a failure is only a note.
 fn start_service(cx: &Context) -> bool {
     let service = Service::installed(&cx.home).filter(|_| !cx.home.stop_marker().exists());
     service.is_some_and(|service| {

@@ -21,9 +21,9 @@ use crate::state::store::Store;
 use crate::sys::process::{self, Lookup, Process};
 
 /// Longer than a keeper lets a capture take.
-const CAPTURE_PATIENCE: Duration = Duration::from_secs(30);
+const CAPTURE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Evidence of processes that are no agent goes here; no agent can have this name.
+/// The evidence of a process that is not an agent is saved under this name, which no agent can have.
 const OTHER_PROCESSES: &str = "other.processes";
 
 pub fn check(cx: &mut Context, name: Name) -> Result<u8> {
@@ -99,7 +99,7 @@ pub fn dump(cx: &mut Context, name: Option<Name>, pid: Option<u32>, out: Option<
     Ok(0)
 }
 
-/// Read from disk, because a dump must not need the daemon.
+/// An agent's settings, read from disk because a dump must not need the daemon.
 fn settings_of(cx: &Context, name: Option<&Name>) -> Settings {
     let spec = name.and_then(|name| {
         serde_json::from_slice::<Spec>(&std::fs::read(cx.home.agent(name).spec()).ok()?).ok()
@@ -111,7 +111,8 @@ fn settings_of(cx: &Context, name: Option<&Name>) -> Settings {
     })
 }
 
-/// By its keeper, which has its screen and may trace it where this process may not.
+/// Has the agent's keeper take the dump if it can: the keeper has the screen, and may trace the agent where
+/// this process may not.
 fn dump_agent(cx: &Context, name: Name, capture: Capture) -> Result<(PathBuf, String)> {
     let dir = cx.home.agent(&name);
     let process = match super::watched(&cx.home, &name) {
@@ -122,7 +123,7 @@ fn dump_agent(cx: &Context, name: Name, capture: Capture) -> Result<(PathBuf, St
         None => bail!(Refusal::no_such_agent(&name)),
     };
     let process = process.ok_or_else(|| Refusal::not_running(&name))?;
-    match client::ask_keeper(&cx.home, &name, &ToKeeper::Capture(capture.clone()), CAPTURE_PATIENCE) {
+    match client::ask_keeper(&cx.home, &name, &ToKeeper::Capture(capture.clone()), CAPTURE_TIMEOUT) {
         Ok(Some(FromKeeper::Captured(saved))) => {
             saved.map(|saved| (saved.path, saved.cause)).map_err(|error| anyhow!(error))
         }
@@ -161,9 +162,10 @@ pub fn evidence(cx: &mut Context, name: Option<Name>) -> Result<u8> {
         cx.out.note("no evidence has been saved");
     }
     let lines = |entry: &evidence::Entry| {
-        let (time, agent) = (print::local_time(entry.time), entry.agent.as_ref().map_or("-", Name::as_str));
-        let story = text::one_line(&format!("{}: {}", entry.reason, entry.cause));
-        format!("{time} {BOLD}{agent}{BOLD:#} {story}\n  {}\n", entry.path.display())
+        let time = print::local_time(entry.time);
+        let agent = entry.agent.as_ref().map_or("-", Name::as_str);
+        let summary = text::one_line(&format!("{}: {}", entry.reason, entry.cause));
+        format!("{time} {BOLD}{agent}{BOLD:#} {summary}\n  {}\n", entry.path.display())
     };
     cx.out.show(&entries, |entries| entries.iter().map(lines).collect())?;
     Ok(0)

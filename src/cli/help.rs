@@ -18,7 +18,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Set up", &["service", "hooks", "completion", "man", "schema", "uninstall"]),
 ];
 
-/// The group of every command that is in no other.
+/// The heading for the commands that are in no group.
 const THE_REST: &str = "More";
 
 /// A command line, and what it is for.
@@ -170,7 +170,8 @@ fn with_examples(command: Command, verbs: &str) -> Command {
         let verbs = format!("{verbs} {}", below.get_name());
         with_examples(below, verbs.trim())
     });
-    let (examples, header) = (examples(verbs), *Styles::default().get_header());
+    let examples = examples(verbs);
+    let header = *Styles::default().get_header();
     if examples.is_empty() {
         return command;
     }
@@ -181,8 +182,10 @@ fn with_examples(command: Command, verbs: &str) -> Command {
 }
 
 fn listing(root: &Command) -> String {
-    let (styles, mut text) = (Styles::default(), String::new());
-    let (literal, faint) = (styles.get_literal(), super::print::FAINT);
+    let styles = Styles::default();
+    let mut text = String::new();
+    let literal = styles.get_literal();
+    let faint = super::print::FAINT;
     let shown = || root.get_subcommands().filter(|command| !command.is_hide_set());
     let is_grouped = |verb: &&str| GROUPS.iter().any(|(_, verbs)| verbs.contains(verb));
     let rest: Vec<_> = shown().map(Command::get_name).filter(|verb| !is_grouped(verb)).collect();

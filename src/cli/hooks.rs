@@ -25,7 +25,7 @@ pub fn hooks(cx: &Context, verb: Hooks) -> Result<u8> {
             Hooks::Install { .. } => install::install(kind, &cx.home)?,
             Hooks::Remove { .. } => install::remove(kind)?,
         };
-        // At once, so that it is said even if the next kind fails.
+        // Print now, so that the result is shown even if the next kind fails.
         cx.out.note(describe(&report));
         report.warnings.iter().for_each(|warning| cx.out.note(format_args!("warning: {warning}")));
         reports.push(report);

@@ -50,7 +50,7 @@ fn capture(cx: &Context) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&Evidence { path, cause, dumped })?)?)
 }
 
-/// It has no timeout of its own: the keeper kills it when the next probe is due.
+/// Runs a network probe. There is no timeout here: the keeper kills this process when the next probe is due.
 fn probe(probe: &Probe) -> Result<()> {
     match probe {
         Probe::Tcp(address) => {

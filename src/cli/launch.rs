@@ -28,11 +28,12 @@ pub fn run(cx: &mut Context, name: Option<Name>, options: &Options, command: Vec
     let has_terminal = io::stdin().is_terminal() && io::stdout().is_terminal();
     let placement = if has_terminal { Placement::Terminal } else { Placement::Pipes };
     let command = command.into_iter().map(|word| with_shared_descriptor(&word).unwrap_or(word)).collect();
-    let mut spec = specify(cx, name, options, command, placement)?;
+    let mut spec = build_spec(cx, name, options, command, placement)?;
     spec.foreground = Some(terminal::size(io::stdout()).map_or(Size::DETACHED, Size::bounded));
     validate(&spec, &environment)?;
 
-    let (name, on_terminal) = (spec.name.clone(), has_terminal && spec.settings.terminal);
+    let name = spec.name.clone();
+    let on_terminal = has_terminal && spec.settings.terminal;
     attach::supervise(
         cx,
         &name,
@@ -51,10 +52,10 @@ pub fn start(
     let find = |pid| Process::of(pid).with_context(|| format!("--owner: there is no process {pid}"));
     let owner = owner.map(find).transpose()?.map(|owner| owner.identity);
     let request = if command.is_empty() {
-        resumption(cx, name, options, owner)?
+        resume_request(cx, name, options, owner)?
     } else {
-        let (spec, environment) =
-            (specify(cx, Some(name), options, command, Placement::Background)?, environment());
+        let spec = build_spec(cx, Some(name), options, command, Placement::Background)?;
+        let environment = environment();
         validate(&spec, &environment)?;
         Request::Start { spec: Box::new(Spec { owner, ..spec }), environment, anew: true }
     };
@@ -63,7 +64,7 @@ pub fn start(
     Ok(0)
 }
 
-/// The word, if it names one of this command's descriptors, as the agent can open it.
+/// If `word` names one of this command's descriptors, rewrites it to a path that the agent can open.
 fn with_shared_descriptor(word: &str) -> Option<String> {
     let (flag, path) = word.split_at(word.find('=').filter(|_| word.starts_with('-')).map_or(0, |at| at + 1));
     Some(format!("{flag}{}", attributes::shared_descriptor(path)?.display()))
@@ -79,7 +80,12 @@ pub fn announce(cx: &Context, agent: &AgentView, verb: &str) -> Result<()> {
     cx.out.show(agent, |_| String::new())
 }
 
-fn resumption(cx: &mut Context, name: Name, options: &Options, owner: Option<Identity>) -> Result<Request> {
+fn resume_request(
+    cx: &mut Context,
+    name: Name,
+    options: &Options,
+    owner: Option<Identity>,
+) -> Result<Request> {
     let flags = flags(options.kind, &options.assignments)?;
     let known: Vec<Definition> = cx.daemon.ask(&Request::Definitions)?;
     let Some(Definition { mut spec, phase, .. }) = known.into_iter().find(|known| known.spec.name == name)
@@ -104,14 +110,14 @@ fn resumption(cx: &mut Context, name: Name, options: &Options, owner: Option<Ide
             &environment.clone().unwrap_or_else(saved),
         )?;
     }
-    // Without a conversation to put it to, a new prompt replaces the old.
+    // An agent with no conversation cannot be sent a prompt, so the new prompt replaces the old.
     if prompt.is_some() && !kinds::of(spec.settings.kind).traits(&spec).converses {
         spec.prompt.clone_from(&prompt);
     }
     Ok(Request::Resume { name, spec: Some(Box::new(Spec { owner, ..spec })), prompt, environment })
 }
 
-fn specify(
+fn build_spec(
     cx: &Context,
     name: Option<Name>,
     options: &Options,
@@ -125,7 +131,8 @@ fn specify(
     ];
     let dir = directory(options.dir.as_deref())?;
     let hint = dir.file_name().or(Path::new(&command[0]).file_name()).unwrap_or_default().to_string_lossy();
-    let (unnamed, settings) = (name.is_none(), config::resolve(&command, placement, &layers));
+    let unnamed = name.is_none();
+    let settings = config::resolve(&command, placement, &layers);
     let name = name.unwrap_or_else(|| Name::resembling(&hint, u32::from_ne_bytes(sys::random())));
     Ok(Spec { unnamed, prompt: options.prompt.clone(), ..Spec::new(name, command, dir, settings) })
 }
@@ -162,7 +169,7 @@ pub fn directory(given: Option<&Path>) -> Result<PathBuf> {
     }
 }
 
-/// A name that is no kind is a mistake in the command; one in a kind's file is not.
+/// Checks a kind. An unknown name is a usage error; a mistake in a kind's file is an ordinary error.
 pub fn check_kind(kind: Kind) -> Result<()> {
     kinds::check(kind).map_err(|error| match kinds::known().contains(&kind) {
         true => error,
@@ -195,7 +202,8 @@ pub fn validate(spec: &Spec, environment: &Environment) -> Result<()> {
 }
 
 fn find_program(command: &[String], dir: &Path, environment: &Environment) -> Result<PathBuf, Refusal> {
-    let (program, variables) = (&command[0], environment.variables());
+    let program = &command[0];
+    let variables = environment.variables();
     let found =
         sys::find_program(program, variables.get(std::ffi::OsStr::new("PATH")).map(|path| &**path), dir);
     found.map_err(|error| match (error.kind(), program.contains(std::path::is_separator)) {

@@ -24,12 +24,16 @@ pub fn logs(cx: &mut Context, name: &Name, follow: bool, raw: bool) -> Result<u8
     let mut tail = Tail::from_start(&dir);
     let size = tail.size();
     let mut readable = (!raw).then(|| Readable::new(size.unwrap_or(PIPE_SCREEN)));
-    let (mut buffer, mut text, mut is_last_look) = (vec![0; 64 * 1024], String::new(), !follow);
+    let mut buffer = vec![0; 64 * 1024];
+    let mut text = String::new();
+    let mut is_last_look = !follow;
     loop {
         match (tail.read(&mut buffer)?, &mut readable) {
             (0, _) if is_last_look => break,
             (0, readable) => {
-                readable.iter_mut().for_each(|readable| readable.settle(&mut text));
+                if let Some(readable) = readable {
+                    readable.settle(&mut text);
+                }
                 emit(cx, &mut text)?;
                 std::thread::sleep(FOLLOW_GAP);
                 // The keeper lasts until the agent's final phase.
@@ -40,7 +44,7 @@ pub fn logs(cx: &mut Context, name: &Name, follow: bool, raw: bool) -> Result<u8
             }
             (count, None) => io::stdout().write_all(&buffer[..count]).and_then(|()| io::stdout().flush())?,
             (count, Some(readable)) if size.is_some() => readable.feed(&buffer[..count], &mut text),
-            // A terminal's driver would have added these.
+            // Add the carriage returns that a terminal's driver would have added.
             (count, Some(readable)) => readable.feed(
                 &buffer[..count].split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]),
                 &mut text,
@@ -48,7 +52,9 @@ pub fn logs(cx: &mut Context, name: &Name, follow: bool, raw: bool) -> Result<u8
         }
         emit(cx, &mut text)?;
     }
-    readable.into_iter().for_each(|readable| readable.finish(&mut text));
+    if let Some(readable) = readable {
+        readable.finish(&mut text);
+    }
     emit(cx, &mut text)?;
     Ok(0)
 }

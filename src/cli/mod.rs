@@ -60,7 +60,8 @@ fn word(index: usize) -> OsString {
 }
 
 pub fn main() -> ExitCode {
-    // A CLI waits for these two and reads exit code 2 as a veto, so they never meet the parser.
+    // A CLI waits for `hook` and `slot gate`, and reads exit code 2 as a veto. So these two bypass the
+    // parser.
     if word(1) == "hook" && word(2) != "--help" && word(2) != "-h" {
         crate::hook::main(std::env::args_os().skip(2));
         return ExitCode::SUCCESS;
@@ -89,7 +90,8 @@ pub fn main() -> ExitCode {
     ExitCode::from(result.unwrap_or_else(|error| exit_code(out.error(&error), runs_a_command)))
 }
 
-/// sheepdog's own processes do without the whole grammar, whose memory every keeper would hold for good.
+/// sheepdog's internal processes skip building the whole grammar, whose memory every keeper would hold for
+/// its lifetime.
 fn parse(verb: &str) -> Result<Arguments, clap::Error> {
     match Internal::has_subcommand(verb).then(Internal::try_parse) {
         Some(Ok(process)) => Ok(Arguments { json: false, command: Command::Internal(process) }),
@@ -99,7 +101,7 @@ fn parse(verb: &str) -> Result<Arguments, clap::Error> {
 
 fn exit_code(code: Option<Code>, runs_a_command: bool) -> u8 {
     match (code, runs_a_command) {
-        // Whoever was reading has had enough, as `head` does.
+        // Stdout was closed by its reader, as `head` does.
         (None, _) => 0,
         (Some(Code::TimedOut), _) => 124,
         (Some(Code::NotExecutable), true) => 126,
@@ -123,7 +125,8 @@ fn exit_code(code: Option<Code>, runs_a_command: bool) -> u8 {
     }
 }
 
-/// A command's exit code as this process's. One that does not fit a byte must not come out as success.
+/// Converts a command's exit code to this process's. A code that does not fit in a byte must not come out as
+/// success.
 fn own_code(code: i32) -> u8 {
     code.try_into().unwrap_or(u8::MAX)
 }

@@ -15,10 +15,12 @@ pub fn orphans(cx: &mut Context, reap: bool) -> Result<u8> {
     let orphans: Vec<Orphan> = cx.daemon.wait_for(&Request::Orphans { reap }, None)?;
     let counters = cx.daemon.ask::<DaemonInfo>(&Request::Ping)?.sweep;
     cx.out.show(&orphans, |orphans| {
-        // The daemon's own counts leave out unreachable agents, and may be of a later look.
+        // Counted here, because the daemon's own counts leave out unreachable agents, and may be from a later
+        // sweep.
         let candidates = text::count(orphans.len(), "candidate");
         let watching = orphans.iter().filter(|orphan| orphan.state == OrphanState::Watching).count();
-        let (reaped, failed) = (counters.reaped, counters.failed);
+let reaped = counters.reaped;
+let failed = counters.failed;
         let totals = format!("{candidates}, {watching} being watched; {reaped} reaped and {failed} failed since the daemon started");
         orphans.iter().map(describe).chain([format!("{FAINT}{totals}{FAINT:#}")]).collect()
     })?;

@@ -56,7 +56,7 @@ impl Out {
         Ok(())
     }
 
-    /// Says something of sheepdog's own, on stderr. Scripts that ask for JSON are spared it.
+    /// Prints a note of sheepdog's own on stderr. With `--json` it prints nothing.
     pub fn note(self, message: impl Display) {
         if !self.json {
             let _ =
@@ -74,7 +74,8 @@ impl Out {
         {
             return None;
         }
-        let (code, message) = (super::code_of(error), format!("{error:#}"));
+        let code = super::code_of(error);
+        let message = format!("{error:#}");
         let _ = match self.json {
             true => {
                 writeln!(io::stderr(), "{}", serde_json::json!({"error": {"code": code, "message": message}}))
@@ -115,7 +116,7 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<(Style, String)
     out
 }
 
-/// The columns that stdout has. A pipe or a file has no end of them.
+/// The width of stdout in columns. A pipe or a file has no limit.
 pub fn width() -> usize {
     terminal::size(io::stdout()).filter(|size| size.cols > 0).map_or(usize::MAX, |size| size.cols.into())
 }
@@ -172,7 +173,7 @@ pub fn wrap(text: &str, room: usize) -> Vec<String> {
     lines
 }
 
-/// Labelled lines. Those with nothing to say are left out.
+/// Labelled lines. Fields with no value are left out.
 pub fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
     let line = |(label, value): (&str, Option<String>)| {
         Some(format!("  {FAINT}{label:<13}{FAINT:#} {}\n", text::one_line(&value?)))

@@ -38,7 +38,7 @@ struct Plan {
     dir: std::path::PathBuf,
     prompt: Option<String>,
     settings: Settings,
-    /// Where it stood, or after a real `up` where it stands.
+    /// The agent's phase: before `up` in a dry run, and otherwise after it.
     phase: Option<Phase>,
     detail: Option<String>,
     #[serde(skip)]
@@ -56,10 +56,11 @@ impl Plan {
 
 pub fn up(cx: &mut Context, options: &Up) -> Result<u8> {
     let path = Project::locate(options.selection.file.as_deref())?;
-    let (project, config) = (Project::load(&path)?, Config::load(&cx.home)?);
+    let project = Project::load(&path)?;
+    let config = Config::load(&cx.home)?;
     let chosen = choose(&project, &options.selection.names)?;
     let wanted =
-        chosen.into_iter().map(|agent| specify(agent, &project, &config)).collect::<Result<Vec<_>>>()?;
+        chosen.into_iter().map(|agent| build_spec(agent, &project, &config)).collect::<Result<Vec<_>>>()?;
     let known: Vec<Definition> = match options.dry_run && !cx.home.store().exists() {
         true => Vec::new(),
         false => cx.daemon.ask(&Request::Definitions)?,
@@ -95,7 +96,8 @@ pub fn up(cx: &mut Context, options: &Up) -> Result<u8> {
     Ok(if needs_a_person && !options.dry_run { NO } else { 0 })
 }
 
-/// It goes by what was started from the file, so it works however the file has been edited since.
+/// `down` stops the agents that were started from the file, so it works however the file has been edited
+/// since.
 pub fn down(cx: &mut Context, selection: &Selection) -> Result<u8> {
     let path = Project::locate(selection.file.as_deref())?;
     let chosen = match selection.names.is_empty() {
@@ -136,7 +138,7 @@ fn choose<'a>(project: &'a Project, names: &[Name]) -> Result<Vec<&'a ProjectAge
         .collect())
 }
 
-fn specify(agent: &ProjectAgent, project: &Project, config: &Config) -> Result<(Spec, Environment)> {
+fn build_spec(agent: &ProjectAgent, project: &Project, config: &Config) -> Result<(Spec, Environment)> {
     let settings = config::resolve(
         &agent.command,
         Placement::Background,
@@ -162,7 +164,7 @@ fn specify(agent: &ProjectAgent, project: &Project, config: &Config) -> Result<(
         };
         launch::validate(&spec, &environment).map(|()| spec)
     });
-    // Whatever it is, it is a mistake in the file and not in the command line.
+    // Drop the error's code: any error here is a mistake in the file, not in the command line.
     let spec = checked.map_err(|error| anyhow::anyhow!("{error:#}"));
     Ok((spec.with_context(|| format!("{}, agent `{}`", project.path.display(), agent.key))?, environment))
 }
@@ -172,7 +174,8 @@ fn plan(spec: Spec, environment: Environment, known: &[Definition], options: &Up
         return Ok(Plan::new(Step::Start, spec, environment, None));
     };
     if current.spec.file != spec.file {
-        let (name, owner) = (&spec.name, current.spec.file.as_ref().map(|file| file.display().to_string()));
+        let name = &spec.name;
+        let owner = current.spec.file.as_ref().map(|file| file.display().to_string());
         let owner = owner.unwrap_or("an agent that was started by hand".into());
         bail!(
             "the name `{name}` belongs to {owner}; set a `prefix` in this file, or stop it and `sheepdog rm {name}`"
@@ -191,7 +194,8 @@ fn plan(spec: Spec, environment: Environment, known: &[Definition], options: &Up
     Ok(Plan::new(action, spec, environment, Some(current.phase)))
 }
 
-/// Whatever disturbs a running agent is done one at a time, and only if all before it has gone well.
+/// Starts new agents in batches. Changes to running agents are made one at a time, and only if everything
+/// before has succeeded.
 fn apply(cx: &mut Context, plans: &[Plan]) -> Result<()> {
     let (new, others): (Vec<_>, Vec<_>) = plans.iter().partition(|plan| plan.action == Step::Start);
     for plans in new.chunks(STARTS_AT_ONCE) {
@@ -204,8 +208,9 @@ fn apply(cx: &mut Context, plans: &[Plan]) -> Result<()> {
 }
 
 fn requests(plan: &Plan) -> Vec<Request> {
-    let (name, spec, environment) =
-        (plan.name.clone(), Box::new(plan.spec.clone()), plan.environment.clone());
+    let name = plan.name.clone();
+    let spec = Box::new(plan.spec.clone());
+    let environment = plan.environment.clone();
     match plan.action {
         Step::Start => vec![Request::Start { spec, environment, anew: false }],
         Step::Restart => vec![
@@ -218,20 +223,23 @@ fn requests(plan: &Plan) -> Vec<Request> {
     }
 }
 
-/// Waits until each agent has left `starting`, and notes where it stands.
+/// Waits until each agent has left `starting`, and records its phase.
 fn observe(cx: &mut Context, plans: &mut [Plan]) -> Result<()> {
-    // How one that has exited at once stands is known only when its leftovers have gone.
-    for (is_new, passing) in [(false, &[Phase::Starting][..]), (true, &[Phase::Starting, Phase::Stopping])] {
+    // For an agent that exits at once, the final phase is known only when its leftovers have gone.
+    for (is_new, transient_phases) in
+        [(false, &[Phase::Starting][..]), (true, &[Phase::Starting, Phase::Stopping])]
+    {
         let alike = plans.iter().filter(|plan| matches!(plan.action, Step::Start | Step::Restart) == is_new);
         let names: Vec<_> = alike.map(|plan| plan.name.clone()).collect();
-        let until = Phase::ALL.iter().copied().filter(|phase| !passing.contains(phase)).collect();
+        let until = Phase::ALL.iter().copied().filter(|phase| !transient_phases.contains(phase)).collect();
         if !names.is_empty() {
             cx.daemon.wait_for::<()>(&Request::Wait { names, until }, None)?;
         }
     }
     for agent in cx.daemon.ask::<Vec<AgentView>>(&Request::List { all: true })? {
         if let Some(plan) = plans.iter_mut().find(|plan| plan.name == agent.name) {
-            (plan.phase, plan.detail) = (Some(agent.phase), agent.detail);
+            plan.phase = Some(agent.phase);
+            plan.detail = agent.detail;
         }
     }
     Ok(())

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::{Context, listing};
-use crate::client::insider;
+use crate::client::permission;
 use crate::config::Config;
 use crate::fleet::Viewer;
 use crate::model::text;
@@ -43,7 +43,7 @@ pub fn web(cx: &mut Context, Options { listen, off, fleet }: Options) -> Result<
         return Ok(0);
     }
 
-    insider::require_clearance(&cx.home, "read the token")?;
+    permission::require_permission(&cx.home, "read the token")?;
     if fleet {
         listing::fleet::hosts(cx, &mut Viewer::new(&cx.home, Viewer::PATIENCE)?)?;
     }
@@ -58,15 +58,15 @@ pub fn web(cx: &mut Context, Options { listen, off, fleet }: Options) -> Result<
              use a private network or a tunnel"
         ));
     }
-    let base = settings.public_url.unwrap_or_else(|| format!("http://{}", from_here(bound)));
+    let base = settings.public_url.unwrap_or_else(|| format!("http://{}", local_address(bound)));
     let url = format!("{}/{}#token={token}", base.trim_end_matches('/'), if fleet { "?fleet" } else { "" });
     cx.out.show(&json!({"url": url, "listen": bound}), |_| url.clone())?;
     cx.out.note("whoever has this address controls your agents; `sheepdog web --off` stops serving it");
     Ok(0)
 }
 
-/// Browsers refuse the address that stands for every interface.
-fn from_here(bound: SocketAddr) -> SocketAddr {
+/// The address to open on this machine. Browsers refuse the address that stands for every interface.
+fn local_address(bound: SocketAddr) -> SocketAddr {
     match bound {
         _ if !bound.ip().is_unspecified() => bound,
         SocketAddr::V4(_) => (Ipv4Addr::LOCALHOST, bound.port()).into(),

@@ -1,4 +1,4 @@
-//! What every request that sheepdog makes has in common: whom it trusts, and which way it goes.
+//! What all of sheepdog's HTTP requests share: which certificates they trust, and which proxy they use.
 
 use std::env;
 use std::ffi::OsString;
@@ -14,7 +14,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 use ureq::{Agent, Proxy, RequestBuilder};
 
-/// They name authorities to trust in place of the system's.
+/// These name the certificate authorities to trust in place of the system's.
 pub const TRUST_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "SSL_CERT_DIR"];
 
 /// Of each pair, the first that is set counts, as for curl.
@@ -26,7 +26,7 @@ pub fn variable_names() -> impl Iterator<Item = &'static str> {
     [TRUST_VARIABLES, PROXY_VARIABLES, NO_PROXY_VARIABLES].into_iter().flatten()
 }
 
-/// Those of them that are set, in a form that means the same in any directory.
+/// The variables of [`variable_names`] that are set, with paths made absolute.
 pub fn variables() -> impl Iterator<Item = (&'static str, OsString)> {
     variable_names().filter_map(|name| {
         let value = env::var_os(name).filter(|value| !value.is_empty())?;
@@ -70,7 +70,8 @@ impl Address {
         }
     }
 
-    /// The proxy that the environment names for it. A proxy could read plain `http`, so that has none.
+    /// The proxy that the environment names for this address. Plain `http` never uses one, because the proxy
+    /// could read the request.
     pub fn proxy(&self) -> Result<Option<Proxy>> {
         let Some(proxy) = first_set(PROXY_VARIABLES).filter(|_| self.is_secure()) else { return Ok(None) };
         if is_exempt(&self.uri, &first_set(NO_PROXY_VARIABLES).unwrap_or_default()) {
@@ -114,7 +115,7 @@ fn authorities() -> Result<RootCerts> {
     if let Some((name, path)) = variables().find(|(name, _)| TRUST_VARIABLES.contains(name)) {
         bail!("no certificate can be read from {}, which {name} names", path.display());
     }
-    // A small container has no store at all.
+    // A small container has no certificate store at all.
     Ok(RootCerts::WebPki)
 }
 

@@ -1,7 +1,7 @@
 //! Talking to the daemon and to keepers from a short-lived process, and starting the daemon.
 
 pub mod http;
-pub mod insider;
+pub mod permission;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -24,16 +24,16 @@ use crate::sys::process::Process;
 use crate::sys::socket::{self, Stream};
 use crate::sys::spawn;
 
-/// How long the daemon or a keeper may take over what it answers at once.
+/// The timeout for a request that the daemon or a keeper answers at once.
 pub const PATIENCE: Duration = Duration::from_secs(15);
 
 /// A daemon that has its lock usually has its socket within this time.
 const START_UP: Duration = Duration::from_millis(200);
 
-const STEP: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-/// All that the daemon inherits, beside what webhooks need: it outlives whoever started it, and should hold
-/// none of their secrets.
+/// The only variables that the daemon inherits, apart from those for webhooks. The daemon outlives the
+/// command that started it, and should hold none of that command's secrets.
 const PASSED_ON: [&str; 10] = [
     "HOME",
     "PATH",
@@ -103,7 +103,8 @@ impl Connection {
             }
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             match self.stream.set_read_timeout(left.map(|left| left.max(Duration::from_millis(1)))) {
-                // macOS says so once the other end has closed. Its last words can be read with no wait.
+                // macOS gives this error once the other end has closed. What that end sent last can be read
+                // without waiting.
                 Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
                 set => set?,
             }
@@ -134,7 +135,7 @@ impl Connection {
     }
 }
 
-/// A person's way to the daemon, which starts it if need be.
+/// A connection to the daemon on behalf of a person's command. It starts the daemon if there is none.
 pub struct Client {
     pub home: Home,
     connection: Option<Connection>,
@@ -145,7 +146,7 @@ impl Client {
         Self { home, connection: None }
     }
 
-    /// A request that is answered at once, and is safe to repeat.
+    /// Sends a request that is answered at once, and is safe to repeat.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
         self.wait_for(request, Some(Instant::now() + PATIENCE)).map_err(|error| match error.downcast_ref() {
             Some(Refusal { code: Code::TimedOut, .. }) => {
@@ -155,7 +156,8 @@ impl Client {
         })
     }
 
-    /// A request that may take any time. It is repeated to the next daemon if this one goes.
+    /// Sends a request that may take any time. If the daemon goes away, the request is repeated to the next
+    /// one.
     pub fn wait_for<T: DeserializeOwned>(
         &mut self,
         request: &Request,
@@ -169,7 +171,7 @@ impl Client {
                 Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error.into()),
                 Err(_) => self.connection = None,
             }
-            // Waiting is no new command, so it does not undo a `daemon stop`.
+            // Retrying is not a new command from the person, so it must not undo a `daemon stop`.
             while self.home.stop_marker().exists() {
                 if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                     return Err(timed_out());
@@ -179,23 +181,27 @@ impl Client {
         }
     }
 
-    /// A request that must not be carried out twice.
+    /// Sends a request that must not be carried out twice.
     pub fn order<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
         if request.spec().is_some_and(|spec| spec.settings.may_answer) {
-            crate::client::insider::require_clearance(&self.home, "start an agent that has `may_answer`")?;
+            crate::client::permission::require_permission(
+                &self.home,
+                "start an agent that has `may_answer`",
+            )?;
         }
         let answer = self.connected()?.call(request, None).inspect_err(|_| self.connection = None);
         Ok(answer.context(WENT_AWAY)??)
     }
 
-    /// Orders that are under way at the same time, and so share the daemon's commits. The error is the first.
+    /// Sends several orders at once, so that they share the daemon's commits. Returns the first error.
     pub fn order_together(&mut self, requests: &[Request]) -> Result<()> {
         let send = |request| {
             let mut connection = Connection::open(&self.home.socket())?;
             connection.send(request).map(|()| connection)
         };
         let sent: Vec<_> = requests.iter().map(|request| (request, send(request))).collect();
-        let (mut answers, mut unsent) = (Vec::new(), Vec::new());
+        let mut answers = Vec::new();
+        let mut unsent = Vec::new();
         // Every answer is waited for, since a request may be dropped with its connection.
         for (request, connection) in sent {
             match connection {
@@ -206,7 +212,8 @@ impl Client {
         for answer in answers {
             answer.context(WENT_AWAY)??;
         }
-        // The daemon was busy or has gone, and this client's own connection tells which.
+        // The daemon was busy or has gone. Sending the rest on this client's own connection handles both
+        // cases.
         unsent.into_iter().try_for_each(|request| self.order::<IgnoredAny>(request).map(drop))
     }
 
@@ -223,11 +230,12 @@ impl Client {
 pub fn connect_or_start(home: &Home) -> Result<Connection> {
     let began = Instant::now();
     let mut child: Option<Child> = None;
-    let (mut starts, mut mendings) = (Pace::from(began), Pace::from(began + START_UP));
+    let mut starts = Backoff::from(began);
+    let mut repairs = Backoff::from(began + START_UP);
     loop {
         match Connection::open(&home.socket()) {
             Ok(connection) => {
-                // Collected whenever it ends, so that it is no zombie under a long-lived `run`.
+                // Wait for the daemon on a thread, so that it leaves no zombie under a long-lived `run`.
                 child.map(|mut child| std::thread::spawn(move || child.wait()));
                 return Ok(connection);
             }
@@ -238,18 +246,18 @@ pub fn connect_or_start(home: &Home) -> Result<Connection> {
             Err(_) => match child.as_mut().map(Child::try_wait).transpose()? {
                 Some(None) => {}
                 Some(Some(status)) if status.code() == Some(1) => {
-                    bail!("the daemon cannot start: {}", last_words(home))
+                    bail!("the daemon cannot start: {}", last_log_line(home))
                 }
                 // There is a daemon. It is starting, stopping or busy, or its socket has been removed.
                 _ if home::is_locked(&home.daemon_lock()) => {
-                    if mendings.allows_one()
+                    if repairs.take_attempt()
                         && let Some(daemon) = own_processes::daemon_of(home)
                     {
                         own_processes::ask_to_mend(&daemon.identity);
                     }
                 }
-                _ if !starts.allows_one() => {}
-                // Not started yet, or it met another that was on its way out.
+                _ if !starts.take_attempt() => {}
+                // No daemon has been started yet, or ours exited because another was still shutting down.
                 _ => {
                     home.prepare()?;
                     let _ = fs::remove_file(home.stop_marker());
@@ -260,24 +268,24 @@ pub fn connect_or_start(home: &Home) -> Result<Connection> {
                 }
             },
         }
-        std::thread::sleep(STEP);
+        std::thread::sleep(POLL_INTERVAL);
     }
 }
 
-/// Spaces out attempts, each twice as far from the last.
-struct Pace {
+/// Spaces out attempts, doubling the gap each time.
+struct Backoff {
     next: Instant,
     gap: Duration,
 }
 
-impl From<Instant> for Pace {
+impl From<Instant> for Backoff {
     fn from(first: Instant) -> Self {
-        Self { next: first, gap: STEP }
+        Self { next: first, gap: POLL_INTERVAL }
     }
 }
 
-impl Pace {
-    fn allows_one(&mut self) -> bool {
+impl Backoff {
+    fn take_attempt(&mut self) -> bool {
         let is_due = Instant::now() >= self.next;
         if is_due {
             self.next = Instant::now() + self.gap;
@@ -287,7 +295,7 @@ impl Pace {
     }
 }
 
-/// The end of the error for a daemon that cannot be reached.
+/// Advice to append to the error for a daemon that cannot be reached.
 fn lock_advice(home: &Home) -> String {
     match own_processes::daemon_of(home) {
         Some(daemon) => {
@@ -301,7 +309,7 @@ fn lock_advice(home: &Home) -> String {
     }
 }
 
-fn last_words(home: &Home) -> String {
+fn last_log_line(home: &Home) -> String {
     let log = fs::read_to_string(home.daemon_log()).unwrap_or_default();
     let last = log.lines().last().map(|line| line.trim_start_matches("sheepdog: ").to_owned());
     last.unwrap_or_else(|| "run `sheepdog daemon run` to see why".into())
@@ -312,7 +320,8 @@ pub fn spawn_daemon(home: &Home) -> io::Result<Child> {
     in_background(spawn::newest_program().args(["daemon", "run", "--on-demand"]), home).spawn()
 }
 
-/// Cuts the daemon or its guard loose from whoever starts it, with the daemon's log for its stderr.
+/// Detaches the daemon or its guard from the process that starts it, and sends its stderr to the daemon's
+/// log.
 pub fn in_background<'a>(command: &'a mut Command, home: &Home) -> &'a mut Command {
     spawn::detach(command)
         .env_clear()
@@ -335,7 +344,7 @@ pub fn wake_daemon(home: &Home) -> io::Result<()> {
         .and_then(|mut it| it.write_all(&frame::encode_message(&Request::Wake)));
     match woken {
         Ok(()) => Ok(()),
-        // A daemon with a full queue has more than enough to wake it.
+        // A daemon whose connection queue is full is about to wake anyway.
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
         // On macOS a full queue refuses a caller as a dead daemon's socket does, so the lock decides.
         Err(_) if home.stop_marker().exists() || home::is_locked(&home.daemon_lock()) => Ok(()),
@@ -343,11 +352,12 @@ pub fn wake_daemon(home: &Home) -> io::Result<()> {
     }
 }
 
-/// Connects to an agent's keeper, having it put back its socket if that has been removed. The error for
-/// a keeper that runs and still has no socket is `NotConnected`.
+/// Connects to an agent's keeper, and asks the keeper to recreate its socket if that has been removed. The
+/// error is `NotConnected` if the keeper runs and still has no socket.
 pub fn connect_to_keeper(home: &Home, name: &Name) -> io::Result<Connection> {
-    let (dir, began) = (home.agent(name), Instant::now());
-    let mut mendings = Pace::from(began);
+    let dir = home.agent(name);
+    let began = Instant::now();
+    let mut repairs = Backoff::from(began);
     loop {
         let error = match Connection::open(&dir.socket()) {
             Err(error) if socket::is_absent(&error) => error,
@@ -362,23 +372,23 @@ pub fn connect_to_keeper(home: &Home, name: &Name) -> io::Result<Connection> {
             );
             return Err(io::Error::new(io::ErrorKind::NotConnected, why));
         }
-        if mendings.allows_one() {
+        if repairs.take_attempt() {
             own_processes::ask_to_mend(&keeper.identity);
         }
-        std::thread::sleep(STEP);
+        std::thread::sleep(POLL_INTERVAL);
     }
 }
 
-/// Puts one question to an agent's keeper. Nothing if it has none.
+/// Sends one request to an agent's keeper. `None` if the agent has no keeper.
 pub fn ask_keeper(
     home: &Home,
     name: &Name,
     question: &ToKeeper,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<Option<FromKeeper>> {
     let answer = connect_to_keeper(home, name).and_then(|mut keeper| {
         keeper.send(question)?;
-        keeper.receive(Some(Instant::now() + patience))
+        keeper.receive(Some(Instant::now() + timeout))
     });
     match answer {
         Ok(frame) => Ok(frame.message()),
@@ -395,11 +405,11 @@ pub fn screen(home: &Home, name: &Name) -> Result<Screen> {
     screen_within(home, name, PATIENCE)
 }
 
-pub fn screen_within(home: &Home, name: &Name, patience: Duration) -> Result<Screen> {
+pub fn screen_within(home: &Home, name: &Name, timeout: Duration) -> Result<Screen> {
     if !home.agent(name).path().exists() {
         bail!(Refusal::no_such_agent(name));
     }
-    Ok(match ask_keeper(home, name, &ToKeeper::Screen, patience)? {
+    Ok(match ask_keeper(home, name, &ToKeeper::Screen, timeout)? {
         Some(FromKeeper::Screen(screen)) => screen,
         _ => Screen::from_text(&fs::read_to_string(home.agent(name).last_screen()).unwrap_or_default()),
     })

@@ -32,7 +32,7 @@ enum Step<'a> {
 }
 
 impl Document {
-    /// Nothing if there is no such file.
+    /// `None` if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         let Some(text) = text_file::read(path)? else { return Ok(None) };
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
@@ -49,7 +49,8 @@ impl Document {
     fn line_of(&self, path: &[Step]) -> usize {
         let Ok(root) = DeTable::parse(&self.text) else { return 1 };
         let root = DeValue::Table(root.into_inner());
-        let (mut value, mut offset) = (&root, 0);
+        let mut value = &root;
+        let mut offset = 0;
         for step in path {
             let found = match *step {
                 Step::Key(key) => (value.as_table())
@@ -64,7 +65,7 @@ impl Document {
     }
 }
 
-/// What JSON has no value for becomes text: `inf` and `nan` would be `null`, which means `off`.
+/// Converts TOML to JSON. `inf` and `nan` become text, because `null` would mean `off`.
 pub fn to_json(value: toml::Value) -> Value {
     match value {
         toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, to_json(value))).collect(),
@@ -98,7 +99,7 @@ impl<'a> Node<'a> {
         Ok(table.iter().map(|(key, value)| self.below(Step::Key(key), value)).collect())
     }
 
-    /// Nothing unless it is an array.
+    /// `None` unless the value is an array.
     pub fn items(&self) -> Option<Vec<Self>> {
         let items = self.value.as_array()?.iter().enumerate();
         Some(items.map(|(index, value)| self.below(Step::Index(index), value)).collect())
@@ -121,7 +122,7 @@ impl<'a> Node<'a> {
         layer.add(self.key(), self.value.clone()).map_err(|error| self.error(error))
     }
 
-    /// A table of nothing but agent settings.
+    /// Reads a table that holds only agent settings.
     pub fn layer(&self) -> Result<Layer> {
         let mut layer = Layer::default();
         self.children()?.iter().try_for_each(|child| child.add_to(&mut layer))?;

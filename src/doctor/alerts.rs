@@ -1,6 +1,6 @@
 //! Whether alerts are arriving. It sends none.
 
-use super::{Finding, Status, fine, or_fine};
+use super::{Finding, Status, or_passed, passed};
 use crate::config::Config;
 use crate::model::text::count;
 use crate::state::home::Home;
@@ -16,7 +16,8 @@ pub fn check(home: &Home) -> Vec<Finding> {
     let (dead, failing): (Vec<_>, Vec<_>) = failed.partition(|letter| letter.is_dead());
     let mut faults = Vec::new();
     if let Some(last) = dead.last() {
-        let (dead, why) = (count(dead.len(), "alert"), last.error.as_deref().unwrap_or_default());
+        let dead = count(dead.len(), "alert");
+        let why = last.error.as_deref().unwrap_or_default();
         faults.push(Status::Warn.because(
             format!("{dead} given up on, the latest for {} ({why})", last.receiver),
             "`sheepdog alerts ls` lists them; then `sheepdog alerts retry` or `sheepdog alerts clear`",
@@ -31,7 +32,9 @@ pub fn check(home: &Home) -> Vec<Finding> {
         ));
     }
     match config.alerts.len() {
-        0 if faults.is_empty() => vec![fine("no receiver, so nobody is told; see [[alerts]] in config.toml")],
-        receivers => or_fine(faults, format!("{}, and no alert has failed", count(receivers, "receiver"))),
+        0 if faults.is_empty() => {
+            vec![passed("no receiver, so nobody is told; see [[alerts]] in config.toml")]
+        }
+        receivers => or_passed(faults, format!("{}, and no alert has failed", count(receivers, "receiver"))),
     }
 }

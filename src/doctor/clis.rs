@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{Check, Finding, Scene, Status, fine, listed};
+use super::{Check, Context, Finding, Status, list_names, passed};
 use crate::hook::install;
 use crate::kinds::{self, Cli};
 use crate::model::units::show_length;
@@ -19,29 +19,29 @@ use crate::sys::process::{self, Signal};
 use crate::sys::{self, spawn};
 
 /// A CLI written in JavaScript takes seconds to start from a cold disk.
-const VERSION_PATIENCE: Duration = Duration::from_secs(10);
+const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Side by side, because each CLI may take seconds to say its version.
-pub fn checks(scene: &Scene) -> Vec<Check> {
+/// Runs the checks in parallel, because each CLI may take seconds to print its version.
+pub fn checks(cx: &Context) -> Vec<Check> {
     let kinds = kinds::known().into_iter().filter(|it| *it != Kind::Generic || kinds::check(*it).is_err());
     std::thread::scope(|scope| {
-        let checks: Vec<_> = kinds.map(|kind| scope.spawn(move || check(scene, kind))).collect();
+        let checks: Vec<_> = kinds.map(|kind| scope.spawn(move || check(cx, kind))).collect();
         checks.into_iter().map(|check| check.join().expect("a check does not panic")).collect()
     })
 }
 
-fn check(scene: &Scene, kind: Kind) -> Check {
+fn check(cx: &Context, kind: Kind) -> Check {
     let advice = "correct it; no agent of this kind can be started until then";
     let mistake = kinds::check(kind).err().map(|error| Status::Fail.because(format!("{error:#}"), advice));
     let cli = kinds::of(kind);
     let hooks = match cli.dialect() {
         Kind::Generic => None,
-        _ if cli.hooks().inject || install::is_installed(kind) => hooks(scene, kind),
+        _ if cli.hooks().inject || install::is_installed(kind) => hooks(cx, kind),
         _ => install::is_in_use(kind).then(|| match sys::Feature::InstalledHooks.require() {
-            Ok(()) => fine(format!(
+            Ok(()) => passed(format!(
                 "it has no hooks; `sheepdog hooks install --kind {kind}` lets sheepdog see more"
             )),
-            Err(_) => fine("it has no hooks on this system, so only its screen is read"),
+            Err(_) => passed("it has no hooks on this system, so only its screen is read"),
         }),
     };
     Check::new(cli.name(), mistake.into_iter().chain([installed(cli)]).chain(hooks).collect())
@@ -51,16 +51,16 @@ fn installed(cli: &Cli) -> Finding {
     let program = cli.program();
     let path = match sys::find_program(program, std::env::var_os("PATH").as_deref(), Path::new(".")) {
         Ok(path) => path,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return fine("not on PATH"),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return passed("not on PATH"),
         Err(_) => return Status::Warn.because("on PATH, but not executable", "install it again"),
     };
-    // One that is not known to have the flag might take it for a task.
+    // A CLI that is not known to have `--version` might take the flag for a task.
     if !cli.is_management(&[program.into(), "--version".into()]) {
-        return fine(format!("at {}", path.display()));
+        return passed(format!("at {}", path.display()));
     }
     let tested = cli.tested().map(|tested| format!(" (tested with {tested})")).unwrap_or_default();
     match version(&path) {
-        Ok(version) => fine(format!("{version} at {}{tested}", path.display())),
+        Ok(version) => passed(format!("{version} at {}{tested}", path.display())),
         Err(error) => Status::Warn.because(
             format!("`{} --version` failed: {error}", path.display()),
             "run it yourself to see why, or install it again",
@@ -69,21 +69,21 @@ fn installed(cli: &Cli) -> Finding {
 }
 
 fn version(program: &Path) -> io::Result<String> {
-    // Not a pipe, which something that it leaves behind could hold open.
+    // A file, not a pipe: a process that the CLI leaves behind could hold a pipe open.
     let mut output = sys::memory_file()?;
     let mut command = std::process::Command::new(program);
     command.arg("--version").stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null());
     let mut child = spawn::in_own_group(&mut command).spawn()?;
-    let deadline = Instant::now() + VERSION_PATIENCE;
+    let deadline = Instant::now() + VERSION_TIMEOUT;
     let status = loop {
         match child.try_wait()? {
             Some(status) => break status,
             None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(10)),
             None => {
                 process::signal_group(child.id(), Signal::KILL);
-                // Elsewhere, because a process that is stuck in the kernel outlasts KILL.
+                // Wait on another thread, because a process that is stuck in the kernel outlasts KILL.
                 std::thread::spawn(move || child.wait());
-                return Err(io::Error::other(format!("no answer in {}", show_length(VERSION_PATIENCE))));
+                return Err(io::Error::other(format!("no answer in {}", show_length(VERSION_TIMEOUT))));
             }
         }
     };
@@ -97,23 +97,23 @@ fn version(program: &Path) -> io::Result<String> {
     Ok(text::cut(&text::one_line(printed.trim().lines().next().unwrap_or("no version")), 60))
 }
 
-/// Nothing if no agent of that kind has got far enough to tell.
-fn hooks(scene: &Scene, kind: Kind) -> Option<Finding> {
-    // Before the store, so that an event on its way from one to the other is seen in either.
-    let is_spool_empty = Spool::at(scene.home.spool()).entries().is_empty();
-    let store = Store::open_to_read(&scene.home.store()).ok()?;
-    let (mut heard, mut silent) = (0, Vec::new());
-    for agent in scene.agents.iter().filter(|agent| agent.kind == kind && scene.running.contains(&agent.name))
-    {
+/// Checks that hooks arrive. `None` if no agent of that kind has got far enough to tell.
+fn hooks(cx: &Context, kind: Kind) -> Option<Finding> {
+    // Read the spool before the store, so that an event moving from one to the other is not missed.
+    let is_spool_empty = Spool::at(cx.home.spool()).entries().is_empty();
+    let store = Store::open_to_read(&cx.home.store()).ok()?;
+    let mut heard = 0;
+    let mut silent = Vec::new();
+    for agent in cx.agents.iter().filter(|agent| agent.kind == kind && cx.running.contains(&agent.name)) {
         match store.has_hook_from(&agent.name, agent.run.as_ref()?).ok()? {
             true => heard += 1,
-            false if should_have_called(scene, agent) => silent.push(agent.name.clone()),
+            false if should_have_sent_hook(cx, agent) => silent.push(agent.name.clone()),
             false => {}
         }
     }
-    let what = format!("no hook has arrived from {}", listed(&silent));
+    let what = format!("no hook has arrived from {}", list_names(&silent));
     match (silent.is_empty(), is_spool_empty) {
-        (true, _) => (heard > 0).then(|| fine(format!("hooks arrive from {}", text::count(heard, "running agent")))),
+        (true, _) => (heard > 0).then(|| passed(format!("hooks arrive from {}", text::count(heard, "running agent")))),
         (false, false) => Some(Status::Unknown.because(what, "it may be in the spool; look again once that is empty")),
         (false, true) => Some(Status::Warn.because(
             what,
@@ -125,8 +125,8 @@ fn hooks(scene: &Scene, kind: Kind) -> Option<Finding> {
 
 /// A CLI runs no hook while it starts, or while it asks whether to trust its directory. Some run none
 /// before their first prompt.
-fn should_have_called(scene: &Scene, agent: &AgentView) -> bool {
-    let dir = scene.home.agent(&agent.name);
+fn should_have_sent_hook(cx: &Context, agent: &AgentView) -> bool {
+    let dir = cx.home.agent(&agent.name);
     let is_overdue = || {
         let spec: Spec = serde_json::from_slice(&std::fs::read(dir.spec()).ok()?).ok()?;
         let started = Lock::read(&dir.running_lock())?.started_at;

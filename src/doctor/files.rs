@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use super::{Finding, Repair, Scene, Status, fine, listed, or_fine};
+use super::{Context, Finding, Repair, Status, list_names, or_passed, passed};
 use crate::config::Config;
 use crate::model::State;
 use crate::model::text::{count, one_line};
@@ -20,17 +20,17 @@ use crate::sys::{self, Privacy, socket};
 /// A running daemon takes an event within moments, so one this old is stuck.
 const OVERDUE: Duration = Duration::from_secs(30);
 
-/// Less than this will not hold one folder of evidence and the store's journal,
+/// Less space than this will not hold one evidence folder and the store's journal.
 const NO_ROOM: ByteSize = ByteSize::mib(8);
-/// and less than this, not the logs of a few agents.
+/// Less space than this will not hold the logs of a few agents.
 const LITTLE_ROOM: ByteSize = ByteSize::mib(256);
 const FEWEST_FILES: u64 = 100;
 
 pub fn settings(home: &Home) -> Finding {
     let path = home.config();
     match Config::load(home) {
-        Ok(_) if path.exists() => fine(format!("{} is valid", path.display())),
-        Ok(_) => fine("no config.toml, so the defaults apply"),
+        Ok(_) if path.exists() => passed(format!("{} is valid", path.display())),
+        Ok(_) => passed("no config.toml, so the defaults apply"),
         Err(error) => Status::Fail
             .because(one_line(&format!("{error:#}")), "correct the file; until then no agent starts"),
     }
@@ -49,7 +49,7 @@ pub fn store(home: &Home) -> Vec<Finding> {
 
 fn integrity(path: &Path) -> Finding {
     if !path.exists() {
-        return fine("none yet");
+        return passed("none yet");
     }
     let damaged = |fault: &str| {
         let fault = one_line(fault);
@@ -57,8 +57,8 @@ fn integrity(path: &Path) -> Finding {
     };
     match Store::open_to_read(path).and_then(|store| store.first_fault()) {
         Ok(None) if !sys::is_writable(path) => Status::Fail
-            .fixable(format!("{} cannot be written", path.display()), Repair::Reserve(path.into())),
-        Ok(None) => fine("intact"),
+            .fixable(format!("{} cannot be written", path.display()), Repair::MakePrivate(path.into())),
+        Ok(None) => passed("intact"),
         Ok(Some(fault)) => damaged(&fault),
         Err(error) if Store::is_damage(&error) => {
             damaged(&error.chain().nth(1).unwrap_or(error.root_cause()).to_string())
@@ -76,14 +76,15 @@ fn integrity(path: &Path) -> Finding {
     }
 }
 
-pub fn spool(scene: &Scene) -> Vec<Finding> {
-    let (dir, spool) = (scene.home.spool(), Spool::at(scene.home.spool()));
+pub fn spool(cx: &Context) -> Vec<Finding> {
+    let dir = cx.home.spool();
+    let spool = Spool::at(cx.home.spool());
     let mut faults = Vec::new();
     if let Err(error) = try_writing(&dir) {
         let what = format!("events are being lost: cannot write to {}: {error}", dir.display());
         faults.push(match error.kind() {
             io::ErrorKind::PermissionDenied if dir.is_dir() => {
-                Status::Fail.fixable(what, Repair::Reserve(dir))
+                Status::Fail.fixable(what, Repair::MakePrivate(dir))
             }
             _ => Status::Fail.because(what, "it must be a directory of yours, on a disk that has room"),
         });
@@ -97,7 +98,7 @@ pub fn spool(scene: &Scene) -> Vec<Finding> {
         (spool::ADVISORY_CAPACITY.., _) => {
             Some((Status::Fail, format!("full, with {waiting}: all but starts and stops are lost")))
         }
-        (1.., _) if scene.daemon.is_none() => Some((Status::Warn, format!("{waiting} for a daemon"))),
+        (1.., _) if cx.daemon.is_none() => Some((Status::Warn, format!("{waiting} for a daemon"))),
         (_, Some(age)) if age > OVERDUE => {
             let age = show_length(Duration::from_secs(age.as_secs()));
             Some((Status::Warn, format!("{waiting}, the oldest for {age}")))
@@ -112,10 +113,10 @@ pub fn spool(scene: &Scene) -> Vec<Finding> {
             format!("look at what is in {}, then delete it", spool.aside_dir().display()),
         ));
     }
-    or_fine(faults, if entries.is_empty() { "empty".into() } else { waiting })
+    or_passed(faults, if entries.is_empty() { "empty".into() } else { waiting })
 }
 
-/// A spool that is not there yet is made by the first hook, in the home.
+/// If there is no spool yet, tries the home, where the first hook will create it.
 fn try_writing(spool: &Path) -> io::Result<()> {
     let existing = spool.ancestors().take(2).find(|dir| dir.symlink_metadata().is_ok());
     existing.map_or(Ok(()), |dir| tempfile::tempfile_in(dir)?.write_all(b"{}"))
@@ -123,7 +124,8 @@ fn try_writing(spool: &Path) -> io::Result<()> {
 
 pub fn locks(home: &Home) -> Vec<Finding> {
     let mut stale = home.agent_names();
-    // While a keeper is there, its run's tree is being ended, and the lock goes last.
+    // A lock whose keeper still runs is not stale: the keeper is ending the run's tree, and removes the lock
+    // last.
     stale.retain(|name| {
         let dir = home.agent(name);
         lock::classify(&dir.running_lock()).state == State::Stale
@@ -131,10 +133,12 @@ pub fn locks(home: &Home) -> Vec<Finding> {
     });
     stale.sort();
     let fault = (!stale.is_empty()).then(|| {
-        Status::Warn
-            .fixable(format!("stale, naming no live process: {}", listed(&stale)), Repair::RemoveLocks(stale))
+        Status::Warn.fixable(
+            format!("stale, naming no live process: {}", list_names(&stale)),
+            Repair::RemoveLocks(stale),
+        )
     });
-    or_fine(fault.into_iter().collect(), "none stale")
+    or_passed(fault.into_iter().collect(), "none stale")
 }
 
 pub fn disk(home: &Home) -> Finding {
@@ -147,14 +151,14 @@ pub fn disk(home: &Home) -> Finding {
             Status::Fail.because(format!("room for only {}", count(files as usize, "more file")), advice)
         }
         Ok((room, _)) if room < LITTLE_ROOM => Status::Warn.because(format!("only {room} free"), advice),
-        Ok((room, _)) => fine(format!("{room} free")),
+        Ok((room, _)) => passed(format!("{room} free")),
         Err(error) => Status::Unknown.because(format!("cannot measure it: {error}"), "look with `df`"),
     }
 }
 
 pub fn permissions(home: &Home) -> Vec<Finding> {
     if !home.root().exists() {
-        return vec![fine(format!("{} will be made when it is needed", home.root().display()))];
+        return vec![passed(format!("{} will be made when it is needed", home.root().display()))];
     }
     if !home.root().is_dir() {
         return vec![Status::Fail.because(
@@ -170,15 +174,15 @@ pub fn permissions(home: &Home) -> Vec<Finding> {
                 format!("{shown} belongs to another user"),
                 "run sheepdog as that user, `chown` it, or set SHEEPDOG_HOME",
             )),
-            Privacy::OpenToOthers => {
-                Some(Status::Fail.fixable(format!("{shown} is open to other users"), Repair::Reserve(path)))
-            }
+            Privacy::OpenToOthers => Some(
+                Status::Fail.fixable(format!("{shown} is open to other users"), Repair::MakePrivate(path)),
+            ),
             Privacy::Private if path.is_dir() && !sys::is_writable(&path) => {
-                Some(Status::Fail.fixable(format!("{shown} cannot be written"), Repair::Reserve(path)))
+                Some(Status::Fail.fixable(format!("{shown} cannot be written"), Repair::MakePrivate(path)))
             }
             Privacy::Private => None,
         }
     };
     let faults = [home.root().to_owned()].into_iter().chain(environments).filter_map(fault);
-    or_fine(faults.collect(), format!("{} is yours alone", home.root().display()))
+    or_passed(faults.collect(), format!("{} is yours alone", home.root().display()))
 }

@@ -1,5 +1,5 @@
-//! `doctor`: what is wrong with sheepdog itself, and how to put it right. Looking changes nothing and
-//! needs no daemon.
+//! `doctor`: what is wrong with sheepdog itself, and how to fix it. The checks change nothing and need no
+//! daemon.
 
 mod alerts;
 mod clis;
@@ -65,22 +65,22 @@ impl Status {
     }
 
     fn fixable(self, what: impl Into<String>, repair: Repair) -> Finding {
-        let advice = format!("`sheepdog doctor --fix` {}", repair.promise());
+        let advice = format!("`sheepdog doctor --fix` {}", repair.description());
         Finding { repair: Some(repair), ..self.because(what, advice) }
     }
 }
 
-fn fine(what: impl Into<String>) -> Finding {
+fn passed(what: impl Into<String>) -> Finding {
     Finding { status: Status::Ok, what: what.into(), advice: None, repair: None }
 }
 
-/// The faults, or if there are none, `otherwise`.
-fn or_fine(faults: Vec<Finding>, otherwise: impl Into<String>) -> Vec<Finding> {
-    if faults.is_empty() { vec![fine(otherwise)] } else { faults }
+/// Returns the faults, or an `ok` finding that says `otherwise` if there are none.
+fn or_passed(faults: Vec<Finding>, otherwise: impl Into<String>) -> Vec<Finding> {
+    if faults.is_empty() { vec![passed(otherwise)] } else { faults }
 }
 
 /// Names for a sentence, of which only the first few are spelled out.
-fn listed(names: &[Name]) -> String {
+fn list_names(names: &[Name]) -> String {
     const SHOWN: usize = 5;
     let shown: Vec<_> = names.iter().take(SHOWN).map(|name| format!("`{name}`")).collect();
     match names.len().saturating_sub(SHOWN) {
@@ -101,20 +101,20 @@ impl Check {
     }
 }
 
-/// What more than one check goes by.
-struct Scene<'a> {
+/// The state that several checks share.
+struct Context<'a> {
     home: &'a Home,
     daemon: Option<Process>,
-    /// As they were last stored; none if the store cannot be read.
+    /// The agents as they were last stored. Empty if the store cannot be read.
     agents: Vec<AgentView>,
-    /// By their locks.
+    /// The agents whose locks say that they are running.
     running: Vec<Name>,
 }
 
-/// What this system lacks is no fault, since nobody can put it right.
+/// Lists what this system lacks. The status is always `ok`, since nobody can fix that.
 fn platform() -> Finding {
     let system = format!("{} on {}", std::env::consts::OS, std::env::consts::ARCH);
-    fine(match LIMITS {
+    passed(match LIMITS {
         [] => format!("{system}, with every feature"),
         limits => format!("{system}: {}", limits.join("; ")),
     })
@@ -126,14 +126,14 @@ pub fn examine(home: &Home) -> Report {
     running.retain(|name| lock::classify(&home.agent(name).running_lock()).state == State::Running);
     running.sort();
     let agents = daemon::stored_views(home, true).unwrap_or_default();
-    let scene = &Scene { home, daemon: crate::guard::daemon_of(home), agents, running };
+    let cx = &Context { home, daemon: crate::guard::daemon_of(home), agents, running };
     let mut checks = vec![
-        Check::new("daemon", vec![processes::daemon(scene)]),
-        Check::new("guard", vec![processes::guard(scene)]),
-        Check::new("keepers", processes::keepers(scene)),
+        Check::new("daemon", vec![processes::daemon(cx)]),
+        Check::new("guard", vec![processes::guard(cx)]),
+        Check::new("keepers", processes::keepers(cx)),
         Check::new("settings", vec![files::settings(home)]),
         Check::new("store", files::store(home)),
-        Check::new("spool", files::spool(scene)),
+        Check::new("spool", files::spool(cx)),
         Check::new("alerts", alerts::check(home)),
         Check::new("locks", files::locks(home)),
         Check::new("disk", vec![files::disk(home)]),
@@ -141,8 +141,8 @@ pub fn examine(home: &Home) -> Report {
         Check::new("dumps", vec![processes::dumps()]),
         Check::new("platform", vec![platform()]),
     ];
-    checks.extend(fleet::check(scene).map(|findings| Check::new("fleet", findings)));
-    checks.extend(clis::checks(scene));
+    checks.extend(fleet::check(cx).map(|findings| Check::new("fleet", findings)));
+    checks.extend(clis::checks(cx));
     let overall = checks.iter().map(|check| check.status).max().unwrap_or(Status::Ok);
     Report { overall, checks, repairs: Vec::new() }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Report, examine, listed};
+use super::{Report, examine, list_names};
 use crate::client::{Client, PATIENCE};
 use crate::model::text::count;
 use crate::model::{Identity, Name, State};
@@ -17,10 +17,10 @@ use crate::state::store::Store;
 use crate::sys::process::{self, Signal};
 use crate::{guard, sys};
 
-/// In the order in which they are made: each may need those before it.
+/// Repairs are made in this order, because each may need those before it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Repair {
-    Reserve(PathBuf),
+    MakePrivate(PathBuf),
     RemoveLocks(Vec<Name>),
     ContinueGuard(Identity),
     ReplaceFrozen(Identity),
@@ -48,9 +48,9 @@ pub fn fix(home: &Home) -> Report {
 
 impl Repair {
     /// Completes "`sheepdog doctor --fix` ...".
-    pub fn promise(&self) -> &'static str {
+    pub fn description(&self) -> &'static str {
         match self {
-            Self::Reserve(_) => "corrects its mode",
+            Self::MakePrivate(_) => "corrects its mode",
             Self::RemoveLocks(_) => "removes them",
             Self::ContinueGuard(_) => "continues it",
             Self::ReplaceFrozen(_) => "saves evidence and replaces it; agents keep running",
@@ -61,28 +61,28 @@ impl Repair {
         }
     }
 
-    /// Says what it did.
+    /// Makes the repair, and returns a description of what was done.
     fn make(&self, home: &Home) -> Result<String> {
         Ok(match self {
-            Self::Reserve(path) => {
-                sys::reserve_to_owner(path)
+            Self::MakePrivate(path) => {
+                sys::restrict_to_owner(path)
                     .with_context(|| format!("cannot change the mode of {}", path.display()))?;
                 format!("made {} yours alone to read and write", path.display())
             }
             Self::RemoveLocks(names) => {
                 names.iter().try_for_each(|name| remove_stale_lock(home, name))?;
-                format!("removed {}: {}", count(names.len(), "stale lock"), listed(names))
+                format!("removed {}: {}", count(names.len(), "stale lock"), list_names(names))
             }
             Self::ContinueGuard(guard) => {
                 process::signal(guard, Signal::CONT).context("cannot continue the guard")?;
                 format!("continued the guard (pid {})", guard.pid)
             }
             Self::ReplaceFrozen(daemon) => {
-                let account = guard::replace_frozen(home, daemon, "it did not answer `doctor`")?;
+                let message = guard::replace_frozen(home, daemon, "it did not answer `doctor`")?;
                 guard::end(daemon)?;
-                // A damaged store, the next repair, may be what keeps another from starting.
+                // Ignore a failure: the cause may be a damaged store, which the next repair replaces.
                 let _ = start_daemon(home);
-                account
+                message
             }
             Self::ReplaceStore => replace_store(home)?,
             Self::RestartDaemon => {
@@ -111,11 +111,12 @@ fn remove_stale_lock(home: &Home, name: &Name) -> Result<()> {
 }
 
 fn replace_store(home: &Home) -> Result<String> {
-    let (was_running, was_stopped) = (guard::daemon_of(home).is_some(), home.stop_marker().exists());
+    let was_running = guard::daemon_of(home).is_some();
+    let was_stopped = home.stop_marker().exists();
     let is_running = |name: &Name| lock::classify(&home.agent(name).running_lock()).state == State::Running;
     let running = home.agent_names().into_iter().filter(is_running).count();
     let replaced = guard::stop(home).and_then(|()| set_store_aside(home));
-    // Whether or not that worked, supervision goes on as it did.
+    // Whether or not that worked, restore supervision to how it was.
     if !was_stopped {
         let _ = std::fs::remove_file(home.stop_marker());
     }
@@ -130,7 +131,7 @@ fn set_store_aside(home: &Home) -> Result<PathBuf> {
     let Some(_lock) = home::try_lock(&home.daemon_lock())? else {
         bail!("another command has started the daemon; try again");
     };
-    // The daemon may have met the damage, and dealt with it, on its way out.
+    // The daemon may already have found the damage and replaced the store while it was stopping.
     let is_intact = matches!(Store::open_to_read(&home.store()).and_then(|it| it.first_fault()), Ok(None));
     if let Some(aside) = Store::those_set_aside(&home.store()).pop().filter(|_| is_intact) {
         return Ok(aside);
@@ -140,7 +141,7 @@ fn set_store_aside(home: &Home) -> Result<PathBuf> {
     Ok(aside)
 }
 
-/// Any request makes the daemon look at the spool. It is waited for while it gets somewhere.
+/// Any request makes the daemon read the spool. This waits for as long as the daemon makes progress.
 fn drain_spool(home: &Home) -> Result<String> {
     let spool = Spool::at(home.spool());
     let waiting = spool.entries();

@@ -1,7 +1,8 @@
-//! What may leave the machine. Every field is named here, so a new one stays at home until it is.
+//! What may leave the machine. Every field is named here, so a new field is not published until it is added.
 //!
-//! Names, phases, counts, times and paths leave. Free text may have come from a screen, a prompt or a
-//! command line, so it leaves only with `share_text`: one line of it, less the values of variables.
+//! Names, phases, counts, times and paths are published. Free text may have come from a screen, a prompt or a
+//! command line, so it is published only with `share_text`: one line of it, with the values of variables
+//! masked.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use crate::model::{
 use crate::process::secrets::Secrets;
 use crate::state::home::Home;
 
-/// Stands where a text cannot be left out.
+/// Replaces a text that may not be shared, in a field that cannot be null.
 const WITHHELD: &str = "(not shared)";
 
 /// In characters.
@@ -27,7 +28,7 @@ const MOST_NAMES: usize = 200;
 pub struct Censor {
     /// Missing unless text is shared.
     secrets: Option<Secrets>,
-    /// When each agent's environment, as it was last read, had been written.
+    /// For each agent, the modification time of its environment file when that was last read.
     read: HashMap<Name, SystemTime>,
 }
 
@@ -37,7 +38,7 @@ impl Censor {
     }
 
     /// Learns the values of the agents' variables. Old ones are kept: an unsent event may hold them.
-    pub fn study(&mut self, home: &Home) {
+    pub fn learn_secrets(&mut self, home: &Home) {
         let Some(secrets) = &mut self.secrets else { return };
         let mut read = HashMap::new();
         for name in home.agent_names() {
@@ -56,7 +57,7 @@ impl Censor {
         Some(text::cut(&self.secrets.as_ref()?.clean(text.as_ref()), LONGEST_TEXT))
     }
 
-    fn maybe(&self, text: Option<String>) -> Option<String> {
+    fn optional_text(&self, text: Option<String>) -> Option<String> {
         self.text(text?)
     }
 
@@ -70,7 +71,7 @@ impl Censor {
             Some(_) => self.words(&agent.command),
             None => program.map(word).into_iter().collect(),
         };
-        // It cannot be answered from afar, so its options are of no use.
+        // A question cannot be answered from another machine, so its options are left out.
         let question = |Question { id, kind, text, request, complete, .. }| Question {
             text: self.text(text).unwrap_or_else(|| match kind {
                 QuestionKind::Other => "a dialog".into(),
@@ -83,7 +84,7 @@ impl Censor {
             kind,
         };
         let turn = |LastTurn { outcome, ended_at, message }| LastTurn {
-            message: self.maybe(message),
+            message: self.optional_text(message),
             outcome,
             ended_at,
         };
@@ -94,7 +95,7 @@ impl Censor {
             state: agent.state,
             phase: agent.phase,
             trouble: agent.trouble,
-            detail: self.maybe(agent.detail),
+            detail: self.optional_text(agent.detail),
             since: agent.since,
             pid: agent.pid,
             keeper_pid: agent.keeper_pid,
@@ -146,10 +147,10 @@ impl Censor {
             Fact::RunStarted { pid: _, resumed: _, manner: _ }
             | Fact::RunExited { code: _, signal: _, ordered: _ } => {}
             Fact::Progress {} => {}
-            Fact::Answer { kind: _, option, by: _, forced: _ } => *option = self.maybe(option.take()),
+            Fact::Answer { kind: _, option, by: _, forced: _ } => *option = self.optional_text(option.take()),
             Fact::Hook(hook) => **hook = self.hook(std::mem::take(hook)),
-            Fact::Phase { phase: _, detail } => *detail = self.maybe(detail.take()),
-            // By these words a report tells a person's doing from a recovery.
+            Fact::Phase { phase: _, detail } => *detail = self.optional_text(detail.take()),
+            // The report relies on these words to tell a person's intervention from a recovery.
             Fact::TroubleCleared { why, .. } if self.secrets.is_none() && why.starts_with("a person") => {
                 *why = "a person took over".into()
             }
@@ -170,7 +171,8 @@ impl Censor {
             }
             Fact::SubagentStarted { id, r#type }
             | Fact::SubagentEnded { id, r#type, state: _, inferred: _ } => {
-                (*id, *r#type) = (word(&id), word(&r#type))
+                *id = word(&id);
+                *r#type = word(&r#type);
             }
             Fact::IncidentOpened { kind: _, why, agents } | Fact::IncidentClosed { kind: _, why, agents } => {
                 agents.truncate(MOST_NAMES);
@@ -190,11 +192,11 @@ impl Censor {
             agent_type: hook.agent_type.map(word),
             status: hook.status,
             reset_at: hook.reset_at,
-            reason: self.maybe(hook.reason),
-            tool_subject: self.maybe(hook.tool_subject),
-            prompt: self.maybe(hook.prompt),
-            error: self.maybe(hook.error),
-            message: self.maybe(hook.message),
+            reason: self.optional_text(hook.reason),
+            tool_subject: self.optional_text(hook.tool_subject),
+            prompt: self.optional_text(hook.prompt),
+            error: self.optional_text(hook.error),
+            message: self.optional_text(hook.message),
             ..Hook::default()
         }
     }

@@ -1,6 +1,6 @@
 //! Hosts and their events, as a reader shows them. Scripts read these fields: add, and rename nothing.
 //!
-//! What a host publishes is anyone's text and anyone's numbers, and is made safe here.
+//! A host may publish any text and any numbers. They are made safe here.
 
 use std::time::Duration;
 
@@ -15,9 +15,9 @@ use crate::model::units::show_length;
 use crate::model::{AgentView, Event, Name, Phase, State, text, words};
 
 /// A smaller difference between two clocks may be only the time that a message takes.
-const CLOSE_ENOUGH: SignedDuration = SignedDuration::from_secs(5);
+const IGNORED_SKEW: SignedDuration = SignedDuration::from_secs(5);
 
-/// The year 3000. Later times are brought back to it, so that no sum of times overflows.
+/// The year 3000. Later times are clamped to it, so that no sum of times overflows.
 const END_OF_TIME: Timestamp = Timestamp::constant(32_503_680_000, 0);
 
 /// An event's `fleet_seq` is its message's revision times this, plus its line.
@@ -44,14 +44,14 @@ pub struct Host {
     pub agents: Vec<AgentView>,
     /// Agents that did not fit in its message, or that this release cannot read. Null if its list is missing.
     pub left_out: Option<usize>,
-    /// What has to be added to a time of its own.
+    /// Added to one of the host's times, this gives the time by the reader's clock.
     #[serde(skip)]
     skew: SignedDuration,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct HostEvent {
-    /// Its place among all hosts' events, in the order in which they reached the servers.
+    /// The event's position among all hosts' events, in the order in which they reached the servers.
     pub fleet_seq: u64,
     pub host: Name,
     /// As its host logged it.
@@ -59,7 +59,7 @@ pub struct HostEvent {
     pub event: Event,
 }
 
-/// One moment by both clocks.
+/// One moment, by the server's clock and by the reader's.
 #[derive(Clone, Copy)]
 pub struct Now {
     pub server: Timestamp,
@@ -67,10 +67,11 @@ pub struct Now {
 }
 
 impl Host {
-    /// Nothing unless `pulse` is one.
+    /// `None` unless `message` holds a pulse.
     pub(super) fn of(message: &Message, roster: Option<&Message>, now: Now) -> Option<Self> {
-        let (pulse, age) = (message.read::<Pulse>()?, message.age(now.server));
-        let last_heard = sane(now.reader.checked_sub(age).unwrap_or_default());
+        let pulse = message.read::<Pulse>()?;
+        let age = message.age(now.server);
+        let last_heard = clamp_time(now.reader.checked_sub(age).unwrap_or_default());
         let mut host = Self {
             host: layout::host_in(&message.subject)?,
             status: match pulse.has_left {
@@ -82,7 +83,7 @@ impl Host {
             agents: Vec::new(),
             left_out: None,
             skew: Some(last_heard.duration_since(pulse.clock))
-                .filter(|it| it.abs() > CLOSE_ENOUGH)
+                .filter(|it| it.abs() > IGNORED_SKEW)
                 .unwrap_or_default(),
             last_heard,
         };
@@ -90,7 +91,7 @@ impl Host {
             roster.and_then(|it| serde_json::from_slice::<Roster<&RawValue>>(&it.payload).ok())
         {
             let readable = roster.agents.iter().filter_map(|agent| serde_json::from_str(agent.get()).ok());
-            host.agents = readable.map(|agent| host.adopt(agent)).collect();
+            host.agents = readable.map(|agent| host.localise_agent(agent)).collect();
             host.agents.sort_by(|one, other| one.name.cmp(&other.name));
             host.agents.dedup_by(|one, other| one.name == other.name);
             host.left_out = Some(roster.left_out.saturating_add(roster.agents.len() - host.agents.len()));
@@ -98,29 +99,29 @@ impl Host {
         Some(host)
     }
 
-    /// One of its times, by the reader's clock.
+    /// Converts one of the host's times to the reader's clock.
     pub fn local(&self, time: Timestamp) -> Timestamp {
-        sane(time.checked_add(self.skew).unwrap_or(time))
+        clamp_time(time.checked_add(self.skew).unwrap_or(time))
     }
 
-    fn adopt(&self, mut agent: AgentView) -> AgentView {
+    fn localise_agent(&self, mut agent: AgentView) -> AgentView {
         let AgentView { since, reset_at, last_probe, last_reply, last_force_kill, last_turn, .. } =
             &mut agent;
         let turn_end = last_turn.as_mut().map(|turn| &mut turn.ended_at);
         let times =
             [Some(since), last_probe.as_mut(), last_reply.as_mut(), last_force_kill.as_mut(), turn_end];
         times.into_iter().flatten().for_each(|time| *time = self.local(*time));
-        // It is the provider's time, not the host's.
-        *reset_at = reset_at.map(sane);
+        // The reset time comes from the model provider's clock, so the host's skew does not apply.
+        *reset_at = reset_at.map(clamp_time);
         agent.host = Some(self.host.clone());
         if self.status == Presence::Live || agent.phase.is_final() {
             return agent;
         }
-        let fate = if self.status == Presence::Left { "has left" } else { "is unreachable" };
+        let host_state = if self.status == Presence::Left { "has left" } else { "is unreachable" };
         AgentView {
             state: State::Stale,
             phase: Phase::Unknown,
-            detail: Some(format!("its host {fate}; last heard as {}", agent.phase)),
+            detail: Some(format!("its host {host_state}; last heard as {}", agent.phase)),
             since: self.last_heard,
             trouble: None,
             question: None,
@@ -130,7 +131,7 @@ impl Host {
         }
     }
 
-    /// What its agents' rows cannot say, if anything.
+    /// A warning about the host that its agents' rows cannot show, if there is one.
     pub fn caveat(&self, now: Timestamp) -> Option<String> {
         let host = &self.host;
         let silence =
@@ -156,14 +157,14 @@ impl HostEvent {
             move |(line, fleet_seq)| {
                 let mut event: Event = serde_json::from_slice(line).ok()?;
                 (event.time, event.r#type) =
-                    (sane(event.time), text::cut(&text::one_line(&event.r#type), 40));
+                    (clamp_time(event.time), text::cut(&text::one_line(&event.r#type), 40));
                 Some(Self { fleet_seq, host: host.clone()?, event })
             },
         )
     }
 }
 
-fn sane(time: Timestamp) -> Timestamp {
+fn clamp_time(time: Timestamp) -> Timestamp {
     time.clamp(Timestamp::UNIX_EPOCH, END_OF_TIME)
 }
 

@@ -22,7 +22,7 @@ pub const ALL_PULSES: &str = "$KV.sheepdog.pulse.*";
 /// A host that has not been heard for this long is forgotten.
 pub const STATUS_KEPT: Duration = Duration::from_hours(30 * 24);
 
-/// A reader writes nothing to this key, to learn the server's time from the stamp that it gets.
+/// A reader writes an empty value to this key, and learns the server's time from the message's timestamp.
 pub const CLOCK: &str = "$KV.sheepdog.clock";
 
 pub fn events_of(host: &Name) -> String {
@@ -46,17 +46,17 @@ pub fn host_in(subject: &str) -> Option<Name> {
     subject.rsplit('.').next()?.parse().ok()
 }
 
-/// A host's sign of life, and its hold on its name.
+/// A host's heartbeat. Publishing it also claims the host's name.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pulse {
-    /// Made up by each daemon, so that a copy of a home cannot pass for the original.
+    /// A random id for each daemon, so that a copy of a home cannot pass for the original.
     pub daemon: String,
     pub version: String,
-    /// The host's own time, which beside the server's stamp shows how far off it is.
+    /// The host's own time. Compared with the server's timestamp, it gives the host's clock skew.
     pub clock: Timestamp,
     #[serde(with = "units::length")]
     pub unreachable_after: Duration,
-    /// It has gone on purpose, so its silence is no news.
+    /// The host has left on purpose, so its silence raises no alert.
     #[serde(default)]
     pub has_left: bool,
 }
@@ -89,7 +89,7 @@ pub struct Alarm {
 }
 
 impl Message {
-    /// How old it is when the server's clock says `now`.
+    /// The message's age when the server's clock says `now`.
     pub fn age(&self, now: Timestamp) -> Duration {
         now.duration_since(self.time).max(SignedDuration::ZERO).unsigned_abs()
     }

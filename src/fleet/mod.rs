@@ -5,14 +5,14 @@
 
 pub mod bus;
 mod censor;
+mod checkpoint;
 mod host;
 pub mod layout;
-mod memo;
 pub mod publisher;
 mod viewer;
 mod watch;
 
+pub use self::checkpoint::Checkpoint;
 pub use self::host::{Host, HostEvent, Presence};
-pub use self::memo::Memo;
 pub use self::viewer::Viewer;
 pub use self::watch::Watch;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use tokio::runtime::{Builder, Runtime};
 
-use super::bus::{self, Bus, Lasting, Terms, Wanted};
+use super::bus::{self, Bus, PermanentError, PutConditions, Wanted};
 use super::host::{Host, HostEvent, Now, SEQS_PER_MESSAGE};
 use super::layout::{self, ALL_EVENTS, ALL_PULSES, CLOCK, EVENTS, STATUS};
 use crate::config::{Config, FleetSettings};
@@ -20,12 +20,12 @@ const RETRY: Duration = Duration::from_millis(250);
 
 pub struct Viewer {
     settings: FleetSettings,
-    /// For how long a server that has been reached is asked again.
-    patience: Duration,
+    /// How long to keep retrying a server that has accepted a connection.
+    retry_for: Duration,
     bus: Option<Bus>,
-    /// When the stream whose events have been read was made.
+    /// The creation time of the stream whose events have been read.
     stream: Option<Timestamp>,
-    /// Missing only while it is being dropped.
+    /// `None` only while the viewer is being dropped.
     runtime: Option<Runtime>,
 }
 
@@ -33,15 +33,15 @@ impl Viewer {
     /// Long enough for a cluster to choose a new leader.
     pub const PATIENCE: Duration = Duration::from_secs(20);
 
-    /// It connects when it is first asked something.
-    pub fn new(home: &Home, patience: Duration) -> Result<Self> {
+    /// The viewer connects at its first request.
+    pub fn new(home: &Home, retry_for: Duration) -> Result<Self> {
         bus::require()?;
         let Some(settings) = Config::load(home)?.fleet else {
             let advice = r#"add one with `servers = ["nats://HOST:4222"]`"#;
-            bail!(Lasting(format!("{} has no [fleet] section; {advice}", home.config().display())));
+            bail!(PermanentError(format!("{} has no [fleet] section; {advice}", home.config().display())));
         };
         let runtime = Some(Builder::new_current_thread().enable_all().build()?);
-        Ok(Self { settings, patience, bus: None, stream: None, runtime })
+        Ok(Self { settings, retry_for, bus: None, stream: None, runtime })
     }
 
     pub fn settings(&self) -> &FleetSettings {
@@ -57,9 +57,10 @@ impl Viewer {
                 let subjects: Vec<_> = names.iter().map(subject_of).collect();
                 bus.get_all(STATUS, subjects.iter().map(|it| Wanted::Last { last_by_subj: it })).await
             };
-            // The time first: however slow the rest is, it then makes no pulse look older.
+            // Read the time first, so that slow requests after it make no pulse look older.
             let now = now(bus).await?;
-            let (pulses, rosters) = (last_of(layout::pulse_of).await?, last_of(layout::roster_of).await?);
+            let pulses = last_of(layout::pulse_of).await?;
+            let rosters = last_of(layout::roster_of).await?;
             let rosters: HashMap<_, _> =
                 rosters.iter().map(|it| (layout::host_in(&it.subject), it)).collect();
             let host = |pulse: &bus::Message| {
@@ -69,7 +70,7 @@ impl Viewer {
         })
     }
 
-    /// The `fleet_seq` that comes before the last so many messages.
+    /// The `fleet_seq` just before the last `messages` messages.
     pub fn before_last(&mut self, messages: u64) -> Result<u64> {
         let last = self.ask(async |bus| Ok(bus.describe(EVENTS, None).await?.map_or(0, |it| it.last)))?;
         Ok(end_of(last.saturating_sub(messages)))
@@ -79,7 +80,9 @@ impl Viewer {
     pub fn before_span(&mut self, span: Duration) -> Result<u64> {
         self.ask(async |bus| {
             let Some(stream) = bus.describe(EVENTS, None).await? else { return Ok(0) };
-            let (now, mut early, mut late) = (now(bus).await?.server, stream.first - 1, stream.last);
+            let now = now(bus).await?.server;
+            let mut early = stream.first - 1;
+            let mut late = stream.last;
             while early < late {
                 let middle = (early + late).div_ceil(2);
                 match bus.next(EVENTS, ALL_EVENTS, middle).await? {
@@ -91,10 +94,11 @@ impl Viewer {
         })
     }
 
-    /// Some events after `fleet_seq`, which is moved past them. Nothing once it is at the end.
-    /// A stream that has been made anew since the last call is read from its start.
+    /// Returns a page of events after `fleet_seq`, and moves `fleet_seq` past them. `None` at the end of the
+    /// stream. A stream that has been recreated since the last call is read from its start.
     pub fn events_after(&mut self, fleet_seq: &mut u64) -> Result<Option<Vec<HostEvent>>> {
-        let (asked, known) = (*fleet_seq, self.stream);
+        let asked = *fleet_seq;
+        let known = self.stream;
         let page = self.ask(async |bus| {
             let Some(stream) = bus.describe(EVENTS, None).await? else { return Ok(None) };
             let after = if known.is_none_or(|known| known == stream.created) { asked } else { 0 };
@@ -102,8 +106,8 @@ impl Viewer {
             let last = stream.last.min(first + PAGE - 1);
             let read = || bus.get_all(EVENTS, (first..=last).map(|seq| Wanted::At { seq }));
             let mut messages = read().await?;
-            // A gap is a deleted message only if it is still there once the leader has as much as the
-            // one that was asked before, which it may have replaced.
+            // A gap may only mean that a new leader has not caught up. It is a deleted message if it remains
+            // once the leader has all the messages that the earlier one had.
             if messages.len() < (first..=last).count() {
                 let stream = bus.describe(EVENTS, None).await?;
                 ensure!(stream.is_some_and(|it| it.last >= last), "JetStream is catching up");
@@ -112,12 +116,13 @@ impl Viewer {
             Ok((first <= last).then_some((stream.created, after, messages, last)))
         })?;
         Ok(page.map(|(stream, after, messages, last)| {
-            (self.stream, *fleet_seq) = (Some(stream), end_of(last));
+            self.stream = Some(stream);
+            *fleet_seq = end_of(last);
             messages.iter().flat_map(HostEvent::all_in).filter(|event| event.fleet_seq > after).collect()
         }))
     }
 
-    /// Asks again on a new connection. If no server takes one, there is nothing to wait for.
+    /// Runs a request, and retries it on a new connection. Fails at once if no server accepts a connection.
     pub fn ask<T>(&mut self, question: impl AsyncFn(&Bus) -> Result<T>) -> Result<T> {
         let runtime = self.runtime.as_ref().expect("it has not been dropped");
         runtime.block_on(async {
@@ -134,7 +139,7 @@ impl Viewer {
                         return Ok(answer);
                     }
                     Err(_) if was_idle => {}
-                    Err(error) if Lasting::is(&error) || began.elapsed() >= self.patience => {
+                    Err(error) if PermanentError::is(&error) || began.elapsed() >= self.retry_for => {
                         return Err(error);
                     }
                     Err(_) => tokio::time::sleep(RETRY).await,
@@ -144,10 +149,12 @@ impl Viewer {
     }
 }
 
-/// It may be dropped by async code, and must not wait there for a slow look-up of a name.
+/// A viewer may be dropped by async code, which must not wait for a slow DNS look-up.
 impl Drop for Viewer {
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
@@ -155,9 +162,10 @@ fn end_of(revision: u64) -> u64 {
     (revision + 1).saturating_mul(SEQS_PER_MESSAGE) - 1
 }
 
-/// By the clock that stamps the pulses. The stamp may be that of another reader, a moment later.
+/// The present time by the server's clock, which also stamps the pulses. The timestamp read may be that of
+/// another reader's write, a moment later.
 async fn now(bus: &Bus) -> Result<Now> {
-    bus.put(CLOCK, Vec::new(), Terms::default()).await?;
+    bus.put(CLOCK, Vec::new(), PutConditions::default()).await?;
     let stamped = bus.last(STATUS, CLOCK).await?.context("the server has lost what it just stored")?;
     Ok(Now { server: stamped.time, reader: Timestamp::now() })
 }

@@ -9,10 +9,11 @@ use super::{Host, HostEvent, Viewer};
 use crate::config::FleetSettings;
 use crate::state::home::Home;
 
-/// It begins this many messages back, and skips ahead if it is further behind than that.
+/// Reading begins this many messages back, and skips ahead whenever it falls further behind.
 const MESSAGES_BACK: u64 = 1000;
 
-/// The oldest give way. Hooks and progress are not kept: they would crowd out the rest.
+/// Beyond this many, the oldest events are dropped. Hooks and progress are not kept: they would crowd out the
+/// rest.
 const MOST_EVENTS: usize = 20_000;
 
 pub struct Watch {
@@ -22,7 +23,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// Whoever watches asks again soon, so a failure is reported at once.
+    /// The caller polls, so a failure is reported at once and not retried.
     pub fn new(home: &Home) -> Result<Self> {
         Ok(Self { viewer: Viewer::new(home, Duration::ZERO)?, fleet_seq: 0, events: VecDeque::new() })
     }
@@ -35,7 +36,7 @@ impl Watch {
         self.viewer.settings()
     }
 
-    /// As of the last catching up, oldest first.
+    /// The events as of the last [`Self::catch_up`], oldest first.
     pub fn events(&self) -> &VecDeque<HostEvent> {
         &self.events
     }
@@ -49,7 +50,8 @@ impl Watch {
         while self.fleet_seq < end
             && let Some(page) = self.viewer.events_after(&mut self.fleet_seq)?
         {
-            // The numbers go back only if the stream has been made anew, with all that it had.
+            // The numbers go back only if the stream has been recreated, and the hosts then send everything
+            // again.
             if page.first().zip(self.events.back()).is_some_and(|(new, old)| new.fleet_seq <= old.fleet_seq) {
                 self.events.clear();
             }

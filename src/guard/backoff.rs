@@ -6,8 +6,8 @@ use std::{fmt, io};
 use crate::model::Exit;
 use crate::sys::process::Signal;
 
-/// A daemon that lasted this long had started well, whatever ended it.
-const YOUNG: Duration = Duration::from_secs(10);
+/// A daemon that ran this long had started successfully, whatever ended it.
+const STABLE_AFTER: Duration = Duration::from_secs(10);
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const LONGEST_DELAY: Duration = Duration::from_secs(60);
@@ -30,7 +30,7 @@ impl fmt::Display for End {
     }
 }
 
-/// The ends of the daemons that have died young, one after another, the latest last.
+/// How the latest unbroken series of short-lived daemons ended, the latest last.
 #[derive(Default)]
 pub struct Backoff(Vec<End>);
 
@@ -38,7 +38,9 @@ impl Backoff {
     pub fn after(&mut self, end: End, lived: Duration) -> Duration {
         // Enough for the delay to reach its longest, even with two causes taking turns.
         const REMEMBERED: usize = 20;
-        self.0.drain(..if lived < YOUNG { self.0.len().saturating_sub(REMEMBERED) } else { self.0.len() });
+        self.0.drain(
+            ..if lived < STABLE_AFTER { self.0.len().saturating_sub(REMEMBERED) } else { self.0.len() },
+        );
         let repeats = self.0.iter().filter(|earlier| **earlier == end).count();
         self.0.push(end);
         let was_killed = matches!(end, End::Exited(exit) if exit.signal == Some(Signal::KILL.as_raw()));
@@ -74,9 +76,9 @@ mod tests {
     }
 
     #[test]
-    fn a_daemon_that_lasts_wipes_the_slate() {
+    fn a_daemon_that_lasts_resets_the_delay() {
         let mut backoff = Backoff::default();
         delays(&mut backoff, &[FAILED; 10]);
-        assert_eq!(backoff.after(FAILED, YOUNG), Duration::ZERO);
+        assert_eq!(backoff.after(FAILED, STABLE_AFTER), Duration::ZERO);
     }
 }

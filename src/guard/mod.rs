@@ -1,6 +1,6 @@
 //! The guard: a small process that starts the daemon again when it dies, and replaces it when it freezes.
 //!
-//! It keeps no state, so the daemon, which does the same for a dead guard, simply starts another.
+//! The guard keeps no state. So when the guard dies, the daemon simply starts another.
 
 mod backoff;
 mod control;
@@ -23,10 +23,10 @@ use crate::state::logging;
 use crate::sys::{self, process, socket};
 
 /// What `daemon run` exits with when there is a daemon already.
-const NOT_NEEDED: i32 = 3;
+const ALREADY_RUNNING: i32 = 3;
 
-/// While it backs off, this is how soon it notices a daemon that somebody else has started.
-const GLANCE: Duration = Duration::from_millis(250);
+/// How often a waiting guard looks for a daemon that somebody else has started.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 struct Guard<'a> {
     home: &'a Home,
@@ -46,26 +46,29 @@ pub fn run(home: &Home) -> Result<()> {
 
 impl Guard<'_> {
     fn keep_daemon(&self) {
-        let (mut backoff, mut is_taken) = (Backoff::default(), true);
+        let mut backoff = Backoff::default();
+        let mut may_have_daemon = true;
         while self.is_wanted() {
-            if is_taken && let Some(daemon) = daemon_of(self.home) {
+            if may_have_daemon && let Some(daemon) = daemon_of(self.home) {
                 self.watch(&daemon.identity);
-                (backoff, is_taken) = (Backoff::default(), false);
+                backoff = Backoff::default();
+                may_have_daemon = false;
                 continue;
             }
-            // What holds the lock may be no daemon, or one on another machine, and may go on holding it.
-            if is_taken && home::is_locked(&self.home.daemon_lock()) {
-                std::thread::sleep(GLANCE);
+            // The lock's holder may not be a daemon, or may be one on another machine, and may keep the lock
+            // for long.
+            if may_have_daemon && home::is_locked(&self.home.daemon_lock()) {
+                std::thread::sleep(POLL_INTERVAL);
                 continue;
             }
             let began = Instant::now();
             let end = match self.start_and_watch() {
                 Ok(None) => return,
-                // It was ended on purpose.
+                // The daemon was stopped on purpose.
                 Ok(Some(exit)) if exit.is_success() => return,
-                Ok(Some(exit)) if exit.code == Some(NOT_NEEDED) => {
-                    std::thread::sleep(if is_taken { GLANCE } else { Duration::ZERO });
-                    is_taken = true;
+                Ok(Some(exit)) if exit.code == Some(ALREADY_RUNNING) => {
+                    std::thread::sleep(if may_have_daemon { POLL_INTERVAL } else { Duration::ZERO });
+                    may_have_daemon = true;
                     continue;
                 }
                 Ok(Some(exit)) => End::Exited(exit),
@@ -74,7 +77,7 @@ impl Guard<'_> {
             let delay = backoff.after(end, began.elapsed());
             let when = if delay.is_zero() { "now".into() } else { format!("in {}", show_length(delay)) };
             tracing::warn!("the daemon {end}; starting another {when}");
-            is_taken = self.wait_for_another(delay);
+            may_have_daemon = self.wait_for_another(delay);
         }
     }
 
@@ -94,7 +97,7 @@ impl Guard<'_> {
     fn wait_for_another(&self, delay: Duration) -> bool {
         let until = Instant::now() + delay;
         while Instant::now() < until && self.is_wanted() {
-            std::thread::sleep(until.saturating_duration_since(Instant::now()).min(GLANCE));
+            std::thread::sleep(until.saturating_duration_since(Instant::now()).min(POLL_INTERVAL));
             if socket::connect(&self.home.socket()).is_ok() {
                 return true;
             }

@@ -11,38 +11,39 @@ use crate::protocol::api::Request;
 use crate::sys::process::{self, Process};
 use crate::sys::{self, OwnedFd, PollFd, PollFlags, socket};
 
-/// An answer is awaited for twice this, which leaves a quarter of a minute for the evidence.
+/// The time between pings. An answer is awaited for twice this, so a frozen daemon is found within 45 s,
+/// which leaves 15 s of a minute for the evidence.
 const PING_EVERY: Duration = Duration::from_secs(15);
 
 /// The wait for an answer is counted in steps, not read from a clock. However long the guard itself is
 /// kept from running, that costs the daemon one step.
 const STEPS: u32 = 120;
 
-/// In a debug build, `SHEEPDOG_GUARD_PING=200ms` sets the pace.
+/// The time between pings. In a debug build, `SHEEPDOG_GUARD_PING=200ms` overrides it.
 pub fn ping_every() -> Duration {
     let asked = std::env::var("SHEEPDOG_GUARD_PING").ok().filter(|_| cfg!(debug_assertions));
     asked.and_then(|length| units::parse_length(&length).ok()).unwrap_or(PING_EVERY)
 }
 
-struct Watched<'a> {
+struct GuardedDaemon<'a> {
     daemon: &'a Identity,
-    /// Missing where the kernel cannot tell of an exit.
+    /// Becomes readable when the daemon exits. `None` where the kernel cannot report that.
     exit: Option<OwnedFd>,
 }
 
-impl Watched<'_> {
-    fn is_there(&self) -> bool {
+impl GuardedDaemon<'_> {
+    fn is_alive(&self) -> bool {
         surely(|| Process::find(self.daemon)).is_some()
     }
 
     /// Waits for `length`, or until the daemon exits or writes to `ping`. True if it is still there.
-    fn lasts(&self, length: Duration, ping: Option<&Connection>) -> bool {
+    fn is_alive_after(&self, length: Duration, ping: Option<&Connection>) -> bool {
         let mut fds: Vec<_> = self.exit.iter().map(|exit| PollFd::new(exit, PollFlags::IN)).collect();
         fds.extend(ping.map(|ping| PollFd::new(&ping.stream, PollFlags::IN)));
         let slices = if self.exit.is_some() { 1 } else { length.as_secs() as u32 + 1 };
         (0..slices).all(|_| {
             let _ = sys::poll(&mut fds, Some(length / slices));
-            self.is_there()
+            self.is_alive()
         })
     }
 }
@@ -50,11 +51,13 @@ impl Watched<'_> {
 impl Guard<'_> {
     /// Returns when that daemon is gone, or the guard is no longer wanted.
     pub(super) fn watch(&self, daemon: &Identity) {
-        let watched = Watched { daemon, exit: process::exit_watch(daemon).ok().flatten() };
-        let (every, mut is_killed) = (ping_every(), false);
-        while watched.is_there() && watched.lasts(every, None) && self.is_wanted() {
-            // One that outlasts KILL is in the kernel's hands, and keeps the lock until it is let go.
-            if is_killed || !self.is_frozen(&watched, every * 2) {
+        let guarded = GuardedDaemon { daemon, exit: process::exit_watch(daemon).ok().flatten() };
+        let every = ping_every();
+        let mut is_killed = false;
+        while guarded.is_alive() && guarded.is_alive_after(every, None) && self.is_wanted() {
+            // A daemon that outlasts KILL is stuck in the kernel, and keeps the lock until the kernel lets it
+            // exit.
+            if is_killed || !self.is_frozen(&guarded, every * 2) {
                 continue;
             }
             let why = format!("it did not answer for {}", units::show_length(every * 2));
@@ -66,25 +69,25 @@ impl Guard<'_> {
         }
     }
 
-    /// Pings it. When in doubt, it is not frozen.
-    fn is_frozen(&self, watched: &Watched, patience: Duration) -> bool {
+    /// Pings the daemon. When in doubt, the answer is no.
+    fn is_frozen(&self, guarded: &GuardedDaemon, timeout: Duration) -> bool {
         let mut ping = None;
         for _ in 0..STEPS {
             if ping.is_none() {
                 ping = match self.send_ping() {
                     Ok(sent) => Some(sent),
-                    // One that takes no connections is of no more use than one that does not answer.
+                    // A daemon that accepts no connections counts as one that does not answer.
                     Err(error) if socket::is_absent(&error) || error.kind() == io::ErrorKind::WouldBlock => {
                         None
                     }
                     Err(_) => return false,
                 };
             }
-            let is_there = watched.lasts(patience / STEPS, ping.as_ref());
+            let is_alive = guarded.is_alive_after(timeout / STEPS, ping.as_ref());
             let is_silent =
                 |ping: &mut Connection| ping.fill().is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock);
-            let is_debugged = || Process::find(watched.daemon).is_none_or(|daemon| daemon.is_traced());
-            if !is_there || !ping.as_mut().is_none_or(is_silent) || is_debugged() || !self.is_wanted() {
+            let is_debugged = || Process::find(guarded.daemon).is_none_or(|daemon| daemon.is_traced());
+            if !is_alive || !ping.as_mut().is_none_or(is_silent) || is_debugged() || !self.is_wanted() {
                 return false;
             }
         }

@@ -14,10 +14,10 @@ use crate::model::{HookEvent, text};
 /// How much of an attempt may go on finding the host, and how much on connecting to it.
 pub const CONNECT: Duration = Duration::from_millis(500);
 
-/// Of a refusal, only this much is read for its reason.
+/// At most this many bytes of a refusal are read for its reason.
 const LONGEST_REFUSAL: u64 = 4096;
 
-/// What came of an attempt, in words that hold no token.
+/// The result of an attempt. The text never holds a token.
 pub enum Outcome {
     Taken(String),
     /// Another attempt may do better.
@@ -44,7 +44,7 @@ impl Endpoint {
     pub fn at(url: &str) -> Result<Self> {
         let (path, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
         let base = path.trim_end_matches('/');
-        // In `http://hooks` it is the host.
+        // In `http://hooks`, "hooks" is the host and must stay.
         let base = base.strip_suffix("/hooks").filter(|base| !base.ends_with(":/")).unwrap_or(base);
         let url = format!("{base}/hooks{query}");
         ensure!(text::is_web_address(&url), "--url is not like http://127.0.0.1:7070");
@@ -58,13 +58,13 @@ impl Endpoint {
         Ok(Self { url, client: config.build().into() })
     }
 
-    pub fn post(&self, event: &HookEvent, token: Option<&str>, patience: Duration) -> Outcome {
-        let mut request = self.client.post(&self.url).config().timeout_global(Some(patience)).build();
+    pub fn post(&self, event: &HookEvent, token: Option<&str>, timeout: Duration) -> Outcome {
+        let mut request = self.client.post(&self.url).config().timeout_global(Some(timeout)).build();
         if let Some(token) = token {
             request = request.header("authorization", format!("Bearer {token}"));
         }
         let body = serde_json::to_vec(event).expect("events are plain data");
-        let quote = |words: &str| text::cut(&text::one_line(&without(token, words)), 200);
+        let quote = |words: &str| text::cut(&text::one_line(&hide_token(token, words)), 200);
         let response = match request.content_type("application/json").send(&body[..]) {
             Ok(response) => response,
             Err(error) => return Outcome::Failed(quote(&error.to_string())),
@@ -84,8 +84,8 @@ impl Endpoint {
     }
 }
 
-/// Somebody else's words, which may quote the token.
-fn without(token: Option<&str>, words: &str) -> String {
+/// Hides the token in text from the server or the HTTP client, which may quote it.
+fn hide_token(token: Option<&str>, words: &str) -> String {
     token.map_or_else(|| words.to_owned(), |token| words.replace(token, "[token]"))
 }
 

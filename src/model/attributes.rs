@@ -1,4 +1,4 @@
-//! What a process passes on to its children beside variables.
+//! What a process passes on to its children, apart from its environment variables.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,9 +9,9 @@ pub struct Attributes {
     pub niceness: i32,
     /// Each soft resource limit, in the system's own order.
     pub limits: Vec<u64>,
-    /// Each hard one, in the same order.
+    /// Each hard resource limit, in the same order.
     pub hard_limits: Vec<u64>,
-    /// Its stdout and stderr are one file, so the order between them matters.
+    /// The process's stdout and stderr are one file, so the order between them matters.
     pub has_one_output: bool,
     pub linux: Option<LinuxAttributes>,
 }
@@ -21,12 +21,13 @@ pub struct Attributes {
 pub struct LinuxAttributes {
     pub no_new_privileges: bool,
     pub oom_score_adj: i32,
-    /// The CPUs that it is kept to. Nothing means all of them, however many there are after a reboot.
+    /// The CPUs that the process may run on. `None` means all of them, however many there are after a reboot.
     pub cpus: Option<Vec<usize>>,
     /// The class and level, as `ioprio_get` returns them.
     pub io_priority: i32,
     pub scheduling_policy: i32,
-    /// These two cannot be passed on, but they tell whether the daemon has what a command has.
+    /// `groups` and `seccomp_filters` cannot be passed on. They are kept to compare the daemon with a
+    /// command.
     pub groups: Vec<u32>,
     pub seccomp_filters: u32,
 }
@@ -37,8 +38,8 @@ impl LinuxAttributes {
 }
 
 impl Attributes {
-    /// How a process with these is confined beyond `wanted`, in ways that neither it nor a child can undo.
-    /// Each completes "it has ...".
+    /// The ways in which a process with these attributes is more confined than `wanted`, and which neither it
+    /// nor a child can undo. Each phrase completes "it has ...".
     pub fn confinements_beyond(&self, wanted: &Self) -> Vec<&'static str> {
         let has_lower_limit = self.hard_limits.iter().zip(&wanted.hard_limits).any(|(own, it)| own < it);
         let mut checks = vec![

@@ -31,9 +31,9 @@ pub struct Orphan {
 
 words! {
     OrphanState {
-        /// It is reaped if it stays an orphan.
+        /// The process is reaped if it stays an orphan.
         Watching = "watching",
-        /// It is reaped only if a person asks.
+        /// The process is reaped only if a person asks.
         Listed = "listed",
         Spared = "spared",
         Reaping = "reaping",
@@ -42,7 +42,7 @@ words! {
     }
 }
 
-/// The first two are of the latest look; the others are totals since the daemon started.
+/// `candidates` and `watching` are from the latest sweep. The others are totals since the daemon started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SweepCounters {
     pub candidates: u64,

@@ -1,4 +1,4 @@
-//! Processes, as far as they are written down.
+//! Processes as they are stored and reported.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ use super::signal;
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub pid: u32,
-    /// When it started, in the kernel's own unit.
+    /// The start time, in the kernel's own unit.
     pub start: u64,
     /// Tells apart two owners of a pid that started within one clock tick, where the kernel can.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -35,18 +35,18 @@ impl Exit {
         self.code == Some(0)
     }
 
-    /// Whether it ended in a way that no key press causes: KILL, a fault, or unknown.
+    /// Whether the process ended in a way that no key press causes: KILL, a fault, or unknown.
     pub fn is_violent(self) -> bool {
         // A launcher reports its child's signal as 128 + N.
         self.shell_code().is_none_or(|code| signal::VIOLENT.contains(&(code - 128)))
     }
 
-    /// Whether its own code went wrong, as that of a half-written program does.
+    /// Whether the process died of a fault such as SEGV, as a half-written program does.
     pub fn is_fault(self) -> bool {
         self.is_violent() && self.shell_code().is_some_and(|code| code != 128 + signal::KILL)
     }
 
-    /// Whether it chose its exit code, rather than dying of a signal or passing one on.
+    /// Whether the process chose its exit code, rather than dying of a signal or passing one on.
     pub fn is_own(self) -> bool {
         self.code.is_some_and(|code| code <= 128)
     }
@@ -70,7 +70,7 @@ impl fmt::Display for Exit {
 pub struct Leftover {
     pub pid: u32,
     pub command: String,
-    /// Why it is still running; nothing if it was reaped.
+    /// Why the process was left running. `None` if it was reaped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spared: Option<String>,
 }

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::{Name, text, words};
 
-/// The first words of the labels that approve nothing. Any other label may.
+/// The first words of the labels that approve nothing. Any other label may approve something.
 const DECLINING: [&str; 8] = ["no", "don't", "deny", "decline", "reject", "cancel", "exit", "quit"];
 
 /// A dialog that is waiting for a person.
@@ -43,13 +43,15 @@ impl Question {
     /// What every view says of a question that is not complete.
     pub const INCOMPLETE: &str = "Not all that this would approve can be shown.";
 
-    /// What it asks, for one line of a list. The screen's text may begin in the middle of the request.
+    /// What the dialog asks, for one line of a list. The request is preferred, because the screen's text may
+    /// begin in the middle of it.
     pub fn summary(&self) -> String {
         let asked = self.request.as_deref().map_or_else(|| self.text.clone(), text::reveal);
         if self.complete { asked } else { format!("(incomplete) {asked}") }
     }
 
-    /// The place of the one option with that label, or else with that number, counted from 1.
+    /// The index of the only option with that label, or else of the option with that number. Numbers count
+    /// from 1.
     pub fn place_of(&self, option: &str) -> Option<usize> {
         let mut matching = self.options.iter().enumerate().filter(|(_, it)| plain(it) == plain(option));
         match (matching.next(), matching.next()) {

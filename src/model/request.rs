@@ -4,17 +4,18 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-/// Stands where a part of a text was left out. Unicode keeps this code free for such private use.
+/// Marks where a part of a text was left out. Unicode reserves this code point for such internal use.
 pub const CUT: char = '\u{ffff}';
 
-/// The letters and digits in a clue. Few enough to fit on the row or two that any dialog shows.
+/// How many letters and digits a clue has. Few enough to fit on the row or two that any dialog shows.
 const CLUE_LENGTH: usize = 32;
 
 /// A command, diff or plan, as the CLI stated it in a hook or its transcript.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolRequest {
     text: String,
-    /// No CLI says which dialog a request belongs to. A dialog about this one shows one of these.
+    /// Short excerpts by which to match this request to a dialog, since no CLI says which dialog a request
+    /// belongs to. A dialog about this request shows at least one of them.
     clues: Vec<String>,
     /// Where a command will run, if the CLI said so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -22,7 +23,7 @@ pub struct ToolRequest {
 }
 
 impl ToolRequest {
-    /// `shown` is the parts of it that a dialog displays, whole or from either end.
+    /// `shown` is the parts of the request that a dialog displays, whole or from either end.
     pub fn new<'a>(text: String, shown: impl IntoIterator<Item = &'a str>) -> Self {
         let ends = |part: &str| -> [String; 2] {
             let mut tail: Vec<char> = letters(part).rev().take(CLUE_LENGTH).collect();
@@ -46,7 +47,7 @@ impl ToolRequest {
         self
     }
 
-    /// Whether it is the other request, with more fields before it.
+    /// Whether this is the `other` request with more fields in front.
     pub fn adds_to(&self, other: &Self) -> bool {
         self.text.strip_suffix(&other.text).is_some_and(|fields| fields.ends_with("\n\n"))
     }
@@ -79,7 +80,7 @@ pub enum Match<'a> {
     Several,
 }
 
-/// What wrapping, frames and Markdown leave as it is.
+/// The letters and digits of a text. Wrapping, frames and Markdown leave those unchanged.
 fn letters(text: &str) -> impl DoubleEndedIterator<Item = char> {
     text.chars().filter(|c| c.is_alphanumeric())
 }

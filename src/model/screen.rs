@@ -29,7 +29,8 @@ impl Size {
 pub struct Screen {
     /// From the top, without trailing blanks.
     pub rows: Vec<String>,
-    /// For each row that has faint text, the rest of it. That tells a hint from something typed.
+    /// For each row that has faint text: the row's index and its other text. This tells a hint from something
+    /// typed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub solid: Vec<(usize, String)>,
 }
@@ -41,11 +42,14 @@ impl Screen {
 
     /// From text that may have a terminal's colours in it, as `tmux capture-pane -e` prints.
     pub fn from_styled_text(text: &str) -> Self {
-        let (mut screen, mut style) = (Self::default(), Style::default());
+        let mut screen = Self::default();
+        let mut style = Style::default();
         for (index, line) in text.lines().enumerate() {
-            let (mut row, mut solid, mut has_faint) = (String::new(), String::new(), false);
+            let mut row = String::new();
+            let mut solid = String::new();
+            let mut has_faint = false;
             for piece in line.replace("\x1b[", "\n\x1b[").split('\n') {
-                style.follow(piece);
+                style.apply_sequence(piece);
                 let words = anstream::adapter::strip_str(piece).to_string();
                 has_faint |= style.is_faint && !words.trim().is_empty();
                 row += &words;
@@ -68,7 +72,7 @@ impl Screen {
         solid.map_or(&self.rows[index], |(_, text)| text)
     }
 
-    /// Some rows by their place, to check later that they still stand.
+    /// Some rows with their indices, so that a later check can see whether they have changed.
     pub fn excerpt(&self, rows: std::ops::Range<usize>) -> Vec<(usize, String)> {
         rows.filter_map(|index| Some((index, self.rows.get(index)?.clone()))).collect()
     }
@@ -82,7 +86,7 @@ struct Style {
 
 impl Style {
     /// Obeys the sequence that the text begins with, if it is one that sets a style.
-    fn follow(&mut self, text: &str) {
+    fn apply_sequence(&mut self, text: &str) {
         let Some((codes, _)) = text.strip_prefix("\x1b[").and_then(|rest| rest.split_once('m')) else {
             return;
         };
@@ -111,7 +115,7 @@ words! {
     }
 }
 
-/// A program's own word on what it is doing.
+/// A program's own report of what it is doing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Status {
     pub activity: Activity,

@@ -2,7 +2,7 @@
 
 pub use self::numbers::{VIOLENT, name};
 
-/// It has this number on every system.
+/// KILL has this number on every system.
 pub const KILL: i32 = 9;
 
 #[cfg(unix)]
@@ -10,11 +10,11 @@ mod numbers {
     use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSYS, SIGTRAP};
     pub use signal_hook::low_level::signal_name as name;
 
-    /// Those that no key press causes: KILL, and the faults.
+    /// The signals that no key press causes: KILL, and the faults.
     pub const VIOLENT: [i32; 8] = [SIGKILL, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGSYS, SIGTRAP];
 }
 
-/// Without signals, a kill or a fault is told by the number that Linux has for it.
+/// Windows has no signals, so a kill or a fault is given the number that Linux has for it.
 #[cfg(not(unix))]
 mod numbers {
     pub const VIOLENT: [i32; 5] = [4, 6, 8, 9, 11];

@@ -17,22 +17,22 @@ pub struct Spec {
     pub dir: PathBuf,
     pub prompt: Option<String>,
     pub settings: Settings,
-    /// The `sheepdog.toml` that it came from.
+    /// The `sheepdog.toml` that the agent came from.
     #[serde(default)]
     pub file: Option<PathBuf>,
     /// A digest of the `env` table in that file, to notice a change without keeping the values here.
     #[serde(default)]
     pub env_digest: u64,
-    /// Set if `run` started it, to the size of that terminal.
+    /// If `run` started the agent: the size of that terminal.
     #[serde(default)]
     pub foreground: Option<Size>,
-    /// The process that it belongs to.
+    /// The process that the agent belongs to, from `--owner`.
     #[serde(default)]
     pub owner: Option<Identity>,
-    /// sheepdog did not start it, and knows it only from its hooks.
+    /// sheepdog did not start the agent, and knows it only from its hooks.
     #[serde(default)]
     pub watched: bool,
-    /// Its name was made up, so it leaves `ls` when it ends.
+    /// The name was generated, so the agent leaves `ls` when it ends.
     #[serde(default)]
     pub unnamed: bool,
 }
@@ -57,23 +57,23 @@ impl Spec {
 /// What a run inherits from the command that started its agent.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Environment {
-    inherited: Vec<(Word, Word)>,
+    inherited: Vec<(OsText, OsText)>,
     /// From `env` in `sheepdog.toml`. Kept apart so that refreshing the rest does not lose it.
     pub declared: BTreeMap<String, String>,
     pub attributes: Attributes,
 }
 
-/// A string where it can be one, and the system's own bytes where it cannot.
+/// A variable's name or value: a string if it is UTF-8, and otherwise the system's own bytes.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-enum Word {
+enum OsText {
     Text(String),
     Bytes(OsString),
 }
 
 impl Environment {
     pub fn new(variables: impl Iterator<Item = (OsString, OsString)>, attributes: Attributes) -> Self {
-        let word = |word: OsString| word.into_string().map_or_else(Word::Bytes, Word::Text);
+        let word = |word: OsString| word.into_string().map_or_else(OsText::Bytes, OsText::Text);
         Self {
             inherited: variables.map(|(key, value)| (word(key), word(value))).collect(),
             declared: BTreeMap::new(),
@@ -86,9 +86,9 @@ impl Environment {
     }
 
     pub fn variables(&self) -> BTreeMap<OsString, OsString> {
-        let plain = |word: &Word| match word {
-            Word::Text(text) => text.into(),
-            Word::Bytes(bytes) => bytes.clone(),
+        let plain = |word: &OsText| match word {
+            OsText::Text(text) => text.into(),
+            OsText::Bytes(bytes) => bytes.clone(),
         };
         let declared = self.declared.iter().map(|(key, value)| (key.into(), value.into()));
         self.inherited.iter().map(|(key, value)| (plain(key), plain(value))).chain(declared).collect()

@@ -102,7 +102,7 @@ pub struct Check {
     pub consecutive_failures: u32,
     /// The misses have reached `kill_after`.
     pub at_limit: bool,
-    /// So they have, and the probe has been answered before in this run.
+    /// The misses have reached `kill_after`, and the probe has been answered before in this run.
     pub should_force_kill: bool,
     pub in_cooldown: bool,
     #[serde(with = "units::length")]

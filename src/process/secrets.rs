@@ -19,12 +19,14 @@ const SHORTEST: usize = 8;
 /// A value this long does not match by chance even if spaces are ignored.
 const DISTINCTIVE: usize = 16;
 
-/// Where sheepdog or a CLI has shortened a text, and how many such places in one text are looked at.
+/// The mark left where sheepdog or a CLI has shortened a text. Only the first `MOST_CUTS` marks in a text are
+/// looked at.
 const CUT_MARK: &str = "…";
 const MOST_CUTS: usize = 32;
 
-/// Names, or their beginnings, whose values are words that a command line needs to make sense.
-const PLAIN: &[&str] = &[
+/// Variables, or prefixes of their names, whose values are ordinary words that a command line needs to make
+/// sense.
+const HARMLESS_NAMES: &[&str] = &[
     "LANG",
     "LC_",
     "LOGNAME",
@@ -36,7 +38,7 @@ const PLAIN: &[&str] = &[
     "npm_lifecycle_",
     "npm_package_",
 ];
-const SENSITIVE: &[&str] = &["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
+const SENSITIVE_WORDS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
 
 /// The fields of an event's data that hold free text. The rest are ids, paths and fixed words.
 const TEXT_FIELDS: &[&str] = &[
@@ -54,12 +56,12 @@ const TEXT_FIELDS: &[&str] = &[
     "why",
 ];
 
-/// Whether there is anything in the event that a value could be in.
+/// Whether the event has any free text, which could hold a secret.
 pub fn has_text(event: &Event) -> bool {
     TEXT_FIELDS.iter().any(|field| event.data[field].is_string())
 }
 
-/// Each is filed under its value without white space.
+/// The secret values to mask, keyed by the value without its white space.
 #[derive(Default)]
 pub struct Secrets(BTreeMap<String, Secret>);
 
@@ -70,7 +72,7 @@ struct Secret {
 }
 
 impl Secrets {
-    /// Those of the environment that an agent has saved, if it has one, and of its process.
+    /// The secrets in an agent's saved environment, if it has one, and in that of its process.
     pub fn of_agent(dir: &AgentDir, pid: Option<u32>) -> Self {
         let mut secrets = pid.map(Self::of_process).unwrap_or_default();
         secrets.add_saved(&dir.read_environment().unwrap_or_default());
@@ -83,7 +85,7 @@ impl Secrets {
         secrets
     }
 
-    /// Those of this process.
+    /// The secrets in this process's environment.
     pub fn own() -> Self {
         let mut secrets = Self::default();
         secrets.add_raw(sys::variables());
@@ -100,8 +102,9 @@ impl Secrets {
 
     pub fn add(&mut self, environment: impl IntoIterator<Item = (String, String)>) {
         for (name, value) in environment {
-            let is_plain = Path::new(&value).has_root() || PLAIN.iter().any(|plain| name.starts_with(plain));
-            let is_sensitive = SENSITIVE.iter().any(|word| name.to_uppercase().contains(word));
+            let is_plain =
+                Path::new(&value).has_root() || HARMLESS_NAMES.iter().any(|plain| name.starts_with(plain));
+            let is_sensitive = SENSITIVE_WORDS.iter().any(|word| name.to_uppercase().contains(word));
             let line = one_line(&value);
             if line.len() >= SHORTEST && (!is_plain || is_sensitive) {
                 let key = line.replace(' ', "");
@@ -116,7 +119,7 @@ impl Secrets {
         self.replace(text, |name| format!("${name}"))
     }
 
-    /// The same, on one line.
+    /// Like [`Self::mask`], and puts the text on one line.
     pub fn clean(&self, text: &str) -> String {
         one_line(&self.mask(text))
     }
@@ -129,7 +132,7 @@ impl Secrets {
         }
     }
 
-    /// All but its request, which has to stay exact.
+    /// Masks all of a hook's text except its request, which has to stay exact.
     pub fn mask_hook(&self, hook: &mut Hook) {
         let Hook { tool_subject, prompt, error, message, .. } = hook;
         for text in [tool_subject, prompt, error, message].into_iter().flatten() {
@@ -137,8 +140,8 @@ impl Secrets {
         }
     }
 
-    /// A value may be any part of a command, so a question that loses one is no longer complete. Nor does
-    /// a bare `$NAME` stand in for it, which would pass for the shell's own.
+    /// A value may be any part of a command, so a question that has one masked is no longer complete. The
+    /// replacement is not a bare `$NAME`, which would look like a real shell variable.
     pub fn mask_question(&self, question: Question) -> Question {
         let mask = |text: &String| self.replace(text, |name| format!("[masked ${name}]"));
         let text = mask(&question.text);
@@ -149,7 +152,7 @@ impl Secrets {
         Question { text, request, options, complete, ..question }
     }
 
-    fn replace(&self, text: &str, stand_in: impl Fn(&str) -> String) -> String {
+    fn replace(&self, text: &str, replacement: impl Fn(&str) -> String) -> String {
         let unwrapped = Unwrapped::of(text);
         let mut found = Vec::new();
         for (value, Secret { name, spelling }) in &self.0 {
@@ -160,11 +163,12 @@ impl Secrets {
         }
         // The longest first, so that a value inside another cannot break it up.
         found.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
-        let (mut masked, mut done) = (String::new(), 0);
+        let mut masked = String::new();
+        let mut done = 0;
         for (place, name) in found {
             if place.end > done {
                 masked += &text[done..place.start.max(done)];
-                masked += &stand_in(name);
+                masked += &replacement(name);
                 done = place.end;
             }
         }
@@ -196,9 +200,10 @@ impl Unwrapped {
         starts.map(|start| self.place(start, value.len()))
     }
 
-    /// The value's beginning before a cut, and its end after one.
+    /// Finds the value's beginning just before a cut mark, and its end just after one.
     fn cut_short(&self, value: &str) -> impl Iterator<Item = Range<usize>> {
-        let (text, value) = (self.text.as_bytes(), value.as_bytes());
+        let text = self.text.as_bytes();
+        let value = value.as_bytes();
         let lengths = || (SHORTEST..value.len()).rev();
         self.cuts.iter().flat_map(move |&cut| {
             let rest = cut + CUT_MARK.len();

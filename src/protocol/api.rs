@@ -1,5 +1,5 @@
-//! The daemon's side of the protocol: one [`Request`] per frame, each answered by one
-//! `Result<T, Refusal>`, where the request says what `T` is.
+//! The daemon's side of the protocol: one [`Request`] per frame, each answered by one `Result<T, Refusal>`.
+//! The comment on a request says what its `T` is.
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -19,17 +19,18 @@ pub const SEND_RETRY: Duration = Duration::from_millis(150);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
-    /// A [`DaemonInfo`].
+    /// Answered with a [`DaemonInfo`].
     Ping,
     /// There is something in the spool. Not answered.
     Wake,
     Shutdown,
-    /// The daemon's own `Attributes`, which the keepers that it starts inherit.
+    /// Answered with the daemon's own `Attributes`, which the keepers that it starts inherit.
     Attributes,
 
-    /// The `HOST:PORT` at which `web` listens unless it is told otherwise.
+    /// Answered with the `HOST:PORT` at which `web` listens unless it is told otherwise.
     UsualAddress,
-    /// Serves HTTP from now on, and answers with the address. The asker looks `given` up, which may be slow.
+    /// Serves HTTP from now on, and answers with the address. The client resolves `given` to `found`, because
+    /// that may be slow.
     Listen {
         given: String,
         found: Vec<SocketAddr>,
@@ -48,7 +49,7 @@ pub enum Request {
         name: Name,
         spec: Option<Box<Spec>>,
         prompt: Option<String>,
-        /// For an agent that has no saved one.
+        /// Used if the agent has no saved environment.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         environment: Option<Environment>,
     },
@@ -88,7 +89,7 @@ pub enum Request {
         #[serde(flatten)]
         answer: Answer,
     },
-    /// A `Check`.
+    /// Answered with a `Check`.
     Check {
         name: Name,
     },
@@ -97,24 +98,24 @@ pub enum Request {
         force: bool,
     },
 
-    /// `AgentView`s.
+    /// Answered with `AgentView`s.
     List {
         all: bool,
     },
     Status {
         name: Name,
     },
-    /// Each agent's [`Definition`].
+    /// Answered with each agent's [`Definition`].
     Definitions,
-    /// An `Explanation`.
+    /// Answered with an `Explanation`.
     Explain {
         name: Name,
     },
-    /// `Subagent`s.
+    /// Answered with `Subagent`s.
     Subagents {
         name: Option<Name>,
     },
-    /// A page of `Event`s. With `wait`, it is not answered while it would be empty.
+    /// Answered with a page of `Event`s. With `wait`, the answer comes only once there is an event.
     Events {
         agent: Option<Name>,
         after: u64,
@@ -130,7 +131,8 @@ pub enum Request {
         name: Name,
     },
 
-    /// `Orphan`s, from a fresh look; with `reap`, once those that are not spared have been ended.
+    /// Answered with `Orphan`s from a new scan. With `reap`, the answer comes once those that are not spared
+    /// have been ended.
     Orphans {
         reap: bool,
     },
@@ -142,13 +144,13 @@ pub enum Request {
         process: Identity,
         command: String,
     },
-    /// Nothing if the subagent may start, or else the reason to give the model.
+    /// Answered with `None` if the subagent may start, or else the reason to give the model.
     Gate {
         agent: Name,
         tool: String,
         subagent_type: String,
     },
-    /// `SlotView`s.
+    /// Answered with `SlotView`s.
     Slots,
 }
 
@@ -169,7 +171,7 @@ pub struct Answer {
 #[serde(rename_all = "snake_case")]
 pub enum Stopper {
     Person,
-    /// After these two, `up` may start it again.
+    /// After `Down` or `Prune`, `up` may start the agent again.
     Down,
     Prune,
     /// The `run` command, which has been signalled or has lost its stdout.
@@ -177,7 +179,7 @@ pub enum Stopper {
 }
 
 impl Request {
-    /// The definition that it gives an agent.
+    /// The spec that this request gives an agent, if any.
     pub fn spec(&self) -> Option<&Spec> {
         match self {
             Self::Start { spec, .. } | Self::Redefine { spec, .. } => Some(spec),
@@ -186,7 +188,7 @@ impl Request {
         }
     }
 
-    /// The agent whose process or terminal it would touch.
+    /// The agent whose process or terminal this request would touch.
     pub fn acts_on(&self) -> Option<&Name> {
         match self {
             Self::Start { spec, .. } | Self::Redefine { spec, .. } => Some(&spec.name),
@@ -215,12 +217,12 @@ pub struct DaemonInfo {
 /// What `up` compares with its file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
-    /// What its next run will be started from.
+    /// What the agent's next run will be started from.
     pub spec: Spec,
-    /// What its latest run was started from.
+    /// What the agent's latest run was started from.
     pub running: Spec,
     pub phase: Phase,
-    /// It was stopped by `down`.
+    /// The agent was stopped by `down`.
     pub downed: bool,
 }
 
@@ -256,9 +258,9 @@ words! {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outlook {
-    /// It should pass within moments, as when a screen is half drawn.
+    /// The obstacle should pass within moments, as when a screen is half drawn.
     Fleeting,
-    /// It may pass.
+    /// The obstacle may pass eventually.
     Lasting,
     /// Asking again cannot help, or would do something twice.
     Final,
@@ -271,8 +273,8 @@ impl Code {
 }
 
 impl Refusal {
-    /// For how long a `send` that was refused so is asked again, if its sender would `wait` that long.
-    /// The sender asks again, rather than the daemon keep a queue, so that nothing is typed after it has gone.
+    /// How long to retry a `send` that got this refusal, given that the sender is willing to `wait`. The
+    /// sender retries, and the daemon keeps no queue, so that nothing is typed after the sender has gone.
     pub fn patience(&self, wait: Duration) -> Duration {
         match self.outlook {
             Some(Outlook::Fleeting) => wait.max(Duration::from_secs(3)),

@@ -30,7 +30,8 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// The message in it, unless it is of another channel or from a release that this one does not follow.
+    /// The JSON message in this frame. `None` for another channel, or for a message that this release does
+    /// not know.
     pub fn message<T: DeserializeOwned>(&self) -> Option<T> {
         (self.channel == Channel::Json).then(|| serde_json::from_slice(&self.payload).ok())?
     }
@@ -54,7 +55,8 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// For the answers to one's own requests: a page of events or a list of agents may be of any size.
+    /// A decoder with no size limit, for the answers to one's own requests: a page of events or a list of
+    /// agents may be of any size.
     pub fn unbounded() -> Self {
         Self { is_unbounded: true, ..Self::default() }
     }

@@ -1,7 +1,7 @@
 //! Being a container's process 1.
 //!
-//! That process inherits every orphan, gets only the signals that it asks for, and takes all the others
-//! with it when it exits. So it does nothing else: the command itself runs as its child.
+//! Process 1 inherits every orphan, gets only the signals that it asks for, and ends all other processes when
+//! it exits. So it does nothing else: the command itself runs as its child.
 
 use std::ffi::{OsStr, OsString};
 use std::time::{Duration, Instant};
@@ -20,16 +20,17 @@ use crate::sys::{self, PollFd, PollFlags, spawn};
 use crate::{daemon, guard};
 
 /// These end the container.
-const ENDING: [Signal; 2] = [Signal::TERM, Signal::INT];
+const ENDING_SIGNALS: [Signal; 2] = [Signal::TERM, Signal::INT];
 
 /// These mean nothing to sheepdog, and so are meant for the command.
-const FOR_THE_COMMAND: [Signal; 3] = [Signal::QUIT, Signal::USR1, Signal::USR2];
+const FORWARDED_SIGNALS: [Signal; 3] = [Signal::QUIT, Signal::USR1, Signal::USR2];
 
 pub fn is_process_one() -> bool {
     std::process::id() == 1
 }
 
-/// `run`, whose `arguments` call its agent `name`. Returns the command's code.
+/// `run` as process 1. `arguments` is the command line, and names the agent `name`. Returns the command's
+/// exit code.
 pub fn run(home: &Home, name: &Name, arguments: &[OsString]) -> Result<u8> {
     let known =
         || daemon::stored_views(home, true).unwrap_or_default().into_iter().find(|it| it.name == *name);
@@ -37,21 +38,26 @@ pub fn run(home: &Home, name: &Name, arguments: &[OsString]) -> Result<u8> {
         let stop = Request::Stop { name: name.clone(), by: Stopper::Run };
         Client::new(home.clone()).wait_for::<AgentView>(&stop, None)
     };
-    // An earlier container on this home was killed, and its agent has to be written off first.
+    // An earlier container on this home was killed, so its agent has to be marked as stopped first.
     if known().is_some_and(|agent| !agent.phase.is_final()) {
         stop()?;
     }
-    let (mut init, began) = (Init::new()?, Timestamp::now());
+    let mut init = Init::new()?;
+    let began = Timestamp::now();
     let agent = || known().filter(|agent| agent.since >= began);
     let is_going = || agent().is_some_and(|agent| !agent.phase.is_final());
-    let forward = |signal, child: &Identity| match FOR_THE_COMMAND.contains(&signal) {
-        true => live_run(home, name).iter().for_each(|run| _ = process::signal(run, signal)),
+    let forward = |signal, child: &Identity| match FORWARDED_SIGNALS.contains(&signal) {
+        true => {
+            if let Some(run) = live_run(home, name) {
+                let _ = process::signal(&run, signal);
+            }
+        }
         false => _ = process::signal(child, signal),
     };
-    let own_code = init.attend(arguments, forward)?;
+    let own_code = init.run_child(arguments, forward)?;
     let has_detached = !init.is_ending && is_going();
     if has_detached {
-        init.attend(&["wait", "--until", "done,failed,stopped", "--", name.as_str()], forward)?;
+        init.run_child(&["wait", "--until", "done,failed,stopped", "--", name.as_str()], forward)?;
     }
     if init.is_ending && is_going() {
         stop()?;
@@ -62,19 +68,20 @@ pub fn run(home: &Home, name: &Name, arguments: &[OsString]) -> Result<u8> {
     Ok(code.map_or(own_code, |code| code as u8))
 }
 
-/// `daemon run`. It outlasts any one daemon, and goes when nothing is left or it is told to.
+/// `daemon run` as process 1. It outlasts any one daemon, and exits when no process is left or it is told to.
 pub fn serve(home: &Home) -> Result<u8> {
     let mut init = Init::new()?;
-    let (first, mut code) = (init.start(&["daemon", "run"])?, 0);
+    let first = init.start(&["daemon", "run"])?;
+    let mut code = 0;
     while !init.is_ending && process::has_children() {
         init.next(None)?;
         code = reap(&first).unwrap_or(code);
     }
     if !init.is_ending {
-        // One that a signal ended has been replaced, so its code is not the last word.
+        // A daemon that a signal ended has been replaced since, so its code does not count.
         return Ok(if code > 128 { 0 } else { code });
     }
-    // The daemon goes first. Having seen no agent end, the next container's brings them all back.
+    // Stop the daemon first. It then sees no agent end, so the next container's daemon brings them all back.
     let _ = process::signal(&first, Signal::TERM);
     guard::stop(home)?;
     let runs: Vec<_> = home.agent_names().iter().filter_map(|name| live_run(home, name)).collect();
@@ -95,7 +102,7 @@ struct Init {
 impl Init {
     fn new() -> Result<Self> {
         process::own_identity().context("process 1 needs /proc to be mounted")?;
-        let caught = [&ENDING[..], &FOR_THE_COMMAND, &[Signal::HUP, Signal::CHILD]].concat();
+        let caught = [&ENDING_SIGNALS[..], &FORWARDED_SIGNALS, &[Signal::HUP, Signal::CHILD]].concat();
         Ok(Self { signals: Signals::catch(&caught)?, is_ending: false })
     }
 
@@ -106,7 +113,11 @@ impl Init {
     }
 
     /// Runs sheepdog with `arguments`, gives `forward` each signal meanwhile, and returns the exit code.
-    fn attend(&mut self, arguments: &[impl AsRef<OsStr>], forward: impl Fn(Signal, &Identity)) -> Result<u8> {
+    fn run_child(
+        &mut self,
+        arguments: &[impl AsRef<OsStr>],
+        forward: impl Fn(Signal, &Identity),
+    ) -> Result<u8> {
         let child = self.start(arguments)?;
         loop {
             self.next(None)?.into_iter().for_each(|signal| forward(signal, &child));
@@ -121,7 +132,7 @@ impl Init {
         sys::poll(&mut [PollFd::new(&self.signals, PollFlags::IN)], timeout)?;
         let mut signals = self.signals.take();
         signals.retain(|signal| *signal != Signal::CHILD);
-        self.is_ending |= signals.iter().any(|signal| ENDING.contains(signal));
+        self.is_ending |= signals.iter().any(|signal| ENDING_SIGNALS.contains(signal));
         Ok(signals)
     }
 }

@@ -1,6 +1,6 @@
 //! A launchd agent.
 
-use super::manager::{Order, Verb};
+use super::manager::{ToolCommand, Verb};
 use super::{Launch, MARK};
 use crate::sys;
 
@@ -54,18 +54,21 @@ fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-pub fn orders(verb: Verb, label: &str, file: &str) -> Vec<Order> {
-    let order = |words: &[&str]| Order::new(&[&["launchctl"], words].concat());
+pub fn commands(verb: Verb, label: &str, file: &str) -> Vec<ToolCommand> {
+    let call = |words: &[&str]| ToolCommand::new(&[&["launchctl"], words].concat());
     let domain = format!("gui/{}", sys::user_id());
     let job = format!("{domain}/{label}");
-    let (load, unload) = (order(&["bootstrap", &domain, file]), order(&["bootout", &job]));
+    let load = call(&["bootstrap", &domain, file]);
+    let unload = call(&["bootout", &job]);
     match verb {
-        Verb::Greet => vec![order(&["print", &domain])],
+        Verb::Ping => vec![call(&["print", &domain])],
         // launchd goes on unloading after `bootout` has returned, and until then refuses to load.
-        Verb::Install => vec![unload.or_not(), order(&["enable", &job]).or_not(), load.insistently()],
-        Verb::Start => vec![load.or_not(), order(&["kickstart", &job])],
+        Verb::Install => {
+            vec![unload.ignoring_failure(), call(&["enable", &job]).ignoring_failure(), load.with_retries()]
+        }
+        Verb::Start => vec![load.ignoring_failure(), call(&["kickstart", &job])],
         // Only unloading calls off a restart. The next start or login loads it again.
-        Verb::Stop => vec![unload.or_not()],
+        Verb::Stop => vec![unload.ignoring_failure()],
         Verb::Disable => vec![unload],
         Verb::Forget => Vec::new(),
     }

@@ -1,4 +1,4 @@
-//! The two service managers, and giving them orders.
+//! The two service managers, and running their command-line tools.
 
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use etcetera::BaseStrategy;
 
-use super::{START_PATIENCE, Service, launchd, systemd};
+use super::{START_TIMEOUT, Service, launchd, systemd};
 use crate::model::{text, units, words};
 use crate::sys;
 
 /// Longer than the manager itself waits for a daemon to stop and the next to start.
-const PATIENCE: Duration = Duration::from_secs(120);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
 
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
@@ -28,48 +28,48 @@ words! {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Verb {
     /// Changes nothing, and fails if there is no manager.
-    Greet,
-    /// Reads the file, has it start from now on, and starts it anew.
+    Ping,
+    /// Loads the service's file, enables the service, and restarts it.
     Install,
     Start,
     Stop,
-    /// Stops it, and has it start no more.
+    /// Stops the service, and disables it.
     Disable,
     /// Drops what the manager remembers of a file that has gone.
     Forget,
 }
 
 /// One call of the manager's tool.
-pub(super) struct Order {
+pub(super) struct ToolCommand {
     words: Vec<String>,
     may_fail: bool,
-    /// How many more times it is given if it fails.
+    /// How many times the command is retried if it fails.
     retries: u32,
 }
 
-impl Order {
+impl ToolCommand {
     pub fn new(words: &[&str]) -> Self {
         Self { words: words.iter().copied().map(String::from).collect(), may_fail: false, retries: 0 }
     }
 
-    /// For what is refused when there is nothing to undo.
-    pub fn or_not(self) -> Self {
+    /// For a command that fails when there is nothing to undo.
+    pub fn ignoring_failure(self) -> Self {
         Self { may_fail: true, ..self }
     }
 
-    /// For what is refused until an earlier order has taken effect.
-    pub fn insistently(self) -> Self {
+    /// For a command that fails until an earlier one has taken effect.
+    pub fn with_retries(self) -> Self {
         Self { retries: 40, ..self }
     }
 
-    fn give(&self, runtime_dir: Option<&Path>, patience: Duration) -> Result<()> {
+    fn run(&self, runtime_dir: Option<&Path>, timeout: Duration) -> Result<()> {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).envs(runtime_dir.map(|dir| ("XDG_RUNTIME_DIR", dir)));
-        let mut outcome = carry_out(&mut command, patience);
+        let mut outcome = run_once(&mut command, timeout);
         for _ in 0..self.retries {
             outcome = outcome.or_else(|_| {
                 std::thread::sleep(RETRY_PAUSE);
-                carry_out(&mut command, patience)
+                run_once(&mut command, timeout)
             });
         }
         if self.may_fail {
@@ -108,27 +108,27 @@ impl Manager {
 }
 
 impl Service {
-    pub(super) fn tell(&self, verb: Verb) -> Result<()> {
+    pub(super) fn perform(&self, verb: Verb) -> Result<()> {
         let file = self.file.to_string_lossy();
-        let orders = match self.manager {
-            Manager::Systemd => systemd::orders(verb, &self.name, &file),
-            Manager::Launchd => launchd::orders(verb, &self.name, &file),
+        let commands = match self.manager {
+            Manager::Systemd => systemd::commands(verb, &self.name, &file),
+            Manager::Launchd => launchd::commands(verb, &self.name, &file),
         };
-        let patience = if verb == Verb::Start { START_PATIENCE } else { PATIENCE };
-        orders.iter().try_for_each(|order| order.give(self.runtime_dir.as_deref(), patience))
+        let timeout = if verb == Verb::Start { START_TIMEOUT } else { COMMAND_TIMEOUT };
+        commands.iter().try_for_each(|call| call.run(self.runtime_dir.as_deref(), timeout))
     }
 }
 
-/// The error is what the command said.
-fn carry_out(command: &mut Command, patience: Duration) -> Result<()> {
-    let mut complaint = sys::memory_file()?;
+/// Runs a command. The error is what the command wrote to stderr.
+fn run_once(command: &mut Command, timeout: Duration) -> Result<()> {
+    let mut stderr_file = sys::memory_file()?;
     let mut child =
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(complaint.try_clone()?).spawn()?;
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr_file.try_clone()?).spawn()?;
     let began = Instant::now();
     while child.try_wait()?.is_none() {
-        if began.elapsed() > patience {
+        if began.elapsed() > timeout {
             child.kill().and_then(|()| child.wait())?;
-            bail!("it did not finish in {}", units::show_length(patience));
+            bail!("it did not finish in {}", units::show_length(timeout));
         }
         std::thread::sleep(Duration::from_millis(5));
     }
@@ -136,7 +136,7 @@ fn carry_out(command: &mut Command, patience: Duration) -> Result<()> {
         return Ok(());
     }
     let mut said = Vec::new();
-    complaint.rewind().and_then(|()| complaint.take(2000).read_to_end(&mut said))?;
+    stderr_file.rewind().and_then(|()| stderr_file.take(2000).read_to_end(&mut said))?;
     bail!("{}", text::one_line(&String::from_utf8_lossy(&said)))
 }
 
@@ -145,12 +145,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_an_insistent_order_is_given_again_and_only_until_it_works() {
+    fn only_a_command_with_retries_is_run_again_and_only_until_it_works() {
         let tries = tempfile::NamedTempFile::new().unwrap();
         let script = r#"printf x >>"$0"; grep -q xxx "$0" || { echo not yet >&2; exit 5; }"#;
-        let order = || Order::new(&["sh", "-c", script, tries.path().to_str().unwrap()]);
-        assert!(format!("{:#}", order().give(None, PATIENCE).unwrap_err()).ends_with("failed: not yet"));
-        order().insistently().give(None, PATIENCE).unwrap();
+        let call = || ToolCommand::new(&["sh", "-c", script, tries.path().to_str().unwrap()]);
+        assert!(format!("{:#}", call().run(None, COMMAND_TIMEOUT).unwrap_err()).ends_with("failed: not yet"));
+        call().with_retries().run(None, COMMAND_TIMEOUT).unwrap();
         assert_eq!(std::fs::read_to_string(tries.path()).unwrap(), "xxx");
     }
 }

@@ -22,15 +22,16 @@ use crate::model::text;
 use crate::state::home::{self, HOME_VARIABLE, Home};
 use crate::sys::{socket, spawn};
 
-/// In every file that sheepdog writes for a manager. It replaces and removes no other.
+/// Marks every file that sheepdog writes for a manager. sheepdog never replaces or removes a file without
+/// this mark.
 const MARK: &str = "Written by `sheepdog service install`";
 
 /// What the daemon needs to find its settings and the programs that alerts run. None holds a secret.
 const PASSED_ON: [&str; 5] = ["HOME", "PATH", "TZ", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
 
-/// How long a manager may take to start the daemon. It is less than a client waits, which leaves
-/// time to start one without it.
-const START_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a manager may take to start the daemon. This is less than a client waits, which leaves time to
+/// start a daemon without the manager.
+const START_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// One home's service. A copy in the home says that it is installed.
 #[derive(Serialize, Deserialize)]
@@ -39,7 +40,8 @@ pub struct Service {
     /// The unit's name, or the job's label.
     pub name: String,
     pub file: PathBuf,
-    /// The way to systemd, which the daemon and the guard do not have in their environment.
+    /// `XDG_RUNTIME_DIR`, through which systemd is reached. The daemon and the guard do not have it in their
+    /// environment.
     runtime_dir: Option<PathBuf>,
 }
 
@@ -65,17 +67,18 @@ impl Service {
 
     /// The unit, or the property list.
     pub fn text(&self, home: &Home) -> Result<String> {
-        let mut variables = vec![(HOME_VARIABLE, plain("the home's path", home.root())?)];
+        let mut variables = vec![(HOME_VARIABLE, printable("the home's path", home.root())?)];
         for key in PASSED_ON {
             if let Some(value) = env::var_os(key).filter(|value| !value.is_empty()) {
-                variables.push((key, plain(key, value.as_ref())?));
+                variables.push((key, printable(key, value.as_ref())?));
             }
         }
         // A proxy's address may hold a password, so the file is for its owner alone.
         for (key, value) in crate::client::http::variables() {
-            variables.push((key, plain(key, value.as_ref())?));
+            variables.push((key, printable(key, value.as_ref())?));
         }
-        let launch = Launch { program: plain("sheepdog's own path", &spawn::installed_path())?, variables };
+        let launch =
+            Launch { program: printable("sheepdog's own path", &spawn::installed_path())?, variables };
         Ok(match self.manager {
             Manager::Systemd => systemd::unit(&launch),
             Manager::Launchd => launchd::property_list(&self.name, &launch),
@@ -86,7 +89,7 @@ impl Service {
     pub fn install(&self, home: &Home) -> Result<()> {
         let text = self.text(home)?;
         self.has_file()?;
-        self.tell(Verb::Greet).with_context(|| format!("cannot reach your {}", self.manager))?;
+        self.perform(Verb::Ping).with_context(|| format!("cannot reach your {}", self.manager))?;
         home.prepare()?;
         let folder = self.file.parent().unwrap_or(&self.file);
         fs::create_dir_all(folder)
@@ -94,35 +97,36 @@ impl Service {
             .with_context(|| format!("cannot write {}", self.file.display()))?;
         home::write_durably(&record(home), &serde_json::to_vec(self)?)
             .with_context(|| format!("cannot write {}", record(home).display()))?;
-        self.tell(Verb::Install).and_then(|()| await_daemon(home)).with_context(|| {
+        self.perform(Verb::Install).and_then(|()| await_daemon(home)).with_context(|| {
             format!("{} is installed but did not start; see {}", self.name, home.daemon_log().display())
         })
     }
 
-    /// Says whether there was one. Its files go even if the manager cannot be reached.
+    /// Removes the service, and returns whether there was one. Its files are removed even if the manager
+    /// cannot be reached.
     pub fn remove(&self, home: &Home) -> Result<bool> {
         let has_file = self.has_file()?;
-        // First, so that nothing starts it again meanwhile.
+        // Remove the record first, so that nothing starts the service again meanwhile.
         if Self::installed(home).is_some() {
             remove_file(&record(home))?;
         }
         if has_file {
-            let _ = self.tell(Verb::Disable);
+            let _ = self.perform(Verb::Disable);
             remove_file(&self.file)?;
             self.manager.link_to(&self.file).map_or(Ok(()), |link| remove_file(&link))?;
-            let _ = self.tell(Verb::Forget);
+            let _ = self.perform(Verb::Forget);
         }
         Ok(has_file)
     }
 
     /// Has the manager start the daemon, and returns once that takes connections.
     pub fn start(&self, home: &Home) -> Result<()> {
-        self.tell(Verb::Start).and_then(|()| await_daemon(home))
+        self.perform(Verb::Start).and_then(|()| await_daemon(home))
     }
 
-    /// Also calls off a restart that the manager has planned.
+    /// Stops the service, and cancels any restart that the manager has planned.
     pub fn stop(&self) -> Result<()> {
-        self.tell(Verb::Stop)
+        self.perform(Verb::Stop)
     }
 
     /// Whether the manager, and with it every agent, ends at the user's last logout.
@@ -130,7 +134,7 @@ impl Service {
         self.manager == Manager::Systemd && !systemd::lingers()
     }
 
-    /// A file that is somebody else's is an error.
+    /// Whether the service's file exists. Fails if the file is there but sheepdog did not write it.
     fn has_file(&self) -> Result<bool> {
         match fs::read(&self.file) {
             Ok(bytes) if String::from_utf8_lossy(&bytes).contains(MARK) => Ok(true),
@@ -141,12 +145,12 @@ impl Service {
     }
 }
 
-/// Where a home names its service.
+/// The file in which a home records its service.
 pub fn record(home: &Home) -> PathBuf {
     home.root().join("service.json")
 }
 
-/// Tells a manager that waits for the word that this daemon takes connections.
+/// Tells a manager that is waiting for `sd_notify` that this daemon accepts connections.
 pub fn announce_ready() {
     if let Some(address) = env::var_os("NOTIFY_SOCKET") {
         let _ = socket::send_datagram(&address, b"READY=1");
@@ -156,7 +160,7 @@ pub fn announce_ready() {
 fn await_daemon(home: &Home) -> Result<()> {
     let began = Instant::now();
     while socket::connect(&home.socket()).is_err() {
-        if began.elapsed() > START_PATIENCE {
+        if began.elapsed() > START_TIMEOUT {
             bail!("its daemon takes no connections");
         }
         std::thread::sleep(Duration::from_millis(5));
@@ -164,8 +168,8 @@ fn await_daemon(home: &Home) -> Result<()> {
     Ok(())
 }
 
-/// Neither a unit nor a property list can hold every path.
-fn plain(what: &str, path: &Path) -> Result<String> {
+/// A path as text. Fails for a path that a unit or a property list cannot hold.
+fn printable(what: &str, path: &Path) -> Result<String> {
     let text = path.to_str().filter(|text| !text.contains(char::is_control)).map(String::from);
     text.with_context(|| format!("{what} cannot go in a service: {path:?} is not printable UTF-8"))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::manager::{Order, Verb};
+use super::manager::{ToolCommand, Verb};
 use super::{Launch, MARK};
 
 pub fn unit(Launch { program, variables }: &Launch) -> String {
@@ -58,25 +58,25 @@ fn quoted(word: &str) -> String {
     format!("\"{}\"", word.replace('\\', r"\\").replace('"', r#"\""#).replace('%', "%%"))
 }
 
-pub fn orders(verb: Verb, unit: &str, file: &str) -> Vec<Order> {
-    let order = |words: &[&str]| Order::new(&[&["systemctl", "--user"], words].concat());
+pub fn commands(verb: Verb, unit: &str, file: &str) -> Vec<ToolCommand> {
+    let call = |words: &[&str]| ToolCommand::new(&[&["systemctl", "--user"], words].concat());
     match verb {
-        Verb::Greet => vec![order(&["show", "--property=Version"])],
+        Verb::Ping => vec![call(&["show", "--property=Version"])],
         Verb::Install => vec![
             // By its path, in case the manager was started with another XDG_CONFIG_HOME.
-            order(&["enable", file]),
-            order(&["daemon-reload"]),
-            order(&["reset-failed", unit]).or_not(),
-            order(&["restart", unit]),
+            call(&["enable", file]),
+            call(&["daemon-reload"]),
+            call(&["reset-failed", unit]).ignoring_failure(),
+            call(&["restart", unit]),
         ],
-        Verb::Start => vec![order(&["start", unit])],
-        Verb::Stop => vec![order(&["stop", unit])],
-        Verb::Disable => vec![order(&["stop", unit]).or_not(), order(&["disable", unit])],
-        Verb::Forget => vec![order(&["daemon-reload"]), order(&["reset-failed", unit]).or_not()],
+        Verb::Start => vec![call(&["start", unit])],
+        Verb::Stop => vec![call(&["stop", unit])],
+        Verb::Disable => vec![call(&["stop", unit]).ignoring_failure(), call(&["disable", unit])],
+        Verb::Forget => vec![call(&["daemon-reload"]), call(&["reset-failed", unit]).ignoring_failure()],
     }
 }
 
-/// Whether the user's manager runs from boot to shutdown. When that cannot be told, it does not.
+/// Whether the user's manager runs from boot to shutdown. False when that cannot be told.
 pub fn lingers() -> bool {
     std::env::var_os("USER").is_some_and(|user| Path::new("/var/lib/systemd/linger").join(user).is_file())
 }

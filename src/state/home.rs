@@ -112,7 +112,7 @@ impl Home {
         self.root.join("daemon.stopped")
     }
 
-    /// Holds a folder for each name that has evidence. It outlives `rm`.
+    /// Holds a folder for each name that has evidence. `rm` does not delete it.
     pub fn evidence(&self) -> PathBuf {
         self.root.join("evidence")
     }
@@ -180,7 +180,8 @@ impl AgentDir {
         self.0.join("keeper.panic")
     }
 
-    /// Present while the store cannot be told that the agent was stopped. It is empty, and takes no room.
+    /// Present while an agent's stop cannot be written to the store. The file is empty, so it can be made on
+    /// a full disk.
     pub fn stop_note(&self) -> PathBuf {
         self.0.join("stopped")
     }
@@ -203,7 +204,7 @@ impl AgentDir {
         self.0.join("environment")
     }
 
-    /// The error says nothing of what the file holds.
+    /// The error never quotes the file, which holds secrets.
     pub fn read_environment(&self) -> Result<Environment, io::ErrorKind> {
         let bytes = fs::read(self.environment()).map_err(|error| error.kind())?;
         serde_json::from_slice(&bytes).map_err(|_| io::ErrorKind::InvalidData)
@@ -254,8 +255,8 @@ pub fn try_lock(path: &Path) -> io::Result<Option<fs::File>> {
     }
 }
 
-/// Whether a process, on this machine or another, has the lock. It takes a free lock for a moment, and so
-/// may turn away whoever wants it just then.
+/// Whether a process, on this machine or another, has the lock. The check takes a free lock for a moment, so
+/// another process that wants the lock just then may be refused.
 pub fn is_locked(path: &Path) -> bool {
     path.exists() && matches!(try_lock(path), Ok(None))
 }

@@ -40,7 +40,7 @@ impl Lock {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Verdict {
     pub state: State,
-    /// What the file names, even if no process could have it.
+    /// The pid that the file names, even if no process could have it.
     pub pid: Option<i64>,
 }
 
@@ -91,7 +91,7 @@ impl Claim {
             return Some(Self { pid, identity: None, started_by: written });
         };
         let pid = json["pid"].as_str().map_or_else(|| json["pid"].to_string(), String::from);
-        // Some languages have only fractions.
+        // Some languages write every number with a fraction.
         let pid = pid.trim().trim_end_matches(".0").parse().ok()?;
         let started_at = json["started_at"].as_str().and_then(|time| time.parse().ok());
         let started_by = started_at.into_iter().chain(written).min();

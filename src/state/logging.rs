@@ -43,7 +43,8 @@ pub fn start_for_keeper(dir: &AgentDir) {
     std::panic::set_hook(Box::new(move |panic| {
         let summary = text::cut(&text::one_line(&panic.to_string()), LONGEST_PANIC);
         tracing::error!("{summary}");
-        let (now, version) = (Timestamp::now(), env!("CARGO_PKG_VERSION"));
+        let now = Timestamp::now();
+        let version = env!("CARGO_PKG_VERSION");
         let record = format!("{now:.0} {summary}\nsheepdog {version}\n\n{}", Backtrace::force_capture());
         let _ = home::write_atomically(&path, record.as_bytes());
     }));

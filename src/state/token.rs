@@ -1,7 +1,7 @@
 //! Tokens for the HTTP API.
 //!
-//! The user's is a file in the home. A run's is `run.AGENT.RUN.MAC`, keyed by the user's, so that
-//! it says whose it is and nothing has to be stored to check it.
+//! The user's token is a file in the home. A run's token is `run.AGENT.RUN.MAC`, keyed by the user's. It
+//! therefore names its run, and nothing has to be stored to check it.
 
 use std::fs;
 use std::io::{self, Write};
@@ -29,7 +29,7 @@ pub enum Bearer {
     Run(Name, RunId),
 }
 
-/// Made on first use, and the same from then on.
+/// The user's token. It is made on first use, and is the same from then on.
 pub fn of_user(home: &Home) -> Result<String> {
     let path = home.root().join("token");
     let text = fs::read_to_string(&path).or_else(|error| match error.kind() {
@@ -63,7 +63,7 @@ pub fn of_run(user_token: &str, agent: &Name, run: &RunId) -> String {
     format!("{claim}.{}", hex(&mac.chain_update(&claim).finalize().into_bytes()))
 }
 
-/// The run that a token says it is for. It proves nothing.
+/// The run that a token claims to be for. The claim is not verified.
 pub fn claim(token: &str) -> Option<(Name, RunId)> {
     let (agent, run) = token.strip_prefix("run.")?.rsplit_once('.')?.0.split_once('.')?;
     Some((agent.parse().ok()?, RunId(run.into())))

@@ -1,6 +1,6 @@
 //! Processes, terminals and sockets. The only `unsafe` and the only `cfg(target_os)` are in here.
 //!
-//! Each platform's folder offers the same names, and passes on those that it shares with others.
+//! Each platform's folder offers the same names, and re-exports those that it shares with other platforms.
 #![allow(unsafe_code)]
 
 mod portable;

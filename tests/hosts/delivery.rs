@@ -84,14 +84,14 @@ fn a_cursor_that_is_behind_or_gone_repeats_nothing() {
     let host = Sandbox::host("a", &[server.port], BRISK);
     host.log_event();
     host.doctor_says("ok", "has every event");
-    let memo = host.home.join("fleet.json");
-    let old = fs::read(&memo).unwrap();
+    let checkpoint = host.home.join("fleet.json");
+    let old = fs::read(&checkpoint).unwrap();
     // The first is what a crash between an acknowledgement and the cursor leaves.
     for stored in [old, b"{\"cur".into()] {
         host.log_event();
         host.finds_exactly("a", &host.all_events());
         host.ok(&["daemon", "stop"]);
-        fs::write(&memo, stored).unwrap();
+        fs::write(&checkpoint, stored).unwrap();
         outlast_the_window();
         host.log_event();
         host.finds_exactly("a", &host.all_events());

@@ -11,7 +11,7 @@ use std::{env, fs, thread};
 use sheepdog::model::Identity;
 use sheepdog::sys::process::{self, Signal};
 use sheepdog::sys::signals::{self, Signals};
-use sheepdog::sys::{self, PollFd, PollFlags, TelltaleMutex as Mutex, spawn, terminal};
+use sheepdog::sys::{self, DumpVisibleMutex as Mutex, PollFd, PollFlags, spawn, terminal};
 
 const CUE: &str = "script:";
 

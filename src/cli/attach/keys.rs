@@ -1,4 +1,5 @@
-//! Sorting what a terminal sends: a person's keys, its own replies, mouse and focus, the detach key.
+//! Classifies what a terminal sends: a person's keys, the terminal's own replies, mouse and focus reports,
+//! and the detach key.
 
 use std::time::{Duration, Instant};
 
@@ -22,7 +23,7 @@ pub enum Token {
     Detach,
 }
 
-pub struct Sorter {
+pub struct KeyClassifier {
     pub detach_key: DetachKey,
     /// The start of an escape sequence that was split between reads.
     held: Vec<u8>,
@@ -30,13 +31,13 @@ pub struct Sorter {
     in_paste: bool,
 }
 
-impl Sorter {
+impl KeyClassifier {
     pub fn new(detach_key: DetachKey) -> Self {
         Self { detach_key, held: Vec::new(), held_since: Instant::now(), in_paste: false }
     }
 
     /// How much longer to wait for the rest of a sequence, if any is unfinished.
-    pub fn patience(&self) -> Option<Duration> {
+    pub fn wait_left(&self) -> Option<Duration> {
         let wait = match self.held.len() {
             0 => return None,
             1 => ESCAPE_WAIT,
@@ -45,19 +46,21 @@ impl Sorter {
         Some(wait.saturating_sub(self.held_since.elapsed()))
     }
 
-    /// Nothing more came, so what was held was typed: Esc, most likely.
-    pub fn give_up(&mut self) -> Vec<Token> {
+    /// Call this when nothing more has come. What was held is then taken as typed: Esc, most likely.
+    pub fn flush(&mut self) -> Vec<Token> {
         vec![Token::Input(Channel::Keys, std::mem::take(&mut self.held))]
     }
 
-    pub fn sort(&mut self, bytes: &[u8]) -> Vec<Token> {
+    pub fn classify(&mut self, bytes: &[u8]) -> Vec<Token> {
         let all = [&std::mem::take(&mut self.held), bytes].concat();
-        let (mut rest, mut tokens) = (&all[..], Vec::new());
+        let mut rest = &all[..];
+        let mut tokens = Vec::new();
         while !rest.is_empty() {
             let Some(length) =
                 length_of_first(rest).or((rest.len() > LONGEST_SEQUENCE).then_some(rest.len()))
             else {
-                (self.held, self.held_since) = (rest.to_vec(), Instant::now());
+                self.held = rest.to_vec();
+                self.held_since = Instant::now();
                 break;
             };
             let (sequence, after) = rest.split_at(length);
@@ -100,7 +103,7 @@ fn numbers(field: &[u8]) -> Vec<u32> {
         .collect()
 }
 
-/// Nothing if the first sequence is not whole yet.
+/// The length of the first key or sequence. `None` if it is not whole yet.
 pub fn length_of_first(bytes: &[u8]) -> Option<usize> {
     match bytes {
         [ESC] => None,
@@ -134,9 +137,9 @@ fn channel_of(sequence: &[u8]) -> Channel {
 mod tests {
     use super::*;
 
-    fn sorted(reads: &[&str]) -> Vec<Token> {
-        let mut sorter = Sorter::new(DetachKey(Some(b'\\')));
-        reads.iter().flat_map(|read| sorter.sort(read.as_bytes())).collect()
+    fn classified(reads: &[&str]) -> Vec<Token> {
+        let mut classifier = KeyClassifier::new(DetachKey(Some(b'\\')));
+        reads.iter().flat_map(|read| classifier.classify(read.as_bytes())).collect()
     }
 
     fn input(channel: Channel, bytes: &str) -> Token {
@@ -153,7 +156,7 @@ mod tests {
             input(Channel::Keys, "a\x1b[13;2u"),
         ];
         assert_eq!(
-            sorted(&["\x1b[?62", ";22c\x1b[I\x1b]11;rgb:0/0/0\x1b", "\\\x1b[<35;1;1Ma\x1b[13;2u"]),
+            classified(&["\x1b[?62", ";22c\x1b[I\x1b]11;rgb:0/0/0\x1b", "\\\x1b[<35;1;1Ma\x1b[13;2u"]),
             expected
         );
     }
@@ -161,14 +164,14 @@ mod tests {
     #[test]
     fn the_detach_key_is_known_in_every_encoding() {
         for key in ["\x1c", "\x1b[92;5u", "\x1b[92;133:1u", "\x1b[27;5;92~"] {
-            assert_eq!(sorted(&[key]), [Token::Detach], "{key:?}");
+            assert_eq!(classified(&[key]), [Token::Detach], "{key:?}");
         }
-        assert_eq!(sorted(&["\x1b[92;5:3u"]), [input(Channel::Keys, "\x1b[92;5:3u")]);
+        assert_eq!(classified(&["\x1b[92;5:3u"]), [input(Channel::Keys, "\x1b[92;5:3u")]);
     }
 
     #[test]
     fn nothing_in_a_paste_is_a_key_of_ours() {
         let paste = "\x1b[200~a\x1c\x1b[I\x1b[201~";
-        assert_eq!(sorted(&[paste]), [input(Channel::Keys, paste)]);
+        assert_eq!(classified(&[paste]), [input(Channel::Keys, paste)]);
     }
 }

@@ -2,16 +2,16 @@
 
 pub mod keys;
 mod pipes;
-mod succession;
+mod scrollback;
 mod terminal;
 
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context as _, Result, bail};
 
-use self::terminal::Manner;
+use self::terminal::RelayOptions;
 use super::{Context, OWN_ERROR};
-use crate::client::insider;
+use crate::client::permission;
 use crate::client::{self, Client, Connection, PATIENCE};
 use crate::model::{AgentView, Name};
 use crate::protocol::api::{Refusal, Request, Stopper};
@@ -22,11 +22,11 @@ use crate::sys::signals::Signals;
 
 const TYPING: &str = "type at an agent, where a key can answer a dialog";
 
-/// Why a connection to a keeper is over.
-pub enum Parting {
+/// Why a connection to a keeper ended.
+pub enum Disconnect {
     Closed(Farewell),
     Detached,
-    /// The keeper went without a word, so there may be another.
+    /// The keeper closed the connection without a farewell, so another keeper may replace it.
     Lost,
     /// This process has been told to end, or its terminal has gone.
     Signalled(Signal),
@@ -34,22 +34,22 @@ pub enum Parting {
 
 /// Starts an agent with `start`, stays with it to its end, and returns its exit code.
 pub fn supervise(cx: &mut Context, name: &Name, on_terminal: bool, start: &Request) -> Result<u8> {
-    let parting = if on_terminal {
+    let disconnect = if on_terminal {
         let mut signals = Signals::catch(&terminal::SIGNALS)?;
         let agent = cx.daemon.order(start)?;
-        follow(cx, agent, |cx, keeper, news| {
-            terminal::relay(cx, name, keeper, &mut signals, Manner { news, ..Manner::default() })
+        follow(cx, agent, |cx, keeper, note| {
+            terminal::relay(cx, name, keeper, &mut signals, RelayOptions { note, ..RelayOptions::default() })
         })?
     } else {
         let mut pipes = pipes::Relay::new(&cx.home, name)?;
         let agent = cx.daemon.order(start)?;
         pipes.watch_signals();
-        let parting = follow(cx, agent, |cx, keeper, _| pipes.relay(cx, keeper))?;
-        pipes.signalled().map_or(parting, Parting::Signalled)
+        let disconnect = follow(cx, agent, |cx, keeper, _| pipes.relay(cx, keeper))?;
+        pipes.signalled().map_or(disconnect, Disconnect::Signalled)
     };
-    match parting {
-        Parting::Closed(Farewell { code, .. }) => Ok(crate::cli::own_code(code)),
-        Parting::Signalled(signal) if signal != Signal::HUP || !on_terminal => {
+    match disconnect {
+        Disconnect::Closed(Farewell { code, .. }) => Ok(crate::cli::own_code(code)),
+        Disconnect::Signalled(signal) if signal != Signal::HUP || !on_terminal => {
             stop(&cx.home, name);
             Ok(128 + signal.as_raw() as u8)
         }
@@ -61,34 +61,46 @@ pub fn attach(cx: &mut Context, name: &Name, read_only: bool) -> Result<u8> {
     let agent: AgentView = cx.daemon.wait_for(&Request::AwaitKeeper { name: name.clone() }, None)?;
     require_attachable(&agent)?;
     if !read_only {
-        insider::require_clearance(&cx.home, TYPING)?;
+        permission::require_permission(&cx.home, TYPING)?;
     }
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         bail!("attaching needs a terminal; `sheepdog screen {name}` and `sheepdog logs {name}` do not");
     }
     let mut signals = Signals::catch(&terminal::SIGNALS)?;
-    follow(cx, agent, |cx, keeper, news| {
-        terminal::relay(cx, name, keeper, &mut signals, Manner { read_only, news, ..Manner::default() })
+    follow(cx, agent, |cx, keeper, note| {
+        terminal::relay(
+            cx,
+            name,
+            keeper,
+            &mut signals,
+            RelayOptions { read_only, note, ..RelayOptions::default() },
+        )
     })?;
     Ok(0)
 }
 
-/// The way to an agent's present keeper for [`visit`], if there is one.
-pub fn approach(home: &Home, agent: &AgentView) -> Result<Connection> {
+/// Connects to an agent's present keeper, for [`attach_once`].
+pub fn connect(home: &Home, agent: &AgentView) -> Result<Connection> {
     require_attachable(agent)?;
-    insider::require_clearance(home, TYPING)?;
+    permission::require_permission(home, TYPING)?;
     let keeper = client::connect_to_keeper(home, &agent.name);
     keeper.with_context(|| format!("cannot reach the keeper of `{}`", agent.name))
 }
 
-/// Attaches for as long as this keeper lasts, and neither waits for the daemon nor starts it.
-pub fn visit(cx: &Context, name: &Name, keeper: Connection, signals: &mut Signals) -> Result<Parting> {
-    succession::turn_page();
-    terminal::relay(cx, name, keeper, signals, Manner { is_visit: true, ..Manner::default() })
+/// Attaches for as long as this keeper lasts. Neither waits for the daemon nor starts it.
+pub fn attach_once(
+    cx: &Context,
+    name: &Name,
+    keeper: Connection,
+    signals: &mut Signals,
+) -> Result<Disconnect> {
+    scrollback::save_screen();
+    terminal::relay(cx, name, keeper, signals, RelayOptions { is_from_top: true, ..RelayOptions::default() })
 }
 
 fn require_attachable(agent: &AgentView) -> Result<()> {
-    let (name, own_run) = (&agent.name, std::env::var(crate::state::home::RUN_VARIABLE));
+    let name = &agent.name;
+    let own_run = std::env::var(crate::state::home::RUN_VARIABLE);
     if agent.watched {
         bail!(Refusal::only_watched(name));
     } else if agent.phase.is_final() {
@@ -113,40 +125,44 @@ pub fn detach(cx: &mut Context, name: &Name) -> Result<u8> {
     Ok(0)
 }
 
-/// Relays through one keeper after another, until there is a reason to part. `relay` is given what the
-/// person has just been told, if its keeper follows one that was lost.
+/// Relays through one keeper after another, until there is a reason to disconnect. If a keeper replaces one
+/// that was lost, `relay` is given the note that was just printed about that.
 fn follow(
     cx: &mut Context,
     mut agent: AgentView,
-    mut relay: impl FnMut(&Context, Connection, Option<&str>) -> Result<Parting>,
-) -> Result<Parting> {
+    mut relay: impl FnMut(&Context, Connection, Option<&str>) -> Result<Disconnect>,
+) -> Result<Disconnect> {
     let name = agent.name.clone();
-    let (restarting, mut has_lost_one) = (format!("{name}: its keeper has gone; restarting"), false);
-    let parting = loop {
+    let restarting = format!("{name}: its keeper has gone; restarting");
+    let mut has_lost_one = false;
+    let disconnect = loop {
         if agent.phase.is_final() {
             let message = agent.detail.map(|why| format!("{name}: {why}"));
-            break Parting::Closed(Farewell { code: agent.exit_code.unwrap_or(OWN_ERROR.into()), message });
+            break Disconnect::Closed(Farewell {
+                code: agent.exit_code.unwrap_or(OWN_ERROR.into()),
+                message,
+            });
         }
         let relayed = client::connect_to_keeper(&cx.home, &name).map(|keeper| {
-            let news = std::mem::replace(&mut has_lost_one, true).then_some(restarting.as_str());
-            relay(cx, keeper, news.inspect(|news| cx.out.note(news)))
+            let note = std::mem::replace(&mut has_lost_one, true).then_some(restarting.as_str());
+            relay(cx, keeper, note.inspect(|note| cx.out.note(note)))
         });
         match relayed {
             Err(error) if error.kind() == io::ErrorKind::NotConnected => return Err(error.into()),
             // The daemon may not know yet that this keeper has gone.
-            Ok(Ok(Parting::Lost)) | Err(_) => std::thread::sleep(std::time::Duration::from_millis(20)),
-            Ok(parting) => break parting?,
+            Ok(Ok(Disconnect::Lost)) | Err(_) => std::thread::sleep(std::time::Duration::from_millis(20)),
+            Ok(disconnect) => break disconnect?,
         }
         agent = cx.daemon.wait_for(&Request::AwaitKeeper { name: name.clone() }, None)?;
     };
-    match &parting {
-        Parting::Closed(Farewell { message: Some(message), .. }) => cx.out.note(message),
-        Parting::Detached => {
+    match &disconnect {
+        Disconnect::Closed(Farewell { message: Some(message), .. }) => cx.out.note(message),
+        Disconnect::Detached => {
             cx.out.note(format_args!("detached from {name}; `sheepdog attach {name}` returns to it"))
         }
         _ => {}
     }
-    Ok(parting)
+    Ok(disconnect)
 }
 
 fn stop(home: &Home, name: &Name) {
@@ -157,7 +173,8 @@ fn stop(home: &Home, name: &Name) {
     }
 }
 
-/// Only the daemon can say what follows a run, and this command is a person waiting to hear.
-fn summon_daemon(home: &Home) {
+/// Starts the daemon if there is none. Only the daemon can say what follows a run, and a person is waiting
+/// here to hear it.
+fn ensure_daemon(home: &Home) {
     let _ = client::connect_or_start(home);
 }

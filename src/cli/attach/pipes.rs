@@ -6,7 +6,7 @@ use std::thread;
 
 use anyhow::{Result, bail};
 
-use super::{Context, Parting};
+use super::{Context, Disconnect};
 use crate::client::Connection;
 use crate::model::Name;
 use crate::protocol::frame::Channel;
@@ -21,7 +21,7 @@ pub struct Relay {
     name: Name,
     signals: Option<Signals>,
     signalled: Arc<OnceLock<Signal>>,
-    /// Stdin is given to the first keeper only: what it took cannot be given again.
+    /// Stdin is given to the first keeper only, because what that keeper took cannot be given again.
     has_given_stdin: bool,
 }
 
@@ -29,7 +29,7 @@ impl Relay {
     /// Signals are caught from here, so that none is missed while the agent is being started.
     pub fn new(home: &Home, name: &Name) -> Result<Self> {
         let signals = Some(Signals::catch(&[Signal::TERM, Signal::INT, Signal::HUP])?);
-        // A terminal is nothing that the user piped in, and a program that read it to its end would wait for ever.
+        // A terminal on stdin is not piped input, and a program that read it to its end would wait for ever.
         let has_given_stdin = io::stdin().is_terminal();
         Ok(Self {
             home: home.clone(),
@@ -40,9 +40,12 @@ impl Relay {
         })
     }
 
-    /// On a thread, because the relay may be stuck writing to a reader that has stopped reading.
+    /// Handles signals on a thread, because the relay may be stuck writing to a reader that has stopped
+    /// reading.
     pub fn watch_signals(&mut self) {
-        let (home, name, signalled) = (self.home.clone(), self.name.clone(), self.signalled.clone());
+        let home = self.home.clone();
+        let name = self.name.clone();
+        let signalled = self.signalled.clone();
         let Some(mut signals) = self.signals.take() else { return };
         thread::spawn(move || {
             while sys::poll(&mut [PollFd::new(&signals, PollFlags::IN)], None).is_ok() {
@@ -60,7 +63,7 @@ impl Relay {
         self.signalled.get().copied()
     }
 
-    pub fn relay(&mut self, cx: &Context, mut keeper: Connection) -> Result<Parting> {
+    pub fn relay(&mut self, cx: &Context, mut keeper: Connection) -> Result<Disconnect> {
         let _ = keeper.send(&ToKeeper::Attach { size: None, read_only: false, pipes: true });
         if std::mem::replace(&mut self.has_given_stdin, true) {
             let _ = keeper.send(&ToKeeper::EndOfInput);
@@ -73,7 +76,7 @@ impl Relay {
                 (Channel::Stdout, _) => match terminal::write_all(io::stdout(), &frame.payload) {
                     Ok(()) => {}
                     Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-                        return Ok(Parting::Signalled(Signal::PIPE));
+                        return Ok(Disconnect::Signalled(Signal::PIPE));
                     }
                     Err(error) => {
                         super::stop(&self.home, &self.name);
@@ -82,17 +85,18 @@ impl Relay {
                 },
                 (Channel::Stderr, _) => _ = terminal::write_all(io::stderr(), &frame.payload),
                 (_, Some(FromKeeper::Notice(line))) => cx.out.note(line),
-                (_, Some(FromKeeper::RunEnded)) => super::summon_daemon(&cx.home),
-                (_, Some(FromKeeper::Closed(farewell))) => return Ok(Parting::Closed(farewell)),
+                (_, Some(FromKeeper::RunEnded)) => super::ensure_daemon(&cx.home),
+                (_, Some(FromKeeper::Closed(farewell))) => return Ok(Disconnect::Closed(farewell)),
                 _ => {}
             }
         }
-        Ok(Parting::Lost)
+        Ok(Disconnect::Lost)
     }
 }
 
 fn forward_stdin(mut keeper: Connection) -> io::Result<()> {
-    let (stdin, mut buffer) = (io::stdin(), vec![0; 64 * 1024]);
+    let stdin = io::stdin();
+    let mut buffer = vec![0; 64 * 1024];
     loop {
         match terminal::read_stdin(&mut buffer) {
             Ok(count @ 1..) => keeper.send_bytes(Channel::Keys, &buffer[..count])?,

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::keys::{self, Sorter, Token};
-use super::{Context, Parting, succession};
+use super::keys::{self, KeyClassifier, Token};
+use super::{Context, Disconnect, scrollback};
 use crate::client::Connection;
 use crate::model::{Name, Settings};
 use crate::protocol::frame::{Channel, Frame};
@@ -18,32 +18,33 @@ use crate::sys::{self, PollFd, PollFlags};
 
 pub const SIGNALS: [Signal; 4] = [Signal::WINCH, Signal::HUP, Signal::TERM, Signal::INT];
 
-const DETACH_PATIENCE: Duration = Duration::from_secs(1);
+const DETACH_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Enter begins a visit, and approves a dialog. One that follows it this closely is a slip or a held key.
-const BOUNCE: Duration = Duration::from_millis(700);
+/// In `top`, Enter attaches; in an agent, Enter approves a dialog. So an Enter this soon after attaching is
+/// dropped, as a slip or a held key.
+const ENTER_DEBOUNCE: Duration = Duration::from_millis(700);
 
 #[derive(Default)]
-pub struct Manner<'a> {
+pub struct RelayOptions<'a> {
     pub read_only: bool,
     /// The person has come from `top`, and is not waiting to hear what follows a run.
-    pub is_visit: bool,
-    /// A note that has just been printed, and that the first picture must not wipe out.
-    pub news: Option<&'a str>,
+    pub is_from_top: bool,
+    /// A note that has just been printed, and that the first repaint must not erase.
+    pub note: Option<&'a str>,
 }
 
 struct Relay<'a> {
     cx: &'a Context,
     name: &'a Name,
     keeper: Connection,
-    sorter: Sorter,
-    manner: Manner<'a>,
+    classifier: KeyClassifier,
+    options: RelayOptions<'a>,
     raw_mode: Option<RawMode>,
     /// What puts the terminal's modes back.
     undo: String,
     is_at_line_start: bool,
     is_between_runs: bool,
-    /// When Enter was last pressed, while a visitor has pressed nothing else.
+    /// When Enter was last pressed, as long as the person has pressed nothing else since coming from `top`.
     entered_at: Option<Instant>,
 }
 
@@ -52,34 +53,34 @@ pub fn relay(
     name: &Name,
     keeper: Connection,
     signals: &mut Signals,
-    manner: Manner,
-) -> Result<Parting> {
-    let read_only = manner.read_only;
+    options: RelayOptions,
+) -> Result<Disconnect> {
+    let read_only = options.read_only;
     let mut relay = Relay {
-        sorter: Sorter::new(Settings::default().detach_key),
+        classifier: KeyClassifier::new(Settings::default().detach_key),
         raw_mode: Some(RawMode::enter()?),
         undo: String::new(),
         is_at_line_start: true,
         is_between_runs: false,
-        entered_at: manner.is_visit.then(Instant::now),
+        entered_at: options.is_from_top.then(Instant::now),
         cx,
         name,
         keeper,
-        manner,
+        options,
     };
-    relay.tell(&ToKeeper::Attach { size: terminal::size(io::stdout()), read_only, pipes: false });
-    let parting = relay.run(signals);
+    relay.send(&ToKeeper::Attach { size: terminal::size(io::stdout()), read_only, pipes: false });
+    let disconnect = relay.run(signals);
     relay.restore();
-    match &parting {
-        Ok(Parting::Closed(farewell)) if farewell.message.is_none() => {}
-        Ok(Parting::Lost) => relay.show(succession::BELOW_ALL.as_bytes()),
+    match &disconnect {
+        Ok(Disconnect::Closed(farewell)) if farewell.message.is_none() => {}
+        Ok(Disconnect::Lost) => relay.show(scrollback::BELOW_ALL.as_bytes()),
         _ => relay.begin_line(),
     }
-    parting
+    disconnect
 }
 
 impl Relay<'_> {
-    fn run(&mut self, signals: &mut Signals) -> Result<Parting> {
+    fn run(&mut self, signals: &mut Signals) -> Result<Disconnect> {
         let mut buffer = [0; 16 * 1024];
         loop {
             let stdin = io::stdin();
@@ -88,59 +89,60 @@ impl Relay<'_> {
                 PollFd::new(&self.keeper.stream, PollFlags::IN),
                 PollFd::new(signals, PollFlags::IN),
             ];
-            let wait = self.sorter.patience();
+            let wait = self.classifier.wait_left();
             sys::poll(&mut fds, wait)?;
             let [typed, shown, signalled] = fds.map(|fd| !fd.revents().is_empty());
 
             for signal in if signalled { signals.take() } else { Vec::new() } {
                 match signal {
                     Signal::WINCH => self.send_size(),
-                    signal => return Ok(Parting::Signalled(signal)),
+                    signal => return Ok(Disconnect::Signalled(signal)),
                 }
             }
             let tokens = match typed.then(|| terminal::read_stdin(&mut buffer)) {
-                Some(Ok(count @ 1..)) => self.sorter.sort(&buffer[..count]),
+                Some(Ok(count @ 1..)) => self.classifier.classify(&buffer[..count]),
                 Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => Vec::new(),
-                Some(_) => return Ok(Parting::Signalled(Signal::HUP)),
-                None if wait == Some(Duration::ZERO) => self.sorter.give_up(),
+                Some(_) => return Ok(Disconnect::Signalled(Signal::HUP)),
+                None if wait == Some(Duration::ZERO) => self.classifier.flush(),
                 None => Vec::new(),
             };
-            if let Some(parting) = tokens.into_iter().find_map(|token| self.pass_on(token)) {
-                return Ok(parting);
+            if let Some(disconnect) = tokens.into_iter().find_map(|token| self.pass_on(token)) {
+                return Ok(disconnect);
             }
             if shown && self.keeper.fill().is_err() {
-                return Ok(Parting::Lost);
+                return Ok(Disconnect::Lost);
             }
             while let Some(frame) = self.keeper.buffered()? {
-                if let Some(parting) = self.take(frame)? {
-                    return Ok(parting);
+                if let Some(disconnect) = self.handle_frame(frame)? {
+                    return Ok(disconnect);
                 }
             }
         }
     }
 
-    /// A keeper that has gone is noticed by reading, after its last words.
-    fn tell(&mut self, message: &ToKeeper) {
+    /// Sends a message, and ignores a failure. The reading side notices that the keeper has gone, after its
+    /// last messages.
+    fn send(&mut self, message: &ToKeeper) {
         let _ = self.keeper.send(message);
     }
 
     fn send_size(&mut self) {
         if let Some(size) = terminal::size(io::stdout()) {
-            self.tell(&ToKeeper::Resize(size));
+            self.send(&ToKeeper::Resize(size));
         }
     }
 
-    fn pass_on(&mut self, token: Token) -> Option<Parting> {
+    fn pass_on(&mut self, token: Token) -> Option<Disconnect> {
         match token {
             Token::Detach => return Some(self.detach()),
-            Token::Input(_, keys) if keys::is_ctrl(b'c', &keys) && self.manner.read_only => {
+            Token::Input(_, keys) if keys::is_ctrl(b'c', &keys) && self.options.read_only => {
                 return Some(self.detach());
             }
-            // With no run to take it, Ctrl-C means that there should be none.
+            // Between runs, Ctrl-C stops the agent.
             Token::Input(_, keys) if keys::is_ctrl(b'c', &keys) && self.is_between_runs => {
                 super::stop(&self.cx.home, self.name)
             }
-            Token::Input(..) if self.manner.read_only => {}
+            Token::Input(..) if self.options.read_only => {}
             Token::Input(Channel::Keys, keys) if self.is_bounce(&keys) => {}
             Token::Input(channel, bytes) => _ = self.keeper.send_bytes(channel, &bytes),
         }
@@ -148,38 +150,40 @@ impl Relay<'_> {
     }
 
     fn is_bounce(&mut self, keys: &[u8]) -> bool {
-        let is_soon = self.entered_at.is_some_and(|at| at.elapsed() < BOUNCE);
+        let is_soon = self.entered_at.is_some_and(|at| at.elapsed() < ENTER_DEBOUNCE);
         self.entered_at = (is_soon && keys.iter().all(|key| matches!(key, b'\r' | b'\n'))).then(Instant::now);
         self.entered_at.is_some()
     }
 
-    /// The keeper's answer leaves the cursor where the shell can go on, but a frozen one holds nobody up.
-    fn detach(&mut self) -> Parting {
-        self.tell(&ToKeeper::Detach);
-        let deadline = Instant::now() + DETACH_PATIENCE;
+    /// Detaches. The keeper's answer puts the cursor where the shell can go on, but a frozen keeper is not
+    /// waited for long.
+    fn detach(&mut self) -> Disconnect {
+        self.send(&ToKeeper::Detach);
+        let deadline = Instant::now() + DETACH_TIMEOUT;
         while let Ok(frame) = self.keeper.receive(Some(deadline)) {
-            if !matches!(self.take(frame), Ok(None)) || Instant::now() >= deadline {
+            if !matches!(self.handle_frame(frame), Ok(None)) || Instant::now() >= deadline {
                 break;
             }
         }
-        Parting::Detached
+        Disconnect::Detached
     }
 
-    fn take(&mut self, frame: Frame) -> Result<Option<Parting>> {
+    fn handle_frame(&mut self, frame: Frame) -> Result<Option<Disconnect>> {
         match frame.message() {
             None if frame.channel == Channel::Stdout => {
-                self.manner.news = None;
+                self.options.note = None;
                 self.show(&frame.payload);
             }
             Some(FromKeeper::Attached { detach_key }) => {
-                (self.sorter.detach_key, self.is_between_runs) = (detach_key, false)
+                self.classifier.detach_key = detach_key;
+                self.is_between_runs = false;
             }
             Some(FromKeeper::Undo(undo)) => self.undo = undo,
-            Some(FromKeeper::Repaint(picture)) => {
+            Some(FromKeeper::Repaint(repaint)) => {
                 self.restore();
-                match self.manner.news.take() {
-                    Some(news) => self.show(succession::under_news(&picture, news).as_bytes()),
-                    None => self.show(picture.as_bytes()),
+                match self.options.note.take() {
+                    Some(note) => self.show(scrollback::under_note(&repaint, note).as_bytes()),
+                    None => self.show(repaint.as_bytes()),
                 }
             }
             Some(FromKeeper::Notice(line)) => {
@@ -193,22 +197,22 @@ impl Relay<'_> {
                 signals::suspend_job();
                 self.raw_mode = Some(RawMode::enter()?);
                 self.send_size();
-                self.tell(&ToKeeper::Continue);
+                self.send(&ToKeeper::Continue);
             }
             Some(FromKeeper::RunEnded) => {
                 self.is_between_runs = true;
-                if !self.manner.is_visit {
-                    super::summon_daemon(&self.cx.home);
+                if !self.options.is_from_top {
+                    super::ensure_daemon(&self.cx.home);
                 }
             }
-            Some(FromKeeper::Detached) => return Ok(Some(Parting::Detached)),
-            Some(FromKeeper::Closed(farewell)) => return Ok(Some(Parting::Closed(farewell))),
+            Some(FromKeeper::Detached) => return Ok(Some(Disconnect::Detached)),
+            Some(FromKeeper::Closed(farewell)) => return Ok(Some(Disconnect::Closed(farewell))),
             _ => {}
         }
         Ok(None)
     }
 
-    /// A terminal that has gone is noticed on stdin.
+    /// Writes to the terminal, and ignores a failure. Reading stdin notices that the terminal has gone.
     fn show(&mut self, bytes: &[u8]) {
         let _ = terminal::write_all(io::stdout(), bytes);
         if let Some(last) = anstream::adapter::strip_bytes(bytes).last().and_then(<[u8]>::last) {

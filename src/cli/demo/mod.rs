@@ -38,7 +38,7 @@ pub fn demo(out: Out) -> Result<u8> {
     Ok(u8::from(handled < verdicts.len()))
 }
 
-/// The faults come one after another, because stories told at once cannot be followed.
+/// Runs the scenarios one after another, because several at once would be hard to follow.
 fn perform(narrator: &Narrator) -> Result<Vec<Verdict>> {
     let mut stage = Stage::new()?;
     narrator.opening()?;
@@ -58,7 +58,9 @@ fn perform(narrator: &Narrator) -> Result<Vec<Verdict>> {
 }
 
 fn follow(stage: &mut Stage, scenario: &Scenario, narrator: &Narrator) -> Result<Story> {
-    let (began, mut story, mut after) = (Instant::now(), Story::default(), 0);
+    let began = Instant::now();
+    let mut story = Story::default();
+    let mut after = 0;
     let has_ended = |story: &Story| (scenario.is_over)(story) || story.phase().is_some_and(Phase::is_final);
     while !has_ended(&story) && began.elapsed() < PATIENCE {
         for event in stage.news(scenario.agent(), after)? {

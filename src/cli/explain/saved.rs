@@ -47,7 +47,7 @@ pub fn explain(out: Out, kind: Kind, file: &Path, now: &ZonedDateTime) -> Result
     check_kind(kind)?;
     let screen = load(file).with_context(|| format!("cannot read a screen from {}", file.display()))?;
     let reading = kinds::read(kind, &screen);
-    out.show(&judge(&reading, now), |verdict| describe(verdict, &reading))?;
+    out.show(&verdict_of(&reading, now), |verdict| describe(verdict, &reading))?;
     Ok(0)
 }
 
@@ -72,7 +72,7 @@ fn load(file: &Path) -> Result<Screen> {
     Ok(Screen::from_styled_text(&text::decode(&bytes).context("it is not UTF-8 or UTF-16 text")?))
 }
 
-fn judge(reading: &Reading, now: &ZonedDateTime) -> Verdict {
+fn verdict_of(reading: &Reading, now: &ZonedDateTime) -> Verdict {
     let failure = reading.failure.as_ref();
     let (phase, trouble) = match (reading.scene, failure.map(|failure| failure.kind)) {
         (Scene::Busy, _) => (Phase::Working, None),
@@ -102,7 +102,9 @@ fn judge(reading: &Reading, now: &ZonedDateTime) -> Verdict {
         retry_in: reading.retry_in.map(|wait| wait.as_secs_f64()),
         dialog: reading.dialog.as_ref().map(|dialog| {
             let label = |place: Option<usize>| dialog.options.get(place?).cloned();
-            let (kind, text, options) = (dialog.kind, dialog.text.clone(), dialog.options.clone());
+            let kind = dialog.kind;
+            let text = dialog.text.clone();
+            let options = dialog.options.clone();
             ShownDialog {
                 kind,
                 text,

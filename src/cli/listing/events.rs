@@ -13,10 +13,11 @@ pub fn events(cx: &mut Context, agent: Option<Name>, mut after: u64, follow: boo
         let page: Vec<Event> =
             cx.daemon.wait_for(&Request::Events { agent: agent.clone(), after, wait: follow }, None)?;
         let Some(last) = page.last() else {
-            agent
-                .iter()
-                .filter(|_| after == 0)
-                .for_each(|name| cx.out.note(format_args!("no event is about `{name}`")));
+            if let Some(name) = &agent
+                && after == 0
+            {
+                cx.out.note(format_args!("no event is about `{name}`"));
+            }
             return Ok(0);
         };
         after = last.seq;
@@ -40,7 +41,8 @@ pub fn event_line(event: &Event) -> String {
 
 pub fn line(seq: u64, host: Option<&Name>, event: &Event) -> String {
     let style = style_of(event);
-    let (time, agent) = (print::local_time(event.time), event.agent.as_ref().map_or("-", Name::as_str));
+    let time = print::local_time(event.time);
+    let agent = event.agent.as_ref().map_or("-", Name::as_str);
     let host = host.map(|host| format!("{host}/")).unwrap_or_default();
     format!(
         "{FAINT}{seq:>5} {time}{FAINT:#} {host}{BOLD}{agent}{BOLD:#} {style}{:<15}{style:#} {}",

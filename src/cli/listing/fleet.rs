@@ -6,13 +6,13 @@ use anstyle::Style;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::agent_display;
 use super::events::line;
-use super::glance;
 use super::table::Table;
 use crate::cli::Context;
 use crate::cli::print::{self, BAD, WARY};
-use crate::fleet::bus::Lasting;
-use crate::fleet::{Host, Memo, Presence, Viewer};
+use crate::fleet::bus::PermanentError;
+use crate::fleet::{Checkpoint, Host, Presence, Viewer};
 use crate::model::{Name, text};
 
 pub const NO_HOSTS: &str = "no host has published yet; a daemon does once `host` is set under [fleet]";
@@ -20,18 +20,21 @@ pub const NO_HOSTS: &str = "no host has published yet; a daemon does once `host`
 /// The pause between two looks at the end of the stream, and between two attempts to reach it.
 const FOLLOW_GAP: Duration = Duration::from_millis(500);
 
-/// The hosts, with a word of warning if this machine ought to be one of them and cannot.
+/// Reads the hosts, and warns if this machine should be one of them but cannot publish.
 pub fn hosts(cx: &Context, viewer: &mut Viewer) -> Result<Vec<Host>> {
     let hosts = viewer.hosts()?;
-    let trouble = Memo::read(&cx.home).trouble.filter(|it| it.is_lasting && viewer.settings().host.is_some());
-    trouble.into_iter().for_each(|trouble| cx.out.note(trouble.why));
+    let trouble =
+        Checkpoint::read(&cx.home).trouble.filter(|it| it.is_lasting && viewer.settings().host.is_some());
+    if let Some(trouble) = trouble {
+        cx.out.note(trouble.why);
+    }
     if hosts.is_empty() {
         cx.out.note(NO_HOSTS);
     }
     Ok(hosts)
 }
 
-/// What no row can say, the worst first.
+/// The warnings about hosts, the worst first.
 pub fn caveats(hosts: &[Host], now: Timestamp) -> Vec<(Style, String)> {
     let style = |host: &Host| if host.status == Presence::Unreachable { BAD } else { WARY };
     let mut all: Vec<_> = hosts.iter().filter_map(|host| Some((style(host), host.caveat(now)?))).collect();
@@ -42,9 +45,10 @@ pub fn caveats(hosts: &[Host], now: Timestamp) -> Vec<(Style, String)> {
 pub fn ls(cx: &mut Context) -> Result<u8> {
     let hosts = hosts(cx, &mut Viewer::new(&cx.home, Viewer::PATIENCE)?)?;
     cx.out.show(&hosts, |hosts| {
-        let (mut out, now) = (String::new(), Timestamp::now());
+        let mut out = String::new();
+        let now = Timestamp::now();
         let mut agents: Vec<_> = hosts.iter().flat_map(|host| host.agents.clone()).collect();
-        glance::sort(&mut agents);
+        agent_display::sort(&mut agents);
         if !agents.is_empty() {
             out += &Table::new(&agents, now, print::width()).to_string();
         }
@@ -63,14 +67,16 @@ pub fn ls(cx: &mut Context) -> Result<u8> {
 
 pub fn events(cx: &mut Context, agent: Option<Name>, mut after: u64, follow: bool) -> Result<u8> {
     let mut viewer = Viewer::new(&cx.home, Viewer::PATIENCE)?;
-    // Or the lack of a host's events would read as a quiet night.
+    // Name the unreachable hosts, or the lack of their events would look like a quiet night.
     for host in hosts(cx, &mut viewer)?.iter().filter(|host| host.status == Presence::Unreachable) {
-        host.caveat(Timestamp::now()).into_iter().for_each(|caveat| cx.out.note(caveat));
+        if let Some(caveat) = host.caveat(Timestamp::now()) {
+            cx.out.note(caveat);
+        }
     }
     let mut is_cut_off = false;
     loop {
         let page = match viewer.events_after(&mut after) {
-            Err(error) if follow && !Lasting::is(&error) => {
+            Err(error) if follow && !PermanentError::is(&error) => {
                 if !std::mem::replace(&mut is_cut_off, true) {
                     cx.out.note(format_args!("{error:#}; trying again"));
                 }

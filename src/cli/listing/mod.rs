@@ -1,8 +1,8 @@
 //! The verbs that show what the daemon knows.
 
+pub mod agent_display;
 mod events;
 pub mod fleet;
-pub mod glance;
 pub mod status;
 pub mod table;
 
@@ -33,10 +33,10 @@ pub fn agents(cx: &mut Context, all: bool, ask_daemon: bool) -> Result<Vec<Agent
 pub fn ls(cx: &mut Context, all: bool) -> Result<u8> {
     let mut agents = agents(cx, all, true)?;
     if agents.is_empty() {
-        cx.out.note(glance::NO_AGENTS);
+        cx.out.note(agent_display::NO_AGENTS);
     }
     if !cx.out.json {
-        glance::sort(&mut agents);
+        agent_display::sort(&mut agents);
     }
     cx.out.show(&agents, |agents| match agents.is_empty() {
         true => String::new(),

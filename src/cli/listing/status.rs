@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::glance;
+use super::agent_display;
 use crate::cli::print::{self, BOLD, FAINT, WARY};
 use crate::cli::{Context, NO};
 use crate::model::{AgentView, Name, Question, State, text};
@@ -22,7 +22,8 @@ pub fn status(cx: &mut Context, name: Name) -> Result<u8> {
     let agent = agent.ok_or_else(|| Refusal::no_such_agent(&name))?;
     cx.out.show(&agent, |agent| {
         let width = print::width();
-        let question = agent.question.as_ref().map(|question| ask(&agent.name, question, width));
+        let question =
+            agent.question.as_ref().map(|question| describe_question(&agent.name, question, width));
         let facts = facts(agent, width.saturating_sub(LABEL).max(20)).map(|(label, it)| (label, Some(it)));
         [headline(agent), print::fields(facts), question.unwrap_or_default()].concat()
     })?;
@@ -31,14 +32,16 @@ pub fn status(cx: &mut Context, name: Name) -> Result<u8> {
 
 fn headline(agent: &AgentView) -> String {
     let AgentView { name, state, phase, .. } = agent;
-    let (marker, style, marks) = (glance::marker(*state), glance::colour(agent), glance::marks(agent));
+    let marker = agent_display::marker(*state);
+    let style = agent_display::colour(agent);
+    let marks = agent_display::marks(agent);
     let age = print::age(agent.since);
     format!(
         "{BOLD}{name}{BOLD:#}  {marker} {state}, {style}{phase}{style:#} for {age}{style}{marks}{style:#}\n"
     )
 }
 
-/// Paths and ids are never cut or broken, because they get copied.
+/// The labelled fields of `status`. Paths and ids are never cut or wrapped, because people copy them.
 pub fn facts(agent: &AgentView, room: usize) -> impl Iterator<Item = (&'static str, String)> {
     let unless_zero = |count: u32| (count > 0).then(|| count.to_string());
     let short = |text: &str| print::fit(&text::one_line(text), room.min(LONGEST));
@@ -53,13 +56,13 @@ pub fn facts(agent: &AgentView, room: usize) -> impl Iterator<Item = (&'static s
         print::wrap(agent.detail.as_deref().filter(|it| !is_asked_below(it)).unwrap_or_default(), room);
     let detail = std::iter::once("detail").chain(std::iter::repeat("")).zip(detail.into_iter().map(Some));
     let rest = [
-        ("limit resets", agent.reset_at.map(|time| glance::reset(time, Timestamp::now()))),
-        ("command", Some(short(&glance::command(agent)))),
+        ("limit resets", agent.reset_at.map(|time| agent_display::reset(time, Timestamp::now()))),
+        ("command", Some(short(&agent_display::command(agent)))),
         ("kind", Some(agent.kind.to_string())),
         ("directory", Some(agent.dir.display().to_string())),
         ("file", agent.file.as_ref().map(|file| file.display().to_string())),
         ("pid", agent.pid.map(|pid| pid.to_string())),
-        ("memory", agent.memory.map(glance::memory)),
+        ("memory", agent.memory.map(agent_display::memory)),
         ("conversation", agent.session_id.clone()),
         ("last turn", last_turn),
         ("restarts", unless_zero(agent.restarts)),
@@ -71,17 +74,17 @@ pub fn facts(agent: &AgentView, room: usize) -> impl Iterator<Item = (&'static s
     detail.chain(rest).filter_map(|(label, value)| Some((label, value.filter(|it| !it.is_empty())?)))
 }
 
-fn ask(name: &Name, question: &Question, width: usize) -> String {
+fn describe_question(name: &Name, question: &Question, width: usize) -> String {
     let lines = print::wrap(&question.text, width.saturating_sub(2).max(20));
     let text: String = lines.iter().map(|line| format!("  {BOLD}{line}{BOLD:#}\n")).collect();
-    let mut said = format!("\n{FAINT}It asks{FAINT:#}\n{text}");
+    let mut output = format!("\n{FAINT}It asks{FAINT:#}\n{text}");
     if let Some(request) = &question.request {
         // Never wrapped, so that it can be copied. The margin keeps its lines from passing for sheepdog's.
         let line = |line| format!("  {FAINT}│{FAINT:#} {line}\n");
         let request: String = text::reveal(request).split('\n').map(line).collect();
-        said += &format!("\n{FAINT}Its request{FAINT:#}\n{request}");
+        output += &format!("\n{FAINT}Its request{FAINT:#}\n{request}");
     }
-    let command = |option: &String| answer(name, &question.id, option);
+    let command = |option: &String| answer_command(name, &question.id, option);
     let attach = format!("sheepdog attach {name}");
     let (advice, commands) = match (question.options.is_empty(), question.complete) {
         (true, _) => ("It cannot be answered from here, so answer in its terminal", vec![attach]),
@@ -92,15 +95,17 @@ fn ask(name: &Name, question: &Question, width: usize) -> String {
         ),
     };
     if !question.complete {
-        said += &format!("\n{WARY}{}{WARY:#}", Question::INCOMPLETE);
+        output += &format!("\n{WARY}{}{WARY:#}", Question::INCOMPLETE);
     }
     let commands: String = commands.iter().map(|command| format!("  {command}\n")).collect();
-    format!("{said}\n{FAINT}{advice}{FAINT:#}\n{commands}")
+    format!("{output}\n{FAINT}{advice}{FAINT:#}\n{commands}")
 }
 
 /// A command to paste into a shell, although the option's words are the agent's.
-fn answer(name: &Name, id: &str, option: &str) -> String {
-    let (name, id, option) = (name.as_str(), text::one_line(id), text::one_line(option));
+fn answer_command(name: &Name, id: &str, option: &str) -> String {
+    let name = name.as_str();
+    let id = text::one_line(id);
+    let option = text::one_line(option);
     let words: &[&str] = match name.starts_with('-') || option.starts_with('-') {
         true => &["--id", &id, "--", name, &option],
         false => &[name, "--id", &id, &option],
@@ -120,7 +125,7 @@ mod tests {
         let passed = |option| {
             let script = format!(
                 r#"sheepdog() {{ printf '%s|' "$@"; }}; {}"#,
-                answer(&"a".parse().unwrap(), "1f", option)
+                answer_command(&"a".parse().unwrap(), "1f", option)
             );
             String::from_utf8(std::process::Command::new("sh").args(["-c", &script]).output().unwrap().stdout)
                 .unwrap()

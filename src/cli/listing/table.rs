@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
 use self::Column::{Detail, For, Host, Kind, Memory, Name, Phase, Restarts, State};
-use super::glance::{self, Concern};
+use super::agent_display::{self, Urgency};
 use crate::cli::print::{self, BOLD, FAINT, PLAIN};
 use crate::model::{AgentView, text};
 
@@ -30,8 +30,8 @@ enum Column {
 const COLUMNS: [Column; 9] = [Host, Name, State, Kind, Phase, For, Restarts, Memory, Detail];
 const TITLES: [&str; 9] = ["HOST", "NAME", "STATE", "KIND", "PHASE", "FOR", "RESTARTS", "MEMORY", "DETAIL"];
 
-/// What is given up, in order, until the table fits: a column, and the least that is left of it.
-const ECONOMIES: [(Column, usize); 17] = [
+/// The steps by which the table shrinks until it fits, in order: a column, and the width that it is cut to.
+const SHRINK_STEPS: [(Column, usize); 17] = [
     (Detail, 40),
     (Name, 32),
     (Kind, 0),
@@ -67,7 +67,7 @@ impl Table {
             None | Some(0) => 0,
             Some(widest) => widest.max(TITLES[column].len()),
         });
-        Self { rows, widths: share(wanted, room), room }
+        Self { rows, widths: fit_widths(wanted, room), room }
     }
 
     pub fn header(&self) -> Vec<Cell> {
@@ -80,7 +80,9 @@ impl Table {
 
     /// The cells, each with the spaces that come before it.
     fn line(&self, cells: &[Cell; 9]) -> Vec<Cell> {
-        let (mut line, mut start, mut written) = (Vec::new(), 0, 0);
+        let mut line = Vec::new();
+        let mut start = 0;
+        let mut written = 0;
         for ((column, (style, text)), width) in COLUMNS.into_iter().zip(cells).zip(self.widths) {
             let width = width.min(self.room.saturating_sub(start));
             let text = column.cut(text, width);
@@ -106,17 +108,18 @@ impl fmt::Display for Table {
     }
 }
 
-fn share(wanted: [usize; 9], room: usize) -> [usize; 9] {
+fn fit_widths(wanted: [usize; 9], room: usize) -> [usize; 9] {
     let total = |widths: &[usize; 9]| {
         widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
     };
     let mut widths = wanted;
-    for (column, least) in ECONOMIES {
+    for (column, least) in SHRINK_STEPS {
         if total(&widths) > room {
             widths[column as usize] = widths[column as usize].min(least);
         }
     }
-    // A column that went may have freed more than was needed. A whole name is worth most: it can be typed.
+    // Dropping a column may have freed more than was needed. Names get the spare room first, because a whole
+    // name can be typed.
     for column in [Name, Host, Phase, Detail].map(|column| column as usize) {
         if widths[column] > 0 {
             widths[column] =
@@ -128,18 +131,20 @@ fn share(wanted: [usize; 9], room: usize) -> [usize; 9] {
 
 impl Column {
     fn of(self, agent: &AgentView, now: Timestamp) -> Cell {
-        let plain = if Concern::of(agent) == Concern::Ended { FAINT } else { PLAIN };
+        let plain = if Urgency::of(agent) == Urgency::Ended { FAINT } else { PLAIN };
         match self {
             Host => (plain, agent.host.as_ref().map(ToString::to_string).unwrap_or_default()),
             Name => (if plain == PLAIN { BOLD } else { plain }, agent.name.to_string()),
-            State => (plain, format!("{} {}", glance::marker(agent.state), agent.state)),
+            State => (plain, format!("{} {}", agent_display::marker(agent.state), agent.state)),
             Kind => (FAINT, agent.kind.to_string()),
-            Phase => (glance::colour(agent), format!("{}{}", agent.phase, glance::marks(agent))),
-            For => (plain, glance::span(agent.since, now)),
+            Phase => {
+                (agent_display::colour(agent), format!("{}{}", agent.phase, agent_display::marks(agent)))
+            }
+            For => (plain, agent_display::span(agent.since, now)),
             Restarts => (if agent.restarts == 0 { FAINT } else { plain }, agent.restarts.to_string()),
-            Memory => (plain, agent.memory.map(glance::memory).unwrap_or_default()),
+            Memory => (plain, agent.memory.map(agent_display::memory).unwrap_or_default()),
             Detail => {
-                let (style, doing) = glance::doing(agent, now);
+                let (style, doing) = agent_display::doing(agent, now);
                 (style, text::one_line(&text::cut(&doing, 300)))
             }
         }
@@ -161,7 +166,7 @@ impl Column {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::listing::glance::tests::agent;
+    use crate::cli::listing::agent_display::tests::agent;
     use crate::model::Phase;
 
     fn lines(agents: &[AgentView], room: usize) -> Vec<String> {

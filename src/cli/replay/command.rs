@@ -30,11 +30,13 @@ pub struct Options {
 }
 
 pub fn replay(cx: &mut Context, Options { file, kind, assignments }: Options) -> Result<u8> {
-    let (config, flags) = (Config::load(&cx.home)?, launch::flags(kind, &assignments)?);
+    let config = Config::load(&cx.home)?;
+    let flags = launch::flags(kind, &assignments)?;
     let recording = read(&file)
         .and_then(|text| Recording::parse(&text, flags.kind()))
         .with_context(|| format!("cannot replay {}", file.display()))?;
-    let (recorded, mut replayed) = (recording.tally, Tally::default());
+    let recorded = recording.tally;
+    let mut replayed = Tally::default();
     let mut page = Vec::new();
     replay::play(recording, &config, &flags, |event| {
         replayed.count(&event.r#type);

@@ -1,6 +1,6 @@
 //! The daemon's policy, driven by a recording in virtual time.
 //!
-//! A recording cannot react. Each agent does what it did, whatever is done to it now.
+//! A recording cannot react. Each agent does what it did, whatever the policy does to it now.
 
 mod actor;
 pub mod command;
@@ -43,7 +43,7 @@ pub fn play(
 struct Stage<Emit> {
     actors: Vec<Actor>,
     deadlines: BTreeSet<(Moment, usize)>,
-    /// The actors that may be part of an incident.
+    /// The indices of the agents that may be part of an incident.
     troubled: BTreeSet<usize>,
     start: Timestamp,
     now: Now,
@@ -82,7 +82,8 @@ impl<Emit: FnMut(Event) -> Result<()>> Stage<Emit> {
         } else {
             self.troubled.remove(&index);
         }
-        let (name, facts) = (actor.agent.spec().name.clone(), std::mem::take(&mut actor.facts));
+        let name = actor.agent.spec().name.clone();
+        let facts = std::mem::take(&mut actor.facts);
         facts.into_iter().try_for_each(|(run, fact)| self.log(Some(name.clone()), run, &fact))
     }
 
@@ -108,7 +109,7 @@ impl<Emit: FnMut(Event) -> Result<()>> Stage<Emit> {
     }
 }
 
-/// How much happened in a night.
+/// The counts of troubles, remedies and alerts.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     troubles: usize,
@@ -130,7 +131,8 @@ impl Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let remedy = if self.remedies == 1 { "remedy" } else { "remedies" };
-        let (troubles, alerts) = (text::count(self.troubles, "trouble"), text::count(self.alerts, "alert"));
+        let troubles = text::count(self.troubles, "trouble");
+        let alerts = text::count(self.alerts, "alert");
         write!(f, "{troubles}, {} {remedy} and {alerts}", self.remedies)
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::outline::Level::{Paragraph, Title};
 use super::outline::Outline;
-use super::story;
+use super::prose;
 use crate::cli::print::BAD;
 use crate::cli::{Context, listing};
 use crate::fleet::{Host, HostEvent, Presence, Viewer};
@@ -33,7 +33,8 @@ struct HostReport {
 
 pub fn report(cx: &Context, names: &[Name], span: Duration, render: fn(&Outline) -> String) -> Result<u8> {
     let mut viewer = Viewer::new(&cx.home, Viewer::PATIENCE)?;
-    let (hosts, now) = (listing::fleet::hosts(cx, &mut viewer)?, Timestamp::now());
+    let hosts = listing::fleet::hosts(cx, &mut viewer)?;
+    let now = Timestamp::now();
     let since = now - span;
     // Nothing is known of the time since a host was last heard, so none of it is counted.
     let until = |host: &Host| if host.status == Presence::Live { now } else { host.last_heard.max(since) };
@@ -63,14 +64,14 @@ pub fn report(cx: &Context, names: &[Name], span: Duration, render: fn(&Outline)
     reports.sort_by_key(|it| {
         (it.status != Presence::Unreachable, !it.report.agents.iter().any(|it| it.needs_you))
     });
-    let period = story::period(since, now).to_lowercase();
+    let period = prose::period(since, now).to_lowercase();
     cx.out.show(&reports, |reports| {
-        reports.iter().map(|it| render(&tell(it, &period))).collect::<Vec<_>>().join("\n")
+        reports.iter().map(|it| render(&write_report(it, &period))).collect::<Vec<_>>().join("\n")
     })?;
     Ok(0)
 }
 
-fn tell(HostReport { host, status, caveat, report, .. }: &HostReport, period: &str) -> Outline {
+fn write_report(HostReport { host, status, caveat, report, .. }: &HostReport, period: &str) -> Outline {
     let mut outline = Outline::default();
     outline.line(Title).say(format!("{host}: {period}"));
     if let Some(caveat) = caveat {
@@ -80,6 +81,6 @@ fn tell(HostReport { host, status, caveat, report, .. }: &HostReport, period: &s
     }
     match (status, &report.agents[..]) {
         (Presence::Unreachable, []) => outline,
-        _ => story::tell_after(outline, report),
+        _ => prose::append_report(outline, report),
     }
 }

@@ -2,7 +2,7 @@
 
 mod fleet;
 mod outline;
-mod story;
+mod prose;
 
 use std::time::Duration;
 
@@ -47,7 +47,8 @@ pub fn report(cx: &mut Context, Options { names, since, markdown, fleet }: Optio
     let agents: Vec<_> = agents.into_iter().map(|agent| masked(&cx.home, agent)).collect();
     // The log's times are whole milliseconds.
     let until = Timestamp::from_millisecond(Timestamp::now().as_millisecond())?;
-    let (since, path) = (until - since, cx.home.store());
+    let since = until - since;
+    let path = cx.home.store();
     let mut fold = Fold::new(since, until);
     let read = Store::open_to_read(&path)?.each_since(since, |event| fold.take(event));
     read.with_context(|| format!("cannot read {}; see `sheepdog doctor`", path.display()))?;
@@ -55,7 +56,7 @@ pub fn report(cx: &mut Context, Options { names, since, markdown, fleet }: Optio
     if let Some(unknown) = names.iter().find(|name| report.agents.iter().all(|agent| agent.name != **name)) {
         return Err(Refusal::no_such_agent(unknown).into());
     }
-    cx.out.show(&report, |report| render(&story::tell(report)))?;
+    cx.out.show(&report, |report| render(&prose::write_report(report)))?;
     Ok(0)
 }
 
@@ -63,7 +64,7 @@ pub fn report(cx: &mut Context, Options { names, since, markdown, fleet }: Optio
 fn masked(home: &Home, agent: AgentView) -> AgentView {
     let dir = home.agent(&agent.name);
     let secrets = Secrets::of_agent(&dir, agent.pid);
-    // With its environment deleted there is nothing to mask by, and the log's words have to do.
+    // Once the agent's environment is deleted its secrets are unknown, so only the log's masked text is used.
     let can_mask = agent.watched || !agent.phase.is_final() || dir.environment().exists();
     let mask = |text: Option<String>| text.filter(|_| can_mask).map(|text| secrets.mask(&text));
     AgentView {

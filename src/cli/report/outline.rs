@@ -1,4 +1,4 @@
-//! Headings and nested lines, for a terminal or as Markdown, in which an agent's words stay words.
+//! Headings and nested lines, for a terminal or as Markdown. An agent's text is never read as markup.
 
 use anstyle::Style;
 
@@ -101,6 +101,7 @@ impl Outline {
 /// Backslashes would stop markup, but not a forge's `@mentions` and bare links. A code span stops all.
 fn code_span(words: &str) -> String {
     let longest = words.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, gap) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    let fence = "`".repeat(longest + 1);
+    let gap = if longest > 0 { " " } else { "" };
     if words.is_empty() { String::new() } else { format!("{fence}{gap}{words}{gap}{fence}") }
 }

@@ -40,7 +40,8 @@ pub fn man(cx: &Context, out: Option<&Path>) -> Result<u8> {
         return Ok(0);
     };
     fs::create_dir_all(dir).with_context(|| format!("cannot make {}", dir.display()))?;
-    let (mut written, mut next) = (Vec::new(), vec![(String::new(), &root)]);
+    let mut written = Vec::new();
+    let mut next = vec![(String::new(), &root)];
     while let Some((verbs, command)) = next.pop() {
         let path = dir.join(Man::new(command.clone()).get_filename());
         fs::write(&path, page(command, &verbs)?)

@@ -68,15 +68,15 @@ fn own_files(home: &Home) -> Vec<PathBuf> {
         |file: &PathBuf| read(file).is_some_and(|text| serde_json::from_str::<Event>(&text).is_ok());
     files.extend(inside(&home.notes()).into_iter().filter(is_note));
 
-    // These say too little by themselves, so the daemon's lock has to be beside them.
+    // These files cannot be recognised by their contents alone, so the daemon's lock has to be beside them.
     let is_empty = |file: &PathBuf| read(file).is_some_and(|text| text.is_empty());
     if is_empty(&home.daemon_lock()) {
         let token = home.root().join("token");
         let is_token = |text: String| text.len() == 65 && text.strip_suffix('\n').is_some_and(is_hex);
         files.extend(read(&token).is_some_and(is_token).then_some(token));
         files.extend(read(&home.daemon_log()).is_some_and(|log| is_log(&log)).then(|| home.daemon_log()));
-        let is_memo = |text: String| text.starts_with(r#"{"cursor":"#);
-        files.extend(read(&home.fleet()).is_some_and(is_memo).then(|| home.fleet()));
+        let is_checkpoint = |text: String| text.starts_with(r#"{"cursor":"#);
+        files.extend(read(&home.fleet()).is_some_and(is_checkpoint).then(|| home.fleet()));
         files.extend(sys::is_socket(&home.socket()).then(|| home.socket()));
         files
             .extend([home.guard_lock(), home.stop_marker(), home.daemon_lock()].into_iter().filter(is_empty));
@@ -112,12 +112,14 @@ fn of_agent(dir: &AgentDir, name: &Name) -> Vec<PathBuf> {
         dir.older_keeper_log(),
         dir.keeper_panic(),
     ]);
-    // The proof goes last, so that a purge that was cut short can be repeated.
+    // The spec, which proves that the folder is ours, goes last, so that a purge that was cut short can be
+    // repeated.
     files.extend([dir.environment(), dir.last_screen(), dir.spec()]);
     files
 }
 
-/// Named for a boot, a time and a random number. What was set aside may hold anything.
+/// A spool entry is recognised by its name: a boot, a time and a random number. One that was set aside may
+/// hold anything.
 fn is_spooled(file: &Path) -> bool {
     let stem = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".json")).unwrap_or_default();
     stem.split('-').all(is_hex) && stem.split('-').map(str::len).eq([8, 20, 8])

@@ -54,7 +54,8 @@ fn install(cx: &mut Context) -> Result<()> {
 }
 
 fn remove(cx: &mut Context) -> Result<()> {
-    let (service, was_running) = (current(cx)?, crate::guard::daemon_of(&cx.home).is_some());
+    let service = current(cx)?;
+    let was_running = crate::guard::daemon_of(&cx.home).is_some();
     let removed = service.remove(&cx.home)?;
     match removed {
         true => {
@@ -62,7 +63,7 @@ fn remove(cx: &mut Context) -> Result<()> {
         }
         false => cx.out.note(format_args!("there is no {}", service.file.display())),
     }
-    // Its agents are still there to be supervised.
+    // Start another daemon, because the agents still need supervising.
     if removed && was_running {
         cx.daemon.ask::<DaemonInfo>(&Request::Ping)?;
     }

@@ -16,7 +16,7 @@ use crate::state::lock;
 use crate::sys::{socket, spawn};
 
 #[derive(Default, Serialize)]
-struct Account {
+struct Summary {
     /// The files that hooks were taken out of.
     hooks: Vec<String>,
     /// The service's file, if there was one.
@@ -31,56 +31,57 @@ struct Account {
 
 pub fn uninstall(cx: &Context, purge: bool) -> Result<u8> {
     refuse_while_agents_run(&cx.home)?;
-    let mut account = Account { binary: spawn::installed_path().display().to_string(), ..Account::default() };
+    let mut summary = Summary { binary: spawn::installed_path().display().to_string(), ..Summary::default() };
     // One file that cannot be edited is no reason to leave the rest.
     let mut failures = Vec::new();
     for kind in install::kinds() {
         match install::remove(kind) {
             Ok(report) if matches!(report.outcome, Outcome::Removed) => {
                 cx.out.note(format_args!("removed the hooks for {kind} from {}", report.file));
-                account.hooks.push(report.file);
+                summary.hooks.push(report.file);
             }
             Ok(_) => {}
             Err(error) => failures.push(format!("{error:#}")),
         }
     }
-    account.stopped_daemon = guard::daemon_of(&cx.home).is_some();
+    summary.stopped_daemon = guard::daemon_of(&cx.home).is_some();
     let service = service::current(cx)?;
     match service.remove(&cx.home) {
         Ok(true) => {
             cx.out.note(format_args!("removed the service, {}", service.file.display()));
-            account.service = Some(service.file.display().to_string());
+            summary.service = Some(service.file.display().to_string());
         }
         Ok(false) => {}
         Err(error) => failures.push(format!("{error:#}")),
     }
-    // Stopping leaves files behind, which a directory that never had a daemon is spared.
+    // Stopping creates files, so it is skipped in a directory that never had a daemon.
     if cx.home.daemon_lock().exists() {
         guard::stop(&cx.home)?;
     }
-    if account.stopped_daemon {
+    if summary.stopped_daemon {
         cx.out.note("stopped the daemon");
     }
     if purge {
-        // One may have been started since the first look; with the daemon stopped, none can be now.
+        // An agent may have been started since the first check. With the daemon stopped, none can be now.
         refuse_while_agents_run(&cx.home)?;
-        account.deleted = purge::purge(&cx.home)?;
+        summary.deleted = purge::purge(&cx.home)?;
         cx.out.note(format_args!(
             "deleted {} in {}",
-            text::count(account.deleted, "file"),
+            text::count(summary.deleted, "file"),
             cx.home.root().display()
         ));
     }
-    account.kept = tell_what_is_kept(cx, purge);
+    summary.kept = report_kept_files(cx, purge);
     if !failures.is_empty() {
         bail!("not everything was removed: {}", failures.join("; "));
     }
-    cx.out.note(format_args!("to remove the program itself: {}", removal(&account.binary)));
-    cx.out.show(&account, |_| String::new())?;
+    cx.out.note(format_args!("to remove the program itself: {}", removal_command(&summary.binary)));
+    cx.out.show(&summary, |_| String::new())?;
     Ok(0)
 }
 
-/// Asks no daemon, which would start one. A keeper with no run is between two.
+/// Does not ask the daemon, which would start one. An agent that has a keeper but no run is between two runs,
+/// and counts as running.
 fn refuse_while_agents_run(home: &Home) -> Result<()> {
     let is_running = |name: &Name| {
         let dir = home.agent(name);
@@ -98,8 +99,10 @@ fn refuse_while_agents_run(home: &Home) -> Result<()> {
     }
 }
 
-fn tell_what_is_kept(cx: &Context, is_purged: bool) -> Vec<String> {
-    let (root, config, mut kept) = (cx.home.root(), cx.home.config(), Vec::new());
+fn report_kept_files(cx: &Context, is_purged: bool) -> Vec<String> {
+    let root = cx.home.root();
+    let config = cx.home.config();
+    let mut kept = Vec::new();
     if root.exists() {
         let why = match is_purged {
             true => "sheepdog did not write what is left in it, or cannot prove so",
@@ -115,8 +118,8 @@ fn tell_what_is_kept(cx: &Context, is_purged: bool) -> Vec<String> {
     kept
 }
 
-/// Cargo keeps a list of what it has installed beside its `bin`.
-fn removal(binary: &str) -> String {
+/// The command that removes the binary. Cargo keeps a list of what it has installed beside its `bin`.
+fn removal_command(binary: &str) -> String {
     let quoted = |word: &str| shlex::try_quote(word).map_or_else(|_| word.to_owned(), String::from);
     let root = binary.strip_suffix("/bin/sheepdog").filter(|root| {
         std::fs::read_to_string(format!("{root}/.crates.toml")).is_ok_and(|list| list.contains("\"sheepdog "))

@@ -56,13 +56,13 @@ struct Options {
 }
 
 /// Why steps were left untaken.
-enum Cut {
+enum EarlyEnd {
     Interrupted,
     ApiError,
     Exit(Result<u8>),
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Cut {
+impl<E: Into<anyhow::Error>> From<E> for EarlyEnd {
     fn from(error: E) -> Self {
         Self::Exit(Err(error.into()))
     }
@@ -93,28 +93,28 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         session,
     };
     match stand_in.converse(first, if options.resume.is_some() { "resume" } else { "startup" }) {
-        Err(Cut::Exit(code)) => code,
+        Err(EarlyEnd::Exit(code)) => code,
         _ => Ok(1),
     }
 }
 
 impl StandIn {
-    fn converse(&mut self, first: Vec<Step>, source: &str) -> Result<(), Cut> {
+    fn converse(&mut self, first: Vec<Step>, source: &str) -> Result<(), EarlyEnd> {
         first.into_iter().try_for_each(|step| self.take(step))?;
-        self.session.tell("SessionStart", json!({"source": source}));
+        self.session.run_hooks("SessionStart", json!({"source": source}));
         self.terminal.print("A stand-in for Claude Code");
         loop {
             let result = match self.prompts.pop_front() {
                 Some(prompt) => self.turn(&prompt),
-                None => self.listen(None),
+                None => self.handle_key(None),
             };
-            if let Err(Cut::Exit(_)) = result {
+            if let Err(EarlyEnd::Exit(_)) = result {
                 return result;
             }
         }
     }
 
-    fn turn(&mut self, prompt: &str) -> Result<(), Cut> {
+    fn turn(&mut self, prompt: &str) -> Result<(), EarlyEnd> {
         if let Some(steps) = script::parse(prompt) {
             self.session.steps = steps.into();
         }
@@ -123,11 +123,11 @@ impl StandIn {
             view.history.push(format!("❯ {prompt}"));
             view.turn = Some(Instant::now());
         });
-        self.session.tell("UserPromptSubmit", json!({"prompt": prompt}));
+        self.session.run_hooks("UserPromptSubmit", json!({"prompt": prompt}));
         let (event, payload, line) = match self.work() {
             Ok(()) => ("Stop", json!({"last_assistant_message": "Done."}), "● Done.".into()),
-            Err(Cut::Interrupted) => ("Interrupt", json!({}), "  ⎿ Interrupted".into()),
-            Err(Cut::ApiError) => (
+            Err(EarlyEnd::Interrupted) => ("Interrupt", json!({}), "  ⎿ Interrupted".into()),
+            Err(EarlyEnd::ApiError) => (
                 "StopFailure",
                 json!({"error": "overloaded", "message": API_ERROR}),
                 format!("∷ {API_ERROR}"),
@@ -138,11 +138,11 @@ impl StandIn {
             view.history.push(line);
             view.turn = None;
         });
-        self.session.tell(event, payload);
+        self.session.run_hooks(event, payload);
         Ok(())
     }
 
-    fn work(&mut self) -> Result<(), Cut> {
+    fn work(&mut self) -> Result<(), EarlyEnd> {
         while let Some(step) = self.session.steps.pop_front() {
             self.session.save()?;
             self.take(step)?;
@@ -150,33 +150,36 @@ impl StandIn {
         Ok(())
     }
 
-    fn take(&mut self, step: Step) -> Result<(), Cut> {
+    fn take(&mut self, step: Step) -> Result<(), EarlyEnd> {
         match step {
             Step::Say(text) => self.terminal.print(format!("● {text}")),
             Step::Think(until) => self.wait(&until)?,
             Step::Hang => self.hang()?,
             Step::Compact(until) => {
-                self.session.tell("PreCompact", json!({"trigger": "auto"}));
+                self.session.run_hooks("PreCompact", json!({"trigger": "auto"}));
                 self.wait(&until)?;
-                self.session.tell("PostCompact", json!({"trigger": "auto"}));
+                self.session.run_hooks("PostCompact", json!({"trigger": "auto"}));
             }
             Step::Tool(command) => self.use_tool(&command)?,
             Step::Ask(question) => self.ask(question)?,
-            Step::Hook(event, id) => self.session.tell(&event, json!({"tool_name": id, "tool_use_id": id})),
-            Step::Clear => {
-                self.session.tell("SessionEnd", json!({"reason": "clear"}));
-                self.session.id = Session::new_id();
-                self.session.tell("SessionStart", json!({"source": "clear"}));
+            Step::Hook(event, id) => {
+                self.session.run_hooks(&event, json!({"tool_name": id, "tool_use_id": id}))
             }
-            Step::Error => return Err(Cut::ApiError),
+            Step::Clear => {
+                self.session.run_hooks("SessionEnd", json!({"reason": "clear"}));
+                self.session.id = Session::new_id();
+                self.session.run_hooks("SessionStart", json!({"source": "clear"}));
+            }
+            Step::Error => return Err(EarlyEnd::ApiError),
             Step::Leak => {
                 let listener = TcpListener::bind("127.0.0.1:0")?;
                 let address = listener.local_addr()?;
-                // It hides as well as a leftover can on this system and still be found.
-                let (sleep, forks_twice) = (sys::shell::sleep(600), process::FINDS_EVERY_ORPHAN);
+                // The server hides as well as a leftover can on this system while still being found.
+                let sleep = sys::shell::sleep(600);
+                let forks_twice = process::FINDS_EVERY_ORPHAN;
                 let mut server = shell(&if forks_twice { sys::shell::in_background(&sleep) } else { sleep });
                 spawn::detach(&mut server).env_clear().envs(sys::essential_variables());
-                let mut started = server.stdout(spawn::passing_on(listener)).spawn()?;
+                let mut started = server.stdout(spawn::socket_as_stdio(listener)).spawn()?;
                 if forks_twice {
                     started.wait()?;
                 }
@@ -184,54 +187,56 @@ impl StandIn {
             }
             Step::Deadlock => self.terminal.deadlock(),
             Step::Crash => _ = process::signal(&process::own_identity()?, Signal::KILL)?,
-            Step::Exit(code) => return Err(Cut::Exit(Ok(code))),
+            Step::Exit(code) => return Err(EarlyEnd::Exit(Ok(code))),
         }
         Ok(())
     }
 
-    fn wait(&mut self, until: &Until) -> Result<(), Cut> {
+    fn wait(&mut self, until: &Until) -> Result<(), EarlyEnd> {
         let began = Instant::now();
         while !until.is_over(began) {
-            self.listen(None)?;
+            self.handle_key(None)?;
         }
         Ok(())
     }
 
-    fn hang(&mut self) -> Result<(), Cut> {
+    fn hang(&mut self) -> Result<(), EarlyEnd> {
         let model = TcpListener::bind("127.0.0.1:0")?;
         let mut request = TcpStream::connect(model.local_addr()?)?;
         request.write_all(b"What next?")?;
         loop {
-            self.listen(Some(&request))?;
+            self.handle_key(Some(&request))?;
         }
     }
 
-    fn use_tool(&mut self, command: &str) -> Result<(), Cut> {
+    fn use_tool(&mut self, command: &str) -> Result<(), EarlyEnd> {
         let input = json!({"command": command});
         let call = json!({"tool_name": "Bash", "tool_use_id": Session::new_id(), "tool_input": input});
         self.terminal.print(format!("● Bash({command})"));
-        self.session.tell("PreToolUse", call.clone());
+        self.session.run_hooks("PreToolUse", call.clone());
         // Not every shell has `sleep`.
         let line = command.strip_prefix("sleep ").and_then(|it| it.parse().ok()).map(sys::shell::sleep);
         let mut tool = spawn::in_own_group(&mut shell(line.as_deref().unwrap_or(command))).spawn()?;
         while tool.try_wait()?.is_none() {
-            self.listen(None).inspect_err(|_| {
+            self.handle_key(None).inspect_err(|_| {
                 process::signal_group(tool.id(), Signal::KILL);
                 let _ = tool.wait();
             })?;
         }
-        self.session.tell("PostToolUse", call);
+        self.session.run_hooks("PostToolUse", call);
         Ok(())
     }
 
-    fn ask(&mut self, question: String) -> Result<(), Cut> {
-        self.session
-            .tell("PermissionRequest", json!({"tool_name": "Bash", "tool_input": {"command": question}}));
+    fn ask(&mut self, question: String) -> Result<(), EarlyEnd> {
+        self.session.run_hooks(
+            "PermissionRequest",
+            json!({"tool_name": "Bash", "tool_input": {"command": question}}),
+        );
         self.terminal.change(|view| view.dialog = Some(question));
         let answer = loop {
             match self.terminal.key(None)? {
                 Some(Key::Enter) => break Ok(()),
-                Some(Key::Escape | Key::Quit) => break Err(Cut::Interrupted),
+                Some(Key::Escape | Key::Quit) => break Err(EarlyEnd::Interrupted),
                 _ => {}
             }
         };
@@ -242,8 +247,8 @@ impl StandIn {
         answer
     }
 
-    /// Attends to the input box for a moment.
-    fn listen(&mut self, request: Option<&TcpStream>) -> Result<(), Cut> {
+    /// Handles the next key for the input box, waiting a moment for one.
+    fn handle_key(&mut self, request: Option<&TcpStream>) -> Result<(), EarlyEnd> {
         match self.terminal.key(request)? {
             Some(Key::Paste(_)) if let Some(question) = self.ask_on_paste.take() => self.ask(question)?,
             Some(Key::Text(text) | Key::Paste(text)) => self.terminal.change(|view| view.draft += &text),
@@ -253,15 +258,15 @@ impl StandIn {
                 "/exit" => return Err(self.quit()),
                 prompt => self.prompts.push_back(prompt.into()),
             },
-            Some(Key::Escape) => return Err(Cut::Interrupted),
+            Some(Key::Escape) => return Err(EarlyEnd::Interrupted),
             Some(Key::Quit) => return Err(self.quit()),
             None => {}
         }
         Ok(())
     }
 
-    fn quit(&self) -> Cut {
-        self.session.tell("SessionEnd", json!({"reason": "prompt_input_exit"}));
-        Cut::Exit(Ok(0))
+    fn quit(&self) -> EarlyEnd {
+        self.session.run_hooks("SessionEnd", json!({"reason": "prompt_input_exit"}));
+        EarlyEnd::Exit(Ok(0))
     }
 }

@@ -53,7 +53,7 @@ impl Session {
     }
 
     /// Runs an event's hooks and waits for them. One that fails is passed over.
-    pub fn tell(&self, event: &str, mut payload: Value) {
+    pub fn run_hooks(&self, event: &str, mut payload: Value) {
         payload["hook_event_name"] = event.into();
         payload["session_id"] = self.id.as_str().into();
         payload["cwd"] = json!(std::env::current_dir().ok());

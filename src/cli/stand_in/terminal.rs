@@ -14,13 +14,13 @@ use crate::model::Size;
 use crate::sys::process::Signal;
 use crate::sys::signals::Signals;
 use crate::sys::terminal::{self, RawMode};
-use crate::sys::{self, PollFd, PollFlags, TelltaleMutex as Mutex};
+use crate::sys::{self, DumpVisibleMutex as Mutex, PollFd, PollFlags};
 
 const FRAME: Duration = Duration::from_millis(200);
 const SPINNER: [char; 6] = ['·', '✢', '✳', '✶', '✻', '✽'];
 
 /// How long one look at the keyboard may take.
-const GLANCE: Duration = Duration::from_millis(50);
+const KEY_TIMEOUT: Duration = Duration::from_millis(50);
 
 const PASTE_START: &[u8] = b"\x1b[200~";
 const PASTE_END: &[u8] = b"\x1b[201~";
@@ -54,7 +54,8 @@ impl Terminal {
     pub fn open(key_log: Option<File>) -> Result<Self> {
         let raw_mode = RawMode::enter().context("the stand-in needs a terminal")?;
         terminal::write_all(io::stdout(), b"\x1b[?2004h")?;
-        let (view, mut resizes) = (Arc::<Mutex<View>>::default(), Signals::catch(&[Signal::WINCH])?);
+        let view = Arc::<Mutex<View>>::default();
+        let mut resizes = Signals::catch(&[Signal::WINCH])?;
         let shared = view.clone();
         // On a thread, so that the spinner turns whatever the turn is waiting for, as a real one does.
         thread::spawn(move || {
@@ -81,7 +82,8 @@ impl Terminal {
 
     /// Two threads take two locks in opposite orders. It never returns.
     pub fn deadlock(&self) {
-        let (other, both_hold_one) = (Mutex::new(()), Barrier::new(2));
+        let other = Mutex::new(());
+        let both_hold_one = Barrier::new(2);
         thread::scope(|scope| {
             scope.spawn(|| drop((other.lock(), both_hold_one.wait(), self.view.lock())));
             drop((self.view.lock(), both_hold_one.wait(), other.lock()));
@@ -94,14 +96,17 @@ impl Terminal {
             self.unread.drain(..length);
             return Ok(key);
         }
-        let (stdin, mut buffer) = (io::stdin(), [0; 4096]);
+        let stdin = io::stdin();
+        let mut buffer = [0; 4096];
         let mut fds = vec![PollFd::new(&stdin, PollFlags::IN)];
         fds.extend(request.map(|request| PollFd::new(request, PollFlags::IN)));
-        sys::poll(&mut fds, Some(GLANCE))?;
+        sys::poll(&mut fds, Some(KEY_TIMEOUT))?;
         if !fds[0].revents().is_empty() {
             let count = terminal::read_stdin(&mut buffer)?;
             ensure!(count > 0, "the terminal has gone");
-            self.key_log.iter().try_for_each(|mut log| log.write_all(&buffer[..count]))?;
+            if let Some(log) = &mut self.key_log {
+                log.write_all(&buffer[..count])?;
+            }
             self.unread.extend(&buffer[..count]);
         }
         Ok(None)
@@ -139,7 +144,8 @@ impl View {
     fn draw(&self) {
         let size = terminal::size(io::stdout()).map_or(Size::DETACHED, Size::bounded);
         let width = usize::from(size.cols).max(8) - 1;
-        let (border, prompt) = ("─".repeat(width), format!("❯ {}", self.draft));
+        let border = "─".repeat(width);
+        let prompt = format!("❯ {}", self.draft);
         let (state, live) = match (&self.dialog, self.turn.map(|began| began.elapsed())) {
             (Some(question), _) => (
                 format!("blocked:msg={}", base64::prelude::BASE64_STANDARD.encode(question)),
@@ -166,7 +172,11 @@ fn wrap(block: &str, width: usize) -> Vec<String> {
         if character == '\n' || rows[rows.len() - 1].chars().count() >= width {
             rows.push("  ".into());
         }
-        rows.last_mut().into_iter().filter(|_| !character.is_control()).for_each(|row| row.push(character));
+        if let Some(row) = rows.last_mut()
+            && !character.is_control()
+        {
+            row.push(character);
+        }
     }
     rows
 }

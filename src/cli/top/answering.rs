@@ -1,17 +1,18 @@
 //! Reading a question, and choosing its answer.
 
 use super::input::Key;
-use super::state::Deed;
+use super::state::Action;
 use crate::model::{Name, Question};
 
-/// It holds its own agent and question, so that no news can redirect it.
+/// The state of answering one dialog. It holds its own agent and question, so that no update can redirect the
+/// answer.
 #[derive(Debug, PartialEq)]
 pub struct Answering {
     pub name: Name,
     pub question: Question,
     /// Nothing is chosen at first, so that an Enter too many approves nothing.
     chosen: Option<usize>,
-    /// The first row in sight, and how many are, as of the last picture.
+    /// The first visible row, and how many rows are visible, as of the last frame.
     first_row: usize,
     rows_shown: usize,
 }
@@ -49,8 +50,12 @@ impl Answering {
         self.first_row..total.min(self.first_row + self.rows_shown)
     }
 
-    pub fn deed(&self) -> Option<Deed> {
+    pub fn action(&self) -> Option<Action> {
         let option = self.question.options[self.chosen?].clone();
-        Some(Deed::Answer { id: self.question.id.clone(), force: self.question.needs_force(&option), option })
+        Some(Action::Answer {
+            id: self.question.id.clone(),
+            force: self.question.needs_force(&option),
+            option,
+        })
     }
 }

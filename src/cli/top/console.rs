@@ -41,35 +41,36 @@ impl Console {
         Ok(Self { shown: Buffer::default(), has_colour })
     }
 
-    /// Writes what differs from the last picture, which is usually nothing.
+    /// Writes what differs from the last frame, which is usually nothing.
     pub fn show(&mut self, draw: impl FnOnce(&mut Buffer)) {
         let size = terminal::size(io::stdout()).filter(|size| size.rows > 0 && size.cols > 0);
         let Size { rows, cols } = size.unwrap_or(Size { rows: 24, cols: 80 });
         let area = Rect::new(0, 0, cols.min(1000), rows.min(500));
-        let (mut picture, mut bytes) = (Buffer::empty(area), Vec::new());
-        draw(&mut picture);
+        let mut frame = Buffer::empty(area);
+        let mut bytes = Vec::new();
+        draw(&mut frame);
         if !self.has_colour {
-            picture.set_style(area, Style::new().fg(Color::Reset));
+            frame.set_style(area, Style::new().fg(Color::Reset));
         }
         if self.shown.area != area {
             bytes.extend(b"\x1b[m\x1b[2J");
             self.shown = Buffer::empty(area);
         }
-        let changes = self.shown.diff(&picture);
+        let changes = self.shown.diff(&frame);
         if !changes.is_empty() {
             CrosstermBackend::new(&mut bytes).draw(changes.into_iter()).expect("memory takes any bytes");
         }
         // A terminal that has gone is noticed on stdin.
         let _ = terminal::write_all(io::stdout(), &bytes);
-        self.shown = picture;
+        self.shown = frame;
     }
 
-    /// Makes the next picture a whole one.
+    /// Makes the next frame a full redraw.
     pub fn forget(&mut self) {
         self.shown = Buffer::default();
     }
 
-    /// Leaves the terminal as it was found for as long as `borrower` runs.
+    /// Restores the terminal to how it was found, for as long as `borrower` runs.
     pub fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
         give_back();
         let result = borrower();

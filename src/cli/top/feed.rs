@@ -1,4 +1,4 @@
-//! The threads that ask the daemon, the store and the keepers, and hand their news to the loop.
+//! The threads that query the daemon, the store and the keepers, and send updates to the main loop.
 
 use std::io::{self, PipeWriter, Read, Write};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 
-use super::state::{Closeup, Focus, News, Order};
+use super::state::{Details, Focus, Order, Update};
 use super::{hosts, orders};
 use crate::client::{self, Connection};
 use crate::daemon;
@@ -26,61 +26,66 @@ const LIST_GAP: (Duration, Duration) = (Duration::from_secs(1), Duration::from_s
 const IDLE_SHARE: u32 = 20;
 
 /// The pause between two looks at the selected agent: after one that found a change, and otherwise.
-const LOOK_GAP: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(1));
+const DETAILS_GAP: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(1));
 
-const LIST_PATIENCE: Duration = Duration::from_secs(5);
-const LOOK_PATIENCE: Duration = Duration::from_secs(2);
+const LIST_TIMEOUT: Duration = Duration::from_secs(5);
+const DETAILS_TIMEOUT: Duration = Duration::from_secs(2);
 
 const EVENTS_READ: u32 = 200;
 
 pub struct Feed {
     home: Home,
-    post: Post,
-    news: Receiver<News>,
-    bell: Pipe,
+    updates: UpdateSender,
+    update: Receiver<Update>,
+    wake: Pipe,
     focus: Option<Focus>,
     refocus: Sender<Option<Focus>>,
     relist: SyncSender<()>,
 }
 
-/// A thread's way to the loop. It waits while the loop is away, as it is during an attach.
+/// A thread's channel to the main loop. Sending blocks while the loop is not reading, as during an attach.
 #[derive(Clone)]
-struct Post {
-    news: SyncSender<News>,
-    bell: Arc<PipeWriter>,
+struct UpdateSender {
+    update: SyncSender<Update>,
+    wake: Arc<PipeWriter>,
 }
 
-impl Post {
-    fn send(&self, news: News) {
-        let _ = self.news.send(news);
-        let _ = (&*self.bell).write(&[0]);
+impl UpdateSender {
+    fn send(&self, update: Update) {
+        let _ = self.update.send(update);
+        let _ = (&*self.wake).write(&[0]);
     }
 }
 
 impl Feed {
-    /// With a `watch`, of the fleet in place of this machine.
+    /// Starts the threads. With a `watch`, they follow the fleet in place of this machine.
     pub fn start(home: &Home, all: bool, watch: Option<Watch>) -> io::Result<Self> {
-        let ((bell, rope), (sender, news)) = (sys::pipe()?, mpsc::sync_channel(4));
-        let post = Post { news: sender, bell: Arc::new(rope) };
-        let ((relist, pokes), (refocus, foci)) = (mpsc::sync_channel(1), mpsc::channel());
-        let feed = Self { home: home.clone(), post, news, bell, focus: None, refocus, relist };
+        let (wake, wake_writer) = sys::pipe()?;
+        let (sender, update) = mpsc::sync_channel(4);
+        let updates = UpdateSender { update: sender, wake: Arc::new(wake_writer) };
+        let (relist, relist_requests) = mpsc::sync_channel(1);
+        let (refocus, focus_changes) = mpsc::channel();
+        let feed = Self { home: home.clone(), updates, update, wake, focus: None, refocus, relist };
         if let Some(watch) = watch {
-            feed.spawn(move |_, post| hosts::keep_watching(watch, &foci, |news| post.send(news)));
+            feed.spawn(move |_, updates| {
+                hosts::keep_watching(watch, &focus_changes, |update| updates.send(update))
+            });
             return Ok(feed);
         }
-        feed.spawn(move |home, post| keep_listing(home, all, post, &pokes));
-        feed.spawn(move |home, post| keep_looking(home, post, &foci));
+        feed.spawn(move |home, updates| keep_listing(home, all, updates, &relist_requests));
+        feed.spawn(move |home, updates| keep_fetching_details(home, updates, &focus_changes));
         Ok(feed)
     }
 
-    fn spawn(&self, work: impl FnOnce(&Home, &Post) + Send + 'static) {
-        let (home, post) = (self.home.clone(), self.post.clone());
-        thread::spawn(move || work(&home, &post));
+    fn spawn(&self, work: impl FnOnce(&Home, &UpdateSender) + Send + 'static) {
+        let home = self.home.clone();
+        let updates = self.updates.clone();
+        thread::spawn(move || work(&home, &updates));
     }
 
-    pub fn take(&mut self) -> impl Iterator<Item = News> {
-        let _ = self.bell.read(&mut [0; 256]);
-        self.news.try_iter()
+    pub fn take(&mut self) -> impl Iterator<Item = Update> {
+        let _ = self.wake.read(&mut [0; 256]);
+        self.update.try_iter()
     }
 
     pub fn look_at(&mut self, focus: Option<Focus>) {
@@ -92,9 +97,9 @@ impl Feed {
 
     pub fn carry_out(&self, order: Order) {
         let relist = self.relist.clone();
-        self.spawn(move |home, post| {
+        self.spawn(move |home, updates| {
             let result = orders::carry_out(home, &order).map_err(|error| format!("{error:#}"));
-            post.send(News::Outcome(order, result));
+            updates.send(Update::Outcome(order, result));
             let _ = relist.try_send(());
         });
     }
@@ -102,22 +107,23 @@ impl Feed {
 
 impl AsFd for Feed {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.bell.as_fd()
+        self.wake.as_fd()
     }
 }
 
-fn ask<T: DeserializeOwned>(home: &Home, request: &Request, patience: Duration) -> Result<T> {
-    let answer = orders::reach(home)?.call(request, Some(Instant::now() + patience));
+fn ask<T: DeserializeOwned>(home: &Home, request: &Request, timeout: Duration) -> Result<T> {
+    let answer = orders::reach(home)?.call(request, Some(Instant::now() + timeout));
     Ok(answer.map_err(|_| anyhow!("the daemon does not answer"))??)
 }
 
-fn keep_listing(home: &Home, all: bool, post: &Post, pokes: &Receiver<()>) {
-    // Opening `top` is a person's command, as `ls` is. Leaving it open is not, so this is done once.
+fn keep_listing(home: &Home, all: bool, updates: &UpdateSender, relist_requests: &Receiver<()>) {
+    // Opening `top` is a person's command, as `ls` is, so it starts the daemon. Leaving `top` open is not, so
+    // this is done only once.
     let mut cannot_start = client::connect_or_start(home).map(drop::<Connection>).err();
     let mut last = None;
     loop {
         let began = Instant::now();
-        let list = match ask(home, &Request::List { all }, LIST_PATIENCE) {
+        let list = match ask(home, &Request::List { all }, LIST_TIMEOUT) {
             Ok(agents) => {
                 cannot_start = None;
                 (agents, None)
@@ -131,38 +137,43 @@ fn keep_listing(home: &Home, all: bool, post: &Post, pokes: &Receiver<()>) {
         let gap = (began.elapsed() * IDLE_SHARE).clamp(LIST_GAP.0, LIST_GAP.1);
         if last.as_ref() != Some(&list) {
             let (agents, outage) = last.insert(list).clone();
-            post.send(News::Fleet { agents, outage });
+            updates.send(Update::Fleet { agents, outage });
         }
-        if pokes.recv_timeout(gap) == Err(RecvTimeoutError::Disconnected) {
+        if relist_requests.recv_timeout(gap) == Err(RecvTimeoutError::Disconnected) {
             return;
         }
     }
 }
 
-fn keep_looking(home: &Home, post: &Post, foci: &Receiver<Option<Focus>>) {
-    let (mut focus, mut last, mut gap) = (None, None, LOOK_GAP.1);
+fn keep_fetching_details(home: &Home, updates: &UpdateSender, focus_changes: &Receiver<Option<Focus>>) {
+    let mut focus = None;
+    let mut last = None;
+    let mut gap = DETAILS_GAP.1;
     loop {
-        match foci.recv_timeout(gap) {
-            Ok(next) => (focus, last) = (foci.try_iter().last().unwrap_or(next), None),
+        match focus_changes.recv_timeout(gap) {
+            Ok(next) => (focus, last) = (focus_changes.try_iter().last().unwrap_or(next), None),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        gap = LOOK_GAP.1;
-        if let Some(closeup) = focus.as_ref().map(|it| look(home, it)).filter(|it| last.as_ref() != Some(it))
+        gap = DETAILS_GAP.1;
+        if let Some(details) =
+            focus.as_ref().map(|it| fetch_details(home, it)).filter(|it| last.as_ref() != Some(it))
         {
-            gap = LOOK_GAP.0;
-            post.send(News::Closeup(Box::new(last.insert(closeup).clone())));
+            gap = DETAILS_GAP.0;
+            updates.send(Update::Details(Box::new(last.insert(details).clone())));
         }
     }
 }
 
-fn look(home: &Home, Focus { name, explains, .. }: &Focus) -> Closeup {
+fn fetch_details(home: &Home, Focus { name, explains, .. }: &Focus) -> Details {
     let in_words = |error| format!("{error:#}");
-    let explain = || ask(home, &Request::Explain { name: name.clone() }, LOOK_PATIENCE).map_err(in_words);
-    Closeup {
+    let explain = || ask(home, &Request::Explain { name: name.clone() }, DETAILS_TIMEOUT).map_err(in_words);
+    Details {
         host: None,
         name: name.clone(),
-        screen: client::screen_within(home, name, LOOK_PATIENCE).map(|screen| screen.rows).map_err(in_words),
+        screen: client::screen_within(home, name, DETAILS_TIMEOUT)
+            .map(|screen| screen.rows)
+            .map_err(in_words),
         events: last_events(home, name).unwrap_or_default(),
         explanation: explains.then(explain),
     }

@@ -37,7 +37,7 @@ pub struct Keyboard {
 
 impl Keyboard {
     /// How much longer to wait for the rest, if anything is unfinished.
-    pub fn patience(&self) -> Option<Duration> {
+    pub fn wait_left(&self) -> Option<Duration> {
         let wait = match (&self.held[..], &self.paste) {
             ([], None) => return None,
             ([ESC], None) => ESCAPE_WAIT,
@@ -46,14 +46,15 @@ impl Keyboard {
         Some(wait.saturating_sub(self.read_at?.elapsed()))
     }
 
-    pub fn give_up(&mut self) -> Vec<Key> {
+    pub fn flush(&mut self) -> Vec<Key> {
         let Self { held, paste, .. } = std::mem::take(self);
         paste.map(pasted).or((held == [ESC]).then_some(Key::Escape)).into_iter().collect()
     }
 
     pub fn read(&mut self, bytes: &[u8]) -> Vec<Key> {
         let all = [&std::mem::take(&mut self.held), bytes].concat();
-        let (mut rest, mut keys) = (&all[..], Vec::new());
+        let mut rest = &all[..];
+        let mut keys = Vec::new();
         while let Some((first, after)) = split_first(rest, self.paste.is_some()) {
             match &mut self.paste {
                 Some(_) if first == PASTE_END => keys.extend(self.paste.take().map(pasted)),
@@ -64,7 +65,8 @@ impl Keyboard {
             }
             rest = after;
         }
-        (self.held, self.read_at) = (rest[..rest.len().min(LONGEST_PROMPT)].to_vec(), Some(Instant::now()));
+        self.held = rest[..rest.len().min(LONGEST_PROMPT)].to_vec();
+        self.read_at = Some(Instant::now());
         keys
     }
 }
@@ -73,7 +75,7 @@ fn pasted(bytes: Vec<u8>) -> Key {
     Key::Paste(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Nothing if the first key is not whole yet.
+/// Splits off the first key. `None` if it is not whole yet.
 fn split_first(bytes: &[u8], in_paste: bool) -> Option<(&[u8], &[u8])> {
     let length = match bytes {
         [] => return None,

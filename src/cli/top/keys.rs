@@ -2,12 +2,13 @@
 
 use super::answering::Answering;
 use super::input::Key;
-use super::state::{Deed, Mode, Order, Top};
+use super::state::{Action, Mode, Order, Top};
 use crate::cli::print::{BAD, FAINT, WARY};
 use crate::model::{AgentView, Name};
 use crate::protocol::api::{LONGEST_PROMPT, Refusal};
 
-/// Each has a thread, which a daemon that does not answer holds on to. Any more are refused.
+/// The most orders that may be under way. Each has a thread, which stays blocked while the daemon does not
+/// answer.
 const ORDERS_AT_ONCE: usize = 32;
 
 const LONGEST_FILTER: usize = 200;
@@ -32,8 +33,8 @@ impl Top {
         match std::mem::take(&mut self.mode) {
             Mode::Browsing => self.browse(key),
             Mode::Help => None,
-            Mode::ThrownOut(_) if matches!(key, Key::Escape | Key::Ctrl('c')) => None,
-            mode @ Mode::ThrownOut(_) => {
+            Mode::AttachEnded(_) if matches!(key, Key::Escape | Key::Ctrl('c')) => None,
+            mode @ Mode::AttachEnded(_) => {
                 self.mode = mode;
                 None
             }
@@ -43,7 +44,7 @@ impl Top {
             }
             Mode::Writing { name, text } => self.write(name, text, key),
             Mode::Answering(answering) => self.choose(answering, key),
-            Mode::Confirming(order) if matches!(key, Key::Char('y' | 'Y')) => self.give(order),
+            Mode::Confirming(order) if matches!(key, Key::Char('y' | 'Y')) => self.issue(order),
             Mode::Confirming(Order { name, .. }) => {
                 self.message = Some((FAINT, format!("{name} is left as it is")));
                 None
@@ -52,7 +53,8 @@ impl Top {
     }
 
     fn browse(&mut self, key: Key) -> Option<Effect> {
-        let (row, page) = (self.selected_row().unwrap_or(0), self.window.1.max(1));
+        let row = self.selected_row().unwrap_or(0);
+        let page = self.window.1.max(1);
         match key {
             Key::Char('q') | Key::Ctrl('c') => return Some(Effect::Quit),
             Key::Up | Key::Char('k') => self.select(row.saturating_sub(1)),
@@ -70,7 +72,8 @@ impl Top {
             Key::Char('/') => self.mode = Mode::Filtering,
             Key::Char('?' | 'h') => self.mode = Mode::Help,
             Key::Escape if self.explains || self.is_zoomed => {
-                (self.explains, self.is_zoomed) = (false, false)
+                self.explains = false;
+                self.is_zoomed = false;
             }
             Key::Escape => self.edit_filter(key),
             _ => return self.act_on(self.selected_agent()?.clone(), key),
@@ -83,13 +86,16 @@ impl Top {
         match key {
             Key::Enter => return Some(Effect::Attach(Box::new(agent))),
             Key::Char('p') => {
-                return self
-                    .give(Order { name, deed: if agent.paused { Deed::Unpause } else { Deed::Pause } });
+                return self.issue(Order {
+                    name,
+                    action: if agent.paused { Action::Unpause } else { Action::Pause },
+                });
             }
             Key::Char('a' | 'r' | 'x') if agent.watched => {
                 self.message = Some((WARY, Refusal::only_watched(&name).message))
             }
-            // Even for an agent that cannot take it: the words that follow would otherwise be commands.
+            // Open the prompt even for an agent that cannot take one: the words typed next would otherwise be
+            // read as commands.
             Key::Char('s') => {
                 self.mode = Mode::Writing { text: self.drafts.remove(&name).unwrap_or_default(), name }
             }
@@ -101,8 +107,8 @@ impl Top {
                 }
                 Some(question) => self.mode = Mode::Answering(Answering::new(name, question)),
             },
-            Key::Char('r') => self.mode = Mode::Confirming(Order { name, deed: Deed::Restart }),
-            Key::Char('x') => self.mode = Mode::Confirming(Order { name, deed: Deed::Stop }),
+            Key::Char('r') => self.mode = Mode::Confirming(Order { name, action: Action::Restart }),
+            Key::Char('x') => self.mode = Mode::Confirming(Order { name, action: Action::Stop }),
             _ => {}
         }
         None
@@ -128,7 +134,7 @@ impl Top {
         match key {
             Key::Enter if text.trim().is_empty() => {}
             Key::Enter if self.orders_out < ORDERS_AT_ONCE => {
-                return self.give(Order { name, deed: Deed::Send(text) });
+                return self.issue(Order { name, action: Action::Send(text) });
             }
             Key::Escape | Key::Ctrl('c') => _ = self.drafts.insert(name, text),
             _ => {
@@ -143,15 +149,15 @@ impl Top {
 
     fn choose(&mut self, mut answering: Answering, key: Key) -> Option<Effect> {
         let name = answering.name.clone();
-        match (&key, answering.deed()) {
+        match (&key, answering.action()) {
             (Key::Escape | Key::Ctrl('c') | Key::Char('q'), _) => {}
             (Key::Enter, _) if !self.is_still_asked(&name, &answering.question) => {
                 self.message = Some((WARY, format!("{name} no longer asks that, so nothing was chosen")));
             }
-            (Key::Enter, Some(deed @ Deed::Answer { force: true, .. })) => {
-                self.mode = Mode::Confirming(Order { name, deed })
+            (Key::Enter, Some(action @ Action::Answer { force: true, .. })) => {
+                self.mode = Mode::Confirming(Order { name, action })
             }
-            (Key::Enter, Some(deed)) => return self.give(Order { name, deed }),
+            (Key::Enter, Some(action)) => return self.issue(Order { name, action }),
             _ => {
                 answering.press(&key);
                 self.mode = Mode::Answering(answering);
@@ -160,7 +166,7 @@ impl Top {
         None
     }
 
-    fn give(&mut self, order: Order) -> Option<Effect> {
+    fn issue(&mut self, order: Order) -> Option<Effect> {
         if self.orders_out >= ORDERS_AT_ONCE {
             self.message = Some((BAD, "not done: too many requests are waiting for the daemon".into()));
             return None;
@@ -196,13 +202,13 @@ fn edit(text: &mut String, key: Key, limit: usize) -> bool {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::cli::listing::glance::tests::agent;
-    use crate::cli::top::state::News;
+    use crate::cli::listing::agent_display::tests::agent;
+    use crate::cli::top::state::Update;
     use crate::model::{Phase, Question, QuestionKind};
 
     impl Top {
         pub fn lists(&mut self, agents: impl IntoIterator<Item = AgentView>) {
-            self.hear(News::Fleet { agents: agents.into_iter().collect(), outage: None });
+            self.apply(Update::Fleet { agents: agents.into_iter().collect(), outage: None });
         }
 
         pub fn types(&mut self, keys: &str) -> Vec<Effect> {
@@ -218,8 +224,8 @@ pub mod tests {
         AgentView { question, ..agent(name, Phase::NeedsYou) }
     }
 
-    fn order(name: &str, deed: Deed) -> [Effect; 1] {
-        [Effect::Order(Order { name: name.parse().unwrap(), deed })]
+    fn order(name: &str, action: Action) -> [Effect; 1] {
+        [Effect::Order(Order { name: name.parse().unwrap(), action })]
     }
 
     #[test]
@@ -228,7 +234,7 @@ pub mod tests {
         top.lists([agent("a", Phase::Idle), agent("b", Phase::Idle)]);
         top.types("x");
         top.lists([agent("b", Phase::Idle)]);
-        assert_eq!(top.types("y"), order("a", Deed::Stop));
+        assert_eq!(top.types("y"), order("a", Action::Stop));
     }
 
     #[test]
@@ -239,7 +245,7 @@ pub mod tests {
         top.lists([asking("a", "other"), asking("b", "first")]);
         assert_eq!(
             top.types("\r"),
-            order("b", Deed::Answer { id: "first".into(), option: "No".into(), force: false })
+            order("b", Action::Answer { id: "first".into(), option: "No".into(), force: false })
         );
         top.types("a1");
         top.lists([asking("b", "second")]);
@@ -252,7 +258,7 @@ pub mod tests {
         agent.question.as_mut().unwrap().complete = false;
         top.lists([agent]);
         let answer =
-            |option: &str, force| order("a", Deed::Answer { id: "q".into(), option: option.into(), force });
+            |option: &str, force| order("a", Action::Answer { id: "q".into(), option: option.into(), force });
         assert_eq!(top.types("a1\r\r"), []);
         assert_eq!(top.types("a1\ry"), answer("Yes", true));
         assert_eq!(top.types("a2\r"), answer("No", false));
@@ -265,6 +271,6 @@ pub mod tests {
         top.types("sgo");
         top.press(Key::Paste("x".repeat(LONGEST_PROMPT)));
         top.press(Key::Paste("\r\non\x1b".into()));
-        assert_eq!(top.types("\r"), order("a", Deed::Send("go\non".into())));
+        assert_eq!(top.types("\r"), order("a", Action::Send("go\non".into())));
     }
 }

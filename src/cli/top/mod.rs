@@ -1,8 +1,8 @@
 //! `top`: the fleet, live.
 //!
-//! [`state`] and [`keys`] decide, with no I/O; [`draw`] turns the state into a picture; [`feed`] and
-//! [`orders`] talk to the daemon and the keepers on threads of their own. This loop only joins them,
-//! so nothing but the terminal can hold it up.
+//! [`state`] and [`keys`] decide, with no I/O. [`draw`] turns the state into a frame. [`feed`] and [`orders`]
+//! talk to the daemon and the keepers on threads of their own. This loop only joins them, so nothing but the
+//! terminal can hold it up.
 
 mod answering;
 mod console;
@@ -25,7 +25,7 @@ use self::feed::Feed;
 use self::input::Keyboard;
 use self::keys::Effect;
 use self::state::{Mode, Top};
-use super::attach::{self, Parting};
+use super::attach::{self, Disconnect};
 use super::{Context, print};
 use crate::fleet::Watch;
 use crate::model::AgentView;
@@ -77,7 +77,7 @@ pub fn top(cx: &mut Context, Options { all, fleet }: Options) -> Result<u8> {
         cx,
     };
     loop {
-        if let Some(code) = session.turn()? {
+        if let Some(code) = session.step()? {
             return Ok(code);
         }
     }
@@ -88,18 +88,19 @@ fn code_for(signal: Signal) -> Option<u8> {
 }
 
 impl Session<'_> {
-    /// Draws, waits, and acts on what came. The exit code, once there is one.
-    fn turn(&mut self) -> Result<Option<u8>> {
+    /// Draws, waits, and handles what came. Returns the exit code once there is one.
+    fn step(&mut self) -> Result<Option<u8>> {
         self.feed.look_at(self.top.focus());
-        self.console.show(|picture| draw::draw(&mut self.top, picture, Timestamp::now()));
+        self.console.show(|frame| draw::draw(&mut self.top, frame, Timestamp::now()));
 
-        let (stdin, patience) = (io::stdin(), self.keyboard.patience());
+        let stdin = io::stdin();
+        let wait_left = self.keyboard.wait_left();
         let mut fds = [
             PollFd::new(&stdin, PollFlags::IN),
             PollFd::new(&self.signals, PollFlags::IN),
             PollFd::new(&self.feed, PollFlags::IN),
         ];
-        sys::poll(&mut fds, patience.or(Some(TICK)))?;
+        sys::poll(&mut fds, wait_left.or(Some(TICK)))?;
         let has_typed = !fds[0].revents().is_empty();
 
         for signal in self.signals.take() {
@@ -113,10 +114,10 @@ impl Session<'_> {
             Some(Ok(count @ 1..)) => self.keyboard.read(&buffer[..count]),
             Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => Vec::new(),
             Some(_) => return Ok(code_for(Signal::HUP)),
-            None if patience == Some(Duration::ZERO) => self.keyboard.give_up(),
+            None if wait_left == Some(Duration::ZERO) => self.keyboard.flush(),
             None => Vec::new(),
         };
-        // Keys come before news, so that they act on what the person was looking at.
+        // Keys are handled before updates, so that they act on what the person was looking at.
         for key in keys {
             match self.top.press(key) {
                 None => {}
@@ -125,25 +126,31 @@ impl Session<'_> {
                 Some(Effect::Suspend) => self.console.lend(signals::suspend_job)?,
                 Some(Effect::Order(order)) => self.feed.carry_out(order),
                 // Keys that were typed ahead were meant for the agent, and must not act here.
-                Some(Effect::Attach(agent)) => return self.visit(&agent),
+                Some(Effect::Attach(agent)) => return self.attach_once(&agent),
             }
         }
-        self.feed.take().for_each(|news| self.top.hear(news));
+        self.feed.take().for_each(|update| self.top.apply(update));
         Ok(None)
     }
 
-    fn visit(&mut self, agent: &AgentView) -> Result<Option<u8>> {
+    fn attach_once(&mut self, agent: &AgentView) -> Result<Option<u8>> {
         let name = &agent.name;
-        let parting = match attach::approach(&self.cx.home, agent) {
-            Ok(keeper) => self.console.lend(|| attach::visit(self.cx, name, keeper, &mut self.signals))?,
+        let disconnect = match attach::connect(&self.cx.home, agent) {
+            Ok(keeper) => {
+                self.console.lend(|| attach::attach_once(self.cx, name, keeper, &mut self.signals))?
+            }
             Err(error) => Err(error),
         };
         self.keyboard = Keyboard::default();
-        match parting {
-            Ok(Parting::Signalled(signal)) => return Ok(code_for(signal)),
-            Ok(Parting::Detached) => self.top.message = Some((print::PLAIN, format!("detached from {name}"))),
-            Ok(Parting::Closed(_)) => self.top.mode = Mode::ThrownOut(format!("{name} has ended")),
-            Ok(Parting::Lost) => self.top.mode = Mode::ThrownOut(format!("the keeper of {name} has gone")),
+        match disconnect {
+            Ok(Disconnect::Signalled(signal)) => return Ok(code_for(signal)),
+            Ok(Disconnect::Detached) => {
+                self.top.message = Some((print::PLAIN, format!("detached from {name}")))
+            }
+            Ok(Disconnect::Closed(_)) => self.top.mode = Mode::AttachEnded(format!("{name} has ended")),
+            Ok(Disconnect::Lost) => {
+                self.top.mode = Mode::AttachEnded(format!("the keeper of {name} has gone"))
+            }
             Err(error) => self.top.message = Some((print::BAD, format!("{error:#}"))),
         }
         Ok(None)

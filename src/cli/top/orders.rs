@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use serde::de::IgnoredAny;
 
-use super::state::{Deed, Order};
+use super::state::{Action, Order};
 use crate::cli::launch;
 use crate::client::Connection;
-use crate::client::insider;
+use crate::client::permission;
 use crate::protocol::api::{Answer, Request, SEND_RETRY, Stopper};
 use crate::state::home::Home;
 
@@ -20,7 +20,9 @@ pub fn reach(home: &Home) -> Result<Connection> {
 }
 
 pub fn carry_out(home: &Home, order: &Order) -> Result<()> {
-    let (mut daemon, request, began) = (reach(home)?, request(home, order.clone())?, Instant::now());
+    let mut daemon = reach(home)?;
+    let request = request(home, order.clone())?;
+    let began = Instant::now();
     loop {
         match daemon.call::<IgnoredAny>(&request, None).context("the daemon went away before it answered")? {
             Ok(_) => return Ok(()),
@@ -30,19 +32,19 @@ pub fn carry_out(home: &Home, order: &Order) -> Result<()> {
     }
 }
 
-fn request(home: &Home, Order { name, deed }: Order) -> Result<Request> {
-    Ok(match deed {
-        Deed::Send(text) => Request::Send { name, text },
-        Deed::Answer { id, option, force } => {
-            let by = insider::require_clearance(home, "answer a dialog")?;
+fn request(home: &Home, Order { name, action }: Order) -> Result<Request> {
+    Ok(match action {
+        Action::Send(text) => Request::Send { name, text },
+        Action::Answer { id, option, force } => {
+            let by = permission::require_permission(home, "answer a dialog")?;
             Request::Answer { name, answer: Answer { id, option, force, by } }
         }
-        Deed::Pause => Request::Pause { name, length: None },
-        Deed::Unpause => Request::Unpause { name },
-        Deed::Restart => {
+        Action::Pause => Request::Pause { name, length: None },
+        Action::Unpause => Request::Unpause { name },
+        Action::Restart => {
             let environment = launch::environment_if_none_saved(home, &name);
             Request::Restart { name, fresh: false, when_idle: false, environment }
         }
-        Deed::Stop => Request::Stop { name, by: Stopper::Person },
+        Action::Stop => Request::Stop { name, by: Stopper::Person },
     })
 }

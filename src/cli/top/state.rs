@@ -1,9 +1,9 @@
-//! What `top` knows, and how news changes it.
+//! What `top` knows, and how updates change it.
 
 use std::collections::BTreeMap;
 
 use super::answering::Answering;
-use crate::cli::listing::glance;
+use crate::cli::listing::agent_display;
 use crate::cli::listing::table::Cell;
 use crate::cli::print::{BAD, GOOD};
 use crate::fleet::Host;
@@ -15,12 +15,12 @@ pub struct Top {
     pub agents: Option<Vec<AgentView>>,
     /// Only with `--fleet`. Their agents have been moved to `agents`.
     pub hosts: Option<Vec<Host>>,
-    /// Why the agents are as they were last stored.
+    /// Why the list is not live, if it is not.
     pub outage: Option<String>,
     pub filter: String,
     /// An agent's host and name, and not a row, because rows move.
     pub selected: Option<(Option<Name>, Name)>,
-    pub closeup: Option<Closeup>,
+    pub details: Option<Details>,
     pub mode: Mode,
     pub explains: bool,
     pub is_zoomed: bool,
@@ -29,11 +29,12 @@ pub struct Top {
     /// Prompts that were put aside or refused.
     pub drafts: BTreeMap<Name, String>,
     pub orders_out: usize,
-    /// The first row in sight and how many are, as of the last picture.
+    /// The first visible row, and how many rows are visible, as of the last frame.
     pub window: (usize, usize),
 }
 
-/// What keys mean. A mode that acts holds its own agent and question, so no news can redirect it.
+/// What keys mean at the moment. A mode that acts holds its own agent and question, so that no update can
+/// redirect the action.
 #[derive(Debug, Default, PartialEq)]
 pub enum Mode {
     #[default]
@@ -41,7 +42,7 @@ pub enum Mode {
     Help,
     Filtering,
     /// An attach ended by itself, and the person may still be typing at the agent.
-    ThrownOut(String),
+    AttachEnded(String),
     Writing {
         name: Name,
         text: String,
@@ -53,11 +54,11 @@ pub enum Mode {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Order {
     pub name: Name,
-    pub deed: Deed,
+    pub action: Action,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Deed {
+pub enum Action {
     Send(String),
     Answer { id: String, option: String, force: bool },
     Pause,
@@ -66,7 +67,7 @@ pub enum Deed {
     Stop,
 }
 
-/// What is wanted beside the list.
+/// The agent whose details are wanted.
 #[derive(Clone, PartialEq)]
 pub struct Focus {
     pub host: Option<Name>,
@@ -75,7 +76,7 @@ pub struct Focus {
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Closeup {
+pub struct Details {
     pub host: Option<Name>,
     pub name: Name,
     pub screen: Result<Vec<String>, String>,
@@ -83,40 +84,41 @@ pub struct Closeup {
     pub explanation: Option<Result<Explanation, String>>,
 }
 
-pub enum News {
+pub enum Update {
     Fleet { agents: Vec<AgentView>, outage: Option<String> },
     Hosts(Result<Vec<Host>, String>),
-    Closeup(Box<Closeup>),
+    Details(Box<Details>),
     Outcome(Order, Result<(), String>),
 }
 
 impl Order {
-    /// What to say while it is under way, and when it is done.
+    /// The messages to show while the order is under way, and when it is done.
     pub fn words(&self) -> (String, String) {
         let name = &self.name;
-        match &self.deed {
-            Deed::Send(_) => (format!("sending to {name}…"), format!("sent to {name}")),
-            Deed::Answer { option, .. } => {
+        match &self.action {
+            Action::Send(_) => (format!("sending to {name}…"), format!("sent to {name}")),
+            Action::Answer { option, .. } => {
                 (format!("answering {name}…"), format!("answered {name}: {option}"))
             }
-            Deed::Pause => (
+            Action::Pause => (
                 format!("pausing {name}…"),
                 format!("no remedy is applied to {name} until p is pressed again"),
             ),
-            Deed::Unpause => (format!("unpausing {name}…"), format!("unpaused {name}")),
-            Deed::Restart => (format!("restarting {name}…"), format!("restarted {name}")),
-            Deed::Stop => (format!("stopping {name}…"), format!("stopped {name}")),
+            Action::Unpause => (format!("unpausing {name}…"), format!("unpaused {name}")),
+            Action::Restart => (format!("restarting {name}…"), format!("restarted {name}")),
+            Action::Stop => (format!("stopping {name}…"), format!("stopped {name}")),
         }
     }
 }
 
 impl Top {
-    /// The agents in whose row every word of the filter is.
+    /// The agents whose row contains every word of the filter.
     pub fn rows(&self) -> Vec<&AgentView> {
         let filter = self.filter.to_lowercase();
         let matches = |agent: &&AgentView| {
             let AgentView { name, kind, state, phase, .. } = agent;
-            let (marks, doing) = (glance::marks(agent), glance::doing(agent, agent.since).1);
+            let marks = agent_display::marks(agent);
+            let doing = agent_display::doing(agent, agent.since).1;
             let host = agent.host.as_ref().map_or("", Name::as_str);
             let row = format!("{host} {name} {kind} {state} {phase}{marks} {doing}").to_lowercase();
             filter.split_whitespace().all(|word| row.contains(word))
@@ -154,29 +156,30 @@ impl Top {
         self.agent(name).and_then(|agent| agent.question.as_ref()).is_some_and(|now| now.id == question.id)
     }
 
-    pub fn hear(&mut self, news: News) {
-        match news {
-            News::Fleet { mut agents, outage } => {
+    pub fn apply(&mut self, update: Update) {
+        match update {
+            Update::Fleet { mut agents, outage } => {
                 let row = self.selected_row().unwrap_or(0);
-                glance::sort(&mut agents);
+                agent_display::sort(&mut agents);
                 self.drafts.retain(|name, _| agents.iter().any(|agent| agent.name == *name));
-                (self.agents, self.outage) = (Some(agents), outage);
+                self.agents = Some(agents);
+                self.outage = outage;
                 if self.selected_row().is_none() {
                     self.select(row);
                 }
             }
-            News::Hosts(Ok(mut hosts)) => {
+            Update::Hosts(Ok(mut hosts)) => {
                 let agents = hosts.iter_mut().flat_map(|host| std::mem::take(&mut host.agents)).collect();
                 self.hosts = Some(hosts);
-                self.hear(News::Fleet { agents, outage: None });
+                self.apply(Update::Fleet { agents, outage: None });
             }
-            News::Hosts(Err(why)) => self.outage = Some(why),
-            News::Closeup(closeup) => self.closeup = Some(*closeup),
-            News::Outcome(order, result) => {
+            Update::Hosts(Err(why)) => self.outage = Some(why),
+            Update::Details(details) => self.details = Some(*details),
+            Update::Outcome(order, result) => {
                 self.orders_out -= 1;
-                self.message = Some(match (result, &order.deed) {
+                self.message = Some(match (result, &order.action) {
                     (Ok(()), _) => (GOOD, order.words().1),
-                    (Err(why), Deed::Send(text)) => {
+                    (Err(why), Action::Send(text)) => {
                         self.drafts.insert(order.name, text.clone());
                         (BAD, format!("{why}; s brings your text back"))
                     }

@@ -1,10 +1,10 @@
-//! The bus of a build without the feature `fleet`: there is no way to get one.
+//! The bus in a build without the feature `fleet`. `Bus` has no values, so connecting always fails.
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::{Extent, Lasting, Message, Terms, Wanted};
+use super::{Message, PermanentError, PutConditions, StreamSummary, Wanted};
 use crate::config::FleetSettings;
 
 pub enum Bus {}
@@ -12,7 +12,7 @@ pub enum Bus {}
 /// Fails unless this build can reach a fleet.
 pub fn require() -> Result<()> {
     let advice = "use a release archive, or add `--features fleet` to `cargo install`";
-    bail!(Lasting(format!("this sheepdog was built without the feature `fleet`; {advice}")))
+    bail!(PermanentError(format!("this sheepdog was built without the feature `fleet`; {advice}")))
 }
 
 impl Bus {
@@ -20,11 +20,11 @@ impl Bus {
         Err(require().expect_err("this build has no fleet"))
     }
 
-    pub async fn make_streams(&self, _: usize, _: Option<Duration>) -> Result<Extent> {
+    pub async fn make_streams(&self, _: usize, _: Option<Duration>) -> Result<StreamSummary> {
         match *self {}
     }
 
-    pub async fn describe(&self, _: &str, _: Option<&str>) -> Result<Option<Extent>> {
+    pub async fn describe(&self, _: &str, _: Option<&str>) -> Result<Option<StreamSummary>> {
         match *self {}
     }
 
@@ -32,7 +32,7 @@ impl Bus {
         match *self {}
     }
 
-    pub async fn put(&self, _: &str, _: Vec<u8>, _: Terms<'_>) -> Result<Option<u64>> {
+    pub async fn put(&self, _: &str, _: Vec<u8>, _: PutConditions<'_>) -> Result<Option<u64>> {
         match *self {}
     }
 }

@@ -17,12 +17,12 @@ use serde::de::DeserializeOwned;
 
 pub use self::client::{Bus, require};
 
-/// So many of the largest messages fit in what a server will buffer for one client.
+/// This many messages of the largest size fit in what a server buffers for one client.
 const GETS_AT_ONCE: usize = 32;
 
 pub struct Message {
     pub subject: String,
-    /// Its number in its stream.
+    /// The message's sequence number in its stream.
     pub revision: u64,
     /// When it was stored, by the server's clock.
     pub time: Timestamp,
@@ -30,12 +30,12 @@ pub struct Message {
 }
 
 /// What a stream holds.
-pub struct Extent {
+pub struct StreamSummary {
     /// Tells a stream from an earlier one of its name.
     pub created: Timestamp,
     pub first: u64,
     pub last: u64,
-    /// Those that were asked for.
+    /// The subjects that match the filter given to `describe`.
     pub subjects: Vec<String>,
 }
 
@@ -48,9 +48,9 @@ pub enum Wanted<'a> {
     Next { next_by_subj: &'a str, seq: u64 },
 }
 
-/// On what terms a message is stored.
+/// The conditions under which the server stores a message.
 #[derive(Clone, Copy, Default)]
-pub struct Terms<'a> {
+pub struct PutConditions<'a> {
     /// The revision of its subject's last message must be this; zero if there must be none.
     pub after: Option<u64>,
     /// No recent message may have this id.
@@ -59,24 +59,24 @@ pub struct Terms<'a> {
 
 /// An error that will not pass until a person has done something.
 #[derive(Debug)]
-pub struct Lasting(pub String);
+pub struct PermanentError(pub String);
 
-impl Lasting {
+impl PermanentError {
     pub fn is(error: &anyhow::Error) -> bool {
         error.is::<Self>()
     }
 }
 
-impl fmt::Display for Lasting {
+impl fmt::Display for PermanentError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Lasting {}
+impl std::error::Error for PermanentError {}
 
 impl Message {
-    /// Nothing if it is something else, as the mark of a deleted key is.
+    /// Parses the payload. `None` if it is something else, such as the marker of a deleted key.
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
         serde_json::from_slice(&self.payload).ok()
     }
@@ -87,12 +87,12 @@ impl Bus {
         self.get(stream, Wanted::Last { last_by_subj: subject }).await
     }
 
-    /// The first that matches `subjects`, at `revision` or later.
+    /// The first message that matches `subjects`, at `revision` or later.
     pub async fn next(&self, stream: &str, subjects: &str, revision: u64) -> Result<Option<Message>> {
         self.get(stream, Wanted::Next { next_by_subj: subjects, seq: revision.max(1) }).await
     }
 
-    /// Those that exist, in the order in which they are wanted.
+    /// The wanted messages that exist, in the order given.
     pub async fn get_all(&self, stream: &str, all: impl Iterator<Item = Wanted<'_>>) -> Result<Vec<Message>> {
         let gets = stream::iter(all).map(|wanted| self.get(stream, wanted)).buffered(GETS_AT_ONCE);
         Ok(gets.try_collect::<Vec<_>>().await?.into_iter().flatten().collect())

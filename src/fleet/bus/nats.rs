@@ -19,20 +19,21 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Extent, Lasting, Message, Terms, Wanted};
+use super::{Message, PermanentError, PutConditions, StreamSummary, Wanted};
 use crate::config::{FleetSettings, Login};
 use crate::fleet::layout::{ALL_EVENTS, ALL_STATUS, EVENTS, STATUS, STATUS_KEPT};
 use crate::model::text;
 
-/// For a connection, and for each request. A cluster with no leader does not answer at all.
-const PATIENCE: Duration = Duration::from_secs(4);
+/// The timeout for a connection, and for each request. A cluster with no leader does not answer at all.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 
 const LARGEST_SECRET: u64 = 1 << 20;
 
 /// One connection. After an error it is dropped, and another is made.
 pub struct Bus {
     jetstream: jetstream::Context,
-    /// A request that is not permitted gets no answer, but the server complains on the side.
+    /// A request that is not permitted gets no answer. The server sends a separate error event, which is kept
+    /// here.
     forbidden: Arc<OnceLock<String>>,
 }
 
@@ -69,7 +70,7 @@ struct Stored {
     data: String,
 }
 
-impl From<StreamInfo> for Extent {
+impl From<StreamInfo> for StreamSummary {
     fn from(StreamInfo { created, state }: StreamInfo) -> Self {
         let subjects = state.subjects.into_keys().collect();
         Self { created, first: state.first_seq.max(1), last: state.last_seq, subjects }
@@ -80,7 +81,7 @@ impl Bus {
     pub async fn connect(settings: &FleetSettings) -> Result<Self> {
         let forbidden = Arc::new(OnceLock::new());
         let heard = forbidden.clone();
-        let options = options(settings).map_err(|error| Lasting(format!("{error:#}")))?;
+        let options = options(settings).map_err(|error| PermanentError(format!("{error:#}")))?;
         let options = options.event_callback(move |event| {
             if let Event::ServerError(ServerError::Other(complaint)) = event
                 && complaint.to_lowercase().contains("permissions violation")
@@ -91,12 +92,13 @@ impl Bus {
         });
         let client = options.connect(&settings.servers).await.map_err(|error| unreached(&error, settings))?;
         let mut jetstream = jetstream::new(client);
-        jetstream.set_timeout(PATIENCE);
+        jetstream.set_timeout(REQUEST_TIMEOUT);
         Ok(Self { jetstream, forbidden })
     }
 
-    /// Makes those that are missing, and describes that of the events. One that exists is left as it is.
-    pub async fn make_streams(&self, replicas: usize, kept: Option<Duration>) -> Result<Extent> {
+    /// Creates the streams that are missing, and describes the stream of events. An existing stream is left
+    /// as it is.
+    pub async fn make_streams(&self, replicas: usize, kept: Option<Duration>) -> Result<StreamSummary> {
         let named = |name: &str, subjects: &str| stream::Config {
             name: name.into(),
             subjects: vec![subjects.into()],
@@ -117,18 +119,18 @@ impl Bus {
         self.make(stream::Config { max_age: kept.unwrap_or_default(), ..named(EVENTS, ALL_EVENTS) }).await
     }
 
-    async fn make(&self, config: stream::Config) -> Result<Extent> {
+    async fn make(&self, config: stream::Config) -> Result<StreamSummary> {
         if let Some(extent) = self.describe(&config.name, None).await? {
             return Ok(extent);
         }
         let made = self.ask::<StreamInfo>(format!("STREAM.CREATE.{}", config.name), &config).await?;
-        made.map(Extent::from).with_context(|| format!("NATS has not made the stream {}", config.name))
+        made.map(StreamSummary::from).with_context(|| format!("NATS has not made the stream {}", config.name))
     }
 
-    /// With those of its subjects that match `subjects`. Nothing if there is no such stream.
-    pub async fn describe(&self, stream: &str, subjects: Option<&str>) -> Result<Option<Extent>> {
+    /// Describes a stream, listing its subjects that match `subjects`. `None` if there is no such stream.
+    pub async fn describe(&self, stream: &str, subjects: Option<&str>) -> Result<Option<StreamSummary>> {
         let filter = json!({"subjects_filter": subjects.unwrap_or_default()});
-        Ok(self.ask::<StreamInfo>(format!("STREAM.INFO.{stream}"), &filter).await?.map(Extent::from))
+        Ok(self.ask::<StreamInfo>(format!("STREAM.INFO.{stream}"), &filter).await?.map(StreamSummary::from))
     }
 
     pub async fn get(&self, stream: &str, wanted: Wanted<'_>) -> Result<Option<Message>> {
@@ -137,13 +139,19 @@ impl Bus {
         Ok(Some(Message { subject, revision: seq, time, payload: STANDARD.decode(data)? }))
     }
 
-    /// Its revision, or nothing if the terms were not met. After an error it may or may not be stored.
-    pub async fn put(&self, subject: &str, payload: Vec<u8>, terms: Terms<'_>) -> Result<Option<u64>> {
+    /// Returns the new revision, or `None` if the conditions were not met. After an error the message may or
+    /// may not be stored.
+    pub async fn put(
+        &self,
+        subject: &str,
+        payload: Vec<u8>,
+        conditions: PutConditions<'_>,
+    ) -> Result<Option<u64>> {
         let mut message = PublishMessage::build().payload(payload.into());
-        if let Some(revision) = terms.after {
+        if let Some(revision) = conditions.after {
             message = message.expected_last_subject_sequence(revision);
         }
-        if let Some(id) = terms.id {
+        if let Some(id) = conditions.id {
             message = message.message_id(id);
         }
         match async { self.jetstream.send_publish(subject.to_owned(), message).await?.await }.await {
@@ -156,7 +164,7 @@ impl Bus {
         }
     }
 
-    /// Nothing if there is no such stream or message.
+    /// Calls the JetStream API. `None` if there is no such stream or message.
     async fn ask<T: DeserializeOwned>(&self, api: String, request: &impl Serialize) -> Result<Option<T>> {
         let refusal = match self.jetstream.request(api, request).await {
             Ok(Response::Ok(answer)) => return Ok(Some(answer)),
@@ -176,7 +184,9 @@ impl Bus {
                 Err(no_jetstream())
             }
             ErrorCode::STREAM_REPLICAS_NOT_SUPPORTED => {
-                bail!(Lasting("the NATS server is not in a cluster; set `replicas = 1` under [fleet]".into()))
+                bail!(PermanentError(
+                    "the NATS server is not in a cluster; set `replicas = 1` under [fleet]".into()
+                ))
             }
             _ => bail!("JetStream says: {}", text::one_line(&refusal.to_string())),
         }
@@ -184,7 +194,9 @@ impl Bus {
 
     fn silence(&self) -> anyhow::Error {
         match self.forbidden.get() {
-            Some(complaint) => Lasting(format!("NATS does not let this user do it: {complaint}")).into(),
+            Some(complaint) => {
+                PermanentError(format!("NATS does not let this user do it: {complaint}")).into()
+            }
             None => anyhow!("JetStream does not answer; most of its servers have to be up"),
         }
     }
@@ -197,7 +209,7 @@ fn options(settings: &FleetSettings) -> Result<ConnectOptions> {
         .ignore_discovered_servers()
         .max_reconnects(settings.servers.len())
         .reconnect_delay_callback(|_| Duration::ZERO)
-        .connection_timeout(PATIENCE);
+        .connection_timeout(REQUEST_TIMEOUT);
     options = match &settings.login {
         None => options,
         Some(Login::Token(file)) => options.token(secret(file)?),
@@ -236,11 +248,11 @@ fn unreached(error: &ConnectError, settings: &FleetSettings) -> anyhow::Error {
         || ["certificate", "fatal alert", "tls"].iter().any(|word| cause.to_lowercase().contains(word));
     match error.kind() {
         ConnectErrorKind::AuthorizationViolation | ConnectErrorKind::Authentication => {
-            Lasting(refused(&servers, settings.login.as_ref())).into()
+            PermanentError(refused(&servers, settings.login.as_ref())).into()
         }
         _ if is_of_tls => {
             let advice = "see `tls_ca`, `tls_cert` and `tls_key` under [fleet]";
-            Lasting(format!("TLS with NATS at {servers} failed ({cause}); {advice}")).into()
+            PermanentError(format!("TLS with NATS at {servers} failed ({cause}); {advice}")).into()
         }
         _ => anyhow!("cannot reach NATS at {servers}: {cause}"),
     }
@@ -261,7 +273,7 @@ fn refused(servers: &str, login: Option<&Login>) -> String {
 
 fn no_jetstream() -> anyhow::Error {
     let advice = "start it with `nats-server -js`, and enable JetStream for the account if it has accounts";
-    Lasting(format!("the NATS server has no JetStream; {advice}")).into()
+    PermanentError(format!("the NATS server has no JetStream; {advice}")).into()
 }
 
 /// The innermost error: those around it only repeat it.

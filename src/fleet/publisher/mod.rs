@@ -3,9 +3,9 @@
 //! A session lasts as long as its connection. Whatever goes wrong ends it, and the next one asks the
 //! server how things stand, so a first start, an outage and a crash all take the same path.
 
-mod journal;
-mod lookout;
+mod event_stream;
 mod presence;
+mod silent_hosts;
 
 use std::cell::RefCell;
 use std::convert::Infallible;
@@ -15,14 +15,14 @@ use anyhow::Result;
 use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until, timeout};
 
-use self::journal::Journal;
-use self::lookout::Lookout;
-pub(super) use self::lookout::is_about_a_host;
-use self::presence::{Hold, Rival};
-use super::bus::{Bus, Lasting};
+use self::event_stream::EventStream;
+use self::presence::{ConflictingPulse, NameClaim};
+use self::silent_hosts::SilentHosts;
+pub(super) use self::silent_hosts::is_about_a_host;
+use super::bus::{Bus, PermanentError};
 use super::censor::Censor;
+use super::checkpoint::{Checkpoint, Trouble};
 use super::layout::Pulse;
-use super::memo::{Memo, Trouble};
 use crate::config::{Config, FleetSettings};
 use crate::model::{AgentView, Event, Name, Topic};
 use crate::state::home::Home;
@@ -32,7 +32,7 @@ use crate::sys;
 const EVENTS_GAP: Duration = Duration::from_millis(100);
 const ROSTER_GAP: Duration = Duration::from_secs(1);
 
-/// It doubles, up to the time between two pulses.
+/// The first wait before reconnecting. It doubles, up to the time between two pulses.
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 
 /// How long a daemon that is stopping tries to send the rest. What is left goes with the next daemon.
@@ -40,9 +40,9 @@ pub const LAST_CALL: Duration = Duration::from_secs(3);
 
 /// What the publisher needs of the daemon.
 pub trait Daemon {
-    /// It waits for the daemon's loop, so a frozen daemon has no pulse.
+    /// Lists the agents. This waits for the daemon's loop, so a frozen daemon sends no pulse.
     fn agents(&self) -> impl Future<Output = Result<Vec<AgentView>>>;
-    /// Logs an alert's event, unless it has been.
+    /// Logs an alert's event, unless that event is in the log already.
     fn raise(&self, alert: Event) -> impl Future<Output = ()>;
     fn log(&self, message: &str);
 }
@@ -54,17 +54,20 @@ pub struct Brief {
     host: Name,
     events_kept: Option<Duration>,
     /// An alert that is raised here reaches a person.
-    tells_a_person: bool,
+    has_incident_receiver: bool,
 }
 
 impl Brief {
-    /// Nothing unless this machine is one of a fleet's hosts.
+    /// `None` unless this machine is one of a fleet's hosts.
     pub fn of(config: &Config) -> Option<Self> {
         let settings = config.fleet.clone()?;
         Some(Self {
             host: settings.host.clone()?,
             events_kept: config.daemon.events_kept,
-            tells_a_person: config.alerts.iter().any(|receiver| receiver.on.contains(&Topic::Incident)),
+            has_incident_receiver: config
+                .alerts
+                .iter()
+                .any(|receiver| receiver.on.contains(&Topic::Incident)),
             settings,
         })
     }
@@ -77,46 +80,47 @@ impl Brief {
 struct Publisher<'a, D> {
     home: &'a Home,
     daemon: &'a D,
-    brief: Brief,
-    /// Goes in its pulses.
+    config: Brief,
+    /// The random id that this publisher puts in its pulses.
     id: String,
     commits: watch::Receiver<()>,
-    memo: RefCell<Memo>,
+    checkpoint: RefCell<Checkpoint>,
     censor: RefCell<Censor>,
-    rival: RefCell<Option<Rival>>,
+    conflict: RefCell<Option<ConflictingPulse>>,
 }
 
-/// Publishes by the latest of `briefs` until their sender goes. `commits` tells of changes in the store.
+/// Publishes with the latest settings from `updates`, until their sender is dropped. `commits` announces
+/// changes in the store.
 pub async fn run(
     home: &Home,
     daemon: &impl Daemon,
-    mut briefs: watch::Receiver<Option<Brief>>,
+    mut updates: watch::Receiver<Option<Brief>>,
     commits: watch::Receiver<()>,
 ) {
     loop {
-        let brief = briefs.borrow_and_update().clone();
-        let publisher = brief.map(|brief| Publisher {
+        let config = updates.borrow_and_update().clone();
+        let publisher = config.map(|config| Publisher {
             id: format!("{:016x}", u64::from_ne_bytes(sys::random())),
             commits: commits.clone(),
-            memo: RefCell::new(Memo { trouble: None, ..Memo::read(home) }),
-            censor: RefCell::new(Censor::new(brief.settings.share_text)),
-            rival: RefCell::default(),
+            checkpoint: RefCell::new(Checkpoint { trouble: None, ..Checkpoint::read(home) }),
+            censor: RefCell::new(Censor::new(config.settings.share_text)),
+            conflict: RefCell::default(),
             home,
             daemon,
-            brief,
+            config,
         });
         let publishing = async {
             match &publisher {
-                Some(publisher) => publisher.persist().await,
+                Some(publisher) => publisher.publish_forever().await,
                 None => std::future::pending().await,
             }
         };
         let is_stopping = tokio::select! {
-            changed = briefs.changed() => changed.is_err(),
+            changed = updates.changed() => changed.is_err(),
             never = publishing => match never {},
         };
         if let Some(publisher) = publisher {
-            let keeps_name = briefs.borrow().as_ref().is_some_and(|next| next.host == publisher.brief.host);
+            let keeps_name = updates.borrow().as_ref().is_some_and(|next| next.host == publisher.config.host);
             if is_stopping || !keeps_name {
                 let _ = timeout(LAST_CALL, publisher.finish(!keeps_name)).await;
             }
@@ -128,88 +132,92 @@ pub async fn run(
 }
 
 impl<D: Daemon> Publisher<'_, D> {
-    async fn persist(&self) -> Infallible {
+    async fn publish_forever(&self) -> Infallible {
         let mut pause = FIRST_RETRY;
         loop {
             let began = Instant::now();
             let Err(error) = self.session().await;
-            self.note(Some(Trouble { why: format!("{error:#}"), is_lasting: Lasting::is(&error) }));
-            pause = if began.elapsed() > 3 * self.brief.interval() { FIRST_RETRY } else { pause * 2 };
-            pause = pause.min(self.brief.interval());
-            // Hosts that were cut off together do not come back together.
+            self.set_trouble(Some(Trouble {
+                why: format!("{error:#}"),
+                is_lasting: PermanentError::is(&error),
+            }));
+            pause = if began.elapsed() > 3 * self.config.interval() { FIRST_RETRY } else { pause * 2 };
+            pause = pause.min(self.config.interval());
+            // Jitter, so that hosts that were cut off together do not all reconnect together.
             sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         }
     }
 
     async fn session(&self) -> Result<Infallible> {
-        let bus = Bus::connect(&self.brief.settings).await?;
-        let (hold, journal) = self.join(&bus).await?;
+        let bus = Bus::connect(&self.config.settings).await?;
+        let (claim, event_stream) = self.join(&bus).await?;
         tokio::select! {
-            ended = self.keep_present(&bus, hold) => ended,
-            ended = self.keep_sending(&bus, journal) => ended,
+            ended = self.keep_sending_status(&bus, claim) => ended,
+            ended = self.keep_sending(&bus, event_stream) => ended,
         }
     }
 
-    async fn join(&self, bus: &Bus) -> Result<(Hold, Journal)> {
-        let stream = bus.make_streams(self.brief.settings.replicas, self.brief.events_kept).await?;
-        let hold = self.take_name(bus).await?;
-        Ok((hold, self.open_journal(bus, stream.created).await?))
+    async fn join(&self, bus: &Bus) -> Result<(NameClaim, EventStream)> {
+        let stream = bus.make_streams(self.config.settings.replicas, self.config.events_kept).await?;
+        let claim = self.take_name(bus).await?;
+        Ok((claim, self.open_event_stream(bus, stream.created).await?))
     }
 
-    async fn keep_sending(&self, bus: &Bus, mut journal: Journal) -> Result<Infallible> {
+    async fn keep_sending(&self, bus: &Bus, mut event_stream: EventStream) -> Result<Infallible> {
         let mut commits = self.commits.clone();
         loop {
             commits.mark_unchanged();
-            while self.send_events(bus, &mut journal).await? {}
-            self.note(None);
+            while self.send_events(bus, &mut event_stream).await? {}
+            self.set_trouble(None);
             sleep(EVENTS_GAP).await;
             next_commit(&mut commits).await;
         }
     }
 
-    async fn keep_present(&self, bus: &Bus, mut hold: Hold) -> Result<Infallible> {
-        let (mut commits, mut lookout) = (self.commits.clone(), Lookout::default());
+    async fn keep_sending_status(&self, bus: &Bus, mut claim: NameClaim) -> Result<Infallible> {
+        let mut commits = self.commits.clone();
+        let mut silent_hosts = SilentHosts::default();
         loop {
-            let due = tokio::time::Instant::now() + self.brief.interval();
-            self.look_out(bus, &mut lookout, &hold).await?;
+            let due = tokio::time::Instant::now() + self.config.interval();
+            self.check_silent_hosts(bus, &mut silent_hosts, &claim).await?;
             loop {
                 let change = async {
                     sleep(ROSTER_GAP).await;
                     next_commit(&mut commits).await
                 };
                 tokio::select! { () = sleep_until(due) => break, () = change => {} }
-                self.send_roster(bus, &mut hold).await?;
+                self.send_roster(bus, &mut claim).await?;
             }
             commits.mark_unchanged();
-            self.send_roster(bus, &mut hold).await?;
-            self.send_pulse(bus, &mut hold, false).await?;
+            self.send_roster(bus, &mut claim).await?;
+            self.send_pulse(bus, &mut claim, false).await?;
         }
     }
 
-    /// Sends the rest. Unless it has `resigned` from the fleet, a host whose agents go on without a
-    /// daemon does not say that it has left, and so is missed.
-    async fn finish(&self, resigned: bool) -> Result<()> {
-        let bus = Bus::connect(&self.brief.settings).await?;
-        let (mut hold, mut journal) = self.join(&bus).await?;
-        while self.send_events(&bus, &mut journal).await? {}
-        if resigned || self.daemon.agents().await?.iter().all(|agent| agent.phase.is_final()) {
-            self.send_pulse(&bus, &mut hold, true).await?;
+    /// Sends the remaining events. The host then says that it has left, if it is `leaving_fleet` or no agent
+    /// still runs. Otherwise it just goes silent, and the other hosts raise an alert.
+    async fn finish(&self, leaving_fleet: bool) -> Result<()> {
+        let bus = Bus::connect(&self.config.settings).await?;
+        let (mut claim, mut event_stream) = self.join(&bus).await?;
+        while self.send_events(&bus, &mut event_stream).await? {}
+        if leaving_fleet || self.daemon.agents().await?.iter().all(|agent| agent.phase.is_final()) {
+            self.send_pulse(&bus, &mut claim, true).await?;
         }
         Ok(())
     }
 
-    /// Logs a trouble once, and its end.
-    fn note(&self, trouble: Option<Trouble>) {
-        if self.memo.borrow().trouble != trouble {
+    /// Logs a problem once, and logs when it is over.
+    fn set_trouble(&self, trouble: Option<Trouble>) {
+        if self.checkpoint.borrow().trouble != trouble {
             self.daemon.log(trouble.as_ref().map_or("publishing again", |trouble| &trouble.why));
-            self.remember(|memo| memo.trouble = trouble);
+            self.update_checkpoint(|checkpoint| checkpoint.trouble = trouble);
         }
     }
 
-    fn remember(&self, change: impl FnOnce(&mut Memo)) {
-        let mut memo = self.memo.borrow_mut();
-        change(&mut memo);
-        memo.write(self.home);
+    fn update_checkpoint(&self, change: impl FnOnce(&mut Checkpoint)) {
+        let mut checkpoint = self.checkpoint.borrow_mut();
+        change(&mut checkpoint);
+        checkpoint.write(self.home);
     }
 }
 

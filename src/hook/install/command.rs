@@ -7,27 +7,29 @@ use crate::kinds::{Cli, HookCommands};
 use crate::state::home::{HOME_VARIABLE, HOOKS_VARIABLE, RUN_VARIABLE};
 use crate::sys::{shell, spawn};
 
-/// For a supervised run, which has its home in its environment.
+/// The hook commands for a supervised run, which has its home in its environment.
 pub fn hook_commands(cli: &Cli, has_gate: bool) -> HookCommands {
-    let gate = has_gate.then(|| guarded("slot gate"));
-    HookCommands { event: guarded(&hook(cli)), gate, installed: Vec::new() }
+    let gate = has_gate.then(|| sheepdog_command("slot gate"));
+    HookCommands { event: sheepdog_command(&hook(cli)), gate, installed: Vec::new() }
 }
 
-/// For the user's own settings. A supervised run reads those too, but most have hooks of their own.
+/// The hook command for the user's own settings. A supervised run reads those settings too, but most such
+/// runs are given hooks of their own.
 pub fn watching(cli: &Cli, home: Option<&Path>) -> String {
     let export = home.map(|home| format!("export {HOME_VARIABLE}={}; ", shell::quoted(home)));
     let preamble = match cli.hooks().inject {
         true => unless_supervised() + &export.unwrap_or_default(),
-        // Only the run's own CLI speaks for it: not one that the agent starts as a tool.
+        // Only the run's own CLI reports for the run, not a copy that the agent starts as a tool.
         false => {
             let nested = cli.hooks().nested_variable.as_ref().map(|name| format!("${}", name.0));
-            let (nested, dialect) = (nested.unwrap_or_default(), cli.dialect());
+            let nested = nested.unwrap_or_default();
+            let dialect = cli.dialect();
             let export = export.map(|export| format!("test -n \"${RUN_VARIABLE}\" || {export}"));
             let is_asked = format!("test \"${HOOKS_VARIABLE}{nested}\" = {dialect}");
             format!("{}{is_asked} || exit 0; {}", opening(), export.unwrap_or_default())
         }
     };
-    preamble + &guarded(&hook(cli))
+    preamble + &sheepdog_command(&hook(cli))
 }
 
 /// How every [`watching`] command begins.
@@ -44,6 +46,6 @@ fn hook(cli: &Cli) -> String {
     format!("hook --kind {}", cli.dialect())
 }
 
-fn guarded(arguments: &str) -> String {
+fn sheepdog_command(arguments: &str) -> String {
     shell::hook_line(&spawn::installed_path(), arguments)
 }

@@ -16,12 +16,12 @@ const ATTEMPTS: usize = 20;
 const LARGEST: u64 = 1 << 20;
 
 /// Another sheepdog holds the lock only while it writes one file.
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A file's bytes, or nothing if there is no file.
 pub type Contents = Option<Vec<u8>>;
 
-/// Replaces what `path` leads to with what `edit` makes of it, and says whether that differed.
+/// Replaces the file behind `path` with what `edit` makes of its contents. Returns whether anything changed.
 pub fn update(path: &Path, mut edit: impl FnMut(&Contents) -> Result<Contents>) -> Result<bool> {
     let path = &resolve(path)?;
     let folder = path.parent().context("it is not a file")?;
@@ -33,7 +33,7 @@ pub fn update(path: &Path, mut edit: impl FnMut(&Contents) -> Result<Contents>) 
             return Ok(false);
         }
         if let Ok(metadata) = fs::metadata(path) {
-            // By its mode too, which does not stop root.
+            // Check the mode too, because root may write to a read-only file.
             let is_writable = !metadata.permissions().readonly() && sys::is_writable(path);
             ensure!(is_writable, "it is read-only; make it writable and try again");
         }
@@ -78,23 +78,20 @@ pub(super) fn read(path: &Path) -> io::Result<Contents> {
     }
 }
 
-/// The folder, because the file is replaced, and a file made to be locked would be left behind.
+/// Locks the folder. The file itself is about to be replaced, and a separate lock file would be left behind.
 fn lock_folder(folder: &Path) -> Result<File> {
-    let (handle, began) = (sys::lock_of_dir(folder)?, Instant::now());
-    // Where there are no locks, the last look in `swap` has to do.
+    let handle = sys::lock_of_dir(folder)?;
+    let began = Instant::now();
+    // On a file system without locks, the final comparison in `swap` is the only protection.
     while let Err(TryLockError::WouldBlock) = handle.try_lock() {
-        ensure!(
-            began.elapsed() < LOCK_PATIENCE,
-            "another program has locked {}; try again",
-            folder.display()
-        );
+        ensure!(began.elapsed() < LOCK_TIMEOUT, "another program has locked {}; try again", folder.display());
         std::thread::sleep(Duration::from_millis(10));
     }
     Ok(handle)
 }
 
-/// Does nothing, and says so, unless the file is still `old`. The CLI does not take the lock, so that
-/// look comes after everything slow.
+/// Writes `new` if the file still holds `old`, and returns whether it did. The CLI does not take the lock, so
+/// the comparison comes after everything slow.
 fn swap(path: &Path, folder: &Path, old: &Contents, new: &Contents) -> io::Result<bool> {
     let staged = new.as_ref().map(|new| stage(path, folder, new)).transpose()?;
     if read(path)? != *old {
@@ -116,7 +113,7 @@ fn stage(path: &Path, folder: &Path, contents: &[u8]) -> io::Result<tempfile::Na
     let mut staged = tempfile::Builder::new().prefix(".sheepdog-").tempfile_in(folder)?;
     staged.write_all(contents)?;
     if let Ok(old) = fs::metadata(path) {
-        sys::take_after(staged.as_file(), &old)?;
+        sys::copy_permissions(staged.as_file(), &old)?;
     }
     staged.as_file().sync_all()?;
     Ok(staged)

@@ -53,9 +53,11 @@ impl<'a> Document<'a> {
             Value::Object(object) => object.properties.last().map(Ranged::range),
             _ => container.as_array().and_then(|list| list.elements.last()).map(Ranged::range),
         };
-        let (close, newline) = (container.end() - 1, newline(self.text));
+        let close = container.end() - 1;
+        let newline = newline(self.text);
         let previous = self.before(close).next().expect("a container has an opening bracket");
-        let (at, outer) = (previous.range.end, self.indent_at(container.start()));
+        let at = previous.range.end;
+        let outer = self.indent_at(container.start());
         let is_root = self.root.as_ref().is_some_and(|root| root.range() == container.range());
         let has_own_line = matches!(previous.token, Token::CommentLine(_))
             || match last {
@@ -75,7 +77,8 @@ impl<'a> Document<'a> {
         let key = key.map(|key| format!("{}: ", serde_json::Value::from(key))).unwrap_or_default();
         let mut added = format!("{lead}{key}{value}");
         if has_own_line && is_opening(previous) {
-            // The blank line tells brackets that were apart from brackets that are parted here.
+            // The blank line lets `without` tell brackets that were already on separate lines from brackets
+            // that this edit separated.
             added =
                 if at == close { format!("{added}{newline}{outer}") } else { format!("{newline}{added}") };
         }
@@ -121,7 +124,7 @@ impl<'a> Document<'a> {
         Ok([&self.text[..old.start], &serde_json::to_string(value)?, &self.text[old.end..]].concat())
     }
 
-    /// Nearest first.
+    /// The tokens before `at`, nearest first.
     fn before(&self, at: usize) -> impl Iterator<Item = &TokenAndRange<'a>> {
         self.tokens[..self.tokens.partition_point(|token| token.range.end <= at)].iter().rev()
     }
@@ -161,7 +164,7 @@ fn pretty(value: &impl Serialize, step: &str) -> Result<String> {
     Ok(String::from_utf8(serializer.into_inner())?)
 }
 
-/// Where the first of these tokens is, comments aside, if it is a comma.
+/// The position of the first token that is not a comment, if that token is a comma.
 fn comma<'a>(mut tokens: impl Iterator<Item = &'a TokenAndRange<'a>>) -> Option<usize> {
     tokens.find(|it| !is_comment(it)).filter(|it| it.token == Token::Comma).map(|it| it.range.start)
 }

@@ -1,7 +1,7 @@
 //! The shell comment that ends each of sheepdog's commands in a user's settings.
 //!
-//! It says what `remove` could not otherwise know. Kept there and not in the home, that is written in
-//! the same step as the hooks, and travels with the file.
+//! The comment says what the file looked like before, which `remove` could not otherwise know. It is kept in
+//! the file rather than the home, so it is written in the same step as the hooks and travels with them.
 
 use super::command;
 
@@ -10,7 +10,7 @@ const MARK: &str = " # added by sheepdog";
 /// What an entry was added to.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
-    /// Settings in which a list or table that is empty without it was made for it.
+    /// Ordinary settings. A list or table that holds only this entry was made for it.
     Settings,
     EmptyList,
     EmptyTable,
@@ -36,7 +36,7 @@ impl Origin {
         format!("{command}{MARK}{}", self.words())
     }
 
-    /// Nothing unless the command is sheepdog's. One that the user has built upon is the user's.
+    /// `None` unless the command is sheepdog's. A command that the user has extended counts as the user's.
     pub fn of(command: &str) -> Option<Self> {
         let (_, words) = command.strip_prefix(&command::opening())?.rsplit_once(MARK)?;
         Self::ALL.into_iter().find(|origin| origin.words() == words)

@@ -1,4 +1,4 @@
-//! sheepdog's hooks in a CLI's own settings, through which it hears of agents that it did not start.
+//! Installs sheepdog's hooks in a CLI's own settings, so that sheepdog hears of agents that it did not start.
 
 mod command;
 mod edit;
@@ -69,8 +69,9 @@ pub fn is_installed(kind: Kind) -> bool {
 pub fn install(kind: Kind, home: &Home) -> Result<Report> {
     sys::Feature::InstalledHooks.require()?;
     let (cli, settings, path) = locate(kind)?;
-    let command = command::watching(cli, (!needs_no_naming(home)).then(|| home.root()));
-    let (mut was_there, mut warnings) = (false, Vec::new());
+    let command = command::watching(cli, (!is_found_by_default(home)).then(|| home.root()));
+    let mut was_there = false;
+    let mut warnings = Vec::new();
     let changed = rewrite(&path, |old| {
         was_there = has_hooks(cli, old.unwrap_or_default())?;
         if plugin::is_for(cli) {
@@ -85,7 +86,8 @@ pub fn install(kind: Kind, home: &Home) -> Result<Report> {
         (true, true) => Outcome::Updated,
         (true, false) => Outcome::Installed,
     };
-    // That trust is the user's to give, and is kept in a file that the CLI itself rewrites.
+    // sheepdog does not mark the hooks as trusted: that is the user's decision, and is kept in a file that
+    // the CLI itself rewrites.
     warnings.extend((changed && settings.needs_review).then(|| {
         format!(
             "{kind} runs no new hook until you trust it: start `{}` once without sheepdog, and accept them \
@@ -142,12 +144,12 @@ fn read_text(path: &Path) -> Option<String> {
 }
 
 /// Whether a hook finds this home by itself, even under an editor that has none of the shell's variables.
-fn needs_no_naming(home: &Home) -> bool {
+fn is_found_by_default(home: &Home) -> bool {
     let is_moved = std::env::var_os("XDG_STATE_HOME").is_some_and(|state| !state.is_empty());
     !is_moved && home.is_default()
 }
 
-/// Edits the file as text, behind any byte-order mark.
+/// Edits the file as text, and keeps any byte-order mark.
 fn rewrite(path: &Path, mut edit: impl FnMut(Option<&str>) -> Result<Option<String>>) -> Result<bool> {
     let refusal = |cause| anyhow!("{cause}; correct that and try again");
     let updated = file::update(path, |old| {

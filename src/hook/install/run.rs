@@ -1,4 +1,4 @@
-//! Fitting a supervised run's hooks in with the settings that its user has.
+//! Combines a supervised run's hooks with the user's own settings.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -18,7 +18,8 @@ pub fn hooks_of_run(cli: &Cli, has_gate: bool, agent: &AgentDir) -> HookCommands
     HookCommands { installed, ..command::hook_commands(cli, has_gate) }
 }
 
-/// sheepdog's hooks in the settings that the run will read. Each does nothing there, so it can be trusted.
+/// The hooks that `hooks install` has put in the settings that this run will read. They do nothing in a
+/// supervised run, so they can be marked as trusted.
 fn awaiting_review(cli: &Cli, agent: &AgentDir) -> Option<Vec<Registered>> {
     let settings = settings_of(cli).filter(|settings| settings.needs_review)?;
     let mut variables = agent.read_environment().ok()?.variables();
@@ -57,7 +58,8 @@ fn with_listing(Listing { key, path, .. }: &Listing, text: &str) -> Result<Strin
     let Some(list) = properties.iter().rfind(|it| it.name.as_str() == key).map(|it| &it.value) else {
         return document.with(root, Some(key), &[path]);
     };
-    // An agent that another started has inherited that one's file, and would report everything twice.
+    // An agent that was started by another agent has inherited that agent's plugin, and would report
+    // everything twice. So the inherited entry is replaced.
     let items = list.as_array().context("it is no list")?.elements.iter().filter_map(|it| it.as_string_lit());
     let inherited =
         items.rev().find(|item| Path::new(&*item.value).file_name() == Path::new(path).file_name());

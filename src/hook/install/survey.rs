@@ -21,7 +21,7 @@ pub struct Entry<'a> {
     pub event: &'a ObjectProp<'a>,
     pub group: &'a Object<'a>,
     pub hook: &'a Object<'a>,
-    /// Which of the event's groups it is in, and where in that group.
+    /// The index of the hook's group in the event's list, and the hook's index in that group.
     pub place: (usize, usize),
     /// Whether its group has nothing else: no other hook, and no matcher.
     pub fills_group: bool,
@@ -32,19 +32,19 @@ impl<'a> Survey<'a> {
     pub fn of(document: &'a Document<'a>) -> Result<Self> {
         let mut survey = Self { table: None, events: &[], entries: Vec::new() };
         let Some(root) = &document.root else { return Ok(survey) };
-        survey.table = only(document, object(document, root, "the settings")?, HOOKS)?;
+        survey.table = unique_property(document, object(document, root, "the settings")?, HOOKS)?;
         let Some(table) = survey.table else { return Ok(survey) };
         let table = object(document, &table.value, "`hooks`")?;
         survey.events = &table.properties;
         // Gemini CLI has kept settings such as `enabled` among the events.
         for event in survey.events.iter().filter(|it| !it.name.as_str().starts_with(char::is_lowercase)) {
             let name = event.name.as_str();
-            only(document, table, name)?;
+            unique_property(document, table, name)?;
             let groups = list(document, &event.value, &format!("`hooks.{name}`"))?;
             for (group_index, group) in groups.iter().enumerate() {
                 let what = format!("each item of `hooks.{name}`");
                 let group = object(document, group, &what)?;
-                let Some(hooks) = only(document, group, HOOKS)? else {
+                let Some(hooks) = unique_property(document, group, HOOKS)? else {
                     return Err(document.mistake(group, &format!("{what} must have a `hooks` list")));
                 };
                 let hooks = list(document, &hooks.value, &format!("`hooks` in {what}"))?;
@@ -87,8 +87,13 @@ fn list<'a>(document: &Document, value: &'a Value<'a>, what: &str) -> Result<&'a
     Ok(&list.elements)
 }
 
-/// Of two equal keys only one counts, and taking it out would bring the other to life.
-fn only<'a>(document: &Document, object: &'a Object<'a>, key: &str) -> Result<Option<&'a ObjectProp<'a>>> {
+/// Finds `key`, and fails if it is given twice. Only one of the two would count, and removing it would
+/// activate the other.
+fn unique_property<'a>(
+    document: &Document,
+    object: &'a Object<'a>,
+    key: &str,
+) -> Result<Option<&'a ObjectProp<'a>>> {
     let mut found = object.properties.iter().filter(|property| property.name.as_str() == key);
     match (found.next(), found.next()) {
         (_, Some(second)) => Err(document.mistake(second, &format!("`{key}` is given twice"))),

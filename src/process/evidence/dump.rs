@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::Identity;
 use crate::process::secrets::Secrets;
-use crate::sys::inspect::{self, DUMP_PATIENCE, Refusal, Snapshot, Stack};
+use crate::sys::inspect::{self, DUMP_TIMEOUT, Refusal, Snapshot, Stack};
 use crate::sys::process::Process;
 use crate::sys::spawn;
 
@@ -26,7 +26,7 @@ struct Header {
 
 pub struct Dump {
     pub pid: u32,
-    /// Seconds.
+    /// The longest pause of any thread, in seconds.
     pub paused: f64,
     pub minidump: Vec<u8>,
     pub stacks: Result<Vec<Stack>, Refusal>,
@@ -36,7 +36,7 @@ pub struct Dump {
 
 /// Dumps the first of `candidates` that allows it.
 pub fn take(candidates: &[Identity]) -> Result<Dump, Refusal> {
-    let deadline = Instant::now() + DUMP_PATIENCE;
+    let deadline = Instant::now() + DUMP_TIMEOUT;
     let mut passed_over = None;
     for identity in candidates {
         match take_one(identity, deadline) {
@@ -56,7 +56,7 @@ fn take_one(identity: &Identity, deadline: Instant) -> Result<Dump, Refusal> {
     }
     let cut_short = Refusal::because(match Instant::now() < deadline {
         true => "the dumper ended without an answer".into(),
-        false => format!("the dumper was given up on after {} s", DUMP_PATIENCE.as_secs()),
+        false => format!("the dumper was given up on after {} s", DUMP_TIMEOUT.as_secs()),
     });
     // The kernel puts a stopped process back by itself, running none of its code, but needs a moment.
     let mut tries = 0..200;
@@ -82,10 +82,10 @@ fn take_one(identity: &Identity, deadline: Instant) -> Result<Dump, Refusal> {
 fn ask(identity: &Identity, deadline: Instant) -> io::Result<Vec<u8>> {
     let mut command = spawn::this_program();
     command.arg("dumper").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    // In our group, a Ctrl-Z could stop it while it holds a thread.
+    // In our process group, a Ctrl-Z could stop the dumper while it holds a thread.
     let mut dumper = spawn::in_own_group(&mut command).spawn()?;
     let (mut input, mut output) = dumper.stdin.take().zip(dumper.stdout.take()).expect("both are piped");
-    // A dumper that cannot be told shows as one that does not answer.
+    // If this write fails, the dumper shows as one that does not answer.
     let _ = input.write_all(&serde_json::to_vec(identity)?);
     drop(input);
     let (sender, receiver) = mpsc::channel();
@@ -103,7 +103,7 @@ fn ask(identity: &Identity, deadline: Instant) -> io::Result<Vec<u8>> {
         }
     };
     let _ = dumper.kill();
-    // One that is stuck in the kernel may outlast even KILL.
+    // Wait only if the dumper closed its output: one that is stuck in the kernel may outlast even KILL.
     if ended {
         let _ = dumper.wait();
     }
@@ -111,7 +111,7 @@ fn ask(identity: &Identity, deadline: Instant) -> io::Result<Vec<u8>> {
 }
 
 pub fn serve() -> Result<()> {
-    inspect::limit_own_life(DUMP_PATIENCE + Duration::from_secs(1));
+    inspect::limit_own_life(DUMP_TIMEOUT + Duration::from_secs(1));
     let identity: Identity = serde_json::from_reader(io::stdin().lock())
         .context("`sheepdog dumper` is for sheepdog's own use; try `sheepdog dump`")?;
     let mut out = io::stdout().lock();

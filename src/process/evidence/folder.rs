@@ -13,10 +13,11 @@ use crate::state::home;
 use crate::sys;
 use crate::sys::process::{self, Lookup};
 
-/// Followed by the pid and start time of the process at work on it.
+/// The prefix of an unfinished folder's name. The pid and start time of the process that is writing it
+/// follow.
 const PARTIAL: &str = ".sheepdog-partial-";
 
-/// A folder that is not yet to be seen. Dropping it removes it.
+/// An unfinished folder, which listings do not show. Dropping it removes it.
 pub struct Draft {
     dir: PathBuf,
     path: PathBuf,
@@ -45,7 +46,8 @@ impl Draft {
         let _ = fs::remove_file(self.path.join(name));
     }
 
-    /// Two captures at once may draw the same number; the rest of their names then orders them.
+    /// Gives the folder its final name. Two captures at once may pick the same number; the rest of their
+    /// names then orders them.
     pub fn publish(self, time: Timestamp, reason: &str) -> io::Result<PathBuf> {
         let highest = folders(&self.dir).next_back().map_or(0, |folder| folder.number);
         for step in 1..1000 {
@@ -93,7 +95,7 @@ fn is_abandoned(name: &str) -> bool {
     })
 }
 
-/// For partial folders alone, in which every file is ours.
+/// Only for unfinished folders, in which every file is ours.
 fn remove(partial: &Path) {
     let _ = fs::remove_dir_all(partial);
 }
@@ -131,7 +133,8 @@ pub fn list(dir: &Path) -> Vec<Entry> {
     folders(dir).map(|folder| folder.entry).collect()
 }
 
-/// The newest of each sort stays even if `kept` is 0, because its path has just been handed out.
+/// Keeps the newest `kept` folders with a dump, and as many without. The newest of each sort stays even if
+/// `kept` is 0, because its path has just been handed out.
 pub fn prune(dir: &Path, agent: Option<&Name>, kept: u32) {
     let own = list(dir).into_iter().filter(|entry| entry.agent.as_ref() == agent);
     let (dumped, plain): (Vec<_>, Vec<_>) = own.partition(|entry| entry.path.join(DUMPED).exists());
@@ -145,7 +148,7 @@ pub fn prune(dir: &Path, agent: Option<&Name>, kept: u32) {
 fn discard(dir: &Path, folder: &Path) {
     let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
     if !files.all(|file| FILES.iter().any(|name| file.file_name() == *name)) {
-        // A person has put something of their own in it, which stays where it is.
+        // A person has added files of their own. Those stay, and so does the folder.
         FILES.iter().for_each(|name| drop(fs::remove_file(folder.join(name))));
     } else if let Ok(partial) = partial_path(dir)
         && fs::rename(folder, &partial).is_ok()

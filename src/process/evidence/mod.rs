@@ -29,11 +29,11 @@ pub struct Request {
     pub run: Option<RunId>,
     /// One word: `frozen`, `stalled`, `crashed`, `requested`, ...
     pub reason: String,
-    /// The same as a sentence.
+    /// The reason as a sentence.
     pub why: String,
     /// The run's main process, unless it has ended.
     pub process: Option<Identity>,
-    /// Its keeper, whose other children are what the run has left to it.
+    /// The run's keeper. The keeper's other children are orphans of the run.
     pub keeper: Option<u32>,
     /// How the run ended, if it has.
     pub exit: Option<Exit>,
@@ -54,7 +54,7 @@ pub struct Request {
 pub struct Saved {
     pub path: PathBuf,
     pub cause: String,
-    /// Whether it has a minidump; where there are none, stacks.
+    /// Whether the folder has a minidump, or stacks on a system without minidumps.
     pub dumped: bool,
 }
 
@@ -84,18 +84,18 @@ pub fn capture(request: &Request) -> Result<Saved> {
     ];
     let mut written = Vec::new();
     for (name, part) in parts {
-        match part.and_then(|bytes| draft.write(name, &bytes).map_err(unwritten)) {
+        match part.and_then(|bytes| draft.write(name, &bytes).map_err(write_failure)) {
             Ok(()) => written.push(name),
-            Err(refusal) => report.lacks(name, refusal),
+            Err(refusal) => report.note_missing(name, refusal),
         }
     }
-    // On a full disk the other parts make way for the two that explain them, the largest first.
-    while let Err(error) = write_account(&draft, &report) {
+    // On a full disk, drop the other parts, the largest first, to make room for the summary and the report.
+    while let Err(error) = write_summary_and_report(&draft, &report) {
         if let Some(name) = written.pop() {
             draft.remove(name);
-            report.lacks(name, unwritten(error));
+            report.note_missing(name, write_failure(error));
         } else if !std::mem::take(&mut report.tree.processes).is_empty() {
-            report.lacks("the processes", unwritten(error));
+            report.note_missing("the processes", write_failure(error));
         } else {
             return Err(error).with_context(failed);
         }
@@ -109,12 +109,12 @@ pub fn capture(request: &Request) -> Result<Saved> {
 
 type Part = Result<Vec<u8>, Refusal>;
 
-fn unwritten(error: std::io::Error) -> Refusal {
+fn write_failure(error: std::io::Error) -> Refusal {
     Refusal::because(format!("it could not be written: {}", error.kind()))
 }
 
-fn write_account(draft: &Draft, report: &Report) -> std::io::Result<()> {
-    draft.write(SUMMARY, summary::story(report).as_bytes())?;
+fn write_summary_and_report(draft: &Draft, report: &Report) -> std::io::Result<()> {
+    draft.write(SUMMARY, summary::render(report).as_bytes())?;
     draft.write(REPORT, &serde_json::to_vec_pretty(report)?)
 }
 
@@ -131,10 +131,10 @@ fn take_dump(request: &Request, report: &mut Report) -> (Part, Part) {
     };
     report.dump = Some(Dumped { pid: dump.pid, paused: dump.paused });
     if let Some((pid, refusal)) = dump.passed_over {
-        report.lacks(&format!("a dump of pid {pid}"), refusal);
+        report.note_missing(&format!("a dump of pid {pid}"), refusal);
     }
     let stacks = dump.stacks.map(|stacks| {
-        report.learn_from(dump.pid, &stacks);
+        report.refine_with_stacks(dump.pid, &stacks);
         summary::stacks(report, dump.pid, &stacks).into_bytes()
     });
     (NO_MINIDUMP.map(Refusal::because).map_or(Ok(dump.minidump), Err), stacks)

@@ -1,11 +1,11 @@
-//! `report.json`: everything that was found, from which the summary is told.
+//! `report.json`: everything that was found. The summary is written from it.
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Request;
 use super::cause::{self, Cause, Kind};
-use super::sample::{Sampled, Tree};
+use super::sample::{SampledProcess, Tree};
 use crate::model::text::{count, one_line};
 use crate::model::{Event, Exit, Identity, Name, RunId};
 use crate::sys::inspect::{NO_MINIDUMP, Refusal, Stack};
@@ -97,10 +97,13 @@ impl Report {
             }
         }
         for (refusal, pids) in refused {
-            self.lacks(&format!("the exact waits of pid {}", pids.join(", ")), refusal);
+            self.note_missing(&format!("the exact waits of pid {}", pids.join(", ")), refusal);
         }
         if self.tree.left_out > 0 {
-            self.lacks(&count(self.tree.left_out, "more process"), Refusal::because("the tree is too large"));
+            self.note_missing(
+                &count(self.tree.left_out, "more process"),
+                Refusal::because("the tree is too large"),
+            );
         }
     }
 
@@ -109,28 +112,31 @@ impl Report {
             Some(pid) => cause::of_tree(&self.tree.processes, pid, self.reason == "stalled"),
             None => cause::of_end(self.exit),
         };
-        (self.cause_kind, self.cause, self.culprit) = (kind, line, culprit);
+        self.cause_kind = kind;
+        self.cause = line;
+        self.culprit = culprit;
     }
 
-    pub fn lacks(&mut self, part: &str, refusal: Refusal) {
+    pub fn note_missing(&mut self, part: &str, refusal: Refusal) {
         if part == DUMP {
             self.dump = None;
         }
         self.missing.push(Missing { part: part.to_owned(), refusal });
     }
 
-    pub fn process(&self, pid: u32) -> Option<&Sampled> {
+    pub fn process(&self, pid: u32) -> Option<&SampledProcess> {
         self.tree.processes.iter().find(|process| process.pid == pid)
     }
 
-    /// The process that matters, then the main one: Yama may let us trace that one alone.
+    /// The processes to try to dump: the culprit, and then the main process, which may be the only one that
+    /// Yama lets us trace.
     pub fn to_dump(&self) -> Vec<Identity> {
         let pids = self.culprit.filter(|pid| Some(*pid) != self.pid).into_iter().chain(self.pid);
         pids.filter_map(|pid| self.tree.identities.get(&pid).cloned()).collect()
     }
 
     /// Stacks tell a lock from a condition where the kernel's view cannot.
-    pub fn learn_from(&mut self, pid: u32, stacks: &[Stack]) {
+    pub fn refine_with_stacks(&mut self, pid: u32, stacks: &[Stack]) {
         let dumped = self.tree.processes.iter_mut().filter(|process| process.pid == pid);
         for thread in dumped.flat_map(|process| &mut process.threads) {
             let stack = stacks.iter().find(|stack| stack.thread == thread.now.id);

@@ -20,8 +20,8 @@ const LONGEST_COMMAND: usize = 2000;
 
 #[derive(Default)]
 pub struct Tree {
-    /// Each is followed by what it started.
-    pub processes: Vec<Sampled>,
+    /// Each process is followed by its descendants.
+    pub processes: Vec<SampledProcess>,
     pub identities: HashMap<u32, Identity>,
     pub left_out: usize,
     pub secrets: Secrets,
@@ -29,15 +29,15 @@ pub struct Tree {
 
 /// A process at the second sample, and what it did since the first.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Sampled {
+pub struct SampledProcess {
     pub pid: u32,
     pub parent: u32,
     pub command: String,
     #[serde(flatten)]
     pub usage: Usage,
-    /// Of one core.
+    /// CPU use between the samples, as a share of one core.
     pub cpu_share: f64,
-    pub threads: Vec<Watched>,
+    pub threads: Vec<SampledThread>,
     pub descriptors: Vec<Descriptor>,
     /// Why its waits are known only in outline.
     #[serde(skip)]
@@ -45,7 +45,7 @@ pub struct Sampled {
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Watched {
+pub struct SampledThread {
     #[serde(flatten)]
     pub now: Thread,
     /// Its state at the first sample, if it was there.
@@ -58,7 +58,7 @@ pub struct Watched {
     pub taking_lock: bool,
 }
 
-impl Sampled {
+impl SampledProcess {
     pub fn descriptor(&self, number: i32) -> Option<&Descriptor> {
         self.descriptors.iter().find(|descriptor| descriptor.number == number)
     }
@@ -66,37 +66,41 @@ impl Sampled {
 
 /// Gives up on `work` after a second or at `deadline`. Even reading about a process can block, when it is
 /// stuck in the kernel with a lock held; the thread left behind ends with this process.
-fn within<T: Send + 'static>(deadline: Instant, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+fn with_deadline<T: Send + 'static>(
+    deadline: Instant,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
     let limit = deadline.checked_duration_since(Instant::now())?.min(Duration::from_secs(1));
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().spawn(move || sender.send(work()).is_ok()).ok()?;
     receiver.recv_timeout(limit).ok()
 }
 
-struct Look {
+struct Sample {
     at: Instant,
     usage: Usage,
     threads: Vec<Thread>,
 }
 
-fn look(pid: u32, waits: bool) -> Look {
+fn take_sample(pid: u32, waits: bool) -> Sample {
     let threads = inspect::threads(pid, waits);
-    Look { usage: inspect::usage(pid), at: Instant::now(), threads }
+    Sample { usage: inspect::usage(pid), at: Instant::now(), threads }
 }
 
 pub fn take(main: Option<&Identity>, keeper: Option<u32>) -> Tree {
     let after = |seconds| Instant::now() + Duration::from_secs(seconds);
     let (members, total) = members(main.and_then(Process::find), keeper, after(2));
     let deadline = after(2);
-    let first = |pid| within(deadline, move || look(pid, false));
-    let firsts: Vec<Option<Look>> = members.iter().map(Process::pid).map(first).collect();
+    let first = |pid| with_deadline(deadline, move || take_sample(pid, false));
+    let firsts: Vec<Option<Sample>> = members.iter().map(Process::pid).map(first).collect();
     if !members.is_empty() {
         thread::sleep(INTERVAL);
     }
     let mut tree = Tree { left_out: total - members.len(), ..Tree::default() };
-    let (deadline, mut sockets) = (after(4), Sockets::default());
+    let deadline = after(4);
+    let mut sockets = Sockets::default();
     for (member, first) in members.into_iter().zip(firsts) {
-        if let Some(sampled) = second(&member, first, &mut sockets, &mut tree.secrets, deadline) {
+        if let Some(sampled) = second_sample(&member, first, &mut sockets, &mut tree.secrets, deadline) {
             tree.processes.push(sampled);
             tree.identities.insert(member.pid(), member.identity);
         }
@@ -109,9 +113,10 @@ pub fn take(main: Option<&Identity>, keeper: Option<u32>) -> Tree {
 fn members(main: Option<Process>, keeper: Option<u32>, deadline: Instant) -> (Vec<Process>, usize) {
     let main_pid = main.as_ref().map(Process::pid);
     let own = std::process::id();
-    let below_main = main_pid.and_then(|pid| within(deadline, move || process::descendants(pid, |_| true)));
+    let below_main =
+        main_pid.and_then(|pid| with_deadline(deadline, move || process::descendants(pid, |_| true)));
     let adopted = keeper.and_then(|keeper| {
-        within(deadline, move || {
+        with_deadline(deadline, move || {
             let is_ours = |found: &Process| found.arguments().first().is_some_and(|name| name == "sheepdog");
             let mut skipped = HashSet::new();
             let mut found = process::descendants(keeper, |found| {
@@ -143,58 +148,62 @@ fn arrange(mut all: Vec<Process>) -> Vec<Process> {
     all
 }
 
-/// Nothing if it has ended meanwhile.
-fn second(
+/// Takes the second sample of a process. `None` if the process has ended meanwhile.
+fn second_sample(
     member: &Process,
-    first: Option<Look>,
+    first: Option<Sample>,
     sockets: &mut Sockets,
     secrets: &mut Secrets,
     deadline: Instant,
-) -> Option<Sampled> {
-    let (pid, process, mut tables) = (member.pid(), member.clone(), mem::take(sockets));
-    let closely = within(deadline, move || {
-        let look = look(pid, true);
-        let holders = look.threads.iter().filter_map(|thread| match &thread.wait {
+) -> Option<SampledProcess> {
+    let pid = member.pid();
+    let process = member.clone();
+    let mut tables = mem::take(sockets);
+    let detailed = with_deadline(deadline, move || {
+        let take_sample = take_sample(pid, true);
+        let holders = take_sample.threads.iter().filter_map(|thread| match &thread.wait {
             Wait::FileLock { holder, .. } => Some(holder.as_ref()?.pid),
             _ => None,
         });
         let environment: Vec<_> = holders.chain([pid]).flat_map(inspect::environment).collect();
-        let sampled = Sampled {
+        let sampled = SampledProcess {
             command: process.arguments().join(" "),
             descriptors: inspect::descriptors(pid, &mut tables),
             refusal: inspect::refusal(pid),
-            ..Sampled::default()
+            ..SampledProcess::default()
         };
-        Process::find(&process.identity).map(|_| (look, sampled, environment, tables))
+        Process::find(&process.identity).map(|_| (take_sample, sampled, environment, tables))
     });
-    let (now, mut sampled) = match closely {
+    let (now, mut sampled) = match detailed {
         Some(found) => {
-            let (look, sampled, environment, tables) = found?;
+            let (take_sample, sampled, environment, tables) = found?;
             secrets.add(environment);
             *sockets = tables;
-            (Some(look), sampled)
+            (Some(take_sample), sampled)
         }
         None => {
             let refusal = Some(Refusal::because("the kernel did not answer in time"));
-            let sampled = Sampled { command: member.name.clone(), refusal, ..Sampled::default() };
-            (within(deadline, move || look(pid, false)), sampled)
+            let sampled =
+                SampledProcess { command: member.name.clone(), refusal, ..SampledProcess::default() };
+            (with_deadline(deadline, move || take_sample(pid, false)), sampled)
         }
     };
-    (sampled.pid, sampled.parent) = (pid, member.parent);
+    sampled.pid = pid;
+    sampled.parent = member.parent;
     if let Some(now) = now {
         compare(first.as_ref(), now, &mut sampled);
     }
     Some(sampled)
 }
 
-fn compare(first: Option<&Look>, now: Look, sampled: &mut Sampled) {
+fn compare(first: Option<&Sample>, now: Sample, sampled: &mut SampledProcess) {
     let elapsed = first.map_or(INTERVAL, |first| now.at - first.at).as_secs_f64();
     let share = |cpu: f64, earlier: Option<f64>| {
         earlier.map_or(0.0, |earlier| ((cpu - earlier).max(0.0) / elapsed * 1e3).round() / 1e3)
     };
     let watch = |thread: Thread| {
         let earlier = first.and_then(|first| first.threads.iter().find(|earlier| earlier.id == thread.id));
-        Watched {
+        SampledThread {
             earlier_state: earlier.map(|earlier| earlier.state),
             cpu_share: share(thread.cpu, earlier.map(|earlier| earlier.cpu)),
             new_sleeps: thread.sleeps.saturating_sub(earlier.map_or(0, |earlier| earlier.sleeps)),
@@ -207,11 +216,11 @@ fn compare(first: Option<&Look>, now: Look, sampled: &mut Sampled) {
     sampled.usage = now.usage;
 }
 
-/// Every string that a program chose passes through here.
-fn clean(process: &mut Sampled, secrets: &Secrets) {
+/// Masks secrets in every string that the program chose, and cuts each to a limit.
+fn clean(process: &mut SampledProcess, secrets: &Secrets) {
     let clean = |text: &mut String| *text = cut(&secrets.clean(text), LONGEST_COMMAND);
     clean(&mut process.command);
-    for Watched { now, .. } in &mut process.threads {
+    for SampledThread { now, .. } in &mut process.threads {
         clean(&mut now.name);
         if let Wait::FileLock { holder: Some(holder), .. } = &mut now.wait {
             clean(&mut holder.command);

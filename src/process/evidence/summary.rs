@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 
 use super::cause::words::{activity, percent, seconds};
 use super::report::Report;
-use super::sample::{INTERVAL, Sampled};
+use super::sample::{INTERVAL, SampledProcess};
 use crate::model::text::{count, cut, one_line};
 use crate::sys::inspect::{Frame, Object, SEES_QUEUES, Stack, Tcp, TcpState};
 
@@ -12,7 +12,7 @@ use crate::sys::inspect::{Frame, Object, SEES_QUEUES, Stack, Tcp, TcpState};
 const MOST_LINES: usize = 12;
 const MOST_EVENTS: usize = 30;
 
-pub fn story(report: &Report) -> String {
+pub fn render(report: &Report) -> String {
     let mut lines = vec![report.cause.clone(), String::new()];
     let of = match (&report.agent, &report.run, report.pid) {
         (Some(agent), Some(run), _) => format!(" of agent {agent}, run {}", one_line(&run.0)),
@@ -29,7 +29,8 @@ pub fn story(report: &Report) -> String {
     ));
     lines.extend(report.exit.map(|exit| format!("The run {exit}.")));
     if let Some(dump) = &report.dump {
-        let (pid, milliseconds) = (dump.pid, (dump.paused * 1e4).ceil() / 10.0);
+        let pid = dump.pid;
+        let milliseconds = (dump.paused * 1e4).ceil() / 10.0;
         lines.push(format!(
             "The dump is of pid {pid}. No thread was paused for more than {milliseconds:.1} ms."
         ));
@@ -50,7 +51,8 @@ pub fn story(report: &Report) -> String {
 }
 
 fn tree(report: &Report) -> Vec<String> {
-    let (mut lines, mut ancestors) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut ancestors = Vec::new();
     for process in &report.tree.processes {
         ancestors.truncate(ancestors.iter().position(|pid| *pid == process.parent).map_or(0, |at| at + 1));
         let indent = "    ".repeat(ancestors.len().min(10));
@@ -66,8 +68,9 @@ fn tree(report: &Report) -> Vec<String> {
     lines
 }
 
-fn details(process: &Sampled) -> Vec<String> {
-    let (memory, cpu) = (ByteSize(process.usage.memory), percent(process.cpu_share));
+fn details(process: &SampledProcess) -> Vec<String> {
+    let memory = ByteSize(process.usage.memory);
+    let cpu = percent(process.cpu_share);
     let usage = format!("{memory} of memory, {cpu} CPU, {}", count(process.threads.len(), "thread"));
     let mut alike = Vec::<(String, Vec<_>)>::new();
     for thread in &process.threads {

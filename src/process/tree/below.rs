@@ -10,13 +10,14 @@ use crate::sys::process::{self, Signal};
 const MOST_ROUNDS: usize = 64;
 
 impl Ending {
-    /// Signals the cgroup's members, and everything below this process but the children in `except`.
-    /// True if it found none, which proves nothing if a child has exited meanwhile.
+    /// Signals the cgroup's members, and everything below this process except the children in `except`.
+    /// Returns true if none was found, which proves nothing if a child has exited meanwhile.
     pub fn step_below_self(&mut self, except: &[u32], cgroup: Option<&Cgroup>) -> bool {
         if !can_see() {
             return false;
         }
-        // Not before a first round of killing, by when the spared are known and need not be disturbed.
+        // Stop the children only after a first round of killing. By then the spared are known, and need not
+        // be disturbed.
         let held = if self.give_up_at.is_some() { self.hold_children(except) } else { HashSet::new() };
         let mut doomed = Vec::new();
         process::descendants(std::process::id(), |found| {
@@ -28,8 +29,8 @@ impl Ending {
         self.signal_with(cgroup, doomed) && can_see()
     }
 
-    /// Stops each child before looking at it: one that forks and exits is gone in less time than a
-    /// look takes. A child keeps its pid until it is waited for, so that pid is proof enough.
+    /// Sends STOP to each child before inspecting it: a child that forks and exits is gone sooner than it can
+    /// be inspected. A child keeps its pid until it is waited for, so the pid is proof enough.
     fn hold_children(&self, except: &[u32]) -> HashSet<u32> {
         let exempt: HashSet<_> = self.spared.iter().map(|spared| &spared.pid).chain(except).collect();
         let mut held = HashSet::new();

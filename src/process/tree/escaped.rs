@@ -11,13 +11,13 @@ use crate::sys::process::{self, Process};
 const MOST_FOLLOWED: u32 = 4096;
 
 impl Ending {
-    /// Ends what is left of any run of an agent that has no keeper, and returns when that is done.
-    /// On a full disk, the last may have been one of which nothing is on record.
+    /// Ends what is left of any run of an agent that has no keeper, and returns when that is done. On a full
+    /// disk, the last run may have left no record.
     pub fn end_escaped(&mut self, dir: &AgentDir) {
         let record = surely(|| Record::read(dir));
         let cgroup = record.as_ref().and_then(Record::cgroup);
         self.known.extend(record.iter().flat_map(|record| record.descendants.clone()));
-        // It takes two looks in a row, because a process shows no environment while it executes another.
+        // Two scans in a row must find nothing, because a process shows no environment during an exec.
         let mut was_gone = false;
         loop {
             let is_gone = can_see() && self.step_escaped(cgroup.as_ref()) && can_see();
@@ -36,7 +36,7 @@ impl Ending {
         let newest = process::newest_pid();
         let doomed = self.search_table(cgroup);
         let is_gone = self.signal_with(cgroup, doomed);
-        let is_settled = (is_gone || self.is_overdue()) && self.follow_births(newest);
+        let is_settled = (is_gone || self.is_overdue()) && self.follow_new_pids(newest);
         is_gone && (is_settled || self.is_out_of_patience())
     }
 
@@ -73,9 +73,9 @@ impl Ending {
         doomed
     }
 
-    /// Signals the marked among the processes started after `seen`, which a chain that forks and exits
-    /// always is. True if it caught up with the newest and found none.
-    fn follow_births(&mut self, mut seen: u32) -> bool {
+    /// Signals each process started after pid `seen` that has the marker. This catches a chain of processes
+    /// that each fork and exit. Returns true if the newest pid was reached and none was found.
+    fn follow_new_pids(&mut self, mut seen: u32) -> bool {
         let mut is_gone = true;
         for _ in 0..MOST_FOLLOWED {
             let newest = process::newest_pid();

@@ -21,19 +21,19 @@ impl Marker {
         }
     }
 
-    /// What only this run's processes have.
+    /// The `KEY=VALUE` entries that only this run's processes have.
     pub fn into_entries(self) -> Vec<Vec<u8>> {
         vec![self.home, self.run]
     }
 
-    /// Whether it comes from this run, or from another of the same agent.
+    /// Whether the process comes from this run, or from another run of the same agent.
     pub(super) fn is_on(&self, found: &Process) -> bool {
         let held = found.variables();
         held.contains(&self.home)
             && run_in(&held).is_some_and(|run| *run == self.run || held.contains(&self.agent))
     }
 
-    /// Whether it comes from a run of another agent. When a daemon was started inside this run, this
+    /// Whether the process comes from a run of another agent. When a daemon was started inside this run, this
     /// keeper inherits whatever outlives that daemon's keepers.
     pub fn is_another_agents(&self, found: &Process) -> bool {
         let held = found.variables();

@@ -5,13 +5,15 @@ use crate::sys::cgroup::Cgroup;
 use crate::sys::process::Process;
 
 impl Ending {
-    /// Signals `doomed` and the cgroup's other members, and moves the spared out. True if none is left.
+    /// Signals `targets` and the cgroup's other members, and moves the spared out. Returns true if none is
+    /// left.
     pub(super) fn signal_with(&mut self, cgroup: Option<&Cgroup>, mut doomed: Vec<Process>) -> bool {
         let Some(cgroup) = cgroup else { return self.signal(&doomed) };
         let mut members = cgroup.members();
-        // Parents first, so that a server is spared before what it shields is judged.
+        // Parents first, so that a server is spared before its children are judged.
         members.sort_by_key(|member| (member.identity.start, member.pid()));
-        let (mut has_spared, mut is_shared) = (false, cgroup.holds_another_run());
+        let mut has_spared = false;
+        let mut is_shared = cgroup.holds_another_run();
         for member in &members {
             let is_sorted = doomed.iter().any(|found| found.is(&member.identity));
             if !is_sorted && (self.is_shielded(member) || !self.sort(member, &mut doomed)) {
@@ -20,7 +22,8 @@ impl Ending {
             }
         }
         let is_gone = self.signal(&doomed);
-        // What was just moved out may have forked first, so it takes a look that finds nothing to spare.
+        // A process that was just moved out may have forked first. So the cgroup is killed only after a pass
+        // that finds nothing to spare.
         if self.is_overdue() && !has_spared && !is_shared {
             let _ = cgroup.kill();
         }

@@ -12,15 +12,15 @@ use crate::sys::cgroup::Cgroup;
 /// The contents of `tree.json`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Record {
-    /// Where it was written: in a copy of a home it proves nothing.
+    /// The directory in which the record was written. In a copy of a home, the record proves nothing.
     dir: String,
     run: RunId,
     cgroup: Option<PathBuf>,
     pub descendants: Vec<Identity>,
 }
 
-/// The run that an agent's keeper has not yet cleared, and what has been seen to descend from it.
-/// They may be gone by now, or ones to spare.
+/// The run that an agent's keeper has not yet cleared, and its recorded descendants. Those may have gone by
+/// now, or may be ones to spare.
 pub fn recorded(dir: &AgentDir) -> Option<(RunId, Vec<Identity>)> {
     Record::read(dir).map(|record| (record.run, record.descendants))
 }

@@ -57,7 +57,8 @@ impl Log {
             }
             let (now, later) = bytes.split_at((half - length).min(bytes.len() as u64) as usize);
             file.write_all(now)?;
-            (self.open, bytes) = (Some((file, length + now.len() as u64)), later);
+            self.open = Some((file, length + now.len() as u64));
+            bytes = later;
         }
         Ok(())
     }
@@ -67,7 +68,7 @@ impl Log {
         let largest =
             before.map_or(size, |it| Size { rows: it.rows.max(size.rows), cols: it.cols.max(size.cols) });
         if before != Some(largest) {
-            // Without it a replay only wraps differently.
+            // A failure is ignored: without the size, a replay only wraps lines differently.
             let _ =
                 home::write_atomically(&self.paths.size, &serde_json::to_vec(&largest).unwrap_or_default());
         }
@@ -96,10 +97,12 @@ impl Tail {
         let mut tail = Self { paths: Paths::of(dir), current: None };
         tail.current = File::open(&tail.paths.newer).ok();
         if let Some(file) = &mut tail.current {
-            // It fails on a shorter file, which is then read whole.
+            // The seek fails on a shorter file, which is then read whole.
             let _ = file.seek(SeekFrom::End(-bytes));
         }
-        let (size, mut raw, mut text) = (tail.size(), Vec::new(), String::new());
+        let size = tail.size();
+        let mut raw = Vec::new();
+        let mut text = String::new();
         let _ = tail.take(bytes as u64).read_to_end(&mut raw);
         let Some(size) = size else { return String::from_utf8_lossy(&raw).into_owned() };
         let mut readable = Readable::new(size);

@@ -13,7 +13,7 @@ use crate::sys::unix::attributes as unix;
 pub use crate::sys::unix::attributes::lift_soft_limits;
 
 /// Stored by position, so this list only grows at its end.
-pub(in crate::sys) const MORE_LIMITED: [Resource; 7] = [
+pub(in crate::sys) const PLATFORM_LIMITS: [Resource; 7] = [
     Resource::Rss,
     Resource::Locks,
     Resource::Sigpending,
@@ -25,7 +25,7 @@ pub(in crate::sys) const MORE_LIMITED: [Resource; 7] = [
 
 const OOM_SCORE_ADJ: &CStr = c"/proc/self/oom_score_adj";
 
-/// Has `ioprio_get` and `ioprio_set` act on one thread, which is the caller if its id is 0.
+/// Makes `ioprio_get` and `ioprio_set` act on one thread, which is the caller if the id is 0.
 const IOPRIO_WHO_PROCESS: libc::c_int = 1;
 
 const MOST_CPUS: usize = 8 * size_of::<libc::cpu_set_t>();
@@ -51,7 +51,8 @@ pub fn own() -> Attributes {
     Attributes { linux: Some(linux), ..unix::own() }
 }
 
-/// Takes them on as far as this process may. It is safe to call between fork and exec.
+/// Applies the attributes to this process, as far as it has permission to. It is safe to call between fork
+/// and exec.
 pub(in crate::sys) fn assume(attributes: &Attributes) {
     if let Some(linux) = &attributes.linux {
         let _ = set_oom_score_adj(linux.oom_score_adj);
@@ -74,7 +75,7 @@ pub(in crate::sys) fn assume(attributes: &Attributes) {
     unix::assume(attributes);
 }
 
-/// It allocates nothing.
+/// Allocates nothing, so it is safe between fork and exec.
 fn set_oom_score_adj(score: i32) -> std::io::Result<()> {
     let mut digits = std::io::Cursor::new([0; 12]);
     write!(digits, "{score}")?;
@@ -83,7 +84,7 @@ fn set_oom_score_adj(score: i32) -> std::io::Result<()> {
     Ok(())
 }
 
-/// Those of the calling thread. None if they cannot be told.
+/// The CPUs that the calling thread may run on. Empty if they cannot be read.
 fn allowed_cpus() -> Vec<usize> {
     // SAFETY: an empty set is all zeros, its size is given, and every index is within it.
     unsafe {
@@ -93,7 +94,8 @@ fn allowed_cpus() -> Vec<usize> {
     }
 }
 
-/// For the calling thread. The kernel leaves out those that are offline or outside its cpuset.
+/// Sets the CPUs that the calling thread may run on. The kernel leaves out those that are offline or outside
+/// its cpuset.
 fn allow_cpus(cpus: impl Iterator<Item = usize>) {
     // SAFETY: as in `allowed_cpus`.
     unsafe {
@@ -103,7 +105,7 @@ fn allow_cpus(cpus: impl Iterator<Item = usize>) {
     }
 }
 
-/// What a thread is given when it asks for all.
+/// The CPUs that a thread is given when it asks for all of them.
 fn available_cpus() -> Option<Vec<usize>> {
     let asking = thread::Builder::new().spawn(|| {
         allow_cpus(0..MOST_CPUS);
@@ -112,8 +114,8 @@ fn available_cpus() -> Option<Vec<usize>> {
     asking.ok()?.join().ok()
 }
 
-/// For a path such as the `/dev/fd/63` of a shell's `<(...)`, which means nothing in another process:
-/// one that does, for as long as this process lives.
+/// Converts a path such as the `/dev/fd/63` of a shell's `<(...)`, which means nothing in another process, to
+/// one that works there for as long as this process lives.
 pub fn shared_descriptor(path: &str) -> Option<PathBuf> {
     let number = path.strip_prefix("/dev/fd/").or(path.strip_prefix("/proc/self/fd/"))?;
     let number: u32 = number.parse().ok().filter(|number| *number > 2)?;

@@ -29,7 +29,7 @@ const OWN: &str = "sheepdog-own";
 const SPARED: &str = "sheepdog-spared";
 
 const MEMBERS: &str = "cgroup.procs";
-const HANDED_DOWN: &str = "cgroup.subtree_control";
+const SUBTREE_CONTROL: &str = "cgroup.subtree_control";
 
 /// Bounds the passes over a cgroup whose processes fork while they are being moved out.
 const MOST_PASSES: usize = 20;
@@ -39,17 +39,18 @@ const MOST_PASSES: usize = 20;
 pub struct Cgroup(PathBuf);
 
 impl Cgroup {
-    /// Makes one for a run, if this process's own cgroup is the user's to divide.
+    /// Creates a cgroup for a run, if this process's own cgroup is delegated to the user.
     pub fn create(run: &RunId) -> Option<Self> {
         let own = of(std::process::id())?;
-        // Beside the run that this keeper was started from, whose cgroup has to go when that run ends.
+        // If this keeper was started inside another run, the new cgroup goes beside that run's, which has to
+        // be removed when that run ends.
         let is_ours = |dir: &Path| is_of_a_run(dir) || dir.ends_with(OWN) || dir.ends_with(SPARED);
         let base = own.ancestors().find(|dir| !is_ours(dir)).filter(|base| is_delegated(base))?;
         let path = base.join(format!("{PREFIX}{run}"));
         fs::create_dir(&path).ok().map(|()| Self(path))
     }
 
-    /// The one that was made for `run`. A path to anything else is refused.
+    /// Opens the cgroup that was made for `run`. A path to anything else is refused.
     pub fn open(path: &Path, run: &RunId) -> Option<Self> {
         let is_named = path.file_name().is_some_and(|name| *name == *format!("{PREFIX}{run}"));
         (is_named && is_cgroup(path)).then(|| Self(path.into()))
@@ -75,7 +76,7 @@ impl Cgroup {
     /// The live members. One that forks and exits fast enough is seen only by [`Self::is_populated`].
     pub fn members(&self) -> Vec<Process> {
         let mut found: Vec<_> = self.pids().into_iter().filter_map(Process::of).collect();
-        // A pid may have passed to a stranger since the list was read.
+        // A pid may have been reused by another process since the list was read.
         let still = self.pids();
         found.retain(|member| still.contains(&member.pid()));
         found
@@ -85,7 +86,8 @@ impl Cgroup {
         fs::read_to_string(self.0.join("cgroup.events")).is_ok_and(|events| events.contains("populated 1"))
     }
 
-    /// Whether another run's cgroup is inside it. Those are not members, but `kill` would reach them.
+    /// Whether another run's cgroup is inside this one. Its processes are not members, but `kill` would reach
+    /// them.
     pub fn holds_another_run(&self) -> bool {
         self.parts().iter().flat_map(|part| inside(part)).any(|dir| is_of_a_run(&dir))
     }
@@ -105,7 +107,7 @@ impl Cgroup {
         write(&self.0.join("cgroup.kill"), "1")
     }
 
-    /// The kernel refuses to remove a part that anything still runs in.
+    /// Removes the cgroup and those inside it. The kernel refuses to remove one that still has a process.
     pub fn remove(&self) {
         self.parts().iter().rev().for_each(|part| _ = fs::remove_dir(part));
     }
@@ -116,9 +118,10 @@ impl Cgroup {
         lists.lines().filter_map(|pid| pid.parse().ok()).collect()
     }
 
-    /// Itself and the cgroups inside it that are no other run's, outer ones first.
+    /// This cgroup and those inside it that belong to no other run, outer ones first.
     fn parts(&self) -> Vec<PathBuf> {
-        let (mut parts, mut next) = (Vec::new(), vec![self.0.clone()]);
+        let mut parts = Vec::new();
+        let mut next = vec![self.0.clone()];
         while let Some(part) = next.pop() {
             next.extend(inside(&part).filter(|dir| !is_of_a_run(dir)));
             parts.push(part);
@@ -127,42 +130,44 @@ impl Cgroup {
     }
 }
 
-/// Moves the processes of this one's unit to a leaf, and hands the memory controller down to the runs.
+/// Moves the processes of this process's unit to a leaf, and enables the memory controller for the runs'
+/// cgroups.
 pub fn divide_unit() -> io::Result<()> {
     let unit = own_unit()?;
     let own = unit.join(OWN);
     fs::create_dir_all(&own)?;
     fs::create_dir_all(unit.join(SPARED))?;
-    // Every agent would go with its keeper, so systemd-oomd is to try all else first.
+    // Killing this cgroup would take every agent with its keeper, so systemd-oomd is asked to try all others
+    // first.
     let _ = rustix::fs::setxattr(&own, "user.oomd_avoid", b"1", rustix::fs::XattrFlags::empty());
     for _ in 0..MOST_PASSES {
         let left = fs::read_to_string(unit.join(MEMBERS))?;
         if left.is_empty() {
             break;
         }
-        // One that has exited meanwhile cannot be moved.
+        // A process that has exited meanwhile cannot be moved.
         left.lines().for_each(|pid| _ = write(&own.join(MEMBERS), pid));
     }
     match has_memory(&unit.join("cgroup.controllers")) {
-        true => write(&unit.join(HANDED_DOWN), "+memory"),
+        true => write(&unit.join(SUBTREE_CONTROL), "+memory"),
         false => Err(io::Error::other("systemd has not given it to the unit")),
     }
 }
 
-/// Takes the controller back. Agents keep the unit's cgroup in being while it is stopped, and systemd could
-/// not put the next daemon in one that hands a controller down.
+/// Disables the memory controller again. Agents keep the unit's cgroup alive while the unit is stopped, and
+/// systemd cannot start the next daemon in a cgroup that hands a controller down.
 pub fn rejoin_unit() -> io::Result<()> {
-    take_memory_back(&own_unit()?)
+    disable_memory_controller(&own_unit()?)
 }
 
-/// The kernel wants that done from the leaves up.
-fn take_memory_back(dir: &Path) -> io::Result<()> {
-    if !has_memory(&dir.join(HANDED_DOWN)) {
+/// Disables the memory controller from the leaves up, as the kernel requires.
+fn disable_memory_controller(dir: &Path) -> io::Result<()> {
+    if !has_memory(&dir.join(SUBTREE_CONTROL)) {
         return Ok(());
     }
-    // One that has gone meanwhile is in nobody's way.
-    inside(dir).for_each(|part| _ = take_memory_back(&part));
-    write(&dir.join(HANDED_DOWN), "-memory")
+    // A cgroup that has gone meanwhile is no obstacle.
+    inside(dir).for_each(|part| _ = disable_memory_controller(&part));
+    write(&dir.join(SUBTREE_CONTROL), "-memory")
 }
 
 fn has_memory(list: &Path) -> bool {
@@ -185,7 +190,7 @@ fn own_unit() -> io::Result<PathBuf> {
 pub fn of(pid: u32) -> Option<PathBuf> {
     let listed = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
     let path = Path::new(listed.lines().find_map(|line| line.strip_prefix("0::"))?);
-    // That is how one outside this cgroup namespace reads.
+    // A cgroup outside this cgroup namespace is listed like this.
     if path.starts_with("/..") {
         return None;
     }
@@ -195,7 +200,7 @@ pub fn of(pid: u32) -> Option<PathBuf> {
         .find(|dir| is_cgroup(dir))
 }
 
-/// Read once, since that takes as long as a fork.
+/// The cgroup2 mounts. They are read once, since that takes as long as a fork.
 fn mounts() -> Option<&'static [MountInfo]> {
     static MOUNTS: OnceLock<Vec<MountInfo>> = OnceLock::new();
     if MOUNTS.get().is_none() {
@@ -205,7 +210,8 @@ fn mounts() -> Option<&'static [MountInfo]> {
     MOUNTS.get().map(Vec::as_slice)
 }
 
-/// Root can write to every cgroup, so for root it takes the service manager's mark, or a unit of sheepdog's own.
+/// Whether the user may create cgroups here. Root can write to every cgroup, so for root this also needs the
+/// service manager's delegation mark, or a unit of sheepdog's own.
 fn is_delegated(dir: &Path) -> bool {
     let user = rustix::process::geteuid();
     let is_marked = |attribute: &str| {

@@ -16,7 +16,8 @@ pub use crate::sys::portable::process::*;
 pub use crate::sys::unix::process::*;
 use crate::sys::{file_id, user_id};
 
-/// Where sheepdog is process 1, each start of the container is a boot: no process outlives the last.
+/// Identifies this boot. Where sheepdog is process 1, each start of the container counts as a boot, because
+/// no process outlives the container.
 pub fn boot_id() -> &'static str {
     static BOOT: LazyLock<String> = LazyLock::new(|| match Stat::from_file("/proc/1/stat") {
         Ok(first) if first.comm == "sheepdog" => format!("{}-{}", kernel_boot_id(), first.starttime),
@@ -33,11 +34,12 @@ pub fn kernel_boot_id() -> &'static str {
 }
 
 pub fn lookup(pid: u32) -> Lookup {
-    pin(pid).0
+    lookup_with_pidfd(pid).0
 }
 
-/// Looks a pid up while holding a pidfd, so that the pidfd is of no later process than the answer.
-fn pin(pid: u32) -> (Lookup, Option<OwnedFd>) {
+/// Opens a pidfd and then looks the pid up, so that the pidfd cannot belong to a later process than the one
+/// found.
+fn lookup_with_pidfd(pid: u32) -> (Lookup, Option<OwnedFd>) {
     let Some(raw) = valid(pid) else { return (Lookup::Gone, None) };
     let pidfd = rustix::process::pidfd_open(raw, PidfdFlags::empty()).ok();
     let found = match Stat::from_file(format!("/proc/{pid}/stat")) {
@@ -88,7 +90,8 @@ impl Process {
         kibibytes.map_or(0, |kibibytes| kibibytes << 10)
     }
 
-    /// Whether it is this user's, and finds at `path` what this process does. One in a container may not.
+    /// Whether the process is this user's, and sees the same file at `path` as we do. A process in a
+    /// container may not.
     pub fn shares_path(&self, path: &Path) -> bool {
         let status = procfs::process::Status::from_file(format!("/proc/{}/status", self.pid()));
         let as_it_sees =
@@ -112,7 +115,7 @@ impl Process {
 
 /// Signals that very process. `Ok(false)` means that it is gone.
 pub fn signal(identity: &Identity, signal: Signal) -> io::Result<bool> {
-    was_there(match (pin(identity.pid), valid(identity.pid)) {
+    was_there(match (lookup_with_pidfd(identity.pid), valid(identity.pid)) {
         ((Lookup::Alive(found), Some(pidfd)), _) if found.is(identity) => {
             rustix::process::pidfd_send_signal(pidfd, signal)
         }
@@ -128,7 +131,7 @@ pub fn signal(identity: &Identity, signal: Signal) -> io::Result<bool> {
 /// A descriptor that becomes readable when that very process exits.
 /// `Ok(None)` means that it has; an error, that this kernel cannot tell and the caller must look.
 pub fn exit_watch(identity: &Identity) -> io::Result<Option<OwnedFd>> {
-    match pin(identity.pid) {
+    match lookup_with_pidfd(identity.pid) {
         (Lookup::Alive(found), _) if !found.is(identity) => Ok(None),
         (Lookup::Gone, _) => Ok(None),
         (_, pidfd) => pidfd.map(Some).ok_or_else(|| io::ErrorKind::Unsupported.into()),
@@ -162,7 +165,8 @@ pub fn descendants(root: u32, mut enter: impl FnMut(&Process) -> bool) -> Vec<Pr
     if !*KERNEL_LISTS_CHILDREN {
         all().into_iter().for_each(|process| by_parent.entry(process.parent).or_default().push(process));
     }
-    let (mut found, mut parents) = (Vec::new(), vec![root]);
+    let mut found = Vec::new();
+    let mut parents = vec![root];
     while let Some(parent) = parents.pop() {
         for child in by_parent.remove(&parent).unwrap_or_else(|| listed_children(parent)) {
             if enter(&child) {
@@ -179,7 +183,7 @@ fn listed_children(parent: u32) -> Vec<Process> {
     let lists: String =
         threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
     let children = lists.split_whitespace().filter_map(|pid| Process::of(pid.parse().ok()?));
-    // The pid may have passed to a stranger since the list was read.
+    // The pid may have been reused by another process since the list was read.
     children.filter(|child| child.parent == parent).collect()
 }
 
@@ -189,7 +193,8 @@ pub fn newest_pid() -> u32 {
     load.split_whitespace().nth(4).and_then(|pid| pid.parse().ok()).unwrap_or(0)
 }
 
-/// Whether an id is that of a process's further thread, which otherwise reads as a process.
+/// Whether an id belongs to a thread other than a process's main one. Such a thread otherwise looks like a
+/// process.
 pub fn is_thread(pid: u32) -> bool {
     procfs::process::Status::from_file(format!("/proc/{pid}/status")).is_ok_and(|it| it.tgid != it.pid)
 }
@@ -199,7 +204,8 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
 }
 
-/// Says how to know the orphans of the child just started. Here the kernel hands over every one.
+/// Says how to recognise the orphans of the child just started. Linux needs no help: the kernel hands over
+/// every one.
 pub fn adopt_marked(_entries: Vec<Vec<u8>>) {}
 
 /// Has this process killed when its parent dies, or no longer.

@@ -67,7 +67,8 @@ pub fn peer_pid(stream: impl AsFd) -> Option<u32> {
 fn credentials(stream: impl AsFd) -> Option<libc::ucred> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
     let mut size = size_of::<libc::ucred>() as libc::socklen_t;
-    let (fd, out) = (stream.as_fd().as_raw_fd(), (&raw mut peer).cast());
+    let fd = stream.as_fd().as_raw_fd();
+    let out = (&raw mut peer).cast();
     // SAFETY: `out` points to `size` writable bytes.
     (unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut size) } == 0)
         .then_some(peer)

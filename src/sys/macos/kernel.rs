@@ -118,7 +118,8 @@ pub fn entry(pid: u32) -> io::Result<Option<Entry>> {
 /// The strings that a process was started with, in the form that `logic::startup` reads.
 pub fn startup_block(pid: u32) -> io::Result<Vec<u8>> {
     let mut name = [libc::CTL_KERN, libc::KERN_PROCARGS2, pid as c_int];
-    // Too small a buffer is no error: it gets the block's end. So one that comes back full is not believed.
+    // With too small a buffer, the kernel returns the block's end and no error. So a buffer that comes back
+    // full is not trusted.
     let mut block = vec![0u8; sysctl::<u8>(&mut name, None)? + 64];
     match sysctl(&mut name, Some(&mut block))? {
         size if size < block.len() => block.truncate(size),

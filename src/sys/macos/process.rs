@@ -42,7 +42,8 @@ pub fn lookup(pid: u32) -> Lookup {
     Lookup::Alive(Process {
         identity: Identity { pid, start, serial: None, boot: boot_id().to_owned() },
         parent,
-        // Here it cannot rename itself as it does elsewhere, and it is spared by that name.
+        // On macOS the tmux server cannot rename itself as it does elsewhere, and that name is how it gets
+        // spared.
         name: if name == "tmux" && session_of(pid) == Some(pid) { "tmux: server".into() } else { name },
         stopped: u32::from(entry.state) == libc::SSTOP,
         memory: kernel::about(pid, 0).map_or(0, |task: libc::proc_taskinfo| task.pti_resident_size),
@@ -99,7 +100,8 @@ pub fn signal(identity: &Identity, signal: Signal) -> io::Result<bool> {
 /// `Ok(None)` means that it has; an error, that the kernel will not tell and the caller must look.
 pub fn exit_watch(identity: &Identity) -> io::Result<Option<OwnedFd>> {
     let queue = queue_for_exit(identity.pid);
-    // Looked at afterwards, so that the queue is for no later process than the answer.
+    // Look the pid up after making the queue, so that the queue cannot belong to a later process than the one
+    // found.
     match lookup(identity.pid) {
         Lookup::Alive(found) if !found.is(identity) => Ok(None),
         Lookup::Gone => Ok(None),
@@ -157,7 +159,7 @@ struct Kernel;
 impl Table for Kernel {
     fn children(&self, parent: u32) -> Vec<Process> {
         let children = kernel::pids(Some(parent)).into_iter().filter_map(Process::of);
-        // The pid may have passed to a stranger since the list was read.
+        // The pid may have been reused by another process since the list was read.
         children.filter(|child| child.parent == parent).collect()
     }
 
@@ -182,7 +184,7 @@ impl Table for Kernel {
     }
 }
 
-/// It belongs to the whole process, as being a subreaper does where the kernel has those.
+/// The adoption state belongs to the whole process, as being a subreaper does on Linux.
 fn adoption() -> MutexGuard<'static, Option<Adoption>> {
     static ADOPTION: Mutex<Option<Adoption>> = Mutex::new(None);
     ADOPTION.lock().unwrap_or_else(PoisonError::into_inner)

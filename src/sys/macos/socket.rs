@@ -19,7 +19,8 @@ impl Address {
     }
 }
 
-/// It has a short path and is this user's own. Unlike the temporary folder beside it, it is never swept.
+/// A folder of this user's own that has a short path. Unlike the temporary folder beside it, the system never
+/// cleans it out.
 fn users_folder() -> io::Result<PathBuf> {
     let mut path = [0u8; 1024];
     // SAFETY: the buffer has that size.

@@ -32,7 +32,8 @@ pub fn this_program() -> Command {
     command
 }
 
-/// It forks after all. Another thread may hold a descriptor that it has yet to mark, and the agent would get that.
+/// Unlike on Linux, this forks. Another thread may hold a descriptor that it has yet to mark close-on-exec,
+/// and the agent would inherit that.
 pub fn as_keeper(command: &mut Command, file_limit: FileLimit) -> &mut Command {
     detach(crate::sys::unix::spawn::as_keeper(command, file_limit))
 }

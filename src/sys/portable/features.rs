@@ -2,7 +2,7 @@
 
 use std::io;
 
-/// Whether every CLI is known to hear of a resize. If not, its silence after one proves nothing.
+/// Whether every CLI is known to be told of a resize. If not, a CLI's silence after a resize proves nothing.
 pub const RESIZES_ARE_HEARD: bool = cfg!(unix);
 
 /// Whether the desktop shows notifications as toasts, for which PowerShell can ask.
@@ -21,7 +21,7 @@ impl Feature {
         false => &[],
     };
 
-    /// Fails where it is missing, and says what to do instead.
+    /// Fails on a system that lacks the feature, and says what to do instead.
     pub fn require(self) -> io::Result<()> {
         if !Self::MISSING.contains(&self) {
             return Ok(());

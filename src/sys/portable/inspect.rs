@@ -13,7 +13,7 @@ pub const SEES_QUEUES: bool = cfg!(unix);
 
 /// How long a dump may take. macOS's `sample` watches for a second, and then reads every library's symbols.
 /// On Windows a virus scanner reads along.
-pub const DUMP_PATIENCE: Duration = Duration::from_secs(if cfg!(target_os = "linux") { 5 } else { 10 });
+pub const DUMP_TIMEOUT: Duration = Duration::from_secs(if cfg!(target_os = "linux") { 5 } else { 10 });
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Usage {

@@ -6,7 +6,7 @@ use crate::model::{Exit, Identity};
 use crate::sys::Pipe;
 use crate::sys::process::{boot_id, lookup, pids, read_environment};
 
-/// Whether a parent is signalled when a stopped child goes on. If not, it has to ask.
+/// Whether a parent is signalled when a stopped child continues. If not, the parent has to poll.
 pub const TELLS_OF_CONTINUING: bool = !cfg!(target_os = "macos");
 
 /// Whether an orphan is found even if it has left no trace of where it comes from.

@@ -4,9 +4,9 @@ use rustix::fs::Mode;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::model::Attributes;
-use crate::sys::attributes::MORE_LIMITED;
+use crate::sys::attributes::PLATFORM_LIMITS;
 
-/// Stored by position, before each system's own, so this list does not change.
+/// Limits are stored by position, these first and then each system's own. So this list must not change.
 const LIMITED: [Resource; 9] = [
     Resource::Cpu,
     Resource::Fsize,
@@ -22,7 +22,7 @@ const LIMITED: [Resource; 9] = [
 const UNLIMITED: u64 = u64::MAX;
 
 fn limited() -> impl Iterator<Item = Resource> {
-    LIMITED.into_iter().chain(MORE_LIMITED)
+    LIMITED.into_iter().chain(PLATFORM_LIMITS)
 }
 
 /// Reading the umask means setting it for a moment, in which a file that another thread creates is private.
@@ -40,7 +40,8 @@ pub fn own() -> Attributes {
     }
 }
 
-/// Takes them on as far as this process may. It is safe to call between fork and exec.
+/// Applies the attributes to this process, as far as it has permission to. It is safe to call between fork
+/// and exec.
 pub(in crate::sys) fn assume(attributes: &Attributes) {
     rustix::process::umask(Mode::from_raw_mode(attributes.umask as _));
     let _ = rustix::process::setpriority_process(None, attributes.niceness);

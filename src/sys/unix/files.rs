@@ -40,14 +40,14 @@ pub fn privacy(path: &Path) -> io::Result<Privacy> {
 }
 
 /// Gives the owner full use of a file or directory, and nobody else any.
-pub fn reserve_to_owner(path: &Path) -> io::Result<()> {
+pub fn restrict_to_owner(path: &Path) -> io::Result<()> {
     if path.is_dir() {
         make_private(path)?;
     }
     fs::set_permissions(path, fs::Permissions::from_mode(if path.is_dir() { 0o700 } else { 0o600 }))
 }
 
-/// It does not open the file: closing it again would drop this process's SQLite locks on it.
+/// This does not open the file: closing it again would drop this process's SQLite locks on it.
 pub fn is_writable(path: &Path) -> bool {
     rustix::fs::access(path, Access::READ_OK | Access::WRITE_OK).is_ok()
 }
@@ -114,7 +114,7 @@ pub fn replace(staged: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     Ok(staged.persist(path).map(drop)?)
 }
 
-/// The same, and the file stays open.
+/// Like [`replace`], and the file stays open.
 pub fn persist(staged: tempfile::NamedTempFile, path: &Path) -> io::Result<fs::File> {
     Ok(staged.persist(path)?)
 }
@@ -124,7 +124,7 @@ pub fn sync_dir(dir: &Path) -> io::Result<()> {
     fs::File::open(dir)?.sync_all()
 }
 
-/// What to lock in order to have a directory to oneself. It adds nothing to the directory.
+/// The file to lock for exclusive use of a directory. Nothing is added to the directory.
 pub fn lock_of_dir(dir: &Path) -> io::Result<fs::File> {
     fs::File::open(dir)
 }
@@ -134,9 +134,9 @@ pub fn try_lock(file: &fs::File) -> Result<(), fs::TryLockError> {
     file.try_lock()
 }
 
-/// Makes a new file as much like the one that it is to replace as this user may.
-pub fn take_after(new: &fs::File, old: &fs::Metadata) -> io::Result<()> {
-    // Apart, because a user who may not give a file away may still choose its group.
+/// Gives a new file the owner and permissions of the one that it will replace, as far as this user may.
+pub fn copy_permissions(new: &fs::File, old: &fs::Metadata) -> io::Result<()> {
+    // Two calls, because a user who may not change a file's owner may still change its group.
     let _ = std::os::unix::fs::fchown(new, None, Some(old.gid()));
     let _ = std::os::unix::fs::fchown(new, Some(old.uid()), None);
     new.set_permissions(old.permissions())

@@ -1,4 +1,4 @@
-//! What Linux and macOS do alike. Each passes it on as its own, beside what only it has.
+//! What Linux and macOS share. Each re-exports this beside its own code.
 
 pub(super) mod attributes;
 mod files;
@@ -25,7 +25,7 @@ pub fn exit_of_status(status: std::process::ExitStatus) -> crate::model::Exit {
 }
 
 /// A mutex whose waiters can be recognised in a dump.
-pub type TelltaleMutex<T> = std::sync::Mutex<T>;
+pub type DumpVisibleMutex<T> = std::sync::Mutex<T>;
 
 /// This process's end of a pipe or a terminal. It never waits.
 pub type Pipe = std::fs::File;
@@ -42,7 +42,7 @@ pub fn variables() -> impl Iterator<Item = (OsString, OsString)> {
     std::env::vars_os()
 }
 
-/// The part of it without which no program works, whatever else it is denied.
+/// The variables without which no program works, even in an otherwise empty environment.
 pub fn essential_variables() -> impl Iterator<Item = (OsString, OsString)> {
     std::iter::empty()
 }

@@ -18,7 +18,8 @@ pub fn track(child: std::process::Child) -> u32 {
     child.id()
 }
 
-/// Keeps signals that are meant for others from this process. Here each reaches only its own.
+/// Protects a process from signals that are meant for others. On Unix there is nothing to do: a signal
+/// reaches only its target.
 pub fn shelter(_: &Identity) {}
 
 /// Collects one change of any child, without waiting.
@@ -39,7 +40,7 @@ pub fn has_children() -> bool {
     rustix::process::waitid(WaitId::All, Options::EXITED | Options::NOHANG | Options::NOWAIT).is_ok()
 }
 
-/// Stops a child that has not been waited for, which pins the id.
+/// Sends STOP to a child. The child must not have been waited for, so that its pid cannot have been reused.
 pub fn stop_child(pid: u32) {
     if let Some(pid) = valid(pid) {
         let _ = rustix::process::kill_process(pid, Signal::STOP);
@@ -60,7 +61,8 @@ pub(in crate::sys) fn was_there(sent: Result<(), Errno>) -> io::Result<bool> {
     }
 }
 
-/// Signals the process group led by a child that has not been waited for, which pins the id.
+/// Signals the process group that a child leads. The child must not have been waited for, so that its pid
+/// cannot have been reused.
 pub fn signal_group(leader: u32, signal: Signal) {
     if let Some(leader) = valid(leader) {
         let _ = rustix::process::kill_process_group(leader, signal);

@@ -18,7 +18,7 @@ pub fn command(line: &str) -> Command {
     command
 }
 
-/// The same as an agent's command.
+/// The same shell command, as the words of an agent's command.
 pub fn words(line: &str) -> Vec<String> {
     vec![SHELL.into(), "-c".into(), line.into()]
 }

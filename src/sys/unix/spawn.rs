@@ -122,7 +122,7 @@ pub fn program(found: &Path, words: &[impl AsRef<OsStr>]) -> Command {
     command
 }
 
-/// The same as a shell would run it, so that a script's `$0` is what was typed.
+/// Like [`program`], but as a shell would run it, so that a script's `$0` is what was typed.
 pub fn as_typed(_found: &Path, words: &[impl AsRef<OsStr>]) -> Command {
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]);
@@ -130,7 +130,7 @@ pub fn as_typed(_found: &Path, words: &[impl AsRef<OsStr>]) -> Command {
 }
 
 /// A socket as one of a child's standard streams.
-pub fn passing_on(listener: TcpListener) -> Stdio {
+pub fn socket_as_stdio(listener: TcpListener) -> Stdio {
     OwnedFd::from(listener).into()
 }
 
@@ -181,9 +181,10 @@ pub fn as_keeper(command: &mut Command, file_limit: FileLimit) -> &mut Command {
     command.current_dir("/").stdin(Stdio::null()).stderr(Stdio::null())
 }
 
-/// Takes a session of its own, and the original limit on files: programs that use `select` break above it.
+/// Starts a new session, and restores the original limit on open files: programs that use `select` break
+/// above it.
 pub fn become_keeper() {
-    // It fails for one that leads a session already.
+    // This fails if the process already leads a session.
     let _ = rustix::process::setsid();
     if let Some(limit) = std::env::var(FILE_LIMIT_VARIABLE).ok().and_then(|limit| limit.parse().ok()) {
         let raised = rustix::process::getrlimit(Resource::Nofile);

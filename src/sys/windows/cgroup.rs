@@ -28,7 +28,7 @@ impl Cgroup {
         Some(Self { job: Job::named(&name_of(run)).ok()?.into(), name: name_of(run).into() })
     }
 
-    /// The one that was made for `run`. The name of anything else is refused.
+    /// Opens the job that was made for `run`. The name of anything else is refused.
     pub fn open(path: &Path, run: &RunId) -> Option<Self> {
         let job = Job::open(&name_of(run)).ok().filter(|_| *path == *name_of(run))?;
         Some(Self { name: path.into(), job: job.into() })
@@ -41,8 +41,8 @@ impl Cgroup {
     /// Takes in a process that has not run yet. If the system refuses, the process runs all the same.
     pub(super) fn admit(&self, process: HANDLE) {
         if self.job.add(process).is_ok() {
-            // The name would go with a keeper that is killed, so the run holds the job too, with no power
-            // over it, and hands it down.
+            // A job's name disappears with its last handle, as when the keeper is killed. So the run's
+            // process gets an inheritable handle too, with no rights over the job.
             // SAFETY: both handles are open, and the copy is the other process's to close.
             unsafe {
                 DuplicateHandle(
@@ -82,7 +82,7 @@ impl Cgroup {
         self.job.kill()
     }
 
-    /// The system does that when the last holder lets go.
+    /// Nothing to do: the system removes a job when its last handle is closed.
     pub fn remove(&self) {}
 }
 

@@ -35,7 +35,7 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
-/// The job needs no marks to know its own.
+/// Nothing to do: the job object knows its members without a marker.
 pub fn adopt_marked(_entries: Vec<Vec<u8>>) {}
 
 /// Has this process killed when its parent dies, or no longer.
@@ -84,18 +84,18 @@ pub fn has_children() -> bool {
     !locked(&TRACKED).is_empty()
 }
 
-/// None need be held still to be killed, since nothing outruns the end of a job.
+/// Always empty: no child has to be stopped before it is killed, since nothing escapes the end of a job.
 pub fn children() -> Vec<u32> {
     Vec::new()
 }
 
-/// Stops a child that has not been waited for, which pins the id.
+/// Sends STOP to a child. The child must not have been waited for, so that its pid cannot have been reused.
 pub fn stop_child(pid: u32) {
     let _ = process::signal(&process::child_identity(pid), Signal::STOP);
 }
 
-/// Signals a child that has not been waited for, and everything below it but a dumper. Killed, that would
-/// leave its target suspended, and it ends by itself.
+/// Signals a child that has not been waited for, and everything below it except a dumper. A killed dumper
+/// would leave its target suspended, and a dumper ends by itself.
 pub fn signal_group(leader: u32, signal: Signal) {
     for member in descendants(leader, |_| true).into_iter().chain(Process::of(leader)).rev() {
         if member.name != "sheepdog" || member.arguments() != ["sheepdog", "dumper"] {
@@ -124,7 +124,7 @@ pub fn descendants(root: u32, mut enter: impl FnMut(&Process) -> bool) -> Vec<Pr
     found
 }
 
-/// What it has adopted, if it does that.
+/// The orphans that a process has adopted, if it is a keeper.
 fn orphans_of(pid: u32) -> Vec<Process> {
     let job = Process::of(pid).and_then(|adopter| Job::below(&adopter));
     let mut members = job.map(|job| job.members(pid)).unwrap_or_default();

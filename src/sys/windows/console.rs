@@ -49,7 +49,8 @@ pub fn open(is_input: bool) -> io::Result<File> {
     File::options().read(true).write(true).open(if is_input { "CONIN$" } else { "CONOUT$" })
 }
 
-/// Makes a call to the console. One whose output is not being read answers none, so that goes on meanwhile.
+/// Makes a call to the console. A console whose output is not being read answers no calls, so the output is
+/// read meanwhile.
 pub fn call<T: Send>(call: impl FnOnce() -> T + Send) -> T {
     let printed = locked(&PRINTED).clone();
     let Some((printed, Ok(done))) = printed.map(|printed| (printed, Event::new())) else { return call() };
@@ -94,7 +95,7 @@ pub fn move_to(pid: u32, printed: &Arc<Mutex<Reader>>) -> io::Result<()> {
     call(|| unsafe { (FreeConsole(), check(AttachConsole(pid))).1 }).map(|()| claim())
 }
 
-/// Keeps signals that are meant for others from this process, and from whatever it has started.
+/// Protects a process, and whatever it has started, from a Ctrl-C that is meant for others.
 pub fn shelter(process: &Identity) {
     let mut sheltered = locked(&SHELTERED);
     sheltered.retain(|other| other != process && Process::find(other).is_some());
@@ -107,7 +108,7 @@ fn is_sheltered(pid: u32) -> bool {
     line.take_while(|it| it.pid() != std::process::id()).any(|it| sheltered.contains(&it.identity))
 }
 
-/// Presses Ctrl-C, if `pid` would get it and no process that is to live on could.
+/// Sends Ctrl-C to the console, if `pid` would get it and no spared process would.
 pub fn interrupt(pid: u32) -> bool {
     static LAST: Mutex<Option<(Instant, Vec<u32>)>> = Mutex::new(None);
     let mut last = locked(&LAST);

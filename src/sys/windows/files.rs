@@ -18,10 +18,10 @@ use windows_sys::Win32::Storage::FileSystem::{
 use super::handle::{Event, check, code, wide};
 use super::process::{self, Opened};
 use super::security;
-pub use super::security::{privacy, reserve_to_owner};
+pub use super::security::{privacy, restrict_to_owner};
 use crate::sys::{Privacy, Space, Stamp};
 
-const RENAME_PATIENCE: Duration = Duration::from_millis(500);
+const RENAME_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Creates a directory, and any missing above it, that only this user can enter.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -37,7 +37,7 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 pub fn make_private(path: &Path) -> io::Result<()> {
     match privacy(path)? {
         Privacy::AnotherUsers => Err(io::Error::other("it belongs to another user")),
-        Privacy::OpenToOthers => reserve_to_owner(path),
+        Privacy::OpenToOthers => restrict_to_owner(path),
         Privacy::Private => Ok(()),
     }
 }
@@ -107,7 +107,8 @@ fn claim(pid: u32, (volume, index): (u64, u64)) -> Option<String> {
     Some(format!("{}-locked-{volume:x}-{index:x}", process::tag(&process::Process::of(pid)?.identity)))
 }
 
-/// Takes the kernel's lock. Windows does not say who holds one, so an event is named for the claim.
+/// Takes the kernel's lock. Windows does not say who holds a lock, so this also creates an event named for
+/// the process and the file.
 pub fn try_lock(file: &File) -> Result<(), TryLockError> {
     static CLAIMS: Mutex<Vec<(String, Event)>> = Mutex::new(Vec::new());
     file.try_lock()?;
@@ -125,7 +126,7 @@ pub fn holds_lock(pid: u32, path: &Path) -> bool {
     file_id(path).and_then(|id| claim(pid, id)).is_some_and(|name| Event::open(&name).is_ok())
 }
 
-/// What to lock in order to have a directory to oneself. A directory itself cannot be locked.
+/// The file to lock for exclusive use of a directory. Windows cannot lock a directory itself.
 pub fn lock_of_dir(dir: &Path) -> io::Result<File> {
     let (volume, index) = file_id(dir).ok_or(io::ErrorKind::NotFound)?;
     let path = std::env::temp_dir().join(format!("sheepdog-{volume:x}-{index:x}.lock"));
@@ -155,7 +156,7 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     let is_held = |error: &io::Error| matches!(code(error), ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION);
     loop {
         match fs::rename(from, to) {
-            Err(error) if is_held(&error) && began.elapsed() < RENAME_PATIENCE => {
+            Err(error) if is_held(&error) && began.elapsed() < RENAME_TIMEOUT => {
                 std::thread::sleep(Duration::from_millis(5))
             }
             renamed => return renamed,
@@ -170,7 +171,7 @@ pub fn replace(staged: tempfile::NamedTempFile, path: &Path) -> io::Result<()> {
     rename(&staged, path).inspect_err(|_| _ = fs::remove_file(&staged))
 }
 
-/// The same, and the file stays open.
+/// Like [`replace`], and the file stays open.
 pub fn persist(staged: tempfile::NamedTempFile, path: &Path) -> io::Result<File> {
     let (file, staged) = staged.keep()?;
     rename(&staged, path).map(|()| file).inspect_err(|_| _ = fs::remove_file(&staged))
@@ -183,6 +184,6 @@ pub fn sync_dir(dir: &Path) -> io::Result<()> {
 }
 
 /// Makes a new file like the one that it is to replace. Who may use it follows from its directory.
-pub fn take_after(new: &File, old: &fs::Metadata) -> io::Result<()> {
+pub fn copy_permissions(new: &File, old: &fs::Metadata) -> io::Result<()> {
     new.set_permissions(old.permissions())
 }

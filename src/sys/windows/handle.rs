@@ -1,4 +1,4 @@
-//! Handles, events, and the habits of the system's calls.
+//! Handles, events, and the calling conventions of the Windows API.
 
 use std::ffi::{OsStr, c_void};
 use std::io;

@@ -40,8 +40,9 @@ impl Job {
         format!("{}-below", process::tag(keeper))
     }
 
-    /// One whose members are killed when it is dropped, or this process dies. `flags` are further limits.
-    pub fn mortal(flags: u32) -> io::Result<Self> {
+    /// A job whose members are killed when it is dropped, or when this process dies. `flags` are further
+    /// limits.
+    pub fn kill_on_close(flags: u32) -> io::Result<Self> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | flags;
         let (from, size) = ((&raw const limits).cast(), size_of_val(&limits) as u32);
@@ -59,7 +60,7 @@ impl Job {
     }
 
     /// Whether this process is in a job that holds on to its children, and kills them when its maker ends.
-    pub fn is_a_trap() -> bool {
+    pub fn kills_children_on_close() -> bool {
         let ways_out = JOB_OBJECT_LIMIT_BREAKAWAY_OK | JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK;
         Self::own_limits() & (JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | ways_out)
             == JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
@@ -110,7 +111,7 @@ impl Job {
     pub fn members(&self, keeper: u32) -> Vec<Process> {
         let mut found: Vec<_> =
             self.pids().into_iter().filter(|pid| *pid != keeper).filter_map(Process::of).collect();
-        // A pid may have passed to a stranger since the list was read.
+        // A pid may have been reused by another process since the list was read.
         let mut still = self.pids();
         for (other, job) in found.iter().filter_map(|member| Some((member.pid(), Self::below(member)?))) {
             job.pids().iter().filter(|pid| **pid != other).for_each(|pid| _ = still.remove(pid));
@@ -119,7 +120,7 @@ impl Job {
         found
     }
 
-    /// Nothing unless it is a keeper.
+    /// The job that holds all that a keeper has started. `None` if the process is not a keeper.
     pub fn below(process: &Process) -> Option<Self> {
         Self::open(&Self::name_below(&process.identity)).ok()
     }

@@ -36,7 +36,7 @@ use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerf
 
 pub use self::files::*;
 pub use self::handle::Handle as OwnedFd;
-pub use self::mutex::TelltaleMutex;
+pub use self::mutex::DumpVisibleMutex;
 pub use self::pipe::{Pipe, pipe};
 pub use self::poll::{AsFd, BorrowedFd, PollFd, PollFlags, poll};
 pub use self::programs::{find_program, program_name};
@@ -78,7 +78,7 @@ pub fn variables() -> impl Iterator<Item = (OsString, OsString)> {
     std::env::vars_os().map(move |(key, value)| (spelled(key), value))
 }
 
-/// The part of it without which no program works, whatever else it is denied.
+/// The variables without which no program works, even in an otherwise empty environment.
 pub fn essential_variables() -> impl Iterator<Item = (OsString, OsString)> {
     ESSENTIAL.into_iter().filter_map(|key| Some((key.into(), std::env::var_os(key)?)))
 }

@@ -10,20 +10,20 @@ use windows_sys::Win32::System::Threading::{AcquireSRWLockExclusive, ReleaseSRWL
 /// It waits in a function that the system exports. The standard library's waits in one that has no name in a
 /// program built with Microsoft's tools.
 #[derive(Default)]
-pub struct TelltaleMutex<T> {
+pub struct DumpVisibleMutex<T> {
     lock: UnsafeCell<SRWLOCK>,
     value: UnsafeCell<T>,
 }
 
 // SAFETY: the lock holds no pointer while it is free, and it is borrowed while it is not.
-unsafe impl<T: Send> Send for TelltaleMutex<T> {}
+unsafe impl<T: Send> Send for DumpVisibleMutex<T> {}
 // SAFETY: only the holder of the lock reaches the value.
-unsafe impl<T: Send> Sync for TelltaleMutex<T> {}
+unsafe impl<T: Send> Sync for DumpVisibleMutex<T> {}
 
 /// It stays with the thread that took the lock.
-pub struct Guard<'a, T>(&'a TelltaleMutex<T>, PhantomData<*mut T>);
+pub struct Guard<'a, T>(&'a DumpVisibleMutex<T>, PhantomData<*mut T>);
 
-impl<T> TelltaleMutex<T> {
+impl<T> DumpVisibleMutex<T> {
     pub fn new(value: T) -> Self {
         Self { lock: UnsafeCell::default(), value: value.into() }
     }

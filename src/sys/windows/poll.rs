@@ -16,7 +16,7 @@ use super::handle::Handle;
 const MOST_HANDLES: usize = 64;
 
 /// How soon to look again at what cannot be waited for.
-const GLANCE: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PollFlags(u8);
@@ -75,7 +75,7 @@ impl Wakers {
     }
 
     pub(super) fn wait(&self, timeout: Option<Duration>) -> io::Result<()> {
-        let timeout = timeout.into_iter().chain(self.is_incomplete.then_some(GLANCE)).min();
+        let timeout = timeout.into_iter().chain(self.is_incomplete.then_some(POLL_INTERVAL)).min();
         if self.handles.is_empty() {
             std::thread::sleep(timeout.unwrap_or(Duration::MAX));
             return Ok(());

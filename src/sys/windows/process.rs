@@ -162,7 +162,7 @@ pub fn lookup(pid: u32) -> Lookup {
 
 fn describe(pid: u32, found: &Opened) -> io::Result<Process> {
     let (start, parent) = (found.times()?.start, found.basics()?.InheritedFromUniqueProcessId as u32);
-    // A process keeps its parent's pid after that has passed to a stranger.
+    // A process keeps its parent's pid even after that pid has been reused.
     let is_older = Opened::to_look(parent).and_then(|it| it.times()).is_ok_and(|it| it.start <= start);
     Ok(Process {
         identity: Identity { pid, start, serial: None, boot: boot_id().to_owned() },
@@ -215,8 +215,9 @@ impl Process {
 
 /// Signals that very process. `Ok(false)` means that it is gone.
 ///
-/// One that is to end is told if it catches signals, or else gets a Ctrl-C if it is on this keeper's
-/// console. Any other cannot be asked, and dies as one does elsewhere that has no handler.
+/// A signal that asks a process to end is delivered as an event if the process catches signals, or else as
+/// Ctrl-C if it is on this keeper's console. Any other process is killed, as one without a handler would be
+/// on Unix.
 pub fn signal(identity: &Identity, signal: Signal) -> io::Result<bool> {
     let holds = matches!(signal, Signal::STOP | Signal::CONT);
     let access = if holds { PROCESS_SUSPEND_RESUME } else { PROCESS_TERMINATE };
@@ -257,7 +258,8 @@ pub fn read_environment(pid: u32, buffer: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
-/// Pids do not count upwards here. A job holds on to what they are followed for elsewhere.
+/// Pids do not count upwards on Windows. The job object catches the processes that Linux finds by following
+/// new pids.
 pub fn newest_pid() -> u32 {
     0
 }

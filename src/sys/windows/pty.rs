@@ -33,7 +33,7 @@ use crate::model::Size;
 const NO_REPAINT_ON_RESIZE: u32 = 2;
 
 /// How long the first process may take to reach the console.
-const ATTACH_PATIENCE: Duration = Duration::from_secs(20);
+const ATTACH_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A pseudo-console that lasts through many runs, and ends with this process.
 pub struct Pty {
@@ -75,15 +75,15 @@ impl Pty {
     pub fn control(&self) -> io::Result<()> {
         let name = pipe::new_name();
         let _silent = pipe::create(&name, true)?;
-        let ((pid, usher), began) = (self.start_usher(&name)?, Instant::now());
+        let ((pid, placeholder), began) = (self.start_placeholder(&name)?, Instant::now());
         let moved = loop {
             match console::move_to(pid, &self.master.reader) {
-                Err(_) if began.elapsed() < ATTACH_PATIENCE && !usher.0.wait(5) => {}
+                Err(_) if began.elapsed() < ATTACH_TIMEOUT && !placeholder.0.wait(5) => {}
                 moved => break moved,
             }
         };
-        let _ = usher.kill(Signal::KILL);
-        usher.0.wait(1000);
+        let _ = placeholder.kill(Signal::KILL);
+        placeholder.0.wait(1000);
         moved?;
         let end = |is_input| console::open(is_input).map(|end| (console::mode(&end), end));
         let [input, output] = console::call(|| [true, false].map(end));
@@ -91,8 +91,9 @@ impl Pty {
         Ok(())
     }
 
-    /// It reads from a pipe that nobody writes to, so that it neither prints nor touches the modes.
-    fn start_usher(&self, silent_pipe: &str) -> io::Result<(u32, Opened)> {
+    /// Starts a shell on the new console. It reads from a pipe that nobody writes to, so that it neither
+    /// prints nor touches the modes.
+    fn start_placeholder(&self, silent_pipe: &str) -> io::Result<(u32, Opened)> {
         let program = wide(shell::system_dir().join("cmd.exe"));
         let mut line = wide(format!("cmd /d /c set /p line=<{silent_pipe}"));
         let (mut attributes, mut started) = ([0u64; 16], PROCESS_INFORMATION::default());

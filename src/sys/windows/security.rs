@@ -162,7 +162,7 @@ pub fn create_dir(path: &Path) -> io::Result<()> {
 }
 
 /// Leaves a file, or a directory and all that is in it, to this user and the system.
-pub fn reserve_to_owner(path: &Path) -> io::Result<()> {
+pub fn restrict_to_owner(path: &Path) -> io::Result<()> {
     let (descriptor, path) = (describe(RESERVED)?, wide_path(path)?);
     let (mut is_there, mut list, mut defaulted) = (0, null_mut(), 0);
     let what = DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION;

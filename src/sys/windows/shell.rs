@@ -39,7 +39,7 @@ pub fn command(line: &str) -> Command {
     programs::program(&system_dir().join("cmd.exe"), &words(line))
 }
 
-/// The same as an agent's command.
+/// The same shell command, as the words of an agent's command.
 pub fn words(line: &str) -> Vec<String> {
     [SHELL, "/d", "/c", line].map(String::from).into()
 }

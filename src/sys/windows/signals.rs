@@ -1,7 +1,7 @@
 //! Signals, which Windows does not have.
 //!
-//! A process that catches one holds an event that is named for the two of them. Its console's Ctrl-C,
-//! Ctrl-Break and closing set those events too.
+//! A process that catches a signal holds an event named for that process and that signal. Its console's
+//! Ctrl-C, Ctrl-Break and closing set those events too.
 
 use std::io;
 use std::sync::{LazyLock, Mutex};
@@ -85,7 +85,7 @@ pub(super) fn raise(signal: Signal) -> bool {
     send(&OWN, signal)
 }
 
-/// Changing consoles undoes it.
+/// Turns the console's control events into signals. Changing consoles undoes this.
 pub(super) fn hear_console() {
     unsafe extern "system" fn handle(event: u32) -> i32 {
         let is_caught = match event {
@@ -162,5 +162,6 @@ pub fn ignore(signals: &[Signal]) {
     locked(&IGNORED).extend(Signals::catch(signals));
 }
 
-/// No shell here could continue it, and without one the signal is discarded elsewhere too.
+/// Does nothing: no shell on Windows could continue the job. Without such a shell, Unix discards the signal
+/// too.
 pub fn suspend_job() {}

@@ -30,7 +30,7 @@ use crate::sys::Feature;
 const BACKLOG: usize = 16;
 
 /// How long a listener with a full backlog is given to make room.
-const BUSY_PATIENCE: Duration = Duration::from_millis(200);
+const BUSY_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Listener {
     name: String,
@@ -91,7 +91,7 @@ impl Source for Listener {
 
 /// How long a read and a write may wait.
 #[derive(Clone, Copy, Default)]
-struct Patience {
+struct Timeouts {
     is_blocking: bool,
     read: Option<Duration>,
     write: Option<Duration>,
@@ -100,7 +100,7 @@ struct Patience {
 pub struct Stream {
     pipe: Pipe,
     end: Arc<Handle>,
-    patience: Mutex<Patience>,
+    timeouts: Mutex<Timeouts>,
 }
 
 pub(super) fn pipe_name(path: &Path) -> io::Result<String> {
@@ -122,7 +122,7 @@ pub fn connect(path: &Path) -> io::Result<Stream> {
     let end = loop {
         match options.open(&name) {
             Err(error) if code(&error) != ERROR_PIPE_BUSY => return Err(error),
-            Err(_) if began.elapsed() > BUSY_PATIENCE => return Err(io::ErrorKind::WouldBlock.into()),
+            Err(_) if began.elapsed() > BUSY_TIMEOUT => return Err(io::ErrorKind::WouldBlock.into()),
             Err(_) => std::thread::sleep(Duration::from_millis(2)),
             Ok(end) => break Handle(end.into()),
         }
@@ -136,30 +136,30 @@ pub fn connect(path: &Path) -> io::Result<Stream> {
 
 impl Stream {
     fn new(end: Arc<Handle>) -> io::Result<Self> {
-        Ok(Self { pipe: Pipe::new(end.clone(), end.clone())?, end, patience: Mutex::default() })
+        Ok(Self { pipe: Pipe::new(end.clone(), end.clone())?, end, timeouts: Mutex::default() })
     }
 
     pub fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self { patience: Mutex::new(*locked(&self.patience)), ..Self::new(self.end.clone())? })
+        Ok(Self { timeouts: Mutex::new(*locked(&self.timeouts)), ..Self::new(self.end.clone())? })
     }
 
     pub fn set_nonblocking(&self, nonblocking: bool) -> io::Result<()> {
-        locked(&self.patience).is_blocking = !nonblocking;
+        locked(&self.timeouts).is_blocking = !nonblocking;
         Ok(())
     }
 
     pub fn set_read_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
-        locked(&self.patience).read = timeout;
+        locked(&self.timeouts).read = timeout;
         Ok(())
     }
 
     pub fn set_write_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
-        locked(&self.patience).write = timeout;
+        locked(&self.timeouts).write = timeout;
         Ok(())
     }
 
     fn wait(&self, direction: PollFlags) -> io::Result<()> {
-        let Patience { is_blocking, read, write } = *locked(&self.patience);
+        let Timeouts { is_blocking, read, write } = *locked(&self.timeouts);
         let timeout = if direction == PollFlags::IN { read } else { write };
         if is_blocking { poll::wait_for(self, direction, timeout) } else { Ok(()) }
     }

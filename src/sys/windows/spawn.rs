@@ -31,7 +31,7 @@ use crate::model::Attributes;
 /// A console draws a little after its program has written, so an exit is told this much later.
 const LAST_FRAME: Duration = Duration::from_millis(60);
 
-/// What a first thread has elsewhere. Windows gives it an eighth of that.
+/// The main thread's stack size on Unix. Windows gives an eighth of that.
 const STACK: usize = 8 << 20;
 
 /// Runs this program's `main`.
@@ -87,7 +87,7 @@ pub fn detach(command: &mut Command) -> &mut Command {
 
 /// A warning, if what is detached from this process will still end with whoever started this one.
 pub fn why_not_detached() -> Option<&'static str> {
-    Job::is_a_trap().then_some(
+    Job::kills_children_on_close().then_some(
         "warning: the daemon is started inside a job that it cannot leave, so it and its agents will end with the \
          program that ran this command; start it from another terminal, or from the Task Scheduler",
     )
@@ -147,13 +147,13 @@ pub fn in_own_group(command: &mut Command) -> &mut Command {
 pub fn replace_with(command: &mut Command) -> io::Error {
     // The command gets these from the console itself.
     signals::ignore(&[Signal::INT, Signal::QUIT]);
-    let status = Job::mortal(JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK)
+    let status = Job::kill_on_close(JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK)
         .and_then(|job| spawn_held(command, 0, |child| _ = job.add(child.as_raw_handle()))?.wait());
     status.map_or_else(|error| error, |status| std::process::exit(status.code().unwrap_or(1)))
 }
 
 /// A socket as one of a child's standard streams.
-pub fn passing_on(listener: TcpListener) -> Stdio {
+pub fn socket_as_stdio(listener: TcpListener) -> Stdio {
     // SAFETY: a socket is a file's handle too, and nothing else owns this one.
     unsafe { Stdio::from_raw_handle(listener.into_raw_socket() as HANDLE) }
 }
@@ -163,7 +163,7 @@ pub struct Group(Job);
 
 impl Group {
     pub fn new() -> io::Result<Self> {
-        Job::mortal(0).map(Self)
+        Job::kill_on_close(0).map(Self)
     }
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {

@@ -1,6 +1,6 @@
-//! The picture: the table, the selected agent below it, and whatever is being asked at the bottom.
+//! Draws a frame: the table, the selected agent below it, and any prompt at the bottom.
 
-mod closeup;
+mod details;
 mod prompts;
 
 use anstyle::{AnsiColor, Effects};
@@ -12,8 +12,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget};
 
 use super::state::{Mode, Top};
+use crate::cli::listing::agent_display::{self, Urgency};
 use crate::cli::listing::fleet;
-use crate::cli::listing::glance::{self, Concern};
 use crate::cli::listing::table::{Cell, Table};
 use crate::cli::print::{self, BAD, BOLD, FAINT, GOOD, PLAIN, WARY};
 use crate::model::{AgentView, text};
@@ -21,23 +21,23 @@ use crate::model::{AgentView, text};
 /// With fewer rows than this to share, the table has them all.
 const ROWS_FOR_BOTH: u16 = 12;
 
-/// More would crowd out the table.
+/// The most warnings about hosts that are shown. More would crowd out the table.
 const MOST_CAVEATS: usize = 4;
 
-pub fn draw(top: &mut Top, picture: &mut Buffer, now: Timestamp) {
-    let Rect { width, height, .. } = picture.area;
-    let inside = picture.area.inner(Margin::new(1, 0));
+pub fn draw(top: &mut Top, frame: &mut Buffer, now: Timestamp) {
+    let Rect { width, height, .. } = frame.area;
+    let inside = frame.area.inner(Margin::new(1, 0));
     let mut heading = vec![summary(top)];
     heading.extend(warnings(top, now).iter().flat_map(|(style, words)| wrapped(*style, words, inside.width)));
     let prompt = prompts::lines(top, inside.width, height);
-    // What is being asked comes first, and then a row or two of agents.
+    // The prompt gets its rows first, and then a row or two go to agents.
     let prompt_rows = if height > 2 || top.mode != Mode::Browsing { rows_of(&prompt).min(height) } else { 0 };
     let heading_rows = rows_of(&heading).min((height - prompt_rows).saturating_sub(2));
     let [head, body, foot] = rows(inside, [heading_rows, height - heading_rows - prompt_rows, prompt_rows]);
-    Paragraph::new(heading).render(head, picture);
-    show_end(prompt, foot, picture);
+    Paragraph::new(heading).render(head, frame);
+    show_end(prompt, foot, frame);
     if top.mode == Mode::Help {
-        return Paragraph::new(prompts::help(top)).render(body, picture);
+        return Paragraph::new(prompts::help(top)).render(body, frame);
     }
 
     let wanted = u16::try_from(top.rows().len() + 1).unwrap_or(u16::MAX);
@@ -48,9 +48,9 @@ pub fn draw(top: &mut Top, picture: &mut Buffer, now: Timestamp) {
         Some(_) => wanted.min(body.height - (body.height * 2 / 5).max(7)),
     };
     let [above, below] = rows(body, [table_rows, body.height - table_rows]);
-    table(top, Rect { x: 0, width, ..above }, picture, now);
+    table(top, Rect { x: 0, width, ..above }, frame, now);
     if let Some(agent) = top.selected_agent() {
-        closeup::draw(top, agent, below, picture);
+        details::draw(top, agent, below, frame);
     }
 }
 
@@ -71,21 +71,21 @@ fn warnings(top: &Top, now: Timestamp) -> Vec<Cell> {
 fn summary(top: &Top) -> Line<'static> {
     let mut line = Line::from(span(BOLD, "sheepdog"));
     let Some(agents) = &top.agents else { return line };
-    let count = |concern, is_busy: Option<bool>| {
+    let count = |urgency, is_busy: Option<bool>| {
         let is_counted = |it: &&AgentView| {
-            Concern::of(it) == concern && is_busy.is_none_or(|busy| busy == it.phase.is_busy())
+            Urgency::of(it) == urgency && is_busy.is_none_or(|busy| busy == it.phase.is_busy())
         };
         agents.iter().filter(is_counted).count()
     };
-    let waiting = count(Concern::NeedsYou, None);
+    let waiting = count(Urgency::NeedsYou, None);
     let counts = [
         (BAD.bold(), waiting, if waiting == 1 { "needs you" } else { "need you" }),
-        (BAD, count(Concern::Failed, None), "failed"),
-        (WARY, count(Concern::InTrouble, None), "in trouble"),
-        (WARY, count(Concern::Limited, None), "limited"),
-        (GOOD, count(Concern::Well, Some(true)), "busy"),
-        (PLAIN, count(Concern::Well, Some(false)), "quiet"),
-        (FAINT, count(Concern::Ended, None), "ended"),
+        (BAD, count(Urgency::Failed, None), "failed"),
+        (WARY, count(Urgency::InTrouble, None), "in trouble"),
+        (WARY, count(Urgency::Limited, None), "limited"),
+        (GOOD, count(Urgency::Well, Some(true)), "busy"),
+        (PLAIN, count(Urgency::Well, Some(false)), "quiet"),
+        (FAINT, count(Urgency::Ended, None), "ended"),
     ];
     let on = top.hosts.as_ref().map(|hosts| format!(" on {}", text::count(hosts.len(), "host")));
     let all = text::count(agents.len(), "agent") + &on.unwrap_or_default();
@@ -103,21 +103,24 @@ fn summary(top: &Top) -> Line<'static> {
 }
 
 /// The first column marks the selection, and the last that there are rows out of sight.
-fn table(top: &mut Top, area: Rect, picture: &mut Buffer, now: Timestamp) {
-    let (inside, agents, selected) = (area.inner(Margin::new(1, 0)), top.rows(), top.selected_row());
+fn table(top: &mut Top, area: Rect, frame: &mut Buffer, now: Timestamp) {
+    let inside = area.inner(Margin::new(1, 0));
+    let agents = top.rows();
+    let selected = top.selected_row();
     let Some(selected) = selected.filter(|_| !inside.is_empty()) else {
         let words = match (top.agents.as_deref(), top.hosts.as_deref()) {
             (None, None) => "asking the daemon…",
             (None, Some(_)) => "asking the fleet's servers…",
-            (Some([]), None) => glance::NO_AGENTS,
+            (Some([]), None) => agent_display::NO_AGENTS,
             (Some([]), Some([])) => fleet::NO_HOSTS,
             (Some([]), Some(_)) => "no host has listed an agent",
             (Some(_), _) => "no agent matches; Esc clears the filter",
         };
-        return Paragraph::new(wrapped(FAINT, words, inside.width)).render(inside, picture);
+        return Paragraph::new(wrapped(FAINT, words, inside.width)).render(inside, frame);
     };
     let has_header = inside.height > 1;
-    let (count, page) = (agents.len(), usize::from(inside.height) - usize::from(has_header));
+    let count = agents.len();
+    let page = usize::from(inside.height) - usize::from(has_header);
     let first =
         top.window.0.clamp((selected + 1).saturating_sub(page), selected).min(count.saturating_sub(page));
     let table = Table::new(agents, now, inside.width.into());
@@ -126,20 +129,20 @@ fn table(top: &mut Top, area: Rect, picture: &mut Buffer, now: Timestamp) {
         .into_iter()
         .chain((first..count).take(page).map(|row| table.row(row)));
     let lines = lines.map(|cells| cells.iter().map(|(style, text)| span(*style, text)).collect::<Line>());
-    Paragraph::new(lines.collect::<Vec<_>>()).render(inside, picture);
+    Paragraph::new(lines.collect::<Vec<_>>()).render(inside, frame);
     top.window = (first, page);
 
     let place = |row: usize| inside.y + u16::from(has_header) + (row - first) as u16;
     let bar = Rect { y: place(selected), height: 1, ..area };
-    picture[(area.x, bar.y)].set_char('›');
-    picture.set_style(
+    frame[(area.x, bar.y)].set_char('›');
+    frame.set_style(
         bar,
         Style::new().fg(Color::Reset).remove_modifier(Modifier::DIM).add_modifier(Modifier::REVERSED),
     );
     for (is_more, row, arrow) in [(first > 0, first, '↑'), (first + page < count, first + page - 1, '↓')]
     {
         if is_more {
-            picture[(area.right() - 1, place(row))].set_char(arrow);
+            frame[(area.right() - 1, place(row))].set_char(arrow);
         }
     }
 }
@@ -153,8 +156,8 @@ fn rows_of(lines: &[Line]) -> u16 {
 }
 
 /// Shows the last lines if there is no room for all.
-fn show_end(mut lines: Vec<Line>, area: Rect, picture: &mut Buffer) {
-    Paragraph::new(lines.split_off(lines.len().saturating_sub(area.height.into()))).render(area, picture);
+fn show_end(mut lines: Vec<Line>, area: Rect, frame: &mut Buffer) {
+    Paragraph::new(lines.split_off(lines.len().saturating_sub(area.height.into()))).render(area, frame);
 }
 
 fn wrapped(style: anstyle::Style, text: &str, width: u16) -> Vec<Line<'static>> {
@@ -185,15 +188,15 @@ fn span(style: anstyle::Style, text: &str) -> Span<'static> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::listing::glance::tests::agent;
+    use crate::cli::listing::agent_display::tests::agent;
     use crate::cli::top::keys::tests::asking;
-    use crate::cli::top::state::{Closeup, News};
+    use crate::cli::top::state::{Details, Update};
     use crate::model::Phase;
 
-    fn picture(top: &mut Top, width: u16, height: u16) -> String {
-        let mut picture = Buffer::empty(Rect::new(0, 0, width, height));
-        draw(top, &mut picture, Timestamp::UNIX_EPOCH);
-        picture.content.iter().map(|cell| cell.symbol()).collect()
+    fn frame(top: &mut Top, width: u16, height: u16) -> String {
+        let mut frame = Buffer::empty(Rect::new(0, 0, width, height));
+        draw(top, &mut frame, Timestamp::UNIX_EPOCH);
+        frame.content.iter().map(|cell| cell.symbol()).collect()
     }
 
     #[test]
@@ -203,7 +206,7 @@ mod tests {
             let mut top = Top::default();
             top.lists([asking("a", "1"), AgentView { detail: Some(text.into()), ..agent("b", Phase::Tool) }]);
             let (name, screen) = ("a".parse().unwrap(), Ok(vec![text.repeat(20)]));
-            top.hear(News::Closeup(Box::new(Closeup {
+            top.apply(Update::Details(Box::new(Details {
                 host: None,
                 name,
                 screen,
@@ -213,7 +216,7 @@ mod tests {
             top.types(keys);
             for width in [1, 2, 3, 4, 7, 20, 41, 130] {
                 for height in (1..9).chain([15, 40]) {
-                    assert!(!picture(&mut top, width, height).contains(char::is_control));
+                    assert!(!frame(&mut top, width, height).contains(char::is_control));
                 }
             }
         }
@@ -225,9 +228,9 @@ mod tests {
         let mut top = Top::default();
         top.lists(fleet());
         top.types("Gk");
-        assert!(picture(&mut top, 80, 24).contains("›agent-998"));
+        assert!(frame(&mut top, 80, 24).contains("›agent-998"));
         top.lists(fleet().take(998).chain([asking("agent-998", "1")]));
-        assert!(picture(&mut top, 80, 24).contains("›agent-998"));
+        assert!(frame(&mut top, 80, 24).contains("›agent-998"));
         assert_eq!(top.window.0, 0);
     }
 }

@@ -1,4 +1,4 @@
-//! The bottom of the picture: what is being asked of the person, or else the keys that they have.
+//! The bottom of the window: what is being asked of the person, or else the keys that they can press.
 
 use ratatui::text::Line;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -6,7 +6,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::{rows_of, span, wrapped};
 use crate::cli::print::{self, BAD, BOLD, FAINT, PLAIN, WARY};
 use crate::cli::top::answering::Answering;
-use crate::cli::top::state::{Deed, Mode, Order, Top};
+use crate::cli::top::state::{Action, Mode, Order, Top};
 use crate::model::{Question, text};
 
 const KEYS: [(&str, &str); 14] = [
@@ -26,7 +26,7 @@ const KEYS: [(&str, &str); 14] = [
     ("q", "quit; the agents go on"),
 ];
 
-/// Those that `top --fleet` does not have.
+/// The keys that `top --fleet` does not have.
 const LOCAL_KEYS: [&str; 7] = ["Enter", "a", "s", "p", "r", "x", "e"];
 
 pub fn help(top: &Top) -> Vec<Line<'static>> {
@@ -45,11 +45,11 @@ pub fn lines(top: &mut Top, width: u16, height: u16) -> Vec<Line<'static>> {
         lines.extend(choices(answering, is_still_asked, width, room));
     }
     match &top.mode {
-        // A message takes the place of the keys, so that the picture does not jump.
+        // A message takes the place of the keys, so that the layout does not jump.
         Mode::Browsing if !lines.is_empty() => {}
         Mode::Browsing => lines.push(keys_for_browsing(top, width)),
         Mode::Help => lines.push(span(FAINT, "any key goes back").into()),
-        Mode::ThrownOut(why) => lines.extend(wrapped(WARY.bold(), &format!("{why}; Esc goes on"), width)),
+        Mode::AttachEnded(why) => lines.extend(wrapped(WARY.bold(), &format!("{why}; Esc goes on"), width)),
         Mode::Filtering => lines.push(field("/", &top.filter, width)),
         Mode::Writing { name, text } => {
             let label = print::fit(&format!("send to {name}"), usize::from(width) / 2) + "> ";
@@ -93,7 +93,8 @@ fn hints(keys: &[(&str, &str)]) -> Line<'static> {
 
 /// A line that is being typed: as much of its end as fits, and a cursor.
 fn field(label: &str, text: &str, width: u16) -> Line<'static> {
-    let (mut used, room) = (0, usize::from(width).saturating_sub(label.width() + 1));
+    let mut used = 0;
+    let room = usize::from(width).saturating_sub(label.width() + 1);
     let fits = |c: &char| {
         used += c.width().unwrap_or(1);
         used <= room
@@ -103,18 +104,20 @@ fn field(label: &str, text: &str, width: u16) -> Line<'static> {
     Line::from_iter([span(BOLD, label), span(PLAIN, &end), span(PLAIN.invert(), " ")])
 }
 
-fn confirmation(top: &Top, Order { name, deed }: &Order) -> String {
-    if let Deed::Answer { option, .. } = deed {
+fn confirmation(top: &Top, Order { name, action }: &Order) -> String {
+    if let Action::Answer { option, .. } = action {
         return format!("{} Answer {name} with “{option}” all the same? y/N", Question::INCOMPLETE);
     }
-    let verb = if *deed == Deed::Stop { "Stop" } else { "Restart" };
+    let verb = if *action == Action::Stop { "Stop" } else { "Restart" };
     let is_busy = top.agent(name).is_some_and(|agent| agent.phase.is_busy());
     format!("{verb} {name}{}? y/N", if is_busy { ", in the middle of its work" } else { "" })
 }
 
 /// The options, the name and the keys always show; the question has the rows that are left.
 fn choices(answering: &mut Answering, is_still_asked: bool, width: u16, height: u16) -> Vec<Line<'static>> {
-    let (name, question, chosen) = (answering.name.clone(), &answering.question, answering.chosen());
+    let name = answering.name.clone();
+    let question = &answering.question;
+    let chosen = answering.chosen();
     let mut below = if question.complete { Vec::new() } else { wrapped(WARY, Question::INCOMPLETE, width) };
     for (place, option) in question.options.iter().enumerate() {
         let (mark, style) = if chosen == Some(place) { ('›', PLAIN.invert()) } else { (' ', PLAIN) };
@@ -125,7 +128,8 @@ fn choices(answering: &mut Answering, is_still_asked: bool, width: u16, height: 
     }
     let mut text = question.request.as_ref().map(|it| request_rows(it, width)).unwrap_or_default();
     text.extend(wrapped(BOLD, &question.text, width));
-    let (total, room) = (text.len(), usize::from(height).saturating_sub(below.len() + 2).max(1));
+    let total = text.len();
+    let room = usize::from(height).saturating_sub(below.len() + 2).max(1);
     if total > room {
         let window = answering.window(total, room - 1);
         let place =
@@ -144,7 +148,8 @@ fn choices(answering: &mut Answering, is_still_asked: bool, width: u16, height: 
 
 /// Every character of a request. The margin tells a line's beginning from a row that carries one on.
 fn request_rows(request: &str, width: u16) -> Vec<Line<'static>> {
-    let (mut rows, room) = (Vec::new(), usize::from(width).saturating_sub(2));
+    let mut rows = Vec::new();
+    let room = usize::from(width).saturating_sub(2);
     for line in text::reveal(request).replace('\t', "    ").split('\n') {
         for (place, row) in print::chop(line, room).into_iter().enumerate() {
             rows.push(Line::from_iter([span(FAINT, if place == 0 { "│ " } else { "↪ " }), span(PLAIN, row)]));

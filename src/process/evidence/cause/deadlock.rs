@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Cause, Kind};
 use crate::model::text::count;
-use crate::process::evidence::sample::{Sampled, Watched};
+use crate::process::evidence::sample::{SampledProcess, SampledThread};
 use crate::sys::inspect::{SEES_WHICH_LOCK, Stack, State, Wait};
 
 /// Parts of the names of functions that block on a lock, in Rust's standard library, in C's and in Windows's.
@@ -28,7 +28,7 @@ pub fn is_taking_lock(stack: &Stack) -> bool {
 }
 
 /// A signal or another dump may wake a stuck thread once or twice; a working one wakes far more.
-fn is_still(thread: &Watched) -> bool {
+fn stayed_asleep(thread: &SampledThread) -> bool {
     thread.now.state == State::Sleeping && thread.earlier_state.is_some() && thread.new_sleeps <= 2
 }
 
@@ -36,13 +36,13 @@ fn deadlock(detail: String) -> Cause {
     Cause::new(Kind::Deadlock, format!("threads deadlocked on locks: {detail}"))
 }
 
-pub fn proven(process: &Sampled) -> Option<Cause> {
-    cycle(process).or_else(|| nobody_left(process)).map(deadlock)
+pub fn proven(process: &SampledProcess) -> Option<Cause> {
+    cycle(process).or_else(|| all_threads_wait(process)).map(deadlock)
 }
 
-fn cycle(process: &Sampled) -> Option<String> {
-    let edge = |thread: &Watched| match thread.now.wait {
-        Wait::Lock { holder: next, .. } | Wait::Join { thread: next } if is_still(thread) => {
+fn cycle(process: &SampledProcess) -> Option<String> {
+    let edge = |thread: &SampledThread| match thread.now.wait {
+        Wait::Lock { holder: next, .. } | Wait::Join { thread: next } if stayed_asleep(thread) => {
             Some((thread.now.id, next))
         }
         _ => None,
@@ -65,12 +65,12 @@ fn cycle(process: &Sampled) -> Option<String> {
 }
 
 /// Every thread waits for what only another of them could do.
-fn nobody_left(process: &Sampled) -> Option<String> {
-    let is_endless = |thread: &Watched| {
+fn all_threads_wait(process: &SampledProcess) -> Option<String> {
+    let is_endless = |thread: &SampledThread| {
         matches!(thread.now.wait, Wait::Lock { .. } | Wait::Join { .. } | Wait::Wakeup { endless: true, .. })
     };
     match &process.threads[..] {
-        threads if !threads.iter().all(|thread| is_still(thread) && is_endless(thread)) => None,
+        threads if !threads.iter().all(|thread| stayed_asleep(thread) && is_endless(thread)) => None,
         [] => None,
         // A lone thread on a condition or semaphore is how some programs wait for a signal.
         [only] => only.taking_lock.then(|| "its only thread waits for a lock, with no timeout".into()),
@@ -78,18 +78,19 @@ fn nobody_left(process: &Sampled) -> Option<String> {
     }
 }
 
-/// Some locks do not record their holder. Several waiters on one may only have a slow holder; waiters on
-/// different ones, while no thread is at work, are taken to hold each other's.
-pub fn likely(process: &Sampled) -> Option<Cause> {
-    let lock = |thread: &Watched| match thread.now.wait {
-        Wait::Wakeup { address, endless: true } if thread.taking_lock && is_still(thread) => address,
+/// Some locks do not record their holder. Several waiters on one such lock may only mean a slow holder.
+/// Waiters on different locks, while no thread is running, are taken to hold each other's locks.
+pub fn likely(process: &SampledProcess) -> Option<Cause> {
+    let lock = |thread: &SampledThread| match thread.now.wait {
+        Wait::Wakeup { address, endless: true } if thread.taking_lock && stayed_asleep(thread) => address,
         _ => None,
     };
     let awaited: Vec<u64> = process.threads.iter().filter_map(lock).collect();
     let locks = awaited.iter().collect::<HashSet<_>>().len();
     let is_quiet = process.threads.iter().all(|thread| thread.now.state == State::Sleeping);
     // Where the system does not say which lock, a slow holder cannot be ruled out.
-    let is_blocked = |it: &&Watched| it.now.wait == Wait::Unknown && it.taking_lock && is_still(it);
+    let is_blocked =
+        |it: &&SampledThread| it.now.wait == Wait::Unknown && it.taking_lock && stayed_asleep(it);
     let blocked = process.threads.iter().filter(is_blocked).count();
     if !SEES_WHICH_LOCK && blocked >= 2 && is_quiet {
         return Some(deadlock(format!("{blocked} threads wait for locks, unless those have a slow holder")));

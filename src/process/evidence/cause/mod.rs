@@ -1,4 +1,5 @@
-//! The likely cause, from two samples of a tree. No I/O; where the samples allow two readings, `unknown`.
+//! Works out the likely cause from two samples of a tree, with no I/O. Where the samples allow two readings,
+//! the cause is `unknown`.
 
 mod deadlock;
 #[cfg(test)]
@@ -11,14 +12,14 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 pub use self::deadlock::is_taking_lock;
-use super::sample::{Sampled, Watched};
+use super::sample::{SampledProcess, SampledThread};
 use crate::model::Exit;
 use crate::sys::inspect::State;
 
 /// A process that uses this much of a core spins, even if it pauses now and then.
 const BUSY: f64 = 0.7;
 
-/// The more surely a kind means trouble, the earlier it comes.
+/// Ordered by how surely each means trouble, the surest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -59,13 +60,13 @@ pub fn of_end(exit: Option<Exit>) -> Cause {
 }
 
 /// `mid_turn` says that the process is known to have work in hand, so that it cannot be merely idle.
-pub fn of_tree(tree: &[Sampled], main: u32, mid_turn: bool) -> Cause {
+pub fn of_tree(tree: &[SampledProcess], main: u32, mid_turn: bool) -> Cause {
     let mut causes = HashMap::new();
     let launcher = tree.iter().find(|process| process.pid == main);
     for process in tree.iter().rev() {
         let is_agent = process.pid == main || launcher.is_some_and(|launcher| is_launched(process, launcher));
-        let case = Case { process, tree, causes: &causes, mid_turn: mid_turn && is_agent };
-        let mut cause = case.judge();
+        let diagnosis = Diagnosis { process, tree, causes: &causes, mid_turn: mid_turn && is_agent };
+        let mut cause = diagnosis.judge();
         cause.culprit.get_or_insert(process.pid);
         causes.insert(process.pid, cause);
     }
@@ -73,19 +74,19 @@ pub fn of_tree(tree: &[Sampled], main: u32, mid_turn: bool) -> Cause {
 }
 
 /// A launcher hands its child its own output, and learns of the exit by a signal.
-fn is_launched(child: &Sampled, launcher: &Sampled) -> bool {
+fn is_launched(child: &SampledProcess, launcher: &SampledProcess) -> bool {
     child.parent == launcher.pid && child.descriptor(1).is_some_and(|out| Some(out) == launcher.descriptor(1))
 }
 
-/// One process, with the causes of those after it in the tree.
-struct Case<'a> {
-    process: &'a Sampled,
-    tree: &'a [Sampled],
+/// One process to diagnose, with the causes already found for the processes after it in the tree.
+struct Diagnosis<'a> {
+    process: &'a SampledProcess,
+    tree: &'a [SampledProcess],
     causes: &'a HashMap<u32, Cause>,
     mid_turn: bool,
 }
 
-impl<'a> Case<'a> {
+impl<'a> Diagnosis<'a> {
     fn judge(&self) -> Cause {
         self.stopped()
             .or_else(|| self.uninterruptible())
@@ -96,7 +97,7 @@ impl<'a> Case<'a> {
             .unwrap_or_else(|| self.unknown())
     }
 
-    fn stayed(&self, state: State) -> impl Iterator<Item = &'a Watched> {
+    fn stayed(&self, state: State) -> impl Iterator<Item = &'a SampledThread> {
         let threads = self.process.threads.iter();
         threads.filter(move |thread| thread.now.state == state && thread.earlier_state == Some(state))
     }
@@ -126,31 +127,32 @@ impl<'a> Case<'a> {
             self.stayed(State::Running).find(|thread| thread.new_sleeps == 0 && thread.cpu_share > 0.0);
         let busiest = self.process.threads.iter().max_by(|a, b| a.cpu_share.total_cmp(&b.cpu_share));
         let thread = busiest.filter(|_| self.process.cpu_share >= BUSY).or(restless)?;
-        let (id, share) = (thread.now.id, words::percent(thread.cpu_share.min(1.0)));
+        let id = thread.now.id;
+        let share = words::percent(thread.cpu_share.min(1.0));
         Some(Cause::new(
             Kind::BusyLoop,
             format!("busy loop: thread {id} keeps running, at {share} of a core"),
         ))
     }
 
-    fn children(&self) -> impl Iterator<Item = &'a Sampled> + use<'a> {
+    fn children(&self) -> impl Iterator<Item = &'a SampledProcess> + use<'a> {
         let pid = self.process.pid;
         self.tree.iter().filter(move |other| other.parent == pid)
     }
 
-    /// Where a child's chain of waits ends, and why.
-    fn end_of(&self, child: &'a Sampled) -> Option<(&'a Sampled, &'a Cause)> {
+    /// The process at the end of a child's chain of waits, and that process's cause.
+    fn end_of(&self, child: &'a SampledProcess) -> Option<(&'a SampledProcess, &'a Cause)> {
         let pid = self.causes.get(&child.pid)?.last.unwrap_or(child.pid);
         Some((self.tree.iter().find(|other| other.pid == pid)?, self.causes.get(&pid)?))
     }
 
-    /// The one in the worst trouble, and among equals the newest.
-    fn worst(&self, children: impl Iterator<Item = &'a Sampled>) -> Option<&'a Sampled> {
+    /// The child in the worst trouble, and among equals the newest.
+    fn worst(&self, children: impl Iterator<Item = &'a SampledProcess>) -> Option<&'a SampledProcess> {
         let ranked = children.filter_map(|child| Some((self.end_of(child)?.1.kind, child)));
         ranked.max_by_key(|(kind, _)| std::cmp::Reverse(*kind)).map(|(_, child)| child)
     }
 
-    fn waiting_for(&self, children: impl Iterator<Item = &'a Sampled>) -> Option<Cause> {
+    fn waiting_for(&self, children: impl Iterator<Item = &'a SampledProcess>) -> Option<Cause> {
         let child = self.worst(children)?;
         let (last, cause) = self.end_of(child)?;
         let mut line = format!("waiting for a child: {}", words::command(&last.command, last.pid));
@@ -161,7 +163,8 @@ impl<'a> Case<'a> {
         if is_known {
             line += &format!("; that child: {}", cause.line);
         }
-        // The stack of a launcher says nothing; that of an agent may, when its tool shows no trouble.
+        // A launcher's stack says nothing, so its child is dumped. An agent's own stack may help when its
+        // tool shows no trouble.
         let is_launcher = self.process.threads.len() == 1;
         let culprit = self.causes.get(&child.pid)?.culprit.filter(|_| is_known || is_launcher);
         Some(Cause { kind: Kind::Child, line, culprit, last: Some(last.pid) })
@@ -175,7 +178,7 @@ impl<'a> Case<'a> {
         if let Some(tcp) = self.quiet_connection() {
             line += &format!("; its connection to {} is quiet", tcp.peer);
         }
-        // It may be polling for that child, which no sample can show.
+        // The process may be polling for a child, which no sample can show.
         let troubled = self.worst(self.children()).and_then(|child| self.end_of(child));
         let troubled = troubled.filter(|(_, cause)| cause.kind < Kind::Child);
         if let Some((child, cause)) = troubled {

@@ -1,20 +1,20 @@
 use super::*;
 use crate::sys::inspect::{Descriptor, Object, Tcp, TcpState, Thread, Wait};
 
-fn process(pid: u32, parent: u32, waits: Vec<Wait>, objects: Vec<(i32, Object)>) -> Sampled {
-    let thread = |(wait, id)| Watched {
+fn process(pid: u32, parent: u32, waits: Vec<Wait>, objects: Vec<(i32, Object)>) -> SampledProcess {
+    let thread = |(wait, id)| SampledThread {
         now: Thread { id, wait, ..Thread::default() },
         earlier_state: Some(State::Sleeping),
-        ..Watched::default()
+        ..SampledThread::default()
     };
     let descriptor = |(number, object)| Descriptor { number, name: String::new(), object };
-    Sampled {
+    SampledProcess {
         pid,
         parent,
         command: format!("program{pid}"),
         threads: waits.into_iter().zip(pid..).map(thread).collect(),
         descriptors: objects.into_iter().map(descriptor).collect(),
-        ..Sampled::default()
+        ..SampledProcess::default()
     }
 }
 
@@ -40,7 +40,7 @@ fn connection(unanswered: bool) -> Object {
 }
 
 /// An event loop on a terminal, with a connection and an idle helper.
-fn agent(unanswered: bool) -> Vec<Sampled> {
+fn agent(unanswered: bool) -> Vec<SampledProcess> {
     let ours =
         vec![(0, Object::Terminal), (5, connection(unanswered)), (6, Object::Pipe { id: 1, writes: true })];
     let helper = vec![(0, Object::Pipe { id: 1, writes: false })];

@@ -1,15 +1,16 @@
 //! Waits for something outside the process: a file lock, a pipe, a peer, a child or input.
 
-use super::{Case, Cause, Kind, is_launched, words};
-use crate::process::evidence::sample::{INTERVAL, Sampled, Watched};
+use super::{Cause, Diagnosis, Kind, is_launched, words};
+use crate::process::evidence::sample::{INTERVAL, SampledProcess, SampledThread};
 use crate::sys::inspect::{Object, Peer, State, Tcp, TcpState, Wait};
 
-impl<'a> Case<'a> {
+impl<'a> Diagnosis<'a> {
     pub(super) fn waiting(&self) -> Option<Cause> {
         let (main, others) = self.process.threads.split_first()?;
         let elsewhere =
             others.iter().filter_map(|thread| self.blocked(thread)).min_by_key(|cause| cause.kind);
-        // Healthy programs keep a thread parked on input, a peer or a child, but not on these.
+        // Healthy programs keep a thread parked on input, a peer or a child, but not on a file lock or a full
+        // pipe.
         let is_telling = |cause: &Cause| matches!(cause.kind, Kind::FileLock | Kind::FullPipe);
         self.blocked(main).or_else(|| elsewhere.clone().filter(is_telling)).or_else(|| match main.now.wait {
             Wait::Signal => self.waiting_for(self.children()),
@@ -29,8 +30,8 @@ impl<'a> Case<'a> {
         self.process.descriptor(number).map(|descriptor| &descriptor.object)
     }
 
-    /// A thread that has been in one call on one thing since the first sample.
-    fn blocked(&self, thread: &Watched) -> Option<Cause> {
+    /// The cause, if the thread has been blocked in one call since the first sample.
+    fn blocked(&self, thread: &SampledThread) -> Option<Cause> {
         if thread.now.state != State::Sleeping {
             return None;
         }
@@ -62,7 +63,7 @@ impl<'a> Case<'a> {
 
     fn reading(&self, number: i32) -> Option<Cause> {
         match number {
-            // A shell reads a connection by making it stdin for the while.
+            // A shell reads a connection by making it stdin temporarily.
             0 => self.silent(0).or_else(|| Some(self.stdin())),
             _ => self.waiting_for(self.other_ends(number)).or_else(|| self.silent(number)),
         }
@@ -79,9 +80,9 @@ impl<'a> Case<'a> {
     }
 
     /// The processes further down the tree that hold the other end of a descriptor.
-    fn other_ends(&self, number: i32) -> impl Iterator<Item = &'a Sampled> {
+    fn other_ends(&self, number: i32) -> impl Iterator<Item = &'a SampledProcess> {
         let ours = self.object(number);
-        let is_other_end = move |other: &Sampled| match ours {
+        let is_other_end = move |other: &SampledProcess| match ours {
             Some(&Object::Process { pid }) => other.pid == pid,
             Some(ours) => other.descriptors.iter().any(|theirs| are_joined(ours, &theirs.object)),
             None => false,
@@ -101,7 +102,7 @@ impl<'a> Case<'a> {
         let mut line = format!("blocked writing to a full {what}");
         if let Some(number) = number {
             line += &format!(": {}", words::target(self.process, Some(number)));
-            let is_reader = |other: &&Sampled| {
+            let is_reader = |other: &&SampledProcess| {
                 let joined = |ours| other.descriptors.iter().any(|theirs| are_joined(ours, &theirs.object));
                 other.pid != self.process.pid && self.object(number).is_some_and(joined)
             };
@@ -129,7 +130,7 @@ impl<'a> Case<'a> {
         Some(Cause::new(Kind::SilentConnection, format!("waiting on a silent connection to {peer}")))
     }
 
-    /// A connection of its own making on which nothing arrives, whether or not anything is expected.
+    /// An outgoing connection on which nothing arrives, whether or not anything is expected.
     pub(super) fn quiet_connection(&self) -> Option<&'a Tcp> {
         self.process.descriptors.iter().find_map(|descriptor| match &descriptor.object {
             Object::Tcp(tcp) if is_silent(tcp) && !self.is_served(descriptor.number) => Some(tcp),
@@ -144,15 +145,16 @@ impl<'a> Case<'a> {
         })
     }
 
-    /// Whether it is the server's end of a connection, on which silence is the client's business.
+    /// Whether the descriptor is the server's end of a connection, where a silent client is no fault.
     fn is_served(&self, number: i32) -> bool {
         let Some(Object::Tcp(tcp)) = self.object(number) else { return false };
         self.listeners().any(|listener| listener.local.port() == tcp.local.port())
     }
 
-    /// An event loop watches much that it does not wait for, so only some of what it watches counts.
+    /// An event loop polls many descriptors that it is not really waiting for, so only some of them count.
     fn event_loop(&self) -> Option<Cause> {
-        let (mut readable, mut writable) = (Vec::<i32>::new(), Vec::<i32>::new());
+        let mut readable = Vec::<i32>::new();
+        let mut writable = Vec::<i32>::new();
         for thread in &self.process.threads {
             if let Wait::Events { read, write } = &thread.now.wait {
                 readable.extend(read);
@@ -176,7 +178,7 @@ impl<'a> Case<'a> {
         let heard_from =
             readable.iter().filter(|number| **number != 0).flat_map(|number| self.other_ends(*number));
         let heard_from: Vec<u32> = heard_from.map(|other| other.pid).collect();
-        let is_awaited = |child: &Sampled| {
+        let is_awaited = |child: &SampledProcess| {
             !is_server && (heard_from.contains(&child.pid) || is_launched(child, self.process))
         };
         let working = self
@@ -197,7 +199,7 @@ impl<'a> Case<'a> {
     }
 
     /// A child that waits for its parent's next request, as an MCP or language server does.
-    fn is_idle_helper(&self, child: &'a Sampled) -> bool {
+    fn is_idle_helper(&self, child: &'a SampledProcess) -> bool {
         let Some((last, cause)) = self.end_of(child) else { return false };
         let reads_input = last.threads.iter().any(|thread| match &thread.now.wait {
             Wait::Read { descriptor } => *descriptor == Some(0),

@@ -1,7 +1,7 @@
 //! Phrases that causes and the summary share.
 
 use crate::model::text::{count, cut};
-use crate::process::evidence::sample::{Sampled, Watched};
+use crate::process::evidence::sample::{SampledProcess, SampledThread};
 use crate::sys::inspect::{Object, State, Wait};
 
 pub fn percent(share: f64) -> String {
@@ -21,7 +21,7 @@ pub fn command(command: &str, pid: u32) -> String {
 }
 
 /// What a descriptor leads to.
-pub fn target(process: &Sampled, number: Option<i32>) -> String {
+pub fn target(process: &SampledProcess, number: Option<i32>) -> String {
     let Some(number) = number else { return "a descriptor".into() };
     match (number, process.descriptor(number)) {
         (_, Some(found)) if let Object::Tcp(tcp) = &found.object => tcp.peer.to_string(),
@@ -34,7 +34,7 @@ pub fn target(process: &Sampled, number: Option<i32>) -> String {
 }
 
 /// What a thread does, to follow its name in a sentence.
-pub fn activity(process: &Sampled, thread: &Watched) -> String {
+pub fn activity(process: &SampledProcess, thread: &SampledThread) -> String {
     let place = thread.now.kernel.as_deref().unwrap_or("the kernel");
     match thread.now.state {
         State::Running => return format!("is running, at {} CPU", percent(thread.cpu_share)),

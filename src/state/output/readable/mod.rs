@@ -1,8 +1,8 @@
 //! Turns an agent's raw terminal output into text that reads from top to bottom.
 //!
-//! The bytes are replayed through a terminal, and a row is told when it leaves the screen. On the
-//! main screen rows leave by scrolling, which is exact. A full-screen program repaints instead, so
-//! there the rows that left are inferred by comparing one frame with the next.
+//! The bytes are replayed through a terminal emulator, and a row is emitted when it leaves the screen. On the
+//! main screen rows leave by scrolling, which is exact. A full-screen program repaints instead, so there the
+//! rows that left are inferred by comparing one frame with the next.
 
 mod page;
 
@@ -18,9 +18,9 @@ use crate::model::Size;
 const ESC: u8 = 0x1b;
 /// Bounds the bytes held back while no line or escape sequence ends.
 const LONGEST_PIECE: usize = 4096;
-/// How many calls of `settle` a row must sit through where rows get repainted: two seconds, to
-/// outlast a clock's tick.
-const PATIENCE: u8 = 8;
+/// Where rows get repainted, a row must stay unchanged for this many calls of `settle` before it is emitted.
+/// That is two seconds, which outlasts a clock's tick.
+const SETTLE_TICKS: u8 = 8;
 
 /// Converts one stream of terminal output. How the stream is chunked makes no difference.
 pub struct Readable {
@@ -74,10 +74,10 @@ impl Readable {
         // While bytes are arriving, a full-screen program may be halfway through a frame.
         let arriving = mem::take(&mut self.fed_since_settle);
         if self.unseen > 0 && !(arriving && self.full_screen()) {
-            self.look(out);
+            self.update_page(out);
         }
-        let patience = if self.repaints || self.full_screen() { PATIENCE } else { 0 };
-        self.page.settle(patience, out);
+        let min_age = if self.repaints || self.full_screen() { SETTLE_TICKS } else { 0 };
+        self.page.settle(min_age, out);
     }
 
     /// Appends what is left on screen.
@@ -123,22 +123,23 @@ impl Readable {
                 self.terminal.process(b"\x1b[?1049h");
             }
         } else if self.full_screen() {
-            // A look reads every cell, so spinner frames, a few bytes each, have to share one.
+            // Updating the page reads every cell, so spinner frames, a few bytes each, have to share one
+            // update.
             let (rows, cols) = self.terminal.screen().size();
             let due = self.unseen >= usize::from(rows.get()) * usize::from(cols.get()) / 16;
             if between_frames && due || self.terminal.callbacks().0.len() >= rows.get().into() {
-                self.look(out);
+                self.update_page(out);
             }
         } else {
             self.repaints |= self.terminal.screen().cursor_position().0 < row_before;
-            self.tell_scrolled(out);
+            self.emit_scrolled(out);
         }
     }
 
     fn clear(&mut self, out: &mut String) {
         if self.full_screen() {
             // The next frame shows whether this is more than a redraw.
-            self.look(out);
+            self.update_page(out);
             self.page.cleared = true;
             self.terminal.process(b"\x1b[2J");
         } else {
@@ -146,27 +147,27 @@ impl Readable {
         }
     }
 
-    /// Tells all that is on screen and takes a new terminal, free of a dead program's modes.
+    /// Emits all that is on screen, and starts a new terminal that is free of a dead program's modes.
     fn start_afresh(&mut self, out: &mut String) {
-        self.look(out);
+        self.update_page(out);
         self.page.close(out);
         self.terminal = terminal(self.terminal.screen().size());
         self.repaints = false;
     }
 
-    fn tell_scrolled(&mut self, out: &mut String) {
+    fn emit_scrolled(&mut self, out: &mut String) {
         for row in self.terminal.callbacks_mut().0.drain(..) {
-            if !self.page.rows.pop_front().is_some_and(|seen| seen.told && seen.text == row.text) {
+            if !self.page.rows.pop_front().is_some_and(|seen| seen.emitted && seen.text == row.text) {
                 row.write(out);
             }
         }
     }
 
     /// Brings the page up to date with the screen.
-    fn look(&mut self, out: &mut String) {
+    fn update_page(&mut self, out: &mut String) {
         self.unseen = 0;
         if !self.full_screen() {
-            self.tell_scrolled(out);
+            self.emit_scrolled(out);
         }
         let mut rows = mem::take(&mut self.terminal.callbacks_mut().0);
         let scrolled = rows.len();
@@ -176,9 +177,9 @@ impl Readable {
         rows.iter_mut().enumerate().for_each(|(y, row)| row.y = y);
         self.page.cursor = screen.cursor_position().0.into();
         if screen.alternate_screen() {
-            self.page.turn_to_frame(rows, scrolled, out);
+            self.page.follow_frame(rows, scrolled, out);
         } else {
-            self.page.turn_to_lines(rows);
+            self.page.follow_main_screen(rows);
         }
     }
 
@@ -204,7 +205,9 @@ impl vt100::Callbacks for Scrolled {
                 Err(fmt::Error)
             }
         }
-        let (mut styled, mut newline, mut state) = (String::new(), NewlineProbe(false), Default::default());
+        let mut styled = String::new();
+        let mut newline = NewlineProbe(false);
+        let mut state = Default::default();
         let _ = row.write_formatted_basic(&mut styled, &mut state);
         let _ = row.write_formatted_basic(&mut newline, &mut state);
         self.0.push(Row::new(basic_formatted_to_plain(&styled).collect(), !newline.0));
@@ -280,7 +283,7 @@ mod tests {
     fn settling_tells_a_full_screen_conversation_once_it_holds_still() {
         let (mut readable, mut out) = (Readable::new(SMALL), String::new());
         readable.feed(frames(&["question|answer|> draft"]).as_bytes(), &mut out);
-        (0..3 * PATIENCE).for_each(|_| readable.settle(&mut out));
+        (0..3 * SETTLE_TICKS).for_each(|_| readable.settle(&mut out));
         assert_eq!(out, "question\nanswer\n");
     }
 

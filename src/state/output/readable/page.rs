@@ -1,11 +1,11 @@
-//! Which rows of a screen have been told, as they move, change and leave.
+//! Tracks which rows of a screen have been emitted, as they move, change and leave.
 
 use std::collections::VecDeque;
 use std::mem;
 
 /// How many rows may stay pinned above a conversation that scrolls.
 const HEADER_ROWS: usize = 2;
-/// How many told rows are recognised if they come back into view. Older ones are told again.
+/// How many emitted rows are recognised if they come back into view. Older ones are emitted again.
 const REMEMBERED_ROWS: usize = 500;
 
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct Row {
     pub y: usize,
     /// A frame keeps no blank rows, only this mark on the row below them.
     after_gap: bool,
-    pub told: bool,
+    pub emitted: bool,
     /// Calls of `settle` since the text last changed.
     age: u8,
     /// The symbols that this row began with earlier.
@@ -48,7 +48,7 @@ impl Row {
         Some((symbol, characters.as_str().split_whitespace().next()))
     }
 
-    /// A symbol that has come round again tells a spinner from a box that was ticked.
+    /// Whether the row's leading symbol has come round again, which tells a spinner from a ticked checkbox.
     fn spins(&self) -> bool {
         self.symbol_and_word().is_some_and(|(symbol, _)| self.past_symbols.contains(&symbol))
     }
@@ -70,7 +70,7 @@ impl Row {
     }
 }
 
-/// The screen as it was last seen, and how much of it has been told.
+/// The screen as it was last seen, and how much of it has been emitted.
 #[derive(Default)]
 pub struct Page {
     pub rows: VecDeque<Row>,
@@ -82,20 +82,21 @@ pub struct Page {
 
 impl Page {
     /// Follows the main screen, where a row can move down but only scrolling takes it away.
-    pub fn turn_to_lines(&mut self, mut rows: Vec<Row>) {
+    pub fn follow_main_screen(&mut self, mut rows: Vec<Row>) {
         let written = rows.iter().rposition(|row| !row.text.is_empty()).map_or(0, |last| last + 1);
         rows.truncate(written.max(self.cursor));
         for row in &mut rows {
             let same = self.rows.iter().position(|old| old.text == row.text);
             if let Some(old) = same.and_then(|index| self.rows.remove(index)) {
-                (row.told, row.age) = (old.told, old.age);
+                row.emitted = old.emitted;
+                row.age = old.age;
             }
         }
         self.rows = rows.into();
     }
 
     /// Follows the alternate screen. The first `scrolled` of `rows` are already off its top.
-    pub fn turn_to_frame(&mut self, rows: Vec<Row>, scrolled: usize, out: &mut String) {
+    pub fn follow_frame(&mut self, rows: Vec<Row>, scrolled: usize, out: &mut String) {
         let mut new = without_decoration(rows);
         if new.is_empty() {
             return;
@@ -118,42 +119,47 @@ impl Page {
             Some((from, to)) if from < to && from <= HEADER_ROWS => (0, to),
             _ => (0, 0),
         };
-        self.tell(lost[..gone].iter().rposition(|&lost| lost).map_or(0, |last| last + 1), out);
+        self.emit(lost[..gone].iter().rposition(|&lost| lost).map_or(0, |last| last + 1), out);
 
         for (from, to) in pairs {
-            let (old, row) = (&mut self.rows[from], &mut new[to]);
-            (row.told, row.age, row.past_symbols) = (old.told, old.age, mem::take(&mut old.past_symbols));
+            let old = &mut self.rows[from];
+            let row = &mut new[to];
+            row.emitted = old.emitted;
+            row.age = old.age;
+            row.past_symbols = mem::take(&mut old.past_symbols);
             row.after_gap |= to == 0 && old.after_gap;
         }
         // New text comes in at the bottom, so known text that comes in at the top is a second showing.
         let shown_again =
-            |row: &&mut Row| row.told || self.remembered.iter().any(|known| known == row.words());
-        new[..arrived].iter_mut().take_while(shown_again).for_each(|row| row.told = true);
+            |row: &&mut Row| row.emitted || self.remembered.iter().any(|known| known == row.words());
+        new[..arrived].iter_mut().take_while(shown_again).for_each(|row| row.emitted = true);
 
         self.rows = new.into();
         let off_screen = self.rows.partition_point(|row| row.y < scrolled);
-        self.tell(off_screen, out);
+        self.emit(off_screen, out);
         self.rows.drain(..off_screen);
         self.rows.iter_mut().for_each(|row| row.y -= scrolled);
     }
 
-    pub fn settle(&mut self, patience: u8, out: &mut String) {
-        let finished = |row: &&Row| row.y < self.cursor && (row.told || row.age >= patience);
+    pub fn settle(&mut self, min_age: u8, out: &mut String) {
+        let finished = |row: &&Row| row.y < self.cursor && (row.emitted || row.age >= min_age);
         let count = self.rows.iter().take_while(finished).count();
-        self.tell(self.rows.range(..count).rposition(|row| !row.wrapped).map_or(0, |last| last + 1), out);
+        self.emit(self.rows.range(..count).rposition(|row| !row.wrapped).map_or(0, |last| last + 1), out);
         self.rows.iter_mut().for_each(|row| row.age = row.age.saturating_add(1));
     }
 
     pub fn close(&mut self, out: &mut String) {
-        self.rows.back_mut().into_iter().for_each(|last| last.wrapped = false);
-        self.tell(self.rows.len(), out);
+        if let Some(last) = self.rows.back_mut() {
+            last.wrapped = false;
+        }
+        self.emit(self.rows.len(), out);
         self.rows.clear();
     }
 
-    fn tell(&mut self, count: usize, out: &mut String) {
-        for row in self.rows.range_mut(..count).filter(|row| !row.told && !row.spins()) {
+    fn emit(&mut self, count: usize, out: &mut String) {
+        for row in self.rows.range_mut(..count).filter(|row| !row.emitted && !row.spins()) {
             row.write(out);
-            row.told = true;
+            row.emitted = true;
             self.remembered.truncate(REMEMBERED_ROWS - 1);
             self.remembered.push_front(row.words().to_owned());
         }
@@ -174,7 +180,7 @@ fn without_decoration(mut rows: Vec<Row>) -> Vec<Row> {
 }
 
 /// The longest common subsequence, as pairs of indices. Where repeated rows leave a choice it
-/// assumes that the text scrolled, since a row told twice is better than a row lost.
+/// assumes that the text scrolled, since a row emitted twice is better than a row lost.
 fn common_rows(old: &[Row], new: &[Row]) -> Vec<(usize, usize)> {
     let (old, new): (Vec<_>, Vec<_>) =
         (old.iter().map(Row::words).collect(), new.iter().map(Row::words).collect());
@@ -190,14 +196,17 @@ fn common_rows(old: &[Row], new: &[Row]) -> Vec<(usize, usize)> {
             };
         }
     }
-    let (mut from, mut to, mut pairs) = (0, 0, Vec::new());
+    let mut from = 0;
+    let mut to = 0;
+    let mut pairs = Vec::new();
     while from < old.len() && to < new.len() {
         let at = from * width + to;
         if longest[at + width] == longest[at] {
             from += 1;
         } else if old[from] == new[to] {
             pairs.push((from, to));
-            (from, to) = (from + 1, to + 1);
+            from = from + 1;
+            to = to + 1;
         } else {
             to += 1;
         }

@@ -53,11 +53,11 @@ pub(super) fn awaited(pid: u32, descriptor: Option<i32>) -> (Option<i32>, Option
         wanted.and_then(|wanted| locks.iter().find(|lock| !lock.waiting && lock.position == wanted.position));
     let holder = match (held, descriptor) {
         (Some(held), _) => {
-            let is_it = |lock: &Lock, _: &str| {
+            let is_wanted_lock = |lock: &Lock, _: &str| {
                 (lock.kind, lock.file, lock.start) == (held.kind, held.file, held.start)
             };
-            // Another user's descriptors cannot be read, which leaves the table's word.
-            holder(held.pid, pid, is_it).or(held.pid)
+            // Another user's descriptors cannot be read, so fall back on the pid in the table.
+            holder(held.pid, pid, is_wanted_lock).or(held.pid)
         }
         // Inside a container the table leaves out a lock whose taker has exited, and its waiters.
         (None, Some(number)) => {
@@ -73,13 +73,13 @@ pub(super) fn awaited(pid: u32, descriptor: Option<i32>) -> (Option<i32>, Option
 }
 
 /// A lock can outlive the process that took it, in any other that has the same descriptor.
-/// `is_it` is given each lock, with the rest of what is known of its descriptor.
-fn holder(taker: Option<u32>, waiter: u32, is_it: impl Fn(&Lock, &str) -> bool) -> Option<u32> {
+/// `is_wanted_lock` is given each lock, with the rest of what is known of its descriptor.
+fn holder(taker: Option<u32>, waiter: u32, is_wanted_lock: impl Fn(&Lock, &str) -> bool) -> Option<u32> {
     let holds = |pid: &u32| {
         numbers_in(&format!("/proc/{pid}/fdinfo")).any(|number| {
             let info = info(*pid, number);
             let mut locks = info.lines().filter_map(|line| Lock::parse(line.strip_prefix("lock:")?));
-            locks.any(|lock| is_it(&lock, &info))
+            locks.any(|lock| is_wanted_lock(&lock, &info))
         })
     };
     let others = numbers_in("/proc").filter(|pid| *pid != waiter);

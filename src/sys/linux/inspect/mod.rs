@@ -22,7 +22,8 @@ pub const NO_MINIDUMP: Option<&str> = None;
 /// Whether a connection's `silence` can be known.
 pub const SEES_SILENCE: bool = true;
 
-/// A thread through which the process can be read: once its first has exited, that one shows nothing.
+/// A thread through which the process can be read. Once the main thread has exited, `/proc` shows nothing
+/// through that one.
 fn live_thread(pid: u32) -> u32 {
     let has_memory = |id: &u32| fs::read_link(format!("/proc/{pid}/task/{id}/exe")).is_ok();
     Some(pid).filter(has_memory).or_else(|| thread_ids(pid).into_iter().find(has_memory)).unwrap_or(pid)
@@ -61,5 +62,5 @@ pub fn refusal(pid: u32) -> Option<Refusal> {
     (error.kind() == std::io::ErrorKind::PermissionDenied).then(|| Refusal::forbidden(pid))
 }
 
-/// For after a dumper has been killed. The kernel has let go of its target already.
+/// Called after a dumper has been killed. The kernel has released its target already.
 pub fn release(_: &crate::model::Identity) {}

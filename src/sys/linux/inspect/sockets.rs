@@ -46,7 +46,8 @@ fn tcp(pid: u32) -> impl Iterator<Item = (u64, Object)> {
         };
         let info =
             details.get(&entry.inode).filter(|_| state == TcpState::Open).map_or(&[][..], Vec::as_slice);
-        let (sent, received) = (word(info, LAST_SENT), word(info, LAST_RECEIVED));
+        let sent = word(info, LAST_SENT);
+        let received = word(info, LAST_RECEIVED);
         let tcp = Tcp {
             state,
             local: entry.local_address,
@@ -94,7 +95,8 @@ impl Query {
     }
 
     fn local() -> Self {
-        let (head, show_peer) = ([libc::AF_UNIX as u8, 0, 0, 0], (1u32 << ATTRIBUTE).to_ne_bytes());
+        let head = [libc::AF_UNIX as u8, 0, 0, 0];
+        let show_peer = (1u32 << ATTRIBUTE).to_ne_bytes();
         let request = [&head[..], &[0xff; 4], &[0; 4], &show_peer, &[0; 8]].concat();
         Self { request, inode_at: 4, attributes_at: 16 }
     }
@@ -103,7 +105,8 @@ impl Query {
 /// The wanted attribute of each socket in our own network namespace; none where the kernel will not say.
 fn diagnose(query: &Query) -> HashMap<u64, Vec<u8>> {
     let mut found = HashMap::new();
-    let (family, protocol) = (AddressFamily::NETLINK, Some(netlink::SOCK_DIAG));
+    let family = AddressFamily::NETLINK;
+    let protocol = Some(netlink::SOCK_DIAG);
     let Ok(socket) = rustix::net::socket_with(family, SocketType::DGRAM, SocketFlags::CLOEXEC, protocol)
     else {
         return found;

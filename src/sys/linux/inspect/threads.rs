@@ -51,7 +51,7 @@ pub fn threads(pid: u32, waits: bool) -> Vec<Thread> {
     let waits = Waits::new(pid, seen.iter().map(|seen| (seen.inner_id, seen.thread.id)).collect());
     let mut retries = 0..20;
     let explain = |mut seen: Seen| {
-        // An event loop that draws a spinner is sometimes caught awake: its wait is the more telling.
+        // An event loop that draws a spinner is sometimes caught awake. Its wait says more, so look again.
         while seen.thread.state == State::Running && retries.next().is_some() {
             std::thread::sleep(Duration::from_millis(2));
             seen = look(pid, seen.thread.id)?;
@@ -67,7 +67,7 @@ pub fn threads(pid: u32, waits: bool) -> Vec<Thread> {
 
 struct Seen {
     thread: Thread,
-    /// Its id in its own pid namespace, which is what its locks record.
+    /// The thread's id in its own pid namespace, which is what its locks record.
     inner_id: u32,
     call: Option<Call>,
 }

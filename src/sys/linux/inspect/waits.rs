@@ -31,7 +31,7 @@ impl Call {
         [SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg, SYS_sendmmsg].contains(&self.number)
     }
 
-    /// Whether waking it could make it return with only a part of its bytes moved.
+    /// Whether waking the thread could make the call return with only a part of its bytes transferred.
     pub fn may_end_short(&self) -> bool {
         let wants_all = |flags: u64| flags & libc::MSG_WAITALL as u64 != 0;
         match self.number {
@@ -42,8 +42,9 @@ impl Call {
     }
 }
 
-/// Newer architectures have only the successors of some calls, which begin with the same arguments.
-pub(super) fn successor(number: libc::c_long) -> libc::c_long {
+/// Maps an old system call to its modern equivalent, which begins with the same arguments. Newer
+/// architectures have only the modern ones.
+pub(super) fn modern_equivalent(number: libc::c_long) -> libc::c_long {
     match number {
         #[cfg(target_arch = "x86_64")]
         libc::SYS_poll => libc::SYS_ppoll,
@@ -63,7 +64,7 @@ pub(super) struct Waits {
     pid: u32,
     live_thread: u32,
     memory: Option<File>,
-    /// Thread ids, from how the process knows them to how we do.
+    /// Maps thread ids in the process's pid namespace to those in ours.
     ids: HashMap<u32, u32>,
 }
 
@@ -79,7 +80,7 @@ impl Waits {
         let descriptor = Some(first as i32);
         let child =
             |pid: u64| Wait::Child { pid: Some(pid as i32).filter(|pid| *pid > 0).map(|pid| pid as u32) };
-        match successor(call.number) {
+        match modern_equivalent(call.number) {
             libc::SYS_futex => self.futex(call.arguments),
             libc::SYS_wait4 => child(first),
             libc::SYS_waitid => child(if first == u64::from(libc::P_PID) { second } else { 0 }),
@@ -104,7 +105,8 @@ impl Waits {
         }
     }
 
-    /// All there is to go by where tracing is forbidden.
+    /// Infers the wait from the name of the kernel function, which is all that is available where tracing is
+    /// forbidden.
     fn by_kernel_function(&self, name: &str) -> Wait {
         let is = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
         match name {
@@ -145,7 +147,8 @@ impl Waits {
 
     fn futex(&self, [address, operation, expected, timeout, ..]: [u64; 6]) -> Wait {
         const THREAD_ID: u32 = 0x3fff_ffff;
-        let (operation, expected) = (operation as i32, expected as u32);
+        let operation = operation as i32;
+        let expected = expected as u32;
         let private = operation & libc::FUTEX_PRIVATE_FLAG != 0;
         let command = operation & !(libc::FUTEX_PRIVATE_FLAG | libc::FUTEX_CLOCK_REALTIME);
         let thread = |id: u32| self.ids.get(&id).copied();
@@ -169,7 +172,8 @@ impl Waits {
     }
 
     fn epoll(&self, set: i32) -> Wait {
-        let (mut readers, mut writers) = (Vec::new(), Vec::new());
+        let mut readers = Vec::new();
+        let mut writers = Vec::new();
         let info = read(format!("/proc/{}/fdinfo/{set}", self.live_thread));
         for line in info.lines().take(MOST_DESCRIPTORS) {
             let words: Vec<&str> = line.split_whitespace().collect();

@@ -31,5 +31,5 @@ pub fn refusal(_pid: u32) -> Option<Refusal> {
     Some(Refusal::because("macOS does not say what a thread waits for; its stack shows it"))
 }
 
-/// For after a dumper has been killed. Its `sample` is not, and finishes by itself.
+/// Called after a dumper has been killed. Its `sample` process is not killed, and finishes by itself.
 pub fn release(_: &crate::model::Identity) {}

@@ -13,7 +13,7 @@ pub struct Address {
 }
 
 impl Address {
-    /// `folder` is asked for only if a link is needed. Nobody else may be able to write to it.
+    /// `folder` is called only if a link is needed. It must return a folder that no other user can write to.
     pub fn within(path: &Path, folder: impl FnOnce() -> io::Result<PathBuf>) -> io::Result<Self> {
         match (path.parent(), path.file_name()) {
             (Some(dir), Some(name)) if path.as_os_str().len() > LONGEST => {

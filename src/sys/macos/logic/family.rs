@@ -22,18 +22,19 @@ pub trait Table {
 /// Serial numbers count up from boot, and are never reused.
 pub struct Birth {
     pub serial: u64,
-    /// That of its parent when it last forked or executed. The parent's death does not change it.
+    /// The parent's serial number when the process last forked or executed. The parent's death does not
+    /// change it.
     pub parent: u64,
 }
 
 /// `tops` and everything below them, parents first. `enter` decides whether to look below a process.
 pub fn walk(table: &impl Table, tops: Vec<Process>, mut enter: impl FnMut(&Process) -> bool) -> Vec<Process> {
     // One that loses its parent meanwhile can be listed twice.
-    let (mut found, mut pids, mut broods) = (Vec::new(), HashSet::new(), vec![tops]);
-    while let Some(brood) = broods.pop() {
-        for child in brood.into_iter().filter(|child| pids.insert(child.pid())) {
+    let (mut found, mut pids, mut sibling_groups) = (Vec::new(), HashSet::new(), vec![tops]);
+    while let Some(siblings) = sibling_groups.pop() {
+        for child in siblings.into_iter().filter(|child| pids.insert(child.pid())) {
             if enter(&child) {
-                broods.push(table.children(child.pid()));
+                sibling_groups.push(table.children(child.pid()));
             }
             found.push(child);
         }
@@ -41,13 +42,13 @@ pub fn walk(table: &impl Table, tops: Vec<Process>, mut enter: impl FnMut(&Proce
     found
 }
 
-/// One process's claim to orphans. It takes proof: that an earlier walk met the orphan or its parent,
-/// that it is still in the adopter's session, or that it has the marker.
+/// Decides which orphans belong to one process, the adopter. An orphan needs proof: an earlier walk met it or
+/// its parent, it is still in the adopter's session, or it has the marker.
 pub struct Adoption {
     adopter: u32,
     adopters_serial: u64,
     pub marker: Option<Vec<Vec<u8>>>,
-    /// Serial numbers, of the dead too.
+    /// The serial numbers of the processes that walks have met, dead ones included.
     met: BTreeSet<u64>,
 }
 
@@ -76,7 +77,7 @@ impl Adoption {
 
     fn claim(&self, table: &impl Table, pid: u32) -> Option<Process> {
         let birth = table.birth(pid);
-        // Most are older, which spares them the dearer questions.
+        // Most orphans are older than the adopter, which saves the more expensive checks.
         if birth.as_ref().is_some_and(|birth| birth.serial < self.adopters_serial) {
             return None;
         }

@@ -15,7 +15,7 @@ mod imp {
     use minidump_common::format::{CONTEXT_AMD64, ContextFlagsAmd64, ProcessorArchitecture};
 
     use super::Registers;
-    use crate::sys::inspect::waits::successor;
+    use crate::sys::inspect::waits::modern_equivalent;
 
     pub const ARCHITECTURE: u16 = ProcessorArchitecture::PROCESSOR_ARCHITECTURE_AMD64 as u16;
 
@@ -32,12 +32,13 @@ mod imp {
         framehop::x86_64::UnwindRegsX86_64::new(registers.rip, registers.rsp, registers.rbp)
     }
 
-    /// Registers that make a call go on which the pause would fail with EINTR. A signal handler that
-    /// runs first still gets its EINTR.
+    /// The registers that make a system call restart, if the pause would have failed it with EINTR. A signal
+    /// handler that runs first still causes EINTR.
     pub fn resuming(registers: &Registers) -> Option<Registers> {
         const RESTART_UNLESS_HANDLED: i64 = -514;
-        let resumes = match successor(registers.orig_rax as libc::c_long) {
-            // Its timeout would start anew, and an event loop takes EINTR better than a late timer.
+        let resumes = match modern_equivalent(registers.orig_rax as libc::c_long) {
+            // A restart would begin the timeout anew, and an event loop copes with EINTR better than with a
+            // late timer.
             libc::SYS_epoll_pwait => registers.r10 as i32 <= 1000,
             libc::SYS_epoll_pwait2 => registers.r10 == 0,
             libc::SYS_rt_sigtimedwait => registers.rdx == 0,
@@ -112,7 +113,8 @@ mod imp {
         UnwindRegsAarch64::new_with_ptr_auth_mask(PtrAuthMask(u64::MAX >> 16), r.regs[30], r.sp, r.regs[29])
     }
 
-    /// Here the kernel has settled a call's result, and lost its first argument, before a tracer sees it.
+    /// On arm64 the kernel has settled a call's result, and lost its first argument, before a tracer sees the
+    /// call.
     pub fn resuming(_: &Registers) -> Option<Registers> {
         None
     }

@@ -38,8 +38,8 @@ pub struct Module {
 }
 
 impl Region {
-    /// Whether it is the next segment of the same module, rather than that file mapped again: V8 maps a
-    /// part of its own program beside the code that it generates.
+    /// Whether this region is the next segment of the same module, rather than that file mapped again: V8
+    /// maps a part of its own program beside the code that it generates.
     fn continues(&self, previous: &Self) -> bool {
         const WIDEST_GAP: u64 = 64 << 20;
         let gap = self.range.start.saturating_sub(previous.range.end);
@@ -120,7 +120,7 @@ fn image(pid: u32, first: &Region, memory: &File) -> Option<Mmap> {
         memory.read_exact_at(&mut copy, start).ok()?;
         return copy.make_read_only().ok();
     }
-    // The first two reach a file that an upgrade has replaced, but the second needs privileges.
+    // The first two paths reach a file that an upgrade has replaced, but the second needs privileges.
     let program = format!("/proc/{pid}/exe");
     let is_program = fs::read_link(&program).is_ok_and(|path| path.as_os_str() == first.name.as_str());
     let others =

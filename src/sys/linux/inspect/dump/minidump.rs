@@ -88,13 +88,15 @@ impl Writer<'_> {
             cpu: md::CPU_INFORMATION { data: [0; 24] },
         };
         self.stream(Stream::SystemInfoStream, &encode(info));
-        // Its size, which fields are set, the pid, and three times that are not.
+        // The structure's size, which fields are set, the pid, and three times that are left unset.
         let misc = vec![24, md::MiscInfoFlags::MINIDUMP_MISC1_PROCESS_ID.bits(), pid, 0, 0, 0];
         self.stream(Stream::MiscInfoStream, &all(misc));
     }
 
     fn threads(&mut self, Snapshot { threads, layout, .. }: &Snapshot) {
-        let (mut records, mut names, mut stacks) = (Vec::new(), Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut names = Vec::new();
+        let mut stacks = Vec::new();
         for thread in threads {
             let Some(registers) = &thread.registers else { continue };
             let mut scrubbed = thread.stack.clone();

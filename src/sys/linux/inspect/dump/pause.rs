@@ -14,8 +14,8 @@ use crate::sys::inspect::{State, field, read, thread_ids};
 
 /// Threads are asked to stop this many at a time: a stopped one waits while the others are copied.
 const BATCH: usize = 8;
-/// How long a thread gets to stop. It is not held meanwhile, and neither is any other.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// How long a thread gets to stop. No thread is held during that wait.
+const STOP_TIMEOUT: Duration = Duration::from_millis(500);
 /// Bytes of stack for one thread, and for all.
 const STACK_LIMIT: u64 = 512 << 10;
 const TOTAL_LIMIT: u64 = 32 << 20;
@@ -25,7 +25,7 @@ pub struct Copied {
     pub name: String,
     /// Missing if the thread neither stopped nor slept.
     pub registers: Option<Registers>,
-    /// Why it was not paused, which leaves only its instruction and stack pointers.
+    /// Why the thread was not paused. Only its instruction and stack pointers are known then.
     pub unpaused: Option<&'static str>,
     pub stack_start: u64,
     pub stack: Vec<u8>,
@@ -55,7 +55,7 @@ struct Copier<'a> {
 }
 
 /// A thread that has been asked to stop.
-struct Asked {
+struct StoppingThread {
     copy: Copied,
     at: Instant,
     was_stopped: bool,
@@ -67,12 +67,14 @@ impl Copier<'_> {
     }
 
     fn copy_batch(&self, ids: &[u32]) -> Result<Vec<Copied>, Refusal> {
-        let (mut done, mut seized) = (Vec::new(), Vec::new());
+        let mut done = Vec::new();
+        let mut seized = Vec::new();
         for &id in ids {
             let status = self.file(id, "status");
             let Some(state) = state(&status) else { continue };
             let name = field(&status, "Name:").unwrap_or_default().to_owned();
-            let (stack, paused) = (Vec::new(), Duration::ZERO);
+            let stack = Vec::new();
+            let paused = Duration::ZERO;
             let copy = Copied { id, name, registers: None, unpaused: None, stack_start: 0, stack, paused };
             let call = Call::parse(&self.file(id, "syscall"));
             match state {
@@ -84,18 +86,18 @@ impl Copier<'_> {
                 _ => {}
             }
         }
-        let ask = |(copy, was_stopped): (Copied, bool)| {
+        let interrupt = |(copy, was_stopped): (Copied, bool)| {
             let at = Instant::now();
             let _ = request(libc::PTRACE_INTERRUPT as _, copy.id, 0);
-            Asked { copy, at, was_stopped }
+            StoppingThread { copy, at, was_stopped }
         };
-        let mut waiting: Vec<Asked> = seized.into_iter().map(ask).collect();
+        let mut waiting: Vec<StoppingThread> = seized.into_iter().map(interrupt).collect();
         while !waiting.is_empty() {
-            for asked in mem::take(&mut waiting) {
-                match stop_of(asked.copy.id) {
-                    Ok(Some(signal)) => done.push(self.copy_and_release(asked, signal)),
-                    Ok(None) if asked.at.elapsed() < PATIENCE => waiting.push(asked),
-                    Ok(None) => done.push(self.unpaused(asked.copy, "it did not stop in time")),
+            for stopping in mem::take(&mut waiting) {
+                match stop_of(stopping.copy.id) {
+                    Ok(Some(signal)) => done.push(self.copy_and_release(stopping, signal)),
+                    Ok(None) if stopping.at.elapsed() < STOP_TIMEOUT => waiting.push(stopping),
+                    Ok(None) => done.push(self.unpaused(stopping.copy, "it did not stop in time")),
                     Err(_) => {}
                 }
             }
@@ -104,7 +106,7 @@ impl Copier<'_> {
         Ok(done)
     }
 
-    /// Becomes its tracer, which does not stop it. False if it has exited.
+    /// Becomes the thread's tracer, which does not stop it. Returns false if the thread has exited.
     fn seize(&self, id: u32) -> Result<bool, Refusal> {
         let began = Instant::now();
         while request(libc::PTRACE_SEIZE as _, id, 0).is_err() {
@@ -113,7 +115,7 @@ impl Copier<'_> {
                 return Ok(false);
             }
             // The tracer may be another dump, which is gone in a moment.
-            if began.elapsed() > PATIENCE {
+            if began.elapsed() > STOP_TIMEOUT {
                 return Err(tracer(&status).map_or_else(|| Refusal::forbidden(self.pid), Refusal::debugged));
             }
             thread::sleep(Duration::from_millis(2));
@@ -121,7 +123,11 @@ impl Copier<'_> {
         Ok(true)
     }
 
-    fn copy_and_release(&self, Asked { mut copy, at, was_stopped }: Asked, signal: usize) -> Copied {
+    fn copy_and_release(
+        &self,
+        StoppingThread { mut copy, at, was_stopped }: StoppingThread,
+        signal: usize,
+    ) -> Copied {
         let mut registers = cpu::from_pointers(0, 0, 0);
         if transfer(libc::PTRACE_GETREGSET as _, copy.id, &mut registers).is_ok() {
             if let Some(mut resuming) = cpu::resuming(&registers).filter(|_| !was_stopped) {
@@ -146,7 +152,8 @@ impl Copier<'_> {
         copy.stack = vec![0; range.end.saturating_sub(range.start) as usize];
         let length = self.memory.read_at(&mut copy.stack, range.start).unwrap_or(0);
         copy.stack.truncate(length & !7);
-        (copy.stack_start, copy.registers) = (range.start, Some(registers));
+        copy.stack_start = range.start;
+        copy.registers = Some(registers);
     }
 }
 
@@ -162,7 +169,8 @@ fn request(request: libc::c_long, id: u32, data: usize) -> io::Result<()> {
 
 fn transfer(request: libc::c_long, id: u32, registers: &mut Registers) -> io::Result<()> {
     let mut buffer = libc::iovec { iov_base: (&raw mut *registers).cast(), iov_len: size_of::<Registers>() };
-    let (id, general) = (id as libc::c_long, libc::NT_PRSTATUS as usize);
+    let id = id as libc::c_long;
+    let general = libc::NT_PRSTATUS as usize;
     // SAFETY: the kernel stays within the buffer, in which any bytes are valid.
     checked(unsafe { libc::syscall(libc::SYS_ptrace, request, id, general, &raw mut buffer) })
 }

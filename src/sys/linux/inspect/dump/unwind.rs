@@ -64,18 +64,19 @@ impl Walker<'_> {
     fn walk(&mut self, thread: &Copied, registers: &Registers) -> Vec<u64> {
         let start = cpu::pointers(registers).0;
         let walk = self.walk_from(FrameAddress::from_instruction_pointer(start), thread, registers);
-        // Code without tables, such as Bun's, is taken to have no frame when it is innermost. Posing as
-        // a caller has its frame pointer followed.
+        // The unwinder assumes that innermost code without tables, such as Bun's, has no frame. Presenting
+        // the address as a caller's makes the unwinder follow its frame pointer.
         match FrameAddress::from_return_address(start.wrapping_add(1)) {
             Some(as_caller) if walk.len() == 1 => self.walk_from(as_caller, thread, registers),
             _ => walk,
         }
     }
 
-    /// It ends at the first address that is not code: a walk gone astray would print the stack's data.
+    /// The walk ends at the first address that is not code: a walk gone astray would print the stack's data.
     fn walk_from(&mut self, first: FrameAddress, thread: &Copied, registers: &Registers) -> Vec<u64> {
         let mut read = |address| word(thread, address).ok_or(());
-        let (mut frame, mut state) = (first, cpu::for_unwinding(registers));
+        let mut frame = first;
+        let mut state = cpu::for_unwinding(registers);
         let callers = std::iter::from_fn(|| {
             let caller = self.unwinder.unwind_frame(frame, &mut state, &mut self.cache, &mut read).ok()??;
             frame = FrameAddress::from_return_address(caller)?;
@@ -84,7 +85,8 @@ impl Walker<'_> {
         [cpu::pointers(registers).0].into_iter().chain(callers).take(MOST_FRAMES).collect()
     }
 
-    /// Tries what look like frame records in its place, and keeps the longest walk.
+    /// For a thread whose frame pointer is unknown: tries each stack slot that looks like a frame record, and
+    /// keeps the longest walk.
     fn walk_without_frame_pointer(&mut self, thread: &Copied, registers: &Registers) -> Vec<u64> {
         let (instruction, stack, _) = cpu::pointers(registers);
         let layout = self.layout;

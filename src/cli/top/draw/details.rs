@@ -9,25 +9,26 @@ use ratatui::widgets::{Block, BorderType, Padding, Paragraph, Widget};
 use unicode_width::UnicodeWidthStr;
 
 use super::{rows, rows_of, show_end, span, wrapped};
-use crate::cli::listing::{glance, status, style_of};
+use crate::cli::listing::{agent_display, status, style_of};
 use crate::cli::print::{self, BAD, BOLD, FAINT, PLAIN, WARY};
-use crate::cli::top::state::{Closeup, Mode, Top};
+use crate::cli::top::state::{Details, Mode, Top};
 use crate::model::units::show_length;
 use crate::model::{AgentView, Event, Explanation, Question, text};
 
-/// From this width the events go beside the screen, and otherwise from this height below it.
+/// From this width the events go beside the screen. In a narrower window they go below it, if it is this
+/// tall.
 const WIDE: u16 = 104;
 const TALL: u16 = 14;
 
-pub fn draw(top: &Top, agent: &AgentView, area: Rect, picture: &mut Buffer) {
-    let closeup =
-        top.closeup.as_ref().filter(|closeup| (&closeup.host, &closeup.name) == (&agent.host, &agent.name));
+pub fn draw(top: &Top, agent: &AgentView, area: Rect, frame: &mut Buffer) {
+    let details =
+        top.details.as_ref().filter(|details| (&details.host, &details.name) == (&agent.host, &agent.name));
     let question =
         agent.question.as_ref().filter(|_| !matches!(top.mode, Mode::Answering(_)) && !top.explains);
-    let asked = question.map(|question| ask(agent, question, area.width)).unwrap_or_default();
+    let asked = question.map(|question| question_lines(agent, question, area.width)).unwrap_or_default();
     let asked_rows = rows_of(&asked).min(area.height);
     let [area, below] = rows(area, [area.height - asked_rows, asked_rows]);
-    Paragraph::new(asked).render(below, picture);
+    Paragraph::new(asked).render(below, frame);
 
     let [main, side] = match area {
         _ if top.is_zoomed => [area, Rect::ZERO],
@@ -37,33 +38,34 @@ pub fn draw(top: &Top, agent: &AgentView, area: Rect, picture: &mut Buffer) {
         Rect { height: TALL.., .. } => rows(area, [area.height - area.height / 3, area.height / 3]),
         _ => [area, Rect::ZERO],
     };
-    let standing = format!("{}{} ", agent.phase, glance::marks(agent));
+    let phase_label = format!("{}{} ", agent.phase, agent_display::marks(agent));
     let on = agent.host.as_ref().map(|host| format!("on {host} ")).unwrap_or_default();
-    let title = [span(BOLD, &format!(" {} {on}", agent.name)), span(glance::colour(agent), &standing)];
-    let (main, side) =
-        (frame(Line::from_iter(title), main, picture), frame(span(PLAIN, " events ").into(), side, picture));
-    let Some(closeup) = closeup else { return };
-    match closeup.explanation.as_ref().filter(|_| top.explains) {
-        Some(Ok(explanation)) => Paragraph::new(explain(explanation, main.width)).render(main, picture),
-        Some(Err(why)) => show_end(wrapped(WARY, why, main.width), main, picture),
-        None if agent.host.is_some() => Paragraph::new(facts(agent, main.width)).render(main, picture),
-        None => show_end(screen(agent, closeup, main.width), main, picture),
+    let title =
+        [span(BOLD, &format!(" {} {on}", agent.name)), span(agent_display::colour(agent), &phase_label)];
+    let main = draw_box(Line::from_iter(title), main, frame);
+    let side = draw_box(span(PLAIN, " events ").into(), side, frame);
+    let Some(details) = details else { return };
+    match details.explanation.as_ref().filter(|_| top.explains) {
+        Some(Ok(explanation)) => Paragraph::new(explain(explanation, main.width)).render(main, frame),
+        Some(Err(why)) => show_end(wrapped(WARY, why, main.width), main, frame),
+        None if agent.host.is_some() => Paragraph::new(facts(agent, main.width)).render(main, frame),
+        None => show_end(screen(agent, details, main.width), main, frame),
     }
-    let events = &closeup.events[closeup.events.len().saturating_sub(side.height.into())..];
-    show_end(events.iter().map(|event| event_line(event, side.width)).collect(), side, picture);
+    let events = &details.events[details.events.len().saturating_sub(side.height.into())..];
+    show_end(events.iter().map(|event| event_line(event, side.width)).collect(), side, frame);
 }
 
 /// Draws a box, and returns its inside.
-fn frame(title: Line, area: Rect, picture: &mut Buffer) -> Rect {
+fn draw_box(title: Line, area: Rect, frame: &mut Buffer) -> Rect {
     let block = Block::bordered().border_type(BorderType::Rounded).border_style(Style::new().dim());
     let block = block.title(title).title_style(Style::new().not_dim()).padding(Padding::horizontal(1));
-    (&block).render(area, picture);
+    (&block).render(area, frame);
     block.inner(area)
 }
 
 /// A run of blank rows becomes one: a full-screen CLI leaves a gulf between its output and its input box.
-fn screen(agent: &AgentView, closeup: &Closeup, width: u16) -> Vec<Line<'static>> {
-    match &closeup.screen {
+fn screen(agent: &AgentView, details: &Details, width: u16) -> Vec<Line<'static>> {
+    match &details.screen {
         _ if agent.watched => {
             wrapped(FAINT, "It is only watched, so sheepdog does not see its screen.", width)
         }
@@ -76,7 +78,7 @@ fn screen(agent: &AgentView, closeup: &Closeup, width: u16) -> Vec<Line<'static>
     }
 }
 
-/// In place of a screen, which does not leave its host.
+/// The agent's status, shown for another host's agent because screens are not published.
 fn facts(agent: &AgentView, width: u16) -> Vec<Line<'static>> {
     let room = usize::from(width).saturating_sub(status::LABEL);
     let line = |(label, value): (&str, String)| {
@@ -86,7 +88,7 @@ fn facts(agent: &AgentView, width: u16) -> Vec<Line<'static>> {
     status::facts(agent, room).map(line).collect()
 }
 
-/// A border that is too long has lost nothing that needs marking.
+/// Cuts a row to `width`. A row that is only a border gets no `…`, since nothing is lost.
 fn crop(row: &str, width: usize) -> String {
     match row.chars().all(|c| ('─'..='▟').contains(&c)) {
         true => row.into(),
@@ -94,7 +96,7 @@ fn crop(row: &str, width: usize) -> String {
     }
 }
 
-fn ask(agent: &AgentView, question: &Question, width: u16) -> Vec<Line<'static>> {
+fn question_lines(agent: &AgentView, question: &Question, width: u16) -> Vec<Line<'static>> {
     let labelled = |label: &str, style, words: &str| {
         let words = print::fit(&text::one_line(words), usize::from(width).saturating_sub(9));
         Line::from_iter([span(BAD.bold(), &format!("{label:<9}")), span(style, &words)])
@@ -116,7 +118,7 @@ fn event_line(event: &Event, width: u16) -> Line<'static> {
     Line::from_iter([span(FAINT, &time), span(style_of(event), &kind), span(PLAIN, &words)])
 }
 
-/// What comes next is above the signals, because a short pane loses its last lines.
+/// The deadlines are above the signals, because a short pane loses its last lines.
 fn explain(it: &Explanation, width: u16) -> Vec<Line<'static>> {
     let deadlines = it.deadlines.iter().map(|next| {
         let due_in = show_length(std::time::Duration::from_secs(next.due_in.as_secs()));

@@ -8,71 +8,73 @@ use jiff::Timestamp;
 use super::outline::Level::{Heading, Item, Paragraph, Title};
 use super::outline::{Line, Outline};
 use crate::alerts::answer_command;
-use crate::cli::listing::glance;
+use crate::cli::listing::agent_display;
 use crate::cli::print::{self, BAD, GOOD, PLAIN, WARY};
 use crate::model::text::count;
 use crate::model::units::show_length;
 use crate::model::{Phase, Remedy};
 use crate::report::{Account, Episode, Incident, Report, Times, Verdict};
 
-/// The latest this many of an agent's troubles are told, and as many of the other lists.
-const MOST_TOLD: usize = 5;
+/// At most this many of an agent's troubles are shown, the latest ones. Other lists have the same limit.
+const MOST_SHOWN: usize = 5;
 
-/// How many characters are quoted where there is a line for them, and where they share one.
+/// How many characters are quoted on a line of their own, and on a shared line.
 const LONG: usize = 300;
 const SHORT: usize = 60;
 
-struct Story<'a> {
+struct Writer<'a> {
     report: &'a Report,
     outline: Outline,
 }
 
-pub fn tell(report: &Report) -> Outline {
+pub fn write_report(report: &Report) -> Outline {
     let mut outline = Outline::default();
     outline.line(Title).say(period(report.since, report.until));
-    tell_after(outline, report)
+    append_report(outline, report)
 }
 
 pub fn period(since: Timestamp, until: Timestamp) -> String {
     format!("The last {}, since {}", between(since, until), print::local_time(since))
 }
 
-/// All but the title, which `outline` has.
-pub fn tell_after(outline: Outline, report: &Report) -> Outline {
-    let mut story = Story { report, outline };
+/// Appends the report to `outline`, which already has the title.
+pub fn append_report(outline: Outline, report: &Report) -> Outline {
+    let mut writer = Writer { report, outline };
     let all = |wanted: fn(&Account) -> bool| report.agents.iter().filter(|it| wanted(it)).collect::<Vec<_>>();
-    let (needy, quiet) = (all(|it| it.needs_you), all(Account::is_quiet));
-    story.summary(needy.len());
-    story.eventful_section("Needs you", needy);
-    story.section("Incidents", &report.incidents, Story::incident);
+    let needing_you = all(|it| it.needs_you);
+    let quiet = all(Account::is_quiet);
+    writer.summary(needing_you.len());
+    writer.eventful_section("Needs you", needing_you);
+    writer.section("Incidents", &report.incidents, Writer::incident);
     let mut rest = all(|it| !it.needs_you && !it.is_quiet());
     let limited: Vec<_> = rest.extract_if(.., |it| it.phase == Phase::Limited).collect();
     let troubled: Vec<_> = rest.extract_if(.., |it| it.had_trouble()).collect();
     for (heading, agents) in
         [("At a usage limit", limited), ("Had trouble", troubled), ("Left processes", rest)]
     {
-        story.eventful_section(heading, agents);
+        writer.eventful_section(heading, agents);
     }
-    story.section("sheepdog itself", latest(&report.notices), |story, notice| {
-        let time = story.clock(notice.time);
-        story.outline.line(Item(0)).aside(time).quote(&notice.message, LONG);
+    writer.section("sheepdog itself", latest(&report.notices), |writer, notice| {
+        let time = writer.clock(notice.time);
+        writer.outline.line(Item(0)).aside(time).quote(&notice.message, LONG);
     });
-    story.quiet_section(quiet);
-    story.outline
+    writer.quiet_section(quiet);
+    writer.outline
 }
 
-impl Story<'_> {
-    fn summary(&mut self, needy: usize) {
-        let (agents, line) = (&self.report.agents, self.outline.line(Paragraph));
+impl Writer<'_> {
+    fn summary(&mut self, needing_you: usize) {
+        let agents = &self.report.agents;
+        let line = self.outline.line(Paragraph);
         if agents.is_empty() {
             line.say("No agent ran.");
             return;
         }
         line.say(format!("{}: ", count(agents.len(), "agent")));
-        match needy {
+        match needing_you {
             0 => line.stress(GOOD, "none needs you"),
             1 => line.stress(BAD, "1 needs you"),
-            _ => line.stress(BAD, format!("{needy} need you")),
+            _ => line.stress(BAD, format!("{needing_you} need you")),
         };
         let working = agents.iter().map(|agent| agent.time.working).sum();
         line.say(match agents.iter().map(|agent| agent.trouble_count).sum() {
@@ -81,16 +83,16 @@ impl Story<'_> {
         });
     }
 
-    fn section<T>(&mut self, heading: &str, items: &[T], tell: impl Fn(&mut Self, &T)) {
+    fn section<T>(&mut self, heading: &str, items: &[T], write_item: impl Fn(&mut Self, &T)) {
         if !items.is_empty() {
             self.outline.line(Heading).say(heading);
         }
-        items.iter().for_each(|item| tell(self, item));
+        items.iter().for_each(|item| write_item(self, item));
     }
 
     fn eventful_section(&mut self, heading: &str, mut agents: Vec<&Account>) {
-        let folded = self.fold(&mut agents, MOST_TOLD);
-        self.section(heading, &agents, |story, agent| story.eventful(agent));
+        let folded = self.fold(&mut agents, MOST_SHOWN);
+        self.section(heading, &agents, |writer, agent| writer.eventful(agent));
         self.folded(&folded, "earlier unnamed run");
     }
 
@@ -105,7 +107,8 @@ impl Story<'_> {
         self.folded(&folded, "unnamed run");
     }
 
-    /// Takes out the unnamed runs that have ended, but for the latest `kept`. A script may make thousands.
+    /// Removes and returns the unnamed runs that have ended, except for the latest `kept`. A script may make
+    /// thousands.
     fn fold<'a>(&self, agents: &mut Vec<&'a Account>, kept: usize) -> Vec<&'a Account> {
         let is_over = |agent: &&Account| agent.unnamed && agent.phase.is_final();
         if self.report.is_selection || agents.iter().copied().filter(is_over).count() < kept + 2 {
@@ -142,7 +145,7 @@ impl Story<'_> {
     }
 
     fn eventful(&mut self, agent: &Account) {
-        self.standing(agent);
+        self.current_state(agent);
         if agent.last_turn.is_some() {
             last_turn(self.outline.line(Item(1)), agent, self.report.until, LONG);
         }
@@ -154,9 +157,9 @@ impl Story<'_> {
                 == (next.trouble, &next.why, &next.remedies, next.outcome)
         };
         let runs: Vec<_> = agent.troubles.chunk_by(is_repeat).collect();
-        let untold = agent.trouble_count - latest(&runs).iter().map(|run| run.len()).sum::<usize>();
-        if untold > 0 {
-            self.outline.line(Item(1)).aside(format!("{}, and then:", count(untold, "earlier trouble")));
+        let not_shown = agent.trouble_count - latest(&runs).iter().map(|run| run.len()).sum::<usize>();
+        if not_shown > 0 {
+            self.outline.line(Item(1)).aside(format!("{}, and then:", count(not_shown, "earlier trouble")));
         }
         latest(&runs).iter().for_each(|run| self.trouble(run));
         if agent.reaped_count > 0 {
@@ -167,13 +170,14 @@ impl Story<'_> {
             for (index, reaped) in latest(&agent.reaped).iter().enumerate() {
                 line.say(if index > 0 { ", " } else { "" }).quote(&reaped.command, SHORT);
             }
-            line.say(if agent.reaped_count > MOST_TOLD { ", …" } else { "" });
+            line.say(if agent.reaped_count > MOST_SHOWN { ", …" } else { "" });
         }
     }
 
-    /// Where it stands now, and what a person can do about that.
-    fn standing(&mut self, agent: &Account) {
-        let (name, age) = (&agent.name, between(agent.phase_since, self.report.until));
+    /// The agent's present phase, and what a person can do about it.
+    fn current_state(&mut self, agent: &Account) {
+        let name = &agent.name;
+        let age = between(agent.phase_since, self.report.until);
         let line = self.outline.line(Item(0)).name(name, 0);
         line.stress(
             style_of(agent),
@@ -185,7 +189,7 @@ impl Story<'_> {
             },
         );
         if let Some(time) = agent.reset_at {
-            line.say(format!("; it resets {}", glance::reset(time, self.report.until)));
+            line.say(format!("; it resets {}", agent_display::reset(time, self.report.until)));
         }
         let question = agent.question.as_ref().filter(|_| agent.needs_you);
         if let Some(detail) = question.map(|it| it.summary()).or_else(|| agent.detail.clone()) {
@@ -211,7 +215,8 @@ impl Story<'_> {
     /// One trouble, or the same one several times running.
     fn trouble(&mut self, run: &[Episode]) {
         let [first, last] = [&run[0], &run[run.len() - 1]];
-        let (from, to) = (self.clock(first.found_at), self.clock(last.found_at));
+        let from = self.clock(first.found_at);
+        let to = self.clock(last.found_at);
         let line =
             self.outline.line(Item(1)).aside(from).stress(WARY, first.trouble.word().replace('_', " "));
         if run.len() > 1 {
@@ -265,7 +270,7 @@ fn last_turn(line: &mut Line, agent: &Account, now: Timestamp, limit: usize) {
     }
 }
 
-/// Nothing if there is not a second of any.
+/// How the time was spent. `None` if no phase had a whole second.
 fn spent(&Times { working, waiting, limited, stuck, idle, .. }: &Times) -> Option<String> {
     let all = [
         (working, "working"),
@@ -304,7 +309,7 @@ fn outcome(episode: &Episode) -> (Style, String) {
 }
 
 fn latest<T>(list: &[T]) -> &[T] {
-    &list[list.len().saturating_sub(MOST_TOLD)..]
+    &list[list.len().saturating_sub(MOST_SHOWN)..]
 }
 
 fn between(from: Timestamp, to: Timestamp) -> String {

@@ -1,6 +1,6 @@
-//! Whether this command is an agent's own doing, and what it may then not do.
+//! Finds out whether this command runs inside an agent, and refuses what only a person may do.
 //!
-//! A dialog is there so that a person decides. This stops an agent that takes that on itself. It is no
+//! A dialog exists so that a person decides. This check stops an agent from deciding for itself. It is no
 //! boundary against code that runs as the user, which can read the home and write to any of its sockets.
 
 use std::fs;
@@ -11,16 +11,17 @@ use crate::state::home::{AGENT_VARIABLE, HOME_VARIABLE, Home};
 use crate::state::lock;
 use crate::sys::process::Process;
 
-/// Ends a climb through parents that reused pids have bent into a circle.
-const DEEPEST: usize = 1024;
+/// Bounds the walk up through parents, because reused pids can form a cycle.
+const MAX_ANCESTORS: usize = 1024;
 
-/// Who is giving this command, unless it is an agent that may not do `deed`.
-pub fn require_clearance(home: &Home, deed: &str) -> Result<Answerer, Refusal> {
+/// Returns who is running this command. Fails inside an agent that lacks `may_answer`; `action` says what was
+/// refused.
+pub fn require_permission(home: &Home, action: &str) -> Result<Answerer, Refusal> {
     match enclosing_agent(home) {
         None => Ok(Answerer::User),
         Some(name) if may_answer(home, &name) => Ok(Answerer::Agent(name)),
         Some(name) => Err(Code::Forbidden.because(format!(
-            "this command runs inside the agent `{name}`, which may not {deed}: that is for a person to do"
+            "this command runs inside the agent `{name}`, which may not {action}: that is for a person to do"
         ))),
     }
 }
@@ -33,9 +34,10 @@ fn may_answer(home: &Home, name: &Name) -> bool {
 /// The running agent whose variables this process or an ancestor has, or whose keeper is an ancestor.
 /// So neither clearing the environment nor leaving the parent behind is enough to hide.
 fn enclosing_agent(home: &Home) -> Option<Name> {
-    let lineage = std::iter::successors(Process::of(std::process::id()), |child| Process::of(child.parent));
-    for (depth, process) in lineage.take(DEEPEST).enumerate() {
-        let (arguments, variables) = (process.arguments(), process.variables());
+    let ancestors = std::iter::successors(Process::of(std::process::id()), |child| Process::of(child.parent));
+    for (depth, process) in ancestors.take(MAX_ANCESTORS).enumerate() {
+        let arguments = process.arguments();
+        let variables = process.variables();
         let name = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             // A hook may have started the daemon. What the daemon runs, such as a receiver, is the user's.
             ["sheepdog", "daemon", "run", ..] if depth > 0 => return None,

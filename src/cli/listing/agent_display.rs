@@ -15,7 +15,7 @@ pub const NO_AGENTS: &str = "no agents; `sheepdog start NAME -- COMMAND` starts 
 
 /// How much of a person's attention an agent needs, the most first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Concern {
+pub enum Urgency {
     NeedsYou,
     Failed,
     InTrouble,
@@ -24,7 +24,7 @@ pub enum Concern {
     Ended,
 }
 
-impl Concern {
+impl Urgency {
     pub fn of(agent: &AgentView) -> Self {
         match agent.phase {
             Phase::NeedsYou => Self::NeedsYou,
@@ -38,13 +38,13 @@ impl Concern {
     }
 }
 
-/// Whoever has waited longest for a person comes first. Busy and idle agents share one run of names,
-/// so that rows do not move with every turn.
+/// Sorts by urgency. The agent that has waited longest for a person comes first. Busy and idle agents are
+/// sorted together by name, so that rows do not move with every turn.
 pub fn sort(agents: &mut [AgentView]) {
     agents.sort_by_cached_key(|agent| {
-        let concern = Concern::of(agent);
-        let wait = (concern == Concern::NeedsYou).then_some(agent.since);
-        (concern, wait, agent.host.clone(), agent.name.clone())
+        let urgency = Urgency::of(agent);
+        let wait = (urgency == Urgency::NeedsYou).then_some(agent.since);
+        (urgency, wait, agent.host.clone(), agent.name.clone())
     });
 }
 
@@ -57,17 +57,17 @@ pub fn marker(state: State) -> &'static str {
 }
 
 pub fn colour(agent: &AgentView) -> Style {
-    match Concern::of(agent) {
-        Concern::NeedsYou | Concern::Failed => BAD.bold(),
-        Concern::InTrouble | Concern::Limited => WARY,
-        Concern::Ended => FAINT,
-        Concern::Well if agent.phase == Phase::Unknown => WARY,
-        Concern::Well if agent.phase.is_busy() => GOOD,
-        Concern::Well => PLAIN,
+    match Urgency::of(agent) {
+        Urgency::NeedsYou | Urgency::Failed => BAD.bold(),
+        Urgency::InTrouble | Urgency::Limited => WARY,
+        Urgency::Ended => FAINT,
+        Urgency::Well if agent.phase == Phase::Unknown => WARY,
+        Urgency::Well if agent.phase.is_busy() => GOOD,
+        Urgency::Well => PLAIN,
     }
 }
 
-/// What follows the phase, each after a comma.
+/// The trouble and the flags that are shown after the phase, each after a comma.
 pub fn marks(agent: &AgentView) -> String {
     let marks = [
         agent.trouble.map(|it| it.word()),
@@ -78,7 +78,8 @@ pub fn marks(agent: &AgentView) -> String {
     marks.into_iter().flatten().flat_map(|mark| [", ", mark]).collect()
 }
 
-/// What it asks, waits for or is doing; failing those, and faintly, its last words or its command.
+/// The `DETAIL` column: what the agent asks, waits for or is doing. Failing those, its last message or its
+/// command, in faint text.
 pub fn doing(agent: &AgentView, now: Timestamp) -> (Style, String) {
     let question = agent.question.as_ref().filter(|it| !it.text.is_empty()).map(|it| it.summary());
     // The menu at a usage limit needs no answer.
@@ -88,7 +89,7 @@ pub fn doing(agent: &AgentView, now: Timestamp) -> (Style, String) {
     let last_words = agent.last_turn.as_ref().and_then(|turn| turn.message.clone());
     match agent.phase {
         _ if !said.is_empty() => {
-            (if Concern::of(agent) == Concern::Ended { FAINT } else { PLAIN }, said.join("; "))
+            (if Urgency::of(agent) == Urgency::Ended { FAINT } else { PLAIN }, said.join("; "))
         }
         Phase::Idle => (FAINT, last_words.unwrap_or_default()),
         Phase::Working => (FAINT, command(agent)),
@@ -113,7 +114,8 @@ pub fn reset(time: Timestamp, now: Timestamp) -> String {
     }
 }
 
-/// In whole minutes after the first, which keeps a column of them still.
+/// The time between two moments. Beyond one minute it is in whole minutes, so that the column does not change
+/// every second.
 pub fn span(from: Timestamp, to: Timestamp) -> String {
     let seconds = to.duration_since(from).as_secs().max(0).unsigned_abs();
     show_length(Duration::from_secs(if seconds < 60 { seconds } else { seconds - seconds % 60 }))
