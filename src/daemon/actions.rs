@@ -116,8 +116,10 @@ impl Core {
         record.enqueue(Command::Launch(Box::new(launch)));
         record.agent.set_own_prompt(own_prompt);
         let confinement = needs_keeper.then(|| self.unwanted_confinement(name)).flatten();
-        for message in warning.into_iter().chain(confinement) {
-            self.record(Some(name), Some(run.clone()), &Fact::Alert { on: Topic::Trouble, message });
+        for (on, message) in [(Topic::NeedsYou, warning), (Topic::Trouble, confinement)] {
+            if let Some(message) = message {
+                self.record(Some(name), Some(run.clone()), &Fact::Alert { on, message });
+            }
         }
     }
 

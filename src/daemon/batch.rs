@@ -81,15 +81,15 @@ impl Core {
     }
 
     /// Tells a person of trouble that is sheepdog's own.
-    pub fn complain(&mut self, message: String) {
+    pub fn complain(&mut self, on: Topic, message: String) {
         log(&message);
-        self.record(None, None, &Fact::Alert { on: Topic::Trouble, message });
+        self.record(None, None, &Fact::Alert { on, message });
     }
 
-    /// The same, where the trouble concerns one agent.
+    /// Tells a person that an agent is not fully supervised until they act.
     pub fn alert_about(&mut self, name: &Name, message: String) {
         let run = self.agents.get(name).and_then(|entry| entry.agent().run_id().cloned());
-        self.record(Some(name), run, &Fact::Alert { on: Topic::Trouble, message });
+        self.record(Some(name), run, &Fact::Alert { on: Topic::NeedsYou, message });
     }
 
     pub fn commit(&mut self) {

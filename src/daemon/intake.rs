@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::core::Core;
 use super::{Input, log};
 use crate::kinds;
-use crate::model::{Event, Fact, Hook, HookEvent, Name};
+use crate::model::{Event, Fact, Hook, HookEvent, Name, Topic};
 use crate::policy::{Agent, CliEvent, Observation};
 use crate::process::tree;
 use crate::state::spool::{ADVISORY_CAPACITY, Entry, Spool};
@@ -90,8 +90,10 @@ impl Core {
                 if matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::PermissionDenied) =>
             {
                 match self.spool.set_aside(&entry) {
-                    Ok(path) => self
-                        .complain(format!("an event cannot be read ({error}); it is now {}", path.display())),
+                    Ok(path) => self.complain(
+                        Topic::Trouble,
+                        format!("an event cannot be read ({error}); it is now {}", path.display()),
+                    ),
                     Err(error) => log(format_args!("cannot set {} aside: {error}", entry.path().display())),
                 }
             }

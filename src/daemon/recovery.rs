@@ -18,7 +18,7 @@ use super::{Handle, log};
 use crate::alerts::Outbox;
 use crate::config::{Config, DaemonSettings};
 use crate::model::text::count;
-use crate::model::{Identity, Name, Spec};
+use crate::model::{Identity, Name, Spec, Topic};
 use crate::policy::{Action, Agent, Moment, Now, Observation, Slots};
 use crate::protocol::api::Stopper;
 use crate::state::home::Home;
@@ -164,7 +164,7 @@ impl Core {
             clock,
             agents,
         };
-        complaints.into_iter().for_each(|complaint| core.complain(complaint));
+        complaints.into_iter().for_each(|complaint| core.complain(Topic::NeedsYou, complaint));
         core.read_notes();
         core.reload_config();
         core.watch_slot_processes();
@@ -197,11 +197,14 @@ impl Core {
             }
         }
         if disowned > 0 {
-            self.complain(format!(
-                "this home's records are copied or out of date, so {} that they show as running will be \
+            self.complain(
+                Topic::NeedsYou,
+                format!(
+                    "this home's records are copied or out of date, so {} that they show as running will be \
                  neither touched nor restarted; `sheepdog status NAME` says why",
-                count(disowned, "agent")
-            ));
+                    count(disowned, "agent")
+                ),
+            );
         }
     }
 

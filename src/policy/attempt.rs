@@ -11,7 +11,7 @@ use super::conversation::{Conversation, Wish};
 use super::life::{Life, Step};
 use super::restarts::Verdict;
 use super::run::Run;
-use super::{InForce, LastOutput, Moment};
+use super::{InForce, LastOutput, Moment, Scene};
 use crate::model::{Exit, Remedy, Trouble};
 
 /// A CLI that cannot start finds that out within this long, even on a busy machine.
@@ -105,10 +105,25 @@ impl Run {
         let is_quit = exit.is_success() || self.end.as_ref().is_some_and(|end| end.after_keys);
         let has_given_up = self.intent.is_none() && !is_quit && self.has_failed_at_once(exit, step);
         let has_begun = self.work.began && !(has_given_up && self.opened_due(step.life).is_some());
+        if self.may_have_begun_unseen(step) {
+            let conversation = &mut step.life.conversation;
+            conversation.cut_short |= traits.has_prompt && !conversation.ever_prompted;
+            conversation.has_history = true;
+            conversation.ever_prompted = true;
+            return step.confirm_attempt();
+        }
         match has_begun || !traits.converses || (traits.headless && seems_to_have_worked) {
             true => step.confirm_attempt(),
             false => step.undo_attempt(),
         }
+    }
+
+    /// Whether a person has worked in a first conversation on a screen that no rule could read.
+    fn may_have_begun_unseen(&self, step: &Step) -> bool {
+        let is_first = step.life.attempt.as_ref().is_some_and(|attempt| attempt.replaced.is_none())
+            && !step.life.conversation.has_history;
+        let is_unread = step.life.has_keyboard() && !self.work.began && self.reading.scene == Scene::Unknown;
+        is_first && is_unread && self.keys_at.is_some() && step.now - self.launched >= AT_ONCE
     }
 
     /// Judges an exit that came before the conversation was open, unless it is a crash like any other.

@@ -177,7 +177,7 @@ impl Step<'_> {
         let differences = self.life.in_force.accept_contradictions();
         if !differences.is_empty() {
             let message = format!("the restart could not keep everything: {}", differences.join("; "));
-            self.record(Fact::Alert { on: Topic::Trouble, message });
+            self.record(Fact::Alert { on: Topic::NeedsYou, message });
         }
     }
 }
@@ -199,7 +199,8 @@ impl Run {
 
     /// A person has typed, and may have changed any setting that is not stated again.
     pub fn doubt_settings(&self, step: &mut Step) {
-        if step.life.has_keyboard() && self.work.began {
+        // Keys at a dialog that comes before the conversation, such as the question of trust, change none.
+        if step.life.has_keyboard() && (self.work.began || self.reading.dialog.is_none()) {
             step.report_lost_settings();
             step.life.in_force.note_keys();
         }

@@ -133,7 +133,7 @@ impl Fold {
                 }
                 incidents.retain(|incident| incident.closed_at.is_none_or(|closed| closed >= *since));
             }
-            (Fact::Alert { on: Topic::Trouble, message }, None) if event.time >= *since => {
+            (Fact::Alert { on: Topic::Trouble | Topic::NeedsYou, message }, None) if event.time >= *since => {
                 keep(notices, Notice { time: event.time, message })
             }
             (fact, Some(name)) => {

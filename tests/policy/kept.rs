@@ -3,6 +3,7 @@
 use serde_json::json;
 use sheepdog::kinds::{self, Restored};
 use sheepdog::model::{Kind, Screen, Spec};
+use sheepdog::policy::Opening;
 
 use crate::world::{KILLED, World, code};
 
@@ -161,4 +162,15 @@ fn a_person_is_told_if_the_new_run_goes_on_showing_another_value() {
         assert_eq!(told.len(), alerts);
         assert!(told.iter().all(|alert| alert.ends_with("its mode is `default`, and was `plan`")));
     }
+}
+
+#[test]
+fn after_work_on_a_screen_that_no_rule_reads_the_conversation_is_tried_with_the_least_mode() {
+    let mut world = World::start("claude --permission-mode acceptEdits", &[]);
+    let session = world.view().session_id.unwrap();
+    world.vitals.keys += 1;
+    world.read(kinds::read(Kind::Claude, &Screen::from_text("a layout from another version")));
+    world.pass("31s");
+    assert_eq!(crash(&mut world).0, "claude --permission-mode=plan");
+    assert_eq!(world.openings().pop(), Some(Opening::Resume { session, dir: None, prompt: None }));
 }

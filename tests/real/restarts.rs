@@ -70,7 +70,10 @@ fn claude_keeps_a_mode_and_a_model_that_no_turn_has_used() {
     }
 
     assert!(model_in_use(&lab).contains("sonnet"));
-    assert!(lab.model.last().holds(TASK) && lab.alerts("api").iter().all(|on| on != "trouble"));
+    assert!(
+        lab.model.last().holds(TASK)
+            && lab.alerts("api").iter().all(|on| on != "trouble" && on != "needs_you")
+    );
 }
 
 #[test]
@@ -93,7 +96,7 @@ fn codex_keeps_permissions_and_a_model_that_no_turn_has_used() {
     assert_eq!(model_in_use(&lab), chosen);
     lab.wait("api", "idle");
     command(&pane, "/permissions", "what Codex is allowed", "Read Only (current)");
-    assert!(lab.alerts("api").iter().all(|on| on != "trouble"));
+    assert!(lab.alerts("api").iter().all(|on| on != "trouble" && on != "needs_you"));
 }
 
 #[test]
@@ -108,6 +111,7 @@ fn codex_comes_back_with_less_if_it_has_recorded_nothing_of_a_person_s_keys() {
     crash(&lab);
 
     assert!(lab.fields("api", "alert", "message").iter().any(|it| it.contains("permissions `:read-only`")));
+    assert!(lab.alerts("api").iter().any(|on| on == "needs_you"));
     model_in_use(&lab);
     assert!(lab.model.last().holds("`sandbox_mode` is `read-only`"));
 }
@@ -150,7 +154,25 @@ fn gemini_keeps_a_mode_and_a_model_that_no_turn_has_used() {
 
     lab.wait_for_screen("api", "Shift+Tab to accept edits");
     assert!(model_in_use(&lab).contains("flash"));
-    assert!(lab.alerts("api").iter().all(|on| on != "trouble"));
+    assert!(lab.alerts("api").iter().all(|on| on != "trouble" && on != "needs_you"));
+}
+
+#[test]
+#[ignore = "needs the real Gemini CLI: run lab/test"]
+fn gemini_keeps_its_conversation_and_its_mode_with_its_footer_hidden() {
+    let lab = Lab::new();
+    let file = lab.user_home().join(".gemini/settings.json");
+    let mut settings: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    settings["ui"]["hideFooter"] = true.into();
+    fs::write(&file, settings.to_string()).unwrap();
+    let pane = attend(&lab, &["gemini", "--yolo"]);
+    press(&pane, "C-y", "Shift+Tab to accept edits");
+
+    crash(&lab);
+
+    lab.wait_for_screen("api", "Shift+Tab to accept edits");
+    model_in_use(&lab);
+    assert!(lab.model.last().holds(TASK));
 }
 
 #[test]

@@ -62,10 +62,11 @@ impl Rules {
             false => row.starts_with(' '),
         };
         let mut end = last + 1 + rows[last + 1..].iter().take_while(is_inside).count();
-        if below.is_given() && !below.matches(rows.get(end)?) {
+        // With no footer, the blank row that ends a box is among those left off the screen's end.
+        if below.is_given() && !below.matches(rows.get(end).unwrap_or(&"")) {
             return None;
         }
-        let (bottom, most) = if below.is_given() { (end + 1, FOOTER_ROWS) } else { (end, 0) };
+        let (bottom, most) = if below.is_given() { (rows.len().min(end + 1), FOOTER_ROWS) } else { (end, 0) };
         let footer = &rows[bottom..];
         // A box may be in the middle of an empty screen.
         let written = footer.iter().filter(|row| !row.is_empty()).count();
