@@ -127,7 +127,10 @@ impl Core {
         }
         if self.batch.dropped > 0 && is_stored {
             let dropped = std::mem::take(&mut self.batch.dropped);
-            self.complain(format!("{dropped} events were dropped while the store could not be written"));
+            self.complain(
+                Topic::NeedsYou,
+                format!("{dropped} events were dropped while the store could not be written"),
+            );
             self.commit();
         }
     }
@@ -144,7 +147,10 @@ impl Core {
         };
         crash_point("after");
         if let (Err(error), None) = (&stored, self.batch.retry_at) {
-            self.complain(format!("the store cannot be written, so events wait until it can: {error:#}"));
+            self.complain(
+                Topic::NeedsYou,
+                format!("the store cannot be written, so events wait until it can: {error:#}"),
+            );
         }
         self.batch.retry_at = stored.is_err().then(|| Instant::now() + RETRY);
         stored.is_ok()
@@ -176,7 +182,10 @@ impl Core {
         std::mem::forget(std::mem::replace(&mut self.store, store));
         self.agents.keys().for_each(|name| self.batch.touch(name));
         self.batch.slots_changed = true;
-        self.complain(format!("the store is damaged ({damage}); it is now {}", aside.display()));
+        self.complain(
+            Topic::NeedsYou,
+            format!("the store is damaged ({damage}); it is now {}", aside.display()),
+        );
         self.post_alerts();
         self.outbox.touch_all();
         self.write()
