@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
-use serde_json::json;
 
 use super::args::SlotRun;
 use super::print::{self, BOLD, PLAIN};
@@ -12,8 +11,9 @@ use super::{Context, OWN_ERROR, code_of, own_code};
 use crate::client::Connection;
 use crate::config::Config;
 use crate::hook;
+use crate::kinds::{self, parse};
+use crate::model::SlotView;
 use crate::model::units::show_length;
-use crate::model::{Kind, SlotView};
 use crate::protocol::api::{Code, Request};
 use crate::state::home::Home;
 use crate::sys::process::{self, Change, Signal};
@@ -100,12 +100,13 @@ pub fn ls(cx: &mut Context) -> Result<u8> {
     Ok(0)
 }
 
-/// Prints a refusal in the form that Claude Code passes on to the model, or nothing.
+/// Prints a refusal in the form that the CLI passes on to the model, or nothing.
 pub fn gate() {
     match std::panic::catch_unwind(ask_gate) {
         Ok(Ok(Some(reason))) => {
-            let decision = json!({"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason});
-            let _ = writeln!(io::stdout(), "{}", json!({"hookSpecificOutput": decision}));
+            if let Some(refusal) = parse::hook_format(kinds::default_kind()).refusal(&reason) {
+                let _ = writeln!(io::stdout(), "{refusal}");
+            }
         }
         Ok(Err(error)) => _ = writeln!(io::stderr(), "sheepdog slot gate: letting it through: {error:#}"),
         Ok(Ok(None)) | Err(_) => {}
@@ -113,11 +114,9 @@ pub fn gate() {
 }
 
 fn ask_gate() -> Result<Option<String>> {
-    let event = hook::event(&hook::read_payload()?, Kind::Claude)?;
-    let (Some(agent), Some("Agent" | "Task")) = (event.agent, event.hook.tool_name.as_deref()) else {
-        return Ok(None);
-    };
-    let subagent_type = event.hook.tool_subagent.unwrap_or_else(|| "general-purpose".into());
+    let event = hook::event(&hook::read_payload()?, kinds::default_kind())?;
+    let asked_for = parse::hook_format(event.kind).subagent_asked_for(&event.hook);
+    let (Some(agent), Some(subagent_type)) = (event.agent, asked_for) else { return Ok(None) };
     let request = Request::Gate { agent, tool: event.hook.tool_use_id.unwrap_or_default(), subagent_type };
     let socket = Home::locate()?.socket();
     let answer = Connection::open(&socket)

@@ -150,9 +150,10 @@ mod tests {
             let settings = resolved(command, placement, &[]);
             (settings.kind, settings.terminal, settings.restart, settings.probe)
         };
-        use {Kind::*, Placement::*, Restart::*};
-        assert_eq!(summary("/bin/claude", Terminal), (Claude, true, OnFailure, Probe::Redraw));
-        assert_eq!(summary("env A=1 claude -p hi", Background), (Claude, false, OnFailure, Probe::Off));
+        use {Kind::Generic, Placement::*, Restart::*};
+        let claude = Kind::named("claude");
+        assert_eq!(summary("/bin/claude", Terminal), (claude, true, OnFailure, Probe::Redraw));
+        assert_eq!(summary("env A=1 claude -p hi", Background), (claude, false, OnFailure, Probe::Off));
         assert_eq!(summary("claude mcp serve", Background), (Generic, true, OnFailure, Probe::Off));
         assert_eq!(summary("make", Pipes), (Generic, false, Never, Probe::Off));
     }

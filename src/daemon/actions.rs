@@ -96,9 +96,9 @@ impl Core {
             listing,
             terminal: settings.terminal.then(|| spec.foreground.unwrap_or(Size::DETACHED)),
             await_viewer: std::mem::take(awaits_viewer) || (has_pipes_out && matches!(link, Link::Absent)),
-            watch_screen: settings.terminal && cli.converses(),
+            watch_screen: settings.terminal && cli.needs_screen(),
             headless: (record.agent.is_headless()).then(|| Headless {
-                kind: settings.kind,
+                kind: cli.dialect(),
                 is_one_document: cli.prints_one_document(&spec.command),
             }),
             watchdog: (settings.probe == Probe::Watchdog).then_some(settings.probe_timeout),

@@ -1,8 +1,8 @@
-//! Looking for conversations that have moved to Claude Code's background, before anything is done about them.
+//! Looking for conversations that have moved to their CLI's background, before anything is done about them.
 
 use super::core::Core;
-use crate::kinds::Background;
-use crate::model::{Kind, Name};
+use crate::kinds::{self, Background};
+use crate::model::Name;
 use crate::policy::{Agent, Move};
 use crate::protocol::api::{Code, Refusal};
 
@@ -18,18 +18,14 @@ impl Core {
         self.note_move(name, |agent, background| background.move_from_conversation(agent.session()?));
     }
 
-    /// Before a person's resume: refuses one that would open a twin, which Claude Code itself allows, and
+    /// Before a person's resume: refuses one that would open a twin, which the CLI itself allows, and
     /// otherwise settles which copy of a moved conversation it opens.
     pub fn take_back_from_background(&mut self, name: &Name) -> Result<(), Refusal> {
         self.look_for_past_move(name);
         let Some((agent, background)) = self.background_of(name) else { return Ok(()) };
         let Some(moved) = agent.moved() else { return Ok(()) };
-        if background.is_open(moved) {
-            let job = &moved.job;
-            return Err(Code::Running.because(format!(
-                "the conversation of `{name}` is open in Claude Code's background; `claude attach {job}` \
-                 shows it, and after `claude stop {job}` sheepdog can resume it"
-            )));
+        if let Some(place) = background.where_open(moved) {
+            return Err(Code::Running.because(format!("the conversation of `{name}` is open in {place}")));
         }
         if background.is_saved(moved) {
             self.change(name, Agent::note_saved_move);
@@ -37,7 +33,7 @@ impl Core {
         Ok(())
     }
 
-    fn note_move(&mut self, name: &Name, find: impl FnOnce(&Agent, Background) -> Option<Move>) {
+    fn note_move(&mut self, name: &Name, find: impl FnOnce(&Agent, Box<dyn Background>) -> Option<Move>) {
         let holding = self
             .background_of(name)
             .filter(|(agent, _)| !agent.phase().is_final() && agent.moved().is_none());
@@ -46,11 +42,9 @@ impl Core {
         }
     }
 
-    fn background_of(&self, name: &Name) -> Option<(&Agent, Background)> {
+    fn background_of(&self, name: &Name) -> Option<(&Agent, Box<dyn Background>)> {
         let agent = self.agents.get(name)?.agent();
-        if agent.spec().settings.kind != Kind::Claude || agent.spec().watched {
-            return None;
-        }
-        Some((agent, Background::of(&self.home.agent(name).read_environment().ok()?)?))
+        let adapter = kinds::of(agent.spec().settings.kind).adapter().filter(|_| !agent.spec().watched)?;
+        Some((agent, adapter.background(&|| self.home.agent(name).read_environment().ok())?))
     }
 }

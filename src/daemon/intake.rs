@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::core::Core;
 use super::{Input, log};
 use crate::kinds;
-use crate::model::{Event, Fact, Hook, HookEvent, Name, Topic};
+use crate::model::{Event, Fact, Hook, HookEvent, Topic};
 use crate::policy::{Agent, CliEvent, Observation};
 use crate::process::tree;
 use crate::state::spool::{ADVISORY_CAPACITY, Entry, Spool};
@@ -108,16 +108,18 @@ impl Core {
         if self.store.has_event(&id).unwrap_or(false) || !self.batch.hook_ids.insert(id.clone()) {
             return;
         }
-        let watched =
-            hook.session_id.as_ref().filter(|_| agent.is_none()).and_then(|it| Name::of_session(kind, it));
+        let watched = kinds::parse::watched_name(kind, &hook).filter(|_| agent.is_none());
         let run = watched.as_ref().map_or(run, |name| self.watched_run(name, kind, &hook, process));
-        let ends_watch = watched.clone().filter(|_| run.is_some() && hook.event == "SessionEnd");
+        let ends_watch =
+            watched.clone().filter(|_| run.is_some() && kinds::parse::hook_format(kind).ends_session(&hook));
         let (name, heard) =
-            (agent.or(watched), CliEvent { sent_at: Some(time), ..kinds::hearing::hear(kind, &hook) });
+            (agent.or(watched), CliEvent { sent_at: Some(time), ..kinds::parse::hook(kind, &hook) });
         let fact = Fact::Hook(Box::new(Hook { request: None, ..hook }));
         self.batch.events.push(Event::new(id, time, name.clone(), run.clone(), &fact));
         if let (Some(name), Some(run)) = (name, run) {
-            self.pass_to_slots(&name, &fact);
+            if let Some(logged) = self.slots.follow_signal(&name, &heard.signal) {
+                self.slots_changed(logged);
+            }
             self.observe(&name, Observation::Hook { run, heard });
         }
         ends_watch.into_iter().for_each(|name| self.change(&name, Agent::unwatch));

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::core::Core;
-use crate::kinds::{self, Background, hearing};
+use crate::kinds::{self, parse};
 use crate::model::{Exit, Kind, Name, RunId, ToolRequest};
 use crate::policy::Observation;
 use crate::protocol::keeper::{Line, Snapshot};
@@ -16,7 +16,8 @@ impl Core {
     /// A snapshot is not stored for its own sake: the keeper sends another to the next daemon.
     pub fn take_snapshot(&mut self, name: &Name, Snapshot { run, vitals, screen, lines }: Snapshot) {
         self.take_lines(name, &run, lines);
-        if screen.as_ref().is_some_and(Background::is_hinted_at) {
+        let adapter = kinds::of(self.kind_of(name)).adapter();
+        if screen.as_ref().zip(adapter).is_some_and(|(screen, adapter)| adapter.hints_at_move(screen)) {
             self.look_for_move(name);
         }
         let mut reading = screen.map(|screen| kinds::read(self.kind_of(name), &screen));
@@ -32,8 +33,9 @@ impl Core {
         let Some(session) = self.agents.get(name).and_then(|it| it.agent().session()) else {
             return Vec::new();
         };
-        let environment = || self.home.agent(name).read_environment().unwrap_or_default();
-        kinds::waiting_calls(self.kind_of(name), environment, session)
+        let environment = || self.home.agent(name).read_environment().ok();
+        let adapter = kinds::of(self.kind_of(name)).adapter();
+        adapter.map(|adapter| adapter.waiting_calls(&environment, session)).unwrap_or_default()
     }
 
     pub fn take_lines(&mut self, name: &Name, run: &RunId, lines: Vec<Line>) {
@@ -41,8 +43,8 @@ impl Core {
             // The hooks that ran before a line was printed must be heard before it.
             self.catch_up_with_spool();
         }
-        for Line { number, hook } in lines {
-            let heard = hearing::hear(self.kind_of(name), &hook);
+        for Line { number, event } in lines {
+            let heard = parse::line(self.kind_of(name), &event);
             self.pass_on(name, Observation::Line { run: run.clone(), number, heard });
         }
     }
@@ -53,7 +55,7 @@ impl Core {
             self.observe(name, Observation::LastOutput { run: run.clone(), output });
         }
         let is_headless = self.agents.get(name).is_some_and(|entry| entry.agent().is_headless());
-        if is_headless && let Some(failure) = hearing::last_words(kind, exit, stdout, stderr) {
+        if is_headless && let Some(failure) = parse::last_words(kind, exit, stdout, stderr) {
             self.observe(name, Observation::LastWords { run, failure });
         }
     }

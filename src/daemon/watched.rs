@@ -3,7 +3,7 @@
 use super::Input;
 use super::core::Core;
 use crate::config::{self, Placement};
-use crate::kinds::hearing;
+use crate::kinds::parse;
 use crate::model::{Hook, Identity, Kind, Name, Probe, Restart, RunId, Settings, Spec};
 use crate::policy::{Agent, Observation, Signal};
 use crate::process::{evidence, tree};
@@ -22,16 +22,18 @@ impl Core {
         hook: &Hook,
         process: Option<Identity>,
     ) -> Option<RunId> {
-        let signal = hearing::hear(kind, hook).signal;
+        let signal = parse::hook(kind, hook).signal;
+        let ends = parse::hook_format(kind).ends_session(hook);
         let begins = matches!(signal, Signal::SessionStarted { .. } | Signal::TurnStarted { .. });
         let is_new = match self.agents.get(name) {
             Some(entry) if !entry.agent().spec().watched => return None,
             Some(entry) => {
                 begins
                     && (entry.agent().phase().is_final()
-                        || (hook.event == "SessionStart" && entry.record.watched_process != process))
+                        || (matches!(signal, Signal::SessionStarted { .. })
+                            && entry.record.watched_process != process))
             }
-            None => hook.event != "SessionEnd",
+            None => !ends,
         };
         if is_new {
             let spec = self.watched_spec(name, kind, hook, process.as_ref());
@@ -41,7 +43,12 @@ impl Core {
             process.iter().for_each(|process| self.await_exit(process));
         }
         // Whenever what it has started may have changed.
-        if matches!(hook.event.as_str(), "SessionStart" | "PostToolUse" | "Stop" | "SessionEnd") {
+        if ends
+            || matches!(
+                signal,
+                Signal::SessionStarted { .. } | Signal::ToolEnded { .. } | Signal::TurnCompleted { .. }
+            )
+        {
             self.record_descendants(name);
         }
         self.agents.get(name)?.agent().run_id().cloned()

@@ -191,7 +191,6 @@ impl Censor {
             agent_id: hook.agent_id.map(word),
             agent_type: hook.agent_type.map(word),
             status: hook.status,
-            reset_at: hook.reset_at,
             reason: self.optional_text(hook.reason),
             tool_subject: self.optional_text(hook.tool_subject),
             prompt: self.optional_text(hook.prompt),

@@ -5,6 +5,7 @@
 
 use std::path::Path;
 
+use crate::kinds::{self, parse};
 use crate::model::Kind;
 use crate::sys::process::Process;
 
@@ -13,20 +14,15 @@ const RUNTIMES: [&str; 3] = ["node", "nodejs", "bun"];
 
 /// The CLI that ran this process, directly or through shells; or the ancestor that it says it is.
 pub fn find(kind: Kind, claimed: Option<u32>) -> Option<Process> {
-    let program = if kind == Kind::Generic { "claude" } else { kind.word() };
+    let named = if kind == Kind::Generic { kinds::default_kind() } else { kind };
+    let program = named.word();
     let is_claimed = |found: &Process| Some(found.pid()) == claimed;
     let nearest = ancestors()
         .find(|found| is_claimed(found) || runs(found, program) || !SHELLS.contains(&found.name.as_str()))?;
     if !runs(&nearest, program) {
         return ancestors().find(is_claimed);
     }
-    match kind {
-        // Its launcher replaces the process that does the work whenever that asks for a restart.
-        Kind::Gemini => Process::of(nearest.parent).filter(|parent| runs(parent, program)).or(Some(nearest)),
-        // That server works for every Codex of the user's.
-        Kind::Codex if nearest.arguments().iter().any(|word| word == "app-server") => None,
-        _ => Some(nearest),
-    }
+    parse::hook_format(kind).hook_owner(nearest, &|found| runs(found, program))
 }
 
 fn ancestors() -> impl Iterator<Item = Process> {

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::post::{Endpoint, Outcome};
 use super::say;
+use crate::kinds::parse;
 use crate::model::{HookEvent, text};
 use crate::state::spool::{CAPACITY, Entry, Spool};
 use crate::state::token;
@@ -72,11 +73,12 @@ impl Courier {
 
     /// Posts a hook's own event, after the rest of its run and before other runs'.
     pub fn deliver(mut self, event: &HookEvent) {
+        let is_vital = parse::is_vital(event);
         // A CLI waits for an advisory hook at every tool call.
-        self.pauses = if event.hook.is_vital() { &PAUSES } else { &[] };
+        self.pauses = if is_vital { &PAUSES } else { &[] };
         let is_same_run = |other: &HookEvent| (&other.agent, &other.run) == (&event.agent, &event.run);
         let spool = self.spool.as_ref();
-        let spooled = spool.map(|spool| (spool, spool.put_with_token(event, self.token_to_keep())));
+        let spooled = spool.map(|spool| (spool, spool.put_with_token(event, is_vital, self.token_to_keep())));
         let began = Instant::now();
         match spooled {
             Some((spool, Ok(entry))) => {

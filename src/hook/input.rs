@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use crate::kinds::hearing::Payload;
+use crate::kinds::parse::Payload;
 use crate::sys::{self, PollFd, PollFlags, terminal};
 
 pub const STDIN_PATIENCE: Duration = Duration::from_millis(500);

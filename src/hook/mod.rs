@@ -24,7 +24,7 @@ pub use post::CONNECT;
 use self::courier::Courier;
 use self::post::Endpoint;
 use crate::client;
-use crate::kinds::hearing;
+use crate::kinds::{self, Sender, parse};
 use crate::model::{Event, Hook, HookEvent, Kind, RunId};
 use crate::process::secrets::Secrets;
 use crate::state::home::{AGENT_VARIABLE, Home, RUN_VARIABLE};
@@ -68,7 +68,7 @@ struct Options {
 impl Options {
     /// A mistake is reported and passed over: the event matters more.
     fn parse(arguments: &[String]) -> Self {
-        let mut options = Self { kind: Kind::Claude, url: None, flush: false };
+        let mut options = Self { kind: kinds::default_kind(), url: None, flush: false };
         let mut words = arguments
             .iter()
             .flat_map(|word| word.splitn(if word.starts_with("--") { 2 } else { 1 }, '='))
@@ -133,23 +133,23 @@ fn send(event: Option<HookEvent>, url: &str) {
 }
 
 fn spool(home: &Home, event: &HookEvent) -> Result<()> {
-    Spool::at(home.spool()).put(event).map(drop).with_context(|| {
+    Spool::at(home.spool()).put(event, parse::is_vital(event)).map(drop).with_context(|| {
         format!("the {} event is lost: cannot write to {}", event.hook.event, home.spool().display())
     })
 }
 
 /// Makes an event of a payload that reached this process, marked with the run that it is part of.
 pub fn event(payload: &Value, kind: Kind) -> Result<HookEvent> {
-    let Some(hook) = hearing::reduce_payload(kind, payload) else {
-        bail!("the payload has no `{}`, as those of `--kind {kind}` do", hearing::event_field(kind))
+    let format = parse::hook_format(kind);
+    let Some(hook) = parse::reduce_payload(kind, payload) else {
+        bail!("the payload has no `{}`, as those of `--kind {kind}` do", format.event_field())
     };
     let (time, run) = (Timestamp::now(), variable(RUN_VARIABLE).map(RunId));
-    // The other CLIs have this variable only when a Claude Code has started them.
-    let claimed = match kind {
-        Kind::Codex | Kind::Gemini | Kind::Opencode => hook.sender,
-        _ => variable("CLAUDE_PID").and_then(|pid| pid.parse().ok()),
+    let claimed = match format.sender() {
+        Sender::Variable(name) => variable(name).and_then(|pid| pid.parse().ok()),
+        Sender::Payload | Sender::Ancestor => hook.sender,
     };
-    let is_silent = matches!(kind, Kind::Codex | Kind::Gemini);
+    let is_silent = format.sender() == Sender::Ancestor;
     let caller = (run.is_none() || is_silent).then(|| caller::find(kind, claimed)).flatten();
     let sender = if is_silent { caller.as_ref().map(Process::pid) } else { claimed };
     Ok(HookEvent {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Keeper;
 use crate::model::RunId;
-use crate::policy::sparing::reason_to_spare;
+use crate::process::reason_to_spare;
 use crate::process::tree::{Marker, Record};
 use crate::state::home::AgentDir;
 use crate::state::lock::Lock;
@@ -75,8 +75,7 @@ impl Keeper {
             }
             found.push(below.identity.clone());
             // What runs below a spared server is that server's, and must not look like the run's own.
-            below.is(&run.process)
-                || reason_to_spare(&below.name, &below.arguments(), &self.keeper_settings.keep).is_none()
+            below.is(&run.process) || reason_to_spare(below, &self.keeper_settings.keep).is_none()
         });
         found.sort();
         // A run is never empty, unless there was no descriptor to look with.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Keeper;
-use crate::policy::sparing::reason_to_spare;
+use crate::process::reason_to_spare;
 use crate::sys::inspect::{self, Object, Sockets, Tcp, TcpState};
 use crate::sys::process;
 
@@ -42,8 +42,7 @@ impl Keeper {
         process::descendants(std::process::id(), |found| {
             // What would outlive a restart is left out, since a restart could not help.
             let is_errand = self.errands.iter().any(|errand| errand.pid == found.pid());
-            let is_spared =
-                || reason_to_spare(&found.name, &found.arguments(), &self.keeper_settings.keep).is_some();
+            let is_spared = || reason_to_spare(found, &self.keeper_settings.keep).is_some();
             let counts = found.is(&run.process) || !(is_errand || is_spared());
             memory += if counts && weighs { found.share_of_memory() } else { 0 };
             is_receiving =

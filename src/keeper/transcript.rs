@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::kinds::hearing;
+use crate::kinds::parse;
 use crate::model::{Exit, RunId};
 use crate::protocol::frame::Channel;
 use crate::protocol::keeper::{Headless, Line, Report};
@@ -62,14 +62,14 @@ impl Transcript {
 
     fn end_line(&mut self) {
         let json = self.partial.replace(Vec::new()).and_then(|line| serde_json::from_slice(&line).ok());
-        let Some(hook) = json.and_then(|json| hearing::reduce_line(self.headless.kind, &json)) else {
+        let Some(event) = json.and_then(|json| parse::reduce_line(self.headless.kind, &json)) else {
             return;
         };
         let number = self.lines.back().map_or(0, |last| last.number) + 1;
         // A stream of tokens says the same thing many times, and must not crowd the rest out.
-        self.lines.pop_back_if(|last| last.hook == hook);
+        self.lines.pop_back_if(|last| last.event == event);
         self.lines.drain(..self.lines.len().saturating_sub(MOST_LINES - 1));
-        self.lines.push_back(Line { number, hook });
+        self.lines.push_back(Line { number, event });
     }
 
     pub fn has_printed(&self) -> bool {

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use anyhow::{Result, anyhow, bail};
 
 use super::description::Description;
-use super::{Cli, flags};
+use super::{Cli, built_in, flags, is_built_in};
 use crate::model::Kind;
 use crate::state::home::Home;
 use crate::state::text_file;
@@ -44,8 +44,8 @@ pub fn check(kind: Kind) -> Result<()> {
 
 /// The built-in kinds, then the user's.
 pub fn known() -> Vec<Kind> {
-    let described = with_files().into_iter().filter(|kind| !Kind::ALL.contains(kind));
-    Kind::ALL.iter().copied().chain(described).collect()
+    let described = with_files().into_iter().filter(|kind| !is_built_in(*kind));
+    built_in().chain(described).collect()
 }
 
 /// The kind that a command's name stands for.
@@ -54,9 +54,9 @@ pub fn guess(command: &[String]) -> Kind {
     let is_preamble = |word: &&String| flags::base_name(word) == "env" || word.contains('=');
     let Some(program) = command.iter().find(|word| !is_preamble(word)) else { return Kind::Generic };
     let (program, with_files) = (flags::base_name(program), with_files());
-    let by_name = Kind::ALL.iter().chain(&with_files).find(|kind| kind.word() == program);
-    let by_program = || with_files.iter().find(|kind| of(**kind).program() == program);
-    by_name.or_else(by_program).copied().unwrap_or(Kind::Generic)
+    let by_name = built_in().chain(with_files.iter().copied()).find(|kind| kind.word() == program);
+    let by_program = || with_files.iter().copied().find(|kind| of(*kind).program() == program);
+    by_name.or_else(by_program).unwrap_or(Kind::Generic)
 }
 
 fn loaded() -> std::sync::MutexGuard<'static, BTreeMap<Kind, Loaded>> {
@@ -92,7 +92,7 @@ fn read(kind: Kind) -> Result<String> {
     let path = file(kind).unwrap_or_default();
     match text_file::read(&path)? {
         Some(text) => Ok(text),
-        None if Kind::ALL.contains(&kind) => Ok(String::new()),
+        None if is_built_in(kind) => Ok(String::new()),
         None => {
             let known = known().into_iter().map(String::from).collect::<Vec<_>>().join(", ");
             bail!("there is no kind `{kind}`; use one of {known}, or describe it in {}", path.display())

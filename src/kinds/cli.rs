@@ -5,7 +5,7 @@ use anstream::adapter::strip_str;
 use super::description::{Description, Hooks, Operands, PromptTemplate};
 use super::flags::{CommandLine, Role};
 use super::screen::Rules;
-use super::{HOOK_TIMEOUT, hearing};
+use super::{Adapter, HOOK_TIMEOUT, is_built_in};
 use crate::model::{Kind, Spec};
 use crate::policy::{Keystroke, LastOutput, Traits};
 
@@ -46,12 +46,17 @@ impl Cli {
     /// The built-in kind whose hooks and JSON lines it has.
     pub fn dialect(&self) -> Kind {
         let kind = self.described.like.unwrap_or(self.kind);
-        if Kind::ALL.contains(&kind) { kind } else { Kind::Generic }
+        if is_built_in(kind) { kind } else { Kind::Generic }
     }
 
     /// Whether sheepdog can follow its turns.
     pub fn converses(&self) -> bool {
-        self.dialect() != Kind::Generic || self.screen().is_some()
+        self.adapter().is_some() || self.screen().is_some()
+    }
+
+    /// Whether its screen has anything to say, if only that the conversation to be resumed does not exist.
+    pub fn needs_screen(&self) -> bool {
+        self.converses() || self.described.launch.no_conversation.is_given()
     }
 
     /// Whether it draws again whenever its terminal is resized.
@@ -68,17 +73,12 @@ impl Cli {
     }
 
     pub fn events(&self) -> &'static [&'static str] {
-        hearing::events(self.dialect())
+        self.adapter().map_or(&[], Adapter::events)
     }
 
     /// In the CLI's own unit.
     pub fn hook_timeout(&self) -> u64 {
-        match self.dialect() {
-            // It allows some events no more, and would distrust a hook whose timeout it had cut.
-            Kind::Codex => 3,
-            Kind::Gemini => HOOK_TIMEOUT * 1000,
-            _ => HOOK_TIMEOUT,
-        }
+        self.adapter().map_or(HOOK_TIMEOUT, Adapter::hook_timeout)
     }
 
     /// The keys for any stroke but a paste.
@@ -93,21 +93,28 @@ impl Cli {
     }
 
     pub fn traits(&self, spec: &Spec) -> Traits {
-        if !self.converses() {
-            return Traits::default();
-        }
         let Description { flags, launch, traits, .. } = &self.described;
         let line = self.parse(&spec.command);
         let mode = self.mode(&line, spec.settings.terminal);
         let headless = mode.is_headless || !spec.settings.terminal;
         let cannot_name = line.has_any(&flags.choose_conversation) || !launch.new.names_session();
+        let picks_conversation = cannot_name && launch.resume.names_session();
+        let has_prompt = spec.prompt.is_some() || self.prompt_in(&line, &mode).is_some();
+        let saves_nothing = line.has_any(&flags.save_nothing);
+        if !self.converses() {
+            return match launch.resume.0.is_empty() || saves_nothing {
+                true => Traits::default(),
+                false => Traits { resumes_unseen: true, has_prompt, picks_conversation, ..Traits::default() },
+            };
+        }
         Traits {
             converses: true,
+            resumes_unseen: false,
             headless,
-            has_prompt: spec.prompt.is_some() || self.prompt_in(&line, &mode).is_some(),
-            picks_conversation: cannot_name && launch.resume.names_session(),
+            has_prompt,
+            picks_conversation,
             capped: line.has_any(&flags.caps),
-            saves_nothing: line.has_any(&flags.save_nothing),
+            saves_nothing,
             streams_input: line.has_any(&flags.stream_input),
             forgets_prompt: traits.forgets_prompt,
             resumes_unprompted: traits.resumes_unprompted && !headless,

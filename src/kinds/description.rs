@@ -11,6 +11,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 use super::flags::Grammar;
 use super::kept::Kept;
 use super::screen::{Pattern, Rules};
+use super::{Adapter, adapter_of, built_in, is_built_in};
 use crate::model::{Kind, text, units};
 use crate::state::text_file;
 
@@ -220,7 +221,7 @@ impl Description {
             None => kind,
             Some(like) => base(kind, like.get_ref()).map_err(|cause| mistake(like.span().start, &cause))?,
         };
-        for source in sources(base) {
+        for source in adapter_of(base).into_iter().flat_map(Adapter::rules) {
             let mut built_in = DeTable::parse(source).expect("the built-in kinds are valid").into_inner();
             if base != kind {
                 built_in.remove("tested");
@@ -238,22 +239,12 @@ fn unknown_key(complaint: &str) -> Option<String> {
 }
 
 fn base(kind: Kind, like: &DeValue) -> Result<Kind, String> {
-    if Kind::ALL.contains(&kind) {
+    if is_built_in(kind) {
         return Err(format!("`like` is for a new kind, and {kind} is built in"));
     }
-    Kind::ALL.iter().copied().find(|base| like.as_str() == Some(base.word())).ok_or_else(|| {
-        format!("`like` must be one of {}", Kind::ALL.iter().map(Kind::word).collect::<Vec<_>>().join(", "))
+    built_in().find(|base| like.as_str() == Some(base.word())).ok_or_else(|| {
+        format!("`like` must be one of {}", built_in().map(String::from).collect::<Vec<_>>().join(", "))
     })
-}
-
-fn sources(kind: Kind) -> &'static [&'static str] {
-    match kind {
-        Kind::Claude => &[include_str!("claude/launch.toml"), include_str!("claude/screen.toml")],
-        Kind::Codex => &[include_str!("codex/launch.toml"), include_str!("codex/screen.toml")],
-        Kind::Gemini => &[include_str!("gemini/launch.toml"), include_str!("gemini/screen.toml")],
-        Kind::Opencode => &[include_str!("opencode/launch.toml"), include_str!("opencode/screen.toml")],
-        Kind::Generic | Kind::Described(_) => &[],
-    }
 }
 
 /// Fills the user's table up from the built-in one. The user's values keep their places in the text,

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::Cli;
 use super::flags::{CommandLine, Part};
 use super::screen::Pattern;
-use super::{Cli, codex};
-use crate::model::{Kind, Screen, Spec};
+use crate::model::{Screen, Spec};
 use crate::policy::{InForce, Opening, Setting, Stated};
 
 const VALUE: &str = "{value}";
@@ -123,8 +123,8 @@ impl Cli {
     pub fn restore(&self, spec: &Spec, opening: &Opening, in_force: &mut InForce) -> Restored {
         let mut line = self.parse(&spec.command);
         let is_resume = matches!(opening, Opening::Resume { .. });
-        let is_recorded = self.dialect() == Kind::Codex && !self.is_headless(&spec.command);
-        let unsaved = if is_recorded { codex::recall_settings(in_force) } else { None };
+        let interactive = self.adapter().filter(|_| !self.is_headless(&spec.command));
+        let unsaved = interactive.and_then(|adapter| adapter.recall_settings(in_force));
         let lost = unsaved.or(if is_resume { None } else { self.drop_restraint(in_force) });
         let lowered = self.lower(in_force, &line, lost.is_some());
 

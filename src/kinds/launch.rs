@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use super::HookCommands;
 use super::cli::{Cli, Mode};
 use super::description::{ARGUMENTS, Operands, PROMPT, SESSION, Template};
 use super::flags::{CommandLine, Role};
-use super::{HookCommands, claude, codex, opencode};
-use crate::model::{Kind, Spec};
+use crate::model::Spec;
 use crate::policy::{Opening, Task};
 use crate::protocol::keeper::Listing;
 use crate::state::home::{self, HOOKS_VARIABLE};
@@ -154,13 +154,8 @@ impl Cli {
         hooks: &HookCommands,
         dir: &Path,
     ) -> io::Result<Option<Listing>> {
-        match Some(self.dialect()).filter(|_| self.hooks().inject) {
-            Some(Kind::Claude) => claude::inject(self, line, hooks, dir)?,
-            Some(Kind::Codex) => codex::inject(self, line, hooks),
-            Some(Kind::Opencode) => return opencode::inject(hooks, dir).map(Some),
-            _ => {}
-        }
-        Ok(None)
+        let adapter = self.adapter().filter(|_| self.hooks().inject);
+        adapter.map_or(Ok(None), |adapter| adapter.inject(line, hooks, dir))
     }
 }
 

@@ -1,8 +1,10 @@
 //! What sheepdog knows about each CLI. A kind turns the CLI's signals into the policy's terms, and
 //! the policy's wishes into the CLI's flags and keys.
 //!
-//! A CLI's flags, keys and screen are data, in its folder. Only how it takes hooks is code.
+//! A built-in CLI is one folder here, and one line in [`ADAPTERS`]. Its flags, keys and screen are data, and the
+//! rest is one implementation of [`Adapter`]. No other code knows it by name.
 
+mod adapter;
 mod catalog;
 mod claude;
 mod cli;
@@ -10,25 +12,58 @@ mod codex;
 mod description;
 mod flags;
 mod gemini;
-pub mod hearing;
 mod kept;
 mod launch;
-pub mod opencode;
+mod opencode;
+pub mod parse;
 pub mod reset;
 pub mod screen;
 
+pub use adapter::{Adapter, Background, HOOK_TIMEOUT, Sender};
 pub use catalog::{check, guess, known, of};
-pub use claude::background::Background;
 pub use cli::Cli;
 pub use description::UserSettings;
 pub use kept::Restored;
 pub use launch::Invocation;
 
-use crate::model::{Environment, Kind, Screen, ToolRequest};
-use crate::policy::{FailureKind, Reading};
+use crate::model::{Kind, Screen};
+use crate::policy::{FailureKind, Reading, sparing};
 
-/// The timeout, in seconds, that hooks are registered with.
-pub const HOOK_TIMEOUT: u64 = 5;
+/// The built-in CLIs. The first is the default.
+#[rustfmt::skip]
+pub const ADAPTERS: &[&dyn Adapter] = &[
+    &claude::Claude,
+    &codex::Codex,
+    &gemini::Gemini,
+    &opencode::Opencode,
+];
+
+/// The CLI that a hook or a recording is taken to come from if it does not say.
+pub fn default_kind() -> Kind {
+    ADAPTERS[0].kind()
+}
+
+/// The built-in CLIs, then `generic`.
+pub fn built_in() -> impl Iterator<Item = Kind> {
+    ADAPTERS.iter().map(|adapter| adapter.kind()).chain([Kind::Generic])
+}
+
+pub fn is_built_in(kind: Kind) -> bool {
+    built_in().any(|known| known == kind)
+}
+
+/// It reads no file, and so knows nothing of `like`. [`Cli::adapter`] does.
+fn adapter_of(kind: Kind) -> Option<&'static dyn Adapter> {
+    ADAPTERS.iter().copied().find(|adapter| adapter.kind() == kind)
+}
+
+/// Whether a command line is a server of some CLI's that outlives a run on purpose.
+pub fn is_shared_server(command: &[String]) -> bool {
+    // npm installs some CLIs with this ending on every system.
+    let program = sparing::program(command).trim_end_matches(".exe");
+    let arguments: Vec<_> = command.iter().skip(1).map(String::as_str).collect();
+    ADAPTERS.iter().any(|adapter| adapter.is_shared_server(program, &arguments))
+}
 
 /// The shell commands that a CLI is to run at its events.
 pub struct HookCommands {
@@ -54,18 +89,6 @@ pub fn read(kind: Kind, screen: &Screen) -> Reading {
     let cli = of(kind);
     let reading = cli.screen().map(|rules| rules.read(screen)).unwrap_or_default();
     Reading { settings: cli.shown_settings(screen), ..reading }
-}
-
-/// The tool calls that a conversation's transcript shows to be waiting, for a CLI that may have no hooks.
-pub fn waiting_calls(
-    kind: Kind,
-    environment: impl FnOnce() -> Environment,
-    session: &str,
-) -> Vec<ToolRequest> {
-    match of(kind).dialect() {
-        Kind::Gemini => gemini::transcript::waiting_calls(&environment().variables(), session),
-        _ => Vec::new(),
-    }
 }
 
 /// What an error's text means, wherever it was found.

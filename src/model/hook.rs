@@ -75,29 +75,12 @@ pub struct Hook {
     /// Seconds until the CLI tries its request again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_in: Option<f64>,
-    /// When a usage limit resets.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reset_at: Option<Timestamp>,
     /// Missing, not empty, when the payload has no such list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub background_tasks: Option<Vec<BackgroundTask>>,
     /// What it states of the settings that a restart keeps, such as the permission mode.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub settings: BTreeMap<String, String>,
-}
-
-impl Hook {
-    /// Whether it is a start or a stop, whose loss would leave something marked as running, or a
-    /// change that is told only once.
-    pub fn is_vital(&self) -> bool {
-        match self.event.as_str() {
-            "SessionStart" | "SessionEnd" | "UserPromptSubmit" | "Stop" | "StopFailure" | "Interrupt" => true,
-            "BeforeAgent" | "AfterAgent" | "session.created" | "session.idle" | "session.error" => true,
-            "PostModelSwitch" => true,
-            "session.status" => self.reason.as_deref() == Some("busy"),
-            other => other.starts_with("Subagent"),
-        }
-    }
 }
 
 /// A subagent or shell that the CLI lists as going on behind the conversation.

@@ -18,14 +18,14 @@ impl Name {
         &self.0
     }
 
-    /// What an agent that sheepdog did not start is called.
-    pub fn of_session(kind: super::Kind, session: &str) -> Option<Self> {
+    /// What an agent that sheepdog did not start is called: its kind, and eight characters from one end of
+    /// its conversation's id.
+    pub fn of_session(kind: super::Kind, session: &str, from_end: bool) -> Option<Self> {
         let id: String = session.chars().filter(|c| allowed(*c)).collect();
-        let part = match kind {
+        let part = match from_end {
             _ if id.is_empty() => &format!("{:08x}", super::text::digest(session) as u32),
-            // Their ids begin with the time, which two sessions may share.
-            super::Kind::Codex | super::Kind::Opencode => &id[id.len().saturating_sub(8)..],
-            _ => &id[..id.len().min(8)],
+            true => &id[id.len().saturating_sub(8)..],
+            false => &id[..id.len().min(8)],
         };
         format!("{kind}-{part}").parse().ok()
     }
@@ -88,13 +88,6 @@ mod tests {
             assert!(bad.parse::<Name>().is_err(), "{bad}");
         }
         assert!("x".repeat(64).parse::<Name>().is_ok());
-    }
-
-    #[test]
-    fn sessions_that_begin_in_the_same_minute_have_names_of_their_own() {
-        let name = |session| Name::of_session(crate::model::Kind::Codex, session).unwrap().0;
-        assert_eq!(name("01a2acb4-c138-7253-9e69-a90bdd9ccf52"), "codex-dd9ccf52");
-        assert_ne!(name("日本"), name("中国"));
     }
 
     #[test]

@@ -13,13 +13,10 @@ use super::{Name, text};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Kind {
-    Claude,
-    Codex,
-    Gemini,
-    Opencode,
+    /// A CLI that is built in, or that a user describes in a file.
+    Named(KindName),
+    /// Any program, of which nothing is known.
     Generic,
-    /// One that a user describes in a file.
-    Described(KindName),
 }
 
 /// Held in place, so that a kind can be copied.
@@ -30,17 +27,15 @@ pub struct KindName {
 }
 
 impl Kind {
-    /// The built-in kinds.
-    pub const ALL: &[Self] = &[Self::Claude, Self::Codex, Self::Gemini, Self::Opencode, Self::Generic];
+    /// For a name that is written in the source. Any other is parsed.
+    pub const fn named(word: &str) -> Self {
+        Self::Named(KindName::new(word).expect("the name is short enough"))
+    }
 
     pub fn word(&self) -> &str {
         match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::Opencode => "opencode",
+            Self::Named(name) => name.as_str(),
             Self::Generic => "generic",
-            Self::Described(name) => name.as_str(),
         }
     }
 }
@@ -48,15 +43,15 @@ impl Kind {
 impl KindName {
     const LONGEST: usize = 24;
 
-    fn new(word: &str) -> Option<Self> {
-        word.parse::<Name>().ok()?;
+    const fn new(word: &str) -> Option<Self> {
         let mut bytes = [0; Self::LONGEST];
-        bytes.get_mut(..word.len())?.copy_from_slice(word.as_bytes());
-        Some(Self { bytes, length: word.len().try_into().ok()? })
+        let Some((used, _)) = bytes.split_at_mut_checked(word.len()) else { return None };
+        used.copy_from_slice(word.as_bytes());
+        Some(Self { bytes, length: word.len() as u8 })
     }
 
     fn as_str(&self) -> &str {
-        str::from_utf8(&self.bytes[..self.length.into()]).expect("a name is ASCII")
+        str::from_utf8(&self.bytes[..self.length.into()]).expect("it was copied from a string")
     }
 }
 
@@ -70,8 +65,10 @@ impl FromStr for Kind {
     type Err = String;
 
     fn from_str(word: &str) -> Result<Self, String> {
-        let built_in = Self::ALL.iter().copied().find(|kind| kind.word() == word);
-        built_in.or_else(|| KindName::new(word).map(Self::Described)).ok_or_else(|| {
+        if word == Self::Generic.word() {
+            return Ok(Self::Generic);
+        }
+        word.parse::<Name>().ok().and(KindName::new(word)).map(Self::Named).ok_or_else(|| {
             let (shown, longest) = (text::cut(word, 80), KindName::LONGEST);
             format!("{shown:?} is not the name of a kind: use 1 to {longest} letters, digits, `-` and `_`")
         })
@@ -100,8 +97,7 @@ impl fmt::Display for Kind {
 
 impl utoipa::PartialSchema for Kind {
     fn schema() -> RefOr<Schema> {
-        let built_in: Vec<_> = Self::ALL.iter().map(|kind| format!("`{kind}`")).collect();
-        let description = format!("{}, or a kind that the user has described", built_in.join(", "));
+        let description = "A built-in CLI, `generic`, or a kind that the user has described";
         ObjectBuilder::new().schema_type(Type::String).description(Some(description)).into()
     }
 }
@@ -118,7 +114,7 @@ mod tests {
             let kind: Kind = serde_json::from_value(word.into()).unwrap();
             assert_eq!(serde_json::to_value(kind).unwrap(), word);
         }
-        assert_eq!("gemini".parse(), Ok(Kind::Gemini));
+        assert_eq!("gemini".parse(), Ok(Kind::named("gemini")));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::ends::Intent;
 use super::life::{Life, Pause, SharedSettings, Step};
 use super::run::Run;
 use super::tether::Tether;
-use super::{Action, Answer, CannotType, Moment, Now, Observation, Outlook, Traits};
+use super::{Action, Answer, CannotType, LastOutput, Moment, Now, Observation, Outlook, Traits};
 use crate::model::{Identity, Phase, RunId, Settings, Spec};
 use crate::protocol::api::Stopper;
 use crate::protocol::keeper::{Command, KeeperSettings, Report};
@@ -92,6 +92,10 @@ impl Agent {
                 }
             }
             Observation::LastOutput { run, output } => {
+                let is_refused = output == LastOutput::NoConversation && stage.run(&run).is_some();
+                if is_refused && step.life.traits.resumes_unseen {
+                    step.life.conversation.session = None;
+                }
                 if let (Some(_), Some(attempt)) = (stage.run(&run), &mut step.life.attempt) {
                     attempt.note_last_output(output);
                 }

@@ -16,6 +16,10 @@ pub struct Move {
     pub session: String,
     /// What the CLI's own commands call that copy.
     pub job: String,
+    /// What a person is told that it has moved to.
+    pub place: String,
+    /// The command with which a person opens it there.
+    pub open_with: String,
     pub at: Timestamp,
 }
 
@@ -46,10 +50,9 @@ impl Conversation {
 
     /// What a person is told, if it has moved.
     pub fn news_of_move(&self) -> Option<String> {
-        let job = &self.moved()?.job;
+        let Move { place, open_with, .. } = self.moved()?;
         Some(format!(
-            "its conversation has moved to Claude Code's background, where sheepdog does not supervise it; \
-             `claude attach {job}` opens it"
+            "its conversation has moved to {place}, where sheepdog does not supervise it; `{open_with}` opens it"
         ))
     }
 

@@ -63,6 +63,9 @@ impl Step<'_> {
     /// Settles which conversation the next run opens. True if the run will begin with a prompt.
     pub fn open(&mut self, wish: Wish) -> (Opening, bool) {
         let (session, mut nudge) = (self.new_session(), self.life.nudge());
+        if self.life.traits.resumes_unseen {
+            return (self.open_unseen(&wish, session, nudge), false);
+        }
         let can_resume = self.life.can_resume();
         let (traits, conversation) = (&self.life.traits, &mut self.life.conversation);
         let wish = match wish {
@@ -114,6 +117,23 @@ impl Step<'_> {
         (conversation.session, conversation.has_history) = (Some(session.clone()), false);
         let prompted = if task == Task::Original { traits.has_prompt } else { task != Task::None };
         (Opening::Fresh { session, dir: conversation.dir.clone(), task }, prompted)
+    }
+
+    /// Nothing shows the turns of such a CLI. So any run that was executed is taken to have saved its
+    /// conversation, and one that was given a task is asked to go on with it.
+    fn open_unseen(&mut self, wish: &Wish, new_session: String, nudge: String) -> Opening {
+        let Life { traits, conversation, executed, .. } = &mut *self.life;
+        conversation.has_history |= *executed;
+        match conversation.session.clone() {
+            Some(session) if conversation.has_history && *wish != Wish::Over => {
+                Opening::Resume { session, dir: None, prompt: traits.has_prompt.then_some(nudge) }
+            }
+            _ => {
+                conversation.session = (!traits.picks_conversation).then(|| new_session.clone());
+                conversation.has_history = false;
+                Opening::AsAsked { session: new_session }
+            }
+        }
     }
 
     /// A version 4 UUID.

@@ -27,6 +27,9 @@ impl Run {
             return;
         }
         step.track_subagent(&heard);
+        if step.life.traits.resumes_unseen && heard.session.is_some() && heard.subagent.is_none() {
+            step.life.conversation.session.clone_from(&heard.session);
+        }
         if !step.life.traits.converses {
             return;
         }

@@ -278,6 +278,8 @@ pub struct InputBox {
 pub struct Traits {
     /// It has turns and conversations: it is not `generic`.
     pub converses: bool,
+    /// Its turns cannot be followed, but its kind says how to resume its conversation.
+    pub resumes_unseen: bool,
     /// It does one task and exits with the result.
     pub headless: bool,
     pub has_prompt: bool,

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::model::{Identity, Name, RunId};
-use crate::policy::sparing::reason_to_spare;
+use crate::process::reason_to_spare;
 use crate::state::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
 use crate::sys;
 use crate::sys::process::{self, Process, Signal};
@@ -95,7 +95,7 @@ impl RunningKeeper {
     /// Its run, going by its children alone. What the rules in `keep` spare may be of an earlier run.
     pub fn apparent_run(&self, keep: &[String]) -> Option<ApparentRun> {
         let is_its_own = |child: &Process| {
-            reason_to_spare(&child.name, &child.arguments(), keep).is_none()
+            reason_to_spare(child, keep).is_none()
                 && variable(child, AGENT_VARIABLE).is_none_or(|agent| agent == self.name.as_str())
         };
         let process = self.children().into_iter().find(is_its_own)?;

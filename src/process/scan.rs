@@ -7,13 +7,12 @@ use std::io;
 
 use jiff::Timestamp;
 
+use super::describe;
+use crate::kinds;
 use crate::model::{Identity, Name, RunId};
 use crate::policy::{Candidate, ProcessInfo, Proof};
 use crate::state::home::{AGENT_VARIABLE, HOME_VARIABLE, Home, RUN_VARIABLE};
 use crate::sys::process::{self, Process};
-
-/// Claude Code gives this to the commands that it runs.
-const CONVERSATION_VARIABLE: &str = "CLAUDE_CODE_SESSION_ID";
 
 /// Deeper than any real tree; it only guards against a loop made by a reused pid.
 const MOST_ANCESTORS: usize = 64;
@@ -86,7 +85,11 @@ fn claim(home: &Home, wanted: &Wanted, environment: &[u8]) -> Option<(Name, Proo
         // Another home's.
         Some(_) => None,
         None if wanted.conversations.is_empty() => None,
-        None => Some((wanted.conversations.get(text(CONVERSATION_VARIABLE)?)?.clone(), Proof::Conversation)),
+        None => {
+            let mut variables = kinds::ADAPTERS.iter().filter_map(|adapter| adapter.session_variable());
+            let agent = variables.find_map(|variable| wanted.conversations.get(text(variable)?))?;
+            Some((agent.clone(), Proof::Conversation))
+        }
     }
 }
 
@@ -97,13 +100,8 @@ fn candidate(
     proof: Proof,
     known: &mut HashMap<u32, Option<(ProcessInfo, u32)>>,
 ) -> Candidate {
-    let process_info = |it: &Process| ProcessInfo {
-        identity: it.identity.clone(),
-        name: it.name.clone(),
-        arguments: it.arguments(),
-    };
     let mut look_up = |pid| {
-        known.entry(pid).or_insert_with(|| Process::of(pid).map(|it| (process_info(&it), it.parent))).clone()
+        known.entry(pid).or_insert_with(|| Process::of(pid).map(|it| (describe(&it), it.parent))).clone()
     };
     let first = look_up(process.parent);
     // Process 1 adopts everything, which says nothing about what it adopted.
@@ -111,7 +109,7 @@ fn candidate(
         std::iter::successors(first, |(_, parent)| look_up(*parent)).filter(|(it, _)| it.identity.pid != 1);
     Candidate {
         ancestors: ancestors.take(MOST_ANCESTORS).map(|(process_info, _)| process_info).collect(),
-        process: process_info(process),
+        process: describe(process),
         running_for: running_for(process),
         memory: process.memory,
         agent,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Activity, DetachKey, Event, Exit, Hook, Identity, Kind, Leftover, Paste, Probe, RunId, Screen, Size,
+    Activity, DetachKey, Event, Exit, Identity, Kind, Leftover, LineEvent, Paste, Probe, RunId, Screen, Size,
     Status, units,
 };
 
@@ -169,17 +169,18 @@ pub struct Listing {
 /// How to treat what a headless run prints.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Headless {
-    /// Whose JSON lines to expect.
+    /// The built-in kind whose JSON lines to expect.
     pub kind: Kind,
     /// Its stdout is one document, so only the last attempt's is passed on.
     pub is_one_document: bool,
 }
 
-/// A JSON line of a headless run, reduced as a hook's payload is.
+/// A JSON line of a headless run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Line {
     pub number: u64,
-    pub hook: Hook,
+    #[serde(rename = "hook")]
+    pub event: LineEvent,
 }
 
 /// The settings that a keeper applies by itself.

@@ -4,7 +4,9 @@ use jiff::Timestamp;
 
 use super::episode::{Episode, Evidence};
 use super::{Account, Reaped, Times, keep};
+use crate::kinds::parse;
 use crate::model::{AgentView, Event, Fact, Hook, LastTurn, Name, Outcome, Phase, Remedy, Trouble};
+use crate::policy::Signal;
 
 pub struct Ledger {
     account: Account,
@@ -89,7 +91,7 @@ impl Ledger {
                 keep(&mut self.account.reaped, Reaped { time, pid, command });
             }
             Fact::Progress {} => self.amend(Episode::note_progress),
-            Fact::Hook(hook) => self.hear(*hook, time),
+            Fact::Hook(hook) => self.take_hook(*hook, time),
             _ => {}
         }
     }
@@ -106,15 +108,16 @@ impl Ledger {
         }
     }
 
-    fn hear(&mut self, hook: Hook, ended_at: Timestamp) {
-        if matches!(hook.event.as_str(), "PreToolUse" | "Stop") {
+    fn take_hook(&mut self, hook: Hook, ended_at: Timestamp) {
+        let signal = parse::logged_signal(&hook);
+        if matches!(signal, Signal::ToolStarted { .. } | Signal::TurnCompleted { .. }) {
             self.amend(Episode::note_progress);
         }
-        let (outcome, message) = match hook.event.as_str() {
+        let (outcome, message) = match signal {
             _ if hook.agent_id.is_some() => return,
-            "Stop" => (Outcome::Completed, hook.message),
-            "StopFailure" => (Outcome::Failed, hook.message.or(hook.error)),
-            "Interrupt" => (Outcome::Interrupted, None),
+            Signal::TurnCompleted { .. } => (Outcome::Completed, hook.message),
+            Signal::TurnFailed(_) => (Outcome::Failed, hook.message.or(hook.error)),
+            Signal::TurnInterrupted => (Outcome::Interrupted, None),
             _ => return,
         };
         self.account.last_turn = Some(LastTurn { outcome, ended_at, message });

@@ -63,12 +63,17 @@ impl Spool {
     }
 
     /// Returns once the event would survive a power cut.
-    pub fn put(&self, event: &HookEvent) -> io::Result<Entry> {
-        self.put_with_token(event, None)
+    pub fn put(&self, event: &HookEvent, is_vital: bool) -> io::Result<Entry> {
+        self.put_with_token(event, is_vital, None)
     }
 
-    pub fn put_with_token(&self, event: &HookEvent, token: Option<&str>) -> io::Result<Entry> {
-        let capacity = if event.hook.is_vital() { CAPACITY } else { ADVISORY_CAPACITY };
+    pub fn put_with_token(
+        &self,
+        event: &HookEvent,
+        is_vital: bool,
+        token: Option<&str>,
+    ) -> io::Result<Entry> {
+        let capacity = if is_vital { CAPACITY } else { ADVISORY_CAPACITY };
         let waiting = fs::read_dir(&self.dir).map(|entries| entries.take(capacity).count());
         if waiting.or_else(|_| sys::create_private_dir(&self.dir).map(|()| 0))? >= capacity {
             return Err(io::Error::other(format!("the spool is full: {capacity} events are waiting")));

@@ -25,7 +25,7 @@ fn fire(user: &User, prepare: impl FnOnce(&mut Command) -> &mut Command) {
 fn the_events_and_the_timeout_are_those_of_a_supervised_run() {
     let user = User::new();
     user.ok("install");
-    let (cli, opening) = (kinds::of(Kind::Claude), Opening::AsAsked { session: "S".into() });
+    let (cli, opening) = (kinds::of(Kind::named("claude")), Opening::AsAsked { session: "S".into() });
     let spec = json!({"name": "a", "command": ["claude"], "dir": "/", "settings": {}});
     let commands = sheepdog::hook::install::hook_commands(cli, false);
     cli.launch(&serde_json::from_value(spec).unwrap(), &opening, &commands, &user.sandbox.work);

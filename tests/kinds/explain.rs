@@ -3,9 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use sheepdog::model::Kind::{Claude, Codex, Gemini};
 
 use crate::screen;
+use crate::support::kinds::{CLAUDE, CODEX, GEMINI};
 use crate::support::{Outcome, Sandbox};
 
 pub fn describe(sandbox: &Sandbox, kind: &str, text: impl AsRef<[u8]>) {
@@ -32,16 +32,16 @@ fn saved_forms(text: &str) -> [Vec<u8>; 3] {
 fn the_verdict_has_the_phase_the_trouble_whether_to_type_and_the_reset() {
     let sandbox = Sandbox::new();
     for (kind, name, expected) in [
-        (Claude, "idle/idle-fresh", json!(["idle", null, true, null])),
-        (Claude, "busy/hang-late", json!(["working", null, true, null])),
-        (Claude, "draft/esc-restores-prompt", json!(["idle", null, false, null])),
-        (Claude, "errored/529-late", json!(["idle", "errored", true, null])),
-        (Claude, "needs_you/permission-dialog", json!(["needs_you", null, false, null])),
-        (Claude, "needs_you/quota-late", json!(["needs_you", null, true, null])),
-        (Claude, "limited/usage-limit-subscription", json!(["limited", null, false, "2026-12-25T06:32:00Z"])),
-        (Claude, "unknown/shell-mode.40", json!(["unknown", null, false, null])),
-        (Codex, "limited/usage-late", json!(["limited", null, true, "2026-12-25T06:16:00Z"])),
-        (Gemini, "limited/usage-late", json!(["limited", null, false, null])),
+        (CLAUDE, "idle/idle-fresh", json!(["idle", null, true, null])),
+        (CLAUDE, "busy/hang-late", json!(["working", null, true, null])),
+        (CLAUDE, "draft/esc-restores-prompt", json!(["idle", null, false, null])),
+        (CLAUDE, "errored/529-late", json!(["idle", "errored", true, null])),
+        (CLAUDE, "needs_you/permission-dialog", json!(["needs_you", null, false, null])),
+        (CLAUDE, "needs_you/quota-late", json!(["needs_you", null, true, null])),
+        (CLAUDE, "limited/usage-limit-subscription", json!(["limited", null, false, "2026-12-25T06:32:00Z"])),
+        (CLAUDE, "unknown/shell-mode.40", json!(["unknown", null, false, null])),
+        (CODEX, "limited/usage-late", json!(["limited", null, true, "2026-12-25T06:16:00Z"])),
+        (GEMINI, "limited/usage-late", json!(["limited", null, false, null])),
     ] {
         let found = verdict(&sandbox, kind.word(), screen(kind, name));
         let fields = ["phase", "trouble", "can_type", "reset_at"].map(|key| found.get(key).unwrap());
@@ -52,7 +52,7 @@ fn the_verdict_has_the_phase_the_trouble_whether_to_type_and_the_reset() {
 
 #[test]
 fn a_person_is_told_the_rule_and_the_options() {
-    let told = explain(&Sandbox::new(), "gemini", screen(Gemini, "limited/usage-late"), &[]).stdout;
+    let told = explain(&Sandbox::new(), "gemini", screen(GEMINI, "limited/usage-late"), &[]).stdout;
     for part in ["limited: by the rule `choice in a frame`", "> Keep trying (the way on)", "a dialog is open"]
     {
         assert!(told.contains(part), "{told}");
@@ -70,14 +70,14 @@ fn a_time_with_no_zone_is_in_that_of_now() {
         ("2026-12-25T05:00[Europe/Berlin]", "2026-12-25T05:16:00Z"),
     ] {
         let outcome =
-            explain(&sandbox, "codex", screen(Codex, "limited/usage-late"), &["--json", "--now", now]);
+            explain(&sandbox, "codex", screen(CODEX, "limited/usage-late"), &["--json", "--now", now]);
         assert_eq!(outcome.json()["reset_at"], reset, "{now}");
     }
 }
 
 #[test]
 fn a_screen_is_read_however_it_was_saved() {
-    let (sandbox, text) = (Sandbox::new(), screen(Claude, "needs_you/dialog-trust"));
+    let (sandbox, text) = (Sandbox::new(), screen(CLAUDE, "needs_you/dialog-trust"));
     let expected = verdict(&sandbox, "claude", &text);
     assert_eq!(expected["dialog"]["selected"], "No, exit");
     let coloured: String = text.lines().map(|row| format!("\x1b[1;38;5;2m{row:110}\x1b[0m\n")).collect();
@@ -106,7 +106,7 @@ fn a_user_s_rules_come_before_the_built_in_ones_which_stay() {
                  [[screen.rules]]\nname = 'mine'\nscene = 'busy'\npattern = '⏵⏵ auto mode'\n";
     for form in saved_forms(rules) {
         describe(&sandbox, "claude", form);
-        let of = |name| verdict(&sandbox, "claude", screen(Claude, name));
+        let of = |name| verdict(&sandbox, "claude", screen(CLAUDE, name));
         assert_eq!(of("errored/usage-late")["phase"], "limited");
         assert_eq!(of("idle/idle-fresh")["rule"], "mine");
         assert_eq!(of("errored/529-late")["trouble"], "errored");
@@ -117,7 +117,7 @@ fn a_user_s_rules_come_before_the_built_in_ones_which_stay() {
 #[test]
 fn a_pattern_replaces_the_built_in_one_and_an_empty_one_switches_it_off() {
     let sandbox = Sandbox::new();
-    let restyled = screen(Codex, "errored/529-late").replace('›', "»");
+    let restyled = screen(CODEX, "errored/529-late").replace('›', "»");
     assert_eq!(verdict(&sandbox, "codex", &restyled)["phase"], "unknown");
     describe(&sandbox, "codex", "screen.prompt = '^» '");
     assert_eq!(verdict(&sandbox, "codex", &restyled)["trouble"], "errored");
@@ -133,12 +133,12 @@ fn a_rule_can_put_a_screen_with_an_input_box_out_of_bounds() {
         "fork",
         "like = 'claude'\nscreen.rules = [{ scene = 'unknown', pattern = 'auto mode' }]",
     );
-    let found = verdict(&sandbox, "fork", screen(Claude, "idle/idle-fresh"));
+    let found = verdict(&sandbox, "fork", screen(CLAUDE, "idle/idle-fresh"));
     assert_eq!(
         json!([found["phase"], found["can_type"], found["rule"]]),
         json!(["unknown", false, "auto mode"])
     );
-    assert_eq!(verdict(&sandbox, "fork", screen(Claude, "idle/interrupted"))["can_type"], true);
+    assert_eq!(verdict(&sandbox, "fork", screen(CLAUDE, "idle/interrupted"))["can_type"], true);
 }
 
 #[test]

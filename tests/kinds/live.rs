@@ -2,9 +2,10 @@
 //! word, and neither is what it said earlier.
 
 use sheepdog::kinds;
-use sheepdog::model::Kind::{self, Claude, Codex, Gemini, Opencode};
+use sheepdog::model::Kind;
 use sheepdog::model::Screen;
 
+use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
 use crate::{assert_none, label, read, screen};
 
 /// What makes some CLI's screen read as other than idle, when it is live.
@@ -43,7 +44,7 @@ fn misread(kind: Kind, name: &str, mark: &str, lead: &str, margin: &str) -> Vec<
 
 #[test]
 fn what_an_answer_quotes_does_not_count() {
-    let margins = [(Claude, "  "), (Codex, "  "), (Gemini, "  "), (Opencode, "     ")];
+    let margins = [(CLAUDE, "  "), (CODEX, "  "), (GEMINI, "  "), (OPENCODE, "     ")];
     let quote = |(kind, margin)| misread(kind, "idle/idle-after-turn", "MOCK_DONE", "It said:", margin);
     assert_none(margins.into_iter().flat_map(quote));
 }
@@ -51,11 +52,11 @@ fn what_an_answer_quotes_does_not_count() {
 #[test]
 fn what_a_tool_prints_does_not_count_even_as_the_last_thing_on_the_screen() {
     let cases = [
-        (Claude, "idle/idle-after-turn", "● MOCK_DONE", "● Bash(cat log)\n  ⎿  log:", "     "),
-        (Claude, "busy/toolsleep-early", "(ctrl+b to run in background)", "log:", "     "),
-        (Codex, "idle/idle-after-turn", "• MOCK_DONE", "• Ran cat log\n  └ log:", "    "),
-        (Gemini, "idle/idle-after-turn", "✦ MOCK_DONE", "╭────╮\n│ ✓  Shell cat log", "│ "),
-        (Opencode, "idle/idle-after-turn", "     MOCK_DONE", "  ┃\n  ┃  $ cat log\n  ┃", "  ┃  "),
+        (CLAUDE, "idle/idle-after-turn", "● MOCK_DONE", "● Bash(cat log)\n  ⎿  log:", "     "),
+        (CLAUDE, "busy/toolsleep-early", "(ctrl+b to run in background)", "log:", "     "),
+        (CODEX, "idle/idle-after-turn", "• MOCK_DONE", "• Ran cat log\n  └ log:", "    "),
+        (GEMINI, "idle/idle-after-turn", "✦ MOCK_DONE", "╭────╮\n│ ✓  Shell cat log", "│ "),
+        (OPENCODE, "idle/idle-after-turn", "     MOCK_DONE", "  ┃\n  ┃  $ cat log\n  ┃", "  ┃  "),
     ];
     assert_none(cases.into_iter().flat_map(|it| misread(it.0, it.1, it.2, it.3, it.4)));
 }
@@ -63,11 +64,11 @@ fn what_a_tool_prints_does_not_count_even_as_the_last_thing_on_the_screen() {
 #[test]
 fn an_old_banner_further_up_does_not_count() {
     let banners = [
-        (Claude, "❯ x\n  ⎿  You've hit your 5-hour limit · resets 6:32am (UTC)\n\n∷ Usage limit reached"),
-        (Codex, "■ You’ve hit your usage limit. Try again at 6:16 AM."),
-        (Gemini, "╭────╮\n│ Usage limit reached for all Pro models. │\n│ ● 1. Keep trying │\n╰────╯"),
-        (Gemini, "✕ [API Error: You have exhausted your daily quota]"),
-        (Opencode, "  ┃\n  ┃  Usage limit reached\n  ┃"),
+        (CLAUDE, "❯ x\n  ⎿  You've hit your 5-hour limit · resets 6:32am (UTC)\n\n∷ Usage limit reached"),
+        (CODEX, "■ You’ve hit your usage limit. Try again at 6:16 AM."),
+        (GEMINI, "╭────╮\n│ Usage limit reached for all Pro models. │\n│ ● 1. Keep trying │\n╰────╯"),
+        (GEMINI, "✕ [API Error: You have exhausted your daily quota]"),
+        (OPENCODE, "  ┃\n  ┃  Usage limit reached\n  ┃"),
     ];
     for (kind, banner) in banners {
         for name in ["idle/idle-after-turn", "busy/after-error.200"] {
@@ -80,7 +81,7 @@ fn an_old_banner_further_up_does_not_count() {
 
 #[test]
 fn a_box_that_other_output_has_pushed_up_takes_no_input() {
-    for kind in [Claude, Codex, Gemini, Opencode] {
+    for kind in [CLAUDE, CODEX, GEMINI, OPENCODE] {
         let text = screen(kind, "idle/idle-after-turn").trim_end().to_owned() + &"\n    at main".repeat(20);
         assert_eq!(read(kind, &text).input, None, "{kind}");
     }
@@ -89,8 +90,8 @@ fn a_box_that_other_output_has_pushed_up_takes_no_input() {
 #[test]
 fn a_hint_is_told_from_a_draft_by_being_faint() {
     let draft = |typed: &str| {
-        let text = screen(Claude, "idle/idle-fresh").replacen('❯', &format!("❯ {typed}"), 1);
-        kinds::read(Claude, &Screen::from_styled_text(&text)).input.unwrap().draft
+        let text = screen(CLAUDE, "idle/idle-fresh").replacen('❯', &format!("❯ {typed}"), 1);
+        kinds::read(CLAUDE, &Screen::from_styled_text(&text)).input.unwrap().draft
     };
     assert_eq!(draft("\x1b[7mr\x1b[0;2mun the tests\x1b[0m"), None);
     assert!(draft("\x1b[38;2;2;2;2mrun the tests\x1b[0m").is_some());
@@ -101,5 +102,5 @@ fn a_hint_is_told_from_a_draft_by_being_faint() {
 fn claude_code_still_goes_on_by_itself_once_the_time_has_passed() {
     let screen = "────\n❯\n────\n  ⚠ Usage limit reached · limit resets 12:19pm\n    Continuing shortly · esc to cancel";
     let screen = Screen::from_text(screen);
-    assert!(kinds::read(Claude, &screen).goes_on_by_itself);
+    assert!(kinds::read(CLAUDE, &screen).goes_on_by_itself);
 }

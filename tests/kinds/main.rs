@@ -7,6 +7,7 @@ mod dialogs;
 mod explain;
 mod live;
 mod manual;
+mod names;
 mod playback;
 mod recorded;
 mod resets;

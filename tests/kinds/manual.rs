@@ -1,10 +1,10 @@
 //! `docs/reference/rules.md` against the program.
 
 use serde_json::json;
-use sheepdog::model::Kind::Claude;
 
 use crate::explain::{describe, verdict};
 use crate::screen;
+use crate::support::kinds::CLAUDE;
 use crate::support::{Sandbox, until};
 
 const MANUAL: &str = include_str!("../../docs/reference/rules.md");
@@ -26,7 +26,7 @@ fn with_pilot() -> Sandbox {
 fn the_change_to_a_built_in_kind_makes_an_error_a_limit() {
     let sandbox = Sandbox::new();
     let text =
-        screen(Claude, "errored/usage-late").replace("account's rate limit", "daily quota of the team");
+        screen(CLAUDE, "errored/usage-late").replace("account's rate limit", "daily quota of the team");
     assert_eq!(verdict(&sandbox, "claude", &text)["phase"], "idle");
     describe(&sandbox, "claude", examples("toml")[0]);
     assert_eq!(verdict(&sandbox, "claude", &text)["phase"], "limited");

@@ -4,10 +4,11 @@ use std::fs;
 
 use sheepdog::keeper::emulator::Emulator;
 use sheepdog::kinds;
-use sheepdog::model::Kind::{self, Claude, Codex, Gemini};
+use sheepdog::model::Kind;
 use sheepdog::model::{Screen, Size};
 use sheepdog::policy::{Reading, Scene};
 
+use crate::support::kinds::{CLAUDE, CODEX, GEMINI};
 use crate::{fixture, label};
 
 /// A screen that stood for less than this many seconds may have been half drawn.
@@ -46,9 +47,9 @@ fn story(frames: &[Frame]) -> String {
 #[test]
 fn a_dialog_has_no_input_box_from_its_first_word_to_its_last() {
     for (kind, question) in [
-        (Claude, "Do you want to proceed?"),
-        (Codex, "Would you like to run"),
-        (Gemini, "Allow execution of"),
+        (CLAUDE, "Do you want to proceed?"),
+        (CODEX, "Would you like to run"),
+        (GEMINI, "Allow execution of"),
     ] {
         let frames = play(kind, "permission");
         let asking: Vec<_> = frames.iter().filter(|it| it.screen.text().contains(question)).collect();
@@ -63,7 +64,7 @@ fn a_dialog_has_no_input_box_from_its_first_word_to_its_last() {
 
 #[test]
 fn a_hung_request_stays_busy_and_shows_no_new_output() {
-    let frames = play(Claude, "hang");
+    let frames = play(CLAUDE, "hang");
     // The second draft is the prompt that Esc put back.
     assert_eq!(story(&frames), "unknown idle draft busy draft busy idle");
     let busy = frames.iter().filter(|it| it.is_settled).skip_while(|it| it.reading.scene != Scene::Busy);
@@ -75,7 +76,7 @@ fn a_hung_request_stays_busy_and_shows_no_new_output() {
 
 #[test]
 fn a_limit_that_the_cli_waits_out_is_a_limit_only_until_it_goes_on() {
-    let frames = play(Claude, "subscription");
+    let frames = play(CLAUDE, "subscription");
     assert_eq!(story(&frames), "unknown idle draft busy limited busy idle");
     assert!(frames.iter().any(|it| it.reading.goes_on_by_itself));
     assert!(!frames.last().unwrap().reading.goes_on_by_itself);

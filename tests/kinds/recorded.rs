@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use sheepdog::kinds;
-use sheepdog::model::Kind::{self, Claude, Codex, Gemini, Opencode};
+use sheepdog::model::Kind;
 use sheepdog::policy::{FailureKind, Reading, Scene};
 
 use crate::rewrap::rewrap;
+use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
 use crate::{assert_none, fixture, label, read, screen};
 
-const CLIS: [Kind; 4] = [Claude, Codex, Gemini, Opencode];
+const CLIS: [Kind; 4] = [CLAUDE, CODEX, GEMINI, OPENCODE];
 
 struct Recorded {
     kind: Kind,
@@ -100,7 +101,7 @@ fn a_shell_an_editor_or_a_crash_is_unknown_and_has_no_input_box() {
         "fix the tests\n~\n~\n\"/tmp/prompt.md\" 1L, 14B",
         "Error: out of memory\n    at main (cli.js:1:1)\nUsage limit reached · resets 5am",
     ];
-    for (kind, other) in Kind::ALL.iter().flat_map(|kind| others.map(|other| (*kind, other))) {
+    for (kind, other) in sheepdog::kinds::built_in().flat_map(|kind| others.map(|other| (kind, other))) {
         assert_eq!(read(kind, other), Reading::default(), "{kind}: {other:?}");
     }
 }
@@ -108,12 +109,12 @@ fn a_shell_an_editor_or_a_crash_is_unknown_and_has_no_input_box() {
 #[test]
 fn a_full_context_is_told_from_an_error_that_may_pass() {
     for (kind, name, expected) in [
-        (Claude, "ctx-persistent", FailureKind::ContextFull),
-        (Claude, "usage-late", FailureKind::Transient),
-        (Codex, "ctx-late", FailureKind::ContextFull),
-        (Codex, "drop-late", FailureKind::Transient),
-        (Gemini, "ctx-late", FailureKind::ContextFull),
-        (Gemini, "drop-late", FailureKind::Transient),
+        (CLAUDE, "ctx-persistent", FailureKind::ContextFull),
+        (CLAUDE, "usage-late", FailureKind::Transient),
+        (CODEX, "ctx-late", FailureKind::ContextFull),
+        (CODEX, "drop-late", FailureKind::Transient),
+        (GEMINI, "ctx-late", FailureKind::ContextFull),
+        (GEMINI, "drop-late", FailureKind::Transient),
     ] {
         let failure = read(kind, &screen(kind, &format!("errored/{name}"))).failure.unwrap();
         assert_eq!(failure.kind, expected, "{kind} {name}");
@@ -124,23 +125,23 @@ fn a_full_context_is_told_from_an_error_that_may_pass() {
 fn each_known_message_has_its_meaning() {
     use FailureKind::{Limit, NeedsPerson, Transient};
     for (kind, message, meaning) in [
-        (Claude, "You’ve hit your weekly limit · resets Jul 15 at 12am (Australia/Melbourne)", Limit),
-        (Claude, "5-hour limit reached ∙ resets 5:30am", Limit),
-        (Claude, "Claude AI usage limit reached|1798178400", Limit),
-        (Claude, "You've hit your monthly spend limit.", NeedsPerson),
-        (Claude, "Credit balance is too low", NeedsPerson),
-        (Claude, "Not logged in · Please run /login", NeedsPerson),
-        (Claude, "API Error: Server is temporarily limiting requests (not your\n  usage limit)", Transient),
-        (Claude, "API Error: Stream idle timeout - partial response received", Transient),
-        (Codex, "You've hit your usage limit. Try again later.", Limit),
-        (Codex, "Your workspace is out of credits.", NeedsPerson),
-        (Codex, "Your access token could not be refreshed", NeedsPerson),
+        (CLAUDE, "You’ve hit your weekly limit · resets Jul 15 at 12am (Australia/Melbourne)", Limit),
+        (CLAUDE, "5-hour limit reached ∙ resets 5:30am", Limit),
+        (CLAUDE, "Claude AI usage limit reached|1798178400", Limit),
+        (CLAUDE, "You've hit your monthly spend limit.", NeedsPerson),
+        (CLAUDE, "Credit balance is too low", NeedsPerson),
+        (CLAUDE, "Not logged in · Please run /login", NeedsPerson),
+        (CLAUDE, "API Error: Server is temporarily limiting requests (not your\n  usage limit)", Transient),
+        (CLAUDE, "API Error: Stream idle timeout - partial response received", Transient),
+        (CODEX, "You've hit your usage limit. Try again later.", Limit),
+        (CODEX, "Your workspace is out of credits.", NeedsPerson),
+        (CODEX, "Your access token could not be refreshed", NeedsPerson),
         (
-            Gemini,
+            GEMINI,
             "You have exhausted your capacity on this model. Your quota will reset after 8h44m7s.",
             Limit,
         ),
-        (Opencode, "Provider is overloaded", Transient),
+        (OPENCODE, "Provider is overloaded", Transient),
     ] {
         assert_eq!(kinds::classify(kind, message), Some(meaning), "{message}");
     }
@@ -149,12 +150,12 @@ fn each_known_message_has_its_meaning() {
 #[test]
 fn a_retry_s_countdown_is_read() {
     for (kind, name, seconds) in [
-        (Claude, "429-early", Some(21)),
-        (Claude, "stall-late", Some(211)),
-        (Claude, "retrywatchdog", Some(59 * 60)),
-        (Claude, "hang-late", None),
-        (Gemini, "429-late", Some(11)),
-        (Opencode, "429", Some(17)),
+        (CLAUDE, "429-early", Some(21)),
+        (CLAUDE, "stall-late", Some(211)),
+        (CLAUDE, "retrywatchdog", Some(59 * 60)),
+        (CLAUDE, "hang-late", None),
+        (GEMINI, "429-late", Some(11)),
+        (OPENCODE, "429", Some(17)),
     ] {
         let reading = read(kind, &screen(kind, &format!("busy/{name}")));
         assert_eq!(reading.retry_in, seconds.map(Duration::from_secs), "{kind} {name}");
@@ -164,7 +165,7 @@ fn a_retry_s_countdown_is_read() {
 #[test]
 fn a_limit_s_reset_time_and_the_promise_to_go_on_survive_wrapping() {
     let now = "2026-12-25T11:30[UTC]".parse().unwrap();
-    for (kind, goes_on) in [(Claude, true), (Codex, false)] {
+    for (kind, goes_on) in [(CLAUDE, true), (CODEX, false)] {
         for width in [40, 200] {
             let reading = read(kind, &screen(kind, &format!("limited/usage.{width}")));
             let reset = kinds::reset::time(&reading.failure.unwrap().message, &now);
@@ -188,15 +189,15 @@ fn a_resize_changes_neither_the_output_nor_the_draft() {
 #[test]
 fn new_words_change_the_output_and_a_timer_or_a_spinner_does_not() {
     for (kind, name, timer, words) in [
-        (Claude, "stall-late", "3m 31s", "line one"),
-        (Claude, "toolsleep-early", "3s", "10 tokens"),
-        (Codex, "working", "2s", "MOCK_DONE"),
-        (Gemini, "working", "⠼", "MOCK_DONE"),
-        (Opencode, "429", "17s", "MOCK_DONE"),
+        (CLAUDE, "stall-late", "3m 31s", "line one"),
+        (CLAUDE, "toolsleep-early", "3s", "10 tokens"),
+        (CODEX, "working", "2s", "MOCK_DONE"),
+        (GEMINI, "working", "⠼", "MOCK_DONE"),
+        (OPENCODE, "429", "17s", "MOCK_DONE"),
     ] {
         let text = screen(kind, &format!("busy/{name}"));
         let output = |from, to| read(kind, &text.replace(from, to)).output.unwrap();
-        assert_eq!(output(timer, if kind == Gemini { "⠋" } else { "9s" }), output("", ""), "{kind} {name}");
+        assert_eq!(output(timer, if kind == GEMINI { "⠋" } else { "9s" }), output("", ""), "{kind} {name}");
         assert_ne!(output(words, "20 tokens"), output("", ""), "{kind} {name}");
     }
 }

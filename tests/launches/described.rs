@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::support::Sandbox;
+use crate::support::{Outcome, Sandbox, Signal, signal, until};
 use crate::{noted, with_program};
 
 fn describe(sandbox: &Sandbox, kind: &str, text: impl AsRef<[u8]>) -> PathBuf {
@@ -130,4 +130,49 @@ fn the_doctor_gives_the_tested_version_and_says_that_gemini_has_no_hooks() {
     assert!(row.contains("hooks install --kind gemini"), "{row}");
     sandbox.ok(&["hooks", "install"]);
     assert!(!doctor_row(&sandbox, "gemini").contains("hooks install"));
+}
+
+/// Kills the agent's process, and returns the arguments of the run that follows.
+fn after_crash(sandbox: &Sandbox) -> Vec<String> {
+    let pid = sandbox.pid("a");
+    signal(pid, Signal::KILL);
+    until("the next run", || sandbox.status("a")["pid"].as_u64().is_some_and(|next| next != u64::from(pid)));
+    noted(sandbox, "a", "arguments")
+}
+
+const UNSEEN: &str = "[flags]\nwith_value = ['--task']\ngive_prompt = ['--task']\n\
+    [launch]\nnew = ['--new', '{session}']\nresume = ['--resume', '{session}']\n\
+    prompt = ['--task', '{prompt}']\nno_conversation = '^no such chat'";
+
+#[test]
+fn a_kind_with_no_screen_is_resumed_as_its_file_says() {
+    let sandbox = with_program("pilot");
+    describe(&sandbox, "pilot", UNSEEN);
+    sandbox.start("a", &["nudge=go on"], &["pilot", "--task", "fix it"]);
+    let first = noted(&sandbox, "a", "arguments");
+    assert_eq!(first, ["--new", &first[1], "--task", "fix it"]);
+    assert_eq!(after_crash(&sandbox), ["--resume", &first[1], "--task", "go on"]);
+
+    sandbox.ok(&["restart", "a", "--fresh"]);
+    let fresh = noted(&sandbox, "a", "arguments");
+    assert_eq!(fresh, ["--new", &fresh[1], "--task", "fix it"]);
+    assert_ne!(fresh[1], first[1]);
+}
+
+#[test]
+fn a_kind_with_no_screen_starts_again_if_it_says_that_it_saved_nothing() {
+    let sandbox = with_program("unused");
+    describe(&sandbox, "pilot", UNSEEN);
+    let program = sandbox.write(
+        "pilot.sh",
+        "#!/bin/sh\necho \"$1\" >>launches\n[ \"$1\" = --resume ] && { echo no such chat; exit 1; }\n\
+         exec sleep 600\n",
+    );
+    Outcome::of(sandbox.program("install").arg(program).arg("bin/pilot").spawn().unwrap()).expect(0, "");
+    sandbox.start("a", &["backoff=10ms"], &["pilot"]);
+    let launches = || fs::read_to_string(sandbox.work.join("launches")).unwrap_or_default();
+    until("its launch", || launches() == "--new\n");
+    signal(sandbox.pid("a"), Signal::KILL);
+    until("two more launches", || launches().lines().count() >= 3);
+    assert_eq!(launches(), "--new\n--resume\n--new\n");
 }

@@ -22,7 +22,9 @@ fn codex_hooks(command: &[String]) -> toml::Value {
 fn codex_hooks_for(line: &str) -> toml::Value {
     let hooks = HookCommands { event: "echo \"it's é\"".into(), gate: None, installed: Vec::new() };
     let opening = Opening::AsAsked { session: "S".into() };
-    codex_hooks(&kinds::of(Kind::Codex).launch(&spec(line), &opening, &hooks, "/unused".as_ref()).command)
+    codex_hooks(
+        &kinds::of(Kind::named("codex")).launch(&spec(line), &opening, &hooks, "/unused".as_ref()).command,
+    )
 }
 
 fn variable(sandbox: &Sandbox, agent: &str, key: &str) -> Option<String> {
@@ -38,7 +40,7 @@ fn codex_is_told_to_trust_each_hook_by_its_hash() {
         state["trusted_hash"].as_str(),
         Some("sha256:4dc47eec2570a31b4bd82c9ebc30c770c6d801552cd2792006958087955b0acc")
     );
-    assert_eq!(hooks["state"].as_table().unwrap().len(), kinds::hearing::events(Kind::Codex).len());
+    assert_eq!(hooks["state"].as_table().unwrap().len(), kinds::of(Kind::named("codex")).events().len());
 }
 
 #[test]

@@ -35,11 +35,11 @@ fn changed_to(values: &[(&str, &str)]) -> InForce {
 fn recorded_screens_state_their_settings() {
     let opencode = |agent| json!({"agent": agent, "approvals": "ask", "choice of model": "mock-model lab"});
     for (kind, name, expected) in [
-        (Kind::Gemini, "fresh.200", json!({"mode": "default", "model": "gemini-2.5-pro"})),
-        (Kind::Gemini, "fresh.40", json!({"mode": "default"})),
-        (Kind::Opencode, "fresh.200", opencode("cautious")),
-        (Kind::Opencode, "limit-in-answer.200", opencode("cautious")),
-        (Kind::Opencode, "limit-in-answer.40", opencode("cautious")),
+        (Kind::named("gemini"), "fresh.200", json!({"mode": "default", "model": "gemini-2.5-pro"})),
+        (Kind::named("gemini"), "fresh.40", json!({"mode": "default"})),
+        (Kind::named("opencode"), "fresh.200", opencode("cautious")),
+        (Kind::named("opencode"), "limit-in-answer.200", opencode("cautious")),
+        (Kind::named("opencode"), "limit-in-answer.40", opencode("cautious")),
     ] {
         let path = format!("{}/tests/fixtures/{kind}/screens/idle/{name}.txt", env!("CARGO_MANIFEST_DIR"));
         assert_eq!(shown(kind, &std::fs::read_to_string(&path).unwrap()), expected, "{path}");
@@ -49,9 +49,12 @@ fn recorded_screens_state_their_settings() {
 #[test]
 fn an_answer_or_a_draft_that_reads_like_a_footer_states_nothing() {
     let footer = "  ⏵⏵ bypass permissions on";
-    assert_eq!(shown(Kind::Claude, &format!("● look\n{footer}\n────\n❯ and\n{footer}\n────\n")), json!({}));
     assert_eq!(
-        shown(Kind::Claude, &format!("────\n❯\n────\n{footer}")),
+        shown(Kind::named("claude"), &format!("● look\n{footer}\n────\n❯ and\n{footer}\n────\n")),
+        json!({})
+    );
+    assert_eq!(
+        shown(Kind::named("claude"), &format!("────\n❯\n────\n{footer}")),
         json!({"mode": "bypassPermissions"})
     );
 }

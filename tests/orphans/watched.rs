@@ -114,3 +114,26 @@ fn when_it_is_killed_its_leftovers_are_listed_and_reaped_only_on_request() {
     sandbox.ok(&["orphans", "--reap"]);
     assert_eq!(pids.map(is_alive), [false; 2]);
 }
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs a script to be known by its own name")]
+fn what_the_tools_of_any_cli_leave_is_listed_once_it_is_killed() {
+    let after_tool = [
+        ("gemini", json!({"hook_event_name": "AfterTool", "session_id": SESSION})),
+        ("opencode", json!({"type": "tool.execute.after", "properties": {"sessionID": SESSION}})),
+    ];
+    for (kind, payload) in after_tool {
+        let sandbox = sandbox(BRISK);
+        let script = format!(
+            "env -i sleep 600 & echo $! >server; echo '{payload}' | sheepdog hook --kind {kind}; read -r _"
+        );
+        let program = sandbox.work.join(kind);
+        std::os::unix::fs::symlink("/bin/sh", &program).unwrap();
+        let cli = Cli(sandbox.program(program).args(["-c", &script]).stdin(Stdio::piped()).spawn().unwrap());
+        until("it to be listed", || sandbox.json(&["ls"])[0]["kind"] == kind);
+
+        signal(cli.0.id(), Signal::KILL);
+        until("it to leave ls", || sandbox.json(&["ls"]) == json!([]));
+        assert_eq!(sandbox.json(&["orphans"])[0]["pid"], sandbox.pid_in("server"), "{kind}");
+    }
+}

@@ -13,7 +13,7 @@ const MANUAL: &str = "⏸ manual mode on · ? for shortcuts";
 const PLAN: &str = "⏸ plan mode on (shift+tab to cycle)";
 
 fn show_footer(world: &mut World, footer: &str) {
-    world.read(kinds::read(Kind::Claude, &Screen::from_text(&format!("────\n❯\n────\n  {footer}"))));
+    world.read(kinds::read(Kind::named("claude"), &Screen::from_text(&format!("────\n❯\n────\n  {footer}"))));
 }
 
 /// A person presses a key, after which the screen has this footer.
@@ -35,7 +35,7 @@ fn after_a_turn(command: &str, footer: &str) -> World {
 fn relaunch(world: &mut World) -> (String, Option<String>) {
     let (spec, opening) = (world.agent.spec().clone(), world.openings().pop().unwrap());
     let Restored { command, warning } =
-        kinds::of(Kind::Claude).restore(&spec, &opening, world.in_force_at_launch.as_mut().unwrap());
+        kinds::of(Kind::named("claude")).restore(&spec, &opening, world.in_force_at_launch.as_mut().unwrap());
     (command.join(" "), warning)
 }
 
@@ -142,7 +142,7 @@ fn a_new_command_or_a_start_from_the_beginning_has_the_user_s_own_flags() {
     press(&mut world, ACCEPT_EDITS);
     let command = ["claude", "--permission-mode", "plan"].map(String::from).into();
     let spec = Spec { command, ..world.agent.spec().clone() };
-    let traits = kinds::of(Kind::Claude).traits(&spec);
+    let traits = kinds::of(Kind::named("claude")).traits(&spec);
     world.act(|agent, now| agent.redefine(spec, traits, false, now));
     world.act(|agent, now| agent.restart(false, now));
     assert_eq!(relaunch(&mut world).0, "claude --permission-mode plan");
@@ -169,7 +169,7 @@ fn after_work_on_a_screen_that_no_rule_reads_the_conversation_is_tried_with_the_
     let mut world = World::start("claude --permission-mode acceptEdits", &[]);
     let session = world.view().session_id.unwrap();
     world.vitals.keys += 1;
-    world.read(kinds::read(Kind::Claude, &Screen::from_text("a layout from another version")));
+    world.read(kinds::read(Kind::named("claude"), &Screen::from_text("a layout from another version")));
     world.pass("31s");
     assert_eq!(crash(&mut world).0, "claude --permission-mode=plan");
     assert_eq!(world.openings().pop(), Some(Opening::Resume { session, dir: None, prompt: None }));

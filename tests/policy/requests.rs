@@ -1,7 +1,7 @@
 //! The request that a dialog is about. The screens and payloads in `fixtures/requests` are the real CLIs'.
 
 use serde_json::{Value, json};
-use sheepdog::kinds::{self, hearing};
+use sheepdog::kinds::{self, parse};
 use sheepdog::model::{Kind, Question, Screen};
 use sheepdog::policy::{Action, Answer, Observation};
 
@@ -24,8 +24,8 @@ fn kind_of(name: &str) -> Kind {
 
 /// As the hook takes it, with its long strings cut.
 fn announce(world: &mut World, kind: Kind, payload: &Value) {
-    let payload = hearing::parse_payload(payload.to_string().as_bytes()).unwrap();
-    let mut heard = hearing::hear(kind, &hearing::reduce_payload(kind, &payload).unwrap());
+    let payload = parse::parse_payload(payload.to_string().as_bytes()).unwrap();
+    let mut heard = parse::hook(kind, &parse::reduce_payload(kind, &payload).unwrap());
     heard.session = None;
     world.observe(Observation::Hook { run: world.run(), heard });
 }
@@ -151,7 +151,7 @@ fn an_id_that_was_given_out_with_one_request_does_not_approve_another() {
     let harmless = bash(&tall().replace("rm -f", "ls"));
     let (mut world, first) = asked("claude-command", std::slice::from_ref(&harmless));
     world.hook("PostToolUse", json!({"tool_name": "Bash", "tool_input": harmless["tool_input"]}));
-    announce(&mut world, Kind::Claude, &bash(&tall()));
+    announce(&mut world, Kind::named("claude"), &bash(&tall()));
 
     assert_eq!(show(&mut world, "claude-command").request, Some(tall()));
     assert!(refusal(&world, &first, "Yes", true).unwrap().contains("has changed"));

@@ -11,7 +11,12 @@ const SWEEP: Purpose = Purpose::Sweep(Some(Duration::from_secs(90)));
 fn process_info(pid: u32, command: &str) -> ProcessInfo {
     let arguments = shlex::split(command).unwrap();
     let name = arguments[0].rsplit('/').next().unwrap();
-    ProcessInfo { identity: Identity { pid, ..Identity::default() }, name: name.into(), arguments }
+    ProcessInfo {
+        identity: Identity { pid, ..Identity::default() },
+        name: name.into(),
+        arguments,
+        is_cli_server: false,
+    }
 }
 
 fn leftover(command: &str) -> Candidate {
@@ -116,9 +121,11 @@ fn a_keep_rule_spares_a_process_and_all_below_it() {
 fn recorded(lines: &str) -> impl Iterator<Item = Candidate> {
     lines.lines().flat_map(|line| {
         let mut recorded: serde_json::Value = serde_json::from_str(line).unwrap();
+        let arguments: Vec<String> = serde_json::from_value(recorded["arguments"].take()).unwrap();
         let process = ProcessInfo {
             name: recorded["name"].as_str().unwrap().into(),
-            arguments: serde_json::from_value(recorded["arguments"].take()).unwrap(),
+            is_cli_server: sheepdog::kinds::is_shared_server(&arguments),
+            arguments,
             ..process_info(5, "sh")
         };
         let child = leftover("node server.js");

@@ -124,9 +124,9 @@ impl World {
     }
 
     pub fn hook_of(&mut self, run: RunId, payload: &Value) {
-        let heard = kinds::hearing::hear(
-            Kind::Claude,
-            &kinds::hearing::reduce_payload(Kind::Claude, payload).unwrap(),
+        let heard = kinds::parse::hook(
+            Kind::named("claude"),
+            &kinds::parse::reduce_payload(Kind::named("claude"), payload).unwrap(),
         );
         self.observe(Observation::Hook { run, heard });
     }

@@ -44,9 +44,9 @@ impl Make {
 
     pub fn kind(self) -> Kind {
         match self {
-            Self::Claude | Self::Bare | Self::Headless => Kind::Claude,
-            Self::Codex => Kind::Codex,
-            Self::Gemini => Kind::Gemini,
+            Self::Claude | Self::Bare | Self::Headless => Kind::named("claude"),
+            Self::Codex => Kind::named("codex"),
+            Self::Gemini => Kind::named("gemini"),
             Self::Service => Kind::Generic,
         }
     }
@@ -54,6 +54,7 @@ impl Make {
     pub fn traits(self, spec: &Spec) -> Traits {
         let is_gemini = self == Self::Gemini;
         Traits {
+            resumes_unseen: false,
             saves_nothing: false,
             streams_input: false,
             converses: self != Self::Service,

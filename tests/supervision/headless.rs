@@ -52,3 +52,15 @@ fn a_crash_does_not_renew_a_cap_of_which_some_has_been_spent() {
     run(&sandbox, &[], &["--max-budget-usd", "5"], "init; say; kill -9 $$").expect(137, "renew its cap");
     assert_eq!(sandbox.runs("a"), 1);
 }
+
+#[test]
+fn a_kind_that_is_like_another_has_its_json_lines_read() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir_all(sandbox.home.join("kinds")).unwrap();
+    std::fs::write(sandbox.home.join("kinds/fork.toml"), "like = 'claude'").unwrap();
+    sandbox.write("fork", format!("{PRELUDE}init; say; $is_first && kill -9 $$; result ready"));
+    sandbox.ok(&["run", "--name", "a", "--kind", "fork", "--", "sh", "fork", "-p", "the task"]);
+    let launches = sandbox.read("launches");
+    assert!(launches.lines().nth(1).unwrap().contains("--resume s"), "{launches}");
+    assert_eq!(sandbox.status("a")["last_turn"]["message"], "ready");
+}

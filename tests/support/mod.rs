@@ -1,6 +1,8 @@
 //! What the tests that run the real binary share: a throwaway home, and waiting for things to happen.
 #![allow(dead_code, reason = "each test program uses a part of it")]
 
+pub mod kinds;
+
 use std::ffi::OsString;
 use std::fs;
 use std::io::Write;

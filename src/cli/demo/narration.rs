@@ -9,7 +9,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::scenarios::Scenario;
 use crate::cli::print::{BAD, BOLD, FAINT, GOOD, Out, PLAIN, WARY};
+use crate::kinds::parse;
 use crate::model::{Exit, Fact, Phase, Remedy, Topic, text};
+use crate::policy::Signal;
 use crate::sys::terminal;
 
 /// The width of the time and the speaker, which wrapped lines hang under.
@@ -95,9 +97,9 @@ fn tell(fact: &Fact) -> Option<(&'static str, Style, String)> {
         Fact::RunStarted { pid, resumed: false, .. } => agent(PLAIN, format!("starts as pid {pid}")),
         Fact::RunStarted { pid, .. } => agent(PLAIN, format!("resumes its conversation as pid {pid}")),
         &Fact::RunExited { code, signal, .. } => agent(PLAIN, Exit { code, signal }.to_string()),
-        Fact::Hook(hook) => match hook.event.as_str() {
-            "PreToolUse" => agent(PLAIN, format!("runs `{}`", hook.tool_subject.as_ref()?)),
-            "Stop" => agent(PLAIN, "finishes its turn".into()),
+        Fact::Hook(hook) => match parse::logged_signal(hook) {
+            Signal::ToolStarted { .. } => agent(PLAIN, format!("runs `{}`", hook.tool_subject.as_ref()?)),
+            Signal::TurnCompleted { .. } => agent(PLAIN, "finishes its turn".into()),
             _ => None,
         },
         Fact::Phase { phase: Phase::NeedsYou, detail } => agent(PLAIN, format!("asks: {}", detail.as_ref()?)),

@@ -1,6 +1,8 @@
 //! What each stand-in does, and what has to follow for that to count as handled.
 
+use crate::kinds::parse;
 use crate::model::{Fact, Name, Phase, Remedy, Trouble};
+use crate::policy::Signal;
 use crate::sys::process::Process;
 
 pub struct Scenario {
@@ -115,7 +117,8 @@ impl Story {
     }
 
     fn finished_its_turn(&self) -> bool {
-        self.0.iter().any(|fact| matches!(fact, Fact::Hook(hook) if hook.event == "Stop"))
+        let ends_turn = |hook| matches!(parse::logged_signal(hook), Signal::TurnCompleted { .. });
+        self.0.iter().any(|fact| matches!(fact, Fact::Hook(hook) if ends_turn(hook)))
     }
 
     fn found(&self, wanted: Trouble) -> bool {

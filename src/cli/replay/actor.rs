@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::recording::{Cue, Part};
 use crate::config::{self, Config, Layer, Placement};
-use crate::kinds::{self, Cli, hearing};
+use crate::kinds::{self, Cli, parse};
 use crate::model::{Exit, Fact, Hook, Identity, Probe, QuestionKind, RunId, Settings, Spec, text};
 use crate::policy::{
     Action, Agent, CliEvent, Dialog, Failure, InputBox, Keystroke, Moment, Now, Observation, Reading, Scene,
@@ -104,7 +104,7 @@ impl Actor {
 
     fn hook(&mut self, hook: &Hook, opens_run: bool) {
         // Recorded runs and replayed ones need not line up, so only the session can tell a nested CLI.
-        let mut heard = CliEvent { sender: None, ..hearing::hear(self.cli.dialect(), hook) };
+        let mut heard = CliEvent { sender: None, ..parse::hook(self.cli.dialect(), hook) };
         if let Signal::SessionStarted { switched, .. } = &mut heard.signal {
             *switched |= opens_run;
         }

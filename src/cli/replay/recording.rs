@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Tally;
-use crate::kinds::{self, hearing};
+use crate::kinds::{self, parse};
 use crate::model::{Exit, Fact, Hook, Kind, Manner, Name, Phase, RunId, Trouble};
 use crate::policy::{Failure, FailureKind, Scene};
 
@@ -97,7 +97,7 @@ impl Recording {
     /// `kind` overrides what the recording says.
     pub fn parse(text: &str, kind: Option<Kind>) -> Result<Self> {
         let recording = Self { end: Timestamp::MIN, ..Self::default() };
-        let dialect = kinds::of(kind.unwrap_or(Kind::Claude)).dialect();
+        let dialect = kinds::of(kind.unwrap_or_else(kinds::default_kind)).dialect();
         let mut reader = Reader { recording, kind, dialect, threads: HashMap::new() };
         for (number, line) in (1..).zip(text.lines()) {
             // Files that were joined may each have brought a byte-order mark.
@@ -124,7 +124,7 @@ impl Reader {
         match serde_json::from_str(line).map_err(|error| anyhow!(error.to_string().replace("line 1 ", "")))? {
             Line { t: Some(seconds), payload: Some(payload), agent, .. } => {
                 let time = Timestamp::from_millisecond((seconds * 1000.0).round() as i64).ok();
-                let payload = hearing::parse_payload(payload.get().as_bytes())?;
+                let payload = parse::parse_payload(payload.get().as_bytes())?;
                 self.take_payload(time.context("its `t` is out of range")?, agent, &payload);
                 Ok(())
             }
@@ -147,7 +147,7 @@ impl Reader {
     /// One that is no hook of this kind, such as a notification of Codex's, only moves the time on.
     fn take_payload(&mut self, time: Timestamp, agent: Option<Name>, payload: &Value) {
         self.recording.end = self.recording.end.max(time);
-        if let Some(hook) = hearing::reduce_payload(self.dialect, payload) {
+        if let Some(hook) = parse::reduce_payload(self.dialect, payload) {
             let name = agent.unwrap_or_else(|| "agent".parse().expect("it is a valid name"));
             self.take_fact(time, name, None, Fact::Hook(Box::new(hook)));
         }
@@ -181,7 +181,7 @@ impl Reader {
     fn begin(&mut self, time: Timestamp, name: Name) -> Thread {
         let Recording { parts, cues, .. } = &mut self.recording;
         let manner = Manner {
-            kind: self.kind.unwrap_or(Kind::Claude),
+            kind: self.kind.unwrap_or_else(kinds::default_kind),
             headless: false,
             watched: false,
             unnamed: false,

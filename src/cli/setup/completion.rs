@@ -9,7 +9,7 @@ use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate as Cand
 
 use crate::cli::help;
 use crate::config::Project;
-use crate::model::{Kind, Phase, Settings};
+use crate::model::{Phase, Settings};
 use crate::state::home::Home;
 
 /// Set by the shell's script. The usual name, `COMPLETE`, could be in anybody's environment.
@@ -45,7 +45,7 @@ fn source(verb: &str, argument: &str) -> Option<fn() -> Vec<Candidate>> {
         ("run", "name") => return None,
         ("up" | "down", "names") => project_agents,
         (_, "name" | "names" | "agent") => agents,
-        (_, "kind") => || Kind::ALL.iter().map(|kind| Candidate::new(kind.word())).collect(),
+        (_, "kind") => || crate::kinds::built_in().map(|kind| Candidate::new(kind.word())).collect(),
         (_, "until") => || Phase::ALL.iter().map(|phase| Candidate::new(phase.word())).collect(),
         (_, "assignments") => {
             || Settings::default().to_table().keys().map(|key| Candidate::new(format!("{key}="))).collect()

@@ -8,6 +8,7 @@ use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
 use crate::cli::Context;
+use crate::kinds;
 use crate::model::Kind;
 use crate::sys::{self, shell};
 
@@ -16,7 +17,7 @@ const TEMPLATE: &str = include_str!("sheepdog.toml");
 pub fn init(cx: &Context) -> Result<u8> {
     let dir = env::current_dir().context("cannot read the current directory")?;
     let (path, cli) = (dir.join("sheepdog.toml"), installed_cli(&dir));
-    let command = cli.map_or_else(placeholder, |cli| format!(r#"["{cli}"]"#));
+    let command = cli.map_or_else(placeholder, command_of);
     let cannot_write = || format!("cannot write {}", path.display());
     let mut file = match fs::File::create_new(&path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
@@ -24,7 +25,7 @@ pub fn init(cx: &Context) -> Result<u8> {
         }
         created => created.with_context(cannot_write)?,
     };
-    file.write_all(TEMPLATE.replace(r#"["claude"]"#, &command).as_bytes())
+    file.write_all(TEMPLATE.replace(&command_of(kinds::default_kind()), &command).as_bytes())
         .inspect_err(|_| _ = fs::remove_file(&path))
         .with_context(cannot_write)?;
     let agent = cli.map_or("a placeholder, since no agent CLI is on the PATH".into(), |cli| cli.to_string());
@@ -33,9 +34,13 @@ pub fn init(cx: &Context) -> Result<u8> {
     Ok(0)
 }
 
+fn command_of(cli: Kind) -> String {
+    format!(r#"["{cli}"]"#)
+}
+
 fn installed_cli(dir: &Path) -> Option<Kind> {
     let search_path = env::var_os("PATH");
-    let mut clis = Kind::ALL.iter().copied().filter(|kind| *kind != Kind::Generic);
+    let mut clis = kinds::ADAPTERS.iter().map(|adapter| adapter.kind());
     clis.find(|kind| sys::find_program(kind.word(), search_path.as_deref(), dir).is_ok())
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::cli::Context;
 use crate::cli::args::SettingsFile;
 use crate::config::{DaemonSettings, FleetSettings};
-use crate::model::{Kind, LostTerminal, Restart, Settings, Topic, units};
+use crate::model::{LostTerminal, Restart, Settings, Topic, units};
 
 const NAME: &str = "^[A-Za-z0-9_-]{1,64}$";
 const OFF: &str = "[Oo][Ff][Ff]";
@@ -264,7 +264,7 @@ fn off() -> Value {
 }
 
 fn kind() -> Value {
-    json!({"type": "string", "pattern": NAME, "examples": Kind::ALL})
+    json!({"type": "string", "pattern": NAME, "examples": crate::kinds::built_in().collect::<Vec<_>>()})
 }
 
 fn probe() -> Value {

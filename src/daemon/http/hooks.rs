@@ -30,8 +30,8 @@ pub struct Sender {
 
 /// Takes one lifecycle event. It is the only route open to a run's token.
 #[utoipa::path(post, path = "/hooks", params(Sender),
-    request_body(content = Object, description = "A CLI's own payload, such as Claude Code's HTTP hooks \
-        send; or the `{id, time, agent, run, kind, hook}` that `sheepdog hook --url` sends, \
+    request_body(content = Object, description = "A CLI's own payload, as its HTTP hooks \
+        send it; or the `{id, time, agent, run, kind, hook}` that `sheepdog hook --url` sends, \
         which is applied once however often it is posted"),
     responses((status = OK, description = "The event is on disk", body = Object, example = json!({}))))]
 pub async fn hooks(
@@ -44,10 +44,10 @@ pub async fn hooks(
     // A task of its own, so that a client that hangs up leaves no event spooled and the daemon asleep.
     tokio::spawn(async move {
         let spooled = api.off_thread(move |home| {
-            let kind = kind.unwrap_or(Kind::Claude);
+            let kind = kind.unwrap_or_else(kinds::default_kind);
             kinds::check(kind).map_err(|error| Failure::usage(format!("{error:#}")))?;
             let event = attribute(parse(&body, kind)?, bearer)?;
-            let put = Spool::at(home.spool()).put(&event);
+            let put = Spool::at(home.spool()).put(&event, kinds::parse::is_vital(&event));
             put.map_err(|error| Failure::unavailable(format!("the event cannot be stored: {error}")))
         });
         let _ = tell.send(spooled.await);
@@ -58,16 +58,15 @@ pub async fn hooks(
 }
 
 fn parse(body: &[u8], kind: Kind) -> Result<HookEvent, Failure> {
-    let mut body =
-        kinds::hearing::parse_payload(body).map_err(|error| Failure::usage(format!("{error:#}")))?;
+    let mut body = kinds::parse::parse_payload(body).map_err(|error| Failure::usage(format!("{error:#}")))?;
     let now = Timestamp::now();
-    if let Some(hook) = kinds::hearing::reduce_payload(kind, &body) {
+    if let Some(hook) = kinds::parse::reduce_payload(kind, &body) {
         let id = Event::new_id(now, u64::from_ne_bytes(sys::random()));
         return Ok(HookEvent { id, time: now, agent: None, run: None, kind, process: None, hook });
     }
     cap("", &mut body);
     let event: HookEvent = serde_json::from_value(body).map_err(|error| {
-        let field = kinds::hearing::event_field(kind);
+        let field = kinds::parse::hook_format(kind).event_field();
         Failure::usage(format!("the body has no `{field}`, and is no event of the hook's: {error}"))
     })?;
     let is_plain = event.id.bytes().all(|byte| byte.is_ascii_graphic());
@@ -140,7 +139,7 @@ mod tests {
         let keys = "hook_event_name session_id transcript_path cwd reason tool_name tool_use_id \
                     tool_response agent_id agent_type prompt error message";
         keys.split(' ').for_each(|key| payload[key] = json!(long));
-        let kept = json!(kinds::hearing::reduce_payload(Kind::Claude, &payload).unwrap());
+        let kept = json!(kinds::parse::reduce_payload(kinds::default_kind(), &payload).unwrap());
 
         let mut posted = kept.clone();
         cap("", &mut posted);

@@ -13,6 +13,7 @@ use jiff::Timestamp;
 
 use super::Api;
 use super::failure::Failure;
+use crate::kinds;
 use crate::model::{AgentView, Kind, Phase, Remedy, SlotView, Subagent, SubagentState, Topic, Trouble};
 use crate::protocol::api::{DaemonInfo, Request};
 use crate::state::store::Store;
@@ -73,11 +74,11 @@ impl Exposition {
 
     fn agents(&mut self, agents: &[AgentView]) {
         let count = |holds: &dyn Fn(&AgentView) -> bool| agents.iter().filter(|agent| holds(agent)).count();
-        let kinds = Kind::ALL.iter().map(Kind::word).chain([OTHER_KIND]);
-        let pairs = kinds.flat_map(|kind| Phase::ALL.iter().map(move |phase| (kind, *phase)));
+        let kinds = kinds::built_in().map(String::from).chain([OTHER_KIND.into()]).collect::<Vec<_>>();
+        let pairs = kinds.iter().flat_map(|kind| Phase::ALL.iter().map(move |phase| (kind, *phase)));
         let by_phase = pairs.map(|(kind, phase)| {
             let labels = format!(r#"{{kind="{kind}",phase="{phase}"}}"#);
-            (labels, count(&|it| it.phase == phase && kind_label(it.kind) == kind))
+            (labels, count(&|it| it.phase == phase && kind_label(&it.kind) == kind))
         });
         self.family("agents", "Agents, by kind and phase.", by_phase);
         let troubled = by("trouble", Trouble::ALL, |trouble| count(&|it| it.trouble == Some(trouble)));
@@ -118,8 +119,8 @@ impl Exposition {
     }
 }
 
-fn kind_label(kind: Kind) -> &'static str {
-    Kind::ALL.iter().find(|known| **known == kind).map_or(OTHER_KIND, Kind::word)
+fn kind_label(kind: &Kind) -> &str {
+    if kinds::is_built_in(*kind) { kind.word() } else { OTHER_KIND }
 }
 
 fn by<W: Copy + Display, V>(label: &str, words: &[W], value: impl Fn(W) -> V) -> Vec<(String, V)> {

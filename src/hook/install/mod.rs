@@ -74,8 +74,8 @@ pub fn install(kind: Kind, home: &Home) -> Result<Report> {
     let mut warnings = Vec::new();
     let changed = rewrite(&path, |old| {
         was_there = has_hooks(cli, old.unwrap_or_default())?;
-        if plugin::is_for(cli) {
-            return plugin::install(old, &command).map(Some);
+        if let Some(make) = plugin::maker(cli) {
+            return plugin::install(old, &make(&command)).map(Some);
         }
         let new = edit::install(old, cli, &command)?;
         warnings = obstacles(kind, settings, &new)?;

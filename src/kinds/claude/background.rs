@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use crate::model::{Environment, Screen};
+use crate::kinds::Background;
+use crate::model::Environment;
 use crate::policy::Move;
 use crate::sys::{self, process::Process};
 
@@ -23,9 +24,9 @@ const TAIL: u64 = 256 << 10;
 const START_UP: SignedDuration = SignedDuration::from_mins(1);
 
 /// The folder in which one agent's Claude Code keeps its state.
-pub struct Background(PathBuf);
+pub struct ConfigDir(PathBuf);
 
-impl Background {
+impl ConfigDir {
     pub fn of(environment: &Environment) -> Option<Self> {
         let variables = environment.variables();
         let folder =
@@ -33,50 +34,6 @@ impl Background {
         folder("CLAUDE_CONFIG_DIR")
             .or_else(|| Some(folder(sys::USER_HOME_VARIABLE)?.join(".claude")))
             .map(Self)
-    }
-
-    /// Whether the files are worth a look. The words may as well be the model's, so they prove nothing.
-    pub fn is_hinted_at(screen: &Screen) -> bool {
-        screen.text().contains("Your session moved")
-    }
-
-    /// The move that has left this process as a viewer.
-    pub fn move_from_process(&self, pid: u32) -> Option<Move> {
-        let viewer = read(&self.0.join(format!("sessions/{pid}.json")))?;
-        let job = self.job(viewer["parkedJobId"].as_str()?)?;
-        to(&job["sessionId"], &job["createdAt"])
-    }
-
-    /// The latest move that a conversation's transcript records.
-    pub fn move_from_conversation(&self, session: &str) -> Option<Move> {
-        let (mut file, mut tail) = (self.transcript(session)?, Vec::new());
-        file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
-        file.take(TAIL).read_to_end(&mut tail).ok()?;
-        let lines = tail.rsplit(|byte| *byte == b'\n');
-        let mut records = lines.filter_map(|line| serde_json::from_slice::<Value>(line).ok());
-        let record = records.find(|it| it["type"] == "continued-in" && it["sessionId"] == session)?;
-        to(&record["continuedInSessionId"], &record["timestamp"])
-    }
-
-    /// Whether the conversation is open in the background, or about to be.
-    pub fn is_open(&self, moved: &Move) -> bool {
-        let is_starting = Timestamp::now().duration_since(moved.at) < START_UP
-            && self.job(&moved.job).is_some_and(|job| job["state"] == "working");
-        // The file outlasts a process that is killed, whose pid may have passed to another program.
-        let is_claude = |found: Process| found.arguments().first().is_some_and(|it| it.contains("claude"));
-        let holds_it = |open: Value| {
-            let process = open["pid"].as_u64().and_then(|pid| Process::of(pid.try_into().ok()?));
-            open["sessionId"] == moved.session && process.is_some_and(is_claude)
-        };
-        let files = self.entries("sessions").filter(|path| path.extension().is_some_and(|it| it == "json"));
-        is_starting || files.filter_map(|path| read(&path)).any(holds_it)
-    }
-
-    /// Whether the background's copy has a transcript with a message in it, without which it cannot be resumed.
-    pub fn is_saved(&self, moved: &Move) -> bool {
-        let Some(transcript) = self.transcript(&moved.session) else { return false };
-        let mut lines = BufReader::new(transcript).split(b'\n').map_while(Result::ok);
-        lines.any(|line| serde_json::from_slice::<Value>(&line).is_ok_and(|record| record["type"] == "user"))
     }
 
     fn transcript(&self, session: &str) -> Option<File> {
@@ -92,6 +49,47 @@ impl Background {
     }
 }
 
+impl Background for ConfigDir {
+    fn move_from_process(&self, pid: u32) -> Option<Move> {
+        let viewer = read(&self.0.join(format!("sessions/{pid}.json")))?;
+        let job = self.job(viewer["parkedJobId"].as_str()?)?;
+        to(&job["sessionId"], &job["createdAt"])
+    }
+
+    fn move_from_conversation(&self, session: &str) -> Option<Move> {
+        let (mut file, mut tail) = (self.transcript(session)?, Vec::new());
+        file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
+        file.take(TAIL).read_to_end(&mut tail).ok()?;
+        let lines = tail.rsplit(|byte| *byte == b'\n');
+        let mut records = lines.filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+        let record = records.find(|it| it["type"] == "continued-in" && it["sessionId"] == session)?;
+        to(&record["continuedInSessionId"], &record["timestamp"])
+    }
+
+    fn where_open(&self, moved: &Move) -> Option<String> {
+        let is_starting = Timestamp::now().duration_since(moved.at) < START_UP
+            && self.job(&moved.job).is_some_and(|job| job["state"] == "working");
+        // The file outlasts a process that is killed, whose pid may have passed to another program.
+        let is_claude = |found: Process| found.arguments().first().is_some_and(|it| it.contains("claude"));
+        let holds_it = |open: Value| {
+            let process = open["pid"].as_u64().and_then(|pid| Process::of(pid.try_into().ok()?));
+            open["sessionId"] == moved.session && process.is_some_and(is_claude)
+        };
+        let files = self.entries("sessions").filter(|path| path.extension().is_some_and(|it| it == "json"));
+        let Move { job, place, open_with, .. } = moved;
+        (is_starting || files.filter_map(|path| read(&path)).any(holds_it)).then(|| {
+            format!("{place}; `{open_with}` shows it, and after `claude stop {job}` sheepdog can resume it")
+        })
+    }
+
+    /// It cannot be resumed until its transcript has a message in it.
+    fn is_saved(&self, moved: &Move) -> bool {
+        let Some(transcript) = self.transcript(&moved.session) else { return false };
+        let mut lines = BufReader::new(transcript).split(b'\n').map_while(Result::ok);
+        lines.any(|line| serde_json::from_slice::<Value>(&line).is_ok_and(|record| record["type"] == "user"))
+    }
+}
+
 /// The id goes into a command line and into advice, so nothing but a UUID's characters will do.
 fn job_id(session: &str) -> Option<&str> {
     session.get(..8).filter(|_| session.chars().all(|it| it.is_ascii_hexdigit() || it == '-'))
@@ -99,7 +97,14 @@ fn job_id(session: &str) -> Option<&str> {
 
 fn to(session: &Value, at: &Value) -> Option<Move> {
     let session = session.as_str()?;
-    Some(Move { job: job_id(session)?.into(), session: session.into(), at: time(at)? })
+    let job = job_id(session)?;
+    Some(Move {
+        session: session.into(),
+        job: job.into(),
+        place: "Claude Code's background".into(),
+        open_with: format!("claude attach {job}"),
+        at: time(at)?,
+    })
 }
 
 fn time(value: &Value) -> Option<Timestamp> {

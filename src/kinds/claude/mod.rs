@@ -1,28 +1,104 @@
-//! Giving hooks to one launch of Claude Code.
+//! Claude Code.
 
-pub mod background;
+mod background;
+mod headless;
+pub(super) mod hooks;
+mod inject;
 
 use std::io;
 use std::path::Path;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use self::background::ConfigDir;
+use super::HookCommands;
+use super::adapter::{Adapter, Background, ReadEnvironment, Sender};
 use super::flags::CommandLine;
-use super::launch::provide;
-use super::{Cli, HookCommands};
+use crate::model::{Exit, Hook, Kind, LineEvent, Screen};
+use crate::policy::{Failure, Signal};
+use crate::protocol::keeper::Listing;
 
-/// As a plugin, because a second `--settings` would replace the user's own.
-pub fn inject(cli: &Cli, line: &mut CommandLine, commands: &HookCommands, dir: &Path) -> io::Result<()> {
-    let run = |command: &str| json!([{"type": "command", "command": command, "timeout": cli.hook_timeout()}]);
-    let entries = |event: &str| {
-        let gate = commands.gate.as_ref().filter(|_| event == "PreToolUse");
-        let gate = gate.map(|gate| json!({"matcher": "Agent|Task", "hooks": run(gate)}));
-        [json!({"hooks": run(&commands.event)})].into_iter().chain(gate).collect()
-    };
-    let hooks: Map<String, Value> = cli.events().iter().map(|it| (it.to_string(), entries(it))).collect();
-    let manifest = json!({"name": "sheepdog", "description": "Tells sheepdog what this agent is doing"});
-    provide(&dir.join(".claude-plugin/plugin.json"), &manifest.to_string())?;
-    provide(&dir.join("hooks/hooks.json"), &json!({"hooks": hooks}).to_string())?;
-    line.program.extend(["--plugin-dir".into(), dir.to_string_lossy().into_owned()]);
-    Ok(())
+pub struct Claude;
+
+impl Adapter for Claude {
+    fn kind(&self) -> Kind {
+        Kind::named("claude")
+    }
+
+    fn rules(&self) -> [&'static str; 2] {
+        [include_str!("launch.toml"), include_str!("screen.toml")]
+    }
+
+    fn events(&self) -> &'static [&'static str] {
+        &hooks::EVENTS
+    }
+
+    fn inject(
+        &self,
+        line: &mut CommandLine,
+        hooks: &HookCommands,
+        dir: &Path,
+    ) -> io::Result<Option<Listing>> {
+        inject::inject(line, hooks, dir).map(|()| None)
+    }
+
+    fn reduce_payload(&self, payload: &Value) -> Option<Hook> {
+        hooks::reduce_with_settings(payload)
+    }
+
+    fn signal(&self, hook: &Hook) -> Signal {
+        hooks::signal(hook)
+    }
+
+    fn is_vital(&self, hook: &Hook) -> bool {
+        hooks::is_vital(hook)
+    }
+
+    fn ends_session(&self, hook: &Hook) -> bool {
+        hooks::ends_session(hook)
+    }
+
+    fn subagent_asked_for(&self, hook: &Hook) -> Option<String> {
+        matches!(hook.tool_name.as_deref()?, "Agent" | "Task")
+            .then(|| hook.tool_subagent.clone().unwrap_or_else(|| "general-purpose".into()))
+    }
+
+    fn refusal(&self, reason: &str) -> Option<Value> {
+        Some(json!({"hookSpecificOutput": {
+            "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason,
+        }}))
+    }
+
+    fn reduce_line(&self, line: &Value) -> Option<LineEvent> {
+        headless::reduce_line(line)
+    }
+
+    fn last_words(&self, kind: Kind, exit: Exit, stdout: &str, _stderr: &str) -> Option<Failure> {
+        headless::last_words(kind, exit, stdout)
+    }
+
+    fn background(&self, environment: ReadEnvironment) -> Option<Box<dyn Background>> {
+        Some(Box::new(ConfigDir::of(&environment()?)?))
+    }
+
+    fn hints_at_move(&self, screen: &Screen) -> bool {
+        screen.text().contains("Your session moved")
+    }
+
+    fn sender(&self) -> Sender {
+        Sender::Variable("CLAUDE_PID")
+    }
+
+    fn session_variable(&self) -> Option<&'static str> {
+        Some("CLAUDE_CODE_SESSION_ID")
+    }
+
+    fn is_shared_server(&self, program: &str, arguments: &[&str]) -> bool {
+        match (program, arguments) {
+            ("claude", ["daemon"] | ["daemon", "run", ..]) => true,
+            // It holds one of the background conversations, and outlives a daemon that is replaced.
+            (_, ["--bg-pty-host", ..]) => true,
+            _ => false,
+        }
+    }
 }

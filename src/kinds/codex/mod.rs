@@ -1,61 +1,89 @@
-//! Giving hooks to one launch of Codex, which runs only those that it has been told to trust.
+//! Codex.
 
+mod headless;
+mod hooks;
+mod inject;
 mod rollout;
 
-use serde_json::json;
-use sha2::{Digest, Sha256};
-use toml::{Table, Value};
+use std::io;
+use std::path::Path;
 
-pub use self::rollout::recall_settings;
-use super::flags::{CommandLine, Part, Role};
-use super::{Cli, HookCommands, Registered};
+use serde_json::Value;
 
-/// What Codex calls the settings that `-c` makes.
-const FLAGS_AS_FILE: &str = "/<session-flags>/config.toml";
+use super::claude::hooks as claude_format;
+use super::flags::CommandLine;
+use super::{Adapter, HookCommands};
+use crate::model::{Exit, Hook, Kind, LineEvent};
+use crate::policy::{Failure, InForce, Signal};
+use crate::protocol::keeper::Listing;
+use crate::sys::process::Process;
 
-/// Trust is given hook by hook: the flag that waives it would run the user's untrusted hooks too.
-pub fn inject(cli: &Cli, line: &mut CommandLine, commands: &HookCommands) {
-    // Of two overrides of one key only the last counts, so the user's become part of this one.
-    let mut hooks = Table::new();
-    line.parts.retain(|part| own_hooks(part).map(|own| hooks.extend(own)).is_none());
+pub struct Codex;
 
-    let mut registered = commands.installed.clone();
-    for event in cli.events() {
-        let groups = hooks.entry(*event).or_insert(Value::Array(Vec::new()));
-        let Some(groups) = groups.as_array_mut() else { continue };
-        let (command, timeout) = (commands.event.clone(), cli.hook_timeout());
-        let group = json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]});
-        let (file, place) = (FLAGS_AS_FILE.into(), (groups.len(), 0));
-        groups.extend(Value::try_from(group));
-        registered.push(Registered { file, event: event.to_string(), place, command, timeout });
+impl Adapter for Codex {
+    fn kind(&self) -> Kind {
+        Kind::named("codex")
     }
-    if let Value::Table(state) = hooks.entry("state").or_insert(Value::Table(Table::new())) {
-        state.extend(registered.iter().map(trust));
+
+    fn rules(&self) -> [&'static str; 2] {
+        [include_str!("launch.toml"), include_str!("screen.toml")]
     }
-    line.program.extend(["-c".into(), format!("hooks={}", Value::Table(hooks))]);
-}
 
-fn own_hooks(part: &Part) -> Option<Table> {
-    let is_override = part.role == Role::Flag && matches!(part.name.as_str(), "-c" | "--config");
-    let mut settings: Table = part.value.as_ref().filter(|_| is_override)?.parse().ok()?;
-    settings.remove("hooks")?.try_into().ok()
-}
+    fn events(&self) -> &'static [&'static str] {
+        &hooks::EVENTS
+    }
 
-/// An entry of `hooks.state`. The hash is of JSON with sorted keys, in which the event is in snake case.
-fn trust(
-    Registered { file, event, place: (group, index), command, timeout }: &Registered,
-) -> (String, Value) {
-    let event = snake_case(event);
-    let hook = json!({"async": false, "command": command, "timeout": timeout, "type": "command"});
-    let hash = Sha256::digest(json!({"event_name": event, "hooks": [hook]}).to_string());
-    let hash: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
-    let trusted = Table::from_iter([("trusted_hash".into(), format!("sha256:{hash}").into())]);
-    (format!("{file}:{event}:{group}:{index}"), trusted.into())
-}
+    fn hook_timeout(&self) -> u64 {
+        hooks::TIMEOUT
+    }
 
-fn snake_case(name: &str) -> String {
-    let letters = name.char_indices().flat_map(|(at, letter)| {
-        [(at > 0 && letter.is_ascii_uppercase()).then_some('_'), Some(letter.to_ascii_lowercase())]
-    });
-    letters.flatten().collect()
+    fn inject(&self, line: &mut CommandLine, hooks: &HookCommands, _: &Path) -> io::Result<Option<Listing>> {
+        inject::inject(line, hooks);
+        Ok(None)
+    }
+
+    fn reduce_payload(&self, payload: &Value) -> Option<Hook> {
+        claude_format::reduce_payload(payload)
+    }
+
+    fn signal(&self, hook: &Hook) -> Signal {
+        claude_format::signal(hook)
+    }
+
+    fn is_vital(&self, hook: &Hook) -> bool {
+        claude_format::is_vital(hook)
+    }
+
+    fn ends_session(&self, hook: &Hook) -> bool {
+        claude_format::ends_session(hook)
+    }
+
+    fn reduce_line(&self, line: &Value) -> Option<LineEvent> {
+        headless::reduce_line(line)
+    }
+
+    fn last_words(&self, kind: Kind, exit: Exit, stdout: &str, stderr: &str) -> Option<Failure> {
+        headless::last_words(kind, exit, stdout, stderr)
+    }
+
+    fn recall_settings(&self, in_force: &mut InForce) -> Option<String> {
+        rollout::recall_settings(in_force)
+    }
+
+    /// Its server works for every Codex of the user's, so a hook that it runs is no one process's.
+    fn hook_owner(&self, nearest: Process, _: &dyn Fn(&Process) -> bool) -> Option<Process> {
+        (!nearest.arguments().iter().any(|word| word == "app-server")).then_some(nearest)
+    }
+
+    fn ids_begin_with_time(&self) -> bool {
+        true
+    }
+
+    fn is_shared_server(&self, program: &str, arguments: &[&str]) -> bool {
+        match (program, arguments) {
+            ("codex", ["app-server", "daemon", "pid-update-loop", ..]) => true,
+            ("codex", ["app-server", flags @ ..]) => flags.contains(&"--managed-daemon"),
+            _ => false,
+        }
+    }
 }

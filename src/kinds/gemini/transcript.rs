@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::kinds::hearing;
+use crate::kinds::parse;
 use crate::model::ToolRequest;
 
 /// How much of the end of the file is read. A call that is longer than this is not found.
@@ -21,7 +21,7 @@ pub fn waiting_calls(variables: &BTreeMap<OsString, OsString>, session: &str) ->
     let calls = message["toolCalls"].as_array().into_iter().flatten();
     calls
         .filter(|call| !matches!(call["status"].as_str(), Some("success" | "error" | "cancelled")))
-        .filter_map(|call| hearing::request::of(call["name"].as_str()?, &call["args"]))
+        .filter_map(|call| parse::request::of(call["name"].as_str()?, &call["args"]))
         .collect()
 }
 

@@ -1,20 +1,77 @@
-//! Giving hooks to OpenCode, which has plugins in their place.
+//! OpenCode.
+
+mod headless;
+mod hooks;
+mod inject;
 
 use std::io;
 use std::path::Path;
 
-use super::HookCommands;
-use super::launch::provide;
+use serde_json::Value;
+
+use super::flags::CommandLine;
+use super::{Adapter, HookCommands, Sender};
+use crate::model::{Exit, Hook, Kind, LineEvent};
+use crate::policy::{Failure, Signal};
 use crate::protocol::keeper::Listing;
 
-/// The source of a plugin that runs `command` at each event.
-pub fn plugin(command: &str) -> String {
-    include_str!("plugin.js").replace(r#""__SHEEPDOG_HOOK__""#, &serde_json::Value::from(command).to_string())
-}
+pub struct Opencode;
 
-pub(super) fn inject(commands: &HookCommands, dir: &Path) -> io::Result<Listing> {
-    let path = dir.join("sheepdog-run.js");
-    provide(&path, &plugin(&commands.event))?;
-    let path = path.to_string_lossy().into_owned();
-    Ok(Listing { variable: "OPENCODE_CONFIG_CONTENT".into(), key: "plugin".into(), path })
+impl Adapter for Opencode {
+    fn kind(&self) -> Kind {
+        Kind::named("opencode")
+    }
+
+    fn rules(&self) -> [&'static str; 2] {
+        [include_str!("launch.toml"), include_str!("screen.toml")]
+    }
+
+    fn events(&self) -> &'static [&'static str] {
+        &hooks::EVENTS
+    }
+
+    fn inject(&self, _: &mut CommandLine, hooks: &HookCommands, dir: &Path) -> io::Result<Option<Listing>> {
+        inject::inject(hooks, dir).map(Some)
+    }
+
+    fn plugin(&self) -> Option<fn(&str) -> String> {
+        Some(inject::plugin)
+    }
+
+    fn event_field(&self) -> &'static str {
+        "type"
+    }
+
+    fn reduce_payload(&self, payload: &Value) -> Option<Hook> {
+        hooks::reduce_payload(payload)
+    }
+
+    fn signal(&self, hook: &Hook) -> Signal {
+        hooks::signal(hook)
+    }
+
+    fn is_vital(&self, hook: &Hook) -> bool {
+        hooks::is_vital(hook)
+    }
+
+    /// Unlike other CLIs, it asks about a call by its id.
+    fn call_key(&self, hook: &Hook) -> Option<String> {
+        hook.tool_use_id.clone()
+    }
+
+    fn reduce_line(&self, line: &Value) -> Option<LineEvent> {
+        headless::reduce_line(line)
+    }
+
+    fn last_words(&self, kind: Kind, exit: Exit, stdout: &str, stderr: &str) -> Option<Failure> {
+        headless::last_words(kind, exit, stdout, stderr)
+    }
+
+    fn sender(&self) -> Sender {
+        Sender::Payload
+    }
+
+    fn ids_begin_with_time(&self) -> bool {
+        true
+    }
 }

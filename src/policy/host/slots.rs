@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Fact, Identity, Name, SlotSettings, SlotView, text};
-use crate::policy::Moment;
+use crate::model::{Fact, Identity, Name, SlotSettings, SlotView, SubagentState, text};
+use crate::policy::{Moment, Signal};
 
 /// How long a place is kept for a subagent that the gate let through and that has not started.
 const RESERVATION: Duration = Duration::from_secs(60);
@@ -173,19 +173,36 @@ impl Slots {
 
     /// Follows an agent's event. Nothing if it can have no bearing on any slot.
     pub fn follow(&mut self, owner: &Name, fact: &Fact) -> Option<Vec<Logged>> {
-        let is_reserved = |claim: &Claim, for_tool: Option<&String>| matches!(claim, Claim::Reserved { agent, tool, .. } if agent == owner && for_tool.is_none_or(|id| id == tool));
         Some(match fact {
             Fact::SubagentStarted { id, r#type } => self.seat(owner, id, r#type),
             _ if self.slots.is_empty() => return None,
             Fact::SubagentEnded { id, .. } => {
                 self.release(|claim| *claim == Claim::Subagent { agent: owner.clone(), id: id.clone() })
             }
-            Fact::Hook(hook) if hook.event.starts_with("PostToolUse") && hook.background_tasks.is_none() => {
-                self.release(|claim| is_reserved(claim, hook.tool_use_id.as_ref()))
-            }
-            Fact::Hook(hook) if hook.event == "Interrupt" => self.release(|claim| is_reserved(claim, None)),
-            Fact::RunExited { .. } => self.release(|claim| is_reserved(claim, None)),
+            Fact::RunExited { .. } => self.cancel_reservations(owner, None),
             _ => return None,
+        })
+    }
+
+    /// The same for what its CLI says: a call that is over will start no subagent.
+    pub fn follow_signal(&mut self, owner: &Name, signal: &Signal) -> Option<Vec<Logged>> {
+        Some(match signal {
+            _ if self.slots.is_empty() => return None,
+            Signal::ToolEnded { id, backgrounded: None, .. } => {
+                self.cancel_reservations(owner, Some(id.as_str()).filter(|id| !id.is_empty()))
+            }
+            Signal::TurnInterrupted | Signal::SubagentEnded { state: SubagentState::Cancelled, .. } => {
+                self.cancel_reservations(owner, None)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Those for one tool call, or all that the agent has.
+    fn cancel_reservations(&mut self, owner: &Name, call: Option<&str>) -> Vec<Logged> {
+        self.release(|claim| match claim {
+            Claim::Reserved { agent, tool, .. } => agent == owner && call.is_none_or(|id| id == tool),
+            _ => false,
         })
     }
 

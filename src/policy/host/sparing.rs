@@ -6,6 +6,8 @@ use std::path::Path;
 
 use wildmatch::WildMatch;
 
+use super::sweep::ProcessInfo;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Spared {
     /// sheepdog's own daemon, guard or keeper, started from inside the run.
@@ -13,23 +15,18 @@ pub enum Spared {
     Because(String),
 }
 
-/// Why a process, and everything below it, is to be left running. `name` is the kernel's for it.
-pub fn reason_to_spare(name: &str, arguments: &[String], keep: &[String]) -> Option<Spared> {
+/// Why a process, and everything below it, is to be left running.
+pub fn reason_to_spare(process: &ProcessInfo, keep: &[String]) -> Option<Spared> {
+    let ProcessInfo { name, arguments, is_cli_server, .. } = process;
     let line = arguments.join(" ");
     if let Some(rule) = keep.iter().find(|rule| WildMatch::new(rule).matches(&line)) {
         return Some(Spared::Because(format!("kept by the rule `{rule}`")));
     }
-    let words: Vec<_> = arguments.iter().skip(1).map(String::as_str).collect();
-    // npm installs Claude Code as `claude.exe` on every system.
-    let is_shared = match (program(arguments).trim_end_matches(".exe"), &words[..]) {
-        ("sheepdog", ["daemon" | "guard" | "keeper", ..]) => return Some(Spared::Ours),
+    let is_shared = match (program(arguments).trim_end_matches(".exe"), arguments.get(1).map(String::as_str))
+    {
+        ("sheepdog", Some("daemon" | "guard" | "keeper")) => return Some(Spared::Ours),
         ("ssh-agent" | "gpg-agent" | "SCREEN", _) => true,
-        ("claude", ["daemon"] | ["daemon", "run", ..]) => true,
-        // It holds one of Claude Code's background conversations, and outlives a daemon that is replaced.
-        (_, ["--bg-pty-host", ..]) => true,
-        ("codex", ["app-server", "daemon", "pid-update-loop", ..]) => true,
-        ("codex", ["app-server", flags @ ..]) => flags.contains(&"--managed-daemon"),
-        _ => name == "tmux: server",
+        _ => *is_cli_server || name == "tmux: server",
     };
     is_shared.then(|| Spared::Because("a server that other programs share".into()))
 }

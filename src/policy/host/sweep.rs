@@ -16,6 +16,8 @@ pub struct ProcessInfo {
     /// The kernel's name for it.
     pub name: String,
     pub arguments: Vec<String>,
+    /// A kind knows it as a server of its CLI's.
+    pub is_cli_server: bool,
 }
 
 /// A process that there is reason to think an agent started.
@@ -161,7 +163,7 @@ fn verdict(candidate: &Candidate, standing: Option<&AgentStatus>, live: &BTreeSe
         return Verdict::Unlisted;
     }
     let keep = standing.map_or(&[][..], |standing| &standing.keep);
-    match (lineage().find_map(|it| reason_to_spare(&it.name, &it.arguments, keep)), standing) {
+    match (lineage().find_map(|it| reason_to_spare(it, keep)), standing) {
         (Some(Spared::Because(why)), _) => Verdict::Spared(why),
         (Some(Spared::Ours), _) => Verdict::Spared("a keeper is looking after it".into()),
         (None, None) => Verdict::OnRequest("its agent has been removed, and with it any `keep` rule"),

@@ -16,7 +16,8 @@ pub use self::marker::Marker;
 pub use self::record::{Record, recorded};
 pub use self::sight::{can_see, seen_gone, surely};
 use crate::model::{Identity, Leftover, text};
-use crate::policy::sparing::{Spared, program, reason_to_spare};
+use crate::policy::sparing::{Spared, program};
+use crate::process::reason_to_spare;
 use crate::process::secrets::Secrets;
 use crate::protocol::keeper::KeeperSettings;
 use crate::sys::process::{self, Process, Signal};
@@ -133,7 +134,7 @@ impl Ending {
             true => None,
             // A daemon may have been started by the very run that it is ending.
             false if found.pid() == std::process::id() => Some(Spared::Ours),
-            false => reason_to_spare(&found.name, &found.arguments(), &self.keep).or_else(|| {
+            false => reason_to_spare(found, &self.keep).or_else(|| {
                 let is_anothers = self.marker.as_ref().is_some_and(|marker| marker.is_another_agents(found));
                 is_anothers.then(|| Spared::Because("it comes from another agent".into()))
             }),

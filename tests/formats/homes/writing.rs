@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use sheepdog::kinds::hearing;
+use sheepdog::kinds::parse;
 use sheepdog::model::{HookEvent, Kind};
 use sheepdog::state::spool::Spool;
 
@@ -98,10 +98,18 @@ fn converse(sandbox: &Sandbox) {
     // The hook itself would record whichever program is running these tests.
     let payload =
         json!({"hook_event_name": "UserPromptSubmit", "session_id": "watched", "cwd": sandbox.work});
-    let (hook, time) = (hearing::reduce_payload(Kind::Claude, &payload).unwrap(), jiff::Timestamp::now());
-    let event =
-        HookEvent { id: "w1".into(), time, agent: None, run: None, kind: Kind::Claude, process: None, hook };
-    Spool::at(sandbox.home.join("spool")).put(&event).unwrap();
+    let (hook, time) =
+        (parse::reduce_payload(Kind::named("claude"), &payload).unwrap(), jiff::Timestamp::now());
+    let event = HookEvent {
+        id: "w1".into(),
+        time,
+        agent: None,
+        run: None,
+        kind: Kind::named("claude"),
+        process: None,
+        hook,
+    };
+    Spool::at(sandbox.home.join("spool")).put(&event, true).unwrap();
     sandbox.ok(&["hook", "--flush"]);
     until("the watched agent", || sandbox.ok(&["ls"]).contains("claude-watched"));
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, io};
 
-use sheepdog::kinds::hearing;
+use sheepdog::kinds::parse;
 use sheepdog::model::State;
 use sheepdog::state::lock::classify;
 use sheepdog::state::spool::Spool;
@@ -18,8 +18,9 @@ pub fn spool(bytes: &[u8]) {
         Err(error) => assert_eq!(error.kind(), io::ErrorKind::InvalidData),
         Ok(read) => {
             let (event, token) = &read;
-            hearing::hear(event.kind, &event.hook);
-            let again = spool.put_with_token(event, token.as_deref()).unwrap().read_with_token().unwrap();
+            parse::hook(event.kind, &event.hook);
+            let again =
+                spool.put_with_token(event, true, token.as_deref()).unwrap().read_with_token().unwrap();
             assert!(is_alike(&again, &read), "{read:?} reads back as {again:?}");
         }
     }

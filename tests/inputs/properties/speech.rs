@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 use sheepdog::keeper::transcript::Transcript;
-use sheepdog::kinds::hearing::{self, Payload, parse_payload};
-use sheepdog::model::{Exit, Kind, RunId};
+use sheepdog::kinds;
+use sheepdog::kinds::parse::{self, Payload, parse_payload};
+use sheepdog::model::{Exit, RunId};
 use sheepdog::protocol::frame::Channel;
 use sheepdog::protocol::keeper::{Headless, Report};
 
@@ -34,10 +35,10 @@ pub fn payload(bytes: &[u8]) {
             assert_is_cut_cleanly(tail, escaped);
         }
     }
-    for kind in Kind::ALL {
-        if let Some(hook) = streamed.as_ref().and_then(|json| hearing::reduce_payload(*kind, json)) {
+    for kind in kinds::built_in() {
+        if let Some(hook) = streamed.as_ref().and_then(|json| parse::reduce_payload(kind, json)) {
             assert_reads_back(&hook);
-            hearing::hear(*kind, &hook);
+            parse::hook(kind, &hook);
         }
     }
 }
@@ -52,7 +53,7 @@ fn assert_is_cut_cleanly(tail: &str, escaped: &[u8]) {
 
 pub fn headless(output: &[u8]) {
     let exit = Exit { code: Some(1), signal: None };
-    for (&kind, is_one_document) in Kind::ALL.iter().zip([true, false].into_iter().cycle()) {
+    for (kind, is_one_document) in kinds::built_in().zip([true, false].into_iter().cycle()) {
         let (passed_on, report) = however_split(|chunk| {
             let mut transcript = Transcript::new(Headless { kind, is_one_document });
             let mut passed_on = Vec::new();
@@ -67,7 +68,7 @@ pub fn headless(output: &[u8]) {
         assert_reads_back(&report);
         let Report::LastWords { lines, stdout, stderr, .. } = report else { panic!("{report:?}") };
         assert!(lines.is_sorted_by(|earlier, later| earlier.number < later.number));
-        lines.iter().for_each(|line| _ = hearing::hear(kind, &line.hook));
-        hearing::last_words(kind, exit, &stdout, &stderr);
+        lines.iter().for_each(|line| _ = parse::line(kind, &line.event));
+        parse::last_words(kind, exit, &stdout, &stderr);
     }
 }

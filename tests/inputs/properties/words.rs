@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use sheepdog::kinds;
-use sheepdog::model::{Kind, Screen, text};
+use sheepdog::model::{Screen, text};
 use sheepdog::policy::Scene;
 
 pub fn screen(bytes: &[u8]) {
@@ -11,7 +11,7 @@ pub fn screen(bytes: &[u8]) {
     let screen = Screen::from_styled_text(&text);
     // As a terminal's own copy would have it: with CRLF, and with the empty rows at the bottom.
     let copied = Screen::from_styled_text(&(text.replace('\n', "\r\n") + "\r\n \r\n\r\n"));
-    for &kind in Kind::ALL {
+    for kind in sheepdog::kinds::built_in() {
         let reading = kinds::read(kind, &screen);
         assert_eq!(kinds::read(kind, &copied), reading, "{kind}");
         assert_eq!(reading.scene == Scene::Dialog, reading.dialog.is_some(), "{kind}");

@@ -1,11 +1,10 @@
-//! Claude Code. Its hook format is also that of Codex and of any CLI that sheepdog does not know.
+//! Claude Code's hooks. Their format is also that of Codex and of any CLI that sheepdog does not know.
 
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{failure, keep, line, request};
-use crate::model::{BackgroundTask, Exit, Hook, Kind, SubagentState, ToolRequest};
-use crate::policy::{Failure, Signal};
+use crate::kinds::parse::{failure, keep, request};
+use crate::model::{BackgroundTask, Hook, SubagentState, ToolRequest};
+use crate::policy::Signal;
 
 /// Without `PostCompact`, whose hooks are announced on the screen: a `SessionStart` says the same.
 pub const EVENTS: [&str; 16] = [
@@ -27,10 +26,19 @@ pub const EVENTS: [&str; 16] = [
     "PostModelSwitch",
 ];
 
-/// Text output that is longer than this is an answer.
-const LONGEST_ERROR: usize = 2000;
+pub fn is_vital(hook: &Hook) -> bool {
+    let of_turns = ["UserPromptSubmit", "Stop", "StopFailure", "Interrupt", "PostModelSwitch"];
+    let event = hook.event.as_str();
+    of_turns.contains(&event)
+        || matches!(event, "SessionStart" | "SessionEnd")
+        || event.starts_with("Subagent")
+}
 
-pub fn signal(kind: Kind, hook: &Hook) -> Signal {
+pub fn ends_session(hook: &Hook) -> bool {
+    hook.event == "SessionEnd"
+}
+
+pub fn signal(hook: &Hook) -> Signal {
     let r#type = hook.agent_type.clone().unwrap_or_default();
     match (hook.event.as_str(), hook.reason.as_deref().unwrap_or(""), hook.agent_id.is_some()) {
         ("SubagentStart", _, true) => Signal::SubagentStarted { r#type },
@@ -61,9 +69,7 @@ pub fn signal(kind: Kind, hook: &Hook) -> Signal {
             Signal::TurnCompleted { message: hook.message.clone(), background: hook.background_tasks.clone() }
         }
         ("Interrupt", ..) => Signal::TurnInterrupted,
-        // A generic agent has no rules of its own, and the words are Claude Code's.
-        ("StopFailure", ..) if kind == Kind::Generic => Signal::TurnFailed(failure::of(Kind::Claude, hook)),
-        ("StopFailure", ..) => Signal::TurnFailed(failure::of(kind, hook)),
+        ("StopFailure", ..) => Signal::TurnFailed(failure::by_codes(&hook.into())),
         _ => Signal::Other,
     }
 }
@@ -115,51 +121,15 @@ fn task(task: &Value) -> BackgroundTask {
     }
 }
 
-pub fn reduce_line(line: &Value) -> Option<Hook> {
-    // `--output-format json --verbose` prints all its lines as one list.
-    let line = line.as_array().and_then(|all| all.last()).unwrap_or(line);
-    let event = |name| line::event(name, &line["session_id"]);
-    match (line["type"].as_str()?, line["subtype"].as_str().unwrap_or_default()) {
-        ("system", "init") => Some(event(line::SESSION)),
-        ("system", "api_retry") => Some(Hook {
-            retry_in: line["retry_delay_ms"].as_f64().map(|delay| delay / 1000.),
-            ..event(line::RETRY)
-        }),
-        // An API error is printed as if the model had said it.
-        ("assistant", _) if line["message"]["model"] != "<synthetic>" => Some(event(line::OUTPUT)),
-        ("stream_event", _) if line["event"]["type"] == "content_block_delta" => Some(event(line::OUTPUT)),
-        ("rate_limit_event", _) => {
-            let limit = &line["rate_limit_info"];
-            let reset_at = Timestamp::from_second(limit["resetsAt"].as_i64()?).ok();
-            let is_met = limit["status"] == "rejected" && limit["isUsingOverage"] != true;
-            is_met.then(|| Hook { reset_at, ..event(line::LIMIT) })
-        }
-        ("result", subtype) if line["queued_turn_count"].as_u64().unwrap_or(0) == 0 => result(line, subtype),
-        _ => None,
-    }
+/// With the settings that it states, which other CLIs in this format do not.
+pub fn reduce_with_settings(payload: &Value) -> Option<Hook> {
+    let stated = [("mode", keep::name(&payload["permission_mode"])), ("model", switched_to(payload))];
+    Some(Hook { settings: keep::settings(stated), ..reduce_payload(payload)? })
 }
 
-fn result(line: &Value, subtype: &str) -> Option<Hook> {
-    let event = |name| line::event(name, &line["session_id"]);
-    let said = line.get("result").unwrap_or(&line["errors"][0]);
-    let status = keep::number(&line["api_error_status"]);
-    if line["is_error"] != true || subtype.starts_with("error_max_") {
-        return Some(Hook { message: keep::message(said), ..event(line::RESULT) });
-    }
-    // Any other is an interrupt, a failed resume or a fault of its own, which its exit will show.
-    (subtype == "success" || status.is_some()).then(|| Hook {
-        error: keep::name(line.get("api_error").unwrap_or(&line["terminal_reason"])),
-        message: said.as_str().map(keep::error),
-        status,
-        ..event(line::FAILURE)
-    })
-}
-
-pub fn last_words(exit: Exit, stdout: &str) -> Option<Failure> {
-    // In text, an error is printed in place of the answer.
-    let is_text = stdout.len() <= LONGEST_ERROR && !stdout.starts_with(['{', '[']);
-    match is_text {
-        true => failure::in_text(Kind::Claude, stdout).filter(|_| exit.code == Some(1)),
-        false => line::failure(Kind::Claude, reduce_line(&line::last_object(stdout)?)),
-    }
+/// The model as it was asked for, since an alias such as `opusplan` says more than the model that it leads to.
+fn switched_to(payload: &Value) -> Option<String> {
+    let is_asked_for = matches!(payload["source"].as_str(), Some("command" | "picker" | "sdk"));
+    (payload["hook_event_name"] == "PostModelSwitch" && is_asked_for)
+        .then(|| keep::name(&payload["requested_model"]).unwrap_or_else(|| "default".into()))
 }

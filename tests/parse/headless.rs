@@ -3,31 +3,32 @@
 use std::time::Duration;
 
 use serde_json::json;
-use sheepdog::kinds::hearing;
+use sheepdog::kinds::parse;
 use sheepdog::model::Exit;
-use sheepdog::model::Kind::{self, Claude, Codex, Gemini, Opencode};
+use sheepdog::model::Kind;
 use sheepdog::policy::FailureKind::{self, ContextFull, Limit, NeedsPerson, Transient};
 use sheepdog::policy::Signal;
 
 use crate::recorded::{Run, code, hear_line, story};
+use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
 
 const KILLED: Exit = Exit { code: None, signal: Some(9) };
 
 const FAILURES: [(Kind, FailureKind, &str); 14] = [
-    (Claude, Transient, "529.stream 529.text 529.json 529.verbose usage.stream usage.text"),
-    (Claude, Limit, "subscription.stream subscription.text"),
-    (Claude, NeedsPerson, "401.stream 401.text quota.stream quota.text"),
-    (Claude, ContextFull, "ctx.stream ctx.text"),
-    (Codex, Transient, "529.stream 529.text 429.stream drop.stream"),
-    (Codex, Limit, "usage.stream usage.text"),
-    (Codex, NeedsPerson, "401.stream 401.text quota.stream quota.text"),
-    (Codex, ContextFull, "ctx.stream ctx.text"),
-    (Gemini, Transient, "529.stream 529.text"),
-    (Gemini, Limit, "usage.stream usage.json usage.text"),
-    (Gemini, NeedsPerson, "401.stream 401.json 401.text"),
-    (Gemini, ContextFull, "ctx.stream"),
-    (Opencode, Transient, "529.stream drop.stream"),
-    (Opencode, NeedsPerson, "401.stream 401.text quota.stream"),
+    (CLAUDE, Transient, "529.stream 529.text 529.json 529.verbose usage.stream usage.text"),
+    (CLAUDE, Limit, "subscription.stream subscription.text"),
+    (CLAUDE, NeedsPerson, "401.stream 401.text quota.stream quota.text"),
+    (CLAUDE, ContextFull, "ctx.stream ctx.text"),
+    (CODEX, Transient, "529.stream 529.text 429.stream drop.stream"),
+    (CODEX, Limit, "usage.stream usage.text"),
+    (CODEX, NeedsPerson, "401.stream 401.text quota.stream quota.text"),
+    (CODEX, ContextFull, "ctx.stream ctx.text"),
+    (GEMINI, Transient, "529.stream 529.text"),
+    (GEMINI, Limit, "usage.stream usage.json usage.text"),
+    (GEMINI, NeedsPerson, "401.stream 401.json 401.text"),
+    (GEMINI, ContextFull, "ctx.stream"),
+    (OPENCODE, Transient, "529.stream drop.stream"),
+    (OPENCODE, NeedsPerson, "401.stream 401.text quota.stream"),
 ];
 
 fn told(kind: Kind, name: &str) -> String {
@@ -60,11 +61,11 @@ fn a_failed_runs_last_line_names_the_same_failure_and_no_line_is_progress() {
 #[test]
 fn results_caps_and_interrupts_are_no_failures() {
     for (kind, names) in [
-        (Claude, "tool.stream ok.json turns.stream turns.text budget.json"),
-        (Codex, "tool.stream tool.text terminated.stream"),
-        (Gemini, "tool.stream ok.json turns.stream"),
+        (CLAUDE, "tool.stream ok.json turns.stream turns.text budget.json"),
+        (CODEX, "tool.stream tool.text terminated.stream"),
+        (GEMINI, "tool.stream ok.json turns.stream"),
         // It exits 1 though it has compacted and finished.
-        (Opencode, "tool.stream ctx.stream"),
+        (OPENCODE, "tool.stream ctx.stream"),
     ] {
         for name in names.split(' ') {
             let run = Run::of(kind, name);
@@ -78,7 +79,7 @@ fn results_caps_and_interrupts_are_no_failures() {
 
 #[test]
 fn a_cap_finishes_a_run() {
-    for (kind, name) in [(Claude, "turns.stream"), (Claude, "budget.json"), (Gemini, "turns.stream")] {
+    for (kind, name) in [(CLAUDE, "turns.stream"), (CLAUDE, "budget.json"), (GEMINI, "turns.stream")] {
         let last = Run::of(kind, name).heard(kind).pop().unwrap().signal;
         assert!(matches!(last, Signal::Finished { message: Some(it), .. } if it.starts_with("Reached max")));
     }
@@ -86,7 +87,7 @@ fn a_cap_finishes_a_run() {
 
 #[test]
 fn a_crash_after_retries_is_no_failure() {
-    for (kind, name) in [(Claude, "529.stream"), (Codex, "401.stream"), (Gemini, "529.stream")] {
+    for (kind, name) in [(CLAUDE, "529.stream"), (CODEX, "401.stream"), (GEMINI, "529.stream")] {
         let mut run = Run::of(kind, name);
         run.stdout.pop();
         assert_eq!([code(1), KILLED].map(|exit| run.last_words(kind, exit)), [None, None], "{kind}");
@@ -99,35 +100,35 @@ fn an_answer_or_a_tools_output_that_mentions_an_error_is_no_failure() {
         json!({"type": "user", "tool_use_result": "You've hit your monthly spend limit."}).to_string();
     let twice = "ERROR: Quota exceeded.\n".repeat(2);
     for (kind, exit, stdout, stderr) in [
-        (Claude, code(0), "API Error: 529 is what it printed", ""),
-        (Claude, KILLED, "API Error: 529 is what it printed", ""),
-        (Claude, code(1), "The log says: API Error: 529", ""),
-        (Claude, code(1), &quoted, ""),
-        (Codex, code(1), "", "exec\nERROR: Quota exceeded.\n"),
-        (Codex, code(1), "", &format!("exec\n{twice}\nturn interrupted\n")),
-        (Codex, KILLED, "", &twice),
-        (Gemini, code(1), "[API Error: The model is overloaded.]", ""),
-        (Gemini, code(1), "", "An unexpected critical error occurred: TypeError: x is null\n    at timeout"),
-        (Opencode, code(1), "Error: Overloaded", "Error: Unknown flag"),
+        (CLAUDE, code(0), "API Error: 529 is what it printed", ""),
+        (CLAUDE, KILLED, "API Error: 529 is what it printed", ""),
+        (CLAUDE, code(1), "The log says: API Error: 529", ""),
+        (CLAUDE, code(1), &quoted, ""),
+        (CODEX, code(1), "", "exec\nERROR: Quota exceeded.\n"),
+        (CODEX, code(1), "", &format!("exec\n{twice}\nturn interrupted\n")),
+        (CODEX, KILLED, "", &twice),
+        (GEMINI, code(1), "[API Error: The model is overloaded.]", ""),
+        (GEMINI, code(1), "", "An unexpected critical error occurred: TypeError: x is null\n    at timeout"),
+        (OPENCODE, code(1), "Error: Overloaded", "Error: Unknown flag"),
         (Kind::Generic, code(1), "", "API Error: 529"),
     ] {
-        assert_eq!(hearing::last_words(kind, exit, stdout, stderr), None, "{kind}: {stdout}{stderr}");
+        assert_eq!(parse::last_words(kind, exit, stdout, stderr), None, "{kind}: {stdout}{stderr}");
     }
 }
 
 #[test]
 fn lines_leave_turns_and_tools_to_hooks_where_there_always_are_some() {
-    assert_eq!(told(Claude, "tool.stream"), "SessionStarted Wrote Wrote Finished");
-    assert_eq!(told(Codex, "tool.stream"), "SessionStarted Wrote Wrote Wrote Finished");
-    assert_eq!(told(Opencode, "tool.stream"), "Wrote Wrote");
-    for kind in [Claude, Codex, Gemini, Opencode] {
+    assert_eq!(told(CLAUDE, "tool.stream"), "SessionStarted Wrote Wrote Finished");
+    assert_eq!(told(CODEX, "tool.stream"), "SessionStarted Wrote Wrote Wrote Finished");
+    assert_eq!(told(OPENCODE, "tool.stream"), "Wrote Wrote");
+    for kind in [CLAUDE, CODEX, GEMINI, OPENCODE] {
         assert!(Run::of(kind, "tool.stream").heard(kind)[0].session.is_some(), "{kind}");
     }
 }
 
 #[test]
 fn geminis_lines_open_its_turn_and_close_their_own_tools_without_counting_a_call() {
-    let heard = Run::of(Gemini, "tool.stream").heard(Gemini);
+    let heard = Run::of(GEMINI, "tool.stream").heard(GEMINI);
     assert_eq!(story(&heard), "SessionStarted TurnStarted ToolStarted ToolEnded Wrote Finished");
     let Signal::ToolStarted { id, what } = heard[2].signal.clone() else { panic!() };
     assert_eq!(what, "echo hi");
@@ -136,28 +137,28 @@ fn geminis_lines_open_its_turn_and_close_their_own_tools_without_counting_a_call
 
 #[test]
 fn claude_is_not_finished_while_a_subagent_works() {
-    let story = told(Claude, "subagent.stream");
+    let story = told(CLAUDE, "subagent.stream");
     assert!(story.ends_with("Wrote Finished Finished") && story.matches("Finished").count() == 2, "{story}");
 }
 
 #[test]
 fn a_retry_is_heard_with_its_wait() {
     let wait = Duration::from_millis(540);
-    assert_eq!(Run::of(Claude, "529.stream").heard(Claude)[1].signal, Signal::Retrying { wait });
-    assert_eq!(told(Codex, "drop.stream").matches("Retrying").count(), 5);
+    assert_eq!(Run::of(CLAUDE, "529.stream").heard(CLAUDE)[1].signal, Signal::Retrying { wait });
+    assert_eq!(told(CODEX, "drop.stream").matches("Retrying").count(), 5);
     for delay in [json!(-5), json!(1e300), json!("soon")] {
         let line = json!({"type": "system", "subtype": "api_retry", "retry_delay_ms": delay});
-        assert_eq!(hear_line(Claude, &line).unwrap().signal, Signal::Retrying { wait: Duration::ZERO });
+        assert_eq!(hear_line(CLAUDE, &line).unwrap().signal, Signal::Retrying { wait: Duration::ZERO });
     }
 }
 
 #[test]
 fn a_reset_time_is_heard_only_for_a_limit_that_is_met() {
-    let heard = Run::of(Claude, "subscription.stream").heard(Claude);
+    let heard = Run::of(CLAUDE, "subscription.stream").heard(CLAUDE);
     assert_eq!(heard[1].signal, Signal::LimitResets("2026-12-25T11:13:58Z".parse().unwrap()));
     for status in ["allowed", "allowed_warning"] {
         let line = json!({"type": "rate_limit_event", "rate_limit_info": {"status": status, "resetsAt": 9}});
-        assert_eq!(hear_line(Claude, &line), None);
+        assert_eq!(hear_line(CLAUDE, &line), None);
     }
 }
 
@@ -167,17 +168,17 @@ fn an_interrupt_a_failed_resume_and_a_result_with_more_to_come_finish_nothing() 
         json!({"type": "result", "subtype": "error_during_execution", "is_error": true, "errors": ["No"]}),
         json!({"type": "result", "subtype": "success", "is_error": false, "queued_turn_count": 1}),
     ] {
-        assert_eq!(hear_line(Claude, &line), None);
+        assert_eq!(hear_line(CLAUDE, &line), None);
     }
 }
 
 #[test]
 fn json_of_any_other_shape_says_nothing() {
-    for kind in Kind::ALL {
+    for kind in sheepdog::kinds::built_in() {
         for line in
             [json!(null), json!(3), json!([]), json!({}), json!({"type": 1}), json!({"type": "error"})]
         {
-            assert_eq!(hear_line(*kind, &line), None, "{kind}: {line}");
+            assert_eq!(hear_line(kind, &line), None, "{kind}: {line}");
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde::Deserialize;
 use serde_json::Value;
-use sheepdog::kinds::hearing;
+use sheepdog::kinds::parse;
 use sheepdog::model::{Exit, Hook, Kind};
 use sheepdog::policy::{CliEvent, Failure, Signal};
 
@@ -20,15 +20,16 @@ pub fn payloads(kind: Kind, name: &str) -> Vec<Value> {
 
 /// As the daemon hears it: after it has been stored.
 fn hear_stored(kind: Kind, hook: &Hook) -> CliEvent {
-    hearing::hear(kind, &serde_json::from_str(&serde_json::to_string(hook).unwrap()).unwrap())
+    parse::hook(kind, &serde_json::from_str(&serde_json::to_string(hook).unwrap()).unwrap())
 }
 
 pub fn hear(kind: Kind, payload: &Value) -> CliEvent {
-    hear_stored(kind, &hearing::reduce_payload(kind, payload).unwrap())
+    hear_stored(kind, &parse::reduce_payload(kind, payload).unwrap())
 }
 
 pub fn hear_line(kind: Kind, line: &Value) -> Option<CliEvent> {
-    Some(hear_stored(kind, &hearing::reduce_line(kind, line)?))
+    let sent = serde_json::to_string(&parse::reduce_line(kind, line)?).unwrap();
+    Some(parse::line(kind, &serde_json::from_str(&sent).unwrap()))
 }
 
 pub fn hooks(kind: Kind, name: &str) -> Vec<CliEvent> {
@@ -77,6 +78,6 @@ impl Run {
             let all: String = lines.iter().map(|line| format!("{line}\n")).collect();
             String::from_utf8_lossy(&all.as_bytes()[all.len().saturating_sub(8 << 10)..]).into_owned()
         };
-        hearing::last_words(kind, exit, &tail(&self.stdout), &tail(&self.stderr))
+        parse::last_words(kind, exit, &tail(&self.stdout), &tail(&self.stderr))
     }
 }

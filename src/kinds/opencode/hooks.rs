@@ -1,13 +1,13 @@
-//! OpenCode, whose events come from sheepdog's plugin (`opencode/plugin.js`).
+//! OpenCode's events, which come from sheepdog's plugin (`plugin.js`).
 //!
 //! The plugin keeps the state that these events leave out: which session is whose child, and how a
 //! turn ended. Without its additions they still mean something, and never more than is sure.
 
 use serde_json::Value;
 
-use super::{failure, keep, line, request};
-use crate::model::{Exit, Hook, Kind, SubagentState};
-use crate::policy::{Failure, FailureKind, Signal};
+use crate::kinds::parse::{failure, keep, lines, request};
+use crate::model::{ApiError, Hook, SubagentState};
+use crate::policy::Signal;
 
 pub const EVENTS: [&str; 13] = [
     "session.created",
@@ -26,6 +26,13 @@ pub const EVENTS: [&str; 13] = [
 ];
 
 const ABORTED: &str = "MessageAbortedError";
+
+pub fn is_vital(hook: &Hook) -> bool {
+    match hook.event.as_str() {
+        "session.status" => hook.reason.as_deref() == Some("busy"),
+        event => matches!(event, "session.created" | "session.idle" | "session.error"),
+    }
+}
 
 pub fn signal(hook: &Hook) -> Signal {
     let (r#type, is_child) = (hook.agent_type.clone().unwrap_or_default(), hook.agent_id.is_some());
@@ -46,7 +53,7 @@ pub fn signal(hook: &Hook) -> Signal {
             switched: true,
         },
         ("session.status", "busy") => Signal::TurnStarted { prompt: hook.prompt.clone() },
-        ("session.status", "retry") => line::retrying(hook),
+        ("session.status", "retry") => lines::retrying(hook.retry_in),
         ("session.idle", "completed") => {
             Signal::TurnCompleted { message: hook.message.clone(), background: None }
         }
@@ -54,7 +61,7 @@ pub fn signal(hook: &Hook) -> Signal {
         // It follows an error too.
         ("session.idle", _) => Signal::StillIdle,
         ("session.error", _) if is_aborted => Signal::TurnInterrupted,
-        ("session.error", _) => Signal::TurnFailed(failure::of(Kind::Opencode, hook)),
+        ("session.error", _) => Signal::TurnFailed(failure::by_codes(&hook.into())),
         ("session.compacting", _) => Signal::CompactionStarted,
         ("session.compacted", _) => Signal::CompactionEnded,
         ("tool.execute.before", _) => keep::tool_started(hook),
@@ -90,52 +97,18 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
         prompt: keep::prompt(&about["prompt"]),
         retry_in: status["next"].as_f64().zip(payload["time"].as_f64()).map(|(at, now)| (at - now) / 1000.),
         message: error.message.or_else(|| said.into_iter().find_map(keep::message)),
-        error: error.error,
+        error: error.code,
         status: error.status,
+        settings: keep::settings(["agent", "model"].map(|name| (name, keep::name(&about["chosen"][name])))),
         ..tool
     })
 }
 
-fn api_error(error: &Value) -> Hook {
+pub fn api_error(error: &Value) -> ApiError {
     let data = &error["data"];
-    Hook {
-        error: if data["isRetryable"] == true {
-            Some("retryable".into())
-        } else {
-            keep::name(&error["name"])
-        },
+    ApiError {
+        code: if data["isRetryable"] == true { Some("retryable".into()) } else { keep::name(&error["name"]) },
         status: keep::number(&data["statusCode"]),
         message: data["message"].as_str().map(keep::error),
-        ..Hook::default()
     }
-}
-
-/// No line says that a run is over, unless it is an API error that OpenCode has given up on.
-pub fn reduce_line(line: &Value) -> Option<Hook> {
-    match (line["type"].as_str()?, line["error"]["name"].as_str()) {
-        ("text" | "reasoning" | "tool_use", _) => Some(line::event(line::OUTPUT, &line["sessionID"])),
-        ("error", Some("APIError" | "ProviderAuthError")) => Some(Hook {
-            event: line::FAILURE.into(),
-            session_id: keep::name(&line["sessionID"]),
-            ..api_error(&line["error"])
-        }),
-        _ => None,
-    }
-}
-
-/// After an overflow it compacts, goes on, and exits 1 all the same. So only its very last word counts.
-pub fn last_words(exit: Exit, stdout: &str, stderr: &str) -> Option<Failure> {
-    if let Some(last) = line::last_object(stdout).filter(|last| last["sessionID"].is_string()) {
-        let error = api_error(&last["error"]);
-        return match last["error"]["name"].as_str()? {
-            "APIError" | "ProviderAuthError" | "ContextOverflowError" => {
-                Some(failure::of(Kind::Opencode, &error))
-            }
-            _ => failure::in_text(Kind::Opencode, &error.message?),
-        };
-    }
-    let words = stderr.trim_end().lines().next_back()?.strip_prefix("Error: ")?;
-    let failure = failure::in_text(Kind::Opencode, words).filter(|_| exit.code == Some(1))?;
-    let went_on = failure.kind == FailureKind::ContextFull && !stdout.trim().is_empty();
-    (!went_on).then_some(failure)
 }

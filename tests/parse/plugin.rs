@@ -1,9 +1,9 @@
 //! OpenCode's plugin, run by Node.js on events that OpenCode sent.
 
 use serde_json::{Value, json};
-use sheepdog::model::Kind::Opencode;
 
 use crate::recorded::{hear, payloads, story};
+use crate::support::kinds::OPENCODE;
 use crate::support::{Outcome, Sandbox};
 
 const PLUGIN: &str = include_str!("../../src/kinds/opencode/plugin.js");
@@ -34,7 +34,7 @@ fn told(mut sandbox: Sandbox, hook: &str, events: &[Value]) -> Option<String> {
     assert_eq!((outcome.code, &*outcome.stdout, &*outcome.stderr), (0, "", ""));
     let lines = sandbox.read("told");
     let heard: Vec<_> =
-        lines.lines().map(|line| hear(Opencode, &serde_json::from_str(line).unwrap())).collect();
+        lines.lines().map(|line| hear(OPENCODE, &serde_json::from_str(line).unwrap())).collect();
     Some(story(&heard))
 }
 
@@ -44,7 +44,7 @@ fn status(session: &str, status: &str) -> Value {
 
 #[test]
 fn each_turn_is_told_once_and_in_order_with_one_end() {
-    let Some(story) = told(Sandbox::new(), RECORD, &payloads(Opencode, "unfiltered")) else { return };
+    let Some(story) = told(Sandbox::new(), RECORD, &payloads(OPENCODE, "unfiltered")) else { return };
     // The recording has no steps of the model's, so no turn is known to have been completed.
     let turns = [
         "SessionStarted TurnStarted TurnInterrupted",

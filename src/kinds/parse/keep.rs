@@ -1,5 +1,7 @@
 //! What is kept of a payload's fields: names, capped text, and digests in place of contents.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::model::{Hook, text};
@@ -58,6 +60,11 @@ pub fn prompt(value: &Value) -> Option<String> {
 
 pub fn message(value: &Value) -> Option<String> {
     capped(value, LONGEST_MESSAGE)
+}
+
+/// Those of the settings that a restart keeps which a payload states, by their names in `[kept]`.
+pub fn settings<const N: usize>(stated: [(&str, Option<String>); N]) -> BTreeMap<String, String> {
+    stated.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
 }
 
 pub fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {

@@ -1,10 +1,11 @@
 //! Telling a repeated tool call from a new one.
 
 use serde_json::{Value, json};
-use sheepdog::model::Kind::{self, Claude, Codex, Gemini, Opencode};
+use sheepdog::model::Kind;
 use sheepdog::policy::Signal;
 
 use crate::recorded::{hear, hooks, payloads};
+use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
 
 fn digest(kind: Kind, payload: &Value) -> Option<u64> {
     match hear(kind, payload).signal {
@@ -19,7 +20,7 @@ fn ended(tool: &str, input: Value, response: Value) -> Value {
 
 #[test]
 fn a_tool_ends_under_the_id_that_it_started_with() {
-    for (kind, name) in [(Codex, "loop"), (Gemini, "loop"), (Opencode, "tool"), (Opencode, "failed-tool")] {
+    for (kind, name) in [(CODEX, "loop"), (GEMINI, "loop"), (OPENCODE, "tool"), (OPENCODE, "failed-tool")] {
         let heard = hooks(kind, name);
         let (Signal::ToolStarted { id: started, .. }, Signal::ToolEnded { id: ended, .. }) =
             (&heard[2].signal, &heard[3].signal)
@@ -32,7 +33,7 @@ fn a_tool_ends_under_the_id_that_it_started_with() {
 
 #[test]
 fn a_recorded_loop_repeats_one_digest() {
-    for kind in [Codex, Gemini] {
+    for kind in [CODEX, GEMINI] {
         let digests: Vec<_> = payloads(kind, "loop").iter().filter_map(|it| digest(kind, it)).collect();
         assert!(digests.len() >= 3 && digests.iter().all(|it| *it == digests[0]), "{kind}: {digests:?}");
     }
@@ -41,9 +42,9 @@ fn a_recorded_loop_repeats_one_digest() {
 #[test]
 fn another_command_or_another_output_is_another_call() {
     for (kind, name, output) in [
-        (Codex, "loop", "/tool_response"),
-        (Gemini, "loop", "/tool_response/llmContent"),
-        (Opencode, "tool", "/properties/output"),
+        (CODEX, "loop", "/tool_response"),
+        (GEMINI, "loop", "/tool_response/llmContent"),
+        (OPENCODE, "tool", "/properties/output"),
     ] {
         let payload = &payloads(kind, name)[3];
         let mut other_output = payload.clone();
@@ -61,11 +62,11 @@ fn another_command_or_another_output_is_another_call() {
 fn durations_ids_and_captions_do_not_hide_a_repeat() {
     let claude = |n: u32| {
         let input = json!({"command": "make", "description": format!("Try {n}")});
-        digest(Claude, &ended("Bash", input, json!({"stdout": "no", "backgroundTaskId": n, "durationMs": n})))
+        digest(CLAUDE, &ended("Bash", input, json!({"stdout": "no", "backgroundTaskId": n, "durationMs": n})))
     };
     let codex = |n: u32| {
         let output = format!("Chunk ID: {n}\nWall time: 0.{n} seconds\nOutput:\nno");
-        digest(Codex, &ended("Bash", json!({"command": "make"}), output.into()))
+        digest(CODEX, &ended("Bash", json!({"command": "make"}), output.into()))
     };
     assert!(claude(1).is_some() && claude(1) == claude(2));
     assert!(codex(1).is_some() && codex(1) == codex(2));
@@ -74,12 +75,12 @@ fn durations_ids_and_captions_do_not_hide_a_repeat() {
 #[test]
 fn waiting_launching_and_output_too_long_to_compare_are_never_repeats() {
     for (kind, payload) in [
-        (Codex, ended("wait_agent", json!({}), json!({"timed_out": true}))),
+        (CODEX, ended("wait_agent", json!({}), json!({"timed_out": true}))),
         (
-            Claude,
+            CLAUDE,
             ended("Agent", json!({"prompt": "try"}), json!({"status": "async_launched", "agentId": "a"})),
         ),
-        (Claude, ended("Bash", json!({"command": "make"}), "x".repeat(64 << 10).into())),
+        (CLAUDE, ended("Bash", json!({"command": "make"}), "x".repeat(64 << 10).into())),
     ] {
         assert!(matches!(hear(kind, &payload).signal, Signal::ToolEnded { call: None, .. }));
     }

@@ -2,15 +2,24 @@
 
 use super::keep;
 use crate::kinds;
-use crate::model::{Hook, Kind};
-use crate::policy::Failure;
+use crate::model::{ApiError, Kind};
 use crate::policy::FailureKind::{ContextFull, Limit, NeedsPerson, Transient};
+use crate::policy::{Failure, FailureKind};
 
-/// Of an event with `error`, `status` or `message`.
-pub fn of(kind: Kind, hook: &Hook) -> Failure {
-    let message = keep::error(hook.message.as_ref().or(hook.error.as_ref()).map_or("", String::as_str));
-    let worded = || kinds::classify(kind, &message);
-    let meaning = match (hook.error.as_deref().unwrap_or_default(), hook.status) {
+/// By its codes, and by what the rules of `kind` make of its words.
+pub fn of(kind: Kind, error: &ApiError) -> Failure {
+    judge(error, |words| kinds::classify(kind, words))
+}
+
+/// By its codes alone, which reads no rules.
+pub fn by_codes(error: &ApiError) -> Failure {
+    judge(error, |_| None)
+}
+
+fn judge(error: &ApiError, classify: impl Fn(&str) -> Option<FailureKind>) -> Failure {
+    let message = keep::error(error.message.as_ref().or(error.code.as_ref()).map_or("", String::as_str));
+    let worded = || classify(&message);
+    let meaning = match (error.code.as_deref().unwrap_or_default(), error.status) {
         ("authentication_failed" | "billing_error" | "FatalAuthenticationError" | "ProviderAuthError", _)
         | (_, Some(401 | 402)) => NeedsPerson,
         ("prompt_too_long" | "ContextOverflowError", _) => ContextFull,

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use serde_json::json;
-use sheepdog::kinds::hearing;
-use sheepdog::model::Kind::{self, Claude, Codex, Gemini, Opencode};
+use sheepdog::kinds::parse;
+use sheepdog::model::Kind;
 use sheepdog::model::SubagentState;
 use sheepdog::policy::{CliEvent, Signal};
 
 use crate::recorded::{hear, hooks, payloads, story};
+use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
 
 fn starts(heard: &[CliEvent]) -> Vec<(bool, bool)> {
     let start = |heard: &CliEvent| match heard.signal {
@@ -21,7 +22,7 @@ fn starts(heard: &[CliEvent]) -> Vec<(bool, bool)> {
 #[test]
 fn each_of_claudes_errors_has_its_own_meaning() {
     let kinds = ["NeedsPerson", "NeedsPerson", "ContextFull", "Limit", "Transient"];
-    assert_eq!(story(&hooks(Claude, "errors")), kinds.map(|kind| format!("TurnFailed({kind})")).join(" "));
+    assert_eq!(story(&hooks(CLAUDE, "errors")), kinds.map(|kind| format!("TurnFailed({kind})")).join(" "));
 }
 
 #[test]
@@ -29,23 +30,23 @@ fn a_long_error_keeps_its_reset_time() {
     let words = format!("You've hit your weekly limit · {} · resets Jul 15 at 12am (UTC)", "é ".repeat(900));
     let payload =
         json!({"hook_event_name": "StopFailure", "error": "rate_limit", "last_assistant_message": words});
-    let Signal::TurnFailed(failure) = hear(Claude, &payload).signal else { panic!() };
+    let Signal::TurnFailed(failure) = hear(CLAUDE, &payload).signal else { panic!() };
     assert!(failure.message.starts_with("You've hit") && failure.message.ends_with("Jul 15 at 12am (UTC)"));
     assert_eq!(failure.message.chars().count(), 500);
 }
 
 #[test]
 fn the_events_that_claude_is_asked_for_end_its_compaction() {
-    let is_asked_for = |name: &str| hearing::events(Claude).contains(&name);
-    let mut told = payloads(Claude, "compaction");
+    let is_asked_for = |name: &str| parse::hook_format(CLAUDE).events().contains(&name);
+    let mut told = payloads(CLAUDE, "compaction");
     told.retain(|payload| is_asked_for(payload["hook_event_name"].as_str().unwrap()));
-    let heard: Vec<_> = told.iter().map(|payload| hear(Claude, payload)).collect();
+    let heard: Vec<_> = told.iter().map(|payload| hear(CLAUDE, payload)).collect();
     assert_eq!(story(&heard[2..]), "CompactionStarted child:SubagentEnded CompactionEnded TurnCompleted");
 }
 
 #[test]
 fn codex_tells_of_a_dialog_and_its_denial() {
-    let heard = hooks(Codex, "denied");
+    let heard = hooks(CODEX, "denied");
     assert_eq!(
         story(&heard),
         "SessionStarted TurnStarted ToolStarted Asked TurnInterrupted TurnStarted TurnCompleted"
@@ -56,21 +57,21 @@ fn codex_tells_of_a_dialog_and_its_denial() {
 #[test]
 fn codex_ends_a_turn_whose_command_goes_on_and_its_exit_is_no_quit() {
     assert_eq!(
-        story(&hooks(Codex, "background")),
+        story(&hooks(CODEX, "background")),
         "SessionStarted TurnStarted ToolStarted TurnCompleted Other"
     );
 }
 
 #[test]
 fn codex_switches_conversation_on_clear_and_resume_but_not_on_compaction() {
-    let heard = hooks(Codex, "assorted");
+    let heard = hooks(CODEX, "assorted");
     assert_eq!(starts(&heard), [(false, true), (true, true)]);
     assert_eq!(story(&heard[2..5]), "CompactionStarted CompactionEnded CompactionEnded");
 }
 
 #[test]
 fn gemini_neither_compacts_before_each_request_nor_quits_on_each_exit() {
-    let heard = hooks(Gemini, "assorted");
+    let heard = hooks(GEMINI, "assorted");
     assert_eq!(
         story(&heard),
         "SessionStarted TurnStarted Other ToolStarted Asked ToolEnded TurnCompleted \
@@ -88,12 +89,12 @@ fn gemini_neither_compacts_before_each_request_nor_quits_on_each_exit() {
 fn a_gemini_turn_with_no_answer_is_not_finished_work() {
     let payload =
         json!({"hook_event_name": "AfterAgent", "prompt": "go", "prompt_response": "[no response text]"});
-    assert_eq!(hear(Gemini, &payload).signal, Signal::TurnInterrupted);
+    assert_eq!(hear(GEMINI, &payload).signal, Signal::TurnInterrupted);
 }
 
 #[test]
 fn opencode_tells_each_way_that_a_turn_ends() {
-    let heard = hooks(Opencode, "tui");
+    let heard = hooks(OPENCODE, "tui");
     let turns = [
         "SessionStarted TurnStarted ToolStarted Asked Answered ToolEnded TurnCompleted",
         "TurnStarted Asked ToolStarted Answered ToolEnded TurnInterrupted",
@@ -114,14 +115,14 @@ fn opencode_tells_each_way_that_a_turn_ends() {
 #[test]
 fn an_overflow_that_opencode_recovers_from_is_no_failure() {
     assert_eq!(
-        story(&hooks(Opencode, "overflow")),
+        story(&hooks(OPENCODE, "overflow")),
         "SessionStarted TurnStarted CompactionStarted CompactionEnded TurnCompleted"
     );
 }
 
 #[test]
 fn a_child_session_of_opencode_is_a_subagent_in_its_parents_conversation() {
-    let heard = hooks(Opencode, "subagent");
+    let heard = hooks(OPENCODE, "subagent");
     assert_eq!(story(&heard[2..6]), "ToolStarted child:SubagentStarted child:SubagentEnded ToolEnded");
     let state = SubagentState::Completed;
     assert_eq!(heard[4].signal, Signal::SubagentEnded { r#type: "general".into(), state });
@@ -130,16 +131,16 @@ fn a_child_session_of_opencode_is_a_subagent_in_its_parents_conversation() {
 
 #[test]
 fn opencodes_own_idle_event_does_not_undo_the_error_before_it() {
-    let story = story(&hooks(Opencode, "unfiltered"));
+    let story = story(&hooks(OPENCODE, "unfiltered"));
     assert!(story.contains("TurnFailed(NeedsPerson) Other StillIdle") && !story.contains("TurnCompleted"));
 }
 
 #[test]
 fn whatever_starts_or_ends_a_turn_is_vital_and_no_tool_is() {
-    for (kind, name) in [(Codex, "denied"), (Gemini, "assorted"), (Opencode, "tui"), (Opencode, "subagent")] {
+    for (kind, name) in [(CODEX, "denied"), (GEMINI, "assorted"), (OPENCODE, "tui"), (OPENCODE, "subagent")] {
         for payload in payloads(kind, name) {
             let word = story(&[hear(kind, &payload)]);
-            let is_vital = hearing::reduce_payload(kind, &payload).unwrap().is_vital();
+            let is_vital = parse::hook_format(kind).is_vital(&parse::reduce_payload(kind, &payload).unwrap());
             let marks_life =
                 ["Turn", "Session", "child:Subagent"].iter().any(|start| word.starts_with(start));
             assert!(word == "Other" || is_vital == marks_life, "{payload}");
@@ -153,19 +154,19 @@ fn no_kind_keeps_file_contents_or_tool_output_outside_a_dialogs_request() {
     let edit = json!({"type": "edit", "fileDiff": "SECRET", "newContent": "SECRET", "diff": "SECRET"});
     let patch = json!({"command": "*** Begin Patch\n+SECRET"});
     for (kind, payload) in [
-        (Codex, json!({"hook_event_name": "PostToolUse", "tool_input": patch, "tool_response": "SECRET"})),
+        (CODEX, json!({"hook_event_name": "PostToolUse", "tool_input": patch, "tool_response": "SECRET"})),
         (
-            Gemini,
+            GEMINI,
             json!({"hook_event_name": "AfterTool", "tool_input": input, "tool_response": {"error": "SECRET"}}),
         ),
-        (Gemini, json!({"hook_event_name": "Notification", "details": edit})),
-        (Opencode, json!({"type": "tool.execute.after", "properties": {"input": input, "output": "SECRET"}})),
+        (GEMINI, json!({"hook_event_name": "Notification", "details": edit})),
+        (OPENCODE, json!({"type": "tool.execute.after", "properties": {"input": input, "output": "SECRET"}})),
         (
-            Opencode,
+            OPENCODE,
             json!({"type": "permission.asked", "properties": {"permission": "edit", "metadata": edit}}),
         ),
     ] {
-        let mut kept = hearing::reduce_payload(kind, &payload).unwrap();
+        let mut kept = parse::reduce_payload(kind, &payload).unwrap();
         assert_eq!(
             kept.request.take().is_some(),
             ["Notification", "permission.asked"].contains(&&*kept.event)
@@ -177,7 +178,7 @@ fn no_kind_keeps_file_contents_or_tool_output_outside_a_dialogs_request() {
 
 #[test]
 fn a_described_kind_speaks_claudes_format() {
-    let (described, payloads): (Kind, _) = ("mine".parse().unwrap(), payloads(Claude, "denied"));
+    let (described, payloads): (Kind, _) = ("mine".parse().unwrap(), payloads(CLAUDE, "denied"));
     let heard: Vec<_> = payloads.iter().map(|payload| hear(described, payload)).collect();
-    assert_eq!(heard, hooks(Claude, "denied"));
+    assert_eq!(heard, hooks(CLAUDE, "denied"));
 }

@@ -1,0 +1,8 @@
+//! The built-in CLIs.
+
+use sheepdog::model::Kind;
+
+pub const CLAUDE: Kind = Kind::named("claude");
+pub const CODEX: Kind = Kind::named("codex");
+pub const GEMINI: Kind = Kind::named("gemini");
+pub const OPENCODE: Kind = Kind::named("opencode");
