@@ -62,8 +62,10 @@ impl Rules {
             false => row.starts_with(' '),
         };
         let mut end = last + 1 + rows[last + 1..].iter().take_while(is_inside).count();
-        // With no footer, the blank row that ends a box is among those left off the screen's end.
-        if below.is_given() && !below.matches(rows.get(end).unwrap_or(&"")) {
+        // With no footer, the blank row that ends a box is among those left off the screen's end. Where the
+        // same border serves above and below, a past prompt over a half-drawn dialog looks just like that.
+        let is_closed = rows.get(end).map_or_else(|| self.border_below.matches(""), |row| below.matches(row));
+        if below.is_given() && !is_closed {
             return None;
         }
         let (bottom, most) = if below.is_given() { (rows.len().min(end + 1), FOOTER_ROWS) } else { (end, 0) };
