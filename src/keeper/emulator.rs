@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use base64::Engine;
 
-use super::flood;
 use super::modes::Modes;
+use super::scrolled_off;
 use crate::model::{Screen, Size, Status, text};
 
 pub struct Emulator {
@@ -146,13 +146,13 @@ impl Emulator {
 fn skim(parser: &mut vt100::Parser<Extras>, output: &[u8], rows: usize) {
     // Only once a line has scrolled the screen is it sure that each further one will.
     let mut is_rolling = false;
-    for (piece, is_fleeting) in flood::pieces(output, rows) {
-        if is_rolling && is_fleeting {
-            flood::colours(piece).for_each(|colour| parser.process(colour));
+    for (piece, will_scroll_off) in scrolled_off::pieces(output, rows) {
+        if is_rolling && will_scroll_off {
+            scrolled_off::colours(piece).for_each(|colour| parser.process(colour));
         } else {
             parser.callbacks_mut().has_scrolled = false;
             parser.process(piece);
-            is_rolling = is_fleeting && parser.callbacks().has_scrolled;
+            is_rolling = will_scroll_off && parser.callbacks().has_scrolled;
         }
     }
 }
@@ -270,7 +270,7 @@ mod tests {
     }
 
     #[test]
-    fn a_flood_leaves_the_screen_as_it_would_line_by_line() {
+    fn a_burst_of_lines_leaves_the_screen_as_it_would_line_by_line() {
         let preambles = [
             "",
             "\x1b[2;6r",

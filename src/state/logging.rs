@@ -7,8 +7,11 @@ use std::backtrace::Backtrace;
 use std::fmt::{self, Write as _};
 use std::fs::{self, File};
 use std::io::{self, Write as _};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
+use anyhow::Result;
 use jiff::Timestamp;
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
@@ -36,21 +39,32 @@ pub fn start_for_guard() {
     start(Destination::Stderr { prefix: "guard: " });
 }
 
-/// Logs to the agent's directory, and leaves a record of a panic there. A keeper has no stderr.
-pub fn start_for_keeper(dir: &AgentDir) {
+/// Runs a keeper, which has no stderr, with its log in the agent's directory. An error that ends it is
+/// logged, and a panic that ends it leaves a record with a backtrace.
+pub fn run_keeper(dir: &AgentDir, keeper: impl FnOnce() -> Result<()>) -> Result<()> {
+    static LATEST_PANIC: Mutex<Option<(String, Backtrace)>> = Mutex::new(None);
+
     start(Destination::Rotated { newer: dir.keeper_log(), older: dir.older_keeper_log() });
-    let path = dir.keeper_panic();
-    std::panic::set_hook(Box::new(move |panic| {
+    // The hook also sees the screen model's panics, which are caught, so it writes no record itself.
+    panic::set_hook(Box::new(|panic| {
         let summary = text::cut(&text::one_line(&panic.to_string()), LONGEST_PANIC);
         tracing::error!("{summary}");
-        let now = Timestamp::now();
-        let version = env!("CARGO_PKG_VERSION");
-        let record = format!("{now:.0} {summary}\nsheepdog {version}\n\n{}", Backtrace::force_capture());
-        let _ = home::write_atomically(&path, record.as_bytes());
+        if let Ok(mut latest) = LATEST_PANIC.lock() {
+            *latest = Some((summary, Backtrace::force_capture()));
+        }
     }));
+    let ended = panic::catch_unwind(AssertUnwindSafe(keeper)).unwrap_or_else(|panic| {
+        if let Some((summary, backtrace)) = LATEST_PANIC.lock().ok().and_then(|mut latest| latest.take()) {
+            let (now, version) = (Timestamp::now(), env!("CARGO_PKG_VERSION"));
+            let record = format!("{now:.0} {summary}\nsheepdog {version}\n\n{backtrace}");
+            let _ = home::write_atomically(&dir.keeper_panic(), record.as_bytes());
+        }
+        panic::resume_unwind(panic)
+    });
+    ended.inspect_err(|error| tracing::error!("the keeper cannot go on: {error:#}"))
 }
 
-/// The time and the message of the last panic of any of this agent's keepers.
+/// The time and the message of the last panic that ended one of this agent's keepers.
 pub fn last_panic(dir: &AgentDir) -> Option<String> {
     fs::read_to_string(dir.keeper_panic()).ok()?.lines().next().map(text::one_line)
 }

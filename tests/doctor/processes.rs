@@ -1,7 +1,7 @@
 use std::fs;
 
 use crate::scene::{self, freeze, guarded};
-use crate::support::{Outcome, SHEEPDOG, Signal, as_pid, is_alive, kill_and_wait, signal};
+use crate::support::{Outcome, SHEEPDOG, Signal, as_pid, is_alive, kill_and_wait, signal, until};
 use crate::{Report, clinic, examine, fix, unprivileged};
 
 #[test]
@@ -97,6 +97,22 @@ fn after_an_upgrade_fix_replaces_the_daemon_and_restart_the_keeper() {
     release("2019");
     doctor(&["--fix"]).has("daemon", "warn", &["newer"]);
     assert_eq!(sandbox.daemon_pid(), daemon);
+}
+
+#[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be asked to panic")]
+fn a_keepers_panic_is_recorded_and_reported_until_its_record_is_deleted() {
+    let mut sandbox = clinic();
+    sandbox.set("SHEEPDOG_CRASH_AT", "keeper-screen").start("a", &[], &["sleep", "600"]);
+    sandbox.run(&["screen", "a"]);
+    sandbox.nth_event("a", "run.started", 2);
+    let read = |file| std::fs::read_to_string(sandbox.home.join("agents/a").join(file)).unwrap_or_default();
+    until("the record", || read("keeper.panic").contains("a test asked for this"));
+    assert!(read("keeper.panic").contains("panic_if_a_test_asks"), "no backtrace: {}", read("keeper.panic"));
+    assert!(read("keeper.log").contains(" ERROR panicked at src/keeper/mod.rs"), "{}", read("keeper.log"));
+    examine(&sandbox).has("keepers", "warn", &["`a` crashed", "a test asked for this", "keeper.panic"]);
+    std::fs::remove_file(sandbox.home.join("agents/a/keeper.panic")).unwrap();
+    examine(&sandbox).has("keepers", "ok", &[]);
 }
 
 #[test]

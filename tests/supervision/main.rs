@@ -18,6 +18,7 @@ mod healthy;
 mod incidents;
 mod inheritance;
 mod leftovers;
+mod logging;
 mod mistakes;
 mod output;
 mod pipes;

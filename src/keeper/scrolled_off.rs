@@ -1,4 +1,6 @@
-//! Telling which lines of a flood will have scrolled away before anyone can look at the screen.
+//! Telling which lines in a large piece of output will have scrolled off the screen by its end.
+//!
+//! Nobody can ever see those lines, so the screen model need not draw them.
 
 const ESCAPE: u8 = 0x1b;
 

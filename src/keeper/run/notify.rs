@@ -6,10 +6,11 @@ use std::path::Path;
 use crate::model::text;
 use crate::protocol::keeper::Notified;
 use crate::sys::socket::{Address, Datagram};
+use crate::sys::{AsFd, BorrowedFd};
 
 pub struct NotifySocket {
-    pub socket: Datagram,
-    pub address: Address,
+    socket: Datagram,
+    address: Address,
 }
 
 impl NotifySocket {
@@ -19,6 +20,15 @@ impl NotifySocket {
         let socket = Datagram::bind(&address.path)?;
         socket.set_nonblocking(true)?;
         Ok(Self { socket, address })
+    }
+
+    /// What a run is given in `NOTIFY_SOCKET`.
+    pub fn path(&self) -> &Path {
+        &self.address.path
+    }
+
+    pub fn fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
     }
 
     /// Reads what is waiting. The kernel closes any descriptor sent along, which is all that `BARRIER=1` asks.
@@ -36,16 +46,21 @@ fn apply(message: &str, notified: &mut Notified) {
         match (assignment, assignment.1.parse().ok()) {
             (("WATCHDOG", "1"), _) => notified.pings += 1,
             (("WATCHDOG", "trigger"), _) => notified.triggers += 1,
-            (("READY", "1"), _) => (notified.ready, notified.pings) = (true, notified.pings + 1),
+            (("READY", "1"), _) => {
+                notified.ready = true;
+                notified.pings += 1;
+            }
             (("STOPPING", "1"), _) => notified.stopping = true,
             (("STATUS", status), _) => {
                 notified.status = Some(text::cut(&text::one_line(status), 300)).filter(|it| !it.is_empty());
             }
             (("WATCHDOG_USEC", _), Some(micros)) => {
-                (notified.timeout_micros, notified.pings) = (Some(micros), notified.pings + 1);
+                notified.timeout_micros = Some(micros);
+                notified.pings += 1;
             }
             (("EXTEND_TIMEOUT_USEC", _), Some(micros)) => {
-                (notified.extension_micros, notified.extensions) = (micros, notified.extensions + 1);
+                notified.extension_micros = micros;
+                notified.extensions += 1;
             }
             _ => {}
         }

@@ -1,4 +1,4 @@
-//! One connection to the keeper. Nothing here ever waits for the other end.
+//! One connection to the keeper. Until the keeper exits, nothing here waits for the other end.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
@@ -7,42 +7,44 @@ use std::time::Duration;
 use crate::protocol::frame::{self, Channel, Decoder, Frame};
 use crate::protocol::keeper::FromKeeper;
 use crate::sys::socket::Stream;
+use crate::sys::{PollFd, PollFlags};
 
-/// A peer this far behind is sent no more output until it has caught up.
+/// A connection with this much queued is backed up.
 const MOST_QUEUED: usize = 4 << 20;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    /// It has not said yet, or only asks questions.
-    Caller,
-    Daemon,
-    Terminal {
-        read_only: bool,
-    },
-    /// A `run` that passes the agent's stdin, stdout and stderr on.
-    Pipes,
+/// How long an exiting keeper waits for a peer that does not read.
+pub const PATIENCE_AT_EXIT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct ConnectionId(u64);
+
+impl ConnectionId {
+    pub(super) fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
 }
 
-pub struct Peer {
-    pub id: u64,
-    pub role: Role,
-    pub stream: Stream,
-    /// A terminal that has missed output, and is owed a repaint.
-    pub behind: bool,
-    pub gone: bool,
+pub struct Connection {
+    id: ConnectionId,
+    stream: Stream,
+    /// The other end has closed it, or has sent something that is not a frame.
+    is_closed: bool,
     inbox: Decoder,
     outbox: VecDeque<u8>,
 }
 
-impl Peer {
-    pub fn new(id: u64, stream: Stream) -> io::Result<Self> {
+impl Connection {
+    pub fn new(id: ConnectionId, stream: Stream) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
-        let (inbox, outbox) = Default::default();
-        Ok(Self { id, role: Role::Caller, stream, behind: false, gone: false, inbox, outbox })
+        Ok(Self { id, stream, is_closed: false, inbox: Decoder::default(), outbox: VecDeque::new() })
     }
 
-    pub fn is_viewer(&self) -> bool {
-        matches!(self.role, Role::Terminal { .. } | Role::Pipes)
+    pub fn id(&self) -> ConnectionId {
+        self.id
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
     }
 
     pub fn is_backed_up(&self) -> bool {
@@ -53,25 +55,27 @@ impl Peer {
         !self.outbox.is_empty()
     }
 
+    pub fn poll_fd(&self, is_read: bool) -> PollFd<'_> {
+        let when = |is_wanted: bool, flag: PollFlags| if is_wanted { flag } else { PollFlags::empty() };
+        PollFd::new(&self.stream, when(is_read, PollFlags::IN) | when(self.has_unsent(), PollFlags::OUT))
+    }
+
     pub fn send(&mut self, message: &FromKeeper) {
         self.outbox.extend(frame::encode_message(message));
     }
 
-    pub fn send_output(&mut self, channel: Channel, bytes: &[u8]) {
-        self.behind |= self.role != Role::Pipes && self.is_backed_up();
-        if !self.behind {
-            self.outbox.extend(frame::encode(channel, bytes));
-        }
+    pub fn send_bytes(&mut self, channel: Channel, bytes: &[u8]) {
+        self.outbox.extend(frame::encode(channel, bytes));
     }
 
     /// Reads once, and returns the frames that are complete.
     pub fn receive(&mut self, buffer: &mut [u8]) -> Vec<Frame> {
         match self.stream.read(buffer) {
-            Ok(0) => self.gone = true,
+            Ok(0) => self.is_closed = true,
             Ok(count) => self.inbox.push(&buffer[..count]),
-            Err(error) => self.gone |= !is_transient(&error),
+            Err(error) => self.is_closed |= !is_transient(&error),
         }
-        std::iter::from_fn(|| self.inbox.pop().inspect_err(|_| self.gone = true).ok()?).collect()
+        std::iter::from_fn(|| self.inbox.pop().inspect_err(|_| self.is_closed = true).ok()?).collect()
     }
 
     pub fn flush(&mut self) {
@@ -81,9 +85,8 @@ impl Peer {
         }
     }
 
-    /// Sends the rest on the keeper's way out. A pipe is owed every byte; a terminal has a few seconds.
-    pub fn finish(mut self) {
-        let patience = (self.role != Role::Pipes).then_some(Duration::from_secs(5));
+    /// Sends the rest on the keeper's way out. Without `patience` it waits for as long as that takes.
+    pub fn finish(mut self, patience: Option<Duration>) {
         if self.stream.set_nonblocking(false).and_then(|()| self.stream.set_write_timeout(patience)).is_ok() {
             let _ = self.stream.write_all(self.outbox.make_contiguous()).and_then(|()| self.stream.flush());
         }
