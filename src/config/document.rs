@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use toml::de::{DeTable, DeValue};
 
 use super::Layer;
-use crate::model::text;
+use crate::model::{schema, text};
 use crate::state::text_file;
 
 pub struct Document {
@@ -91,6 +92,11 @@ impl<'a> Node<'a> {
 
     pub fn unknown<'k>(&self, known: impl IntoIterator<Item = &'k str>) -> anyhow::Error {
         self.error(text::unknown_key(self.key(), known))
+    }
+
+    /// The error for a key that the table `T` does not have.
+    pub fn unknown_in<T: JsonSchema>(&self) -> anyhow::Error {
+        self.unknown(schema::keys::<T>().iter().map(String::as_str))
     }
 
     pub fn children(&self) -> Result<Vec<Self>> {

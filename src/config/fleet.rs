@@ -4,25 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 use ureq::http::Uri;
 
 use super::document::Node;
+use crate::model::schema::{Period, schemas};
 use crate::model::{Name, units};
-
-const KEYS: [&str; 12] = [
-    "servers",
-    "host",
-    "credentials",
-    "token_file",
-    "user",
-    "password_file",
-    "tls_ca",
-    "tls_cert",
-    "tls_key",
-    "replicas",
-    "share_text",
-    "unreachable_after",
-];
 
 const MOST_SERVERS: usize = 16;
 
@@ -49,22 +36,88 @@ pub enum Login {
     Password(String, PathBuf),
 }
 
+// The section as it is written. The comment on each field is its description in `sheepdog schema config`.
+#[derive(Default, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+pub(super) struct FleetTable {
+    /// Each as nats://HOST:PORT or tls://HOST:PORT.
+    #[schemars(with = "Servers")]
+    servers: Vec<String>,
+    /// This machine's name. Without one it only looks.
+    host: Option<Name>,
+    /// A NATS credentials file.
+    #[schemars(length(min = 1))]
+    credentials: Option<PathBuf>,
+    /// A file that holds a token.
+    #[schemars(length(min = 1))]
+    token_file: Option<PathBuf>,
+    /// The user whose password is in password_file.
+    user: Option<String>,
+    /// A file that holds the user's password.
+    #[schemars(length(min = 1))]
+    password_file: Option<PathBuf>,
+    /// The authority that signed the servers' certificates, in place of the system's.
+    #[schemars(length(min = 1))]
+    tls_ca: Option<PathBuf>,
+    /// This machine's certificate.
+    #[schemars(length(min = 1))]
+    tls_cert: Option<PathBuf>,
+    /// The key of tls_cert.
+    #[schemars(length(min = 1))]
+    tls_key: Option<PathBuf>,
+    /// How many servers keep a stream that this machine makes. Unless set, 3 with three or more servers, or
+    /// else 1.
+    #[schemars(range(min = 1, max = 5))]
+    replicas: Option<usize>,
+    /// Also publish a line of each question, command, message and reason.
+    #[schemars(default)]
+    share_text: bool,
+    /// This machine is unreachable after this long a silence.
+    #[schemars(with = "Period", default, extend("default" = FleetSettings::UNREACHABLE_AFTER.as_secs()))]
+    unreachable_after: Option<Duration>,
+}
+
+/// Stands for the value of `servers` in the schema.
+struct Servers;
+
+schemas! {
+    Servers => {
+        "type": ["array", "string"],
+        "pattern": "^[^@]+$",
+        "items": {"type": "string", "pattern": "^[^@]+$"},
+        "minItems": 1,
+        "maxItems": MOST_SERVERS,
+        "examples": ["nats://10.0.0.1:4222"],
+    }
+}
+
 impl FleetSettings {
     pub const UNREACHABLE_AFTER: Duration = Duration::from_secs(60);
 
     /// Relative paths begin at the folder of `config`.
     pub(super) fn read(section: &Node, config: &Path) -> Result<Self> {
-        let entries = section.children()?;
-        if let Some(unknown) = entries.iter().find(|entry| !KEYS.contains(&entry.key())) {
-            return Err(unknown.unknown(KEYS));
+        let mut table = FleetTable::default();
+        for entry in &section.children()? {
+            match entry.key() {
+                "servers" => table.servers = servers(entry)?,
+                "host" => table.host = Some(entry.parse()?),
+                "credentials" => table.credentials = Some(path(entry, config)?),
+                "token_file" => table.token_file = Some(path(entry, config)?),
+                "user" => table.user = Some(entry.parse()?),
+                "password_file" => table.password_file = Some(path(entry, config)?),
+                "tls_ca" => table.tls_ca = Some(path(entry, config)?),
+                "tls_cert" => table.tls_cert = Some(path(entry, config)?),
+                "tls_key" => table.tls_key = Some(path(entry, config)?),
+                "replicas" => table.replicas = Some(replicas(entry)?),
+                "share_text" => table.share_text = entry.parse()?,
+                "unreachable_after" => table.unreachable_after = Some(silence(entry)?),
+                _ => return Err(entry.unknown_in::<FleetTable>()),
+            }
         }
-        let entry = |key: &str| entries.iter().find(|entry| entry.key() == key);
-        let file = |key| entry(key).map(|entry| path(entry, config)).transpose();
-
-        let missing = || section.error(r#"[fleet] needs `servers`, like ["nats://10.0.0.1:4222"]"#);
-        let servers = servers(entry("servers").ok_or_else(missing)?)?;
-        let user = entry("user").map(Node::parse).transpose()?;
-        let login = match (file("credentials")?, file("token_file")?, user, file("password_file")?) {
+        if table.servers.is_empty() {
+            return Err(section.error(r#"[fleet] needs `servers`, like ["nats://10.0.0.1:4222"]"#));
+        }
+        let login = match (table.credentials, table.token_file, table.user, table.password_file) {
             (None, None, None, None) => None,
             (Some(file), None, None, None) => Some(Login::Credentials(file)),
             (None, Some(file), None, None) => Some(Login::Token(file)),
@@ -74,18 +127,17 @@ impl FleetSettings {
                 return Err(section.error(format!("[fleet] takes one of {ways}")));
             }
         };
-        let (certificate, key) = (file("tls_cert")?, file("tls_key")?);
-        if certificate.is_some() != key.is_some() {
+        if table.tls_cert.is_some() != table.tls_key.is_some() {
             return Err(section.error("`tls_cert` and `tls_key` go together"));
         }
         Ok(Self {
-            host: entry("host").map(Node::parse).transpose()?,
-            tls_ca: file("tls_ca")?,
-            tls_identity: certificate.zip(key),
-            replicas: entry("replicas").map_or(Ok(if servers.len() < 3 { 1 } else { 3 }), replicas)?,
-            share_text: entry("share_text").map_or(Ok(false), Node::parse)?,
-            unreachable_after: entry("unreachable_after").map_or(Ok(Self::UNREACHABLE_AFTER), silence)?,
-            servers,
+            host: table.host,
+            tls_ca: table.tls_ca,
+            tls_identity: table.tls_cert.zip(table.tls_key),
+            replicas: table.replicas.unwrap_or(if table.servers.len() < 3 { 1 } else { 3 }),
+            share_text: table.share_text,
+            unreachable_after: table.unreachable_after.unwrap_or(Self::UNREACHABLE_AFTER),
+            servers: table.servers,
             login,
         })
     }

@@ -4,33 +4,64 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use schemars::JsonSchema;
 use serde_json::Value;
 
 use super::Layer;
 use super::document::{Document, Node};
+use crate::model::schema::schemas;
 use crate::model::{Name, Settings};
 use crate::sys::shell;
 
 const FILE_NAME: &str = "sheepdog.toml";
-const LAUNCH_KEYS: [&str; 4] = ["command", "dir", "prompt", "env"];
 
-#[derive(Debug)]
+// In this file, the comment on each field that a person writes is its description in `sheepdog schema`.
+#[derive(Debug, JsonSchema)]
+#[schemars(title = "sheepdog.toml", deny_unknown_fields)]
 pub struct Project {
+    #[schemars(skip)]
     pub path: PathBuf,
+    /// Goes before each agent's name, with a dash.
+    pub prefix: Option<Name>,
+    /// Settings for every agent in this file.
+    #[schemars(with = "Settings", default)]
     pub defaults: Layer,
+    /// The agents, by name.
+    #[schemars(with = "BTreeMap<Name, ProjectAgent>", default)]
     pub agents: Vec<ProjectAgent>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct ProjectAgent {
     /// Its key in the file, which is its name less the prefix.
+    #[schemars(skip)]
     pub key: String,
+    #[schemars(skip)]
     pub name: Name,
+    /// What to run: a list of words, or one string for the shell.
+    #[schemars(with = "CommandLine")]
     pub command: Vec<String>,
+    /// Where it runs, relative to this file.
+    #[schemars(with = "Option<String>")]
     pub dir: PathBuf,
+    /// The task to start it on.
     pub prompt: Option<String>,
+    /// Variables to add to the environment of the command that starts it.
+    #[schemars(with = "Variables", default)]
     pub env: BTreeMap<String, String>,
+    #[schemars(with = "Settings", flatten)]
     pub layer: Layer,
+}
+
+/// Stands for the value of `command` in the schema.
+struct CommandLine;
+/// Stands for the value of `env` in the schema.
+struct Variables;
+
+schemas! {
+    CommandLine => {"type": ["string", "array"], "pattern": r"\S", "items": {"type": "string"}, "minItems": 1}
+    Variables => {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean"]}}
 }
 
 impl Project {
@@ -54,21 +85,25 @@ impl Project {
 
     pub fn load(path: &Path) -> Result<Self> {
         let document = Document::read(path)?.with_context(|| format!("there is no {}", path.display()))?;
-        let (mut defaults, mut prefix, mut sections) = (Layer::default(), String::new(), Vec::new());
+        let mut project =
+            Self { path: path.into(), prefix: None, defaults: Layer::default(), agents: Vec::new() };
+        let mut sections = Vec::new();
         for section in document.root().children()? {
             match section.key() {
-                "prefix" => prefix = format!("{}-", section.parse::<Name>()?),
-                "defaults" => defaults = section.layer()?,
+                "prefix" => project.prefix = Some(section.parse()?),
+                "defaults" => project.defaults = section.layer()?,
                 "agents" => sections = section.children()?,
                 key @ ("daemon" | "slots") => {
                     return Err(section.error(format!("[{key}] belongs in config.toml")));
                 }
-                _ => return Err(section.unknown(["prefix", "defaults", "agents"])),
+                _ => return Err(section.unknown_in::<Self>()),
             }
         }
         let base = path.parent().unwrap_or(path);
-        let agents = sections.iter().map(|section| agent(section, &prefix, base)).collect::<Result<_>>()?;
-        Ok(Self { path: path.into(), defaults, agents })
+        let prefix = project.prefix.as_ref().map(|prefix| format!("{prefix}-")).unwrap_or_default();
+        project.agents =
+            sections.iter().map(|section| agent(section, &prefix, base)).collect::<Result<_>>()?;
+        Ok(project)
     }
 }
 
@@ -91,7 +126,7 @@ fn agent(section: &Node, prefix: &str, base: &Path) -> Result<ProjectAgent> {
             ("prompt", _) => agent.prompt = Some(entry.parse()?),
             ("env", _) => agent.env = entry.children()?.iter().map(variable).collect::<Result<_>>()?,
             (key, _) if settings.contains_key(key) => entry.add_to(&mut agent.layer)?,
-            _ => return Err(entry.unknown(settings.keys().map(String::as_str).chain(LAUNCH_KEYS))),
+            _ => return Err(entry.unknown_in::<ProjectAgent>()),
         }
     }
     match agent.command.is_empty() {

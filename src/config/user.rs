@@ -1,46 +1,98 @@
 //! `config.toml`: the user's defaults, the daemon's own settings, slots and receivers of alerts.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Result;
+use schemars::JsonSchema;
 
 use super::document::{Document, Node};
+use super::fleet::FleetTable;
 use super::{FleetSettings, Layer};
 use crate::alerts::{Format, Receiver, Route};
-use crate::model::{Name, SlotSettings, Topic, text, units};
+use crate::model::schema::{Length, Limit, OneOrMany, schemas};
+use crate::model::{Name, Settings, SlotSettings, Topic, text, units};
 use crate::policy::{Moment, SharedSettings};
 use crate::state::home::Home;
-
-const DAEMON_KEYS: [&str; 7] =
-    ["sweep_delay", "sweep_interval", "orphan_age", "subagent_stale", "events_kept", "listen", "public_url"];
-const RECEIVER_KEYS: [&str; 6] = ["command", "webhook", "desktop", "format", "on", "timeout"];
 
 /// Each may take a thread while it is being tried.
 const MOST_RECEIVERS: usize = 32;
 
-#[derive(Clone, Debug, Default)]
+// In this file, the comment on each field is its description in `sheepdog schema config`.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(title = "sheepdog's config.toml", default, deny_unknown_fields)]
 pub struct Config {
+    /// Settings for every agent, which a sheepdog.toml overrides.
+    #[schemars(with = "Settings")]
     pub defaults: Layer,
+    /// The daemon's own settings.
     pub daemon: DaemonSettings,
+    /// Counted leases on something scarce, by name.
     pub slots: BTreeMap<Name, SlotSettings>,
+    /// Where to tell a person, and about what.
+    #[schemars(with = "Vec<ReceiverTable>")]
     pub alerts: Vec<Receiver>,
+    /// The NATS servers through which many machines are seen as one.
+    #[schemars(with = "FleetTable")]
     pub fleet: Option<FleetSettings>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, JsonSchema)]
+#[schemars(default, deny_unknown_fields)]
 pub struct DaemonSettings {
+    /// The wait before the first sweep for orphans.
+    #[serde(with = "units::length")]
+    #[schemars(with = "Length")]
     pub sweep_delay: Duration,
+    /// The time between sweeps.
+    #[serde(with = "units::limit")]
+    #[schemars(with = "Limit")]
     pub sweep_interval: Option<Duration>,
+    /// An orphan is reaped once it has been one for this long.
+    #[serde(with = "units::optional")]
+    #[schemars(with = "Length")]
     pub orphan_age: Option<Duration>,
+    /// A subagent not heard of for this long has ended.
+    #[serde(with = "units::limit")]
+    #[schemars(with = "Limit")]
     pub subagent_stale: Option<Duration>,
+    /// Older events are deleted.
+    #[serde(with = "units::limit")]
+    #[schemars(with = "Limit")]
     pub events_kept: Option<Duration>,
-    /// `HOST:PORT` of the HTTP API.
+    /// HOST:PORT of the HTTP API and the web page.
+    #[schemars(with = "String", pattern(r"^off$|.:\+?[0-9]+$"))]
     pub listen: Option<String>,
-    /// The API's address behind a tunnel or proxy.
+    /// Their address behind a tunnel or proxy, which alerts link to.
+    #[schemars(with = "String", pattern("^off$|^https?://."))]
     pub public_url: Option<String>,
+}
+
+/// One receiver of alerts.
+#[derive(Default, JsonSchema)]
+#[schemars(deny_unknown_fields)]
+#[schemars(extend("oneOf" = [{"required": ["command"]}, {"required": ["webhook"]}, {"required": ["desktop"]}]))]
+struct ReceiverTable {
+    /// A shell command, given the alert as one JSON line on stdin.
+    command: Option<String>,
+    /// A URL to post the alert to.
+    #[schemars(pattern("^https?://."))]
+    webhook: Option<String>,
+    /// What the webhook expects. Unless set, it follows from the URL.
+    format: Option<Format>,
+    /// Show a notification on the desktop.
+    desktop: Option<bool>,
+    /// What to send.
+    #[schemars(with = "OneOrMany<Topic>", default, extend("default" = Receiver::DEFAULT_TOPICS))]
+    on: Option<Vec<Topic>>,
+    /// The longest that one attempt may take.
+    #[schemars(with = "Limit", default, extend("default" = Receiver::DEFAULT_TIMEOUT.as_secs()))]
+    timeout: Option<Duration>,
+}
+
+schemas! {
+    Format => {"enum": Format::ALL}
 }
 
 impl Default for DaemonSettings {
@@ -76,7 +128,7 @@ impl Config {
                 "alerts" => config.alerts = receivers(&section)?,
                 "fleet" => config.fleet = Some(FleetSettings::read(&section, &document.path)?),
                 "agents" => return Err(section.error("agents belong in a sheepdog.toml")),
-                _ => return Err(section.unknown(["defaults", "daemon", "slots", "alerts", "fleet"])),
+                _ => return Err(section.unknown_in::<Self>()),
             }
         }
         Ok(config)
@@ -101,7 +153,7 @@ fn daemon(section: &Node) -> Result<DaemonSettings> {
             "public_url" => {
                 settings.public_url = text_like("https://agents.example.com", text::is_web_address)?
             }
-            _ => return Err(entry.unknown(DAEMON_KEYS)),
+            _ => return Err(entry.unknown_in::<DaemonSettings>()),
         }
     }
     Ok(settings)
@@ -109,12 +161,12 @@ fn daemon(section: &Node) -> Result<DaemonSettings> {
 
 fn slot(section: &Node) -> Result<(Name, SlotSettings)> {
     let name = section.key().parse().map_err(|error| section.error(error))?;
-    let mut settings = SlotSettings { capacity: NonZeroU32::MIN, subagent_types: Vec::new() };
+    let mut settings = SlotSettings::default();
     for entry in section.children()? {
         match entry.key() {
             "capacity" => settings.capacity = entry.parse()?,
             "subagent_types" => settings.subagent_types = entry.parse()?,
-            _ => return Err(entry.unknown(["capacity", "subagent_types"])),
+            _ => return Err(entry.unknown_in::<SlotSettings>()),
         }
     }
     Ok((name, settings))
@@ -129,51 +181,51 @@ fn receivers(section: &Node) -> Result<Vec<Receiver>> {
 }
 
 /// Nothing for `desktop = false`. No error quotes a value, which may be a webhook's address.
-fn receiver(table: &Node, place: usize) -> Result<Option<Receiver>> {
-    let (mut routes, mut format) = (Vec::new(), None);
-    let (mut on, mut timeout) = (Receiver::DEFAULT_TOPICS.to_vec(), Receiver::DEFAULT_TIMEOUT);
-    let entries = table.children()?;
+fn receiver(section: &Node, place: usize) -> Result<Option<Receiver>> {
+    let mut table = ReceiverTable::default();
+    let entries = section.children()?;
     for entry in &entries {
         let must_be = |what: &str| entry.error(format!("`{}` must be {what}", entry.key()));
         let string = entry.value.as_str().map(str::trim).filter(|string| !string.is_empty());
         match entry.key() {
             "command" => {
-                routes.push(Route::Command(string.ok_or_else(|| must_be("a string for the shell"))?.into()))
+                table.command = Some(string.ok_or_else(|| must_be("a string for the shell"))?.into())
             }
             "webhook" => {
                 let url = string.filter(|url| text::is_web_address(url));
-                let url = url.ok_or_else(|| must_be("an address like https://ntfy.sh/TOPIC"))?;
-                routes.push(Route::Webhook { url: url.into(), format: Format::guess(url) });
+                table.webhook =
+                    Some(url.ok_or_else(|| must_be("an address like https://ntfy.sh/TOPIC"))?.into());
             }
-            "desktop" => {
-                let is_on = entry.value.as_bool().ok_or_else(|| must_be("true or false"))?;
-                routes.extend(is_on.then_some(Route::Desktop));
-            }
-            "format" => format = Some((entry, word(entry)?)),
-            "on" => on = topics(entry)?,
+            "desktop" => table.desktop = Some(entry.value.as_bool().ok_or_else(|| must_be("true or false"))?),
+            "format" => table.format = Some(word(entry)?),
+            "on" => table.on = Some(topics(entry)?),
             "timeout" => {
                 let length = entry.parse_with(units::length::deserialize).ok().filter(|it| !it.is_zero());
-                timeout = length.ok_or_else(|| must_be("a length of time, like 30s"))?;
+                table.timeout = Some(length.ok_or_else(|| must_be("a length of time, like 30s"))?);
             }
-            _ => return Err(entry.unknown(RECEIVER_KEYS)),
+            _ => return Err(entry.unknown_in::<ReceiverTable>()),
         }
     }
-    let route = match (routes.pop(), format) {
-        (None, _) if entries.iter().any(|entry| entry.key() == "desktop") => return Ok(None),
-        (Some(route), None) if routes.is_empty() => route,
-        (Some(Route::Webhook { url, .. }), Some((_, format))) if routes.is_empty() => {
-            Route::Webhook { url, format }
-        }
-        (Some(_), Some((entry, _))) if routes.is_empty() => {
-            return Err(entry.error("`format` is for a `webhook`"));
+    let route = match (table.command, table.webhook, table.desktop) {
+        (None, None, Some(false)) => return Ok(None),
+        (None, None, Some(true)) => Route::Desktop,
+        (Some(command), None, None | Some(false)) => Route::Command(command),
+        (None, Some(url), None | Some(false)) => {
+            Route::Webhook { format: table.format.unwrap_or_else(|| Format::guess(&url)), url }
         }
         _ => {
             return Err(
-                table.error("an [[alerts]] table takes exactly one of `command`, `webhook` and `desktop`")
+                section.error("an [[alerts]] table takes exactly one of `command`, `webhook` and `desktop`")
             );
         }
     };
-    Ok(Some(Receiver { place, route, on, timeout }))
+    if !matches!(route, Route::Webhook { .. })
+        && let Some(format) = entries.iter().find(|entry| entry.key() == "format")
+    {
+        return Err(format.error("`format` is for a `webhook`"));
+    }
+    let on = table.on.unwrap_or_else(|| Receiver::DEFAULT_TOPICS.to_vec());
+    Ok(Some(Receiver { place, route, on, timeout: table.timeout.unwrap_or(Receiver::DEFAULT_TIMEOUT) }))
 }
 
 fn topics(entry: &Node) -> Result<Vec<Topic>> {

@@ -12,6 +12,7 @@ mod phase;
 mod process;
 mod question;
 mod request;
+pub mod schema;
 mod screen;
 mod settings;
 mod signal;

@@ -4,9 +4,11 @@ use std::fmt;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::schema::{Bytes, Count, Length, Limit, OneOrMany, Period};
 use super::units::{bytes, count, length, limit, period};
 use super::{Kind, text, words};
 
@@ -30,63 +32,122 @@ words! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// The comment on each field is its description in `sheepdog schema`, which editors show.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(deny_unknown_fields)]
 pub struct Settings {
+    /// Which CLI it is, built in or described by you. Unless set, it follows from the command's name.
     pub kind: Kind,
+    /// A terminal, or else pipes. Unless set, a headless command and a `run` without a terminal get pipes.
     pub terminal: bool,
+    /// Which ends of a run call for another. Unless set, `run` never restarts a generic agent.
     pub restart: Restart,
+    /// One restart more than this within restart_window makes the agent failed.
     #[serde(with = "count")]
+    #[schemars(with = "Count")]
     pub restart_limit: Option<u32>,
+    /// The time over which restarts are counted.
     #[serde(with = "period")]
+    #[schemars(with = "Period")]
     pub restart_window: Duration,
+    /// The wait before the second restart in a window. It doubles with each after that.
     #[serde(with = "length")]
+    #[schemars(with = "Length")]
     pub backoff: Duration,
+    /// The longest wait between restarts.
     #[serde(with = "length")]
+    #[schemars(with = "Length")]
     pub backoff_max: Duration,
+    /// If false, sheepdog saves evidence and alerts, but applies no remedy.
     pub recover: bool,
+    /// If true, its processes may answer dialogs, type through attach and read the token.
     pub may_answer: bool,
+    /// A start that takes longer gets evidence and an alert.
     #[serde(with = "limit")]
+    #[schemars(with = "Limit")]
     pub start_timeout: Option<Duration>,
+    /// The grace between TERM and KILL.
     #[serde(with = "length")]
+    #[schemars(with = "Length")]
     pub stop_timeout: Duration,
+    /// Waiting this long on the model, with no progress, is a stall.
     #[serde(with = "limit")]
+    #[schemars(with = "Limit")]
     pub thinking_timeout: Option<Duration>,
+    /// Compacting for this long is a stall.
     #[serde(with = "limit")]
+    #[schemars(with = "Limit")]
     pub compact_timeout: Option<Duration>,
+    /// A tool that has run for this long gets evidence and an alert.
     #[serde(with = "limit")]
+    #[schemars(with = "Limit")]
     pub tool_warn: Option<Duration>,
+    /// A tool that has run for this long is a stall.
     #[serde(with = "limit")]
+    #[schemars(with = "Limit")]
     pub tool_timeout: Option<Duration>,
+    /// For a generic agent, this long with no output is a stall.
     #[serde(with = "limit")]
+    #[schemars(with = "Limit")]
     pub silence_timeout: Option<Duration>,
+    /// Ends the agent as failed after this long, across restarts.
     #[serde(with = "limit")]
+    #[schemars(with = "Limit")]
     pub max_runtime: Option<Duration>,
+    /// An agent whose processes hold more is restarted when idle, or at once at 1.5 times as much.
     #[serde(with = "bytes")]
+    #[schemars(with = "Bytes")]
     pub max_memory: Option<u64>,
+    /// The longest wait for a usage limit to reset. Unless set, a `run` on pipes waits 15m.
     #[serde(with = "super::units::optional")]
+    #[schemars(with = "Length")]
     pub limit_wait: Option<Duration>,
+    /// The wait after a usage limit resets for a CLI that continues by itself, before it is nudged.
     #[serde(with = "length")]
+    #[schemars(with = "Length")]
     pub limit_grace: Duration,
+    /// This many repeats of the same tool calls, with the same results, are a loop.
     #[serde(with = "count")]
+    #[schemars(with = "Count")]
     pub loop_repeats: Option<u32>,
+    /// How to ask whether it is alive. Unless set, a known CLI on a terminal gets redraw.
     pub probe: Probe,
+    /// The least time between the starts of two probes.
     #[serde(with = "period")]
+    #[schemars(with = "Period")]
     pub probe_interval: Duration,
+    /// A probe with no answer in this time is missed.
     #[serde(with = "period")]
+    #[schemars(with = "Period")]
     pub probe_timeout: Duration,
+    /// Save a dump at this many missed probes in a row.
     pub dump_after: NonZeroU32,
+    /// Kill and restart at this many missed probes in a row.
     pub kill_after: NonZeroU32,
+    /// After a forced kill there is no other for this long.
     #[serde(with = "length")]
+    #[schemars(with = "Length")]
     pub kill_cooldown: Duration,
+    /// How many evidence folders to keep. Those with a dump and without are counted apart.
     pub evidence_kept: NonZeroU32,
+    /// The log drops its older half at this size.
     #[serde(with = "bytes")]
+    #[schemars(with = "Bytes")]
     pub log_limit: Option<u64>,
+    /// What is typed to make it go on, and the prompt of a resumed turn.
+    #[schemars(pattern(r"\S"))]
     pub nudge: String,
+    /// Nothing is typed for this long after a person has typed.
     #[serde(with = "length")]
+    #[schemars(with = "Length")]
     pub typing_quiet: Duration,
+    /// What becomes of an agent whose terminal goes away without a detach.
     pub on_lost_terminal: LostTerminal,
+    /// Patterns with * and ?, on the whole command line, for processes that may outlive the run.
+    #[schemars(with = "OneOrMany<String>")]
     pub keep: Vec<String>,
+    /// The key that detaches a terminal.
     pub detach_key: DetachKey,
 }
 
@@ -170,10 +231,19 @@ impl Settings {
 }
 
 /// A `[slots.NAME]` section.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, JsonSchema)]
+#[schemars(default, deny_unknown_fields)]
 pub struct SlotSettings {
+    /// How many may hold it at once.
     pub capacity: NonZeroU32,
+    /// The types of subagent that take it.
     pub subagent_types: Vec<String>,
+}
+
+impl Default for SlotSettings {
+    fn default() -> Self {
+        Self { capacity: NonZeroU32::MIN, subagent_types: Vec::new() }
+    }
 }
 
 /// How sheepdog asks an agent whether it is alive.

@@ -36,7 +36,7 @@ fn every_setting_is_described_with_its_default_and_nothing_else_is() {
     for file in ["project", "config"] {
         let described = properties(&sandbox, file, "defaults");
         for key in Settings::default().to_table().keys() {
-            assert!(described.contains_key(key), "describe `{key}` in src/cli/setup/schema.rs");
+            assert!(described.contains_key(key), "`{key}` is not described");
         }
         for (key, schema) in described {
             assert!(schema["description"].as_str().unwrap().ends_with('.'), "{key}");
@@ -55,7 +55,7 @@ fn every_daemon_setting_is_described_with_its_default() {
     let fields = format!("{:#?}", DaemonSettings::default());
     let fields = fields.lines().filter_map(|line| line.strip_prefix("    ")?.split_once(':'));
     for (field, _) in fields.filter(|(field, _)| !field.starts_with(' ')) {
-        assert!(described.contains_key(field), "describe `{field}` in src/cli/setup/schema.rs");
+        assert!(described.contains_key(field), "`{field}` is not described");
     }
     let lines: String =
         described.iter().map(|(key, schema)| format!("{key} = {}\n", schema["default"])).collect();
@@ -85,6 +85,7 @@ const FILES: &[(&str, bool, &str)] = &[
     ("config", true, "[slots.build]\ncapacity = 2\nsubagent_types = ['builder']"),
     ("config", true, "[[alerts]]\ndesktop = true\n[[alerts]]\ncommand = 'cat'\non = ['finished']"),
     ("config", true, "[[alerts]]\nwebhook = 'https://example.com/topic'\nformat = 'ntfy'"),
+    ("config", true, "[[alerts]]\ncommand = 'cat'\non = 'failed'\ntimeout = '5s'"),
     ("config", false, "[[alerts]]\nwebhook = 'https://example.com'\nformat = 'teams'"),
     ("config", false, "[[alerts]]\ncommand = 'cat'\ndesktop = true"),
     ("config", false, "[[alerts]]\ncommand = 'cat'\non = ['everything']"),
