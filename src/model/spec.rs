@@ -18,22 +18,16 @@ pub struct Spec {
     pub prompt: Option<String>,
     pub settings: Settings,
     /// The `sheepdog.toml` that the agent came from.
-    #[serde(default)]
     pub file: Option<PathBuf>,
     /// A digest of the `env` table in that file, to notice a change without keeping the values here.
-    #[serde(default)]
     pub env_digest: u64,
     /// If `run` started the agent: the size of that terminal.
-    #[serde(default)]
     pub foreground: Option<Size>,
     /// The process that the agent belongs to, from `--owner`.
-    #[serde(default)]
     pub owner: Option<Identity>,
     /// sheepdog did not start the agent, and knows it only from its hooks.
-    #[serde(default)]
     pub watched: bool,
     /// The name was generated, so the agent leaves `ls` when it ends.
-    #[serde(default)]
     pub unnamed: bool,
 }
 
