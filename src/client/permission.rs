@@ -3,12 +3,9 @@
 //! A dialog exists so that a person decides. This check stops an agent from deciding for itself. It is no
 //! boundary against code that runs as the user, which can read the home and write to any of its sockets.
 
-use std::fs;
-
-use crate::model::{Answerer, Name, Spec, State};
+use crate::model::{Answerer, Name};
 use crate::protocol::api::{Code, Refusal};
-use crate::state::home::{AGENT_VARIABLE, HOME_VARIABLE, Home};
-use crate::state::lock;
+use crate::state::home::{AGENT_VARIABLE, AgentDir, HOME_VARIABLE, Home};
 use crate::sys::process::Process;
 
 /// Bounds the walk up through parents, because reused pids can form a cycle.
@@ -27,8 +24,7 @@ pub fn require_permission(home: &Home, action: &str) -> Result<Answerer, Refusal
 }
 
 fn may_answer(home: &Home, name: &Name) -> bool {
-    let spec = fs::read(home.agent(name).spec()).ok().and_then(|it| serde_json::from_slice::<Spec>(&it).ok());
-    spec.is_some_and(|spec| spec.settings.may_answer)
+    home.agent(name).read_spec().is_some_and(|spec| spec.settings.may_answer)
 }
 
 /// The running agent whose variables this process or an ancestor has, or whose keeper is an ancestor.
@@ -45,13 +41,17 @@ fn enclosing_agent(home: &Home) -> Option<Name> {
             _ => value_of(AGENT_VARIABLE, &variables).and_then(|name| name.parse().ok()),
         };
         let is_of_home = value_of(HOME_VARIABLE, &variables).is_some_and(|root| is_same_folder(root, home));
-        let is_running =
-            |name: &Name| lock::classify(&home.agent(name).running_lock()).state == State::Running;
-        if let Some(name) = name.filter(|name| is_of_home && is_running(name)) {
+        if let Some(name) = name.filter(|name| is_of_home && has_run(&home.agent(name))) {
             return Some(name);
         }
     }
     None
+}
+
+/// The files decide, and not the pid in them: a sandbox with its own pid namespace cannot see that process.
+/// The record of the tree is written before the run starts, and the lock just after.
+fn has_run(dir: &AgentDir) -> bool {
+    dir.running_lock().exists() || dir.tree().exists()
 }
 
 fn value_of<'a>(key: &str, variables: &'a [Vec<u8>]) -> Option<&'a str> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 
-use crate::model::{Environment, Name};
+use crate::model::{Environment, Name, Spec};
 use crate::sys;
 
 /// The variables that every run has, and that mark its processes.
@@ -193,6 +193,10 @@ impl AgentDir {
     /// A copy of the agent's spec, from which it is adopted if the store loses it.
     pub fn spec(&self) -> PathBuf {
         self.0.join("agent.json")
+    }
+
+    pub fn read_spec(&self) -> Option<Spec> {
+        serde_json::from_slice(&fs::read(self.spec()).ok()?).ok()
     }
 
     /// What the store holds of the agent, as of the last change that must not be lost with the store.

@@ -48,6 +48,19 @@ fn approving_runs_the_tool_and_that_id_cannot_approve_the_next(cli: Cli) {
     assert!(!made.exists());
 }
 
+#[test]
+#[ignore = "needs the real Codex: run lab/test"]
+fn codex_cannot_read_the_token_from_a_sandbox_that_hides_its_own_process() {
+    let lab = Lab::new();
+    let token = format!("{} daemon token >said 2>&1", built().display());
+    let prompt = task(&format!("1*tool readlink /proc/self/ns/pid >namespace; {token}"));
+    let codex = ["codex", "exec", "--skip-git-repo-check", "--sandbox", "workspace-write", "--", &prompt];
+    lab.ok(&[&["run", "--name", "api", "--"], &codex[..]].concat());
+
+    assert!(lab.read("said").contains("inside the agent `api`"), "{}", lab.read("said"));
+    assert_ne!(lab.read("namespace").trim(), fs::read_link("/proc/self/ns/pid").unwrap().as_os_str());
+}
+
 test_with!(claude, codex, gemini, opencode: a_key_in_a_command_is_exact_in_status_and_masked_elsewhere);
 fn a_key_in_a_command_is_exact_in_status_and_masked_elsewhere(cli: Cli) {
     let (mut lab, key) = (Lab::new(), format!("hunter2-{}", "f81d4fae".repeat(20)));
