@@ -46,7 +46,7 @@ impl Censor {
             let Ok(written) = dir.environment().metadata().and_then(|file| file.modified()) else { continue };
             if self.read.get(&name) != Some(&written) {
                 let Ok(environment) = dir.read_environment() else { continue };
-                secrets.add_saved(&environment);
+                secrets.add_saved(&dir, &environment);
             }
             read.insert(name, written);
         }

@@ -1,22 +1,23 @@
 //! Keeps the values of environment variables out of what is logged, saved as evidence or sent away.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::ops::Range;
 use std::path::Path;
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use crate::model::text::one_line;
 use crate::model::{Environment, Event, Hook, Question};
-use crate::state::home::AgentDir;
+use crate::state::home::{AGENT_VARIABLE, AgentDir};
 use crate::sys::{self, inspect};
 
 /// A shorter value, or a shorter part of one, would match by chance.
 const SHORTEST: usize = 8;
 
-/// A value this long does not match by chance even if spaces are ignored.
+/// A value this long does not match by chance, even if it is all letters or spaces are ignored.
 const DISTINCTIVE: usize = 16;
 
 /// The mark left where sheepdog or a CLI has shortened a text. Only the first `MOST_CUTS` marks in a text are
@@ -38,7 +39,9 @@ const HARMLESS_NAMES: &[&str] = &[
     "npm_lifecycle_",
     "npm_package_",
 ];
-const SENSITIVE_WORDS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"];
+
+/// A variable with one of these in its name holds a secret, whatever its value looks like.
+const SENSITIVE_WORDS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASS", "_PW", "AUTH", "CREDENTIAL"];
 
 /// The fields of an event's data that hold free text. The rest are ids, paths and fixed words.
 const TEXT_FIELDS: &[&str] = &[
@@ -61,13 +64,17 @@ pub fn has_text(event: &Event) -> bool {
     TEXT_FIELDS.iter().any(|field| event.data[field].is_string())
 }
 
-/// The secret values to mask, keyed by the value without its white space.
+/// Each text in here is kept without its white space.
 #[derive(Default)]
-pub struct Secrets(BTreeMap<String, Secret>);
+pub struct Secrets {
+    by_value: BTreeMap<String, Secret>,
+    /// Agents' names and directories. They are never masked, because an alert is of no use without them.
+    public: BTreeSet<String>,
+}
 
 struct Secret {
     name: String,
-    /// The value on one line, if only that spelling counts: `devserver` is not in `the dev server`.
+    /// The value on one line, if only that spelling counts: `devserver2` is not in `dev server 2`.
     spelling: Option<String>,
 }
 
@@ -75,7 +82,7 @@ impl Secrets {
     /// The secrets in an agent's saved environment, if it has one, and in that of its process.
     pub fn of_agent(dir: &AgentDir, pid: Option<u32>) -> Self {
         let mut secrets = pid.map(Self::of_process).unwrap_or_default();
-        secrets.add_saved(&dir.read_environment().unwrap_or_default());
+        secrets.add_saved(dir, &dir.read_environment().unwrap_or_default());
         secrets
     }
 
@@ -92,7 +99,12 @@ impl Secrets {
         secrets
     }
 
-    pub fn add_saved(&mut self, environment: &Environment) {
+    /// Adds the saved environment of the agent in `dir`.
+    pub fn add_saved(&mut self, dir: &AgentDir, environment: &Environment) {
+        if let Some(spec) = dir.read_spec() {
+            self.add_public(spec.name.as_str());
+            self.add_public_directory(&spec.dir);
+        }
         self.add_raw(environment.variables().into_iter());
     }
 
@@ -102,16 +114,41 @@ impl Secrets {
 
     pub fn add(&mut self, environment: impl IntoIterator<Item = (String, String)>) {
         for (name, value) in environment {
-            let is_plain =
-                Path::new(&value).has_root() || HARMLESS_NAMES.iter().any(|plain| name.starts_with(plain));
-            let is_sensitive = SENSITIVE_WORDS.iter().any(|word| name.to_uppercase().contains(word));
-            let line = one_line(&value);
-            if line.len() >= SHORTEST && (!is_plain || is_sensitive) {
-                let key = line.replace(' ', "");
-                let spelling = (!is_sensitive && key.len() < DISTINCTIVE).then_some(line);
-                self.0.entry(key).or_insert(Secret { name, spelling });
+            match name.as_str() {
+                AGENT_VARIABLE => self.add_public(&value),
+                "PWD" => self.add_public_directory(Path::new(&value)),
+                _ => {}
+            }
+            let is_sensitive = has_sensitive_word(&name);
+            if is_sensitive || !is_ordinary(&name, &value) {
+                self.add_secret(&name, &value, is_sensitive);
+            }
+            for password in url_passwords(&value) {
+                self.add_secret(&name, password, true);
+                self.add_secret(&name, &percent_decode_str(password).decode_utf8_lossy(), true);
             }
         }
+    }
+
+    fn add_secret(&mut self, name: &str, value: &str, is_sensitive: bool) {
+        let line = one_line(value);
+        if line.len() >= SHORTEST {
+            let key = line.replace(' ', "");
+            let spelling = (!is_sensitive && key.len() < DISTINCTIVE).then_some(line);
+            self.by_value.entry(key).or_insert(Secret { name: name.into(), spelling });
+        }
+    }
+
+    fn add_public(&mut self, text: &str) {
+        let text = one_line(text).replace(' ', "");
+        if !text.is_empty() {
+            self.public.insert(text);
+        }
+    }
+
+    fn add_public_directory(&mut self, path: &Path) {
+        self.add_public(&path.to_string_lossy());
+        self.add_public(&path.file_name().unwrap_or_default().to_string_lossy());
     }
 
     /// The text, with `$NAME` where a variable's value stood.
@@ -155,12 +192,14 @@ impl Secrets {
     fn replace(&self, text: &str, replacement: impl Fn(&str) -> String) -> String {
         let unwrapped = Unwrapped::of(text);
         let mut found = Vec::new();
-        for (value, Secret { name, spelling }) in &self.0 {
+        for (value, Secret { name, spelling }) in &self.by_value {
             let is_spelt_so =
                 |at: &Range<usize>| spelling.as_ref().is_none_or(|it| *it == one_line(&text[at.clone()]));
             let places = unwrapped.whole(value).filter(is_spelt_so).chain(unwrapped.cut_short(value));
             found.extend(places.map(|place| (place, name)));
         }
+        let public: Vec<_> = self.public.iter().flat_map(|text| unwrapped.whole(text)).collect();
+        found.retain(|(place, _)| !public.iter().any(|it| it.start <= place.start && place.end <= it.end));
         // The longest first, so that a value inside another cannot break it up.
         found.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
         let mut masked = String::new();
@@ -174,6 +213,29 @@ impl Secrets {
         }
         masked + &text[done..]
     }
+}
+
+fn has_sensitive_word(name: &str) -> bool {
+    // An author is no secret, but an authorization is.
+    let name =
+        name.to_uppercase().replace("AUTHORIZ", "AUTH").replace("AUTHORIS", "AUTH").replace("AUTHOR", " ");
+    SENSITIVE_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// Whether the value is a path, a short word such as `production`, or that of a harmless variable.
+fn is_ordinary(name: &str, value: &str) -> bool {
+    let is_word = value.len() < DISTINCTIVE && value.chars().all(|c| c.is_alphabetic() || "-_. ".contains(c));
+    is_word || Path::new(value).has_root() || HARMLESS_NAMES.iter().any(|harmless| name.starts_with(harmless))
+}
+
+/// The password of each URL in a value, as it is written there. `Uri` would refuse many that databases
+/// take, such as `jdbc:mysql://…` and those with several hosts.
+fn url_passwords(value: &str) -> impl Iterator<Item = &str> {
+    value.split("://").skip(1).filter_map(|rest| {
+        let authority = rest.split(['/', ' ', '\n']).next()?;
+        let (login, _host) = authority.rsplit_once('@')?;
+        Some(login.split_once(':')?.1)
+    })
 }
 
 /// A text without its white space, so that a value is found even where a screen has wrapped it.
@@ -232,24 +294,62 @@ mod tests {
     #[test]
     fn values_give_way_to_their_names_but_paths_and_short_words_stay() {
         let secrets = secrets(&[
-            ("A", "opensesame"),
-            ("B", "opensesame-2"),
+            ("A", "0pensesame"),
+            ("B", "0pensesame-2"),
             ("SHELL", "/bin/bash"),
             ("API_KEY", "/k3y+k3y"),
             ("N", "c"),
         ]);
         assert_eq!(
-            secrets.clean("/bin/bash -c\nopensesame-2 opensesame /k3y+k3y"),
+            secrets.clean("/bin/bash -c\n0pensesame-2 0pensesame /k3y+k3y"),
             "/bin/bash -c $B $A $API_KEY"
         );
     }
 
     #[test]
     fn a_value_is_found_when_it_is_wrapped_or_cut_short() {
-        let secrets = secrets(&[("TOKEN", "sk-0123456789é-abcdefgh"), ("HOSTNAME", "devserver")]);
+        let secrets = secrets(&[("TOKEN", "sk-0123456789é-abcdefgh"), ("HOSTNAME", "devserver2")]);
         assert_eq!(secrets.mask("a\n sk-01234\n  56789é-abc defgh\tb"), "a\n $TOKEN\tb");
         assert_eq!(secrets.mask("é sk-0123456789é… and …é-abcdefgh!"), "é $TOKEN… and …$TOKEN!");
-        assert_eq!(secrets.mask("sk-0… on the dev server, devserver"), "sk-0… on the dev server, $HOSTNAME");
+        assert_eq!(secrets.mask("sk-0… on dev server 2, devserver2"), "sk-0… on dev server 2, $HOSTNAME");
+    }
+
+    #[test]
+    fn the_password_of_a_url_is_masked_by_itself_both_as_written_and_decoded() {
+        let secrets = secrets(&[
+            ("DATABASE_URL", "postgres://app:open%20se%40same@db:5432/shop"),
+            ("MIRRORS", "https://example.com:8443/me@home,redis://:sesameopen@cache"),
+        ]);
+        assert_eq!(secrets.mask("open%20se%40same, 'open se@same'"), "$DATABASE_URL, '$DATABASE_URL'");
+        assert_eq!(secrets.mask("-a sesameopen example.com:8443/me"), "-a $MIRRORS example.com:8443/me");
+        assert_eq!(secrets.mask("psql postgres://app:open%20se%40same@db:5432/shop"), "psql $DATABASE_URL");
+    }
+
+    #[test]
+    fn a_short_word_is_masked_only_if_its_variables_name_is_sensitive() {
+        let masks = |name, value| secrets(&[(name, value)]).mask(value) != value;
+        for name in ["AWS_PROFILE", "VIRTUAL_ENV_PROMPT", "GIT_AUTHOR_NAME"] {
+            assert!(!masks(name, "production") && !masks(name, "billing-api"), "{name}");
+            assert!(masks(name, "pr0ducti0n") && masks(name, "correcthorsebattery"), "{name}");
+        }
+        for name in ["PGPASSWORD", "MYSQL_PWD", "BASIC_AUTH", "HTTP_AUTHORIZATION", "AUTHOR_TOKEN"] {
+            assert!(masks(name, "production"), "{name}");
+        }
+    }
+
+    #[test]
+    fn an_agents_name_and_directory_stay_but_a_secret_that_holds_them_does_not() {
+        let secrets = secrets(&[
+            ("SHEEPDOG_AGENT", "billing-v2"),
+            ("PWD", "/srv/tenant-4711/shop-2024"),
+            ("STACK", "billing-v2"),
+            ("PROJECT", "shop-2024"),
+            ("TENANT", "tenant-4711"),
+            ("TOKEN", "billing-v2-f81d4fae"),
+        ]);
+        let plain = "billing-v2 in /srv/tenant-4711/shop-2024, or ../shop-2024";
+        assert_eq!(secrets.mask(plain), plain);
+        assert_eq!(secrets.mask("tenant-4711 billing-v2-f81d4fae"), "$TENANT $TOKEN");
     }
 
     #[test]

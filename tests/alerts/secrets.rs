@@ -66,6 +66,27 @@ fn a_dialog_with_no_value_in_it_stays_complete() {
 }
 
 #[test]
+fn ordinary_words_and_the_agents_name_leave_an_alert_complete_and_its_command_usable() {
+    let slack = Mock::status(200);
+    let mut sandbox = Sandbox::with_config(&slack.table("format = 'slack'"));
+    sandbox.set("AWS_PROFILE", "production").set("STACK", "billing-v2");
+    sandbox.ask("billing-v2", "Deploy billing-v2 to production?");
+    let words = slack.nth(1).body;
+    assert!(words.contains("Deploy billing-v2 to production?"), "{words}");
+    assert!(words.contains("sheepdog answer billing-v2 --id"), "{words}");
+}
+
+#[test]
+fn the_password_of_a_variables_url_is_masked_where_it_stands_alone() {
+    let mock = Mock::status(200);
+    let mut sandbox = Sandbox::with_config(&mock.table(""));
+    sandbox.set("DATABASE_URL", format!("postgres://app:{VALUE}@db/shop"));
+    sandbox.ask("a", &format!("Run PGPASSWORD={VALUE} psql?"));
+    let alert = mock.nth(1).body;
+    assert!(alert.contains("PGPASSWORD=[masked $DATABASE_URL]") && !alert.contains(PART), "{alert}");
+}
+
+#[test]
 fn a_prompt_and_a_command_that_is_cut_inside_a_value_are_masked() {
     let sandbox = with_secret("");
     // Only 120 characters of the command are kept.
