@@ -106,7 +106,7 @@ fn field(label: &str, text: &str, width: u16) -> Line<'static> {
 
 fn confirmation(top: &Top, Order { name, action }: &Order) -> String {
     if let Action::Answer { option, .. } = action {
-        return format!("{} Answer {name} with “{option}” all the same? y/N", Question::INCOMPLETE);
+        return format!("{}\nAnswer {name} with “{option}” all the same? y/N", Question::INCOMPLETE);
     }
     let verb = if *action == Action::Stop { "Stop" } else { "Restart" };
     let is_busy = top.agent(name).is_some_and(|agent| agent.phase.is_busy());
