@@ -178,7 +178,7 @@ fn a_letter_outlasts_a_mistake_in_the_settings_but_not_its_receiver() {
 #[test]
 fn trouble_of_sheepdogs_own_is_an_alert_too() {
     let mock = Mock::status(200);
-    let sandbox = Sandbox::with_config(&mock.table("on = 'trouble'"));
+    let sandbox = Sandbox::with_config(&mock.table(""));
     std::fs::write(sandbox.home.join("store.db"), "not a database ".repeat(100)).unwrap();
     sandbox.ok(&["daemon", "start"]);
     let alert = mock.nth(1).json();
