@@ -205,8 +205,8 @@ fn common_rows(old: &[Row], new: &[Row]) -> Vec<(usize, usize)> {
             from += 1;
         } else if old[from] == new[to] {
             pairs.push((from, to));
-            from = from + 1;
-            to = to + 1;
+            from += 1;
+            to += 1;
         } else {
             to += 1;
         }
