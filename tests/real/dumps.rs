@@ -36,7 +36,9 @@ fn a_busy_node_process_dumps_with_named_stacks() {
     let lab = Lab::new();
     lab.start("spin", &[], &["node", "-e", "console.log('spinning'); for (;;) {}"]);
     lab.wait_for_screen("spin", "spinning");
-    let (cause, stacks) = dump(&lab, "spin");
-    assert!(cause.starts_with("busy loop"), "{cause}");
+    // The loop first waits for the disk, which brings in the code of node's optimizing compiler.
+    let (_, stacks) = eventually("a busy loop to be blamed", || {
+        Some(dump(&lab, "spin")).filter(|(cause, _)| cause.starts_with("busy loop"))
+    });
     assert!(stacks.contains("v8::internal::Execution::Call"), "{stacks}");
 }
