@@ -5,9 +5,9 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use sheepdog::kinds;
-use sheepdog::model::Kind;
+use sheepdog::model::{Kind, Settings, Spec};
 use sheepdog::policy::Opening;
 
 use crate::support::{Outcome, Sandbox, until};
@@ -26,9 +26,9 @@ fn the_events_and_the_timeout_are_those_of_a_supervised_run() {
     let user = User::new();
     user.ok("install");
     let (cli, opening) = (kinds::of(Kind::named("claude")), Opening::AsAsked { session: "S".into() });
-    let spec = json!({"name": "a", "command": ["claude"], "dir": "/", "settings": {}});
+    let spec = Spec::new("a".parse().unwrap(), vec!["claude".into()], "/".into(), Settings::default());
     let commands = sheepdog::hook::install::hook_commands(cli, false);
-    cli.launch(&serde_json::from_value(spec).unwrap(), &opening, &commands, &user.sandbox.work);
+    cli.launch(&spec, &opening, &commands, &user.sandbox.work);
     let injected = user.sandbox.read("hooks/hooks.json");
     let as_text = |command: &str| Value::from(command).to_string();
     let installed = user.text().replace(&as_text(&user.command("Stop")), &as_text(&commands.event));

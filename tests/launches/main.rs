@@ -10,7 +10,6 @@ mod described;
 mod hooks;
 mod kept;
 
-use serde_json::json;
 use sheepdog::config::{self, Placement};
 use sheepdog::model::Spec;
 
@@ -20,8 +19,7 @@ use self::support::{Outcome, Sandbox};
 fn spec(line: &str) -> Spec {
     let command = shlex::split(line).unwrap();
     let settings = config::resolve(&command, Placement::Background, &[]);
-    serde_json::from_value(json!({"name": "a", "command": command, "dir": "/", "settings": settings}))
-        .unwrap()
+    Spec::new("a".parse().unwrap(), command, "/".into(), settings)
 }
 
 /// A sandbox with a program of this name, which notes how it was run and then waits.

@@ -62,8 +62,8 @@ impl World {
     pub fn start_as(name: &str, command: &str, settings: &[&str], change: impl FnOnce(&mut Traits)) -> Self {
         let (command, mut layer) = (shlex::split(command).unwrap(), Layer::default());
         settings.iter().for_each(|setting| layer.add_assignment(setting).unwrap());
-        let spec = json!({"name": name, "command": command, "dir": "/", "settings": config::resolve(&command, Placement::Background, &[&layer])});
-        let spec: Spec = serde_json::from_value(spec).unwrap();
+        let settings = config::resolve(&command, Placement::Background, &[&layer]);
+        let spec = Spec::new(name.parse().unwrap(), command, "/".into(), settings);
         let (mut traits, now) = (kinds::of(spec.settings.kind).traits(&spec), Moment(0));
         change(&mut traits);
         let mut world = Self {
