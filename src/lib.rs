@@ -39,4 +39,6 @@ pub mod daemon;
 
 pub mod doctor;
 
+pub mod web;
+
 pub mod cli;

@@ -6,6 +6,7 @@ mod desktop;
 mod outbox;
 mod program;
 mod receiver;
+mod stored;
 mod webhook;
 mod wording;
 
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::outbox::{Letter, Order, Outbox};
 pub use self::receiver::{Format, Receiver, Route};
+pub use self::stored::{letters_in, letters_of};
 pub use self::wording::answer_command;
 use crate::model::{Event, Fact, Name, Question, Topic, text};
 

@@ -8,14 +8,13 @@ use serde::Serialize;
 
 use super::Context;
 use super::print::{self, BAD, BOLD, GOOD, PLAIN, WARY};
-use crate::alerts::{Alert, Letter, Order, Receiver};
+use crate::alerts::{Alert, Letter, Order, Receiver, letters_of};
 use crate::client::http;
 use crate::client::{Connection, PATIENCE};
 use crate::config::Config;
 use crate::model::{Event, Name, Topic, text};
 use crate::protocol::api::{DaemonInfo, Request};
 use crate::state::home::Home;
-use crate::state::store::Store;
 use crate::sys;
 
 #[derive(clap::Args)]
@@ -131,7 +130,7 @@ fn ls(cx: &Context) -> Result<u8> {
         let state = if due.is_some() { "pending" } else { "dead" };
         Listed { alert, receiver, state, attempts, next_attempt: due, error }
     };
-    let letters: Vec<Listed> = Store::letters_at(&cx.home.store())?.into_iter().map(list).collect();
+    let letters: Vec<Listed> = letters_of(&cx.home)?.into_iter().map(list).collect();
     if letters.is_empty() {
         cx.out.note("no alert is pending or dead");
     }
@@ -156,7 +155,7 @@ fn ls(cx: &Context) -> Result<u8> {
 }
 
 fn order(cx: &mut Context, order: Order) -> Result<u8> {
-    let letters = Store::letters_at(&cx.home.store())?;
+    let letters = letters_of(&cx.home)?;
     let count = letters.iter().filter(|letter| order == Order::Retry || letter.is_dead()).count();
     if count > 0 {
         let marker = order.marker(&cx.home);

@@ -14,6 +14,7 @@ use crate::protocol::api::{Code, DaemonInfo, Request};
 use crate::service::{Service, container};
 use crate::state::logging;
 use crate::sys::{attributes, cgroup, spawn};
+use crate::web;
 
 pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
     if matches!(verb, Daemon::Run { .. }) {
@@ -24,7 +25,7 @@ pub fn daemon(cx: &mut Context, verb: Daemon) -> Result<u8> {
         Daemon::Run { .. } if container::is_process_one() => return container::serve(&cx.home),
         Daemon::Run { service: true, divide, .. } => run_as_service(cx, divide)?,
         Daemon::Run { on_demand: true, .. } if start_service(cx) => return Ok(NO),
-        Daemon::Run { on_demand, .. } => crate::daemon::run(cx.home.clone(), on_demand)?,
+        Daemon::Run { on_demand, .. } => crate::daemon::run(cx.home.clone(), on_demand, web::server)?,
         // A failure would have systemd restart a daemon that a person has stopped.
         Daemon::Rejoin => cgroup::rejoin_unit()
             .unwrap_or_else(|error| cx.out.note(format_args!("cannot rejoin the unit's cgroup: {error}"))),
@@ -66,11 +67,11 @@ fn run_as_service(cx: &Context, divide: bool) -> Result<()> {
         cx.out
             .note(format_args!("runs have no memory controller, so systemd-oomd cannot choose one: {error}"));
     }
-    match crate::daemon::run(home.clone(), false) {
+    match crate::daemon::run(home.clone(), false, web::server) {
         Err(error) if super::code_of(&error) == Code::Running => stop(home)?,
         ended => return ended,
     }
-    crate::daemon::run(home.clone(), false)
+    crate::daemon::run(home.clone(), false, web::server)
 }
 
 /// Returns true if the home has a service, and that service now runs a daemon. A broken service must not

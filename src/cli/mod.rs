@@ -41,6 +41,7 @@ use crate::model::{AgentView, Name};
 use crate::protocol::api::{Code, Refusal};
 use crate::service::container;
 use crate::state::home::Home;
+use crate::state::store::views::stored_views;
 
 /// The exit code of a plain "no": not running, stuck, in cooldown, unsafe to type.
 const NO: u8 = 3;
@@ -215,10 +216,7 @@ fn require_files(home: &Home, name: &Name) -> Result<(), Refusal> {
 }
 
 fn watched(home: &Home, name: &Name) -> Option<AgentView> {
-    crate::daemon::stored_views(home, true)
-        .ok()?
-        .into_iter()
-        .find(|agent| agent.name == *name && agent.watched)
+    stored_views(home, true).ok()?.into_iter().find(|agent| agent.name == *name && agent.watched)
 }
 
 fn code_of(error: &anyhow::Error) -> Code {

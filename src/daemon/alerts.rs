@@ -1,110 +1,146 @@
 //! From an alert's event to the outbox, and from there to its receivers, each on a thread of its own.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use jiff::Timestamp;
+use tokio::task::JoinSet;
 
-use super::core::Core;
-use super::log;
-use super::record::Entry;
-use crate::alerts::{Alert, Failure, Order, Outlook};
-use crate::model::{Name, State};
+use super::agents::{Agents, Entry};
+use super::supervisor::Supervisor;
+use crate::alerts::{Alert, Failure, Order, Outbox, Outlook};
+use crate::model::{Event, Name, State};
 use crate::policy::Agent;
 use crate::process::secrets::{self, Secrets};
 use crate::state::home::Home;
 
-/// How long a daemon that is stopping waits for attempts, each of which the next would have to repeat.
+/// How long a daemon that is stopping waits for attempts, each of which the next daemon would have to repeat.
 const LAST_CALL: Duration = Duration::from_secs(2);
 
-/// A letter's number, and what came of it.
-pub type Attempt = (i64, Result<(), Failure>);
+pub struct Alerts {
+    outbox: Outbox,
+    /// Each gives its letter's number, and what came of it.
+    attempts: JoinSet<(i64, Result<(), Failure>)>,
+}
 
-impl Core {
-    /// Masks the batch's new events, and writes letters for its alerts, to be stored in the same transaction.
-    pub fn post_alerts(&mut self) {
-        let posted = std::mem::replace(&mut self.batch.posted, self.batch.events.len());
-        self.mask_events(posted);
-        let alerts: Vec<Alert> = self.batch.events[posted..].iter().filter_map(Alert::of).collect();
-        if !alerts.is_empty() || self.outbox.next_attempt_in(self.now.wall) == Some(Duration::ZERO) {
-            self.reload_config();
+impl Alerts {
+    pub fn new(outbox: Outbox) -> Self {
+        Self { outbox, attempts: JoinSet::new() }
+    }
+
+    /// Masks the secrets in new events, and writes letters for the alerts among them. `listen` is the address of
+    /// the web page.
+    pub fn post(&mut self, supervisor: &mut Supervisor, listen: Option<String>) {
+        let now = supervisor.now().wall;
+        let (events, agents) = supervisor.take_unreviewed_events();
+        mask(events, agents);
+        let alerts: Vec<Alert> = events.iter().filter_map(Alert::of).collect();
+        if !alerts.is_empty() || self.outbox.next_attempt_in(now) == Some(Duration::ZERO) {
+            supervisor.reload_config();
         }
+        let config = supervisor.config();
         let question_of = |name: &Name| {
-            let agent = self.agents.get(name)?.agent();
+            let agent = supervisor.agents().agent(name)?;
             let question = agent.view(State::Running, None).question?;
-            Some(secrets_of(&self.home, agent).mask_question(question))
+            Some(secrets_of(supervisor.home(), agent).mask_question(question))
         };
         for mut alert in alerts {
-            alert.link(self.config.daemon.public_url.as_deref(), self.listen.as_deref());
+            alert.link(config.daemon.public_url.as_deref(), listen.as_deref());
             if let Some(question) = alert.agent.as_ref().and_then(question_of) {
                 alert.ask(question);
             }
-            self.outbox.post(&alert, &self.config.alerts, self.now.wall);
+            self.outbox.post(&alert, &config.alerts, now);
         }
-        self.outbox.add_questions(question_of, self.now.wall);
-    }
-
-    /// Values are read when they are needed and never kept, so the daemon holds none for long.
-    fn mask_events(&mut self, first: usize) {
-        let mut read = HashMap::new();
-        for event in self.batch.events[first..].iter_mut().filter(|event| secrets::has_text(event)) {
-            let sources: Vec<_> = match &event.agent {
-                Some(name) => self.agents.get(name).into_iter().collect(),
-                // A slot's holder has been masked by its own environment.
-                None if event.r#type.starts_with("slot.") => Vec::new(),
-                // An incident quotes one of its agents.
-                None => self.agents.values().filter(|entry| !entry.is_at_rest()).collect(),
-            };
-            for agent in sources.into_iter().map(Entry::agent) {
-                read.entry(&agent.spec().name)
-                    .or_insert_with(|| secrets_of(&self.home, agent))
-                    .mask_event(event);
-            }
-        }
+        self.outbox.add_questions(question_of, now);
     }
 
     /// Begins the attempts that are due, even if the store cannot be written: the alert may say just that.
-    pub fn send_alerts(&mut self) {
-        for (number, letter) in self.outbox.take_due(self.now.wall) {
-            let receiver = self.config.alerts.iter().find(|it| it.key() == letter.key).cloned();
-            let receiver = receiver.ok_or_else(|| match self.has_read_config {
-                true => Outlook::Final.because("its receiver is no longer in config.toml"),
-                false => Outlook::Transient(None).because("config.toml has a mistake"),
+    pub fn send_due(&mut self, supervisor: &Supervisor) {
+        let config = supervisor.config();
+        for (number, letter) in self.outbox.take_due(supervisor.now().wall) {
+            let receiver = config.alerts.iter().find(|receiver| receiver.key() == letter.key).cloned();
+            let receiver = receiver.ok_or_else(|| match config.readings() {
+                0 => Outlook::Transient(None).because("config.toml has a mistake"),
+                _ => Outlook::Final.because("its receiver is no longer in config.toml"),
             });
-            let home = self.home.clone();
+            let home = supervisor.home().clone();
             let sent = tokio::task::spawn_blocking(move || receiver?.send(&letter.alert, &home));
             self.attempts.spawn(async move {
-                (
-                    number,
-                    sent.await.unwrap_or_else(|_| Err(Outlook::Doubtful.because("the attempt broke off"))),
-                )
+                let broke_off = |_| Err(Outlook::Doubtful.because("the attempt broke off"));
+                (number, sent.await.unwrap_or_else(broke_off))
             });
         }
     }
 
-    pub fn settle_attempt(&mut self, (number, result): Attempt) {
-        if let Some(dead) = self.outbox.settle(number, result, Timestamp::now()) {
-            let why = dead.error.unwrap_or_default();
-            log(format_args!("alert {} did not reach receiver {}: {why}", dead.alert.id, dead.receiver));
-        }
+    pub fn next_attempt(&self, now: Timestamp) -> Option<Instant> {
+        self.outbox.next_attempt_in(now).map(|wait| Instant::now() + wait)
     }
 
-    pub async fn finish_attempts(&mut self) {
-        let deadline = tokio::time::Instant::now() + LAST_CALL;
-        while let Ok(Some(Ok(attempt))) = tokio::time::timeout_at(deadline, self.attempts.join_next()).await {
-            self.settle_attempt(attempt);
-            self.commit();
+    /// Waits for an attempt to end and takes its result. `None` if none is under way. Cancelling loses nothing.
+    pub async fn settle_next_attempt(&mut self) -> Option<()> {
+        let (number, result) = self.attempts.join_next().await?.ok()?;
+        if let Some(dead) = self.outbox.settle(number, result, Timestamp::now()) {
+            let why = dead.error.unwrap_or_default();
+            tracing::warn!("alert {} did not reach receiver {}: {why}", dead.alert.id, dead.receiver);
         }
+        Some(())
+    }
+
+    /// Until when a daemon that stops now waits for attempts.
+    pub fn last_call() -> tokio::time::Instant {
+        tokio::time::Instant::now() + LAST_CALL
     }
 
     /// Carries out `alerts retry` and `alerts clear`.
-    pub fn take_alert_orders(&mut self) {
-        if std::fs::remove_file(Order::Clear.marker(&self.home)).is_ok() {
+    pub fn take_orders(&mut self, supervisor: &mut Supervisor) {
+        if std::fs::remove_file(Order::Clear.marker(supervisor.home())).is_ok() {
             self.outbox.drop_dead(Timestamp::MAX);
         }
-        if std::fs::remove_file(Order::Retry.marker(&self.home)).is_ok() {
-            self.reload_config();
-            self.outbox.retry(&self.config.alerts, self.now.wall);
+        if std::fs::remove_file(Order::Retry.marker(supervisor.home())).is_ok() {
+            supervisor.reload_config();
+            self.outbox.retry(&supervisor.config().alerts, supervisor.now().wall);
+        }
+    }
+
+    pub fn drop_dead_letters(&mut self, before: Timestamp) {
+        self.outbox.drop_dead(before);
+    }
+
+    /// The JSON of each letter that has changed, or `None` for one that has been removed.
+    pub fn changes(&self) -> Result<Vec<(i64, Option<String>)>> {
+        let changes = self.outbox.changes().into_iter();
+        changes.map(|(number, letter)| Ok((number, letter.map(serde_json::to_string).transpose()?))).collect()
+    }
+
+    pub fn is_stored(&self) -> bool {
+        self.outbox.is_stored()
+    }
+
+    pub fn note_stored(&mut self) {
+        self.outbox.note_stored();
+    }
+
+    pub fn mark_all_changed(&mut self) {
+        self.outbox.touch_all();
+    }
+}
+
+/// Secrets are read when they are needed and never kept, so the daemon holds none for long.
+fn mask(events: &mut [Event], agents: &Agents) {
+    let mut read = HashMap::new();
+    for event in events.iter_mut().filter(|event| secrets::has_text(event)) {
+        let sources: Vec<_> = match &event.agent {
+            Some(name) => agents.get(name).into_iter().collect(),
+            // A slot's holder has been masked by its own environment.
+            None if event.r#type.starts_with("slot.") => Vec::new(),
+            // An incident quotes one of its agents.
+            None => agents.entries().filter(|entry| !entry.is_at_rest()).collect(),
+        };
+        for agent in sources.into_iter().map(Entry::agent) {
+            read.entry(&agent.spec().name)
+                .or_insert_with(|| secrets_of(agents.home(), agent))
+                .mask_event(event);
         }
     }
 }

@@ -11,35 +11,23 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::record::Record;
+use super::agents::Entry;
 use crate::model::Name;
 use crate::policy::{Agent, Moment, Now};
 use crate::protocol::keeper::Command;
 use crate::state::home::{self, Home};
+use crate::state::store::record::{FORMAT, Record, Revision};
 use crate::sys::{self, process};
 
-/// Tells which of two records of one agent is the later.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Revision {
-    number: i64,
-    /// Of the agent's essentials.
-    digest: u64,
-}
-
-impl Revision {
-    /// Counts a change in the agent's essentials, if there has been one.
-    pub fn update(&mut self, agent: &Agent, now: Now) {
-        let digest = digest_of(agent);
-        if digest != self.digest {
-            // The time keeps it above the revisions of a removed agent that had the same name.
-            *self = Self { number: now.wall.as_millisecond().max(self.number + 1), digest };
-        }
-    }
-}
-
-fn digest_of(agent: &Agent) -> u64 {
+/// Counts a change in the agent's essentials, if there has been one since `last`.
+pub fn next_revision(last: Revision, agent: &Agent, now: Now) -> Revision {
     let essentials = serde_json::to_vec(&agent.essentials()).unwrap_or_default();
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(essentials)
+    let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(essentials);
+    if digest == last.digest {
+        return last;
+    }
+    // The time keeps the number above those of a removed agent that had the same name.
+    Revision { number: now.wall.as_millisecond().max(last.number + 1), digest }
 }
 
 /// The contents of `record.json`.
@@ -52,8 +40,8 @@ pub struct Backup {
 }
 
 impl Backup {
-    pub fn is_later_than(&self, stored: &Record) -> bool {
-        self.record.revision.number > stored.revision.number
+    pub fn is_later_than(&self, stored: Revision) -> bool {
+        self.record.revision.number > stored.number
     }
 
     pub fn is_of_earlier_boot(&self) -> bool {
@@ -104,7 +92,7 @@ impl Backups {
 
     pub fn read(&mut self, name: &Name) -> Option<Backup> {
         let backup: Backup = serde_json::from_slice(&fs::read(self.home.agent(name).backup()).ok()?).ok()?;
-        if backup.record.agent.spec().name != *name {
+        if backup.record.format != FORMAT || backup.record.agent.spec().name != *name {
             return None;
         }
         if backup.place == self.here {
@@ -124,29 +112,28 @@ impl Backups {
     }
 
     /// A watched agent has no directory, and its next hook tells all that there is to know.
-    pub fn is_due(&self, name: &Name, record: &Record) -> bool {
-        !record.agent.spec().watched && self.written.get(name) != Some(&record.revision.number)
+    pub fn is_due(&self, name: &Name, entry: &Entry) -> bool {
+        !entry.agent().spec().watched && self.written.get(name) != Some(&entry.revision().number)
     }
 
-    /// Follows a commit, with no record for an agent that has been removed. What cannot be written is
+    /// Follows a commit, with no entry for an agent that has been removed. What cannot be written is
     /// tried again at the agent's next change.
-    pub fn follow(&mut self, name: &Name, record: Option<&Record>, now: Now) {
-        match record {
-            Some(record) if self.is_due(name, record) && self.write(name, record, now).is_ok() => {
-                self.written.insert(name.clone(), record.revision.number);
+    pub fn follow(&mut self, name: &Name, entry: Option<&Entry>, now: Now) {
+        match entry {
+            Some(entry) if self.is_due(name, entry) && self.write(name, entry, now).is_ok() => {
+                self.written.insert(name.clone(), entry.revision().number);
             }
             Some(_) => {}
             None => drop(self.written.remove(name)),
         }
     }
 
-    fn write(&self, name: &Name, record: &Record, now: Now) -> io::Result<()> {
+    fn write(&self, name: &Name, entry: &Entry, now: Now) -> io::Result<()> {
+        let mut record = entry.record_with(entry.agent().for_backup(now));
         // Keys and probes belong to the part of the run that a backup leaves out.
-        let is_lasting = |(_, command): &&(u64, Command)| {
+        record.outbox.retain(|(_, command)| {
             matches!(command, Command::Launch(_) | Command::End { .. } | Command::Close(_))
-        };
-        let outbox = record.outbox.iter().filter(is_lasting).cloned().collect();
-        let record = Record { agent: record.agent.for_backup(now), outbox, ..record.clone() };
+        });
         let backup = Backup { place: self.here.clone(), clock: now.at, record };
         home::write_atomically(&self.home.agent(name).backup(), &serde_json::to_vec(&backup)?)
     }

@@ -1,4 +1,4 @@
-//! The lock and the socket that make this process its home's one daemon. Either may be removed under it.
+//! The lock and the socket that make this process its home's one daemon. Either may be deleted while it runs.
 
 use std::fs::{self, File};
 use std::io;
@@ -6,7 +6,8 @@ use std::io;
 use anyhow::{Context, Result};
 use tokio::task::AbortHandle;
 
-use super::{Handle, Input, log, server};
+use super::input::{Handle, Input};
+use super::socket::accept;
 use crate::process::own_processes::MEND;
 use crate::protocol::api::Code;
 use crate::state::home::{self, Home};
@@ -31,9 +32,9 @@ impl Claim {
         Ok(Self { home: home.clone(), lock, listening: None })
     }
 
-    pub fn listen(&mut self, core: &Handle) -> io::Result<()> {
+    pub fn listen(&mut self, handle: &Handle) -> io::Result<()> {
         let listener = socket::AsyncListener::from_std(socket::listen(&self.home.socket())?)?;
-        let task = tokio::spawn(server::accept(listener, core.clone())).abort_handle();
+        let task = tokio::spawn(accept(listener, handle.clone())).abort_handle();
         let listening = Listening { socket: sys::file_id(&self.home.socket()), task };
         if let Some(earlier) = self.listening.replace(listening) {
             earlier.task.abort();
@@ -43,7 +44,7 @@ impl Claim {
 
     /// Puts back what has been removed. The error says why this process has ceased to be the home's daemon.
     /// What fails for another reason, such as a full disk, is left for the next call.
-    pub fn mend(&mut self, core: &Handle) -> Result<(), &'static str> {
+    pub fn mend(&mut self, handle: &Handle) -> Result<(), &'static str> {
         if !sys::is_at(&self.lock, &self.home.daemon_lock()) {
             // With no lock to go by, `daemon stop` has taken this daemon for gone.
             if self.home.stop_marker().exists() {
@@ -51,10 +52,10 @@ impl Claim {
             }
             let Ok(lock) = home::try_lock(&self.home.daemon_lock()) else { return Ok(()) };
             self.lock = lock.ok_or("the daemon's lock was removed, and another process has taken it")?;
-            log("the daemon's lock was removed, and has been put back");
+            tracing::warn!("the daemon's lock was removed, and has been put back");
         }
-        if !self.has_socket() && self.listen(core).is_ok() {
-            log("the daemon's socket was removed, and has been put back");
+        if !self.has_socket() && self.listen(handle).is_ok() {
+            tracing::warn!("the daemon's socket was removed, and has been put back");
         }
         Ok(())
     }
@@ -73,9 +74,9 @@ impl Drop for Claim {
     }
 }
 
-/// Wakes the core whenever a command that finds no socket asks for one.
-pub fn mend_on_request(core: Handle) -> io::Result<()> {
+/// Wakes the loop whenever a command that finds no socket asks for one.
+pub fn mend_on_request(handle: Handle) -> io::Result<()> {
     let mut requests = signals::Arrivals::of(MEND)?;
-    tokio::spawn(async move { while requests.next().await && core.tell(Input::Mend).await {} });
+    tokio::spawn(async move { while requests.next().await && handle.send(Input::Mend).await {} });
     Ok(())
 }

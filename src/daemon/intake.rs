@@ -1,127 +1,162 @@
-//! From the spool to the policy, each event once.
+//! The one queue of hooks and news, which puts hooks first.
+//!
+//! A verdict often rests on a hook that is still in the spool: whether an exit was a quit, what a dialog asks,
+//! whether a turn has begun. So the loop gives all [`News`] to the intake, and gets it back only when the spool
+//! has been listed since it arrived and every hook of that listing has been applied. Deadlines wait for
+//! [`Progress::CaughtUp`]. No handler reads the spool, and none has to.
 
 use std::collections::HashSet;
 use std::io;
 
-use tokio::sync::mpsc;
-
-use super::core::Core;
-use super::{Input, log};
-use crate::kinds;
-use crate::model::{Event, Fact, Hook, HookEvent, Topic};
-use crate::policy::{Agent, CliEvent, Observation};
+use super::hooks;
+use super::input::News;
+use super::spool_cleaner::SpoolCleaner;
+use super::supervisor::Supervisor;
+use crate::model::{Event, Topic};
 use crate::process::tree;
+use crate::state::home::Home;
 use crate::state::spool::{ADVISORY_CAPACITY, Entry, Spool};
 
 /// Entries read between two looks at the sockets. More would keep a request waiting for its answer.
 const AT_ONCE: usize = 50;
 
 /// Entries that share a commit, while nothing else calls for one.
-const MOST_SHARING: usize = 1000;
+const MOST_PER_COMMIT: usize = 1000;
 
 /// With this many in memory that could not be stored, the spool is the better place for the rest.
 const MOST_UNSTORED: usize = 5000;
 
-impl Core {
-    /// Applies what is waiting, until a commit is due or an input has come. True if that was all of it.
-    pub async fn read_spool(&mut self, inbox: &mpsc::Receiver<Input>) -> bool {
-        if self.batch.retry_at.is_some() && self.batch.spooled.len() >= MOST_UNSTORED {
-            return false;
+pub struct Intake {
+    spool: Spool,
+    /// The rest of the latest listing, with the oldest last.
+    unread: Vec<Entry>,
+    /// News that arrived before that listing.
+    behind_listing: Vec<News>,
+    /// News that has arrived since.
+    unlisted: Vec<News>,
+    /// Entries that have been applied. Their files stay until their events are stored.
+    unstored: Vec<Entry>,
+    cleaner: SpoolCleaner,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    /// Nothing that had arrived when this turn began is left.
+    CaughtUp,
+    Behind,
+    /// No more hooks are read until those in memory have been stored.
+    WaitingForStore,
+}
+
+impl Intake {
+    pub fn new(home: &Home) -> Self {
+        Self {
+            spool: Spool::at(home.spool()),
+            unread: Vec::new(),
+            behind_listing: Vec::new(),
+            unlisted: Vec::new(),
+            unstored: Vec::new(),
+            cleaner: SpoolCleaner::default(),
         }
-        if self.unread.is_empty() {
-            self.list_spool();
-        }
-        for _ in 0..MOST_SHARING / AT_ONCE {
-            for _ in 0..AT_ONCE {
-                // The end of an earlier turn's listing is not the end of the spool.
-                let Some(entry) = self.unread.pop() else { return self.has_listed };
-                self.read_entry(entry);
-            }
-            tokio::task::yield_now().await;
-            if !inbox.is_empty() || !self.batch.replies.is_empty() {
-                break;
-            }
-        }
-        false
     }
 
-    /// Applies all that is waiting, before something is judged on what a run's hooks have said.
-    pub fn catch_up_with_spool(&mut self) {
-        self.list_spool();
+    pub fn queue(&mut self, news: News) {
+        self.unlisted.push(news);
+    }
+
+    /// Applies hooks until a commit is due or `has_input` holds. Returns the news that no hook is ahead of.
+    pub async fn read(
+        &mut self,
+        supervisor: &mut Supervisor,
+        has_input: impl Fn() -> bool,
+    ) -> (Progress, Vec<News>) {
+        // News gets through even then, or `stop` would never learn that a run has ended.
+        let has_news = !self.behind_listing.is_empty() || !self.unlisted.is_empty();
+        if supervisor.journal().is_failing() && self.unstored.len() >= MOST_UNSTORED && !has_news {
+            return (Progress::WaitingForStore, Vec::new());
+        }
+        // The end of an earlier turn's listing is not the end of the spool.
+        let progress = if self.unread.is_empty() {
+            self.list();
+            Progress::CaughtUp
+        } else {
+            Progress::Behind
+        };
+        let mut count = 0;
         while let Some(entry) = self.unread.pop() {
-            self.read_entry(entry);
+            self.apply(entry, supervisor);
+            count += 1;
+            if count % AT_ONCE == 0 && !self.unread.is_empty() {
+                tokio::task::yield_now().await;
+                if count >= MOST_PER_COMMIT || has_input() || supervisor.has_replies() {
+                    return (Progress::Behind, Vec::new());
+                }
+            }
         }
+        (progress, std::mem::take(&mut self.behind_listing))
     }
 
-    /// Deleting slows a backlog down, so it waits for its end unless hooks might be refused meanwhile.
-    pub fn make_room_in_spool(&self) {
-        if self.unread.is_empty() || self.unread.len() + self.bin.count() >= ADVISORY_CAPACITY / 2 {
-            self.bin.have_emptied();
+    /// For a daemon that is starting, and has a verdict to give before its first turn.
+    pub fn read_all_hooks(&mut self, supervisor: &mut Supervisor) {
+        self.list();
+        while let Some(entry) = self.unread.pop() {
+            self.apply(entry, supervisor);
         }
     }
 
     /// Logs what the guard or `doctor` had to say while there was no daemon to say it to.
-    pub fn read_notes(&mut self) {
-        for entry in Spool::at(self.home.notes()).entries() {
-            let note =
-                std::fs::read(entry.path()).ok().and_then(|it| serde_json::from_slice::<Event>(&it).ok());
-            self.batch.events.extend(note.filter(|note| !self.store.has_event(&note.id).unwrap_or(false)));
-            self.batch.spooled.push(entry);
+    pub fn read_notes(&mut self, supervisor: &mut Supervisor) {
+        for entry in Spool::at(supervisor.home().notes()).entries() {
+            let bytes = std::fs::read(entry.path()).unwrap_or_default();
+            if let Ok(note) = serde_json::from_slice::<Event>(&bytes)
+                && supervisor.journal_mut().admit(&note.id)
+            {
+                supervisor.journal_mut().add(note);
+            }
+            self.unstored.push(entry);
         }
     }
 
-    /// Once in a turn is enough: whatever was spooled before any of the turn's inputs is there by then.
-    fn list_spool(&mut self) {
-        if std::mem::replace(&mut self.has_listed, true) {
-            return;
+    pub fn note_stored(&mut self) {
+        self.cleaner.discard(std::mem::take(&mut self.unstored));
+    }
+
+    /// Deleting slows a backlog down, so it waits for the backlog's end unless hooks might be refused meanwhile.
+    pub fn clean_spool(&self) {
+        if self.unread.is_empty() || self.unread.len() + self.cleaner.count() >= ADVISORY_CAPACITY / 2 {
+            self.cleaner.start_deleting();
         }
-        let taken: HashSet<_> = self.batch.spooled.iter().map(Entry::name).collect();
-        self.unread = self.spool.entries_but(|name| taken.contains(name) || self.bin.holds(name));
+    }
+
+    fn list(&mut self) {
+        let applied: HashSet<_> = self.unstored.iter().map(Entry::name).collect();
+        self.unread = self.spool.entries_but(|name| applied.contains(name) || self.cleaner.holds(name));
         self.unread.reverse();
+        self.behind_listing.append(&mut self.unlisted);
     }
 
-    fn read_entry(&mut self, entry: Entry) {
+    fn apply(&mut self, entry: Entry, supervisor: &mut Supervisor) {
         match entry.read() {
             Ok(event) => {
-                self.take_hook(event);
-                self.batch.spooled.push(entry);
+                hooks::take(supervisor, event);
+                self.unstored.push(entry);
             }
             Err(error)
                 if matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::PermissionDenied) =>
             {
                 match self.spool.set_aside(&entry) {
-                    Ok(path) => self.complain(
-                        Topic::Trouble,
-                        format!("an event cannot be read ({error}); it is now {}", path.display()),
-                    ),
-                    Err(error) => log(format_args!("cannot set {} aside: {error}", entry.path().display())),
+                    Ok(path) => {
+                        let message =
+                            format!("an event cannot be read ({error}); it is now {}", path.display());
+                        supervisor.journal_mut().complain(Topic::Trouble, message);
+                    }
+                    Err(error) => tracing::error!("cannot set {} aside: {error}", entry.path().display()),
                 }
             }
-            // Later ones must not overtake it as soon as a descriptor comes free.
+            // There is no descriptor to read with. Later entries must not overtake this one when one comes free.
             Err(_) if !tree::can_see() => self.unread.clear(),
-            // It has gone, or may be readable the next time.
+            // The file has gone, or may be readable the next time.
             Err(_) => {}
         }
-    }
-
-    fn take_hook(&mut self, HookEvent { id, time, agent, run, kind, process, hook }: HookEvent) {
-        if self.store.has_event(&id).unwrap_or(false) || !self.batch.hook_ids.insert(id.clone()) {
-            return;
-        }
-        let watched = kinds::parse::watched_name(kind, &hook).filter(|_| agent.is_none());
-        let run = watched.as_ref().map_or(run, |name| self.watched_run(name, kind, &hook, process));
-        let ends_watch =
-            watched.clone().filter(|_| run.is_some() && kinds::parse::hook_format(kind).ends_session(&hook));
-        let (name, heard) =
-            (agent.or(watched), CliEvent { sent_at: Some(time), ..kinds::parse::hook(kind, &hook) });
-        let fact = Fact::Hook(Box::new(Hook { request: None, ..hook }));
-        self.batch.events.push(Event::new(id, time, name.clone(), run.clone(), &fact));
-        if let (Some(name), Some(run)) = (name, run) {
-            if let Some(logged) = self.slots.follow_signal(&name, &heard.signal) {
-                self.slots_changed(logged);
-            }
-            self.observe(&name, Observation::Hook { run, heard });
-        }
-        ends_watch.into_iter().for_each(|name| self.change(&name, Agent::unwatch));
     }
 }

@@ -1,172 +1,159 @@
-//! Requests whose answer has to wait for something to happen.
+//! Requests that have not been answered: those that wait for something to happen, and those whose answer waits
+//! for the next commit.
 
 use serde::Serialize;
-use tokio::sync::oneshot;
 
-use super::Reply;
-use super::core::Core;
-use super::record::{Entry, Link};
-use crate::model::{Check, Event, Identity, Name, Orphan, Phase, RunId};
-use crate::policy::{CannotType, Purpose};
+use super::agents::Entry;
+use super::input::{Asker, Reply};
+use super::journal::Journal;
+use crate::model::{Check, Identity, Name, Orphan, Phase, RunId};
+use crate::policy::{Agent, CannotType, Purpose, Slots};
 use crate::protocol::api::{Code, Refusal};
+use crate::state::home::Home;
 
-/// The most events in one answer.
-const PAGE: u32 = 1000;
-
-pub struct Waiter {
-    pub awaited: Awaited,
-    pub asker: oneshot::Sender<Reply>,
+#[derive(Default)]
+pub struct Waiters {
+    waiting: Vec<(Awaited, Asker)>,
+    replies: Vec<(Asker, Reply)>,
 }
 
 pub enum Awaited {
     /// A run other than `old` has been executed, or none will be.
-    Executed {
-        name: Name,
-        old: Option<RunId>,
-    },
+    Executed { name: Name, old: Option<RunId> },
+    /// The agent has a keeper to attach to, or will have none.
     Keeper(Name),
-    /// Its tree and its keeper are gone.
+    /// The agent's processes and its keeper are gone.
     Rest(Name),
-    /// It is idle, whereupon it is restarted.
-    Idle {
-        name: Name,
-        fresh: bool,
-    },
-    /// Each of these has been in one of the phases.
-    Phase {
-        names: Vec<Name>,
-        until: Vec<Phase>,
-    },
-    /// A look for this purpose has been judged, and with `has_begun` its reaping is under way.
-    Orphans {
-        purpose: Purpose,
-        has_begun: bool,
-    },
+    /// The agent is idle, and is then restarted.
+    Idle { name: Name, fresh: bool },
+    /// Each of these agents has been in one of the phases.
+    Phase { names: Vec<Name>, until: Vec<Phase> },
+    /// A scan for this purpose has been judged, and with `has_begun` its reaping is under way.
+    Orphans { purpose: Purpose, has_begun: bool },
+    /// A prompt or an answer has been typed.
     Sent(Name),
+    /// A probe has a result.
     Checked(Name),
-    /// Without `wait`, only for the next commit.
-    Events {
-        agent: Option<Name>,
-        after: u64,
-        wait: bool,
-    },
-    Slot {
-        slot: Name,
-        process: Identity,
-    },
+    /// There are events after this one. Without `wait`, only the next commit is waited for.
+    Events { agent: Option<Name>, after: u64, wait: bool },
+    /// The process holds the slot.
+    Slot { slot: Name, process: Identity },
 }
 
-pub fn json(value: &impl Serialize) -> Reply {
-    serde_json::value::to_raw_value(value).map_err(|error| Code::Error.because(error.to_string()))
-}
-
-impl Core {
-    pub fn wait(&mut self, awaited: Awaited, asker: oneshot::Sender<Reply>) {
-        self.waiters.retain(|waiter| !waiter.asker.is_closed());
-        self.waiters.push(Waiter { awaited, asker });
+impl Waiters {
+    pub fn add(&mut self, awaited: Awaited, asker: Asker) {
+        self.waiting.retain(|(_, asker)| !asker.is_closed());
+        self.waiting.push((awaited, asker));
     }
 
-    /// Answers the waiters that `answer` has an answer for, after the next commit.
-    fn settle(&mut self, mut answer: impl FnMut(&Self, &mut Awaited) -> Option<Reply>) {
-        for mut waiter in std::mem::take(&mut self.waiters) {
-            match answer(self, &mut waiter.awaited) {
-                Some(reply) => self.batch.replies.push((waiter.asker, reply)),
-                None => self.waiters.push(waiter),
+    /// The reply goes out after the next commit.
+    pub fn reply(&mut self, asker: Asker, reply: Reply) {
+        self.replies.push((asker, reply));
+    }
+
+    pub fn has_replies(&self) -> bool {
+        !self.replies.is_empty()
+    }
+
+    pub fn send_replies(&mut self) {
+        for (asker, reply) in self.replies.drain(..) {
+            let _ = asker.send(reply);
+        }
+    }
+
+    /// Replies to each waiter that `answer` has an answer for.
+    fn settle(&mut self, mut answer: impl FnMut(&mut Awaited) -> Option<Reply>) {
+        for (mut awaited, asker) in std::mem::take(&mut self.waiting) {
+            match answer(&mut awaited) {
+                Some(reply) => self.replies.push((asker, reply)),
+                None => self.waiting.push((awaited, asker)),
             }
         }
     }
 
-    /// Runs after every change of an agent, so that no phase is too short to be waited for.
-    pub fn review_waiters(&mut self, changed: &Name) {
-        self.settle(|core, awaited| {
-            let (name, is_met): (&Name, &dyn Fn(&Entry) -> bool) = match awaited {
-                Awaited::Executed { name, old } => (name, &|entry| {
-                    let agent = entry.agent();
-                    agent.phase().is_final() || (agent.run_id() != old.as_ref() && agent.was_executed())
-                }),
-                Awaited::Keeper(name) => (name, &|entry| {
-                    let is_open = matches!(entry.link, Link::Open { .. }) && !entry.record.is_closing();
-                    is_open || entry.agent().phase().is_final()
-                }),
-                Awaited::Rest(name) => (name, &|entry| {
-                    let is_going = entry.agent().phase() == Phase::Stopping || entry.record.is_closing();
-                    // Without a store the keeper is never told that it may go.
-                    !is_going || (entry.agent().phase().is_final() && core.batch.retry_at.is_some())
-                }),
-                Awaited::Phase { names, until } => return core.review_phases(changed, names, until),
-                _ => return None,
-            };
-            match core.agents.get(name).filter(|_| name == changed) {
-                Some(entry) => is_met(entry).then(|| json(&entry.record.view(&core.home))),
-                None => (name == changed).then(|| Err(Refusal::no_such_agent(name))),
+    /// Answers those that were waiting for what the agent is now. `entry` is `None` if it has been removed.
+    pub fn review(&mut self, changed: &Name, entry: Option<&Entry>, home: &Home, is_store_failing: bool) {
+        let view_if = |is_met: &dyn Fn(&Entry) -> bool| match entry {
+            Some(entry) => is_met(entry).then(|| json(&entry.view(home))),
+            None => Some(Err(Refusal::no_such_agent(changed))),
+        };
+        self.settle(|awaited| match awaited {
+            Awaited::Executed { name, old } if name == changed => view_if(&|entry| {
+                let agent = entry.agent();
+                agent.phase().is_final() || (agent.run_id() != old.as_ref() && agent.was_executed())
+            }),
+            Awaited::Keeper(name) if name == changed => {
+                view_if(&|entry| entry.link().is_ready() || entry.agent().phase().is_final())
             }
-        });
-        self.restart_if_idle(changed);
-    }
-
-    fn review_phases(&self, changed: &Name, names: &mut Vec<Name>, until: &[Phase]) -> Option<Reply> {
-        if names.contains(changed) {
-            let Some(entry) = self.agents.get(changed) else {
-                return Some(Err(Refusal::no_such_agent(changed)));
-            };
-            match entry.agent().phase() {
-                phase if until.contains(&phase) => names.retain(|name| name != changed),
-                phase if phase.is_final() => {
-                    let why = entry.record.view(&self.home).detail.unwrap_or_default();
-                    return Some(Err(Code::Ended.because(format!("`{changed}` is {phase}: {why}"))));
+            Awaited::Rest(name) if name == changed => view_if(&|entry| {
+                let phase = entry.agent().phase();
+                let is_going = phase == Phase::Stopping || entry.link().is_closing();
+                // Without a store the keeper is never told that it may go.
+                !is_going || (phase.is_final() && is_store_failing)
+            }),
+            Awaited::Phase { names, until } if names.contains(changed) => {
+                let Some(entry) = entry else { return Some(Err(Refusal::no_such_agent(changed))) };
+                let phase = entry.agent().phase();
+                if until.contains(&phase) {
+                    names.retain(|name| name != changed);
+                    return names.is_empty().then(|| json(&()));
                 }
-                _ => {}
+                phase.is_final().then(|| {
+                    let why = entry.view(home).detail.unwrap_or_default();
+                    Err(Code::Ended.because(format!("`{changed}` is {phase}: {why}")))
+                })
             }
-        }
-        names.is_empty().then(|| json(&()))
+            _ => None,
+        });
     }
 
-    fn restart_if_idle(&mut self, changed: &Name) {
-        let Some(agent) = self.agents.get(changed).map(Entry::agent) else { return };
-        let is_ready = agent.phase() == Phase::Idle || agent.phase().is_final();
-        let is_due =
-            |waiter: &Waiter| matches!(&waiter.awaited, Awaited::Idle { name, .. } if name == changed);
-        let Some(index) = self.waiters.iter().position(is_due).filter(|_| is_ready) else { return };
-        match self.waiters.remove(index) {
-            Waiter { asker, .. } if agent.phase().is_final() => {
-                self.batch.replies.push((asker, Err(Refusal::not_running(changed))));
-            }
-            Waiter { awaited: Awaited::Idle { fresh, .. }, asker } if !asker.is_closed() => {
-                self.wait(Awaited::Executed { name: changed.clone(), old: agent.run_id().cloned() }, asker);
-                self.change(changed, |agent, now| agent.restart(fresh, now));
-            }
-            _ => {}
+    /// If a `restart --when-idle` is due, returns whether it is fresh. Its asker then waits for the new run.
+    pub fn take_due_restart(&mut self, changed: &Name, agent: &Agent) -> Option<bool> {
+        if agent.phase() != Phase::Idle && !agent.phase().is_final() {
+            return None;
         }
+        let (index, fresh) =
+            self.waiting.iter().enumerate().find_map(|(index, (awaited, _))| match awaited {
+                Awaited::Idle { name, fresh } if name == changed => Some((index, *fresh)),
+                _ => None,
+            })?;
+        let (_, asker) = self.waiting.remove(index);
+        if agent.phase().is_final() || asker.is_closed() {
+            self.reply(asker, Err(Refusal::not_running(changed)));
+            return None;
+        }
+        self.add(Awaited::Executed { name: changed.clone(), old: agent.run_id().cloned() }, asker);
+        Some(fresh)
     }
 
     pub fn answer_send(&mut self, sent_to: &Name, result: Result<(), CannotType>) {
         let reply = result.map_err(|no| refuse_to_type(sent_to, no)).and_then(|()| json(&()));
-        self.settle(|_, awaited| {
+        self.settle(|awaited| {
             matches!(awaited, Awaited::Sent(name) if name == sent_to).then(|| reply.clone())
         });
     }
 
     pub fn answer_checks(&mut self, checked: &Name, check: &Check) {
-        self.settle(|_, awaited| {
+        self.settle(|awaited| {
             matches!(awaited, Awaited::Checked(name) if name == checked).then(|| json(check))
         });
     }
 
-    /// The `--reap`s that are waiting have had their look.
+    /// Each `orphans --reap` that is waiting has had its scan.
     pub fn note_reaping_began(&mut self) {
-        for waiter in &mut self.waiters {
-            if let Awaited::Orphans { purpose: Purpose::Reap, has_begun } = &mut waiter.awaited {
+        for (awaited, _) in &mut self.waiting {
+            if let Awaited::Orphans { purpose: Purpose::Reap, has_begun } = awaited {
                 *has_begun = true;
             }
         }
     }
 
     pub fn awaits_reaping(&self) -> bool {
-        self.waiters.iter().any(|waiter| matches!(waiter.awaited, Awaited::Orphans { has_begun: true, .. }))
+        self.waiting.iter().any(|(awaited, _)| matches!(awaited, Awaited::Orphans { has_begun: true, .. }))
     }
 
     pub fn answer_orphans(&mut self, served: Purpose, orphans: Result<Vec<Orphan>, Refusal>) {
-        self.settle(|_, awaited| match awaited {
+        self.settle(|awaited| match awaited {
             Awaited::Orphans { purpose, has_begun } if *purpose == served => {
                 let is_ready = *has_begun || served == Purpose::Look || orphans.is_err();
                 is_ready.then(|| orphans.clone().and_then(|orphans| json(&orphans)))
@@ -175,29 +162,28 @@ impl Core {
         });
     }
 
-    pub fn grant_slots(&mut self) {
-        self.settle(|core, awaited| match awaited {
-            Awaited::Slot { slot, process } => core.slots.is_held_by(slot, process).then(|| json(&())),
+    pub fn grant_slots(&mut self, slots: &Slots) {
+        self.settle(|awaited| match awaited {
+            Awaited::Slot { slot, process } => slots.is_held_by(slot, process).then(|| json(&())),
             _ => None,
         });
     }
 
-    pub fn answer_followers(&mut self, are_new: bool) {
-        self.settle(|core, awaited| match awaited {
+    /// For those that read the event log. `are_new` says that a commit has just added to it.
+    pub fn answer_followers(&mut self, journal: &Journal, are_new: bool) {
+        self.settle(|awaited| match awaited {
             Awaited::Events { wait: true, .. } if !are_new => None,
-            Awaited::Events { agent, after, wait } => match core.events_after(agent.as_ref(), *after) {
+            Awaited::Events { agent, after, wait } => match journal.events_after(agent.as_ref(), *after) {
                 Ok(events) if events.is_empty() && *wait => None,
                 page => Some(page.and_then(|events| json(&events))),
             },
             _ => None,
         });
     }
+}
 
-    pub fn events_after(&self, agent: Option<&Name>, after: u64) -> Result<Vec<Event>, Refusal> {
-        let advise =
-            |error| Code::Error.because(format!("cannot read events: {error:#}; run `sheepdog doctor`"));
-        self.store.events_after(agent, after, PAGE).map_err(advise)
-    }
+pub fn json(value: &impl Serialize) -> Reply {
+    serde_json::value::to_raw_value(value).map_err(|error| Code::Error.because(error.to_string()))
 }
 
 pub fn refuse_to_type(name: &Name, no: CannotType) -> Refusal {

@@ -1,13 +1,13 @@
 //! Whether alerts are arriving. It sends none.
 
 use super::{Finding, Status, or_passed, passed};
+use crate::alerts;
 use crate::config::Config;
 use crate::model::text::count;
 use crate::state::home::Home;
-use crate::state::store::Store;
 
 pub fn check(home: &Home) -> Vec<Finding> {
-    let (Ok(config), Ok(letters)) = (Config::load(home), Store::letters_at(&home.store())) else {
+    let (Ok(config), Ok(letters)) = (Config::load(home), alerts::letters_of(home)) else {
         return vec![
             Status::Unknown.because("the settings or the store cannot be read", "see to those first"),
         ];

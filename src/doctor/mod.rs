@@ -12,10 +12,10 @@ use serde::Serialize;
 
 use self::repair::Repair;
 pub use self::repair::fix;
-use crate::daemon;
 use crate::model::{AgentView, Name, State, words};
 use crate::state::home::Home;
 use crate::state::lock;
+use crate::state::store::views::stored_views;
 use crate::sys::LIMITS;
 use crate::sys::process::Process;
 
@@ -125,7 +125,7 @@ pub fn examine(home: &Home) -> Report {
     let mut running = home.agent_names();
     running.retain(|name| lock::classify(&home.agent(name).running_lock()).state == State::Running);
     running.sort();
-    let agents = daemon::stored_views(home, true).unwrap_or_default();
+    let agents = stored_views(home, true).unwrap_or_default();
     let cx = &Context { home, daemon: crate::guard::daemon_of(home), agents, running };
     let mut checks = vec![
         Check::new("daemon", vec![processes::daemon(cx)]),

@@ -21,6 +21,7 @@ mod incidents;
 mod ladder;
 mod life;
 mod limits;
+pub mod link;
 mod loops;
 mod memory;
 mod probes;
@@ -35,6 +36,7 @@ mod time;
 mod timers;
 mod turns;
 mod typing;
+pub mod watch;
 mod watched;
 mod work;
 

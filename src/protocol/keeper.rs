@@ -10,6 +10,7 @@ use crate::model::{
     Status, units,
 };
 
+/// Raised whenever a keeper learns a command, or a part of one that it must not ignore.
 pub const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,6 +128,24 @@ pub enum Command {
     Notice(String),
     /// Exit, once nothing is left to report. Without a farewell, viewers look for the next keeper.
     Close(Option<Farewell>),
+}
+
+impl Command {
+    /// The first [`VERSION`] whose keepers carry this command out. An earlier keeper would drop it without a word,
+    /// so the daemon withholds it. The match has no wildcard, so that a new command has to be listed.
+    pub fn first_version(&self) -> u32 {
+        match self {
+            Self::Launch(_)
+            | Self::Configure(_)
+            | Self::End { .. }
+            | Self::Continue { .. }
+            | Self::Probe { .. }
+            | Self::Write { .. }
+            | Self::Capture { .. }
+            | Self::Notice(_)
+            | Self::Close(_) => 1,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,14 +10,15 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use crate::client::Client;
+use crate::guard;
 use crate::model::{AgentView, Identity, Name, Settings};
 use crate::protocol::api::{Request, Stopper};
 use crate::state::home::Home;
 use crate::state::lock::Lock;
+use crate::state::store::views::stored_views;
 use crate::sys::process::{self, Change, Process, Signal};
 use crate::sys::signals::Signals;
 use crate::sys::{self, PollFd, PollFlags, spawn};
-use crate::{daemon, guard};
 
 /// These end the container.
 const ENDING_SIGNALS: [Signal; 2] = [Signal::TERM, Signal::INT];
@@ -32,8 +33,7 @@ pub fn is_process_one() -> bool {
 /// `run` as process 1. `arguments` is the command line, and names the agent `name`. Returns the command's
 /// exit code.
 pub fn run(home: &Home, name: &Name, arguments: &[OsString]) -> Result<u8> {
-    let known =
-        || daemon::stored_views(home, true).unwrap_or_default().into_iter().find(|it| it.name == *name);
+    let known = || stored_views(home, true).unwrap_or_default().into_iter().find(|it| it.name == *name);
     let stop = || {
         let stop = Request::Stop { name: name.clone(), by: Stopper::Run };
         Client::new(home.clone()).wait_for::<AgentView>(&stop, None)

@@ -7,6 +7,7 @@ mod support;
 mod docs;
 #[cfg(unix)]
 mod homes;
+mod layers;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -10,7 +10,7 @@ const NO_TOKEN: &[(&str, &str)] = &[("Authorization", "")];
 #[test]
 fn every_file_of_the_page_is_served_unchanged_without_the_token() {
     let server = Server::start();
-    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/daemon/http/page")).unwrap() {
+    for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/web/page")).unwrap() {
         let path = file.unwrap().path();
         let (name, contents) = (path.file_name().unwrap().display(), fs::read_to_string(&path).unwrap());
         let (route, r#type) = match path.extension().unwrap().to_str().unwrap() {

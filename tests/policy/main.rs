@@ -12,6 +12,7 @@ mod holds;
 mod incidents;
 mod kept;
 mod limits;
+mod link;
 mod loops;
 mod probes;
 mod races;

@@ -14,17 +14,17 @@ pub use self::status::status;
 use self::table::Table;
 use super::Context;
 use super::print::{self, BOLD, PLAIN};
-use crate::daemon;
 use crate::model::{AgentView, Name, Subagent};
 use crate::protocol::api::Request;
+use crate::state::store::views::stored_views;
 
 /// The agents, from the daemon if it is to be asked and answers, or else from the store and the locks.
 pub fn agents(cx: &mut Context, all: bool, ask_daemon: bool) -> Result<Vec<AgentView>> {
     if !ask_daemon {
-        return daemon::stored_views(&cx.home, all);
+        return stored_views(&cx.home, all);
     }
     cx.daemon.ask(&Request::List { all }).or_else(|error| {
-        let Ok(stored) = daemon::stored_views(&cx.home, all) else { return Err(error) };
+        let Ok(stored) = stored_views(&cx.home, all) else { return Err(error) };
         cx.out.note(format_args!("{error:#}; phases are as they were last stored"));
         Ok(stored)
     })

@@ -11,6 +11,7 @@ use crate::cli::help;
 use crate::config::Project;
 use crate::model::{Phase, Settings};
 use crate::state::home::Home;
+use crate::state::store::views::stored_views;
 
 /// Set by the shell's script. The usual name, `COMPLETE`, could be in anybody's environment.
 const VARIABLE: &str = "SHEEPDOG_COMPLETE";
@@ -55,7 +56,7 @@ fn source(verb: &str, argument: &str) -> Option<fn() -> Vec<Candidate>> {
 }
 
 fn agents() -> Vec<Candidate> {
-    let known = Home::locate().and_then(|home| crate::daemon::stored_views(&home, false)).unwrap_or_default();
+    let known = Home::locate().and_then(|home| stored_views(&home, false)).unwrap_or_default();
     let about = |kind, phase| Some(format!("{kind}, {phase}").into());
     known
         .iter()

@@ -12,12 +12,12 @@ use serde::de::DeserializeOwned;
 use super::state::{Details, Focus, Order, Update};
 use super::{hosts, orders};
 use crate::client::{self, Connection};
-use crate::daemon;
 use crate::fleet::Watch;
 use crate::model::{Event, Name};
 use crate::protocol::api::Request;
 use crate::state::home::Home;
 use crate::state::store::Store;
+use crate::state::store::views::stored_views;
 use crate::sys::{self, AsFd, BorrowedFd, Pipe};
 
 /// The pause between two lists. It grows with the time that one takes, so that a large fleet or a
@@ -131,7 +131,7 @@ fn keep_listing(home: &Home, all: bool, updates: &UpdateSender, relist_requests:
             Err(error) => {
                 let why = format!("{:#}", cannot_start.as_ref().unwrap_or(&error));
                 let known = || last.clone().map(|(agents, _)| agents).unwrap_or_default();
-                (daemon::stored_views(home, all).unwrap_or_else(|_| known()), Some(why))
+                (stored_views(home, all).unwrap_or_else(|_| known()), Some(why))
             }
         };
         let gap = (began.elapsed() * IDLE_SHARE).clamp(LIST_GAP.0, LIST_GAP.1);

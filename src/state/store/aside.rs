@@ -1,13 +1,11 @@
 //! Setting a damaged store aside, and carrying what can be saved over to the next.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::{Store, outbox};
-use crate::alerts::Letter;
 
 /// Followed by the time, it is the extension of a store that has been set aside.
 const ASIDE: &str = "damaged-";
@@ -17,7 +15,7 @@ const ASIDE: &str = "damaged-";
 struct Salvage {
     agents: Vec<(String, String)>,
     meta: Vec<(String, String)>,
-    letters: BTreeMap<i64, Letter>,
+    letters: Vec<(i64, String)>,
     last_seq: i64,
 }
 

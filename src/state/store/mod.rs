@@ -5,7 +5,9 @@
 mod aside;
 mod history;
 mod outbox;
+pub mod record;
 pub mod timeline;
+pub mod views;
 
 use std::cell::OnceCell;
 use std::path::Path;
@@ -15,12 +17,13 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, params};
 
-use crate::alerts::Letter;
 use crate::model::{Event, Name, RunId};
 use crate::sys;
 
 /// Step N takes a store from version N to the next. A released step never changes.
-const MIGRATIONS: [&str; 1] = ["
+const MIGRATIONS: [&str; 2] = [TABLES, RECORDS_OF_FORMAT_2];
+
+const TABLES: &str = "
     CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
     CREATE TABLE agents (name TEXT PRIMARY KEY, record TEXT NOT NULL) STRICT;
     CREATE TABLE events (
@@ -34,7 +37,11 @@ const MIGRATIONS: [&str; 1] = ["
     ) STRICT;
     CREATE INDEX events_by_agent ON events (agent, seq);
     CREATE TABLE outbox (number INTEGER PRIMARY KEY, letter TEXT NOT NULL) STRICT;
-"];
+";
+
+/// No table changes. The version is raised so that an earlier release refuses the store, where it would misread
+/// the records. The daemon converts those as it reads them: see [`record::Record::read`].
+const RECORDS_OF_FORMAT_2: &str = "";
 
 const COLUMNS: &str = "seq, id, time, agent, run, type, data";
 
@@ -69,7 +76,7 @@ pub struct Changes<'a> {
     pub agents: Vec<(Name, Option<String>)>,
     pub meta: Vec<(&'static str, String)>,
     /// No letter removes the one of that number.
-    pub letters: Vec<(i64, Option<&'a Letter>)>,
+    pub letters: Vec<(i64, Option<String>)>,
 }
 
 impl Store {
@@ -179,7 +186,7 @@ impl Store {
             transaction.prepare_cached("REPLACE INTO meta VALUES (?,?)")?.execute([key, value.as_str()])?;
         }
         for (number, letter) in &changes.letters {
-            outbox::write(&transaction, *number, *letter)?;
+            outbox::write(&transaction, *number, letter.as_deref())?;
         }
         Ok(transaction.commit()?)
     }

@@ -10,6 +10,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use sheepdog::state::home::Home;
+use sheepdog::state::store::record::Record;
+use sheepdog::state::store::views::stored_views;
 
 use crate::covers;
 use crate::support::{Sandbox, eventually, until};
@@ -162,4 +165,34 @@ fn a_home_of_this_build_opens_whole() {
     let _ = fs::remove_dir_all(&kept);
     moving::pack(&sandbox, &kept);
     assert_opens_whole(&kept);
+}
+
+/// The version of a home's store, and the format of each agent's record.
+fn formats(sandbox: &Sandbox) -> (u32, Vec<Option<u32>>) {
+    let store = rusqlite::Connection::open(sandbox.home.join("store.db")).unwrap();
+    let mut query = store.prepare("SELECT record ->> 'format' FROM agents").unwrap();
+    let records = query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
+    (store.pragma_query_value(None, "user_version", |row| row.get(0)).unwrap(), records)
+}
+
+#[test]
+fn a_home_of_format_1_is_read_as_it_is_and_converted_by_its_first_daemon() {
+    let sandbox = sandbox();
+    moving::unpack(&Path::new(KEPT).join("0.1.0"), &sandbox, i32::MAX as u32);
+    let (version, records) = formats(&sandbox);
+    assert_eq!((version, &records), (1, &vec![None; records.len()]));
+    let stored = || stored_views(&Home::at(&sandbox.home).unwrap(), true).unwrap().len();
+    assert_eq!(stored(), records.len());
+
+    sandbox.ok(&["daemon", "start"]);
+    sandbox.ok(&["stop", "--all"]);
+    // Release 0.1.0 refuses a store whose version is above 1.
+    assert_eq!(formats(&sandbox), (2, vec![Some(2); records.len()]));
+    assert_eq!(stored(), records.len());
+}
+
+#[test]
+fn a_record_of_a_later_format_is_refused() {
+    let error = Record::read(r#"{"format": 3}"#).err().unwrap();
+    assert_eq!(error.to_string(), "it has format 3, and this sheepdog reads up to 2");
 }

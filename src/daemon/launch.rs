@@ -1,0 +1,72 @@
+//! Turning the policy's wish for a run into the command that a keeper executes.
+
+use super::agents::Entry;
+use crate::config::Config;
+use crate::hook::install;
+use crate::kinds::{self, Invocation, Restored};
+use crate::model::{Fact, Name, Probe, RunId, Size, Topic};
+use crate::policy::Opening;
+use crate::protocol::keeper::{Headless, KeeperSettings, Launch};
+use crate::service::Service;
+use crate::state::home::Home;
+use crate::sys::attributes;
+
+/// Queues the launch on the agent's link. Returns the alerts about whatever the run will not get.
+pub fn enqueue(entry: &mut Entry, run: RunId, opening: &Opening, home: &Home, config: &Config) -> Vec<Fact> {
+    let agent = entry.agent_for_launch();
+    let mut spec = agent.spec().clone();
+    if let Err(error) = kinds::check(spec.settings.kind) {
+        tracing::warn!("{}: launching it by the last rules that could be read: {error:#}", spec.name);
+    }
+    let cli = kinds::of(spec.settings.kind);
+    let Restored { command, warning } = cli.restore(&spec, opening, agent.in_force_mut());
+    spec.command = command;
+    agent.set_own_prompt(cli.own_prompt(&spec));
+
+    let files = home.agent(&spec.name);
+    let has_gate = config.slots.values().any(|slot| !slot.subagent_types.is_empty());
+    let hooks = install::hooks_of_run(cli, has_gate, &files);
+    let Invocation { command, dir, unset, set, listing, hooks_failed } =
+        cli.launch(&spec, opening, &hooks, &files.injected());
+    if let Some(error) = hooks_failed {
+        tracing::error!("{}: cannot write its hooks to {}: {error}", spec.name, files.injected().display());
+    }
+
+    let settings = &spec.settings;
+    let launch = Launch {
+        run,
+        command,
+        dir,
+        unset,
+        set,
+        listing,
+        terminal: settings.terminal.then(|| spec.foreground.unwrap_or(Size::DETACHED)),
+        // The link decides this.
+        await_viewer: false,
+        watch_screen: settings.terminal && cli.needs_screen(),
+        headless: agent.is_headless().then(|| Headless {
+            kind: cli.dialect(),
+            is_one_document: cli.prints_one_document(&spec.command),
+        }),
+        watchdog: (settings.probe == Probe::Watchdog).then_some(settings.probe_timeout),
+        keeper_settings: KeeperSettings::from(settings),
+    };
+    entry.link_mut().enqueue_launch(launch, spec.foreground.is_some() && !settings.terminal);
+
+    let confinement = if entry.link().is_absent() { unwanted_confinement(home, &spec.name) } else { None };
+    let alerts = [(Topic::NeedsYou, warning), (Topic::Trouble, confinement)];
+    alerts.into_iter().filter_map(|(on, message)| Some(Fact::Alert { on, message: message? })).collect()
+}
+
+/// What to tell a person if a new keeper will be more confined than the command that started its agent,
+/// as when a job of cron's starts the first daemon after a reboot. A service's limits are meant to bind.
+fn unwanted_confinement(home: &Home, name: &Name) -> Option<String> {
+    let wanted = home.agent(name).read_environment().ok()?.attributes;
+    let confinements = attributes::own().confinements_beyond(&wanted).join(", ");
+    (!confinements.is_empty() && Service::installed(home).is_none()).then(|| {
+        format!(
+            "unlike the command that started it, it has {confinements}, from the daemon; \
+             `sheepdog restart {name} --refresh-env` gives it what your shell has"
+        )
+    })
+}
