@@ -1,7 +1,7 @@
 //! One seed: a fleet on one machine, through a time of faults and then a calm.
 
 use sheepdog::model::Fact;
-use sheepdog::policy::{Observation, Ruling, review_incidents};
+use sheepdog::policy::{Ruling, review_incidents};
 
 use crate::fault::Fault;
 use crate::judge::{FRESH_EVIDENCE, Promise};
@@ -189,15 +189,8 @@ impl Fleet {
             }
             match absence {
                 Absence::Starved { .. } => {}
-                Absence::Killed => {
-                    member.reload(world);
-                    member.keeper.greet(world);
-                }
-                Absence::Rebooted => {
-                    member.reload(world);
-                    member.judge.is_doomed |= !member.agent.phase().is_final();
-                    member.replace_keeper(Observation::Rebooted, world);
-                }
+                Absence::Killed => member.reconnect(world),
+                Absence::Rebooted => member.recover_from_reboot(world),
             }
         }
     }

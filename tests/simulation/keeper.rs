@@ -1,35 +1,17 @@
-//! A keeper, and its link to the daemon: slow at times, but in order, and nothing that it reports is lost.
+//! What a keeper does with its agent: it runs it, shows it, and carries out the daemon's commands.
 
-use std::collections::VecDeque;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use sheepdog::model::{Exit, Identity, Probe, RunId, Spec};
-use sheepdog::policy::{Action, Keystroke, LastOutput, Observation, Reading};
-use sheepdog::protocol::keeper::{Command, Evidence, Probed, Report, Vitals, WritePrecondition};
+use sheepdog::policy::{Keystroke, LastOutput, Observation, Opening, Reading};
+use sheepdog::protocol::keeper::{Command, Evidence, Probed, Report, ToKeeper, Vitals, WritePrecondition};
 
 use crate::cli::{Author, Cli, Doing, KILLED, Stillness, code};
 use crate::fault::Fault;
 use crate::judge::{Judge, Promise};
+use crate::socket::{Incoming, Outgoing, Socket};
 use crate::world::{Ms, NEVER, SECOND, World};
-
-/// Messages in one direction, each with the moment at which it arrives.
-pub struct Wire<T>(pub VecDeque<(Ms, T)>);
-
-impl<T> Wire<T> {
-    pub fn send(&mut self, message: T, world: &mut World) {
-        let arrives =
-            if world.befalls(Fault::SlowLink, 10) { world.after(10, 2 * SECOND) } else { world.now };
-        self.0.push_back((arrives, message));
-    }
-
-    pub fn due(&self) -> Ms {
-        self.0.front().map_or(NEVER, |(arrives, _)| *arrives)
-    }
-
-    pub fn take(&mut self, now: Ms) -> Option<T> {
-        self.0.pop_front_if(|(arrives, _)| *arrives <= now).map(|(_, message)| message)
-    }
-}
 
 fn process() -> Identity {
     Identity { pid: 42, ..Identity::default() }
@@ -37,12 +19,13 @@ fn process() -> Identity {
 
 pub struct Keeper {
     pub cli: Cli,
-    pub commands: Wire<Action>,
-    pub reports: Wire<Observation>,
+    pub socket: Socket,
+    /// What launches, keys and last words mean, by run or ticket. A real kind puts that in the messages.
+    pub openings: HashMap<RunId, Opening>,
+    pub strokes: HashMap<u64, Keystroke>,
+    pub last_words: HashMap<RunId, Vec<Observation>>,
     /// The run whose tree is not yet gone, and when it will be.
     tree: Option<(RunId, Ms)>,
-    /// It has died, and the daemon has yet to notice.
-    pub is_lost: bool,
     keys: u64,
     typed_at: Option<Ms>,
     /// How much had been printed when input last went in.
@@ -62,10 +45,11 @@ impl Keeper {
     pub fn new(cli: Cli, spec: &Spec) -> Self {
         Self {
             cli,
-            commands: Wire(VecDeque::new()),
-            reports: Wire(VecDeque::new()),
+            socket: Socket::new(),
+            openings: HashMap::new(),
+            strokes: HashMap::new(),
+            last_words: HashMap::new(),
             tree: None,
-            is_lost: false,
             keys: 0,
             typed_at: None,
             printed_at_input: None,
@@ -90,7 +74,10 @@ impl Keeper {
             self.cli.act(world);
         }
         if let Some((run, _)) = self.tree.take_if(|(_, gone_at)| *gone_at <= world.now) {
-            self.report(Report::Cleared { run, leftovers: Vec::new() }, world);
+            match self.socket.has_keeper() {
+                true => self.report(Report::Cleared { run, leftovers: Vec::new() }, world),
+                false => self.socket.incoming.send(Incoming::Swept(run), world),
+            }
         }
         if self.captures.first().is_some_and(|(done_at, _)| *done_at <= world.now) {
             let (_, report) = self.captures.remove(0);
@@ -112,22 +99,27 @@ impl Keeper {
         if std::mem::take(&mut self.cli.process.is_redrawn) || self.snapshot_due <= world.now {
             self.snapshot(world);
         }
+        if self.tree.is_none() && self.captures.is_empty() {
+            self.socket.exit_if_closed(world);
+        }
     }
 
     fn report(&mut self, report: Report, world: &mut World) {
-        if !self.is_lost {
-            self.reports.send(Observation::Report(report), world);
-        }
+        self.socket.report(report, world);
     }
 
     fn exited(&mut self, exit: Exit, judge: &mut Judge, world: &mut World) {
         let (run, since_keys) = (self.cli.run.clone(), self.typed_at.map(|at| world.now - at));
         judge.note_exit(exit, since_keys);
-        self.lines_shown = 0;
-        self.show_lines(world);
-        if self.cli.process.has_no_conversation && exit.is_own() && !self.is_lost {
-            self.reports.send(
-                Observation::LastOutput { run: run.clone(), output: LastOutput::NoConversation },
+        let mut last_words = self.lines_after(0);
+        if self.cli.process.has_no_conversation && exit.is_own() {
+            last_words.push(Observation::LastOutput { run: run.clone(), output: LastOutput::NoConversation });
+        }
+        if !last_words.is_empty() {
+            self.last_words.insert(run.clone(), last_words);
+            let [stdout, stderr] = [String::new(), String::new()];
+            self.report(
+                Report::LastWords { run: run.clone(), exit, lines: Vec::new(), stdout, stderr },
                 world,
             );
         }
@@ -136,17 +128,27 @@ impl Keeper {
         (self.tree, self.probe) = (Some((run, world.after(1, 10 * SECOND))), None);
     }
 
+    fn lines_after(&self, count: usize) -> Vec<Observation> {
+        let lines = (1..).zip(self.cli.process.lines.iter()).skip(count);
+        lines
+            .map(|(number, heard)| Observation::Line {
+                run: self.cli.run.clone(),
+                number,
+                heard: heard.clone(),
+            })
+            .collect()
+    }
+
     fn show_lines(&mut self, world: &mut World) {
-        for (index, heard) in self.cli.process.lines.iter().enumerate().skip(self.lines_shown) {
-            let (run, number, heard) = (self.cli.run.clone(), index as u64 + 1, heard.clone());
-            self.reports.send(Observation::Line { run, number, heard }, world);
+        for line in self.lines_after(self.lines_shown) {
+            self.socket.show(line, world);
         }
         self.lines_shown = self.cli.process.lines.len();
     }
 
     fn snapshot(&mut self, world: &mut World) {
         self.snapshot_due = NEVER;
-        if !self.cli.is_alive() || self.is_lost {
+        if !self.cli.is_alive() {
             return;
         }
         self.show_lines(world);
@@ -180,7 +182,7 @@ impl Keeper {
             has_printed: !process.lines.is_empty(),
             ..Vitals::default()
         });
-        self.reports.send(Observation::Snapshot { run: cli.run.clone(), vitals, reading }, world);
+        self.socket.show(Observation::Snapshot { run: cli.run.clone(), vitals, reading }, world);
     }
 
     /// A person's keys pass through it.
@@ -197,18 +199,6 @@ impl Keeper {
         }
     }
 
-    /// Tells a new daemon all that it holds.
-    pub fn greet(&mut self, world: &mut World) {
-        self.reports
-            .0
-            .retain(|(_, held)| !matches!(held, Observation::Snapshot { .. } | Observation::Linked { .. }));
-        if !self.is_lost && (self.tree.is_some() || !self.reports.0.is_empty()) {
-            let run = self.tree.as_ref().map(|(run, _)| (run.clone(), process()));
-            self.reports.send(Observation::Linked { run }, world);
-            self.start_over(world);
-        }
-    }
-
     fn start_over(&mut self, world: &mut World) {
         (self.shown, self.lines_shown) = (None, 0);
         self.snapshot(world);
@@ -220,48 +210,87 @@ impl Keeper {
         judge.has_quit = false;
         self.cli.die(KILLED, world);
         self.cli.process.exit = None;
-        self.tree.iter_mut().for_each(|(_, gone_at)| *gone_at = NEVER);
-        (self.is_lost, self.probe, self.captures) = (true, None, Vec::new());
-        self.reports.0 = [(world.now, Observation::KeeperLost)].into();
+        self.probe = None;
+        self.captures.clear();
+        self.socket.kill_keeper(world);
+        self.abandon_tree();
     }
 
-    pub fn has_tree(&self) -> bool {
-        self.tree.is_some()
+    /// The daemon begins to end the tree of a run that has no keeper.
+    pub fn sweep(&mut self, run: RunId, world: &mut World) {
+        self.tree = Some((run, world.after(10, 10 * SECOND)));
     }
 
-    pub fn obey(&mut self, action: Action, judge: &mut Judge, world: &mut World) {
+    /// What is in flight goes with the daemon, and so does its sweep.
+    pub fn lose_daemon(&mut self) {
+        self.socket.lose_daemon();
+        if !self.socket.has_keeper() {
+            self.abandon_tree();
+        }
+    }
+
+    fn abandon_tree(&mut self) {
+        if let Some((_, gone_at)) = &mut self.tree {
+            *gone_at = NEVER;
+        }
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.tree.is_some() && self.socket.has_keeper()
+    }
+
+    pub fn receive(&mut self, message: Outgoing, judge: &mut Judge, world: &mut World) {
+        match message {
+            Outgoing::Connect { may_start } => {
+                let run = self.tree.as_ref().map(|(run, _)| (run.clone(), process()));
+                if self.socket.connect(may_start, run, world) {
+                    self.start_over(world);
+                }
+            }
+            Outgoing::Message(ToKeeper::Command { id, command }) => {
+                if self.socket.admit(id, &command, world) {
+                    self.obey(command, judge, world);
+                    self.report(Report::Applied { id }, world);
+                }
+            }
+            Outgoing::Message(ToKeeper::Stored { seq }) => self.socket.forget_reports(seq),
+            Outgoing::Message(other) => panic!("a daemon does not send {other:?}"),
+        }
+        self.look(judge, world);
+    }
+
+    fn obey(&mut self, command: Command, judge: &mut Judge, world: &mut World) {
         let is_live = |run: &RunId| self.cli.is_alive() && self.cli.run == *run;
-        match action {
-            _ if self.is_lost => {}
-            Action::Launch { run, opening } => {
+        match command {
+            Command::Launch(launch) => {
+                let run = launch.run;
+                let opening = self.openings.remove(&run).expect("a run is launched once");
                 world.require(
                     self.tree.is_none(),
                     Promise::OneRun,
                     format_args!("its last run is still there"),
                 );
-                self.reports.send(Observation::Linked { run: None }, world);
                 self.cli.boot(run.clone(), &opening, self.has_prompt, world);
                 (self.keys, self.typed_at, self.printed_at_input, self.shown) = (0, None, None, None);
                 (self.tree, self.lines_shown) = (Some((run.clone(), NEVER)), 0);
                 self.report(Report::Started { run, process: process() }, world);
             }
-            Action::Sweep { run, .. } => self.tree = Some((run, world.after(10, 10 * SECOND))),
-            Action::KillKeeper => self.die(judge, world),
-            Action::Capture { ticket, dump, .. } => self.capture(ticket, dump, world),
-            Action::Type { ticket, stroke, precondition } => {
+            Command::Capture { ticket, capture } => self.capture(ticket, capture.dump, world),
+            Command::Write { ticket, precondition, .. } => {
+                let stroke = self.strokes.remove(&ticket).expect("a key is pressed once");
                 let refused = self.write(stroke, &precondition, judge, world).err().map(String::from);
                 self.report(Report::Written { ticket, refused }, world);
             }
-            Action::Keeper(Command::End { run }) if is_live(&run) => {
+            Command::End { run } if is_live(&run) => {
                 let exit = if self.cli.is_responsive() { world.pick(&[code(143), code(0)]) } else { KILLED };
                 self.cli.die(exit, world);
             }
-            Action::Keeper(Command::Continue { run }) if is_live(&run) => {
+            Command::Continue { run } if is_live(&run) => {
                 if let Some((Stillness::Stopped(_), _)) = self.cli.process.still {
                     self.cli.thaw(world);
                 }
             }
-            Action::Keeper(Command::Probe { ticket, run, probe }) => match (is_live(&run), probe) {
+            Command::Probe { ticket, run, probe } => match (is_live(&run), probe) {
                 (true, _) if self.is_debugged() => {
                     self.report(Report::Probed { ticket, result: Probed::NotSent("debugged".into()) }, world)
                 }
@@ -272,9 +301,15 @@ impl Keeper {
                     self.report(Report::Probed { ticket, result: Probed::NotSent("ended".into()) }, world)
                 }
             },
+            Command::Close(_) => {
+                world.require(
+                    !self.cli.is_alive(),
+                    Promise::HealthyIsUnharmed,
+                    format_args!("its keeper is closed"),
+                );
+            }
             _ => {}
         }
-        self.look(judge, world);
     }
 
     fn is_debugged(&self) -> bool {
@@ -322,8 +357,8 @@ impl Keeper {
 
     pub fn is_at_rest(&self) -> bool {
         self.due() == NEVER
-            && self.commands.0.is_empty()
+            && self.socket.outgoing.0.is_empty()
             && self.cli.spool.is_empty()
-            && (self.reports.0.is_empty() || self.cli.process.doing == Doing::Serving)
+            && (self.socket.incoming.0.is_empty() || self.cli.process.doing == Doing::Serving)
     }
 }

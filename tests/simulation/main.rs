@@ -8,6 +8,8 @@ mod keeper;
 mod make;
 mod member;
 mod person;
+mod socket;
+mod watched;
 mod world;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -24,6 +26,13 @@ const SEEDS: u64 = 1000;
 /// How many broken seeds are listed, and how much of the first one's trace is shown.
 const MOST_LISTED: usize = 100;
 const LAST_LINES: usize = 60;
+
+const LINK_CASES: [&str; 4] = [
+    "a report is repeated",
+    "a command is sent again",
+    "a command waits for the next keeper",
+    "a launch never got its keeper",
+];
 
 #[derive(Default)]
 struct Findings {
@@ -112,7 +121,8 @@ fn the_promises_hold_under_faults_and_everything_settles() {
         .chain(Trouble::ALL.iter().map(|trouble| ("trouble", trouble.word())))
         .chain(Remedy::ALL.iter().map(|remedy| ("remedy", remedy.word())))
         .chain(Topic::ALL.iter().map(|topic| ("alert", topic.word())))
-        .chain([("task", "completed"), ("keystroke", "refused"), ("person", "quits"), ("sheepdog", "stop")]);
+        .chain([("task", "completed"), ("keystroke", "refused"), ("person", "quits"), ("sheepdog", "stop")])
+        .chain(LINK_CASES.map(|case| ("link", case)));
     let missed: Vec<_> = expected.filter(|what| !tally.contains_key(what)).collect();
     assert!(missed.is_empty(), "no seed reaches {missed:?}");
 }

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use sheepdog::model::Settings;
+use sheepdog::model::{Settings, Size};
+use sheepdog::policy::link::{Delivery, Link, News};
 use sheepdog::policy::{Action, Agent, Moment, Now, Observation, SharedSettings};
-use sheepdog::protocol::keeper::Command;
-use sheepdog::protocol::keeper::Report::{Cleared, Exited};
+use sheepdog::protocol::keeper::{Capture, Command, Input, KeeperSettings, Launch, Report, ToKeeper};
 
 use crate::cli::{Cli, Doing};
 use crate::fault::Fault;
 use crate::judge::{Judge, Promise};
 use crate::keeper::Keeper;
 use crate::make::Make;
+use crate::socket::{BUILD, Incoming, Outgoing};
 use crate::world::{HOUR, MINUTE, Ms, NEVER, SECOND, World};
 
 const HOUSE_RULES: SharedSettings = SharedSettings {
@@ -25,6 +26,7 @@ pub struct Member {
     pub agent: Agent,
     /// The agent as it was last committed, if it has changed since.
     stored: Option<Agent>,
+    link: Link,
     deadline: Option<Moment>,
     pub has_daemon: bool,
     pub keeper: Keeper,
@@ -46,6 +48,7 @@ impl Member {
         Self {
             agent,
             stored: None,
+            link: Link::default(),
             deadline: None,
             has_daemon: true,
             keeper,
@@ -65,6 +68,9 @@ impl Member {
     }
 
     pub fn unsettled(&self, now: Ms) -> Option<String> {
+        if self.agent.phase().is_final() && self.keeper.socket.has_keeper() {
+            return Some("its keeper is left running".into());
+        }
         self.judge.unsettled(&self.agent, &self.keeper.cli, self.has_deadline(), now)
     }
 
@@ -72,7 +78,7 @@ impl Member {
     pub fn due(&self, world: &World) -> Ms {
         let mut due = self.keeper.due().min(self.person_due).min(self.mishap_due);
         if self.has_daemon {
-            due = due.min(self.keeper.commands.due()).min(self.keeper.reports.due());
+            due = due.min(self.keeper.socket.outgoing.due()).min(self.keeper.socket.incoming.due());
             due = self.keeper.cli.spool.iter().fold(due, |due, sent| due.min(sent.arrives));
             due = self.deadline.map_or(due, |deadline| due.min(deadline.0 + world.uncounted));
         }
@@ -96,7 +102,7 @@ impl Member {
     }
 
     fn suffer(&mut self, world: &mut World) {
-        if self.keeper.has_tree() && world.befalls(Fault::KeeperKilled, 12) {
+        if self.keeper.has_run() && world.befalls(Fault::KeeperKilled, 12) {
             self.keeper.die(&mut self.judge, world);
         } else if self.has_daemon && self.keeper.cli.is_alive() && world.befalls(Fault::OwnerGone, 20) {
             self.keeper.cli.is_orphaned = true;
@@ -108,34 +114,97 @@ impl Member {
         }
     }
 
-    /// One round of the daemon's loop: the keeper, the spool, and only then the deadlines.
+    /// One turn of the daemon's loop: the spool, the keeper's news, the deadlines, and then the commands.
     fn serve(&mut self, world: &mut World) {
-        while let Some(observation) = self.keeper.reports.take(world.now) {
-            match observation {
-                Observation::Snapshot { .. } => {
-                    self.apply(world, |agent, now| agent.observe(observation, now))
-                }
-                Observation::Line { .. } => {
-                    self.read_spool(world);
-                    self.apply(world, |agent, now| agent.observe(observation, now));
-                }
-                Observation::KeeperLost => self.replace_keeper(observation, world),
-                Observation::Linked { .. } | Observation::Report(Exited { .. } | Cleared { .. }) => {
-                    self.read_spool(world);
-                    self.observe(observation, world);
-                }
-                _ => self.observe(observation, world),
-            }
-        }
         self.read_spool(world);
+        while let Some(message) = self.keeper.socket.incoming.take(world.now) {
+            self.take(message, world);
+        }
         let now = world.policy_time().at;
         if self.deadline.is_some_and(|deadline| deadline <= now) {
-            self.change(world, Agent::tick);
+            self.decide(world, Agent::tick);
             let sleeps = self.deadline.is_none_or(|deadline| deadline > now);
             world.require(sleeps, Promise::DaemonSleeps, format_args!("a deadline is due again"));
         }
-        while let Some(action) = self.keeper.commands.take(world.now) {
-            self.keeper.obey(action, &mut self.judge, world);
+        self.flush(world);
+        while let Some(message) = self.keeper.socket.outgoing.take(world.now) {
+            self.keeper.receive(message, &mut self.judge, world);
+        }
+    }
+
+    fn take(&mut self, message: Incoming, world: &mut World) {
+        match message {
+            Incoming::Hello(hello) => {
+                let saved = self.link.save();
+                if saved.keeper.as_ref() == Some(&hello.keeper) {
+                    if hello.backlog.iter().any(|report| report.seq <= saved.last_report) {
+                        world.count("link", "a report is repeated");
+                    }
+                    if saved.last_command > hello.last_command {
+                        world.count("link", "a command is sent again");
+                    }
+                }
+                self.link.greet(hello, BUILD);
+            }
+            Incoming::Report(report) => self.link.receive(report),
+            Incoming::Shown(observation) => self.apply(world, |agent, now| agent.observe(observation, now)),
+            Incoming::Gone => {
+                if self.link.keeper().is_none() && !self.link.save().outbox.is_empty() {
+                    world.count("link", "a launch never got its keeper");
+                }
+                self.link.lose(None, &self.agent);
+            }
+            Incoming::Swept(run) => {
+                self.observe(Observation::Report(Report::Cleared { run, leftovers: Vec::new() }), world);
+            }
+        }
+        while let Some(news) = self.link.next_news(&self.agent) {
+            match news {
+                News::Observation(observation) => self.observe(observation, world),
+                News::LastWords { run, .. } => {
+                    for observation in self.keeper.last_words.remove(&run).expect("a report is taken once") {
+                        self.observe(observation, world);
+                    }
+                }
+                // Every commit succeeds here and the home stays put, so the agent always knows its keeper's run.
+                News::Correction(_) | News::MovedKeeperRetired => {
+                    world.require(false, Promise::OneRun, format_args!("the link says {news:?}"));
+                }
+            }
+        }
+    }
+
+    /// Sends what the link has to send after a commit.
+    fn flush(&mut self, world: &mut World) {
+        match self.link.flush(true) {
+            Delivery::Nothing => {}
+            Delivery::StartKeeper { .. } => {
+                let is_raced = world.befalls(Fault::DaemonCutsOut, 10);
+                world.is_daemon_doomed |= is_raced;
+                self.send(Outgoing::Connect { may_start: true }, is_raced, world);
+            }
+            Delivery::Send { messages, withheld, .. } => {
+                assert_eq!(withheld, [], "the keeper is of this release");
+                for message in messages {
+                    let is_remedy = matches!(
+                        message,
+                        ToKeeper::Command {
+                            command: Command::Write { .. } | Command::End { .. } | Command::Capture { .. },
+                            ..
+                        }
+                    );
+                    let is_raced = is_remedy && self.race(world);
+                    self.send(Outgoing::Message(message), is_raced, world);
+                }
+            }
+        }
+    }
+
+    fn send(&mut self, message: Outgoing, is_raced: bool, world: &mut World) {
+        let wire = &mut self.keeper.socket.outgoing;
+        match is_raced {
+            true => wire.0.push_back((world.after(20, SECOND), message)),
+            false => wire.send(message, world),
         }
     }
 
@@ -149,16 +218,8 @@ impl Member {
         }
     }
 
-    pub fn replace_keeper(&mut self, why: Observation, world: &mut World) {
-        self.keeper.is_lost = false;
-        self.keeper.commands.0.clear();
-        self.keeper.reports.0.clear();
-        self.read_spool(world);
-        self.observe(why, world);
-    }
-
     fn observe(&mut self, observation: Observation, world: &mut World) {
-        self.change(world, |agent, now| agent.observe(observation, now));
+        self.decide(world, |agent, now| agent.observe(observation, now));
     }
 
     /// A person's command to start or end a run.
@@ -168,8 +229,14 @@ impl Member {
         self.judge.is_ordered = false;
     }
 
-    /// Changes the agent, and commits it.
+    /// A whole turn of the loop for one change.
     pub fn change(&mut self, world: &mut World, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) {
+        self.decide(world, change);
+        self.flush(world);
+    }
+
+    /// Changes the agent, and commits it.
+    fn decide(&mut self, world: &mut World, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) {
         let actions = change(&mut self.agent, world.policy_time());
         self.commit(world);
         self.carry_out(actions, world);
@@ -203,18 +270,59 @@ impl Member {
                 action => world.note("policy", format_args!("{action:?}")),
             }
             self.judge.see_decision(&action, &mut self.keeper.cli, world);
-            if !matches!(action, Action::Record { .. } | Action::Sent(_) | Action::Checked(_)) {
-                let is_remedy = matches!(action, Action::Type { .. } | Action::Keeper(Command::End { .. }));
-                let is_raced = (is_remedy || matches!(action, Action::Capture { .. })) && self.race(world);
-                self.keeper.commands.send(action, world);
-                if let Some((arrives, _)) = self.keeper.commands.0.back_mut().filter(|_| is_raced) {
-                    *arrives = world.after(20, SECOND);
-                }
-            }
+            self.pass_to_link(action, world);
         }
         if self.judge.is_called && self.person_due > world.now + 20 * MINUTE {
             self.person_due = world.after(5 * SECOND, 20 * MINUTE);
         }
+    }
+
+    fn pass_to_link(&mut self, action: Action, world: &mut World) {
+        match action {
+            Action::Keeper(command) => self.link.enqueue(command),
+            Action::Launch { run, opening } => {
+                self.keeper.openings.insert(run.clone(), opening);
+                let launch = Launch {
+                    run,
+                    command: Vec::new(),
+                    dir: "/".into(),
+                    unset: Vec::new(),
+                    set: Vec::new(),
+                    listing: None,
+                    terminal: self.settings().terminal.then_some(Size::DETACHED),
+                    await_viewer: false,
+                    watch_screen: self.settings().terminal,
+                    headless: None,
+                    watchdog: None,
+                    keeper_settings: KeeperSettings::from(self.settings()),
+                };
+                self.link.enqueue_launch(launch, false);
+            }
+            Action::Type { ticket, stroke, precondition } => {
+                self.keeper.strokes.insert(ticket, stroke);
+                self.link.enqueue(Command::Write { ticket, input: Input::Keys(String::new()), precondition });
+            }
+            Action::Capture { ticket, reason, why, dump } => {
+                let capture = Capture {
+                    reason: reason.into(),
+                    why,
+                    dump,
+                    events: Vec::new(),
+                    into: "/".into(),
+                    kept: None,
+                };
+                self.link.enqueue(Command::Capture { ticket, capture });
+            }
+            Action::KillKeeper if self.link.keeper().is_some() => self.keeper.die(&mut self.judge, world),
+            Action::Sweep { run, .. } => self.keeper.sweep(run, world),
+            Action::KillKeeper | Action::Record { .. } | Action::Sent(_) | Action::Checked(_) => {}
+        }
+    }
+
+    /// For a person's `restart --refresh-env`, which also replaces the keeper.
+    pub fn renew_keeper(&mut self) {
+        self.link.note_new_environment();
+        self.link.renew_at_next_launch();
     }
 
     /// Chance alone would seldom hit the moments between a decision and its effect.
@@ -235,8 +343,27 @@ impl Member {
         true
     }
 
-    /// A new daemon reads it from the store.
-    pub fn reload(&mut self, world: &mut World) {
+    /// A new daemon takes over, and looks for the keeper.
+    pub fn reconnect(&mut self, world: &mut World) {
+        self.reload(world);
+        if self.link.expects_keeper(&self.agent) || self.keeper.socket.has_keeper() {
+            self.link.begin_connecting();
+            self.send(Outgoing::Connect { may_start: false }, false, world);
+        }
+    }
+
+    /// The first daemon after a reboot takes over.
+    pub fn recover_from_reboot(&mut self, world: &mut World) {
+        self.reload(world);
+        self.judge.is_doomed |= !self.agent.phase().is_final();
+        self.read_spool(world);
+        self.link.forget_keeper();
+        self.change(world, |agent, now| agent.observe(Observation::Rebooted, now));
+    }
+
+    fn reload(&mut self, world: &mut World) {
+        self.keeper.lose_daemon();
+        self.link = Link::restore(self.link.save());
         let stored = serde_json::to_string(self.stored.as_ref().unwrap_or(&self.agent)).unwrap();
         (self.agent, self.stored) = (serde_json::from_str(&stored).unwrap(), None);
         self.agent.set_shared_settings(HOUSE_RULES);

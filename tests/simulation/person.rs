@@ -133,6 +133,9 @@ impl Member {
             0 => self.stop(world),
             1 => {
                 self.orders("restart", world);
+                if world.one_in(2) {
+                    self.renew_keeper();
+                }
                 (self.judge.is_stopped, self.judge.has_quit) = (false, false);
                 self.order(world, |agent, now| agent.restart(false, now));
             }
