@@ -128,6 +128,12 @@ fn a_new_daemon_takes_over_the_agents_of_old_keepers() {
         until("its old keeper to exit", || !is_alive(as_pid(&old["keeper_pid"])));
     }
     assert_eq!((sandbox.phase("stopped"), sandbox.runs("stopped")), ("stopped".into(), 1));
+
+    // The old binary would misread the records that the new daemon has written.
+    sandbox.ok(&["daemon", "stop"]);
+    machine.install(std::env::var_os("OLD_SHEEPDOG").unwrap());
+    let old_daemon = sandbox.program(&machine.installed).args(["daemon", "run"]).spawn().unwrap();
+    Outcome::of(old_daemon).expect(1, "a newer sheepdog wrote it");
 }
 
 fn assert_nothing_has_changed(sandbox: &Sandbox, before: &[Value], logged: &str) {
