@@ -12,13 +12,7 @@ pub use project::{Project, ProjectAgent};
 pub use user::{Config, DaemonSettings};
 
 use crate::kinds;
-use crate::model::schema::{NAME, schemas};
 use crate::model::{Kind, Probe, Restart, Settings};
-
-// The model does not know which kinds are built in.
-schemas! {
-    Kind => {"type": "string", "pattern": NAME, "examples": Vec::from_iter(kinds::built_in())}
-}
 
 /// Settings from one source, each of which is known to be valid.
 #[derive(Clone, Debug, Default)]

@@ -12,13 +12,16 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::{DetachKey, LostTerminal, Name, Probe, Restart, Topic, text, units};
+use super::{DetachKey, Kind, LostTerminal, Name, Probe, Restart, Topic, text, units};
 
 pub const NAME: &str = "^[A-Za-z0-9_-]{1,64}$";
 
 /// The titles by which a default is known to be a number of seconds, or of bytes.
 const TIME: &str = "A length of time";
 const SIZE: &str = "A size";
+
+/// The title by which a kind is known. The model cannot suggest any, since it does not know which are built in.
+pub const KIND: &str = "A kind of agent";
 
 /// The schema of a whole file.
 pub fn of<T: JsonSchema>() -> Schema {
@@ -92,6 +95,7 @@ schemas! {
     ]}
 
     Name => {"type": "string", "pattern": NAME}
+    Kind => {"title": KIND, "type": "string", "pattern": NAME}
     Restart => {"enum": Restart::ALL}
     LostTerminal => {"enum": LostTerminal::ALL}
     Topic => {"enum": Topic::ALL}

@@ -1,173 +1,295 @@
-//! One agent: its stages, what it can observe, and the commands that a person can give it.
+//! One agent: what it can observe, the orders that a person can give it, and the order of one step.
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::conversation::Wish;
-use super::ends::Intent;
-use super::life::{Life, Pause, SharedSettings, Step};
+use super::definition::Definition;
+use super::dice::Dice;
+use super::explain::Explainer;
+use super::host::incidents::{ApiHealth, Role};
+use super::keyboard::{Purpose, safety};
+use super::lasting::Lasting;
+use super::lifecycle::{Intent, Origin};
+use super::record::{Stored, stored_as};
+use super::remedy::{Case, Plan};
+use super::restart::NextRun;
 use super::run::Run;
-use super::tether::Tether;
-use super::{Action, Answer, CannotType, LastOutput, Moment, Now, Observation, Outlook, Traits};
-use crate::model::{Identity, Phase, RunId, Settings, Spec};
+use super::stage::Stage;
+use super::step::{Context, Pause, SharedSettings, Step};
+use super::subject::Subject;
+use super::{Action, Answer, CannotType, InForce, Moment, Move, Now, Observation, Outlook, Traits, timers};
+use crate::model::{AgentView, Explanation, Identity, Orphan, Phase, RunId, Spec, State, Subagent};
 use crate::protocol::api::Stopper;
 use crate::protocol::keeper::{Command, KeeperSettings, Report};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Firing a timer moves or removes it. This bound keeps a mistake in that from hanging the daemon.
+const MOST_TIMERS_IN_A_TICK: usize = 32;
+
+#[derive(Clone, Debug)]
 pub struct Agent {
-    pub(super) stage: Stage,
-    pub(super) life: Life,
+    stage: Stage,
+    lasting: Lasting,
+    context: Context,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Stage {
-    /// From the launch until the run's whole tree is gone.
-    Live(Box<Run>),
-    Backoff {
-        until: Moment,
-        wish: Wish,
-        why: String,
-    },
-    /// A headless run has exited at a usage limit.
-    Limited {
-        why: String,
-    },
-    Ended {
-        phase: Phase,
-        why: String,
-    },
-}
+stored_as!(struct Agent => Agent { stage, lasting, context });
 
 impl Agent {
     /// An agent that has not run yet. `seed` decides its ids and jitter.
     pub fn new(spec: Spec, traits: Traits, seed: u64, now: Now) -> Self {
-        let life = Life::new(spec, traits, seed, now);
-        Self { stage: Stage::Ended { phase: Phase::Stopped, why: "it has not been started".into() }, life }
+        Self {
+            stage: Stage::Ended { phase: Phase::Stopped, why: "it has not been started".into() },
+            lasting: Lasting::new(seed, now.at),
+            context: Context::new(Definition::new(spec, traits), now),
+        }
     }
 
-    /// Runs `change`, then whatever follows from the new state.
-    pub(super) fn step(&mut self, now: Now, change: impl FnOnce(&mut Stage, &mut Step)) -> Vec<Action> {
-        let mut step = Step { life: &mut self.life, now: now.at, wall: now.wall, actions: Vec::new() };
-        step.read_clocks();
-        change(&mut self.stage, &mut step);
-        self.stage.advance(&mut step);
-        let is_drawing = self.stage.is_drawing_dialog(step.life);
-        step.raise_owed_alert(is_drawing);
-        step.actions
+    /// Every change to an agent is one step, in this order:
+    ///
+    /// 1. The two clocks are read together, for a usage limit that is being waited out.
+    /// 2. `change` takes one observation, order or timer.
+    /// 3. The stage advances. A live run (`Run::advance`) then
+    ///    1. reconciles its signals and settles on a phase,
+    ///    2. is shown to each detector,
+    ///    3. has its remedy applied if nothing holds that back,
+    ///    4. has the next key pressed,
+    ///    5. and goes round again if that has ended a trouble or freed the keyboard.
+    /// 4. An owed alert is raised if it is due, now that the phase is settled.
+    ///
+    /// Nothing that a step calls begins another step.
+    fn step(&mut self, now: Now, change: impl FnOnce(&mut Stage, &mut Lasting, &mut Step)) -> Vec<Action> {
+        let Self { stage, lasting, context } = self;
+        let mut step = Step::new(context, now);
+        lasting.detectors.limit.read_clocks(now);
+        change(stage, lasting, &mut step);
+        stage.advance(lasting, &mut step);
+        let is_drawing_dialog = stage.live().is_some_and(|run| run.is_drawing_dialog(&step));
+        step.finish(is_drawing_dialog)
     }
 
+    /// A step that changes the live run, if there is one.
+    fn step_run(&mut self, now: Now, change: impl FnOnce(&mut Run, &mut Lasting, &mut Step)) -> Vec<Action> {
+        self.step(now, |stage, lasting, step| {
+            if let Stage::Live(run) = stage {
+                change(run, lasting, step);
+            }
+        })
+    }
+
+    pub fn next_deadline(&self, now: Moment) -> Option<Moment> {
+        timers::all(&self.stage, &self.lasting, &self.context, now).into_iter().map(|(_, at)| at).min()
+    }
+
+    /// Acts on every deadline that has passed.
+    pub fn tick(&mut self, now: Now) -> Vec<Action> {
+        // A hold that has passed is no longer among the timers, so an empty step acts on it.
+        let mut actions = self.step(now, |_, _, _| {});
+        for _ in 0..MOST_TIMERS_IN_A_TICK {
+            let timers = timers::all(&self.stage, &self.lasting, &self.context, now.at);
+            let first = timers.into_iter().min_by_key(|(_, at)| *at);
+            let Some((timer, _)) = first.filter(|(_, at)| *at <= now.at) else { break };
+            actions.extend(self.step(now, |stage, lasting, step| stage.fire(timer, lasting, step)));
+        }
+        actions
+    }
+}
+
+/// What the daemon observes.
+impl Agent {
     pub fn observe(&mut self, observation: Observation, now: Now) -> Vec<Action> {
-        self.step(now, |stage, step| match observation {
-            Observation::Report(Report::NotStarted { run, cause }) if stage.run(&run).is_some() => {
-                stage.not_started(cause, step);
+        self.step(now, |stage, lasting, step| match observation {
+            Observation::Report(report) => take_report(report, stage, lasting, step),
+            Observation::Snapshot { run, vitals, reading } if let Some(run) = stage.run_with_id(&run) => {
+                run.take_snapshot(*vitals, reading, lasting, step)
             }
-            Observation::Report(Report::Cleared { run, leftovers }) if stage.run(&run).is_some() => {
-                stage.cleared(leftovers, step);
-            }
-            Observation::Report(report) => {
-                if let Report::Captured { ticket, result, .. } = &report {
-                    step.log_evidence(*ticket, result);
-                }
-                stage.with_run(|run| run.take_report(report, step));
-            }
-            Observation::Snapshot { run, vitals, reading } => {
-                if let Some(run) = stage.run(&run) {
-                    run.take_snapshot(*vitals, reading, step);
-                }
-            }
-            Observation::Hook { run, heard } => match stage.run(&run) {
-                Some(run) => run.hear(heard, step),
-                None => step.correct_subagent(&heard),
+            Observation::Hook { run, heard } => match stage.run_with_id(&run) {
+                Some(run) => run.hear(heard, lasting, step),
+                None => lasting.subagents.hear_late(&heard, step),
             },
-            Observation::Line { run, number, heard } => {
-                if let Some(run) = stage.run(&run) {
-                    run.hear_line(number, heard, step);
-                }
+            Observation::Line { run, number, heard } if let Some(run) = stage.run_with_id(&run) => {
+                run.hear_line(number, heard, lasting, step)
             }
-            Observation::LastWords { run, failure } => {
-                if let Some(run) = stage.run(&run) {
-                    run.take_last_words(failure, step);
-                }
+            Observation::LastWords { run, failure } if let Some(run) = stage.run_with_id(&run) => {
+                run.take_last_words(failure, lasting, step)
             }
-            Observation::LastOutput { run, output } => {
-                let is_refused = output == LastOutput::NoConversation && stage.run(&run).is_some();
-                if is_refused && step.life.traits.resumes_unseen {
-                    step.life.conversation.session = None;
-                }
-                if let (Some(_), Some(attempt)) = (stage.run(&run), &mut step.life.attempt) {
-                    attempt.note_last_output(output);
-                }
+            Observation::LastOutput { run, output } if stage.run_with_id(&run).is_some() => {
+                lasting.take_last_output(output, step)
             }
-            Observation::Linked { run } => {
-                step.life.linked = true;
-                match run {
-                    Some((id, process)) if stage.run(&id).is_none() => stage.adopt(id, process, step),
-                    // Its end was reported to a daemon that could not store it.
-                    None if matches!(stage, Stage::Live(run) if run.process.is_some()) => {
-                        stage.cleared(vec![], step)
-                    }
-                    _ => {}
-                }
-                stage.with_run(|run| run.restart_clocks(step));
-            }
-            Observation::OwnerGone => step.life.tether.owner_gone = true,
+            // These are about an earlier run.
+            Observation::Snapshot { .. }
+            | Observation::Line { .. }
+            | Observation::LastWords { .. }
+            | Observation::LastOutput { .. } => {}
+            Observation::Linked { run } => link(run, stage, lasting, step),
+            Observation::OwnerGone => lasting.detectors.ownership.note_owner_gone(),
             // What follows the loss of a keeper is a kill, which a watched agent is never sent.
-            Observation::KeeperLost | Observation::Rebooted if step.life.spec.watched => {
-                stage.lose_sight(step)
+            Observation::KeeperLost | Observation::Rebooted if step.spec().watched => {
+                stage.lose_sight(lasting, step)
             }
-            Observation::KeeperLost => stage.lose_keeper(step),
-            Observation::Rebooted => stage.reboot(step),
+            Observation::KeeperLost => stage.lose_keeper(lasting, step),
+            Observation::Rebooted => stage.reboot(lasting, step),
         })
     }
 
-    /// Follows its keeper to a run that an earlier daemon launched and could not store.
+    /// Follows the keeper to a run that an earlier daemon launched and could not store.
     pub fn take_over(&mut self, run: RunId, process: Identity, now: Now) -> Vec<Action> {
-        self.step(now, |stage, step| {
-            let (pid, resumed) = (process.pid, step.life.conversation.is_resumable());
-            stage.adopt(run, process, step);
-            step.record_start(pid, resumed);
+        self.step(now, |stage, lasting, step| {
+            let (pid, is_resumed) = (process.pid, lasting.conversation.is_known_and_saved());
+            stage.adopt(run, process, lasting, step);
+            step.record_start(pid, is_resumed);
         })
     }
 
-    /// Starts an agent in a final phase, resuming its conversation if it has one.
-    pub fn start(&mut self, prompt: Option<String>, now: Now) -> Vec<Action> {
-        self.step(now, |stage, step| {
-            if matches!(stage, Stage::Ended { .. }) {
-                step.begin_anew();
-                (step.life.tether, step.life.paused) = (Tether::default(), None);
-                stage.launch(Wish::Resume(prompt), true, step);
+    /// Suspends the run's deadlines until its keeper is heard from again.
+    pub fn lose_touch(&mut self, now: Now) -> Vec<Action> {
+        self.step(now, |_, _, step| step.set_linked(false))
+    }
+
+    /// Counts the agent as stopped, and does nothing to its processes, which may be another home's.
+    pub fn let_go(&mut self, why: String, now: Now) -> Vec<Action> {
+        self.step(now, |stage, lasting, step| {
+            if !stage.has_ended() {
+                lasting.subagents.cancel_all(step);
+                stage.finish(Phase::Stopped, why, lasting, step);
             }
         })
     }
 
-    /// Takes a new definition. Supervision settings apply at once, the rest from the next run that a
+    /// Begins a run of an agent that sheepdog did not start, on the word of a hook. Such a run has the usual
+    /// phases and deadlines, but every remedy is held back.
+    pub fn watch(&mut self, process: Option<Identity>, now: Now) -> Vec<Action> {
+        self.step(now, |stage, lasting, step| {
+            stage.lose_sight(lasting, step);
+            lasting.begin_anew(step);
+            let process = process.unwrap_or_default();
+            let pid = process.pid;
+            stage.adopt(lasting.dice.run_id(), process, lasting, step);
+            step.set_linked(true);
+            step.record_start(pid, false);
+        })
+    }
+
+    /// Takes up watching again after the daemon has started. There is no keeper to wait for.
+    pub fn rewatch(&mut self, now: Now) -> Vec<Action> {
+        self.step(now, |stage, lasting, step| {
+            step.set_linked(true);
+            if let Stage::Live(run) = stage {
+                run.trust_display();
+                run.restart_clocks(lasting, step.now);
+            }
+        })
+    }
+
+    /// A watched agent's conversation or process has ended.
+    pub fn unwatch(&mut self, now: Now) -> Vec<Action> {
+        self.step(now, Stage::lose_sight)
+    }
+
+    pub fn note_move(&mut self, moved: Move, now: Now) -> Vec<Action> {
+        self.step(now, |_, lasting, _| lasting.conversation.note_move(moved))
+    }
+
+    /// The CLI has saved the background's copy of the conversation, so that is the one to resume.
+    pub fn note_saved_move(&mut self, now: Now) -> Vec<Action> {
+        self.step(now, |_, lasting, _| lasting.conversation.note_saved_move())
+    }
+
+    /// Takes a ruling of [`super::review_incidents`].
+    pub fn assign(&mut self, role: Option<Role>, now: Now) -> Vec<Action> {
+        self.step(now, |_, lasting, _| lasting.api.assign(role))
+    }
+
+    /// Tells the agent of the prompt in its command line, which only its kind can find.
+    pub fn set_own_prompt(&mut self, prompt: Option<String>) {
+        self.context.definition_mut().set_own_prompt(prompt);
+    }
+
+    pub fn set_shared_settings(&mut self, shared: SharedSettings) {
+        self.context.set_shared(shared);
+    }
+
+    pub fn reseed(&mut self, seed: u64) {
+        self.lasting.dice = Dice::new(seed);
+    }
+
+    /// For the agent's kind to settle as it makes a launch.
+    pub fn in_force_mut(&mut self) -> &mut InForce {
+        &mut self.lasting.in_force
+    }
+}
+
+fn take_report(report: Report, stage: &mut Stage, lasting: &mut Lasting, step: &mut Step) {
+    if let Report::Captured { ticket, result, .. } = &report {
+        lasting.last_run.log_evidence(*ticket, result.clone(), step);
+    }
+    match report {
+        Report::NotStarted { run, cause } if stage.run_with_id(&run).is_some() => {
+            stage.take_failed_launch(cause, lasting, step)
+        }
+        Report::Cleared { run, leftovers } if stage.run_with_id(&run).is_some() => {
+            stage.clear(leftovers, lasting, step)
+        }
+        report => {
+            if let Stage::Live(run) = stage {
+                run.take_report(report, lasting, step);
+            }
+        }
+    }
+}
+
+/// Brings the stage into line with the run that the keeper holds.
+fn link(held: Option<(RunId, Identity)>, stage: &mut Stage, lasting: &mut Lasting, step: &mut Step) {
+    step.set_linked(true);
+    match held {
+        Some((id, process)) if stage.run_with_id(&id).is_none() => stage.adopt(id, process, lasting, step),
+        // The run's end was reported to a daemon that could not store it.
+        None if stage.live().is_some_and(|run| run.lifecycle().process().is_some()) => {
+            stage.clear(Vec::new(), lasting, step)
+        }
+        _ => {}
+    }
+    if let Stage::Live(run) = stage {
+        run.restart_clocks(lasting, step.now);
+    }
+}
+
+/// A person's orders.
+impl Agent {
+    /// Starts an agent that is in a final phase, resuming its conversation if it has one.
+    pub fn start(&mut self, prompt: Option<String>, now: Now) -> Vec<Action> {
+        self.step(now, |stage, lasting, step| {
+            if stage.has_ended() {
+                lasting.begin_anew(step);
+                lasting.detectors.ownership.forget();
+                step.set_pause(Pause::Off);
+                stage.launch(NextRun::Resume(prompt), Origin::Command, lasting, step);
+            }
+        })
+    }
+
+    /// Takes a new definition. Supervision settings apply at once, and the rest from the next run that a
     /// person starts. `anew` forgets the conversation of an agent in a final phase.
     pub fn redefine(&mut self, spec: Spec, traits: Traits, anew: bool, now: Now) -> Vec<Action> {
-        self.step(now, |stage, step| {
-            let life = &mut *step.life;
-            life.next = None;
-            if matches!(stage, Stage::Ended { .. }) || !life.spec.launches_differently(&spec) {
+        self.step(now, |stage, lasting, step| {
+            if stage.has_ended() || !step.spec().launches_differently(&spec) {
                 if anew {
-                    life.forget_conversation();
+                    lasting.forget_conversation();
                 }
-                life.take_spec(spec, traits);
+                lasting.follow_definition(step.definition_mut().replace(spec, traits));
             } else {
-                let Settings { kind, terminal, probe, .. } = life.spec.settings.clone();
-                life.spec.settings = Settings { kind, terminal, probe, ..spec.settings.clone() };
-                life.next = Some((spec, traits));
+                step.definition_mut().defer(spec, traits);
             }
-            if !matches!(stage, Stage::Ended { .. }) {
+            if !stage.has_ended() {
                 step.command(Command::Configure(KeeperSettings::from(step.settings())));
             }
         })
     }
 
     pub fn stop(&mut self, by: Stopper, now: Now) -> Vec<Action> {
-        self.step(now, |stage, step| {
-            step.life.downed = matches!(by, Stopper::Down | Stopper::Prune)
-                && (step.life.downed || !matches!(stage, Stage::Ended { .. }));
+        self.step(now, |stage, lasting, step| {
+            let was_up = lasting.last_run.was_downed() || !stage.has_ended();
+            lasting.last_run.set_downed(matches!(by, Stopper::Down | Stopper::Prune) && was_up);
             let why = String::from(match by {
                 Stopper::Person => "a person stopped it",
                 Stopper::Down => "`down` stopped it",
@@ -175,9 +297,9 @@ impl Agent {
                 Stopper::Run => "the `run` command was cut short",
             });
             match stage {
-                Stage::Live(run) => run.end(Intent::Stop { why }, step),
+                Stage::Live(run) => run.end(Intent::Stop { why }, lasting, step),
                 Stage::Backoff { .. } | Stage::Limited { .. } => {
-                    stage.finish(Phase::Stopped, why, None, step)
+                    stage.finish(Phase::Stopped, why, lasting, step)
                 }
                 Stage::Ended { .. } => {}
             }
@@ -185,25 +307,21 @@ impl Agent {
     }
 
     pub fn restart(&mut self, fresh: bool, now: Now) -> Vec<Action> {
-        self.step(now, |stage, step| {
-            step.life.tether.claim(now.at);
-            let wish = if fresh { Wish::Over } else { Wish::Resume(None) };
-            match stage {
-                Stage::Live(run) => {
-                    run.end(Intent::Replace { wish, why: "a person asked for it".into() }, step)
-                }
-                Stage::Backoff { .. } | Stage::Limited { .. } | Stage::Ended { .. } => {
-                    step.begin_anew();
-                    stage.launch(wish, true, step);
-                }
+        self.step(now, |stage, lasting, step| {
+            lasting.detectors.ownership.note_order(now.at);
+            let next = if fresh { NextRun::FromScratch } else { NextRun::RESUME };
+            if let Stage::Live(run) = stage {
+                run.end(Intent::Replace { next, why: "a person asked for it".into() }, lasting, step);
+            } else {
+                lasting.begin_anew(step);
+                stage.launch(next, Origin::Command, lasting, step);
             }
         })
     }
 
     pub fn pause(&mut self, length: Option<Duration>, now: Now) -> Vec<Action> {
-        self.step(now, |_, step| {
-            step.life.paused = Some(Pause { until: length.map(|length| now.at + length) })
-        })
+        let pause = length.map_or(Pause::Indefinite, |length| Pause::Until(now.at + length));
+        self.step(now, |_, _, step| step.set_pause(pause))
     }
 
     pub fn unpause(&mut self, now: Now) -> Vec<Action> {
@@ -212,166 +330,213 @@ impl Agent {
 
     /// Begins to type a prompt. [`Action::Sent`] follows.
     pub fn send(&mut self, text: String, now: Now) -> Vec<Action> {
-        self.life.tether.claim(now.at);
+        self.lasting.detectors.ownership.note_order(now.at);
         match self.may_send(now.at) {
-            Ok(()) => self.step(now, |stage, step| stage.with_run(|run| run.begin_send(text, step))),
+            Ok(()) => self.step_run(now, |run, _, step| run.begin_typing(text, Purpose::Send, step)),
             Err(no) => vec![Action::Sent(Err(no))],
         }
     }
 
     pub fn may_send(&self, now: Moment) -> Result<(), CannotType> {
-        match &self.stage {
-            Stage::Live(run) => run.may_begin_typing(&self.life, now),
-            Stage::Backoff { .. } | Stage::Limited { .. } => {
-                Err(CannotType::new("it is waiting to restart", Outlook::Lasting))
-            }
-            Stage::Ended { .. } => Err(CannotType::new("it is not running", Outlook::Final)),
+        match self.subject(now) {
+            Some(run) => safety::may_begin_typing(&run),
+            None if self.stage.has_ended() => Err(not_running()),
+            None => Err(CannotType::new("it is waiting to restart", Outlook::Lasting)),
         }
     }
 
     /// Begins to give a person's answer to a dialog. [`Action::Sent`] follows.
     pub fn answer(&mut self, answer: Answer, now: Now) -> Vec<Action> {
-        self.life.tether.claim(now.at);
+        self.lasting.detectors.ownership.note_order(now.at);
         match self.may_answer(&answer) {
-            Ok(option) => {
-                self.step(now, |stage, step| stage.with_run(|run| run.begin_choice(option, answer.by, step)))
-            }
+            Ok(option) => self.step_run(now, |run, _, step| run.choose(option, answer.by, step)),
             Err(no) => vec![Action::Sent(Err(no))],
         }
     }
 
     pub fn may_answer(&self, answer: &Answer) -> Result<usize, CannotType> {
-        match &self.stage {
-            Stage::Live(run) => run.may_choose(answer),
-            _ => Err(CannotType::new("it is not running", Outlook::Final)),
-        }
+        safety::may_choose(&self.subject(ANY_TIME).ok_or_else(not_running)?, answer)
     }
 
     /// Probes now. [`Action::Checked`] follows, unless there is no run to probe.
     pub fn check(&mut self, now: Now) -> Vec<Action> {
-        self.step(now, |stage, step| stage.with_run(|run| run.check(step)))
+        self.step_run(now, Run::check)
     }
 
-    /// Saves evidence, kills and restarts, whatever the settings say: a person has decided.
+    /// Saves evidence, kills and restarts, whatever the settings say.
     pub fn recover(&mut self, now: Now) -> Vec<Action> {
-        self.step(now, |stage, step| stage.with_run(|run| run.recover(step)))
+        let case = Case::new("requested", "a person asked for it").with_dump(true);
+        self.step_run(now, |run, _, step| run.propose(Plan::OrderedKill, case, step))
     }
 
     /// Has an unreachable agent closed as soon as its turn is over.
     pub fn hurry_close(&mut self, now: Now) -> Vec<Action> {
-        self.step(now, |_, step| step.life.tether.hurried = step.life.tether.lost_at.is_some())
+        self.step(now, |_, lasting, _| lasting.detectors.ownership.hurry())
     }
+}
 
+/// For questions whose answer does not depend on the time.
+const ANY_TIME: Moment = Moment(0);
+
+fn not_running() -> CannotType {
+    CannotType::new("it is not running", Outlook::Final)
+}
+
+/// Questions.
+impl Agent {
     pub fn spec(&self) -> &Spec {
-        &self.life.spec
+        self.context.spec()
     }
 
     /// The definition that the next run will have.
     pub fn latest_spec(&self) -> &Spec {
-        self.life.next.as_ref().map_or(&self.life.spec, |(spec, _)| spec)
+        self.context.next_spec().unwrap_or(self.spec())
     }
 
     pub fn phase(&self) -> Phase {
-        self.life.phase
+        self.context.phase()
     }
 
     pub fn run_id(&self) -> Option<&RunId> {
-        self.life.run.as_ref()
-    }
-
-    /// Differs after a snapshot that caused no action and has to be stored all the same.
-    pub fn fingerprint(&self) -> impl PartialEq + use<> {
-        let Life { probes, tether, conversation, attempt, in_force, .. } = &self.life;
-        let carried_on =
-            (conversation.cut_short, conversation.session.clone(), attempt.is_some(), in_force.clone());
-        (probes.misses, tether.released, tether.lost_at, carried_on)
+        self.context.run_id()
     }
 
     pub fn is_headless(&self) -> bool {
-        self.life.traits.headless
+        self.context.is_headless()
     }
 
-    /// Whether it has been stopped, or is being.
+    /// Whether the agent has been stopped, or is being stopped.
     pub fn is_to_stay_stopped(&self) -> bool {
         match &self.stage {
-            Stage::Live(run) => matches!(run.intent, Some(Intent::Stop { .. })),
-            _ => self.life.phase == Phase::Stopped,
+            Stage::Live(run) => matches!(run.lifecycle().intent(), Some(Intent::Stop { .. })),
+            _ => self.phase() == Phase::Stopped,
         }
     }
 
-    pub fn reseed(&mut self, seed: u64) {
-        self.life.seed = seed;
-    }
-
     pub fn was_downed(&self) -> bool {
-        self.life.downed
-    }
-
-    /// Whether a run has been executed and is not on its way out.
-    pub fn has_process(&self) -> bool {
-        matches!(&self.stage, Stage::Live(run) if run.is_up())
-    }
-
-    /// Whether its hooks show a turn or a compaction under way.
-    pub fn is_engaged(&self) -> bool {
-        matches!(&self.stage, Stage::Live(run) if run.work.is_engaged())
+        self.lasting.last_run.was_downed()
     }
 
     /// Whether the latest run's command has been executed.
     pub fn was_executed(&self) -> bool {
-        self.life.executed
+        self.lasting.last_run.was_executed()
+    }
+
+    /// Whether a run has been executed and is not ending.
+    pub fn has_process(&self) -> bool {
+        self.stage.live().is_some_and(|run| run.lifecycle().is_up())
+    }
+
+    /// The process of the live run.
+    pub fn process(&self) -> Option<&Identity> {
+        self.stage.live()?.lifecycle().process()
+    }
+
+    /// The process that the live run's hooks come from, which under a wrapper is not the run's first.
+    pub fn cli_pid(&self) -> Option<u32> {
+        self.stage.live()?.activity().hooks().sender().or(self.process().map(|process| process.pid))
+    }
+
+    /// Whether hooks show a turn or a compaction under way.
+    pub fn is_engaged(&self) -> bool {
+        self.stage.live().is_some_and(|run| run.activity().turns().is_engaged())
     }
 
     pub fn session(&self) -> Option<&str> {
-        self.life.conversation.session.as_deref()
+        self.lasting.conversation.session()
     }
 
-    /// The process of its live run.
-    pub fn process(&self) -> Option<&Identity> {
-        if let Stage::Live(run) = &self.stage { run.process.as_ref() } else { None }
+    pub fn moved(&self) -> Option<&Move> {
+        self.lasting.conversation.moved()
     }
 
-    /// Tells it of the prompt in its command line, which only its kind can find.
-    pub fn set_own_prompt(&mut self, prompt: Option<String>) {
-        self.life.own_prompt = prompt;
+    pub fn subagents(&self) -> Vec<Subagent> {
+        self.lasting.subagents.list(&self.spec().name)
     }
 
-    pub fn set_shared_settings(&mut self, house: SharedSettings) {
-        self.life.house = house;
+    /// Why a forced kill has to wait, if it does.
+    pub fn cooldown(&self, now: Moment) -> Option<String> {
+        self.lasting.detectors.probe.cooldown(self.context.settings(), now)
+    }
+
+    /// The policy knows neither what the lock says nor the keeper's pid.
+    pub fn view(&self, state: State, keeper_pid: Option<u32>) -> AgentView {
+        self.explainer(ANY_TIME).view(state, keeper_pid)
+    }
+
+    /// How `orphans` shows the agent, if it is unreachable. The policy does not know its memory.
+    pub fn as_orphan(&self, now: Moment) -> Option<Orphan> {
+        self.explainer(now).orphan()
+    }
+
+    pub fn explain(&self, now: Moment) -> Explanation {
+        self.explainer(now).explanation(self.may_send(now))
+    }
+
+    /// Whether [`super::review_incidents`] has anything to weigh for this agent.
+    pub fn has_outage(&self) -> bool {
+        self.lasting.api.has_outage()
+    }
+
+    pub(super) fn api(&self) -> &ApiHealth {
+        &self.lasting.api
+    }
+
+    /// Whether the agent waits at its prompt with nothing to try again.
+    pub(super) fn is_left_idle(&self) -> bool {
+        let is_typing = self.stage.live().is_some_and(Run::is_typing);
+        self.phase() == Phase::Idle && self.context.trouble().is_none() && !is_typing
+    }
+
+    /// Whether the agent would try its API again if an incident let it.
+    pub(super) fn would_try_again(&self, now: Moment) -> bool {
+        let is_trying = match self.subject(now) {
+            Some(run) if safety::require_no_person(&run).is_err() || run.remedies.hindrance().is_some() => {
+                false
+            }
+            Some(run) => run.trouble().is_some() || self.lasting.conversation.is_cut_short(),
+            None => matches!(self.stage, Stage::Backoff { .. }),
+        };
+        is_trying && self.context.restraint().is_none() && !self.lasting.detectors.limit.is_met()
+    }
+
+    fn subject(&self, now: Moment) -> Option<Subject<'_>> {
+        Some(self.stage.live()?.subject_at(&self.lasting, &self.context, now))
+    }
+
+    fn explainer(&self, now: Moment) -> Explainer<'_> {
+        Explainer::new(&self.stage, &self.lasting, &self.context, now)
     }
 }
 
-impl Stage {
-    /// The live run, if it is that one. What belongs to an earlier run must not touch it.
-    fn run(&mut self, id: &RunId) -> Option<&mut Run> {
-        match self {
-            Self::Live(run) if run.id == *id => Some(run),
-            _ => None,
-        }
+/// When and what to store.
+impl Agent {
+    /// Differs after a snapshot that caused no action and has to be stored all the same.
+    pub fn fingerprint(&self) -> impl PartialEq + use<> {
+        let Lasting { conversation, attempt, in_force, detectors, .. } = &self.lasting;
+        let session = conversation.session().map(String::from);
+        let carried_on = (conversation.is_cut_short(), session, attempt.is_some(), in_force.clone());
+        let ownership = (detectors.ownership.is_released(), detectors.ownership.lost_at());
+        (detectors.probe.history().misses, ownership, carried_on)
     }
 
-    pub fn with_run(&mut self, change: impl FnOnce(&mut Run)) {
-        if let Self::Live(run) = self {
-            change(run);
-        }
+    /// What no keeper, hook or screen could tell again. A backup is due whenever this changes.
+    pub fn essentials(&self) -> impl Serialize {
+        let Lasting { conversation, in_force, attempt, budget, .. } = &self.lasting;
+        let orders = (self.spec(), self.context.next_spec(), self.context.pause().save(), self.was_downed());
+        let carried_on = (conversation.save(), in_force.save(), attempt.is_some(), budget.was_fed());
+        let status = (self.run_id(), self.phase().is_final(), self.is_to_stay_stopped(), self.has_process());
+        (orders, carried_on, status)
     }
 
-    pub fn is_drawing_dialog(&self, life: &Life) -> bool {
-        matches!(self, Self::Live(run) if run.is_drawing_dialog(life))
-    }
-
-    fn advance(&mut self, step: &mut Step) {
-        match self {
-            Self::Live(run) => run.advance(step),
-            Self::Backoff { why, .. } => _ = step.enter(Phase::Backoff, Some(why.clone())),
-            Self::Limited { why } => _ = step.enter(Phase::Limited, Some(why.clone())),
-            Self::Ended { phase, why } => _ = step.enter(*phase, Some(why.clone())),
+    /// The agent without its run's tools, dialogs and remedies. Those change too often to be backed up, and
+    /// would mislead once they were out of date.
+    pub fn for_backup(&self, now: Now) -> Self {
+        let mut copy = self.clone();
+        if let Some(run) = copy.stage.live_mut().filter(|run| run.lifecycle().process().is_some()) {
+            *run = run.as_adopted(now.at);
+            copy.lasting.detectors.begin_run();
         }
-    }
-
-    pub fn unpause(&mut self, step: &mut Step) {
-        if step.life.paused.take().is_some() {
-            self.with_run(|run| run.acquit("the pause has ended", step));
-        }
+        copy
     }
 }

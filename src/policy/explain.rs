@@ -1,212 +1,240 @@
 //! The policy's state, as people are shown it.
 
-use super::agent::{Agent, Stage};
-use super::ladder::Plan;
-use super::life::Life;
-use super::run::Run;
-use super::timers::Timer;
-use super::{Moment, Scene};
+use super::activity::phase;
+use super::detect::{self, Ownership, stall};
+use super::lasting::Lasting;
+use super::remedy::Plan;
+use super::remedy::holds::{self, Obstacle};
+use super::stage::Stage;
+use super::step::Context;
+use super::subject::Subject;
+use super::timers::{self, RunTimer, Timer};
+use super::{CannotType, Moment, Scene};
 use crate::model::units::show_length;
-use crate::model::{
-    AgentView, Deadline, Exit, Explanation, Orphan, OrphanState, Phase, Probe, State, Subagent, text,
-};
+use crate::model::{AgentView, Deadline, Explanation, Orphan, OrphanState, Phase, Probe, State, text};
 
-impl Agent {
-    /// The policy knows neither what the lock says nor the keeper's pid.
-    pub fn view(&self, state: State, keeper_pid: Option<u32>) -> AgentView {
-        let life = &self.life;
-        let (run, detail) = match &self.stage {
-            Stage::Live(run) => {
-                let hindrance = run.hindrance().filter(|_| life.phase != Phase::NeedsYou);
-                (Some(run), hindrance.or_else(|| run.detail(life.phase, life)))
-            }
-            Stage::Backoff { why, .. } | Stage::Limited { why } | Stage::Ended { why, .. } => {
-                (None, Some(why.clone()))
-            }
-        };
-        let live = run.filter(|run| run.end.is_none());
-        AgentView {
-            host: None,
-            name: life.spec.name.clone(),
-            kind: life.settings().kind,
-            state,
-            phase: life.phase,
-            trouble: life.trouble,
-            detail,
-            since: life.since,
-            pid: live.and_then(|run| run.process.as_ref()).map(|process| process.pid).filter(|pid| *pid != 0),
-            keeper_pid,
-            run: life.run.clone(),
-            session_id: life.conversation.session.clone(),
-            command: life.spec.command.clone(),
-            terminal: life.settings().terminal,
-            dir: life.spec.dir.clone(),
-            file: life.spec.file.clone(),
-            outdated: life.next.is_some(),
-            watched: life.spec.watched,
-            paused: life.paused.is_some(),
-            restarts: life.budget.total,
-            exit_code: life.last_exit.filter(|_| live.is_none()).and_then(Exit::shell_code),
-            probe_answered: live
-                .filter(|_| life.settings().probe != Probe::Off)
-                .map(|run| run.probing.has_answered),
-            consecutive_failures: life.probes.misses,
-            force_kill_count: life.probes.kills,
-            last_probe: life.probes.last_probe,
-            last_reply: life.probes.last_reply,
-            last_force_kill: life.probes.last_kill.map(|(_, time)| time),
-            memory: live.map(|run| run.vitals.memory).filter(|bytes| *bytes > 0),
-            reset_at: life.limit.as_ref().and_then(|limit| limit.reset_at),
-            question: live.and_then(|run| run.open_question()),
-            last_turn: life.conversation.last_turn.clone(),
+/// An agent at one moment.
+pub struct Explainer<'a> {
+    stage: &'a Stage,
+    lasting: &'a Lasting,
+    context: &'a Context,
+    run: Option<Subject<'a>>,
+    now: Moment,
+}
+
+impl<'a> Explainer<'a> {
+    pub fn new(stage: &'a Stage, lasting: &'a Lasting, context: &'a Context, now: Moment) -> Self {
+        Self {
+            stage,
+            lasting,
+            context,
+            run: stage.live().map(|run| run.subject_at(lasting, context, now)),
+            now,
         }
     }
 
-    pub fn subagents(&self) -> Vec<Subagent> {
-        self.life.subagents.list(&self.life.spec.name)
+    pub fn view(&self, state: State, keeper_pid: Option<u32>) -> AgentView {
+        let Self { lasting, context, .. } = self;
+        let (spec, probe) = (context.spec(), &lasting.detectors.probe);
+        let probes = probe.history();
+        let detail = self.run.as_ref().map_or(self.why_no_run(), |run| {
+            let hindrance = run.remedies.hindrance().filter(|_| run.phase() != Phase::NeedsYou);
+            hindrance.or_else(|| phase::detail(run, run.phase()))
+        });
+        let alive = self.run.as_ref().filter(|run| run.lifecycle.end().is_none());
+        AgentView {
+            host: None,
+            name: spec.name.clone(),
+            kind: spec.settings.kind,
+            state,
+            phase: context.phase(),
+            trouble: context.trouble(),
+            detail,
+            since: context.since(),
+            pid: alive.map(|run| run.lifecycle.pid()).filter(|pid| *pid != 0),
+            keeper_pid,
+            run: context.run_id().cloned(),
+            session_id: lasting.conversation.session().map(String::from),
+            command: spec.command.clone(),
+            terminal: spec.settings.terminal,
+            dir: spec.dir.clone(),
+            file: spec.file.clone(),
+            outdated: context.next_spec().is_some(),
+            watched: spec.watched,
+            paused: context.is_paused(),
+            restarts: lasting.budget.restarts(),
+            exit_code: lasting.last_run.exit_code().filter(|_| alive.is_none()),
+            probe_answered: (alive.is_some() && spec.settings.probe != Probe::Off)
+                .then(|| probe.has_answered()),
+            consecutive_failures: probes.misses,
+            force_kill_count: probes.kills,
+            last_probe: probes.last_probe,
+            last_reply: probes.last_reply,
+            last_force_kill: probes.last_kill.map(|(_, time)| time),
+            memory: alive.map(|run| run.display().vitals().memory).filter(|bytes| *bytes > 0),
+            reset_at: lasting.detectors.limit.reset_at(),
+            question: alive.and_then(Subject::question),
+            last_turn: lasting.conversation.last_turn().cloned(),
+        }
     }
 
-    /// How `orphans` shows it, if it is unreachable. The policy knows neither its memory nor its age.
-    pub fn as_orphan(&self, now: Moment) -> Option<Orphan> {
-        let (Stage::Live(run), life) = (&self.stage, &self.life) else { return None };
-        let (state, note) = match life.restraint() {
+    pub fn orphan(&self) -> Option<Orphan> {
+        let (run, ownership) = (self.run.as_ref()?, &self.lasting.detectors.ownership);
+        let (state, note) = match self.context.restraint() {
             Some(restraint) => (OrphanState::Spared, Some(restraint)),
-            None if !run.is_up() || run.ladder.pending.is_some() => (OrphanState::Reaping, None),
-            None if run.is_between_turns(life) => (OrphanState::Watching, None),
+            None if !run.lifecycle.is_up() || !run.remedies.is_free() => (OrphanState::Reaping, None),
+            None if Ownership::is_between_turns(run) => (OrphanState::Watching, None),
             None => (OrphanState::Watching, Some("it is not closed before its turn is over")),
         };
         Some(Orphan {
-            pid: run.pid(),
-            agent: life.spec.name.clone(),
-            command: life.command_line(),
-            age: now - life.tether.lost_at?,
-            reason: life.why_unreachable()?.into(),
+            pid: run.lifecycle.pid(),
+            agent: self.context.spec().name.clone(),
+            command: self.context.command_line(),
+            age: self.now - ownership.lost_at()?,
+            reason: ownership.why_unreachable(self.context)?.into(),
             note: note.map(String::from),
-            running_for: now - run.launched,
+            running_for: self.now - run.lifecycle.launched(),
             memory: 0,
             state,
         })
     }
 
-    /// Why a forced kill has to wait, if it does.
-    pub fn cooldown(&self, now: Moment) -> Option<String> {
-        Run::cooldown(&self.life, now)
-    }
-
-    pub fn explain(&self, now: Moment) -> Explanation {
-        let life = &self.life;
-        let (run, why) = match &self.stage {
-            Stage::Live(run) => {
-                let why = run.phase(life).map_or("its signals are in the middle of changing", |(_, why)| why);
-                (Some(&**run), why.to_owned())
-            }
-            Stage::Backoff { why, .. } | Stage::Limited { why } | Stage::Ended { why, .. } => {
-                (None, why.clone())
-            }
+    pub fn explanation(&self, may_send: Result<(), CannotType>) -> Explanation {
+        let why = match &self.run {
+            Some(run) => phase::of(run, self.lasting.detectors.limit.is_too_long())
+                .map_or("its signals are in the middle of changing", |(_, why)| why)
+                .into(),
+            None => self.why_no_run().unwrap_or_default(),
         };
-        let mut timers = self.timers(now);
+        let mut timers = timers::all(self.stage, self.lasting, self.context, self.now);
         timers.sort_by_key(|(_, at)| *at);
         let deadline = |(timer, at): (Timer, Moment)| {
-            let (name, then) = describe(timer, run, life)?;
-            Some(Deadline { name: name.into(), due_in: at - now, then })
+            let (name, then) = self.describe(timer)?;
+            Some(Deadline { name: name.into(), due_in: at - self.now, then })
         };
-        let cannot_type_because = self.may_send(now).err().map(|no| no.why);
         Explanation {
-            name: life.spec.name.clone(),
-            phase: life.phase,
-            trouble: life.trouble,
+            name: self.context.spec().name.clone(),
+            phase: self.context.phase(),
+            trouble: self.context.trouble(),
             why,
-            signals: run.map(|run| run.signals(life, now)).unwrap_or_default(),
-            can_type: cannot_type_because.is_none(),
-            cannot_type_because,
+            signals: self.run.as_ref().map(|run| self.signals(run)).unwrap_or_default(),
+            can_type: may_send.is_ok(),
+            cannot_type_because: may_send.err().map(|no| no.why),
             deadlines: timers.into_iter().filter_map(deadline).collect(),
         }
     }
-}
 
-/// The setting behind a timer and what follows it. Timers that only pace sheepdog itself are left out.
-fn describe(timer: Timer, run: Option<&Run>, life: &Life) -> Option<(&'static str, String)> {
-    let remedy = || match (life.restraint(), run.map(|run| run.next_plan(life))) {
-        (Some(restraint), _) => format!("save evidence and alert, but no more: {restraint}"),
-        (None, Some(Plan::Nudge)) if life.phase.is_busy() => {
-            "save evidence, interrupt it and nudge it".into()
+    fn why_no_run(&self) -> Option<String> {
+        match self.stage {
+            Stage::Live(_) => None,
+            Stage::Backoff { why, .. } | Stage::Limited { why } | Stage::Ended { why, .. } => {
+                Some(why.clone())
+            }
         }
-        (None, Some(Plan::Nudge)) => "save evidence and nudge it".into(),
-        _ => "save evidence and restart it".into(),
-    };
-    Some(match timer {
-        Timer::Unpause => ("pause", "apply remedies again".into()),
-        Timer::MaxRuntime => ("max_runtime", "save evidence and end it as failed".into()),
-        Timer::Backoff => ("backoff", "start the next run".into()),
-        Timer::Start => ("start_timeout", "save evidence and alert".into()),
-        Timer::Probe => ("probe_interval", format!("probe it ({})", life.settings().probe)),
-        Timer::Reply => (
-            "probe_timeout",
-            format!("count miss {}; it is frozen at {}", life.probes.misses + 1, life.settings().kill_after),
-        ),
-        Timer::Warn => ("tool_warn", "save evidence and alert".into()),
-        Timer::Stall => (run?.timeout(life)?.0, remedy()),
-        Timer::Retry => ("error_backoff", remedy()),
-        Timer::Reset if run.is_none() => ("limit", "resume it".into()),
-        Timer::Reset => ("limit", "save evidence and have it go on".into()),
-        Timer::Exit => ("exit", "save evidence and end it, as it has given its result".into()),
-        Timer::Keeper => ("stop_timeout", "replace its keeper, which is not ending the run".into()),
-        Timer::Hold => ("hold", "look again at the remedy that is held back".into()),
-        Timer::SubagentStale => ("subagent_stale", "count its quietest subagent as ended".into()),
-        Timer::Close => {
-            ("orphan_age", format!("close it once its turn is over: {}", life.why_unreachable()?))
-        }
-        Timer::Forget => ("silence", "count it as ended".into()),
-        Timer::Ready | Timer::Settle | Timer::Closing | Timer::Capture | Timer::Typing => return None,
-        Timer::ClockCheck | Timer::Alert | Timer::Checkpoint | Timer::Restored | Timer::Opened => {
-            return None;
-        }
-    })
-}
+    }
 
-impl Run {
-    fn signals(&self, life: &Life, now: Moment) -> Vec<String> {
-        let ago = |at: Moment| format!("{} ago", show_length(now - at));
-        let mut signals = vec![match &self.vitals.status {
+    /// The setting behind a timer, and what follows. Timers that only pace sheepdog itself are left out.
+    fn describe(&self, timer: Timer) -> Option<(&'static str, String)> {
+        let (name, then) = match timer {
+            Timer::Unpause => ("pause", "apply remedies again"),
+            Timer::MaxRuntime => ("max_runtime", "save evidence and end it as failed"),
+            Timer::Backoff => ("backoff", "start the next run"),
+            Timer::Reset => ("limit", "resume it"),
+            Timer::Forget => ("silence", "count it as ended"),
+            Timer::Run(timer) => return self.describe_for_run(timer, self.run.as_ref()?),
+            Timer::ClockCheck | Timer::Alert | Timer::Checkpoint => return None,
+        };
+        Some((name, then.into()))
+    }
+
+    fn describe_for_run(&self, timer: RunTimer, run: &Subject) -> Option<(&'static str, String)> {
+        let (detectors, settings) = (&self.lasting.detectors, run.settings());
+        Some(match timer {
+            RunTimer::Start => ("start_timeout", "save evidence and alert".into()),
+            RunTimer::Probe => ("probe_interval", format!("probe it ({})", settings.probe)),
+            RunTimer::Reply => {
+                let miss = detectors.probe.history().misses + 1;
+                ("probe_timeout", format!("count miss {miss}; it is frozen at {}", settings.kill_after))
+            }
+            RunTimer::Warn => ("tool_warn", "save evidence and alert".into()),
+            RunTimer::Stall => (stall::timeout(run)?.0, describe_next_remedy(run)),
+            RunTimer::Retry => ("error_backoff", describe_next_remedy(run)),
+            RunTimer::GoOn => ("limit", "save evidence and have it go on".into()),
+            RunTimer::Exit => ("exit", "save evidence and end it, as it has given its result".into()),
+            RunTimer::Keeper => ("stop_timeout", "replace its keeper, which is not ending the run".into()),
+            RunTimer::Hold => ("hold", "look again at the remedy that is held back".into()),
+            RunTimer::SubagentStale => ("subagent_stale", "count its quietest subagent as ended".into()),
+            RunTimer::Close => {
+                let why = detectors.ownership.why_unreachable(run.context)?;
+                ("orphan_age", format!("close it once its turn is over: {why}"))
+            }
+            RunTimer::Ready | RunTimer::Settle | RunTimer::Closing | RunTimer::Capture => return None,
+            RunTimer::Typing | RunTimer::Restored | RunTimer::Opened => return None,
+        })
+    }
+
+    /// One line for each source of the verdict.
+    fn signals(&self, run: &Subject) -> Vec<String> {
+        let ago = |at: Moment| format!("{} ago", show_length(self.now - at));
+        let mut signals = vec![match &run.display().vitals().status {
             Some(status) => {
                 format!("status report: {} {}", status.activity, status.message.as_deref().unwrap_or(""))
             }
             None => "status report: none".into(),
         }];
-        if life.traits.converses {
-            let turn = if self.work.turn { "a turn is open" } else { "no turn is open" };
-            let tools = text::count(self.work.tools.len(), "tool");
-            signals.push(match self.work.hooked_at {
+        if run.context.converses() {
+            let turns = run.activity.turns();
+            let turn = if turns.is_open() { "a turn is open" } else { "no turn is open" };
+            let tools = text::count(turns.tools(), "tool");
+            signals.push(match run.activity.hooks().heard_at() {
                 Some(at) => format!("hooks: {turn}, {tools} running; the last came {}", ago(at)),
                 None => "hooks: none has come".into(),
             });
-            let scene = match self.reading.scene {
+            let reading = run.display().reading();
+            let scene = match reading.scene {
                 Scene::Busy => "busy",
                 Scene::Idle => "idle",
                 Scene::Dialog => "a dialog",
                 Scene::Unknown => "unknown",
             };
-            signals.push(match &self.reading.rule {
+            signals.push(match &reading.rule {
                 Some(rule) => format!("screen: {scene}, by the rule `{rule}`"),
                 None => "screen: no rule matches".into(),
             });
         }
-        signals.push(format!("progress: {}", self.progress.at.map_or("none seen in this run".into(), ago)));
-        signals.push(match (&life.settings().probe, self.probing.has_answered) {
-            (Probe::Off, _) => "probe: off".into(),
-            (probe, true) => {
-                format!("probe: {probe}, {} in a row", text::count(life.probes.misses as usize, "miss"))
+        let progress = run.activity.progress().at().map_or("none seen in this run".into(), ago);
+        signals.push(format!("progress: {progress}"));
+        let prober = &self.lasting.detectors.probe;
+        signals.push(match &run.settings().probe {
+            Probe::Off => "probe: off".into(),
+            probe if prober.has_answered() => {
+                format!("probe: {probe}, {} in a row", text::count(prober.history().misses as usize, "miss"))
             }
-            (probe, false) => format!("probe: {probe}, never answered in this run, so it cannot kill"),
+            probe => format!("probe: {probe}, never answered in this run, so it cannot kill"),
         });
-        if let Some(pending) = &self.ladder.pending {
-            let otherwise = match self.is_capturing() {
-                true => "evidence is being saved",
-                false => "other agents have the same trouble, and they are tried in turn",
-            };
-            let obstacle = self.obstacle(&pending.plan, life, now).unwrap_or(otherwise.into());
-            signals.push(format!("remedy: held back, because {obstacle}"));
+        if let Some(plan) = run.remedies.plan() {
+            signals.push(format!("remedy: held back, because {}", self.describe_hold(plan, run)));
         }
         signals.iter().map(|signal| text::one_line(signal)).collect()
+    }
+
+    fn describe_hold(&self, plan: Plan, run: &Subject) -> String {
+        let told = holds::obstacles(plan, run, self.lasting).find_map(|obstacle| match obstacle {
+            Obstacle::WorthTelling(why) => Some(why),
+            Obstacle::Quiet => None,
+        });
+        told.unwrap_or_else(|| match run.remedies.captures().is_busy() {
+            true => "evidence is being saved".into(),
+            false => "other agents have the same trouble, and they are tried in turn".into(),
+        })
+    }
+}
+
+fn describe_next_remedy(run: &Subject) -> String {
+    match (run.context.restraint(), detect::next_plan(run, run.trouble())) {
+        (Some(restraint), _) => format!("save evidence and alert, but no more: {restraint}"),
+        (None, Plan::Nudge) if run.phase().is_busy() => "save evidence, interrupt it and nudge it".into(),
+        (None, Plan::Nudge) => "save evidence and nudge it".into(),
+        (None, _) => "save evidence and restart it".into(),
     }
 }

@@ -1,219 +1,620 @@
-//! One run: what has been seen of it, and where each observation goes.
+//! One run. This file decides nothing itself: it passes observations, news and findings between the parts.
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
-use super::choosing::Choosing;
-use super::ends::{End, Intent};
-use super::headless::Conclusion;
-use super::ladder::Ladder;
-use super::life::{Life, Step};
-use super::probes::Probing;
-use super::progress::Progress;
-use super::requests::Requests;
-use super::typing::Typing;
-use super::work::Work;
-use super::{Moment, Reading};
-use crate::model::{Identity, Phase, RunId, Topic, Trouble};
-use crate::protocol::keeper::{Halt, Report, Vitals};
+use super::activity::{News, Startup, Tracker, Update, phase};
+use super::detect::{Finding, memory, stall};
+use super::keyboard::{Choosing, Dialogs, Purpose, Target, Typed, Typing, safety};
+use super::lasting::Lasting;
+use super::lifecycle::{End, Intent, Lifecycle};
+use super::record::stored_as;
+use super::remedy::{Case, Change, Plan, Remedies, holds};
+use super::step::{Context, Step};
+use super::subject::Subject;
+use super::timers::RunTimer;
+use super::{Action, CliEvent, Failure, Moment, Reading};
+use crate::model::{Answerer, Exit, Fact, Identity, Phase, Topic, Trouble};
+use crate::protocol::keeper::{Command, Halt, Report, Vitals};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Run {
-    pub id: RunId,
-    pub launched: Moment,
-    /// A person's command is waiting to hear whether it could be executed.
-    pub first: bool,
-    pub resumed: bool,
-    pub process: Option<Identity>,
-    pub vitals: Vitals,
-    /// Read afresh whenever the daemon reaches the keeper, so that no screen is kept in the store.
-    #[serde(skip)]
-    pub reading: Reading,
-    /// False from the daemon's start until its first snapshot of a run that it found going.
-    #[serde(skip)]
-    pub is_seen: bool,
-    pub output_at: Moment,
-    pub keys_at: Option<Moment>,
-    /// The prompt that it could not be resumed with, until that has been typed.
-    pub owed_prompt: Option<String>,
-    /// The number of the last JSON line that has been heard.
-    pub lines_heard: u64,
-    /// As a JSON line stated it, which is surer than the words of an error.
-    pub limit_resets_at: Option<Timestamp>,
-    pub result: Option<Conclusion>,
-    pub work: Work,
-    pub progress: Progress,
-    pub probing: Probing,
-    pub ladder: Ladder,
-    pub typing: Typing,
-    pub choosing: Choosing,
-    #[serde(default)]
-    pub requests: Requests,
-    /// Its CLI has said that a person is quitting it.
-    pub quit: bool,
-    pub intent: Option<Intent>,
-    /// Nobody had been typing when sheepdog decided to end it.
-    #[serde(default)]
-    pub was_alone: bool,
-    pub end: Option<End>,
-    /// Since when its keeper has been ending it.
-    pub ending_since: Option<Moment>,
+/// What a key has changed on the screen reaches the daemon within this long.
+const KEY_TO_SNAPSHOT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    lifecycle: Lifecycle,
+    activity: Tracker,
+    remedies: Remedies,
+    typing: Typing,
+    choosing: Choosing,
+    dialogs: Dialogs,
 }
 
+stored_as!(struct Run => Run { lifecycle, activity, remedies, typing, choosing, dialogs });
+
+/// The order of one step.
 impl Run {
-    pub fn new(id: RunId, step: &mut Step) -> Self {
-        (step.life.run, step.life.executed) = (Some(id.clone()), false);
-        step.life.probes.misses = 0;
-        Self {
-            id,
-            launched: step.now,
-            first: false,
-            resumed: false,
-            process: None,
-            vitals: Vitals::default(),
-            reading: Reading::default(),
-            is_seen: true,
-            output_at: step.now,
-            keys_at: None,
-            owed_prompt: None,
-            lines_heard: 0,
-            limit_resets_at: None,
-            result: None,
-            work: Work::default(),
-            progress: Progress::default(),
-            probing: Probing::default(),
-            ladder: Ladder::default(),
-            typing: Typing::default(),
-            choosing: Choosing::default(),
-            requests: Requests::default(),
-            quit: false,
-            intent: None,
-            was_alone: false,
-            end: None,
-            ending_since: None,
+    /// Does whatever the present state calls for. This follows every observation, order and timer.
+    pub fn advance(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        loop {
+            let (was_typing, had_trouble) = (self.is_typing(), step.trouble().is_some());
+            if self.is_observed(step) {
+                self.take_stock(lasting, step);
+                self.run_detectors(lasting, step);
+                self.apply_remedy(lasting, step);
+                self.press_keys(lasting, step);
+            }
+            self.show_phase(lasting, step);
+            // Typing and troubles put much off, and nothing else may come to call for another look.
+            let is_freed = (was_typing && !self.is_typing()) || (had_trouble && step.trouble().is_none());
+            if !is_freed {
+                return;
+            }
         }
     }
 
-    /// Whether it has been executed and is not on its way out.
-    pub fn is_up(&self) -> bool {
-        self.process.is_some() && self.intent.is_none() && self.end.is_none()
+    /// Settles the phase, which every detector but that of usage limits goes by.
+    fn take_stock(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        self.track(lasting, step, Tracker::reconcile);
+        let run = self.subject(lasting, step);
+        if lasting.attempt.as_ref().is_some_and(|attempt| attempt.has_worked(&run, &lasting.conversation)) {
+            lasting.confirm_attempt(step);
+        }
+        self.consult(lasting, step, |lasting, run| lasting.detectors.limit.notice(run));
+        let wall = step.wall;
+        self.consult(lasting, step, |lasting, run| {
+            lasting.detectors.limit.review(run, wall, &mut lasting.dice)
+        });
+        self.show_phase(lasting, step);
     }
 
-    pub fn take_report(&mut self, report: Report, step: &mut Step) {
+    /// The gravest trouble comes first, because the later detectors leave a remedy in hand alone.
+    fn run_detectors(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        let wall = step.wall;
+        self.consult(lasting, step, |lasting, run| lasting.detectors.probe.review(run));
+        self.consult(lasting, step, |lasting, run| lasting.detectors.loops.review(run, wall));
+        self.consult(lasting, step, |_, run| memory::review(run));
+        self.consult(lasting, step, |lasting, run| lasting.detectors.ownership.review(run));
+        self.consult(lasting, step, |lasting, run| {
+            lasting.detectors.api_error.review(run, &mut lasting.dice)
+        });
+    }
+
+    fn apply_remedy(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        let Some(plan) = self.remedies.plan().filter(|_| !self.typing.is_writing()) else { return };
+        let run = self.subject(lasting, step);
+        let obstacle = holds::obstacles(plan, &run, lasting).next();
+        let may_alert = run.display().is_current() && !run.is_person_typing();
+        if let Some((plan, why)) = self.remedies.advance(obstacle, may_alert, step) {
+            plan.apply(why, self, lasting, step);
+        }
+    }
+
+    fn press_keys(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        if let Some(prompt) = self.activity.startup().prompt_to_type()
+            && safety::may_begin_typing(&self.subject(lasting, step)).is_ok()
+        {
+            self.begin_typing(prompt.into(), Purpose::Opening, step);
+        }
+        if !self.typing.is_done() {
+            let run = self.subject(lasting, step);
+            let (safety, may_be_frozen) =
+                (safety::may_type(&run), lasting.detectors.probe.will_settle_echo(&run));
+            let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
+            for typed in self.typing.advance(target, safety, may_be_frozen, step) {
+                self.take_typed(typed, lasting, step);
+            }
+        }
+        let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
+        self.choosing.advance(target, &mut self.dialogs, step);
+    }
+
+    fn show_phase(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        let (run, left) = (self.subject(lasting, step), step.phase());
+        let Some((phase, _)) = phase::of(&run, lasting.detectors.limit.is_too_long()) else { return };
+        if phase == left {
+            return;
+        }
+        let detail = phase::detail(&run, phase);
+        lasting.show(phase, detail, step);
+        self.activity.restart_stall_clock(step.now);
+        lasting.detectors.stall.allow_warning();
+        let has_come_up = left == Phase::Starting && self.lifecycle.is_up() && self.remedies.is_free();
+        // A loop is over only once the agent does something else.
+        if has_come_up && step.trouble() != Some(Trouble::Looping) {
+            step.clear_trouble("a new run is up");
+        }
+    }
+}
+
+/// Making and reading a run.
+impl Run {
+    /// From here on, the agent's events and detectors are about this run.
+    pub fn begin(lifecycle: Lifecycle, startup: Startup, lasting: &mut Lasting, step: &mut Step) -> Self {
+        step.begin_run(lifecycle.id().clone());
+        lasting.last_run.set_executed(lifecycle.process().is_some());
+        lasting.detectors.begin_run();
+        Self::with(lifecycle, Tracker::new(startup, step.now))
+    }
+
+    /// The run without its tools, dialogs and remedies.
+    pub fn as_adopted(&self, now: Moment) -> Self {
+        Self::with(self.lifecycle.as_adopted(now), self.activity.as_adopted(now))
+    }
+
+    fn with(lifecycle: Lifecycle, activity: Tracker) -> Self {
+        Self {
+            lifecycle,
+            activity,
+            remedies: Remedies::default(),
+            typing: Typing::default(),
+            choosing: Choosing::default(),
+            dialogs: Dialogs::default(),
+        }
+    }
+
+    pub fn lifecycle(&self) -> &Lifecycle {
+        &self.lifecycle
+    }
+
+    pub fn activity(&self) -> &Tracker {
+        &self.activity
+    }
+
+    pub fn subject<'a>(&'a self, lasting: &Lasting, step: &'a Step) -> Subject<'a> {
+        self.subject_at(lasting, step, step.now)
+    }
+
+    pub fn subject_at<'a>(&'a self, lasting: &Lasting, context: &'a Context, now: Moment) -> Subject<'a> {
+        let Self { lifecycle, activity, remedies, typing, choosing, dialogs } = self;
+        let (subagents, news_of_move) = (lasting.subagents.running(), lasting.conversation.news_of_move());
+        Subject {
+            now,
+            context,
+            lifecycle,
+            activity,
+            remedies,
+            typing,
+            choosing,
+            dialogs,
+            subagents,
+            news_of_move,
+        }
+    }
+
+    /// Whether the run is up and this daemon knows how it stands. Only then is anything concluded.
+    pub fn is_observed(&self, context: &Context) -> bool {
+        self.lifecycle.is_up() && self.activity.display().is_seen() && context.is_linked()
+    }
+
+    /// Whether sheepdog is typing a prompt or choosing an option.
+    pub fn is_typing(&self) -> bool {
+        !self.typing.is_done() || !self.choosing.is_done()
+    }
+
+    /// Whether a dialog has been announced that the screen does not show yet, or the other way round.
+    pub fn is_drawing_dialog(&self, context: &Context) -> bool {
+        let display = self.activity.display();
+        let awaits_hook = || self.activity.hooks().have_come() && self.dialogs.lacks_request(display);
+        context.has_screen()
+            && phase::question(&self.activity).is_some()
+            && (display.dialog().is_none() || awaits_hook())
+    }
+}
+
+/// Observations.
+impl Run {
+    pub fn take_report(&mut self, report: Report, lasting: &mut Lasting, step: &mut Step) {
         match report {
-            Report::Started { run, process } if run == self.id && self.process.is_none() => {
-                step.record_start(process.pid, self.resumed);
-                (self.process, step.life.executed) = (Some(process), true);
-                step.life.budget.note_launch();
-                step.life.in_force.note_start(self.resumed);
-                self.restart_clocks(step);
+            Report::Started { run, process } if run == *self.lifecycle.id() => {
+                self.note_executed(process, lasting, step)
             }
-            Report::Exited { run, exit, since_keys, fed } if run == self.id => {
-                self.doubt_last_keys(since_keys, step);
-                self.exited(End::new(exit, since_keys, fed), step);
+            Report::Exited { run, exit, since_keys, fed } if run == *self.lifecycle.id() => {
+                // No daemon may have seen what the last keys changed.
+                if since_keys
+                    .is_some_and(|since| since < KEY_TO_SNAPSHOT || !self.activity.display().is_seen())
+                {
+                    self.doubt_settings(lasting, step);
+                }
+                self.note_end(End::new(exit, since_keys, fed), lasting, step);
             }
-            Report::Probed { ticket, result } => self.probed(ticket, result, step),
+            Report::Probed { ticket, result } => {
+                let wall = step.wall;
+                self.consult(lasting, step, |it, run| {
+                    it.detectors.probe.take_report(ticket, result, run, wall)
+                });
+            }
             Report::Written { ticket, refused } => {
-                self.chosen(ticket, refused.is_some(), step);
-                self.written(ticket, refused, step);
+                if self.choosing.take_report(ticket, refused.is_some(), &mut self.dialogs, step) {
+                    self.activity.doubt_display();
+                }
+                let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
+                if let Some(typed) = self.typing.take_report(ticket, refused, target, step) {
+                    self.take_typed(typed, lasting, step);
+                }
             }
-            Report::Captured { ticket, result, traced } => {
-                self.captured(ticket, result.is_ok_and(|saved| saved.dumped), traced, step);
+            Report::Captured { ticket, result, traced }
+                if self.remedies.note_captured(ticket, traced, step.now) =>
+            {
+                if result.is_ok_and(|saved| saved.dumped) {
+                    lasting.detectors.probe.note_dump();
+                }
+                if traced && self.remedies.cancel(Change::DebuggerFound).is_some() {
+                    self.reset_all("a debugger is attached, so it is left alone", lasting, step);
+                }
             }
             _ => {}
         }
     }
 
-    pub fn take_snapshot(&mut self, vitals: Vitals, reading: Option<Reading>, step: &mut Step) {
-        let before = std::mem::replace(&mut self.vitals, vitals);
-        (self.is_seen, self.typing.is_informed) = (true, true);
-        step.life.tether.viewers = Some(self.vitals.viewers);
-        step.life.tether.released |= self.vitals.released;
-        if self.vitals.keys != before.keys {
-            self.keys_at = Some(step.now);
-            step.life.note_typing(step.now);
-            self.person_typed(step);
-            self.doubt_settings(step);
-        }
-        if self.vitals.output != before.output {
-            self.output_at = step.now;
-        }
-        if before.halt == Some(Halt::Person) && self.vitals.halt != before.halt {
-            self.restart_clocks(step);
-        }
-        if let (Some(error), None) = (&self.vitals.log_error, &before.log_error) {
-            step.alert(Topic::Trouble, format!("some of its output could not be logged: {error}"));
-        }
-        self.look_for_replies(&before, step);
-        self.look_for_progress(&before, reading, step);
-        self.see_settings(step);
-        // No timer runs while it is suspended, so an end that it showed just before has to be believed now.
-        let is_just_suspended = self.vitals.halt == Some(Halt::Person) && before.halt.is_none();
-        if is_just_suspended && self.work.settle_at().is_some() && self.looks_busy() == Some(false) {
-            self.settle(step);
+    fn note_executed(&mut self, process: Identity, lasting: &mut Lasting, step: &mut Step) {
+        if self.lifecycle.process().is_none() {
+            let is_resumed = self.activity.startup().is_resumed();
+            step.record_start(process.pid, is_resumed);
+            self.lifecycle.note_executed(process);
+            lasting.last_run.set_executed(true);
+            lasting.budget.note_launch();
+            lasting.in_force.note_start(is_resumed);
+            self.restart_clocks(lasting, step.now);
         }
     }
 
-    /// Gives every deadline its full length again, after a time in which the run could not be watched.
-    pub fn restart_clocks(&mut self, step: &Step) {
-        (self.output_at, self.work.waiting_since) = (step.now, step.now);
-        self.probing.restart_clock(step.now);
+    pub fn take_snapshot(
+        &mut self,
+        vitals: Vitals,
+        reading: Option<Reading>,
+        lasting: &mut Lasting,
+        step: &mut Step,
+    ) {
+        let before = self.activity.take_vitals(vitals.clone(), step.now);
+        lasting.detectors.ownership.take_vitals(&vitals);
+        if vitals.keys != before.keys {
+            self.note_keys(lasting, step);
+        }
+        if before.halt == Some(Halt::Person) && vitals.halt != before.halt {
+            self.restart_clocks(lasting, step.now);
+        }
+        if let (Some(error), None) = (&vitals.log_error, &before.log_error) {
+            step.alert(Topic::Trouble, format!("some of its output could not be logged: {error}"));
+        }
+        let wall = step.wall;
+        self.consult(lasting, step, |lasting, run| lasting.detectors.probe.take_snapshot(&before, run, wall));
+        if let Some(reading) = reading {
+            self.track(lasting, step, |activity, update| activity.take_reading(reading, update));
+            self.dialogs.follow(self.activity.display(), !self.choosing.is_done());
+        }
+        if vitals.output != before.output {
+            self.track(lasting, step, Tracker::take_raw_output);
+        }
+        self.read_settings(lasting, step.now);
+        // No timer runs while a run is suspended, so an end that it showed just before has to be believed now.
+        let is_just_suspended = vitals.halt == Some(Halt::Person) && before.halt.is_none();
+        let is_disputed = self.activity.turns().settle_due().is_some();
+        if is_just_suspended && is_disputed && self.activity.looks_busy() == Some(false) {
+            self.track(lasting, step, Tracker::believe_display);
+        }
+    }
+
+    /// A person has typed, and so has taken over from sheepdog.
+    fn note_keys(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        step.note_typing();
+        self.activity.drop_prompt_to_type();
+        self.typing.call_off();
+        if self.remedies.nudges() > 0 {
+            self.reset_stall("a person has taken over", lasting, step);
+        }
+        self.doubt_settings(lasting, step);
+    }
+
+    pub fn hear(&mut self, event: CliEvent, lasting: &mut Lasting, step: &mut Step) {
+        if !self.activity.admit(&event, lasting.conversation.session(), step.wall) {
+            return;
+        }
+        lasting.subagents.hear(&event, step);
+        if step.traits().resumes_unseen && event.subagent.is_none() {
+            lasting.conversation.learn_session(event.session.as_deref());
+        }
+        if !step.converses() {
+            return;
+        }
+        let wall = step.wall;
+        self.consult(lasting, step, |lasting, run| lasting.detectors.loops.hear(&event, run, wall));
+        if event.subagent.is_none() {
+            lasting.in_force.hear(&event.settings, event.transcript.as_deref());
+            // A hook may be late, so the screen has the last word on whatever it shows.
+            self.read_settings(lasting, step.now);
+        }
+        if step.has_screen() {
+            self.dialogs.hear(&event, lasting.conversation.dir().unwrap_or(&step.spec().dir));
+            self.dialogs.follow(self.activity.display(), !self.choosing.is_done());
+        }
+        self.track(lasting, step, |activity, update| activity.hear(event, update));
+    }
+
+    pub fn hear_line(&mut self, number: u64, event: CliEvent, lasting: &mut Lasting, step: &mut Step) {
+        if self.activity.admit_line(number) {
+            lasting.conversation.learn_session(event.session.as_deref());
+            self.hear(event, lasting, step);
+        }
+    }
+
+    pub fn take_last_words(&mut self, failure: Failure, lasting: &mut Lasting, step: &mut Step) {
+        self.track(lasting, step, |activity, update| activity.take_last_words(failure, update));
+    }
+
+    fn read_settings(&self, lasting: &mut Lasting, now: Moment) {
+        if self.lifecycle.end().is_none() {
+            lasting.in_force.see(&self.activity.display().reading().settings, now);
+        }
+    }
+
+    /// Keys at a dialog that comes before the conversation, such as the question of trust, change no setting.
+    fn doubt_settings(&self, lasting: &mut Lasting, step: &mut Step) {
+        let is_at_first_dialog =
+            !self.activity.startup().has_opened() && self.activity.display().dialog().is_some();
+        if step.has_input_box() && !is_at_first_dialog {
+            lasting.report_lost_settings(step);
+            lasting.in_force.note_keys();
+        }
+    }
+
+    pub fn fire(&mut self, timer: RunTimer, lasting: &mut Lasting, step: &mut Step) {
+        let wall = step.wall;
+        match timer {
+            RunTimer::Ready => self.track(lasting, step, Tracker::presume_ready),
+            RunTimer::Settle => self.track(lasting, step, Tracker::believe_display),
+            RunTimer::Closing => self.track(lasting, step, Tracker::finish_closing),
+            RunTimer::Start => {
+                self.activity.stop_waiting_for_start();
+                self.consult(lasting, step, |_, run| stall::start_overdue(run));
+            }
+            RunTimer::Warn => self.consult(lasting, step, |lasting, run| lasting.detectors.stall.warn(run)),
+            RunTimer::Stall => self.consult(lasting, step, |_, run| stall::overdue(run)),
+            RunTimer::Exit => self.consult(lasting, step, |_, _| stall::exit_overdue()),
+            RunTimer::Retry => {
+                self.consult(lasting, step, |lasting, run| lasting.detectors.api_error.retry(run))
+            }
+            RunTimer::GoOn => self.consult(lasting, step, |lasting, _| lasting.detectors.limit.go_on(wall)),
+            RunTimer::Reply => self.consult(lasting, step, |it, run| it.detectors.probe.time_out(run, wall)),
+            RunTimer::Probe => self.send_probe(lasting, step),
+            RunTimer::Capture => self.remedies.stop_waiting_for_evidence(step.now),
+            RunTimer::SubagentStale => lasting.subagents.end_stale(step),
+            RunTimer::Restored => lasting.report_lost_settings(step),
+            RunTimer::Keeper => {
+                self.lifecycle.stop_waiting_for_keeper();
+                step.alert(Topic::Trouble, "its keeper has not ended the run, and is replaced");
+                step.act(Action::KillKeeper);
+            }
+            // `advance` follows every timer, and is all that these call for.
+            RunTimer::Opened | RunTimer::Hold | RunTimer::Typing | RunTimer::Close => {}
+        }
+    }
+}
+
+/// What people and remedies can do to a run.
+impl Run {
+    pub fn propose(&mut self, plan: Plan, case: Case, step: &mut Step) {
+        self.remedies.propose(plan, case, step);
+    }
+
+    /// The remedy in hand has been applied, and needs neither typing nor an end of the run.
+    pub fn finish_remedy(&mut self) {
+        self.remedies.note_applied();
+    }
+
+    pub fn begin_typing(&mut self, text: String, purpose: Purpose, step: &Step) {
+        self.typing.begin(Some(text), purpose, &self.activity, step);
+    }
+
+    pub fn choose(&mut self, option: usize, by: Answerer, step: &Step) {
+        let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
+        self.choosing.begin(option, by, target, &self.dialogs, step.now);
+    }
+
+    /// Interrupts the run if it is busy, and leaves it to a person.
+    pub fn halt(&mut self, why: String, step: &Step) {
+        self.activity.set_halted(Some(why.clone()));
+        if self.activity.looks_busy() == Some(true) {
+            self.typing.begin(None, Purpose::Unloop(why), &self.activity, step);
+        } else {
+            self.finish_remedy();
+        }
+    }
+
+    pub fn check(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        self.consult(lasting, step, |lasting, run| lasting.detectors.probe.begin_check(run));
+        if lasting.detectors.probe.has_none_out(step.settings()) {
+            self.send_probe(lasting, step);
+        }
+    }
+
+    fn send_probe(&self, lasting: &mut Lasting, step: &mut Step) {
+        let (ticket, probe) = (step.ticket(), step.settings().probe.clone());
+        lasting.detectors.probe.note_sent(ticket, step.now, step.wall);
+        step.command(Command::Probe { ticket, run: self.lifecycle.id().clone(), probe });
+    }
+
+    /// Gives every deadline its full length again, after a time in which the run could not be observed.
+    pub fn restart_clocks(&mut self, lasting: &mut Lasting, now: Moment) {
+        self.activity.restart_clocks(now);
+        lasting.detectors.probe.restart_clock(now);
+    }
+
+    pub fn trust_display(&mut self) {
+        self.activity.trust_display();
+    }
+
+    /// Starts afresh with a run that has shown progress: no stall or error, no nudges spent, a full deadline.
+    fn reset_stall(&mut self, why: &str, lasting: &mut Lasting, step: &mut Step) {
+        self.activity.restart_stall_clock(step.now);
+        self.remedies.note_progress();
+        self.typing.note_progress(step.now);
+        lasting.detectors.restart_waits();
+        step.end_trouble(Trouble::Stalled, why);
+        step.end_trouble(Trouble::Errored, why);
+    }
+
+    /// Like [`Self::reset_stall`], for any trouble and for missed probes too.
+    pub fn reset_all(&mut self, why: &str, lasting: &mut Lasting, step: &mut Step) {
+        self.reset_stall(why, lasting, step);
+        self.restart_clocks(lasting, step.now);
+        self.remedies.cancel(Change::ProbeAnswered);
+        lasting.detectors.probe.forget_misses();
+        step.clear_trouble(why);
+    }
+
+    /// Has the keeper end the run, unless an earlier intent stands.
+    pub fn end(&mut self, intent: Intent, lasting: &mut Lasting, step: &mut Step) {
+        let is_attended = self.activity.display().is_person_typing(step.settings(), step.now);
+        if self.lifecycle.intend(intent, !is_attended, step.now) {
+            self.wind_down(lasting, step);
+            step.command(Command::End { run: self.lifecycle.id().clone() });
+        }
+    }
+
+    pub fn note_end(&mut self, end: End, lasting: &mut Lasting, step: &mut Step) {
+        if self.lifecycle.note_end(end, step.now) {
+            let Exit { code, signal } = end.exit;
+            step.record(Fact::RunExited { code, signal, ordered: self.lifecycle.intent().is_some() });
+            lasting.last_run.set_exit(end.exit);
+            if end.fed {
+                lasting.budget.note_fed();
+            }
+            self.wind_down(lasting, step);
+        }
+    }
+
+    /// For `stage`, which has the last word on why a run has ended.
+    pub fn lifecycle_mut(&mut self) -> &mut Lifecycle {
+        &mut self.lifecycle
     }
 
     /// Drops whatever was under way for the run's sake, now that it is ending.
-    pub fn wind_down(&mut self, step: &mut Step) {
-        (self.ladder, self.ending_since) = (Ladder::default(), Some(step.now));
-        self.finish_closing(step);
-        self.abandon_typing("the run is ending", step);
-        self.abandon_choice("the run is ending", step);
-        self.conclude_check(Err("the run is ending".into()), step);
-    }
-
-    /// Whether a dialog has been announced that its screen does not show yet, or the other way round.
-    pub fn is_drawing_dialog(&self, life: &Life) -> bool {
-        let has_screen = life.has_keyboard() && !life.spec.watched;
-        has_screen && self.question().is_some() && (self.reading.dialog.is_none() || self.awaits_request())
-    }
-
-    /// Does whatever the present state calls for. It runs after every observation and timer.
-    pub fn advance(&mut self, step: &mut Step) {
-        let (was_at_keys, had_trouble) = (self.is_at_keys(), step.life.trouble.is_some());
-        if self.is_up() && self.is_seen && step.life.linked {
-            self.weigh_signals(step);
-            self.follow_attempt(step);
-            self.mind_limit(step);
-            self.show_phase(step);
-            self.judge_probes(step);
-            self.mind_loop(step);
-            self.judge_memory(step);
-            self.mind_tether(step);
-            self.climb(step);
-            self.give_owed_prompt(step);
-            self.type_on(step);
-            self.choose_on(step);
+    fn wind_down(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        let why = "the run is ending";
+        self.remedies = Remedies::default();
+        lasting.detectors.restart_waits();
+        self.track(lasting, step, Tracker::finish_closing);
+        let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
+        if let Some(typed) = self.typing.abandon(why, target, step) {
+            self.take_typed(typed, lasting, step);
         }
-        self.show_phase(step);
-        // Much is put off by typing or by a trouble, and nothing else may come to call for another look.
-        if (was_at_keys && !self.is_at_keys()) || (had_trouble && step.life.trouble.is_none()) {
-            self.advance(step);
+        self.choosing.abandon(why, step);
+        self.consult(lasting, step, |lasting, run| lasting.detectors.probe.end_check(Err(why.into()), run));
+    }
+}
+
+/// Messages between the parts.
+impl Run {
+    /// Lets the tracker take a signal, and passes its news on.
+    fn track(
+        &mut self,
+        lasting: &mut Lasting,
+        step: &mut Step,
+        take: impl FnOnce(&mut Tracker, &mut Update),
+    ) {
+        let mut update = Update {
+            now: step.now,
+            wall: step.wall,
+            context: step,
+            conversation: &mut lasting.conversation,
+            subagents: &lasting.subagents,
+            typing: &self.typing,
+            was_nudged: self.remedies.nudges() > 0,
+            is_ending: self.lifecycle.is_ending(),
+            news: Vec::new(),
+        };
+        take(&mut self.activity, &mut update);
+        for news in update.news {
+            self.take_news(news, lasting, step);
         }
     }
 
-    pub fn is_at_keys(&self) -> bool {
-        !self.typing.is_done() || !self.choosing.is_done()
-    }
-
-    fn show_phase(&mut self, step: &mut Step) {
-        let was_starting = step.life.phase == Phase::Starting;
-        let Some((phase, _)) = self.phase(step.life) else { return };
-        if step.enter(phase, self.detail(phase, step.life)) {
-            self.work.waiting_since = step.now;
-            self.ladder.warned = false;
-            let is_up = self.is_up() && self.ladder.pending.is_none();
-            // A loop is over only once it does something else.
-            if was_starting && is_up && step.life.trouble != Some(Trouble::Looping) {
-                step.clear_trouble("a new run is up");
+    fn take_news(&mut self, news: News, lasting: &mut Lasting, step: &mut Step) {
+        match news {
+            News::Progress => self.reset_stall("it made progress", lasting, step),
+            News::ProgressToLog => step.record(Fact::Progress {}),
+            News::ModelAnswered => lasting.note_model_answered(),
+            News::Redirected(why) => {
+                lasting.detectors.loops.forget();
+                self.accept(Finding::LoopOver(why), lasting, step);
             }
+            News::Interrupted => self.typing.note_interrupt(step.now),
+            News::TurnEnded => self.dialogs.note_turn_ended(),
+            News::TurnCompleted => {
+                let why = "its turn was completed";
+                self.typing.call_off();
+                lasting.detectors.loops.forget();
+                self.accept(Finding::LoopOver(why), lasting, step);
+                self.reset_stall(why, lasting, step);
+                lasting.budget.note_success();
+            }
+            News::DialogClosed => self.dialogs.note_closed(self.activity.display(), step),
+            News::LimitResets(at) => lasting.detectors.limit.note_stated_reset(at),
+        }
+    }
+
+    /// Shows the run to a detector, and passes its findings on.
+    fn consult(
+        &mut self,
+        lasting: &mut Lasting,
+        step: &mut Step,
+        ask: impl FnOnce(&mut Lasting, &Subject) -> Vec<Finding>,
+    ) {
+        let run = self.subject(lasting, step);
+        for finding in ask(lasting, &run) {
+            self.accept(finding, lasting, step);
+        }
+    }
+
+    fn accept(&mut self, finding: Finding, lasting: &mut Lasting, step: &mut Step) {
+        match finding {
+            Finding::Trouble(trouble, why) => step.find_trouble(trouble, &why),
+            Finding::TroubleOver(trouble, why) => step.end_trouble(trouble, why),
+            Finding::ApiFault(trouble, why) => lasting.api.note_fault(trouble, why, step.now),
+            Finding::Needs(plan, case) => self.remedies.propose(plan, case, step),
+            Finding::Changed(change) => _ = self.remedies.cancel(change),
+            Finding::Recovered(why) => self.reset_stall(&why, lasting, step),
+            Finding::Excused => self.activity.restart_stall_clock(step.now),
+            Finding::TypingMoot => self.typing.call_off(),
+            Finding::TurnCutShort => lasting.conversation.set_cut_short(true),
+            Finding::LoopOver(why) => {
+                self.remedies.cancel(Change::LoopOver);
+                self.activity.set_halted(None);
+                step.end_trouble(Trouble::Looping, why);
+            }
+            Finding::Limited(message) => step.owe_alert(Topic::Limited, message),
+            Finding::WorthSaving(case) => self.remedies.capture(case, step),
+            Finding::WorthTelling(message) => step.alert(Topic::Trouble, message),
+            Finding::WorthLogging(fact) => step.record(fact),
+            Finding::Reply(action) => step.act(action),
+        }
+    }
+
+    fn take_typed(&mut self, typed: Typed, lasting: &mut Lasting, step: &mut Step) {
+        let (turns, has_hooks) = (self.activity.turns(), self.activity.hooks().have_come());
+        match typed {
+            Typed::Refused { was_interrupt } => {
+                // Nothing was typed, so if the turn has been interrupted meanwhile, a person did that.
+                if was_interrupt && has_hooks && !turns.is_open() && turns.failure().is_none() {
+                    lasting.conversation.set_cut_short(false);
+                }
+                self.activity.doubt_display();
+            }
+            Typed::Remedy { is_first_key } => {
+                self.activity.restart_stall_clock(step.now);
+                if is_first_key {
+                    self.remedies.note_first_key();
+                }
+            }
+            Typed::Opening => self.activity.drop_prompt_to_type(),
+            // With hooks, the CLI itself tells of the prompt.
+            Typed::Submitted(prompt) if !has_hooks => lasting.conversation.note_prompt(prompt),
+            Typed::LeftInterrupted(why) if step.trouble().is_none() => {
+                step.find_trouble(Trouble::Stalled, why);
+                self.remedies.note_failed_nudge();
+            }
+            Typed::Submitted(_) | Typed::LeftInterrupted(_) => {}
+            Typed::GaveUp(why) => self.activity.set_halted(Some(why)),
         }
     }
 }

@@ -2,27 +2,44 @@
 
 use std::time::Duration;
 
-use super::agent::{Agent, Stage};
-use super::life::{Life, Step};
-use super::run::Run;
-use super::{Action, Moment, Now};
-use crate::model::units::show_length;
-use crate::protocol::keeper::Halt;
+use super::Moment;
+use super::detect::stall;
+use super::lasting::Lasting;
+use super::remedy::{Plan, holds};
+use super::stage::Stage;
+use super::step::{Context, Pause};
+use super::subject::Subject;
 
 /// The most of its `max_runtime` that an agent gets back when the machine loses power.
 const CHECKPOINT: Duration = Duration::from_mins(1);
 
+/// A watched agent with no process to wait for, as in a container, has ended after this much silence.
+const FORGOTTEN: Duration = Duration::from_hours(24);
+
+/// `Stage::fire` acts on these.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Timer {
+pub enum Timer {
     Unpause,
     MaxRuntime,
-    /// The clock is stored only with a change, and the tick of a timer is one.
+    /// The clock is stored only with a change, and the firing of a timer is one.
     Checkpoint,
+    Backoff,
+    /// The usage limit at which a headless run exited has reset, or is worth another try.
+    Reset,
+    ClockCheck,
+    Alert,
+    /// A watched agent with no known process has been silent for long enough.
+    Forget,
+    Run(RunTimer),
+}
+
+/// `Run::fire` acts on these.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RunTimer {
     /// A new run has had long enough to show the settings that the last one had.
     Restored,
     /// A new run has stayed up for long enough to have opened its conversation.
     Opened,
-    Backoff,
     Start,
     Ready,
     Settle,
@@ -32,150 +49,89 @@ pub(super) enum Timer {
     Warn,
     Stall,
     Retry,
-    /// A usage limit has reset, or is worth another try.
-    Reset,
-    ClockCheck,
+    /// The usage limit at which the run waits has reset, or is worth another try.
+    GoOn,
     /// A headless run has had long enough to exit after its result.
     Exit,
-    /// Its keeper has had long enough to end a run.
+    /// The keeper has had long enough to end the run.
     Keeper,
-    Alert,
     Capture,
-    /// A pending remedy's obstacle passes by itself.
+    /// Something that may be holding a remedy back passes by itself.
     Hold,
     Typing,
     SubagentStale,
-    /// An unreachable agent has been so for long enough.
+    /// An agent has been unreachable for long enough.
     Close,
-    /// A watched agent with no known process has been silent for long enough.
-    Forget,
 }
 
-impl Agent {
-    pub fn next_deadline(&self, now: Moment) -> Option<Moment> {
-        self.timers(now).into_iter().map(|(_, at)| at).min()
+/// Of two deadlines at the same moment, the one that is listed first fires first.
+pub fn all(stage: &Stage, lasting: &Lasting, context: &Context, now: Moment) -> Vec<(Timer, Moment)> {
+    let (started, limit) = (lasting.budget.started(), &lasting.detectors.limit);
+    let out_of_time = context.settings().max_runtime.map(|length| started + length);
+    let is_drawing_dialog = stage.live().is_some_and(|run| run.is_drawing_dialog(context));
+    let mut timers = vec![
+        (Timer::Unpause, if let Pause::Until(end) = context.pause() { Some(end) } else { None }),
+        (Timer::ClockCheck, limit.clock_check_due(context)),
+        (Timer::Alert, context.alert_due(is_drawing_dialog)),
+    ];
+    if out_of_time.is_some_and(|at| at > now) && !stage.has_ended() {
+        let passed = (now - started).as_secs() / CHECKPOINT.as_secs();
+        timers.push((Timer::Checkpoint, Some(started + CHECKPOINT * (passed as u32 + 1))));
     }
-
-    /// Acts on every deadline that has passed.
-    pub fn tick(&mut self, now: Now) -> Vec<Action> {
-        // A hold that has passed is no longer listed; this step is what acts on it.
-        let mut actions = self.step(now, |_, _| {});
-        // Firing a timer moves or removes it. The bound keeps a mistake in that from hanging the daemon.
-        for _ in 0..32 {
-            let due = self.timers(now.at).into_iter().filter(|(_, at)| *at <= now.at);
-            let Some((timer, _)) = due.min_by_key(|(_, at)| *at) else { break };
-            actions.extend(self.step(now, |stage, step| stage.fire(timer, step)));
+    match stage {
+        Stage::Backoff { until, .. } => {
+            let due = lasting.api.released_at().filter(|_| !context.is_paused()).map(|at| at.max(*until));
+            timers.extend([(Timer::MaxRuntime, out_of_time), (Timer::Backoff, due)]);
         }
-        actions
+        Stage::Limited { .. } => {
+            let due = limit.try_due(context).filter(|_| !context.is_paused());
+            timers.extend([(Timer::MaxRuntime, out_of_time), (Timer::Reset, due)]);
+        }
+        Stage::Live(run) if run.is_observed(context) => {
+            let run = run.subject_at(lasting, context, now);
+            let is_doomed = run.remedies.plan().is_some_and(Plan::is_ordered);
+            let opened = lasting.attempt.as_ref().and_then(|it| it.proven_at(&run, &lasting.conversation));
+            timers.extend([
+                (Timer::MaxRuntime, out_of_time.filter(|_| !is_doomed)),
+                (Timer::Run(RunTimer::Restored), lasting.in_force.restored_due()),
+                (Timer::Run(RunTimer::Opened), opened),
+                (Timer::Run(RunTimer::Capture), run.remedies.captures().due()),
+            ]);
+            if !run.display().is_suspended() && !is_doomed {
+                timers.extend(of_working_run(&run, lasting).map(|(timer, at)| (Timer::Run(timer), at)));
+                let heard_at = run.activity.hooks().heard_at().unwrap_or(run.lifecycle.launched());
+                timers.push((Timer::Forget, (run.lifecycle.pid() == 0).then(|| heard_at + FORGOTTEN)));
+            }
+        }
+        Stage::Live(run) => {
+            let due = run.lifecycle().keeper_due(context.settings().stop_timeout);
+            timers.push((Timer::Run(RunTimer::Keeper), due));
+        }
+        Stage::Ended { .. } => {}
     }
-
-    pub(super) fn timers(&self, now: Moment) -> Vec<(Timer, Moment)> {
-        let life = &self.life;
-        let out_of_time = life.settings().max_runtime.map(|limit| life.started + limit);
-        let mut timers = vec![
-            (Timer::Unpause, life.paused.and_then(|pause| pause.until)),
-            (Timer::ClockCheck, life.clock_check_due()),
-            (Timer::Alert, life.alert_due(self.stage.is_drawing_dialog(life))),
-        ];
-        if out_of_time.is_some_and(|at| at > now) && !matches!(self.stage, Stage::Ended { .. }) {
-            let passed = (now - life.started).as_secs() / CHECKPOINT.as_secs();
-            timers.push((Timer::Checkpoint, Some(life.started + CHECKPOINT * (passed as u32 + 1))));
-        }
-        match &self.stage {
-            Stage::Backoff { until, .. } => {
-                let due = life.released_at().filter(|_| life.paused.is_none()).map(|at| at.max(*until));
-                timers.extend([(Timer::MaxRuntime, out_of_time), (Timer::Backoff, due)]);
-            }
-            Stage::Limited { .. } => {
-                let due = life.reset_due().filter(|_| life.paused.is_none());
-                timers.extend([(Timer::MaxRuntime, out_of_time), (Timer::Reset, due)]);
-            }
-            Stage::Live(run) if run.is_up() && run.is_seen && life.linked => {
-                let is_ending = run.ladder.pending.as_ref().is_some_and(|pending| pending.plan.is_ordered());
-                timers.push((Timer::MaxRuntime, out_of_time.filter(|_| !is_ending)));
-                timers.push((Timer::Restored, life.in_force.restored_due()));
-                timers.push((Timer::Opened, run.opened_due(life)));
-                timers.push((Timer::Capture, run.ladder.capture_due()));
-                if run.vitals.halt != Some(Halt::Person) && !is_ending {
-                    timers.extend(run.timers(life, now));
-                }
-            }
-            Stage::Live(run) => timers.push((Timer::Keeper, run.keeper_due(life))),
-            Stage::Ended { .. } => {}
-        }
-        timers.into_iter().filter_map(|(timer, at)| Some((timer, at?))).collect()
-    }
+    timers.into_iter().filter_map(|(timer, at)| Some((timer, at?))).collect()
 }
 
-impl Run {
-    fn timers(&self, life: &Life, now: Moment) -> [(Timer, Option<Moment>); 16] {
-        let quiet = self.keys_at.map(|at| at + life.settings().typing_quiet);
-        let holds = [quiet, life.cooldown_ends(), life.released_at(), self.ladder.debugged_until()]
-            .into_iter()
-            .flatten()
-            .filter(|at| *at > now);
-        [
-            (Timer::Ready, self.work.ready_at(&life.traits)),
-            (Timer::Start, self.start_due(life)),
-            (Timer::Settle, self.work.settle_at()),
-            (Timer::Closing, self.work.closing.as_ref().map(|closing| closing.due)),
-            (Timer::Reset, self.reset_due(life)),
-            (Timer::Exit, self.exit_due(life)),
-            (Timer::Reply, self.reply_due(life)),
-            (Timer::Probe, self.probe_due(life)),
-            (Timer::Warn, self.warning_due(life)),
-            (Timer::Stall, self.stall_due(life)),
-            (Timer::Retry, self.retry_due(life)),
-            (Timer::Hold, holds.min().filter(|_| self.ladder.pending.is_some())),
-            (Timer::Typing, self.typing.due().into_iter().chain(self.choosing.due()).min()),
-            (Timer::SubagentStale, life.subagents.stale_due(life.house.subagent_stale)),
-            (Timer::Close, life.close_due().filter(|due| *due > now)),
-            (Timer::Forget, self.forgotten_at()),
-        ]
-    }
-
-    fn fire(&mut self, timer: Timer, step: &mut Step) {
-        match timer {
-            Timer::Ready => {
-                // A headless run has no other prompt to pick up.
-                self.work.expects_prompt &= step.life.traits.headless;
-                self.work.started = true;
-                self.presume_turn(step);
-            }
-            Timer::Closing => self.finish_closing(step),
-            Timer::Reset => self.go_on_after_limit(step),
-            Timer::Exit => self.dismiss(step),
-            Timer::Keeper => self.give_up_on_keeper(step),
-            Timer::Start => self.start_overdue(step),
-            Timer::Settle => self.settle(step),
-            Timer::Reply => self.time_out_probe(step),
-            Timer::Probe => self.send_probe(step),
-            Timer::Warn => self.warn(step),
-            Timer::Stall => self.stall(step),
-            Timer::Retry => self.retry(step),
-            Timer::Capture => self.ladder.stop_waiting_for_captures(step.now),
-            Timer::SubagentStale => step.end_stale_subagents(),
-            Timer::Restored => step.report_lost_settings(),
-            // These only call for another look, or are not the run's.
-            Timer::Opened | Timer::Hold | Timer::Typing | Timer::Close | Timer::ClockCheck | Timer::Alert => {
-            }
-            Timer::Unpause | Timer::MaxRuntime | Timer::Checkpoint | Timer::Backoff | Timer::Forget => {}
-        }
-    }
-}
-
-impl Stage {
-    fn fire(&mut self, timer: Timer, step: &mut Step) {
-        match timer {
-            Timer::Unpause => self.unpause(step),
-            Timer::Backoff => self.end_backoff(step),
-            Timer::Reset if matches!(self, Self::Limited { .. }) => self.end_limit(step),
-            Timer::Forget => self.lose_sight(step),
-            Timer::MaxRuntime => {
-                let limit = show_length(step.settings().max_runtime.unwrap_or_default());
-                self.out_of_time(format!("it reached its max_runtime of {limit}"), step);
-            }
-            _ => self.with_run(|run| run.fire(timer, step)),
-        }
-    }
+/// The deadlines that stand still while a run is suspended or is about to be ended on a person's orders.
+fn of_working_run(run: &Subject, lasting: &Lasting) -> impl Iterator<Item = (RunTimer, Option<Moment>)> {
+    let detectors = &lasting.detectors;
+    let may_judge = detectors.may_judge_waits(run);
+    [
+        (RunTimer::Ready, run.activity.startup().ready_due(run.context)),
+        (RunTimer::Start, stall::start_due(run)),
+        (RunTimer::Settle, run.activity.turns().settle_due()),
+        (RunTimer::Closing, run.activity.turns().closing_due()),
+        (RunTimer::GoOn, detectors.limit.go_on_due(run)),
+        (RunTimer::Exit, stall::exit_due(run)),
+        (RunTimer::Reply, detectors.probe.reply_due(run)),
+        (RunTimer::Probe, detectors.probe.probe_due(run)),
+        (RunTimer::Warn, detectors.stall.warning_due(run)),
+        (RunTimer::Stall, stall::due(run).filter(|_| may_judge)),
+        (RunTimer::Retry, detectors.api_error.retry_due(run).filter(|_| may_judge)),
+        (RunTimer::Hold, holds::next_release(run, lasting).filter(|_| !run.remedies.is_free())),
+        (RunTimer::Typing, run.typing.due().into_iter().chain(run.choosing.due()).min()),
+        (RunTimer::SubagentStale, lasting.subagents.stale_due(run.context.shared().subagent_stale)),
+        (RunTimer::Close, detectors.ownership.close_due(run.context).filter(|due| *due > run.now)),
+    ]
+    .into_iter()
 }

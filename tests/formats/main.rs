@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agents;
 mod docs;
 #[cfg(unix)]
 mod homes;

@@ -1,0 +1,20 @@
+//! What a run is doing, from signals of which any may be missing, late or wrong.
+//!
+//! The [`Tracker`] takes hooks, JSON lines and snapshots. It alone owns the stall clock. What the other parts
+//! have to learn, it returns as [`News`].
+
+mod clock;
+mod display;
+mod hooks;
+pub mod phase;
+mod progress;
+mod result;
+mod startup;
+mod subagents;
+mod tracker;
+mod turns;
+
+pub use display::Display;
+pub use startup::Startup;
+pub use subagents::Subagents;
+pub use tracker::{News, Tracker, Update};

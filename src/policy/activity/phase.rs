@@ -1,0 +1,115 @@
+//! The rules that turn what is known of a run into the phase that people are shown.
+
+use super::Tracker;
+use crate::model::{Activity, Phase, text};
+use crate::policy::definition::Mode;
+use crate::policy::subject::Subject;
+use crate::policy::{FailureKind, Scene};
+use crate::protocol::keeper::Halt;
+
+/// How much of a dialog goes into the event log.
+const MOST_GIST_LINES: usize = 5;
+const LONGEST_GIST_LINE: usize = 300;
+
+/// The phase and the reason for it, by the first rule that holds. Nothing while the shown phase should stand.
+pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str)> {
+    let Subject { lifecycle, activity, context, .. } = run;
+    let (display, turns, startup) = (activity.display(), activity.turns(), activity.startup());
+    let failure = run.failure().map(|failure| failure.kind);
+    let limited = |why| match is_limit_too_long {
+        true => (Phase::NeedsYou, "its usage limit lasts longer than limit_wait"),
+        false => (Phase::Limited, why),
+    };
+    let is_at_first_task = context.is_headless()
+        && !display.vitals().takes_input
+        && activity.conclusion().is_none()
+        && turns.count() == 0;
+    Some(match () {
+        () if lifecycle.intent().is_some() => (Phase::Stopping, "sheepdog is ending the run"),
+        () if lifecycle.end().is_some() => {
+            (Phase::Stopping, "it has exited, and what it left is being ended")
+        }
+        () if lifecycle.process().is_none() => (Phase::Starting, "its command is about to be executed"),
+        // The last reading was not stored, so nothing can be concluded until the next.
+        () if !display.is_seen() && run.phase() != Phase::Stopped => return None,
+        () if display.vitals().notified.stopping => (Phase::Stopping, "it has said that it is stopping"),
+        () if activity.is_exiting_on_error(context) => (Phase::Stopping, "its task has ended on an error"),
+        () if run.news_of_move.is_some() => (Phase::NeedsYou, "its conversation has moved to the background"),
+        () if display.awaited_limit().is_some() => limited("its screen shows it waiting at a usage limit"),
+        () if let Some((_, source)) = question(activity) => (Phase::NeedsYou, source),
+        () if !startup.is_ready() => (Phase::Starting, "it has not shown that it is ready"),
+        () if startup.prompt_to_type().is_some() => (Phase::Starting, "its prompt has yet to be typed"),
+        () if turns.is_compacting() => (Phase::Compacting, "a hook began compaction, and none has ended it"),
+        () if turns.tools() > 0 => (Phase::Tool, "a hook began a tool, and none has ended it"),
+        () if turns.is_open() => (Phase::Thinking, "a hook began a turn, and no tool is running"),
+        // Between an interrupt and its nudge, or a hook and the redraw after it, the run is not yet idle.
+        () if run.phase().is_busy() && (run.typing.is_nudging() || turns.is_unsettled()) => return None,
+        () if turns.halted_for().is_some() => (Phase::NeedsYou, "sheepdog cannot get it going"),
+        () if activity.looks_busy() == Some(true) && turns.settle_due().is_none() => {
+            (Phase::Working, "its display shows it at work")
+        }
+        () if failure == Some(FailureKind::NeedsPerson) => (Phase::NeedsYou, "its turn ended on an error"),
+        () if failure == Some(FailureKind::Limit) => limited("its turn ended on a usage limit"),
+        () if run.subagents > 0 => (Phase::Working, "a subagent of its is still running"),
+        () if is_at_first_task => (Phase::Working, "a headless run is at its task from the start"),
+        () if activity.hooks().have_come() => (Phase::Idle, "its hooks show no open turn"),
+        () if activity.looks_busy() == Some(false) => {
+            (Phase::Idle, "its display shows it waiting for a prompt")
+        }
+        () => match context.mode() {
+            Mode::Headless => (Phase::Working, "a headless run that says nothing is at its task"),
+            Mode::Generic => (Phase::Working, "a generic agent is working for as long as it runs"),
+            Mode::Interactive => {
+                (Phase::Unknown, "no hook, status report or screen rule says what it is doing")
+            }
+        },
+    })
+}
+
+/// The words that go with a phase, such as the tool that is running.
+pub fn detail(run: &Subject, phase: Phase) -> Option<String> {
+    let (vitals, turns) = (run.display().vitals(), run.activity.turns());
+    let notified = || vitals.notified.status.clone();
+    let failure = || run.failure().map(|failure| failure.message.clone());
+    match (vitals.halt, phase) {
+        (Some(Halt::Person), _) => Some("suspended with Ctrl-Z".into()),
+        (Some(Halt::Signal), _) => Some("stopped by a signal".into()),
+        (None, Phase::Tool) => turns.latest_tool().map(String::from),
+        (None, Phase::NeedsYou) => (run.news_of_move.clone())
+            .or_else(|| question(run.activity).map(|(text, _)| text))
+            .or_else(|| turns.halted_for().map(String::from))
+            .or_else(failure),
+        (None, Phase::Idle | Phase::Limited) => failure().or_else(notified),
+        (None, Phase::Working) if run.subagents > 0 => Some(text::count(run.subagents, "subagent")),
+        (None, Phase::Working) => notified().or_else(|| vitals.status.as_ref()?.message.clone()),
+        (None, _) => notified(),
+    }
+}
+
+/// What the run is asking a person, and which signal says so.
+pub fn question(activity: &Tracker) -> Option<(String, &'static str)> {
+    let (display, announced) = (activity.display(), activity.turns().asking());
+    let reported = display.report_of(Activity::Blocked);
+    let source = if reported.is_some() {
+        "its status report says that it is blocked"
+    } else if display.reading().scene == Scene::Dialog {
+        "its screen shows a dialog"
+    } else if announced.is_some() && display.reported().is_none() {
+        // Another hook may have answered the dialog, which only a status report would show.
+        "a hook announced a dialog"
+    } else {
+        return None;
+    };
+    let shown = display.dialog().map(|dialog| dialog.text.as_str());
+    let text = reported.and_then(|status| status.message.as_deref()).or(shown).or(announced);
+    Some((text.map_or_else(|| "a dialog is open".into(), gist), source))
+}
+
+/// A dialog's words, short enough to log. Between the first line and the last may be a file's contents.
+fn gist(text: &str) -> String {
+    let lines: Vec<_> = text.lines().map(|line| text::cut(line, LONGEST_GIST_LINE)).collect();
+    match &lines[..] {
+        [first, .., last] if lines.len() > MOST_GIST_LINES => format!("{first}\n…\n{last}"),
+        _ => lines.join("\n"),
+    }
+}

@@ -1,0 +1,71 @@
+//! When a run last made progress, and the outputs that only look like progress.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::policy::Moment;
+use crate::policy::record::stored_as;
+
+/// The least time between two `progress` events.
+const EVENT_GAP: Duration = Duration::from_secs(10);
+
+/// Output that was seen this recently is a redraw.
+const OUTPUTS_REMEMBERED: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct Progress {
+    at: Option<Moment>,
+    /// The model has done something in this run, which has cost turns and money.
+    has_spent: bool,
+    /// When data last came in on a connection of a headless run.
+    received_at: Option<Moment>,
+    logged_at: Option<Moment>,
+    outputs: VecDeque<u64>,
+}
+
+stored_as!(struct Progress => Progress { at, has_spent, received_at, logged_at, outputs });
+
+impl Progress {
+    pub fn at(&self) -> Option<Moment> {
+        self.at
+    }
+
+    pub fn has_spent(&self) -> bool {
+        self.has_spent
+    }
+
+    pub fn received_at(&self) -> Option<Moment> {
+        self.received_at
+    }
+
+    pub(super) fn note(&mut self, now: Moment) {
+        self.at = Some(now);
+    }
+
+    pub(super) fn note_spending(&mut self) {
+        self.has_spent = true;
+    }
+
+    pub(super) fn note_data(&mut self, now: Moment) {
+        self.received_at = Some(now);
+    }
+
+    /// True if the screen's output is new. The first output of a run is what it was started with.
+    pub(super) fn take_output(&mut self, output: u64) -> bool {
+        if self.outputs.contains(&output) {
+            return false;
+        }
+        self.outputs.truncate(OUTPUTS_REMEMBERED - 1);
+        self.outputs.push_front(output);
+        self.outputs.len() > 1
+    }
+
+    /// True if an event is due, which then counts as logged.
+    pub(super) fn take_event(&mut self, now: Moment) -> bool {
+        let is_due = self.logged_at.is_none_or(|at| now - at >= EVENT_GAP);
+        if is_due {
+            self.logged_at = Some(now);
+        }
+        is_due
+    }
+}

@@ -1,0 +1,606 @@
+//! Combines a run's signals into one account of what it is doing.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::clock::StallClock;
+use super::display::Display;
+use super::hooks::{Hooks, is_just_before};
+use super::progress::Progress;
+use super::result::{Conclusion, TaskResult};
+use super::turns::{LAST_LOOK, Turns};
+use super::{Startup, Subagents, phase};
+use crate::model::{Activity, LastTurn, Outcome, Probe};
+use crate::policy::definition::{Definition, Mode};
+use crate::policy::keyboard::Typing;
+use crate::policy::record::stored_as;
+use crate::policy::restart::Conversation;
+use crate::policy::step::Context;
+use crate::policy::{CliEvent, Failure, FailureKind, Moment, Reading, Scene, Signal};
+use crate::protocol::keeper::Vitals;
+
+/// A turn that ends this soon after a person's key, with no word on why, was interrupted by that key.
+const KEY_TO_END: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Debug)]
+pub struct Tracker {
+    display: Display,
+    hooks: Hooks,
+    startup: Startup,
+    turns: Turns,
+    clock: StallClock,
+    progress: Progress,
+    result: TaskResult,
+    /// The CLI has said that a person is quitting it.
+    has_quit: bool,
+}
+
+stored_as!(struct Tracker => Activity { display, hooks, startup, turns, clock, progress, result, has_quit });
+
+/// What the tracker needs to know while it takes a signal, and where it leaves its news.
+pub struct Update<'a> {
+    pub now: Moment,
+    pub wall: Timestamp,
+    pub context: &'a Context,
+    pub conversation: &'a mut Conversation,
+    pub subagents: &'a Subagents,
+    /// What sheepdog is typing. A signal that sheepdog has caused means something else.
+    pub typing: &'a Typing,
+    /// Sheepdog has nudged the run since its last progress.
+    pub was_nudged: bool,
+    pub is_ending: bool,
+    pub news: Vec<News>,
+}
+
+/// What the other parts have to learn from a signal.
+pub enum News {
+    /// The run has made progress, so it is not stalled.
+    Progress,
+    /// That progress shows in no hook, and is worth an event.
+    ProgressToLog,
+    ModelAnswered,
+    /// A person has given the run something new to do.
+    Redirected(&'static str),
+    /// The CLI has acted on an interrupt.
+    Interrupted,
+    /// A turn has ended, in any way.
+    TurnEnded,
+    TurnCompleted,
+    DialogClosed,
+    LimitResets(Timestamp),
+}
+
+/// Questions.
+impl Tracker {
+    pub fn display(&self) -> &Display {
+        &self.display
+    }
+
+    pub fn hooks(&self) -> &Hooks {
+        &self.hooks
+    }
+
+    pub fn startup(&self) -> &Startup {
+        &self.startup
+    }
+
+    pub fn turns(&self) -> &Turns {
+        &self.turns
+    }
+
+    pub fn clock(&self) -> &StallClock {
+        &self.clock
+    }
+
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub fn conclusion(&self) -> Option<Conclusion> {
+        self.result.conclusion()
+    }
+
+    pub fn has_quit(&self) -> bool {
+        self.has_quit
+    }
+
+    /// Whether the status report and the screen show the run at work. Nothing if they do not say.
+    pub fn looks_busy(&self) -> Option<bool> {
+        match (self.display.reported(), self.display.reading().scene) {
+            (Some(Activity::Idle | Activity::Done | Activity::Error), _) => Some(false),
+            (Some(Activity::Blocked), _) | (_, Scene::Dialog) => None,
+            (Some(Activity::Working), _) if self.turns.is_engaged() => Some(true),
+            (_, Scene::Busy) => Some(true),
+            // A shell left running in the background keeps the report at `working` for ever.
+            (_, Scene::Idle) => Some(false),
+            (Some(Activity::Working), Scene::Unknown) => (!self.hooks.have_come()).then_some(true),
+            (None, Scene::Unknown) => None,
+        }
+    }
+
+    /// Whether the run may be waiting for a tool or a subagent, although its hooks have it thinking.
+    pub fn may_be_in_tool(&self, subagents: usize) -> bool {
+        self.turns.has_unnamed_tool() || (subagents > 0 && self.display.reading().scene != Scene::Busy)
+    }
+
+    /// The error that the last turn ended on, or the usage limit that the turn waits at.
+    pub fn failure(&self, definition: &Definition) -> Option<&Failure> {
+        let is_limit = |failure: &Failure| failure.kind == FailureKind::Limit;
+        let goes_by_screen = !self.hooks.have_come() || definition.traits().fails_silently;
+        let shown = self.display.reading().failure.as_ref().filter(|_| goes_by_screen);
+        let told = self.turns.failure().filter(|told| is_limit(told) || !shown.is_some_and(is_limit));
+        self.display.awaited_limit().or(told).or(shown)
+    }
+
+    /// What follows a headless run's error is decided once the run has exited, unless it awaits more input.
+    pub fn is_exiting_on_error(&self, definition: &Definition) -> bool {
+        definition.is_headless() && self.turns.failure().is_some() && !self.display.vitals().takes_input
+    }
+}
+
+/// What sheepdog itself does to the run.
+impl Tracker {
+    pub fn new(startup: Startup, now: Moment) -> Self {
+        Self {
+            display: Display::new(now),
+            hooks: Hooks::default(),
+            startup,
+            turns: Turns::default(),
+            clock: StallClock::default(),
+            progress: Progress::default(),
+            result: TaskResult::default(),
+            has_quit: false,
+        }
+    }
+
+    /// As if sheepdog had only now come upon the run.
+    pub fn as_adopted(&self, now: Moment) -> Self {
+        Self { has_quit: self.has_quit, ..Self::new(Startup::of_adoption(), now) }
+    }
+
+    /// Gives the present phase its full deadline again.
+    pub fn restart_stall_clock(&mut self, now: Moment) {
+        self.clock.restart(now);
+    }
+
+    /// The same for the time without output, after a while in which the run could not be observed.
+    pub fn restart_clocks(&mut self, now: Moment) {
+        self.clock.restart(now);
+        self.display.restart_silence(now);
+    }
+
+    /// A watched agent has no snapshots to wait for.
+    pub fn trust_display(&mut self) {
+        self.display.trust();
+    }
+
+    /// The keeper has refused a keystroke, so the screen has changed.
+    pub fn doubt_display(&mut self) {
+        self.display.doubt();
+    }
+
+    /// Leaves the run for a person to look at, or ends that.
+    pub fn set_halted(&mut self, why: Option<String>) {
+        self.turns.set_halted(why);
+    }
+
+    pub fn drop_prompt_to_type(&mut self) {
+        self.startup.drop_prompt_to_type();
+    }
+
+    /// The run has not come up in time. From now on it is judged as if it had.
+    pub fn stop_waiting_for_start(&mut self) {
+        self.startup.note_ready();
+        self.startup.drop_prompt_to_type();
+    }
+
+    /// The run has shown faint signs of life for long enough.
+    pub fn presume_ready(&mut self, update: &mut Update) {
+        self.startup.note_ready();
+        if !update.context.is_headless() {
+            self.startup.stop_expecting_prompt();
+        } else if !self.hooks.have_come() {
+            // With neither hooks nor JSON lines, a headless run is taken to have begun its task.
+            self.note_work(update);
+            self.progress.note_spending();
+        }
+    }
+}
+
+/// Hooks and JSON lines.
+impl Tracker {
+    pub fn admit_line(&mut self, number: u64) -> bool {
+        self.hooks.admit_line(number)
+    }
+
+    /// Whether the event is this run's own, and still says something of the present.
+    pub fn admit(&mut self, event: &CliEvent, session: Option<&str>, wall: Timestamp) -> bool {
+        !self.hooks.is_from_nested_cli(event, session) && !self.hooks.is_overtaken(event, &self.turns, wall)
+    }
+
+    /// Takes an event that has been admitted.
+    pub fn hear(&mut self, event: CliEvent, update: &mut Update) {
+        let has_nobody_to_ask = update.context.is_headless() && !self.display.vitals().takes_input;
+        match (&event.signal, &event.subagent) {
+            (Signal::Other, _) => {}
+            // A headless CLI refuses by itself.
+            (Signal::Asked { .. } | Signal::StillAsking, _) if has_nobody_to_ask => {}
+            // The dialog has come and gone already, and the tool that it allowed may be running.
+            (Signal::Asked { .. }, _) if is_just_before(event.sent_at, self.display.answered_at()) => {
+                if self.turns.is_open() {
+                    self.turns.set_unnamed_tool(true);
+                }
+            }
+            (_, Some(id)) => self.hear_subagent(id, event.signal, update),
+            (_, None) => self.hear_agent(event, update),
+        }
+    }
+
+    fn hear_agent(&mut self, event: CliEvent, update: &mut Update) {
+        let is_first = !self.hooks.have_come();
+        let is_same_session =
+            event.session.is_some() && event.session.as_deref() == update.conversation.session();
+        self.take_as_sign_of_life(&event, update);
+        match event.signal {
+            Signal::SessionStarted { dir, has_history, switched } => {
+                let is_resume = is_first && self.startup.is_resumed();
+                update.conversation.note_opened(dir, has_history || self.turns.is_open() || is_resume);
+                // A run that already seems to be at work on its prompt is not idle until the next hook.
+                if self.startup.is_ready() && self.startup.expects_prompt() {
+                    self.turns.open();
+                }
+                if switched && !is_first && !is_same_session {
+                    update.conversation.set_cut_short(false);
+                    self.turns.set_failure(None);
+                }
+            }
+            Signal::Quit => self.has_quit = true,
+            Signal::TurnStarted { prompt } => self.begin_turn(prompt, update),
+            Signal::ToolStarted { id, what } => {
+                self.open_turn(update);
+                self.turns.start_tool(id, what);
+                self.note_progress(update);
+            }
+            Signal::ToolEnded { id, .. } => {
+                self.turns.end_tool(&id);
+                self.note_progress(update);
+            }
+            Signal::ToolsEnded => {
+                self.turns.end_all_tools();
+                self.turns.set_asking(None);
+            }
+            Signal::Wrote => {
+                // With JSON lines and no hooks, nothing else says that a turn is under way.
+                if self.turns.count() == 0 && self.conclusion().is_none() {
+                    self.open_turn(update);
+                }
+                self.note_output(update);
+            }
+            Signal::Retrying { wait } => self.clock.excuse(update.now, wait),
+            Signal::LimitResets(at) => update.news.push(News::LimitResets(at)),
+            Signal::Asked { what } => self.turns.set_asking(Some(what)),
+            Signal::Answered => self.turns.set_asking(None),
+            Signal::StillAsking | Signal::StillIdle
+                if !self.turns.is_open() || self.turns.asking().is_some() => {}
+            Signal::StillAsking => self.turns.set_asking(Some("approve a tool".into())),
+            Signal::StillIdle => self.end_unannounced(update),
+            Signal::CompactionStarted => {
+                self.turns.set_compacting(true);
+                self.turns.end_all_tools();
+            }
+            Signal::CompactionEnded => {
+                self.turns.set_compacting(false);
+                // A nudge that sets off compaction has worked only once the model answers.
+                if !update.was_nudged {
+                    self.note_progress(update);
+                }
+            }
+            Signal::TurnCompleted { message, background } => {
+                if update.context.is_headless() {
+                    self.result.note_hook(background.is_some_and(|tasks| !tasks.is_empty()), update.now);
+                }
+                self.take_announced_end(Outcome::Completed, message, update);
+                if let Some(sent_at) = event.sent_at {
+                    self.result.recall(sent_at);
+                }
+            }
+            Signal::TurnInterrupted => {
+                update.news.push(News::Interrupted);
+                self.take_announced_end(Outcome::Interrupted, None, update);
+            }
+            Signal::TurnFailed(failure) if update.context.is_headless() => {
+                self.take_result(None, Some(failure), update)
+            }
+            Signal::TurnFailed(failure) => self.fail_turn(failure, update),
+            Signal::Finished { message, failure } => self.take_result(message, failure, update),
+            Signal::SubagentStarted { .. } | Signal::SubagentEnded { .. } | Signal::Other => {}
+        }
+    }
+
+    /// What any event of the agent's own shows, whatever it is about.
+    fn take_as_sign_of_life(&mut self, event: &CliEvent, update: &mut Update) {
+        self.hooks.note(event, update.now);
+        self.turns.trust_hooks();
+        update.conversation.learn_session(event.session.as_deref());
+        if event.signal != Signal::Quit {
+            self.startup.note_opened();
+        }
+        match event.signal {
+            Signal::Asked { .. } => self.turns.set_unnamed_tool(true),
+            _ if self.hooks.predates_beginning(event) => {}
+            Signal::ToolStarted { .. } | Signal::ToolEnded { .. } | Signal::ToolsEnded => {
+                self.turns.set_unnamed_tool(false)
+            }
+            _ => {}
+        }
+    }
+
+    fn hear_subagent(&mut self, id: &str, signal: Signal, update: &mut Update) {
+        let is_awaited = self.turns.is_open() && !update.subagents.is_in_background(id);
+        if is_awaited && !matches!(signal, Signal::SubagentEnded { .. }) {
+            self.turns.set_unnamed_tool(true);
+        }
+        match signal {
+            Signal::Asked { what } => self.turns.set_asking(Some(what)),
+            Signal::Answered => self.turns.set_asking(None),
+            Signal::ToolEnded { .. } | Signal::SubagentEnded { .. } => {
+                self.turns.set_asking(None);
+                self.note_progress(update);
+            }
+            Signal::ToolStarted { .. } | Signal::SubagentStarted { .. } | Signal::Wrote => {
+                self.note_progress(update)
+            }
+            _ => {}
+        }
+    }
+
+    fn take_result(&mut self, message: Option<String>, failure: Option<Failure>, update: &mut Update) {
+        // A hook's word on the error has a code behind it, and so comes first.
+        match self.turns.failure().cloned().or(failure) {
+            Some(failure) => self.fail_turn(failure, update),
+            None if self.turns.is_open() || self.turns.count() == 0 => self.complete_turn(message, update),
+            None => {}
+        }
+        self.result.note_printed(update.now, update.wall);
+    }
+
+    /// Takes the API error that a run's output ended on, for a CLI that has no other way to report one.
+    pub fn take_last_words(&mut self, failure: Failure, update: &mut Update) {
+        if self.turns.failure().is_none() {
+            self.startup.note_opened();
+            self.note_work(update);
+            self.fail_turn(failure, update);
+        }
+    }
+}
+
+/// Snapshots.
+impl Tracker {
+    /// Returns the vitals that these replace.
+    pub fn take_vitals(&mut self, vitals: Vitals, now: Moment) -> Vitals {
+        let before = self.display.take_vitals(vitals, now);
+        let vitals = self.display.vitals();
+        if vitals.received != before.received {
+            self.progress.note_data(now);
+        }
+        if vitals.notified.extensions != before.notified.extensions {
+            self.clock.excuse(now, Duration::from_micros(vitals.notified.extension_micros));
+        }
+        before
+    }
+
+    pub fn take_reading(&mut self, reading: Reading, update: &mut Update) {
+        let (earlier, has_dialog_closed) = self.display.take_reading(reading, update.wall);
+        if has_dialog_closed {
+            self.turns.set_asking(None);
+            update.news.push(News::DialogClosed);
+        }
+        let reading = self.display.reading();
+        if let Some(wait) = reading.retry_in.filter(|wait| Some(*wait) != earlier.retry_in) {
+            self.clock.excuse(update.now, wait);
+        }
+        let is_new = reading.output.is_some_and(|output| self.progress.take_output(output));
+        if !is_new || reading.failure.is_some() {
+            return;
+        }
+        // With no hooks, the turn that answers a nudge may come and go between two snapshots.
+        let answers_nudge = !self.hooks.have_come() && update.was_nudged && !update.typing.has_unsent();
+        if answers_nudge && reading.scene == Scene::Idle && update.typing.is_nudging() {
+            self.turns.show();
+        }
+        // A resumed conversation is drawn before the spinner is. A narrow screen may hide the spinner.
+        let is_under_way = self.progress.at().is_some() || !self.startup.is_resumed();
+        let is_reported = self.turns.is_open() && self.display.reported() == Some(Activity::Working);
+        let was_working = earlier.scene != Scene::Idle || (is_reported && is_under_way);
+        // A tool's own output is no progress.
+        if (answers_nudge || (update.context.phase().is_busy() && was_working)) && self.turns.tools() == 0 {
+            self.note_output(update);
+        }
+    }
+
+    /// The run has printed something. That is progress only where there is no screen or JSON to read.
+    pub fn take_raw_output(&mut self, update: &mut Update) {
+        let goes_by_output = match update.context.mode() {
+            Mode::Generic => update.context.settings().silence_timeout.is_some(),
+            Mode::Interactive => false,
+            Mode::Headless => !self.hooks.has_lines(),
+        };
+        if goes_by_output && self.turns.tools() == 0 && update.context.phase().is_busy() {
+            self.progress.note(update.now);
+            update.news.push(News::Progress);
+            self.log_progress(update);
+        }
+    }
+
+    /// Brings the account into line with the latest signals of every source.
+    pub fn reconcile(&mut self, update: &mut Update) {
+        self.clock.follow_tool_time(self.may_be_in_tool(update.subagents.running()), update.now);
+        self.follow_startup(update);
+        let looks_busy = self.looks_busy();
+        if self.hooks.have_come() {
+            let has_unhooked_turn_ended = self.turns.compare(looks_busy, update.now);
+            if has_unhooked_turn_ended && let Some(failure) = self.display.reading().failure.clone() {
+                self.fail_turn(failure, update);
+            }
+        } else if let Some(is_busy) = looks_busy.filter(|_| update.context.converses()) {
+            self.follow_display(is_busy, update);
+        }
+    }
+
+    fn follow_startup(&mut self, update: &Update) {
+        let (context, vitals) = (update.context, self.display.vitals());
+        if self.display.reading().input.is_some() {
+            self.startup.note_opened();
+        }
+        let is_asking = phase::question(self).is_some();
+        self.startup.follow_signs(vitals.status.is_some() || context.is_headless(), is_asking, update.now);
+        let is_ready = if context.converses() {
+            let is_at_prompt = self.startup.has_opened() && !self.startup.expects_prompt();
+            let has_worked = self.turns.is_engaged() || self.turns.failure().is_some();
+            has_worked || (is_at_prompt && context.traits().warm_up.is_zero())
+        } else {
+            context.settings().probe != Probe::Watchdog || vitals.notified.pings > 0
+        };
+        if is_ready {
+            self.startup.note_ready();
+        }
+    }
+
+    /// Without hooks, the display alone marks turns.
+    fn follow_display(&mut self, is_busy: bool, update: &mut Update) {
+        // A CLI may look busy while it starts up, and one whose prompt has yet to be typed has no work.
+        if is_busy && self.startup.prompt_to_type().is_none() {
+            self.turns.show();
+            self.turns.set_halted(None);
+            self.startup.note_ready();
+            self.note_work(update);
+        } else {
+            let outcome =
+                if update.typing.is_interrupting() { Outcome::Interrupted } else { Outcome::Completed };
+            self.turns.begin_closing_shown(outcome, update.now);
+        }
+    }
+
+    /// The display has contradicted the hooks for long enough, so a hook was never sent.
+    pub fn believe_display(&mut self, update: &mut Update) {
+        self.turns.believe_display();
+        let is_person_typing = self.display.is_person_typing(update.context.settings(), update.now);
+        if self.turns.is_engaged() {
+            self.end_unannounced(update);
+        } else if self.turns.halted_for().is_some() && is_person_typing {
+            update.news.push(News::Redirected("a person has set it going"));
+        }
+    }
+}
+
+/// Turns and progress, whichever source tells of them.
+impl Tracker {
+    fn begin_turn(&mut self, prompt: Option<String>, update: &mut Update) {
+        // What sheepdog itself has said is not the task.
+        let is_sheepdogs = self.startup.expects_prompt() || update.typing.speaks_for_sheepdog();
+        if let Some(prompt) = prompt.filter(|_| !is_sheepdogs) {
+            update.conversation.note_prompt(prompt);
+            update.news.push(News::Redirected("it has been given a new prompt"));
+        }
+        // The phase does not change between two turns that follow so closely, but the deadline is a new one.
+        if self.turns.closing_due().is_some() {
+            self.clock.restart(update.now);
+        }
+        self.finish_closing(update);
+        self.turns.count_new();
+        self.open_turn(update);
+    }
+
+    fn open_turn(&mut self, update: &mut Update) {
+        self.turns.open();
+        self.startup.stop_expecting_prompt();
+        self.note_work(update);
+    }
+
+    /// The run is at work on a prompt.
+    fn note_work(&mut self, update: &mut Update) {
+        self.turns.forget_ending();
+        self.result.withdraw();
+        self.startup.drop_prompt_to_type();
+        let is_unsaved = update.context.traits().forgets_prompt && self.hooks.have_come();
+        update.conversation.note_turn_begun(!is_unsaved);
+    }
+
+    /// A hook says how the turn has ended. Some CLIs say the same after an error, so their screen gets a look.
+    fn take_announced_end(&mut self, outcome: Outcome, message: Option<String>, update: &mut Update) {
+        let may_have_failed = update.context.traits().fails_silently && update.context.has_screen();
+        if may_have_failed && !update.typing.has_interrupted() {
+            self.turns.begin_closing(outcome, message, update.now);
+        } else if outcome == Outcome::Completed && !may_have_failed {
+            self.complete_turn(message, update);
+        } else {
+            self.close_turn(Outcome::Interrupted, None, update);
+        }
+    }
+
+    /// Ends the turn that was waiting for a last look at the screen, if there is one.
+    pub fn finish_closing(&mut self, update: &mut Update) {
+        let Some((closing, was_only_shown)) = self.turns.take_closing() else { return };
+        let is_after_keys = self.display.keys_at().is_some_and(|at| update.now - at < KEY_TO_END + LAST_LOOK);
+        let was_interrupted = closing.outcome == Outcome::Interrupted
+            || update.typing.is_interrupting()
+            || (was_only_shown && is_after_keys);
+        match self.display.error() {
+            Some(failure) => self.fail_turn(failure, update),
+            None if was_interrupted => self.close_turn(Outcome::Interrupted, None, update),
+            None => self.complete_turn(closing.message, update),
+        }
+    }
+
+    fn end_unannounced(&mut self, update: &mut Update) {
+        match self.display.error() {
+            Some(failure) => self.fail_turn(failure, update),
+            None => self.close_turn(Outcome::Interrupted, None, update),
+        }
+    }
+
+    fn complete_turn(&mut self, message: Option<String>, update: &mut Update) {
+        self.close_turn(Outcome::Completed, message, update);
+        // A quick turn can be over before the screen is next read, which may still show an earlier error.
+        self.display.forget_error();
+        update.news.extend([News::TurnCompleted, News::ModelAnswered]);
+    }
+
+    fn fail_turn(&mut self, failure: Failure, update: &mut Update) {
+        self.close_turn(Outcome::Failed, Some(failure.message.clone()), update);
+        self.turns.set_failure(Some(failure));
+    }
+
+    fn close_turn(&mut self, outcome: Outcome, message: Option<String>, update: &mut Update) {
+        self.turns.close();
+        self.clock.end_excuse();
+        let turn = LastTurn { outcome, ended_at: update.wall, message };
+        update.conversation.note_turn_ended(turn, update.typing.has_interrupted() || update.is_ending);
+        update.news.push(News::TurnEnded);
+    }
+
+    /// Notes progress, unless it may be the CLI's reaction to sheepdog's own interrupt.
+    fn note_progress(&mut self, update: &mut Update) {
+        if !update.typing.has_just_interrupted(update.now) {
+            self.progress.note(update.now);
+            self.progress.note_spending();
+            update.conversation.note_progress();
+            update.news.extend([News::Progress, News::ModelAnswered]);
+        }
+    }
+
+    /// The same for progress that no hook shows, and that the event log would otherwise lack.
+    fn note_output(&mut self, update: &mut Update) {
+        self.note_progress(update);
+        if !update.typing.has_just_interrupted(update.now) {
+            self.log_progress(update);
+        }
+    }
+
+    fn log_progress(&mut self, update: &mut Update) {
+        if self.progress.take_event(update.now) {
+            update.news.push(News::ProgressToLog);
+        }
+    }
+}

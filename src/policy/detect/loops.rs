@@ -1,0 +1,179 @@
+//! An agent that makes the same calls, and gets the same results, over and over.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Finding;
+use crate::model::{Phase, Trouble, text};
+use crate::policy::record::stored_as;
+use crate::policy::remedy::{Case, Change, Plan};
+use crate::policy::subject::Subject;
+use crate::policy::{Call, CliEvent, Signal};
+
+const LONGEST_CYCLE: usize = 5;
+
+/// Calls that are further apart are a patient wait for something to change.
+const LONGEST_GAP: Duration = Duration::from_mins(1);
+
+/// With more subagents making calls, the one that has been quiet for longest is forgotten.
+const MOST_TRAILS: usize = 32;
+
+const ENDS_REMEMBERED: usize = 16;
+
+#[derive(Clone, Debug, Default)]
+pub struct Loops {
+    trails: Vec<Trail>,
+    /// The loop that was found last.
+    found: Option<Cycle>,
+    /// Digests of the ids of the calls that ended last, so that a call that is reported twice counts once.
+    ended: VecDeque<u64>,
+}
+
+/// The latest calls of the agent itself, or of one subagent.
+#[derive(Clone, Debug, Default)]
+struct Trail {
+    subagent: Option<String>,
+    digests: VecDeque<u64>,
+    /// By the wall clock, because the calls of a time with no daemon are all heard at one moment.
+    called_at: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+struct Cycle {
+    subagent: Option<String>,
+    digests: Vec<u64>,
+    /// The agent has been told what it repeats.
+    is_told: bool,
+}
+
+stored_as!(struct Loops => Loops { trails, found, ended });
+stored_as!(struct Trail => Trail { subagent, digests, called_at });
+stored_as!(struct Cycle => Cycle { subagent, digests, is_told });
+
+impl Loops {
+    pub fn hear(&mut self, event: &CliEvent, run: &Subject, wall: Timestamp) -> Vec<Finding> {
+        match &event.signal {
+            // Some CLIs give the same call the same id each time.
+            Signal::ToolStarted { id, .. } => self.ended.retain(|known| *known != text::digest(id)),
+            Signal::ToolEnded { id, call: Some(call), .. }
+                if id.is_empty() || !self.ended.contains(&text::digest(id)) =>
+            {
+                self.ended.truncate(ENDS_REMEMBERED - 1);
+                self.ended.push_front(text::digest(id));
+                return self.count_call(event.subagent.as_deref(), call, event.sent_at.unwrap_or(wall), run);
+            }
+            _ => {}
+        }
+        Vec::new()
+    }
+
+    /// A remedy that had to wait is dropped once the repeats have stopped: the run may be in a long tool by now.
+    pub fn review(&self, run: &Subject, wall: Timestamp) -> Vec<Finding> {
+        let Some(found) = &self.found else { return Vec::new() };
+        let goes_on = self.trails.iter().any(|trail| trail.subagent == found.subagent && trail.is_warm(wall));
+        if run.remedies.would_cancel(Change::LoopOver) && !goes_on && !run.typing.is_unlooping() {
+            vec![Finding::LoopOver("it has stopped repeating")]
+        } else if run.phase() == Phase::Idle && run.remedies.is_free() && run.typing.is_done() {
+            vec![Finding::LoopOver("its turn is over")]
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// The agent is being told what it repeats. If it goes on all the same, the next remedy halts it.
+    pub fn note_told(&mut self) {
+        self.forget_calls();
+        if let Some(found) = &mut self.found {
+            found.is_told = true;
+        }
+    }
+
+    pub fn forget_calls(&mut self) {
+        self.trails.clear();
+    }
+
+    pub fn forget(&mut self) {
+        *self = Self::default();
+    }
+
+    fn count_call(
+        &mut self,
+        subagent: Option<&str>,
+        call: &Call,
+        at: Timestamp,
+        run: &Subject,
+    ) -> Vec<Finding> {
+        // What ends while the run is being interrupted says nothing of what it will do next.
+        let is_interrupted = run.typing.is_unlooping() || run.activity.turns().halted_for().is_some();
+        let Some(repeats) = run.settings().loop_repeats.filter(|_| !is_interrupted && run.lifecycle.is_up())
+        else {
+            return Vec::new();
+        };
+        let cycle = self.add(subagent, call.digest, repeats as usize, at);
+        let earlier = self.found.as_ref().filter(|found| found.subagent.as_deref() == subagent);
+        let same = earlier.filter(|found| found.digests.contains(&call.digest));
+        match cycle {
+            Some(digests) if run.remedies.is_free() => {
+                let why = describe(call, digests.len(), repeats, subagent);
+                let is_told = same.is_some_and(|found| found.is_told);
+                self.found = Some(Cycle { subagent: subagent.map(String::from), digests, is_told });
+                let plan = if is_told { Plan::Halt } else { Plan::Unloop };
+                vec![
+                    Finding::Trouble(Trouble::Looping, why.clone()),
+                    Finding::Needs(plan, Case::new("looping", why)),
+                ]
+            }
+            None if earlier.is_some() && same.is_none() => {
+                vec![Finding::LoopOver("it has done something else")]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Adds a call to its trail, and returns the cycle that the trail now ends in.
+    fn add(
+        &mut self,
+        subagent: Option<&str>,
+        digest: u64,
+        repeats: usize,
+        at: Timestamp,
+    ) -> Option<Vec<u64>> {
+        let known = self.trails.extract_if(.., |trail| trail.subagent.as_deref() == subagent).next();
+        self.trails.retain(|trail| trail.is_warm(at));
+        self.trails.drain(..self.trails.len().saturating_sub(MOST_TRAILS - 1));
+        let mut trail = known.filter(|trail| trail.is_warm(at)).unwrap_or_default();
+        trail.digests.push_back(digest);
+        trail.digests.drain(..trail.digests.len().saturating_sub(LONGEST_CYCLE * repeats));
+        let cycle = trail.cycle(repeats);
+        self.trails.push(Trail { subagent: subagent.map(String::from), called_at: at, ..trail });
+        cycle
+    }
+}
+
+impl Trail {
+    fn is_warm(&self, now: Timestamp) -> bool {
+        now.duration_since(self.called_at).unsigned_abs() < LONGEST_GAP
+    }
+
+    /// The calls that the end of the trail repeats that many times running.
+    fn cycle(&self, repeats: usize) -> Option<Vec<u64>> {
+        let latest = || self.digests.iter().rev().copied();
+        let repeats_every = |length: &usize| {
+            let compared = length * (repeats - 1);
+            latest().zip(latest().skip(*length)).take_while(|(a, b)| a == b).count() >= compared
+        };
+        (1..=LONGEST_CYCLE).find(repeats_every).map(|length| latest().take(length).collect())
+    }
+}
+
+fn describe(last: &Call, length: usize, repeats: u32, subagent: Option<&str>) -> String {
+    let what = text::cut(&last.what, 80);
+    let calls = match length {
+        1 => format!("`{what}` has given the same result"),
+        _ => format!("{length} calls, ending in `{what}`, have given the same results"),
+    };
+    let within = subagent.map(|id| format!(" in subagent {id}")).unwrap_or_default();
+    text::one_line(&format!("{calls} {repeats} times running{within}"))
+}

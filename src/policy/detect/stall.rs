@@ -1,0 +1,141 @@
+//! A run that takes too long: to start, to show progress, or to exit after its result.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::{Finding, escalate};
+use crate::model::units::show_length;
+use crate::model::{Phase, Trouble};
+use crate::policy::Moment;
+use crate::policy::activity::phase;
+use crate::policy::record::stored_as;
+use crate::policy::remedy::{Case, Plan};
+use crate::policy::subject::Subject;
+
+/// How long a headless run may take to exit after its result, unless `thinking_timeout` is shorter.
+const EXIT_PATIENCE: Duration = Duration::from_mins(1);
+
+/// An answer that is still arriving has brought data within this long.
+const STREAM_GAP: RangeInclusive<Duration> = Duration::from_secs(5)..=Duration::from_secs(30);
+
+#[derive(Clone, Debug, Default)]
+pub struct Stalls {
+    /// A person has been warned of the present wait.
+    has_warned: bool,
+}
+
+stored_as!(struct Stalls => Stalls { has_warned });
+
+impl Stalls {
+    pub fn warning_due(&self, run: &Subject) -> Option<Moment> {
+        let applies = run.context.converses() && matches!(run.phase(), Phase::Tool | Phase::Working);
+        let length = run.settings().tool_warn.filter(|_| applies && !self.has_warned)?;
+        Some(run.activity.clock().since() + length)
+    }
+
+    pub fn warn(&mut self, run: &Subject) -> Vec<Finding> {
+        self.has_warned = true;
+        let why = describe_wait(run);
+        vec![Finding::WorthSaving(Case::new("slow", &why)), Finding::WorthTelling(why)]
+    }
+
+    pub fn allow_warning(&mut self) {
+        self.has_warned = false;
+    }
+}
+
+/// The setting that bounds the present wait, and its length.
+pub fn timeout(run: &Subject) -> Option<(&'static str, Duration)> {
+    let settings = run.settings();
+    let (name, length) = match run.phase() {
+        Phase::Working if !run.context.converses() => ("silence_timeout", settings.silence_timeout),
+        Phase::Thinking if run.activity.may_be_in_tool(run.subagents) => {
+            ("tool_timeout", settings.tool_timeout)
+        }
+        Phase::Thinking => ("thinking_timeout", settings.thinking_timeout),
+        Phase::Compacting => ("compact_timeout", settings.compact_timeout),
+        Phase::Tool | Phase::Working => ("tool_timeout", settings.tool_timeout),
+        // A nudge that began no turn has not worked either.
+        Phase::Idle if run.remedies.nudges() > 0 && run.trouble() == Some(Trouble::Stalled) => {
+            ("thinking_timeout", settings.thinking_timeout)
+        }
+        _ => return None,
+    };
+    Some((name, length?))
+}
+
+pub fn due(run: &Subject) -> Option<Moment> {
+    let (_, length) = timeout(run)?;
+    let clock = run.activity.clock();
+    let due = clock.since().max(clock.excused_until()) + length;
+    Some(due.max(receiving_until(run).unwrap_or_default()))
+}
+
+/// Until when a long answer is excused that shows nowhere but on the run's connection. Keep-alives look the
+/// same from outside, so `tool_timeout` bounds the excuse.
+fn receiving_until(run: &Subject) -> Option<Moment> {
+    let settings = run.settings();
+    let at = run.activity.progress().received_at().filter(|_| run.phase() == Phase::Thinking)?;
+    let until = at + settings.thinking_timeout?.clamp(*STREAM_GAP.start(), *STREAM_GAP.end());
+    Some(settings.tool_timeout.map_or(until, |most| until.min(run.activity.clock().since() + most)))
+}
+
+pub fn overdue(run: &Subject) -> Vec<Finding> {
+    let why = describe_wait(run);
+    let mut findings = vec![Finding::Trouble(Trouble::Stalled, why.clone())];
+    if run.phase() == Phase::Thinking {
+        findings.push(Finding::ApiFault(Trouble::Stalled, why.clone()));
+    }
+    findings.extend([Finding::TypingMoot, escalate(run, Some(Trouble::Stalled), Case::new("stalled", why))]);
+    findings
+}
+
+fn describe_wait(run: &Subject) -> String {
+    let length = show_length(run.now - run.activity.clock().since());
+    match (run.phase(), phase::detail(run, run.phase())) {
+        (Phase::Tool, Some(tool)) => format!("`{tool}` has run for {length}"),
+        (Phase::Working, _) if !run.context.converses() => format!("no output for {length}"),
+        (phase, _) => format!("no progress for {length} while {phase}"),
+    }
+}
+
+pub fn start_due(run: &Subject) -> Option<Moment> {
+    let length = run.settings().start_timeout.filter(|_| run.phase() == Phase::Starting)?;
+    let clock = run.activity.clock();
+    Some((clock.since() + length).max(clock.excused_until()))
+}
+
+/// A resume that never comes up may be choking on its conversation. Any other run is only reported.
+pub fn start_overdue(run: &Subject) -> Vec<Finding> {
+    let why = format!("it has not come up in {}", show_length(run.now - run.activity.clock().since()));
+    let (startup, case) = (run.activity.startup(), Case::new("slow_start", &why));
+    let response = if startup.is_resumed() && !startup.has_opened() {
+        Finding::Needs(Plan::RestartWithHandover, case.with_dump(true))
+    } else {
+        Finding::WorthSaving(case)
+    };
+    vec![Finding::WorthTelling(why), response]
+}
+
+/// When a headless run that has given its result should have exited.
+pub fn exit_due(run: &Subject) -> Option<Moment> {
+    let (result, vitals) = (run.activity.conclusion()?, run.display().vitals());
+    let has_answered = result.is_printed || (!run.activity.hooks().has_lines() && vitals.has_printed);
+    let may_go_on = vitals.takes_input || run.subagents > 0 || run.phase().is_busy();
+    if !has_answered || may_go_on || !run.remedies.is_free() {
+        return None;
+    }
+    let patience = match result.has_background {
+        true => run.settings().tool_timeout?,
+        false => run.settings().thinking_timeout?.min(EXIT_PATIENCE),
+    };
+    Some(result.at.max(run.display().output_at()) + patience)
+}
+
+pub fn exit_overdue() -> Vec<Finding> {
+    let why = "it has given its result, and has not exited";
+    vec![
+        Finding::Trouble(Trouble::Stalled, why.into()),
+        Finding::Needs(Plan::Dismiss, Case::new("lingering", why).with_dump(true)),
+    ]
+}

@@ -1,0 +1,400 @@
+//! Typing a prompt. It is pasted, looked at, and only then submitted, with one Enter and never a second.
+
+use std::time::Duration;
+
+use super::Target;
+use crate::model::Remedy;
+use crate::policy::activity::Tracker;
+use crate::policy::record::stored_as;
+use crate::policy::step::Step;
+use crate::policy::{Action, CannotType, Keystroke, Moment, Outlook, Scene};
+
+/// CLIs take an Enter that follows a paste more closely as part of the paste. A busy CLI may read the paste
+/// late, so this counts from when the text shows.
+const PASTE_TO_ENTER: Duration = Duration::from_millis(350);
+
+/// After an interrupt, a CLI may put the old prompt back in its input box.
+const INTERRUPT_TO_PASTE: Duration = Duration::from_millis(600);
+
+/// What an agent does this soon after an interrupt is put down to the interrupt.
+const REACTION: Duration = Duration::from_secs(5);
+
+/// An agent that makes progress this long after an interrupt has ignored the interrupt.
+const IGNORED: Duration = Duration::from_mins(1);
+
+/// A prompt that has left the box and begun no turn in this time was a command of the CLI's.
+const NO_TURN: Duration = Duration::from_secs(2);
+
+/// How long a paste may take to show, and a submitted prompt to leave the box.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Debug, Default)]
+pub struct Typing {
+    job: Option<Job>,
+    /// Text in the box is sheepdog's own for as long as the count of a person's keys stays at this.
+    ours_at_keys: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+struct Job {
+    /// Missing if the job is only to interrupt.
+    text: Option<String>,
+    purpose: Purpose,
+    next: Next,
+    /// When the last keystroke was accepted, or the agent was last seen busy after an interrupt.
+    since: Moment,
+    interrupted_at: Option<Moment>,
+    /// The ticket of the keystroke that the keeper has not yet reported on.
+    writing: Option<u64>,
+    /// The count of turns when the latest keystroke was judged.
+    turns: u64,
+    /// The count of a person's keys at that time.
+    keys: u64,
+    /// When the job was last looked at, so that each wait ends in one timer.
+    looked_at: Moment,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Purpose {
+    /// A person's `send`.
+    Send,
+    /// The prompt that a run could not be resumed with.
+    Opening,
+    /// A remedy, with its reason.
+    Nudge(String),
+    /// A remedy that progress does not call off, since a loop looks like progress.
+    Unloop(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Next {
+    Interrupt,
+    Paste,
+    /// Wait until the box no longer holds what it did before the paste.
+    See {
+        before: Option<u64>,
+    },
+    Submit,
+    /// Wait for the turn to begin.
+    Confirm,
+}
+
+stored_as!(struct Typing => Typing { job, ours_at_keys });
+stored_as!(struct Job => TypingJob {
+    text, purpose, next, since, interrupted_at, writing, turns, keys, looked_at,
+});
+stored_as!(enum Purpose => Purpose { Send, Opening, Nudge(why), Unloop(why) });
+stored_as!(enum Next => NextKey { Interrupt, Paste, See { before }, Submit, Confirm });
+
+/// What the other parts have to learn from typing.
+pub enum Typed {
+    /// The keeper has refused a keystroke, so the screen has changed.
+    Refused { was_interrupt: bool },
+    /// The keeper has written a keystroke of a remedy.
+    Remedy { is_first_key: bool },
+    /// The keeper has written a keystroke of the opening prompt.
+    Opening,
+    /// A person's prompt has been submitted.
+    Submitted(String),
+    /// Sheepdog has interrupted a turn and cannot set it going again.
+    LeftInterrupted(&'static str),
+    /// A prompt could not be typed, and no deadline would follow that up.
+    GaveUp(String),
+}
+
+/// What a job does at this moment.
+enum Move {
+    Wait,
+    Press(Keystroke),
+    Finish,
+    /// The CLI has not done what a key should have made it do.
+    Fail(&'static str),
+    Abandon(String),
+}
+
+impl Typing {
+    pub fn is_done(&self) -> bool {
+        self.job.is_none()
+    }
+
+    pub fn is_sending(&self) -> bool {
+        self.has_job(|job| job.purpose == Purpose::Send)
+    }
+
+    /// Whether the text is sheepdog's own, and not a person's.
+    pub fn speaks_for_sheepdog(&self) -> bool {
+        self.has_job(|job| job.purpose != Purpose::Send)
+    }
+
+    /// Whether the job is a remedy.
+    pub fn is_nudging(&self) -> bool {
+        self.has_job(|job| matches!(job.purpose, Purpose::Nudge(_) | Purpose::Unloop(_)))
+    }
+
+    pub fn is_unlooping(&self) -> bool {
+        self.has_unsent() && self.has_job(|job| matches!(job.purpose, Purpose::Unloop(_)))
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        self.has_job(|job| job.next != Next::Confirm)
+    }
+
+    pub fn awaits_echo(&self) -> bool {
+        self.has_job(|job| matches!(job.next, Next::See { .. }))
+    }
+
+    /// Whether a keystroke is on its way to the keeper.
+    pub fn is_writing(&self) -> bool {
+        self.has_job(|job| job.writing.is_some())
+    }
+
+    pub fn has_interrupted(&self) -> bool {
+        self.has_job(|job| job.interrupted_at.is_some())
+    }
+
+    /// Whether a turn that ends now is the one that was interrupted, and not the one that the nudge began.
+    pub fn is_interrupting(&self) -> bool {
+        self.has_interrupted() && self.has_unsent()
+    }
+
+    pub fn has_just_interrupted(&self, now: Moment) -> bool {
+        self.has_unsent() && self.has_job(|job| job.interrupted_at.is_some_and(|at| now - at < REACTION))
+    }
+
+    /// Whether text in the input box is sheepdog's own, given the count of a person's keys.
+    pub fn owns_draft(&self, keys: u64) -> bool {
+        self.ours_at_keys == Some(keys)
+    }
+
+    /// When the job next has something to do without a new snapshot.
+    pub fn due(&self) -> Option<Moment> {
+        let job = self.job.as_ref().filter(|job| job.writing.is_none())?;
+        let waits: &[Duration] = match job.next {
+            Next::Interrupt => &[],
+            Next::Paste => &[INTERRUPT_TO_PASTE],
+            Next::See { .. } => &[PATIENCE],
+            Next::Submit => &[PASTE_TO_ENTER, PATIENCE],
+            Next::Confirm => &[NO_TURN, PATIENCE],
+        };
+        waits.iter().map(|wait| job.since + *wait).find(|at| *at > job.looked_at)
+    }
+
+    fn has_job(&self, such_that: impl FnOnce(&Job) -> bool) -> bool {
+        self.job.as_ref().is_some_and(such_that)
+    }
+
+    /// A remedy interrupts a busy run first. At an idle prompt, that key would open a menu or cancel a wait.
+    pub fn begin(&mut self, text: Option<String>, purpose: Purpose, activity: &Tracker, step: &Step) {
+        let is_remedy = matches!(purpose, Purpose::Nudge(_) | Purpose::Unloop(_));
+        let interrupts = is_remedy && activity.looks_busy() == Some(true);
+        self.job = Some(Job {
+            text: text.map(|text| if step.converses() { padded(text) } else { text }),
+            purpose,
+            next: if interrupts { Next::Interrupt } else { Next::Paste },
+            since: step.now,
+            interrupted_at: None,
+            writing: None,
+            turns: 0,
+            keys: 0,
+            looked_at: step.now,
+        });
+    }
+
+    /// The CLI has acted on an interrupt, which a busy one may do long after the key.
+    pub fn note_interrupt(&mut self, now: Moment) {
+        if let Some(Job { interrupted_at: Some(at), .. }) = &mut self.job {
+            *at = now;
+        }
+    }
+
+    /// Drops a nudge of which nothing has been typed. An interrupted turn is still owed its nudge, unless
+    /// the turn has gone on regardless.
+    pub fn note_progress(&mut self, now: Moment) {
+        let is_moot = |job: &Job| match job.interrupted_at {
+            Some(at) => now - at >= IGNORED,
+            None => matches!(job.purpose, Purpose::Nudge(_)),
+        };
+        if self.has_job(is_moot) {
+            self.call_off();
+        }
+    }
+
+    /// Calls sheepdog's own typing off, unless its text is in the box and had better be sent than left there.
+    pub fn call_off(&mut self) {
+        let is_unpasted =
+            |job: &Job| matches!(job.next, Next::Interrupt | Next::Paste) && job.writing.is_none();
+        self.job.take_if(|job| job.purpose != Purpose::Send && is_unpasted(job));
+    }
+
+    /// Sends the next keystroke if its moment has come. `may_be_frozen` says that the run has drawn nothing
+    /// since the last key, and that its probes will end that wait one way or the other.
+    pub fn advance(
+        &mut self,
+        target: Target,
+        safety: Result<(), CannotType>,
+        may_be_frozen: bool,
+        step: &mut Step,
+    ) -> Vec<Typed> {
+        let Some(job) = self.job.as_mut().filter(|job| job.writing.is_none()) else { return Vec::new() };
+        job.looked_at = step.now;
+        let mut news = Vec::new();
+        match job.next_move(target.activity, safety, may_be_frozen, step) {
+            Move::Wait => {}
+            Move::Press(stroke) => {
+                let input = target.activity.display().reading().input.as_ref();
+                let rows = input.map(|input| input.rows.clone()).unwrap_or_default();
+                job.writing = Some(target.press(stroke, rows, step));
+                job.turns = target.activity.turns().count();
+                job.keys = target.keys();
+            }
+            Move::Finish => self.finish(Ok(()), step),
+            Move::Fail(why) => {
+                news.extend(self.has_interrupted().then_some(Typed::LeftInterrupted(why)));
+                news.extend(self.abandon(why, target, step));
+            }
+            Move::Abandon(why) => news.extend(self.abandon(&why, target, step)),
+        }
+        news
+    }
+
+    /// Takes the keeper's report on a keystroke.
+    pub fn take_report(
+        &mut self,
+        ticket: u64,
+        refused: Option<String>,
+        target: Target,
+        step: &mut Step,
+    ) -> Option<Typed> {
+        let job = self.job.as_mut().filter(|job| job.writing == Some(ticket))?;
+        let was_interrupt = job.next == Next::Interrupt;
+        let is_first_key = was_interrupt || (job.next == Next::Paste && job.interrupted_at.is_none());
+        job.writing = None;
+        if let Some(why) = refused {
+            // A later keystroke is judged again on the next snapshot, unless a person has cut in.
+            if is_first_key {
+                self.finish(Err(CannotType::new(why, Outlook::Fleeting)), step);
+            } else if job.keys != target.keys() {
+                self.call_off();
+            }
+            return Some(Typed::Refused { was_interrupt });
+        }
+        let (next, remedy) = match job.next {
+            Next::Interrupt => (Next::Paste, Some(Remedy::Interrupt)),
+            Next::Paste => (Next::See { before: target.activity.display().draft() }, None),
+            Next::See { .. } | Next::Submit | Next::Confirm => (Next::Confirm, Some(Remedy::Nudge)),
+        };
+        job.next = next;
+        job.since = step.now;
+        self.ours_at_keys = Some(job.keys);
+        match &job.purpose {
+            Purpose::Nudge(why) | Purpose::Unloop(why) => {
+                if let Some(remedy) = remedy {
+                    step.record_remedy(remedy, why);
+                }
+                Some(Typed::Remedy { is_first_key })
+            }
+            Purpose::Opening => Some(Typed::Opening),
+            Purpose::Send if next == Next::Confirm => {
+                Some(Typed::Submitted(job.text.as_ref()?.trim().into()))
+            }
+            Purpose::Send => None,
+        }
+    }
+
+    pub fn abandon(&mut self, why: &str, target: Target, step: &mut Step) -> Option<Typed> {
+        // A nudge that fails is followed by the next remedy, and a person who has typed has taken over.
+        let is_last_word = self.has_job(|job| {
+            matches!(job.purpose, Purpose::Opening | Purpose::Unloop(_)) && job.keys == target.keys()
+        });
+        self.finish(Err(CannotType::new(why, Outlook::Final)), step);
+        is_last_word.then(|| Typed::GaveUp(format!("it could not be prompted: {why}")))
+    }
+
+    fn finish(&mut self, result: Result<(), CannotType>, step: &mut Step) {
+        if self.job.take().is_some_and(|job| job.purpose == Purpose::Send) {
+            step.act(Action::Sent(result));
+        }
+    }
+}
+
+impl Job {
+    fn next_move(
+        &mut self,
+        activity: &Tracker,
+        safety: Result<(), CannotType>,
+        may_be_frozen: bool,
+        step: &Step,
+    ) -> Move {
+        let waited = step.now - self.since;
+        let draft = activity.display().draft();
+        // No rule finds the input box of a generic program, so its keys are sent unchecked.
+        let is_blind = !step.converses();
+        let is_busy =
+            activity.display().reading().scene == Scene::Busy || activity.looks_busy() == Some(true);
+        match (self.next, safety) {
+            (Next::Interrupt, Ok(())) => {
+                self.interrupted_at = Some(step.now);
+                Move::Press(Keystroke::Interrupt)
+            }
+            (Next::Interrupt, Err(_)) => Move::Wait,
+
+            (Next::Paste, safety) => match &self.text {
+                None => Move::Finish,
+                Some(_) if self.interrupted_at.is_some() && is_busy => {
+                    self.since = step.now;
+                    Move::Wait
+                }
+                Some(text)
+                    if safety.is_ok() && (self.interrupted_at.is_none() || waited >= INTERRUPT_TO_PASTE) =>
+                {
+                    let gap = if draft.is_some() { " " } else { "" };
+                    Move::Press(Keystroke::Paste(format!("{gap}{text}").into()))
+                }
+                Some(_) => Move::Wait,
+            },
+
+            (Next::See { .. } | Next::Submit, Err(no))
+                if no.outlook != Outlook::Fleeting || waited >= PATIENCE =>
+            {
+                Move::Abandon(format!("the text was pasted but not sent, because {}", no.why))
+            }
+            (Next::See { before }, Ok(())) if is_blind || (draft.is_some() && draft != before) => {
+                self.next = Next::Submit;
+                self.since = step.now;
+                Move::Wait
+            }
+            (Next::Submit, Ok(())) if is_blind || draft.is_some() => {
+                if waited >= PASTE_TO_ENTER {
+                    Move::Press(Keystroke::Submit)
+                } else {
+                    Move::Wait
+                }
+            }
+            (Next::See { .. }, _) if self.purpose != Purpose::Send && may_be_frozen => Move::Wait,
+            (Next::See { .. } | Next::Submit, _) if waited >= PATIENCE => {
+                Move::Fail("the text was pasted but never showed, so it was not sent")
+            }
+            (Next::See { .. } | Next::Submit, _) => Move::Wait,
+
+            (Next::Confirm, _) => {
+                let seems_begun = !activity.hooks().have_come() && is_busy;
+                let has_left_box = draft.is_none() && (seems_begun || waited >= NO_TURN);
+                if is_blind || activity.turns().count() > self.turns || has_left_box {
+                    Move::Finish
+                } else if waited >= PATIENCE {
+                    Move::Fail("Enter was sent, but the text is still in its input box")
+                } else {
+                    Move::Wait
+                }
+            }
+        }
+    }
+}
+
+/// Adds the spaces that keep a CLI from taking a prompt's ends for something else: a shell command, a
+/// line that is continued, or a name to complete from a pop-up that would take the Enter.
+fn padded(text: String) -> String {
+    let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
+    let is_open = last_word.ends_with('\\') || last_word.starts_with(['@', '$']);
+    format!("{}{text}{}", if text.starts_with('!') { " " } else { "" }, if is_open { " " } else { "" })
+}

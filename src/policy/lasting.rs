@@ -1,0 +1,147 @@
+//! The parts of an agent that outlast its runs, and the changes that concern several of them.
+
+use super::activity::Subagents;
+use super::definition::Changes;
+use super::detect::Detectors;
+use super::dice::Dice;
+use super::host::incidents::ApiHealth;
+use super::record::stored_as;
+use super::restart::{Attempt, Budget, Conversation, InForce, LastRun, NextRun};
+use super::step::Step;
+use super::{LastOutput, Moment, Opening};
+use crate::model::{Fact, Phase, Remedy, Topic};
+
+/// Each field is a part with private state. Only `agent`, `stage` and `run` are given this mutably.
+#[derive(Clone, Debug)]
+pub struct Lasting {
+    pub conversation: Conversation,
+    pub in_force: InForce,
+    /// Present until the latest run has opened its conversation.
+    pub attempt: Option<Attempt>,
+    pub budget: Budget,
+    pub last_run: LastRun,
+    pub subagents: Subagents,
+    pub detectors: Detectors,
+    pub api: ApiHealth,
+    pub dice: Dice,
+}
+
+stored_as!(struct Lasting => Lasting {
+    conversation, in_force, attempt, budget, last_run, subagents, detectors, api, dice,
+});
+
+impl Lasting {
+    pub fn new(seed: u64, now: Moment) -> Self {
+        Self {
+            conversation: Conversation::default(),
+            in_force: InForce::default(),
+            attempt: None,
+            budget: Budget::new(now),
+            last_run: LastRun::default(),
+            subagents: Subagents::default(),
+            detectors: Detectors::default(),
+            api: ApiHealth::default(),
+            dice: Dice::new(seed),
+        }
+    }
+
+    /// A person's start renews the budget, forgets troubles, and applies a definition that was waiting.
+    pub fn begin_anew(&mut self, step: &mut Step) {
+        step.clear_trouble("a person started it");
+        self.budget = Budget::new(step.now);
+        self.last_run.set_downed(false);
+        self.detectors.limit.forget();
+        self.detectors.loops.forget();
+        self.follow_definition(step.definition_mut().take_next());
+    }
+
+    pub fn follow_definition(&mut self, changes: Changes) {
+        if changes.task {
+            self.forget_conversation();
+        }
+        // New flags are a person's latest word, and no run has shown yet that the CLI accepts them.
+        if changes.command {
+            self.in_force = InForce::default();
+            self.conversation.doubt_command();
+        }
+        if changes.owner {
+            self.detectors.ownership.forget();
+        }
+    }
+
+    pub fn forget_conversation(&mut self) {
+        self.conversation = Conversation::default();
+        self.in_force = InForce::default();
+    }
+
+    /// Settles which conversation a new run opens. True if the run will begin with a prompt.
+    pub fn begin_attempt(&mut self, next: NextRun, step: &Step) -> (Opening, bool) {
+        self.conversation.bring_into_run(step.wall);
+        let before =
+            self.conversation.can_resume(step).then(|| (self.conversation.clone(), self.in_force.clone()));
+        if next == NextRun::FromScratch {
+            self.in_force = InForce::default();
+        }
+        let session = self.dice.session_id();
+        let (opening, is_prompted) = if step.traits().resumes_unseen {
+            (self.conversation.open_unseen(&next, session, self.last_run.was_executed(), step), false)
+        } else {
+            self.conversation.open(next.clone(), session, step)
+        };
+        let replaced = before.filter(|_| matches!(opening, Opening::Fresh { .. }));
+        self.attempt = Some(Attempt::new(next, replaced));
+        (opening, is_prompted)
+    }
+
+    pub fn take_last_output(&mut self, output: LastOutput, step: &Step) {
+        if output == LastOutput::NoConversation && step.traits().resumes_unseen {
+            self.conversation.forget_session();
+        }
+        if let Some(attempt) = &mut self.attempt {
+            attempt.note_last_output(output);
+        }
+    }
+
+    /// The run has opened its conversation.
+    pub fn confirm_attempt(&mut self, step: &mut Step) {
+        self.budget.end_hold_up();
+        let Some(attempt) = self.attempt.take() else { return };
+        self.conversation.trust_command();
+        if attempt.is_trial() {
+            self.budget.spend_fresh_start();
+            let why = "it starts, but not in its conversation; its history is lost";
+            step.record_remedy(Remedy::FreshStart, why);
+        }
+    }
+
+    /// The run has ended without opening a conversation, so the earlier conversation stands.
+    pub fn undo_attempt(&mut self) {
+        if let Some((conversation, in_force)) = self.attempt.as_mut().and_then(Attempt::take_replaced) {
+            self.conversation = conversation;
+            self.in_force = in_force;
+        }
+    }
+
+    /// What the next run is to do: what the latest run failed to, or else carry on.
+    pub fn next_run(&self) -> NextRun {
+        self.attempt.as_ref().map_or(NextRun::RESUME, Attempt::to_repeat)
+    }
+
+    pub fn note_model_answered(&mut self) {
+        self.detectors.limit.forget();
+        self.api.note_answer();
+    }
+
+    /// Tells a person of the settings that a restart has not kept.
+    pub fn report_lost_settings(&mut self, step: &mut Step) {
+        let differences = self.in_force.accept_contradictions();
+        if !differences.is_empty() {
+            let message = format!("the restart could not keep everything: {}", differences.join("; "));
+            step.record(Fact::Alert { on: Topic::NeedsYou, message });
+        }
+    }
+
+    pub fn show(&self, phase: Phase, detail: Option<String>, step: &mut Step) {
+        step.enter(phase, detail, self.conversation.last_turn());
+    }
+}

@@ -1,0 +1,71 @@
+//! A screen, as a kind's rules read it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Failure, Stated};
+use crate::model::{QuestionKind, ToolRequest};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reading {
+    pub scene: Scene,
+    /// The name of the rule that matched.
+    pub rule: Option<String>,
+    pub dialog: Option<Dialog>,
+    /// With a dialog: the calls that the CLI's transcript shows to be waiting.
+    pub transcribed: Vec<ToolRequest>,
+    pub input: Option<InputBox>,
+    pub failure: Option<Failure>,
+    /// The CLI says that it will go on by itself once its usage limit resets. Any key cancels that.
+    pub goes_on_by_itself: bool,
+    /// A countdown to the CLI's own retry.
+    pub retry_in: Option<Duration>,
+    /// A digest of the model's latest output, with spinners, timers and tips masked.
+    pub output: Option<u64>,
+    /// What the screen shows of the settings that a restart keeps.
+    pub settings: Stated,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scene {
+    Busy,
+    Idle,
+    Dialog,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dialog {
+    pub kind: QuestionKind,
+    /// The dialog's question, with the command or file in question.
+    pub text: String,
+    pub sight: Sight,
+    /// The labels of what can be chosen, without numbers or key hints. Empty if they cannot be read.
+    pub options: Vec<String>,
+    pub selected: Option<usize>,
+    /// At a usage limit: the option that neither costs money nor changes the model, for after the reset.
+    pub way_on: Option<usize>,
+    /// Its rows by their place on the screen, less any that change by themselves.
+    pub rows: Vec<(usize, String)>,
+}
+
+/// How much of what a dialog is about can be learnt from the screen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sight {
+    Whole,
+    /// Rows are hidden, or it is about a tool call, which no screen shows exactly.
+    Partial,
+    /// Another dialog is open above it, and a key may reach both.
+    Stacked,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InputBox {
+    /// Its rows by their place on the screen, borders included.
+    pub rows: Vec<(usize, String)>,
+    /// A digest of the text in the box, if there is any.
+    pub draft: Option<u64>,
+}

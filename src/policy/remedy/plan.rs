@@ -1,0 +1,224 @@
+//! The remedies: what holds each back, what cancels it, and what it does.
+
+use super::holds::Hold;
+use crate::model::{Answerer, Phase, Remedy, Topic, text, words};
+use crate::policy::keyboard::Purpose;
+use crate::policy::lasting::Lasting;
+use crate::policy::lifecycle::Intent;
+use crate::policy::restart::NextRun;
+use crate::policy::run::Run;
+use crate::policy::step::{Context, Step};
+use crate::protocol::keeper::Command;
+
+words! {
+    /// A remedy. The word is how it is stored.
+    Plan {
+        /// Interrupt the run if it is busy, then ask it to go on.
+        Nudge = "nudge",
+        /// Have the run try again after a usage limit.
+        GoOn = "go_on",
+        /// Interrupt the run, and tell it what it repeats.
+        Unloop = "unloop",
+        /// Interrupt the run, and leave it to a person.
+        Halt = "halt",
+        /// End a headless run that has given its result.
+        Dismiss = "dismiss",
+        Restart = "restart",
+        RestartWithHandover = "restart_with_handover",
+        RestartForMemory = "restart_for_memory",
+        /// Send CONT to a process that a signal has stopped.
+        Continue = "continue",
+        Kill = "kill",
+        /// A kill that a person has ordered.
+        OrderedKill = "ordered_kill",
+        OutOfTime = "out_of_time",
+        /// Stop an agent that nobody can reach.
+        Close = "close",
+    }
+}
+
+/// Something that happens while a remedy is in hand, and may make it pointless.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Change {
+    Progress,
+    ProbeAnswered,
+    /// The run is found frozen, and will never do what a gentler remedy waits for.
+    Frozen,
+    /// Somebody else has set a run going that had stopped on an error.
+    SetGoing,
+    LimitMet,
+    LimitGone,
+    LoopOver,
+    MemoryNotDue,
+    CloseNotDue,
+    DebuggerFound,
+    FirstKeyTyped,
+}
+
+/// What it means for the work that a remedy is held back.
+enum IfHeld {
+    /// The work stands still until a person acts.
+    Standstill,
+    /// The same only with `recover` off, since a cooldown passes by itself.
+    StandstillUnlessCooling,
+    Harmless,
+}
+
+struct Row {
+    /// In the order in which they are tried.
+    held_by: &'static [Hold],
+    cancelled_by: &'static [Change],
+    if_held: IfHeld,
+}
+
+impl Plan {
+    fn row(self) -> Row {
+        use Change::*;
+        use Hold::*;
+        match self {
+            Self::Nudge => Row {
+                held_by: &[Incident, Debugger, Suspension, Restraint, UnsafeToType],
+                cancelled_by: &[Progress, SetGoing, LimitMet, FirstKeyTyped, Frozen, DebuggerFound],
+                if_held: IfHeld::Standstill,
+            },
+            Self::GoOn => Row {
+                held_by: &[Debugger, Suspension, Restraint, UnsafeToGoOn],
+                cancelled_by: &[Progress, LimitGone, FirstKeyTyped, Frozen, DebuggerFound],
+                if_held: IfHeld::Standstill,
+            },
+            Self::Unloop => Row {
+                held_by: &[Debugger, Suspension, Restraint, UnsafeToInterrupt],
+                cancelled_by: &[LoopOver, LimitMet, FirstKeyTyped, Frozen, DebuggerFound],
+                if_held: IfHeld::Standstill,
+            },
+            Self::Halt => Row {
+                held_by: &[Debugger, Suspension, Restraint, UnsafeToInterrupt],
+                cancelled_by: &[LoopOver, FirstKeyTyped, Frozen, DebuggerFound],
+                if_held: IfHeld::Standstill,
+            },
+            Self::Dismiss => Row {
+                held_by: &[Debugger, Suspension, Restraint],
+                cancelled_by: &[Progress, DebuggerFound],
+                if_held: IfHeld::Standstill,
+            },
+            Self::Restart | Self::RestartWithHandover => Row {
+                held_by: &[Incident, Debugger, Suspension, Restraint, Person],
+                cancelled_by: &[Progress, SetGoing, Frozen, DebuggerFound],
+                if_held: IfHeld::Standstill,
+            },
+            Self::RestartForMemory => Row {
+                held_by: &[Debugger, Suspension, Restraint, PersonBeyondLimitMenu],
+                cancelled_by: &[MemoryNotDue, Frozen, DebuggerFound],
+                if_held: IfHeld::Harmless,
+            },
+            Self::Continue => Row {
+                held_by: &[Debugger, Suspension, Restraint],
+                cancelled_by: &[ProbeAnswered, DebuggerFound],
+                if_held: IfHeld::Standstill,
+            },
+            Self::Kill => Row {
+                held_by: &[Debugger, Suspension, Restraint, Cooldown],
+                cancelled_by: &[ProbeAnswered, DebuggerFound],
+                if_held: IfHeld::StandstillUnlessCooling,
+            },
+            Self::Close => Row {
+                held_by: &[Debugger, Suspension, Restraint],
+                cancelled_by: &[CloseNotDue, Frozen, DebuggerFound],
+                if_held: IfHeld::Harmless,
+            },
+            Self::OrderedKill | Self::OutOfTime => {
+                Row { held_by: &[], cancelled_by: &[], if_held: IfHeld::Harmless }
+            }
+        }
+    }
+
+    pub fn apply(self, why: String, run: &mut Run, lasting: &mut Lasting, step: &mut Step) {
+        match self {
+            Self::GoOn if let Some(option) = run.activity().display().way_on() => {
+                step.record_remedy(Remedy::Continue, why);
+                run.choose(option, Answerer::Sheepdog, step);
+                run.finish_remedy();
+            }
+            Self::Nudge | Self::GoOn => {
+                let nudge = text::one_line(&lasting.conversation.nudge(step));
+                run.begin_typing(nudge, Purpose::Nudge(why), step);
+            }
+            Self::Unloop => {
+                let advice = format!(
+                    "You are in a loop: {why}. Do not repeat it; try another way, or stop and say what is in the way."
+                );
+                let advice = text::one_line(&lasting.conversation.with_reminder(&advice, step));
+                lasting.detectors.loops.note_told();
+                if step.has_input_box() {
+                    run.begin_typing(advice, Purpose::Unloop(why), step);
+                } else {
+                    run.end(Intent::Recover { next: NextRun::ResumeWithAdvice(advice), why }, lasting, step);
+                }
+            }
+            Self::Halt => {
+                let why = format!("{why}, although it was told so");
+                lasting.detectors.loops.forget_calls();
+                if step.has_input_box() {
+                    run.halt(why, step);
+                } else {
+                    run.end(Intent::GiveUp { why }, lasting, step);
+                }
+            }
+            Self::Dismiss => {
+                step.record_remedy(Remedy::Kill, why);
+                run.end(Intent::Dismiss, lasting, step);
+            }
+            Self::Restart | Self::RestartForMemory => {
+                run.end(Intent::Recover { next: NextRun::RESUME, why }, lasting, step)
+            }
+            Self::RestartWithHandover => {
+                run.end(Intent::Recover { next: NextRun::WithHandover, why }, lasting, step)
+            }
+            Self::Continue => {
+                step.record_remedy(Remedy::Continue, "a signal had stopped it");
+                step.command(Command::Continue { run: run.lifecycle().id().clone() });
+                lasting.detectors.probe.note_continued(step.now);
+                run.finish_remedy();
+            }
+            Self::Kill => {
+                record_kill(&why, lasting, step);
+                run.end(Intent::Recover { next: NextRun::RESUME, why }, lasting, step);
+            }
+            Self::OrderedKill => {
+                record_kill(&why, lasting, step);
+                run.end(Intent::Replace { next: NextRun::RESUME, why }, lasting, step);
+            }
+            Self::OutOfTime => run.end(Intent::OutOfTime { why }, lasting, step),
+            Self::Close => run.end(Intent::Close { why }, lasting, step),
+        }
+    }
+
+    /// Whether a person has decided on the remedy, so that nothing holds it back.
+    pub fn is_ordered(self) -> bool {
+        self.holds().is_empty()
+    }
+
+    pub(super) fn holds(self) -> &'static [Hold] {
+        self.row().held_by
+    }
+
+    pub(super) fn is_cancelled_by(self, change: Change) -> bool {
+        self.row().cancelled_by.contains(&change)
+    }
+
+    /// `needs_you` is for a standstill that only a person can end, and that they do not know of.
+    pub(super) fn topic_when_held(self, context: &Context) -> Topic {
+        let is_known = context.is_paused() || context.phase() == Phase::NeedsYou || context.spec().watched;
+        let stands_still = match self.row().if_held {
+            IfHeld::Standstill => true,
+            IfHeld::StandstillUnlessCooling => !context.settings().recover,
+            IfHeld::Harmless => false,
+        };
+        if stands_still && !is_known { Topic::NeedsYou } else { Topic::Trouble }
+    }
+}
+
+fn record_kill(why: &str, lasting: &mut Lasting, step: &mut Step) {
+    lasting.detectors.probe.note_kill(step.now, step.wall);
+    step.record_remedy(Remedy::Kill, why);
+}

@@ -1,0 +1,131 @@
+//! Judging the end of a run: what is a quit, what is a crash, and what rules a restart out.
+
+use super::NextRun;
+use crate::model::{Exit, Phase, Restart, Trouble};
+use crate::policy::lasting::Lasting;
+use crate::policy::lifecycle::End;
+use crate::policy::subject::Subject;
+use crate::policy::{Failure, FailureKind};
+
+pub enum Verdict {
+    Final(Phase, String),
+    Again {
+        next: NextRun,
+        why: String,
+        trouble: Option<Trouble>,
+    },
+    /// A headless run has exited at a usage limit.
+    Limited(Failure),
+    /// A CLI that has worked before has exited at once.
+    CannotStart {
+        why: String,
+        /// The CLI may be sound, and only unable to open the conversation.
+        may_be_refusal: bool,
+    },
+}
+
+/// Judges an exit that sheepdog did not bring about.
+pub fn of_exit(run: &Subject, exit: Exit, lasting: &Lasting) -> Verdict {
+    let context = run.context;
+    let why = format!("it {exit}");
+    if run.activity.has_quit() {
+        return Verdict::Final(Phase::Stopped, "a person quit it".into());
+    }
+    if (End { exit, ..run.lifecycle.end().unwrap_or_default() }).is_by_keys() {
+        let phase = if exit.is_success() { Phase::Done } else { Phase::Stopped };
+        return Verdict::Final(phase, format!("{why} at a person's keys"));
+    }
+    if let Some(failure) = run.activity.turns().failure().filter(|_| context.is_headless() && exit.is_own()) {
+        return of_api_error(failure);
+    }
+    if let Some(verdict) =
+        lasting.attempt.as_ref().and_then(|it| it.verdict(run, exit, &lasting.conversation))
+    {
+        return verdict;
+    }
+    if exit.is_success() {
+        let next = if context.is_headless() { NextRun::FromScratch } else { NextRun::RESUME };
+        return match run.settings().restart {
+            Restart::Always => Verdict::Again { next, why, trouble: None },
+            _ => Verdict::Final(Phase::Done, why),
+        };
+    }
+    let has_never_opened = lasting.attempt.is_some() && !lasting.conversation.is_command_sound();
+    if context.converses() && exit.is_own() && has_never_opened {
+        let advice = format!("`sheepdog logs {}` shows what it said", context.spec().name);
+        Verdict::Final(Phase::Failed, format!("{why} before its conversation began; {advice}"))
+    } else if context.is_headless() && exit.is_own() {
+        // The CLI's own result stands. A restart would renew a spending cap that it may just have hit.
+        Verdict::Final(Phase::Failed, why)
+    } else {
+        Verdict::Again { next: lasting.next_run(), why, trouble: Some(Trouble::Crashed) }
+    }
+}
+
+/// Judges a headless run's own exit when an API error was behind it.
+fn of_api_error(failure: &Failure) -> Verdict {
+    let again = |next| Verdict::Again { next, why: failure.clause(), trouble: Some(Trouble::Errored) };
+    match failure.kind {
+        FailureKind::Transient => again(NextRun::RESUME),
+        FailureKind::ContextFull => again(NextRun::WithHandover),
+        FailureKind::Limit => Verdict::Limited(failure.clone()),
+        FailureKind::NeedsPerson => Verdict::Final(Phase::Failed, failure.message.clone()),
+    }
+}
+
+/// Why no such run may carry this one on, if none may.
+pub fn objection(run: &Subject, next: &NextRun, lasting: &Lasting) -> Option<&'static str> {
+    let traits = run.context.traits();
+    // Of a stream of prompts, there is no telling which were taken from the pipe and which were answered.
+    let keeps_input = *next != NextRun::WithHandover
+        && lasting.conversation.can_resume(run.context)
+        && !traits.streams_input;
+    if lasting.budget.was_fed() && !keeps_input {
+        Some("the input that was piped to it cannot be given again")
+    } else if traits.capped && run.activity.progress().has_spent() && *next != NextRun::FromScratch {
+        Some("a restart would renew its cap on turns or spending")
+    } else {
+        None
+    }
+}
+
+/// Decides whether a restart resumes or starts fresh, or says why there can be none.
+pub fn weigh_restart(
+    run: &Subject,
+    mut next: NextRun,
+    mut why: String,
+    lasting: &mut Lasting,
+) -> Result<(NextRun, String), String> {
+    // A long turn that was getting somewhere is not failing, however often it is cut short.
+    let worked_for = run.activity.progress().at().map(|at| at - run.lifecycle.launched());
+    if worked_for.is_some_and(|length| length >= run.settings().restart_window) {
+        lasting.budget.note_success();
+    }
+    let is_suspect = is_conversation_suspect(run, lasting);
+    if matches!(next, NextRun::Resume(_)) && is_suspect && lasting.budget.is_resuming_futile() {
+        next = NextRun::WithHandover;
+        why = format!("{why}, with no turn completed since its last restart");
+    }
+    if let Some(objection) = objection(run, &next, lasting) {
+        return Err(format!("{why}, and {objection}"));
+    }
+    let budget = &mut lasting.budget;
+    if next == NextRun::WithHandover {
+        if budget.has_started_fresh() {
+            return Err(format!("{why}; a fresh start did not help"));
+        }
+        budget.spend_fresh_start();
+    }
+    if is_suspect {
+        budget.note_fruitless();
+    }
+    Ok((next, why))
+}
+
+/// Whether the run's end may be the fault of something in its conversation.
+fn is_conversation_suspect(run: &Subject, lasting: &Lasting) -> bool {
+    let has_hung = run.lifecycle.intent().is_some() && run.trouble() != Some(Trouble::OverMemory);
+    let is_api_down = lasting.api.is_in_incident()
+        || (run.context.is_headless() && run.trouble() == Some(Trouble::Errored));
+    run.context.converses() && (lasting.conversation.is_cut_short() || has_hung) && !is_api_down
+}

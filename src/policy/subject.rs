@@ -1,0 +1,61 @@
+//! The read-only view of a run that detectors, holds and `explain` are given.
+
+use super::activity::{Display, Tracker};
+use super::keyboard::{Choosing, Dialogs, Typing};
+use super::lifecycle::Lifecycle;
+use super::remedy::Remedies;
+use super::step::Context;
+use super::{Failure, Moment};
+use crate::model::{Phase, Question, Settings, Trouble};
+
+pub struct Subject<'a> {
+    pub now: Moment,
+    pub context: &'a Context,
+    pub lifecycle: &'a Lifecycle,
+    pub activity: &'a Tracker,
+    pub remedies: &'a Remedies,
+    pub typing: &'a Typing,
+    pub choosing: &'a Choosing,
+    pub dialogs: &'a Dialogs,
+    /// How many subagents are running.
+    pub subagents: usize,
+    /// What to tell a person, if the conversation has moved out of the run.
+    pub news_of_move: Option<String>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn settings(&self) -> &'a Settings {
+        self.context.settings()
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.context.phase()
+    }
+
+    pub fn trouble(&self) -> Option<Trouble> {
+        self.context.trouble()
+    }
+
+    pub fn display(&self) -> &'a Display {
+        self.activity.display()
+    }
+
+    /// The error that the last turn ended on.
+    pub fn failure(&self) -> Option<&'a Failure> {
+        self.activity.failure(self.context)
+    }
+
+    /// The dialog on the screen, as a person is shown it.
+    pub fn question(&self) -> Option<Question> {
+        self.dialogs.question(self.lifecycle, self.display())
+    }
+
+    pub fn is_person_typing(&self) -> bool {
+        self.display().is_person_typing(self.settings(), self.now)
+    }
+
+    /// Whether sheepdog is typing a prompt or choosing an option.
+    pub fn is_sheepdog_typing(&self) -> bool {
+        !self.typing.is_done() || !self.choosing.is_done()
+    }
+}
