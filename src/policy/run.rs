@@ -539,6 +539,7 @@ impl Run {
                 self.accept(Finding::LoopOver(why), lasting, step);
             }
             News::Interrupted => self.typing.note_interrupt(step.now),
+            News::TurnBegun => self.typing.note_turn_begun(),
             News::TurnEnded => self.dialogs.note_turn_ended(),
             News::TurnCompleted => {
                 let why = "its turn was completed";

@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Trouble};
 use sheepdog::policy::{
-    CliEvent, FailureKind, InputBox, Keystroke, Observation, Opening, Reading, Scene, Signal,
+    Action, CliEvent, FailureKind, InputBox, Keystroke, Observation, Opening, Reading, Scene, Signal,
 };
-use sheepdog::protocol::keeper::Halt;
+use sheepdog::protocol::keeper::{Halt, Report};
 
 use crate::astray::{ended, failed, hear, started};
 use crate::world::World;
@@ -181,4 +181,30 @@ fn a_turn_that_is_suspended_before_its_spinner_has_been_seen_stays_open() {
     world.vitals.halt = Some(Halt::Person);
     world.show("✻ Pondering…", Activity::Working);
     assert_eq!(world.phase(), Phase::Thinking);
+}
+
+#[test]
+fn a_nudged_turn_counts_although_its_hooks_overtake_the_report_on_its_enter() {
+    let mut world = World::start_as("a", "claude", &[], |traits| traits.fails_silently = true);
+    world.come_up();
+    world.begin_turn("the task");
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    world.hook("Interrupt", json!({}));
+    world.show("", Activity::Idle);
+    world.pass_until("5s", |world| world.strokes().len() == 2);
+    world.holds_writes = true;
+    world.draft = "go on".into();
+    world.redraw();
+    world.pass_until("5s", |world| world.strokes().last() == Some(&Keystroke::Submit));
+    let tickets =
+        world.pick(|action| if let Action::Type { ticket, .. } = action { Some(*ticket) } else { None });
+
+    world.hook("UserPromptSubmit", json!({"prompt": "go on"}));
+    world.hook("Stop", json!({}));
+    world.observe(Observation::Report(Report::Written { ticket: tickets[2], refused: None }));
+    world.draft.clear();
+    world.redraw();
+    world.pass("1h");
+
+    assert_eq!((world.remedies(), world.view().trouble), (vec!["interrupt", "nudge"], None));
 }

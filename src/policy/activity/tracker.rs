@@ -64,6 +64,8 @@ pub enum News {
     Redirected(&'static str),
     /// The CLI has acted on an interrupt.
     Interrupted,
+    /// A hook has begun a turn.
+    TurnBegun,
     /// A turn has ended, in any way.
     TurnEnded,
     TurnCompleted,
@@ -509,6 +511,7 @@ impl Tracker {
         }
         self.finish_closing(update);
         self.turns.count_new();
+        update.news.push(News::TurnBegun);
         self.open_turn(update);
     }
 

@@ -207,6 +207,13 @@ impl Typing {
         }
     }
 
+    /// A turn's hooks may overtake the report on the Enter that began it. That turn is not the interrupted one.
+    pub fn note_turn_begun(&mut self) {
+        if let Some(job) = self.job.as_mut().filter(|job| job.next == Next::Submit && job.writing.is_some()) {
+            job.interrupted_at = None;
+        }
+    }
+
     /// Drops a nudge of which nothing has been typed. An interrupted turn is still owed its nudge, unless
     /// the turn has gone on regardless.
     pub fn note_progress(&mut self, now: Moment) {
