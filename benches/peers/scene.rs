@@ -103,12 +103,14 @@ pub fn is_installed(contender: &str) -> bool {
     locate(match crate::supervisor::product(contender) {
         "runit" => "runsvdir",
         "s6" => "s6-svscan",
+        // The lab brings its own, and says so if that has not been installed.
+        "claude" => return true,
         program => program,
     })
     .is_some()
 }
 
-fn locate(program: &str) -> Option<PathBuf> {
+pub fn locate(program: &str) -> Option<PathBuf> {
     if program == "sheepdog" {
         return Some(std::env::var_os("SHEEPDOG").unwrap_or(env!("CARGO_BIN_EXE_sheepdog").into()).into());
     }

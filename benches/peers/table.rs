@@ -35,7 +35,8 @@ const fn row(
 }
 
 #[rustfmt::skip]
-const BESIDE_PEERS: [Row; 15] = [
+const BESIDE_PEERS: [Row; 16] = [
+    row(("claude", "turn"), "20 tool calls of the real Claude Code", time, &[Times(1.02, "claude")]),
     row(("hook", "hook"), "One hook event, synced", time, &[Times(3.0, "true")]),
     row(("restart", "restart"), "Crash to restart", time, &[Times(1.0, "pm2"), Times(2.0, "runit")]),
     row(("output", "output"), "100 MB of terminal output: CPU", time, &[Times(0.5, "tmux")]),
@@ -120,7 +121,11 @@ fn list(items: impl Iterator<Item = String>) -> String {
 }
 
 fn label(contender: &str) -> &str {
-    if contender == "true" { "`true` with a sync" } else { contender }
+    match contender {
+        "true" => "`true` with a sync",
+        "claude" => "unsupervised",
+        _ => contender,
+    }
 }
 
 fn verdict(is_met: bool) -> &'static str {

@@ -1,5 +1,6 @@
 //! The trials. Each is played by every contender in its own namespaces, a turn at a time.
 
+mod agent;
 mod children;
 mod events;
 mod terminal;
@@ -14,7 +15,8 @@ pub struct Trial {
     pub play: fn(&str, &Scene) -> Result<()>,
 }
 
-pub const TRIALS: [Trial; 8] = [
+pub const TRIALS: [Trial; 9] = [
+    Trial { name: "claude", contenders: &["sheepdog", "claude"], play: agent::turn_with_tools },
     Trial { name: "hook", contenders: &["sheepdog", "curl", "true"], play: events::hook },
     Trial {
         name: "restart",
