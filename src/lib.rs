@@ -23,7 +23,7 @@ pub mod alerts;
 
 pub mod config;
 
-pub mod report;
+mod report;
 
 pub mod fleet;
 
@@ -33,12 +33,12 @@ pub mod keeper;
 
 pub mod guard;
 
-pub mod service;
+mod service;
 
-pub mod daemon;
+mod daemon;
 
-pub mod doctor;
+mod doctor;
 
-pub mod web;
+mod web;
 
 pub mod cli;

@@ -85,6 +85,7 @@ impl Outbox {
         Self { letters, ..Self::default() }
     }
 
+    #[allow(dead_code, reason = "tests look into the outbox with it")]
     pub fn letters(&self) -> impl Iterator<Item = &Letter> {
         self.letters.values()
     }

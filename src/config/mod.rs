@@ -42,10 +42,6 @@ impl Layer {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     pub fn apply_to(&self, settings: &mut Settings) {
         for (key, value) in &self.0 {
             settings.set(key, value.clone()).expect("a layer holds only what was accepted");

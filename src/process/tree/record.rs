@@ -21,6 +21,7 @@ pub struct Record {
 
 /// The run that an agent's keeper has not yet cleared, and its recorded descendants. Those may have gone by
 /// now, or may be ones to spare.
+#[allow(dead_code, reason = "tests wait for a keeper's record with it")]
 pub fn recorded(dir: &AgentDir) -> Option<(RunId, Vec<Identity>)> {
     Record::read(dir).map(|record| (record.run, record.descendants))
 }

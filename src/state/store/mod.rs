@@ -240,10 +240,6 @@ impl Store {
             "DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?) AND time < ?";
         self.noting_damage(|store| store.execute(sql, params![limit, time.as_millisecond()]))
     }
-
-    pub fn oldest_event_time(&self) -> Result<Option<Timestamp>> {
-        Ok(self.events_after(None, 0, 1)?.first().map(|event| event.time))
-    }
 }
 
 fn code_of(error: &anyhow::Error) -> Option<ErrorCode> {
