@@ -16,6 +16,8 @@ pub struct Reading {
     /// With a dialog: the calls that the CLI's transcript shows to be waiting.
     pub transcribed: Vec<ToolRequest>,
     pub input: Option<InputBox>,
+    /// The box is in vim's insert mode, which the interrupt key only leaves.
+    pub is_inserting: bool,
     pub failure: Option<Failure>,
     /// The CLI says that it will go on by itself once its usage limit resets. Any key cancels that.
     pub goes_on_by_itself: bool,

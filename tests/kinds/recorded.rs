@@ -222,3 +222,18 @@ fn any_mixture_of_rows_is_read_and_no_dialog_in_it_has_an_input_box() {
         }
     });
 }
+
+#[test]
+fn vim_s_insert_mode_is_seen_only_where_it_is_on() {
+    let is_misread = |it: &Recorded| read(it.kind, &it.text).is_inserting != (it.name == "vim-insert");
+    assert_none(Recorded::all().into_iter().filter(is_misread).map(|it| it.text));
+}
+
+#[test]
+fn vim_s_insert_mode_hides_no_setting() {
+    for kind in [CLAUDE, CODEX, GEMINI] {
+        let settings = |name| read(kind, &screen(kind, name)).settings;
+        assert!(settings("idle/vim-insert").contains_key("mode"), "{kind}");
+        assert_eq!(settings("idle/vim-insert"), settings("idle/vim-normal"), "{kind}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase};
-use sheepdog::policy::{Keystroke, Opening};
+use sheepdog::policy::{InputBox, Keystroke, Opening, Reading, Scene};
 
 use crate::world::World;
 
@@ -34,6 +34,49 @@ fn a_nudge_is_esc_a_paste_a_look_and_one_enter() {
     assert_eq!(world.strokes(), [Keystroke::Interrupt, Keystroke::Paste(" go on".into())]);
     assert_eq!(world.phase(), Phase::Thinking, "it is not idle between an interrupt and its nudge");
     assert_eq!(nudged().strokes().last(), Some(&Keystroke::Submit));
+}
+
+fn busy_in_vim(is_inserting: bool) -> Reading {
+    let input = Some(InputBox { rows: Vec::new(), draft: None });
+    Reading { scene: Scene::Busy, input, is_inserting, ..Reading::default() }
+}
+
+/// Stalled in insert mode, and given the first Esc.
+fn leaving_insert_mode() -> World {
+    let mut world = World::thinking(&["nudge=go on", "probe=off"]);
+    world.read(busy_in_vim(true));
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    world.pass("1s");
+    world
+}
+
+#[test]
+fn in_insert_mode_the_interrupt_is_a_second_esc_once_the_first_has_left_that_mode() {
+    let mut world = leaving_insert_mode();
+    assert_eq!((world.strokes().len(), world.remedies().len()), (1, 0));
+    world.read(busy_in_vim(false));
+    assert_eq!(world.strokes().len(), 1, "two quick presses are another command");
+    world.pass("1s");
+    assert_eq!(world.strokes(), [Keystroke::Interrupt, Keystroke::Interrupt]);
+    assert_eq!(world.take_nudge("5s"), "go on");
+    assert_eq!(world.remedies(), ["interrupt", "nudge"]);
+    assert!(!world.alerts().iter().any(|alert| alert.contains("no remedy")), "{:?}", world.alerts());
+}
+
+#[test]
+fn an_insert_mode_that_does_not_end_holds_up_no_remedy() {
+    let mut world = leaving_insert_mode();
+    world.pass("5s");
+    assert_eq!(world.strokes(), [Keystroke::Interrupt, Keystroke::Interrupt]);
+}
+
+#[test]
+fn a_turn_that_ends_as_insert_mode_is_left_gets_no_second_esc() {
+    let mut world = leaving_insert_mode();
+    world.hook("Stop", json!({}));
+    world.show("", Activity::Done);
+    world.pass("1m");
+    assert_eq!(world.strokes(), [Keystroke::Interrupt]);
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! What the tests need to know about each agent CLI, as its user would know it.
 
+use std::fs;
+use std::path::Path;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cli {
     Claude,
@@ -100,6 +103,18 @@ impl Cli {
     /// OpenCode goes on loading long after its first turn has begun.
     pub fn thinking_timeout(self) -> &'static str {
         if self == Self::OpenCode { "thinking_timeout=40s" } else { crate::lab::THINKING_TIMEOUT }
+    }
+
+    /// Edits the settings that the lab has written below `home`.
+    pub fn turn_on_vim_mode(self, home: &Path) {
+        let (file, anchor, added) = match self {
+            Self::Claude => (".claude.json", "{", r#""editorMode": "vim","#),
+            Self::Codex => (".codex/config.toml", "", "tui.vim_mode_default = true\n"),
+            Self::Gemini => (".gemini/settings.json", r#""general": {"#, r#""vimMode": true,"#),
+            Self::OpenCode => panic!("it has no vim mode"),
+        };
+        let settings = fs::read_to_string(home.join(file)).unwrap();
+        fs::write(home.join(file), settings.replacen(anchor, &format!("{anchor}{added}"), 1)).unwrap();
     }
 
     /// Where below `HOME` it saves conversations.

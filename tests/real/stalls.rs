@@ -37,6 +37,19 @@ fn a_stalled_stream_is_interrupted_and_nudged(cli: Cli) {
     is_interrupted_and_finishes(cli, cli.thinking_timeout(), "1*stall", "127.0.0.1");
 }
 
+test_with!(claude, codex, gemini: a_stall_in_vim_mode_is_interrupted_and_nudged);
+fn a_stall_in_vim_mode_is_interrupted_and_nudged(cli: Cli) {
+    let lab = Lab::new();
+    cli.turn_on_vim_mode(&lab.user_home());
+    lab.assign(cli.bold(), &[cli.thinking_timeout()], &task("1*hang"));
+    lab.wait_for_screen("api", "INSERT");
+
+    lab.wait_for_finished_work();
+
+    assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
+    assert_eq!(lab.alerts("api").len(), 0);
+}
+
 test_with!(claude, codex, gemini: a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged);
 fn a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged(cli: Cli) {
     is_interrupted_and_finishes(cli, cli.thinking_timeout(), "1*ping", "");

@@ -59,8 +59,14 @@ impl Rules {
             (None, Some(_)) => (Scene::Idle, "draft"),
             (None, None) => (Scene::Idle, "empty input box"),
         };
+        let is_inserting = rows[input.rows.start..].iter().any(|row| self.insert_mode.matches(row));
         let input = InputBox { rows: screen.excerpt(input.rows), draft };
-        Reading { rule: Some(name.into()), input: Some(input), ..self.read_turn(scene, &above, &footer) }
+        Reading {
+            rule: Some(name.into()),
+            input: Some(input),
+            is_inserting,
+            ..self.read_turn(scene, &above, &footer)
+        }
     }
 
     fn read_without_box(&self, screen: &Screen, rows: &[&str]) -> Reading {

@@ -17,6 +17,7 @@ pub struct Rules {
     pub(super) footer_rows: Option<usize>,
     pub(super) caption: Pattern,
     pub(super) hint: Pattern,
+    pub(super) insert_mode: Pattern,
     pub(super) cut_footer: Pattern,
 
     // What is drawn around the text.

@@ -16,6 +16,9 @@ const PASTE_TO_ENTER: Duration = Duration::from_millis(350);
 /// After an interrupt, a CLI may put the old prompt back in its input box.
 const INTERRUPT_TO_PASTE: Duration = Duration::from_millis(600);
 
+/// A CLI takes two presses of Esc that are closer than this for another command.
+const DOUBLE_PRESS: Duration = Duration::from_millis(600);
+
 /// What an agent does this soon after an interrupt is put down to the interrupt.
 const REACTION: Duration = Duration::from_secs(5);
 
@@ -69,6 +72,10 @@ pub enum Purpose {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Next {
     Interrupt,
+    /// Wait for the first press of the interrupt key to take the box out of insert mode.
+    LeaveInsert,
+    /// The second press, which reaches the turn.
+    InterruptAgain,
     Paste,
     /// Wait until the box no longer holds what it did before the paste.
     See {
@@ -84,7 +91,7 @@ stored_as!(struct Job => TypingJob {
     text, purpose, next, since, interrupted_at, writing, turns, keys, looked_at,
 });
 stored_as!(enum Purpose => Purpose { Send, Opening, Nudge(why), Unloop(why) });
-stored_as!(enum Next => NextKey { Interrupt, Paste, See { before }, Submit, Confirm });
+stored_as!(enum Next => NextKey { Interrupt, LeaveInsert, InterruptAgain, Paste, See { before }, Submit, Confirm });
 
 /// What the other parts have to learn from typing.
 pub enum Typed {
@@ -171,6 +178,8 @@ impl Typing {
         let job = self.job.as_ref().filter(|job| job.writing.is_none())?;
         let waits: &[Duration] = match job.next {
             Next::Interrupt => &[],
+            Next::LeaveInsert => &[REACTION],
+            Next::InterruptAgain => &[DOUBLE_PRESS],
             Next::Paste => &[INTERRUPT_TO_PASTE],
             Next::See { .. } => &[PATIENCE],
             Next::Submit => &[PASTE_TO_ENTER, PATIENCE],
@@ -228,8 +237,9 @@ impl Typing {
 
     /// Calls sheepdog's own typing off, unless its text is in the box and had better be sent than left there.
     pub fn call_off(&mut self) {
-        let is_unpasted =
-            |job: &Job| matches!(job.next, Next::Interrupt | Next::Paste) && job.writing.is_none();
+        let is_unpasted = |job: &Job| {
+            !matches!(job.next, Next::See { .. } | Next::Submit | Next::Confirm) && job.writing.is_none()
+        };
         self.job.take_if(|job| job.purpose != Purpose::Send && is_unpasted(job));
     }
 
@@ -273,7 +283,7 @@ impl Typing {
         step: &mut Step,
     ) -> Option<Typed> {
         let job = self.job.as_mut().filter(|job| job.writing == Some(ticket))?;
-        let was_interrupt = job.next == Next::Interrupt;
+        let was_interrupt = matches!(job.next, Next::Interrupt | Next::LeaveInsert);
         let is_first_key = was_interrupt || (job.next == Next::Paste && job.interrupted_at.is_none());
         job.writing = None;
         if let Some(why) = refused {
@@ -286,7 +296,8 @@ impl Typing {
             return Some(Typed::Refused { was_interrupt });
         }
         let (next, remedy) = match job.next {
-            Next::Interrupt => (Next::Paste, Some(Remedy::Interrupt)),
+            Next::LeaveInsert => (Next::LeaveInsert, None),
+            Next::Interrupt | Next::InterruptAgain => (Next::Paste, Some(Remedy::Interrupt)),
             Next::Paste => (Next::See { before: target.activity.display().draft() }, None),
             Next::See { .. } | Next::Submit | Next::Confirm => (Next::Confirm, Some(Remedy::Nudge)),
         };
@@ -325,6 +336,12 @@ impl Typing {
 }
 
 impl Job {
+    fn wait_for(&mut self, next: Next, now: Moment) -> Move {
+        self.next = next;
+        self.since = now;
+        Move::Wait
+    }
+
     fn next_move(
         &mut self,
         activity: &Tracker,
@@ -338,12 +355,22 @@ impl Job {
         let is_blind = !step.converses();
         let is_busy =
             activity.display().reading().scene == Scene::Busy || activity.looks_busy() == Some(true);
+        let is_inserting = activity.display().reading().is_inserting;
         match (self.next, safety) {
-            (Next::Interrupt, Ok(())) => {
+            (Next::Interrupt, Ok(())) if is_inserting => {
+                self.next = Next::LeaveInsert;
+                Move::Press(Keystroke::Interrupt)
+            }
+            (Next::LeaveInsert, _) if is_inserting && waited < REACTION => Move::Wait,
+            (Next::LeaveInsert, _) => self.wait_for(Next::InterruptAgain, step.now),
+            // At an idle prompt, a second press would open a menu.
+            (Next::InterruptAgain, _) if !is_busy => self.wait_for(Next::Paste, step.now),
+            (Next::InterruptAgain, _) if waited < DOUBLE_PRESS => Move::Wait,
+            (Next::Interrupt | Next::InterruptAgain, Ok(())) => {
                 self.interrupted_at = Some(step.now);
                 Move::Press(Keystroke::Interrupt)
             }
-            (Next::Interrupt, Err(_)) => Move::Wait,
+            (Next::Interrupt | Next::InterruptAgain, Err(_)) => Move::Wait,
 
             (Next::Paste, safety) => match &self.text {
                 None => Move::Finish,

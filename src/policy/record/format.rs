@@ -190,7 +190,7 @@ records! {
         writing: Option<u64>, turns: u64, keys: u64, looked_at: Moment,
     }
     enum Purpose { Send, Opening, Nudge(String), Unloop(String) }
-    enum NextKey { Interrupt, Paste, See { before: Option<u64> }, Submit, Confirm }
+    enum NextKey { Interrupt, LeaveInsert, InterruptAgain, Paste, See { before: Option<u64> }, Submit, Confirm }
     struct Choosing { choice: Option<Choice> }
     struct Choice {
         question: String, option: usize, event: Option<Fact>, appearance: u64, is_awaited: bool,
