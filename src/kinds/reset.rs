@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Span, Timestamp, ZonedDateTime};
 use regex_lite::{Captures, Regex};
 
 use crate::model::text;
+use crate::policy::FailureKind;
 
 /// A time of day or of the week that passed less long ago is the one meant, not the next.
 const JUST_PASSED: SignedDuration = SignedDuration::from_mins(30);
@@ -20,6 +21,9 @@ const JUST_PASSED: SignedDuration = SignedDuration::from_mins(30);
 const JUST_PASSED_DATE: SignedDuration = SignedDuration::from_hours(31 * 24);
 
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(366 * 24);
+
+/// A wait of no more than this is advice on when to retry, and not a limit's reset.
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(1);
 
 const MONTHS: &str = "january february march april may june july august september october november december";
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
@@ -52,6 +56,7 @@ patterns! {
     CUE = r#"(?ix) (?: reached \s? \| | resets? | renews? | refresh(?:es)? | try\ again | retry(?:ing)? | until
         | (?:continu|resum)(?:es?|ing) (?:\ automatically)? | \bavailable (?:\ again)? | regain\ access )
         (?: [\s_"':=~-] | at | on | in | after | about | around | approximately | next | delay | time )*"#;
+    OF_A_CONNECTION = r"(?i)(?:conn|(?:connection|stream|socket)(?: was)? )$";
     UNIX = r"^(\d{10})(?:\d{3})?\b";
     BARE_SECONDS = r#"(?i)^(?:seconds["':=\s]+(\d+)|(\d+)\s*(?:$|[,;}"]))"#;
     LENGTH = r"(?ix)^ (?:,?\s?and\s|,?\s)? (\d+(?:\.\d+)?|an?\b) \s? ([a-z]+)";
@@ -83,6 +88,31 @@ pub fn time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
             .or_else(|| civil_time(rest, now))
     })?;
     (now.timestamp().duration_until(time) <= LONGEST_WAIT).then_some(time)
+}
+
+/// An error that says when it ends is a usage limit, whatever its other words or its codes mean.
+pub(super) fn limit_or(otherwise: FailureKind, error: &str) -> FailureKind {
+    if is_named(error) { FailureKind::Limit } else { otherwise }
+}
+
+/// Whether the message says when something resets, even if [`time`] could not tell which moment that is.
+fn is_named(message: &str) -> bool {
+    let message = text::one_line(message);
+    let mut cues = CUE.find_iter(&message).filter(|cue| !OF_A_CONNECTION.is_match(&message[..cue.start()]));
+    cues.any(|cue| {
+        let (cue, rest) = (cue.as_str().to_lowercase(), &message[cue.end()..]);
+        let (day, after_day) = Day::take(rest);
+        match length(&cue, rest) {
+            Some(wait) => wait > LONGEST_PAUSE,
+            None => {
+                unix_time(rest).is_some() || is_day_alone(&day, after_day) || take_clock(after_day).is_some()
+            }
+        }
+    })
+}
+
+fn is_day_alone(day: &Option<Day>, after: &str) -> bool {
+    matches!(day, Some(Day::Tomorrow | Day::Weekday(_) | Day::Date { .. })) && HAS_NO_CLOCK.is_match(after)
 }
 
 fn unix_time(words: &str) -> Option<Timestamp> {
@@ -120,8 +150,7 @@ fn goes_on(rest: &str) -> bool {
 /// `Jul 15 at 12am (Australia/Melbourne)` or `5pm PST tomorrow`.
 fn civil_time(words: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let (day_before, words) = Day::take(words);
-    let is_day_alone = matches!(day_before, Some(Day::Tomorrow | Day::Weekday(_) | Day::Date { .. }))
-        && HAS_NO_CLOCK.is_match(words);
+    let is_day_alone = is_day_alone(&day_before, words);
     // A day with no time is taken to begin with the reset: too early costs only a request.
     let (time, words) = if is_day_alone { (Time::midnight(), words) } else { take_clock(words)? };
     if CUT.is_match(words) {

@@ -12,6 +12,7 @@ mod playback;
 mod recorded;
 mod resets;
 mod rewrap;
+mod wordings;
 
 use std::fs;
 use std::path::PathBuf;

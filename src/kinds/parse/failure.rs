@@ -33,7 +33,7 @@ fn judge(error: &ApiError, classify: impl Fn(&str) -> Option<FailureKind>) -> Fa
         }
         _ => worded().unwrap_or(NeedsPerson),
     };
-    Failure::new(meaning, message)
+    Failure::new(kinds::reset::limit_or(meaning, &message), message)
 }
 
 /// Of text that may be anything, so that only a rule can make it an API error.

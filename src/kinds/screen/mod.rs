@@ -12,6 +12,7 @@ use self::layout::Conversation;
 pub use self::pattern::Pattern;
 pub use self::rules::Rules;
 use self::rules::{Meaning, Region, Rule};
+use super::reset;
 use crate::model::{QuestionKind, Screen, text, units};
 use crate::policy::{Dialog, Failure, FailureKind, InputBox, Reading, Scene};
 
@@ -26,7 +27,8 @@ const LONGEST_MESSAGE: usize = 600;
 impl Rules {
     /// What an error's text means, if any rule says.
     pub fn classify(&self, message: &str) -> Option<FailureKind> {
-        Meaning::of(&text::one_line(message), &self.failures)
+        // Words that no rule knows may be a prompt or a tool's, so a time in them proves nothing.
+        Meaning::of(&text::one_line(message), &self.failures).map(|kind| reset::limit_or(kind, message))
     }
 
     pub fn read(&self, screen: &Screen) -> Reading {
@@ -130,7 +132,8 @@ impl Rules {
 
     fn failure(&self, above: &Conversation) -> Option<Failure> {
         let message = self.error.capture(above.blocks.last()?).filter(|it| !self.not_error.matches(it))?;
-        Some(failure_of(self.classify(message).or(self.other_errors)?, message))
+        let otherwise = || self.other_errors.map(|kind| reset::limit_or(kind, message));
+        Some(failure_of(self.classify(message).or_else(otherwise)?, message))
     }
 
     /// Takes only the latest run of output, which stays put when earlier ones scroll away, and only its
