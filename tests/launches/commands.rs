@@ -190,9 +190,12 @@ fn management_commands_are_told_from_prompts_and_values() {
         kinds::of(kinds::guess(&command)).is_management(&command)
     };
     let managing = "claude --version; claude mcp add x; claude --debug-file f update; codex -c a=1 login; \
-                    codex exec review; codex resume --help; gemini mcp list; opencode run --attach url x";
+                    codex exec review; codex resume --help; gemini mcp list; opencode run --attach url x; \
+                    claude self-hosted-runner; claude remote-control; claude sandbox status; codex execpolicy check; \
+                    opencode generate";
     let working = "claude 'update the docs'; claude --name mcp; claude -p doctor; codex exec update; \
-                   codex resume doctor; codex -- update; gemini -p mcp; opencode run models; make --help";
+                   codex resume doctor; codex -- update; gemini -p mcp; opencode run models; make --help; \
+                   claude 'sync the docs'";
     managing.split("; ").for_each(|line| assert!(is_management(line), "{line}"));
     working.split("; ").for_each(|line| assert!(!is_management(line), "{line}"));
 }
