@@ -4,8 +4,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-/// Programs whose own arguments come before those of the CLI that they run.
-const LAUNCHERS: [&str; 10] = ["sh", "bash", "dash", "zsh", "env", "node", "npx", "bun", "perl", "python"];
+use super::wrapper;
 
 /// The `[flags]` table. `docs/reference/rules.md` explains each list.
 #[derive(Default, Deserialize)]
@@ -32,7 +31,7 @@ pub struct Grammar {
 }
 
 pub struct CommandLine {
-    /// The words up to and including the program.
+    /// The words up to and including the program, or those of a wrapper that does not name it.
     pub program: Vec<String>,
     pub parts: Vec<Part>,
 }
@@ -69,7 +68,7 @@ fn lists(names: &[String], name: &str) -> bool {
 
 impl Grammar {
     pub fn parse(&self, program: &str, command: &[String]) -> CommandLine {
-        let (program, mut rest) = command.split_at(program_length(program, command));
+        let (program, mut rest) = command.split_at(wrapper::length(program, command, |word| self.owns(word)));
         let mut line = CommandLine { program: program.to_vec(), parts: Vec::new() };
         while let [word, after @ ..] = rest {
             let (role, value_count) = match word.as_str() {
@@ -161,6 +160,16 @@ impl Grammar {
         values.len()
     }
 
+    /// Whether a word is one of the CLI's flags or subcommands.
+    fn owns(&self, word: &str) -> bool {
+        let name = word.split_once('=').map_or(word, |(name, _)| name);
+        let by_role =
+            [&self.management, &self.headless, &self.choose_conversation, &self.latest_conversation];
+        self.knows(name)
+            || word.get(..2).is_some_and(|short| self.knows(short))
+            || by_role.iter().any(|names| lists(names, name))
+    }
+
     fn knows(&self, flag: &str) -> bool {
         let all = [&self.switches, &self.with_value, &self.with_optional_value, &self.with_list];
         all.iter().any(|names| lists(names, flag))
@@ -178,17 +187,6 @@ impl Grammar {
                 plain > 0 && !after[0].contains(char::is_whitespace) && !lists(&self.headless, &after[0]),
             ),
         }
-    }
-}
-
-fn program_length(program: &str, command: &[String]) -> usize {
-    let first = command.first().map_or("", |first| base_name(first));
-    let is_launcher = LAUNCHERS.contains(&first.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
-        || first == crate::sys::shell::SHELL;
-    match command.iter().position(|word| base_name(word) == program) {
-        Some(index) => index + 1,
-        None if is_launcher => command.len(),
-        None => command.len().min(1),
     }
 }
 

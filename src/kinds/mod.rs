@@ -18,6 +18,7 @@ mod opencode;
 pub mod parse;
 pub mod reset;
 pub mod screen;
+mod wrapper;
 
 pub use adapter::{Adapter, Background, HOOK_TIMEOUT, Sender};
 pub use catalog::{check, guess, known, of};

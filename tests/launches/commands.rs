@@ -112,6 +112,60 @@ fn a_launcher_s_own_arguments_are_left_alone() {
     assert_eq!(launch(&spec, &resume(None)).command.join(" "), "sh -c script --resume S -- go");
 }
 
+/// The agent that `--kind` makes of a command.
+fn wrapped(kind: &str, line: &str) -> Spec {
+    Spec { settings: spec(kind).settings, ..spec(line) }
+}
+
+#[test]
+fn a_wrapper_keeps_its_own_words_in_front_at_every_launch() {
+    let wrappers = [
+        "router code",
+        "router --profile work code",
+        "npx -y some-fork@latest",
+        "npx -p @anthropic-ai/claude claude",
+        "npm run agent --",
+        "env -u B 'A=1 2' router code",
+        "uv run --with extra -p 3.12 router code",
+        "docker run -it --rm -v /a:/b --name claude image",
+        "secrets run -- fork",
+    ];
+    for wrapper in wrappers {
+        let check = |own: &str, prompt: Option<&str>, opening: Opening, expected: &str| {
+            let spec =
+                Spec { prompt: prompt.map(String::from), ..wrapped("claude", &format!("{wrapper} {own}")) };
+            let cli = kinds::of(spec.settings.kind);
+            assert!(!cli.is_management(&spec.command), "{wrapper}");
+            assert_eq!(prompt.and_then(|_| cli.refuses_prompt(&spec)), None, "{wrapper}");
+            assert_eq!(
+                launch(&spec, &opening).command,
+                shlex::split(&format!("{wrapper} {expected}")).unwrap()
+            );
+        };
+        check("", None, first(), "--session-id S");
+        check("", Some("task"), first(), "--session-id S -- task");
+        check("", None, resume(None), "--resume S -- go");
+        check("'fix it' -c", None, resume(None), "--resume S -- go");
+        check("--model=opus -p task", None, resume(None), "--resume S --model=opus -p -- go");
+    }
+}
+
+#[test]
+fn a_cli_s_own_subcommand_is_told_from_a_wrapper_s() {
+    for (kind, line, expected) in [
+        ("codex", "router code exec task", "router code --no-daemon exec resume S -- go"),
+        ("codex", "pnpm exec fork", "pnpm exec fork --no-daemon resume S -- go"),
+        ("gemini", "router code -p task", "router code --resume S --prompt=go"),
+        ("opencode", "uv run fork run task", "uv run fork run --session S -- go"),
+        ("opencode", "uv run fork", "uv run fork --session S --prompt=go"),
+        ("claude", "fork -- task", "fork --resume S -- go"),
+    ] {
+        assert_eq!(launch(&wrapped(kind, line), &resume(None)).command.join(" "), expected);
+    }
+    let spec = wrapped("claude", "router code mcp list");
+    assert!(kinds::of(spec.settings.kind).is_management(&spec.command));
+}
+
 #[test]
 fn a_restart_reaches_the_conversation_s_directory_by_one_way_only() {
     let recorded = tempfile::tempdir().unwrap();
