@@ -237,3 +237,10 @@ fn vim_s_insert_mode_hides_no_setting() {
         assert_eq!(settings("idle/vim-insert"), settings("idle/vim-normal"), "{kind}");
     }
 }
+
+#[test]
+fn in_opencode_s_mini_layout_an_answer_is_output_and_a_prompt_is_not() {
+    let output = |name, from, to| read(OPENCODE, &screen(OPENCODE, name).replace(from, to)).output.unwrap();
+    assert_eq!(output("busy/mini-stall.110", "", ""), output("idle/mini-after-turn", "", ""));
+    assert_ne!(output("busy/mini-stall.110", "", ""), output("busy/mini-stall.110", "MOCK_DONE", "More"));
+}

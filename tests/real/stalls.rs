@@ -50,6 +50,18 @@ fn a_stall_in_vim_mode_is_interrupted_and_nudged(cli: Cli) {
     assert_eq!(lab.alerts("api").len(), 0);
 }
 
+test_with!(opencode: the_mini_layout_takes_a_prompt_an_interrupt_and_a_nudge);
+fn the_mini_layout_takes_a_prompt_an_interrupt_and_a_nudge(cli: Cli) {
+    let lab = Lab::new();
+    lab.start("api", &[cli.thinking_timeout()], &["opencode", "--mini"]);
+    lab.wait("api", "idle");
+    lab.ok(&["send", "api", &task("1*stall")]);
+
+    lab.wait_for_finished_work();
+
+    assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
+}
+
 test_with!(claude, codex, gemini: a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged);
 fn a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged(cli: Cli) {
     is_interrupted_and_finishes(cli, cli.thinking_timeout(), "1*ping", "");

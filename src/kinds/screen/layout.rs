@@ -40,8 +40,24 @@ impl Rules {
         }
     }
 
-    /// Only the last prompt can be the live one, and everything around it has to fit.
     pub(super) fn find_input(&self, rows: &[&str]) -> Option<Input> {
+        self.input_above_bar(rows).or_else(|| self.input_at_prompt(rows))
+    }
+
+    /// A box with no mark of its own is a paragraph, or one blank row, that a blank row parts from the bar.
+    fn input_above_bar(&self, rows: &[&str]) -> Option<Input> {
+        let [above @ .., last, "", bar] = rows else { return None };
+        if !self.bar.matches(bar) {
+            return None;
+        }
+        let start =
+            if last.is_empty() { above.len() } else { above.iter().rposition(|row| row.is_empty())? + 1 };
+        let typed = start..above.len() + 1;
+        Some(Input { rows: typed.start..typed.end + 1, typed })
+    }
+
+    /// Only the last prompt can be the live one, and everything around it has to fit.
+    fn input_at_prompt(&self, rows: &[&str]) -> Option<Input> {
         let last = rows.iter().rposition(|row| self.prompt.matches(row))?;
         let is_framed = |row: &&&str| self.side.matches(row) && self.prompt.matches(row);
         let start = last - rows[..last].iter().rev().take_while(is_framed).count();

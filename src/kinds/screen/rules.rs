@@ -16,6 +16,7 @@ pub struct Rules {
     pub(super) header_rows: usize,
     pub(super) footer_rows: Option<usize>,
     pub(super) caption: Pattern,
+    pub(super) bar: Pattern,
     pub(super) hint: Pattern,
     pub(super) insert_mode: Pattern,
     pub(super) cut_footer: Pattern,
