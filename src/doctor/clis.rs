@@ -44,7 +44,31 @@ fn check(cx: &Context, kind: Kind) -> Check {
             Err(_) => passed("it has no hooks on this system, so only its screen is read"),
         }),
     };
-    Check::new(cli.name(), mistake.into_iter().chain([installed(cli)]).chain(hooks).collect())
+    let findings = mistake.into_iter().chain([installed(cli)]).chain(hooks);
+    Check::new(cli.name(), findings.chain(lost_programs(cx, kind)).collect())
+}
+
+/// Hooks whose sheepdog has been moved or deleted do nothing, and their CLI says nothing of that.
+fn lost_programs(cx: &Context, kind: Kind) -> impl Iterator<Item = Finding> {
+    let of_runs = running(cx, kind).filter_map(|AgentView { name, .. }| {
+        let program = install::lost_program_of_run(&cx.home.agent(name))?;
+        Some(Status::Warn.because(
+            format!("the hooks of `{name}` run {}, which no longer exists", program.display()),
+            format!(
+                "put a link to sheepdog there, or `sheepdog daemon stop` and then `sheepdog restart {name}`"
+            ),
+        ))
+    });
+    of_runs.chain(install::lost_program(kind).map(|program| {
+        Status::Warn.because(
+            format!("its installed hooks run {}, which no longer exists", program.display()),
+            format!("`sheepdog hooks install --kind {kind}` updates them"),
+        )
+    }))
+}
+
+fn running<'a>(cx: &'a Context, kind: Kind) -> impl Iterator<Item = &'a AgentView> {
+    cx.agents.iter().filter(move |agent| agent.kind == kind && cx.running.contains(&agent.name))
 }
 
 fn installed(cli: &Cli) -> Finding {
@@ -104,7 +128,7 @@ fn hooks(cx: &Context, kind: Kind) -> Option<Finding> {
     let store = Store::open_to_read(&cx.home.store()).ok()?;
     let mut heard = 0;
     let mut silent = Vec::new();
-    for agent in cx.agents.iter().filter(|agent| agent.kind == kind && cx.running.contains(&agent.name)) {
+    for agent in running(cx, kind) {
         match store.has_hook_from(&agent.name, agent.run.as_ref()?).ok()? {
             true => heard += 1,
             false if should_have_sent_hook(cx, agent) => silent.push(agent.name.clone()),

@@ -169,7 +169,7 @@ fn fill(template: Option<&Template>, session: &str, arguments: Vec<String>) -> V
 }
 
 /// Leaves alone a file that is right already, so that a full disk costs a restart no hooks.
-pub(super) fn provide(path: &Path, contents: &str) -> io::Result<()> {
+pub fn provide(path: &Path, contents: &str) -> io::Result<()> {
     if fs::read_to_string(path).is_ok_and(|old| old == contents) {
         return Ok(());
     }

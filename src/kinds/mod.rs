@@ -25,7 +25,7 @@ pub use catalog::{check, guess, known, of};
 pub use cli::Cli;
 pub use description::UserSettings;
 pub use kept::Restored;
-pub use launch::Invocation;
+pub use launch::{Invocation, provide};
 
 use crate::model::{Kind, Screen};
 use crate::policy::{FailureKind, Reading, sparing};

@@ -1,4 +1,7 @@
-use crate::support::{is_alive, until};
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use crate::support::{SHEEPDOG, is_alive, until};
 use crate::{clinic, examine, fake_claude};
 
 #[test]
@@ -31,4 +34,27 @@ fn only_a_running_agent_whose_hooks_are_overdue_is_named() {
     sandbox.start("silent", &["probe=off", "start_timeout=1ms"], &["claude"]);
     sandbox.nth_event("silent", "alert", 1);
     examine(&sandbox).has("claude", "warn", &["no hook has arrived from `silent`;", "restart"]);
+}
+
+#[test]
+fn hooks_whose_sheepdog_is_gone_are_named_unless_they_find_another() {
+    let mut sandbox = clinic();
+    fake_claude(&sandbox, "test -n \"$SHEEPDOG_AGENT\" || exec echo 9.9.9; exec sleep 600");
+    let (bin, link) = (sandbox.work.join("bin"), sandbox.work.join("sheepdog"));
+    symlink(SHEEPDOG, &link).unwrap();
+    sandbox.set("PATH", format!("{}:{}:/usr/bin:/bin", sandbox.work.display(), bin.display()));
+    sandbox.start("a", &["probe=off", "start_timeout=1h"], &["claude"]);
+    sandbox.ok(&["hooks", "install", "--kind", "gemini"]);
+    sandbox.ok(&["hooks", "install", "--kind", "opencode"]);
+    examine(&sandbox).has("claude", "ok", &[]).has("gemini", "ok", &[]).has("opencode", "ok", &[]);
+
+    fs::remove_file(&link).unwrap();
+    let gone = format!("{}, which no longer exists", link.display());
+    examine(&sandbox)
+        .has("claude", "warn", &["`a`", &gone])
+        .has("gemini", "warn", &[&gone, "hooks install --kind gemini"])
+        .has("opencode", "warn", &[&gone]);
+
+    symlink(SHEEPDOG, bin.join("sheepdog")).unwrap();
+    examine(&sandbox).has("claude", "ok", &[]);
 }

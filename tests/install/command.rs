@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use serde_json::Value;
@@ -10,7 +11,7 @@ use sheepdog::kinds;
 use sheepdog::model::{Kind, Settings, Spec};
 use sheepdog::policy::Opening;
 
-use crate::support::{Outcome, Sandbox, until};
+use crate::support::{Outcome, SHEEPDOG, Sandbox, until};
 use crate::user::{SETTINGS, User};
 
 /// Runs the Stop hook as a CLI would that has no home in its environment.
@@ -41,7 +42,7 @@ fn an_event_reaches_the_home_of_the_install_whatever_is_in_the_paths() {
     let user = User::of(Sandbox::with_home_named(awkward));
     user.install_from(&user.copy_binary(awkward)).expect(0, "added");
     fire(&user, |shell| shell);
-    until("the event", || user.sandbox.all_events().iter().any(|it| it["data"]["session_id"] == "plain"));
+    wait_for_event(&user);
     assert!(!user.sandbox.work.join("hit").exists());
     assert_eq!(user.ok("remove"), "removed");
 }
@@ -72,8 +73,37 @@ fn it_does_nothing_once_the_binary_has_gone() {
     let binary = user.copy_binary("old");
     user.install_from(&binary).expect(0, "added");
     fs::remove_file(binary).unwrap();
-    fire(&user, |shell| shell);
+    fire(&user, |shell| shell.env("PATH", "/usr/bin:/bin"));
     assert!(!user.sandbox.home.exists());
+}
+
+fn wait_for_event(user: &User) {
+    until("the event", || user.sandbox.all_events().iter().any(|it| it["data"]["session_id"] == "plain"));
+}
+
+#[test]
+fn it_finds_a_binary_that_has_been_moved_to_the_path() {
+    let user = User::new();
+    let binary = user.copy_binary("old");
+    user.install_from(&binary).expect(0, "added");
+    fs::remove_file(binary).unwrap();
+    fire(&user, |shell| shell);
+    wait_for_event(&user);
+}
+
+#[test]
+fn it_outlasts_an_upgrade_behind_a_link_even_under_a_cli_with_another_path() {
+    let mut user = User::new();
+    let (old, link) = (user.copy_binary("old"), user.sandbox.work.join("sheepdog"));
+    symlink(&old, &link).unwrap();
+    user.sandbox.set("PATH", format!("{}:/usr/bin:/bin", user.sandbox.work.display()));
+    user.install_from(&link).expect(0, "added");
+    fs::remove_file(old).unwrap();
+    fs::remove_file(&link).unwrap();
+    symlink(SHEEPDOG, &link).unwrap();
+    fire(&user, |shell| shell.env("PATH", "/usr/bin:/bin"));
+    wait_for_event(&user);
+    assert_eq!(user.ok("install"), "already_installed");
 }
 
 #[test]

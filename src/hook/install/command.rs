@@ -1,11 +1,12 @@
 //! The shell commands that a CLI runs at its events. Each does nothing, successfully, if sheepdog has
 //! been uninstalled.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use crate::kinds::{Cli, HookCommands};
 use crate::state::home::{HOME_VARIABLE, HOOKS_VARIABLE, RUN_VARIABLE};
-use crate::sys::{shell, spawn};
+use crate::sys::{self, shell, spawn};
 
 /// The hook commands for a supervised run, which has its home in its environment.
 pub fn hook_commands(cli: &Cli, has_gate: bool) -> HookCommands {
@@ -47,5 +48,27 @@ fn hook(cli: &Cli) -> String {
 }
 
 fn sheepdog_command(arguments: &str) -> String {
-    shell::hook_line(&spawn::installed_path(), arguments)
+    shell::hook_line(&program(), arguments)
+}
+
+/// The path by which hooks run sheepdog. A link on the `PATH` outlasts the folder that it leads to, which a
+/// package manager deletes at the next upgrade.
+pub fn program() -> PathBuf {
+    let installed = spawn::installed_path();
+    let real = |path: &Path| dunce::canonicalize(path).ok();
+    let stands_for_it =
+        |found: &PathBuf| real(&installed).is_none_or(|installed| real(found) == Some(installed));
+    on_path(std::env::var_os("PATH").as_deref()).filter(stands_for_it).unwrap_or(installed)
+}
+
+/// The sheepdog that a hook falls back on, given the `PATH` of its CLI.
+pub fn on_path(search_path: Option<&OsStr>) -> Option<PathBuf> {
+    sys::find_program("sheepdog", search_path, Path::new(".")).ok().filter(|found| found.is_absolute())
+}
+
+/// The path that an installed command runs, unless the shell has to spell it out.
+pub fn program_in(command: &str) -> Option<PathBuf> {
+    let words = shlex::split(command)?;
+    let test = words.windows(3).rfind(|words| words[..2] == ["test", "-x"])?;
+    (!test[2].contains("$(printf")).then(|| PathBuf::from(&test[2]))
 }

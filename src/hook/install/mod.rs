@@ -16,7 +16,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::Serialize;
 
 pub use command::hook_commands;
-pub use run::{add_listing, hooks_of_run};
+pub use run::{add_listing, hooks_of_run, lost_program_of_run};
 
 use self::json::Document;
 use self::survey::Survey;
@@ -64,6 +64,21 @@ pub fn is_in_use(kind: Kind) -> bool {
 pub fn is_installed(kind: Kind) -> bool {
     let look = |(cli, _, path): (&Cli, _, PathBuf)| has_hooks(cli, &read_text(&path)?).ok();
     locate(kind).ok().and_then(look).unwrap_or(false)
+}
+
+/// The path that the installed hooks run, if it is gone.
+pub fn lost_program(kind: Kind) -> Option<PathBuf> {
+    let (cli, _, path) = locate(kind).ok()?;
+    let text = read_text(&path)?;
+    let command = match plugin::is_for(cli) {
+        true => plugin::command_in(&text)?,
+        false => {
+            let document = Document::parse(&text).ok()?;
+            let survey = Survey::of(&document).ok()?;
+            survey.entries.first()?.hook.get_string("command")?.value.to_string()
+        }
+    };
+    command::program_in(&command).filter(|program| !program.exists())
 }
 
 pub fn install(kind: Kind, home: &Home) -> Result<Report> {

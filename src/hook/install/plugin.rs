@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use super::command;
 use crate::kinds::Cli;
 
 /// Users' files hold these words, so they can never change.
@@ -18,6 +19,13 @@ pub fn is_for(cli: &Cli) -> bool {
 
 pub fn is_ours(text: &str) -> bool {
     text.starts_with(MARK)
+}
+
+/// The hook's command, which a plugin of sheepdog's holds as a JSON string.
+pub fn command_in(text: &str) -> Option<String> {
+    let opening = serde_json::to_string(&command::opening()).ok()?;
+    let start = text.find(opening.strip_suffix('"')?).filter(|_| is_ours(text))?;
+    serde_json::Deserializer::from_str(&text[start..]).into_iter().next()?.ok()
 }
 
 pub fn install(old: Option<&str>, source: &str) -> Result<String> {

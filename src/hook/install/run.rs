@@ -1,6 +1,7 @@
 //! Combines a supervised run's hooks with the user's own settings.
 
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -9,13 +10,30 @@ use jsonc_parser::common::Ranged;
 use super::json::Document;
 use super::survey::{Entry, Survey};
 use super::{command, file_of, read_text, settings_of};
-use crate::kinds::{Cli, HookCommands, Registered};
+use crate::kinds::{self, Cli, HookCommands, Registered};
 use crate::protocol::keeper::Listing;
 use crate::state::home::AgentDir;
 
 pub fn hooks_of_run(cli: &Cli, has_gate: bool, agent: &AgentDir) -> HookCommands {
+    if cli.hooks().inject {
+        // Only `doctor` reads the note, so a full disk is no reason to hold the launch up.
+        let _ = kinds::provide(&program_note(agent), &command::program().to_string_lossy());
+    }
     let installed = awaiting_review(cli, agent).unwrap_or_default();
     HookCommands { installed, ..command::hook_commands(cli, has_gate) }
+}
+
+fn program_note(agent: &AgentDir) -> PathBuf {
+    agent.injected().join("program")
+}
+
+/// The path that the hooks of an agent's run were given, if it is gone and they have nothing to fall back on.
+pub fn lost_program_of_run(agent: &AgentDir) -> Option<PathBuf> {
+    let noted = fs::read_to_string(program_note(agent)).ok();
+    let program = PathBuf::from(noted.filter(|path| !path.contains(char::REPLACEMENT_CHARACTER))?);
+    let variables = agent.read_environment().ok()?.variables();
+    let fallback = command::on_path(variables.get(OsStr::new("PATH")).map(OsString::as_os_str));
+    (!program.exists() && fallback.is_none()).then_some(program)
 }
 
 /// The hooks that `hooks install` has put in the settings that this run will read. They do nothing in a

@@ -23,10 +23,13 @@ pub fn words(line: &str) -> Vec<String> {
     vec![SHELL.into(), "-c".into(), line.into()]
 }
 
-/// A line that runs `program`, and does nothing, successfully, if that has been uninstalled.
+/// A line that runs `program`, or the sheepdog on the `PATH` once that has been moved. It does nothing,
+/// successfully, if there is neither.
 pub fn hook_line(program: &Path, arguments: &str) -> String {
     let path = quoted(program);
-    format!("test -x {path} || exit 0; exec {path} {arguments}")
+    format!(
+        "test -x {path} && exec {path} {arguments}; command -v sheepdog >/dev/null || exit 0; exec sheepdog {arguments}"
+    )
 }
 
 /// One word of a command that a person may paste into a shell. Nothing if no quoting makes it safe.
