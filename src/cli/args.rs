@@ -313,7 +313,7 @@ pub enum Internal {
 
 #[derive(Args)]
 pub struct Options {
-    /// Which CLI it is: claude, codex, gemini, opencode, generic or one of your own [default: from the
+    /// Which CLI it is: a built-in one such as claude, generic, or one of your own [default: from the
     /// command's name]
     #[arg(long)]
     pub kind: Option<Kind>,

@@ -131,7 +131,7 @@ impl Daemon {
         self.review_incidents();
         self.pruner.prune_if_due(&mut self.supervisor, &mut self.alerts);
 
-        // 5. All of that is stored, and only then does anything outside hear of it.
+        // 5. All of that is stored, and only then are commands and answers sent.
         self.commit();
         if self.is_stopping {
             return None;

@@ -32,14 +32,31 @@ words! {
     }
 }
 
+/// What the policy, the views and the report go by, where they have no rule for the phase itself.
+#[derive(PartialEq)]
+enum Class {
+    Busy,
+    Quiet,
+    Final,
+}
+
 impl Phase {
+    fn class(self) -> Class {
+        match self {
+            Self::Thinking | Self::Tool | Self::Compacting | Self::Working => Class::Busy,
+            Self::Idle | Self::NeedsYou | Self::Limited | Self::Unknown => Class::Quiet,
+            Self::Starting | Self::Stopping | Self::Backoff => Class::Quiet,
+            Self::Done | Self::Failed | Self::Stopped => Class::Final,
+        }
+    }
+
     /// Whether only a person's command moves the agent on.
     pub fn is_final(self) -> bool {
-        matches!(self, Self::Done | Self::Failed | Self::Stopped)
+        self.class() == Class::Final
     }
 
     pub fn is_busy(self) -> bool {
-        matches!(self, Self::Thinking | Self::Tool | Self::Compacting | Self::Working)
+        self.class() == Class::Busy
     }
 }
 

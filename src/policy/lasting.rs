@@ -11,7 +11,7 @@ use super::step::Step;
 use super::{LastOutput, Moment, Opening};
 use crate::model::{Fact, Phase, Remedy, Topic};
 
-/// Each field is a part with private state. Only `agent`, `stage` and `run` are given this mutably.
+/// Each field is a part with private state. This only keeps them together.
 #[derive(Clone, Debug)]
 pub struct Lasting {
     pub conversation: Conversation,

@@ -1,4 +1,4 @@
-//! One run. This file decides nothing itself: it passes observations, news and findings between the parts.
+//! One run: the order in which its parts work, and what the news or findings of one mean for the others.
 
 use std::time::Duration;
 
@@ -414,7 +414,7 @@ impl Run {
     pub fn halt(&mut self, why: String, step: &Step) {
         self.activity.set_halted(Some(why.clone()));
         if self.activity.looks_busy() == Some(true) {
-            self.typing.begin(None, Purpose::Unloop(why), &self.activity, step);
+            self.typing.begin(None, Purpose::Remedy { plan: Plan::Halt, why }, &self.activity, step);
         } else {
             self.finish_remedy();
         }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment(pub u64);
 
-/// The present. Decisions use `at`; `wall` only labels what people read.
+/// The present. Deadlines use `at`. `wall` is for what people read, and for the times that a CLI states.
 #[derive(Clone, Copy, Debug)]
 pub struct Now {
     pub at: Moment,

@@ -43,7 +43,7 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         () if turns.tools() > 0 => (Phase::Tool, "a hook began a tool, and none has ended it"),
         () if turns.is_open() => (Phase::Thinking, "a hook began a turn, and no tool is running"),
         // Between an interrupt and its nudge, or a hook and the redraw after it, the run is not yet idle.
-        () if run.phase().is_busy() && (run.typing.is_nudging() || turns.is_unsettled()) => return None,
+        () if run.phase().is_busy() && (run.typing.is_remedy() || turns.is_unsettled()) => return None,
         () if turns.halted_for().is_some() => (Phase::NeedsYou, "sheepdog cannot get it going"),
         () if activity.looks_busy() == Some(true) && turns.settle_due().is_none() => {
             (Phase::Working, "its display shows it at work")

@@ -408,7 +408,7 @@ impl Tracker {
         }
         // With no hooks, the turn that answers a nudge may come and go between two snapshots.
         let answers_nudge = !self.hooks.have_come() && update.was_nudged && !update.typing.has_unsent();
-        if answers_nudge && reading.scene == Scene::Idle && update.typing.is_nudging() {
+        if answers_nudge && reading.scene == Scene::Idle && update.typing.is_remedy() {
             self.turns.show();
         }
         // A resumed conversation is drawn before the spinner is. A narrow screen may hide the spinner.

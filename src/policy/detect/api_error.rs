@@ -30,7 +30,7 @@ stored_as!(struct ApiErrors => ApiErrors { wait });
 
 impl ApiErrors {
     pub fn retry_due(&self, run: &Subject) -> Option<Moment> {
-        Some(run.activity.clock().since() + self.wait.filter(|_| !run.typing.is_nudging())?)
+        Some(run.activity.clock().since() + self.wait.filter(|_| !run.typing.is_remedy())?)
     }
 
     pub fn retry(&mut self, run: &Subject) -> Vec<Finding> {
@@ -47,7 +47,7 @@ impl ApiErrors {
     pub fn review(&mut self, run: &Subject, dice: &mut Dice) -> Vec<Finding> {
         let may_pass = |kind| matches!(kind, FailureKind::Transient | FailureKind::ContextFull);
         let error = run.failure().filter(|failure| may_pass(failure.kind) && run.phase() == Phase::Idle);
-        let is_in_hand = self.wait.is_some() || !run.remedies.is_free() || run.typing.is_nudging();
+        let is_in_hand = self.wait.is_some() || !run.remedies.is_free() || run.typing.is_remedy();
         let is_headless = run.context.is_headless();
         match (error, run.trouble()) {
             (_, Some(Trouble::Frozen)) => Vec::new(),
@@ -83,7 +83,7 @@ fn gone(run: &Subject, trouble: Trouble) -> Vec<Finding> {
         findings.push(Finding::Changed(Change::SetGoing));
     }
     let has_moved_on = had_error || !phase.is_busy();
-    let is_unaided = run.remedies.nudges() == 0 && !run.typing.is_nudging();
+    let is_unaided = run.remedies.nudges() == 0 && !run.typing.is_remedy();
     if matches!(phase, Phase::NeedsYou | Phase::Limited) || (has_moved_on && is_unaided) {
         findings.extend([Finding::TypingMoot, Finding::Recovered(format!("it is {phase} now"))]);
     }

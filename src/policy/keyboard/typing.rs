@@ -6,6 +6,7 @@ use super::Target;
 use crate::model::Remedy;
 use crate::policy::activity::Tracker;
 use crate::policy::record::stored_as;
+use crate::policy::remedy::{Change, Plan};
 use crate::policy::step::Step;
 use crate::policy::{Action, CannotType, Keystroke, Moment, Outlook, Scene};
 
@@ -63,10 +64,21 @@ pub enum Purpose {
     Send,
     /// The prompt that a run could not be resumed with.
     Opening,
-    /// A remedy, with its reason.
-    Nudge(String),
-    /// A remedy that progress does not call off, since a loop looks like progress.
-    Unloop(String),
+    Remedy {
+        plan: Plan,
+        why: String,
+    },
+}
+
+impl Purpose {
+    fn plan(&self) -> Option<Plan> {
+        if let Self::Remedy { plan, .. } = self { Some(*plan) } else { None }
+    }
+
+    /// Whether this is a remedy that the change would cancel.
+    fn yields_to(&self, change: Change) -> bool {
+        self.plan().is_some_and(|plan| plan.is_cancelled_by(change))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,7 +102,7 @@ stored_as!(struct Typing => Typing { job, ours_at_keys });
 stored_as!(struct Job => TypingJob {
     text, purpose, next, since, interrupted_at, writing, turns, keys, looked_at,
 });
-stored_as!(enum Purpose => Purpose { Send, Opening, Nudge(why), Unloop(why) });
+stored_as!(enum Purpose => Purpose { Send, Opening, Remedy { plan, why } });
 stored_as!(enum Next => NextKey { Interrupt, LeaveInsert, InterruptAgain, Paste, See { before }, Submit, Confirm });
 
 /// What the other parts have to learn from typing.
@@ -110,7 +122,7 @@ pub enum Typed {
 }
 
 /// What a job does at this moment.
-enum Move {
+enum NextMove {
     Wait,
     Press(Keystroke),
     Finish,
@@ -133,13 +145,12 @@ impl Typing {
         self.has_job(|job| job.purpose != Purpose::Send)
     }
 
-    /// Whether the job is a remedy.
-    pub fn is_nudging(&self) -> bool {
-        self.has_job(|job| matches!(job.purpose, Purpose::Nudge(_) | Purpose::Unloop(_)))
+    pub fn is_remedy(&self) -> bool {
+        self.has_job(|job| job.purpose.plan().is_some())
     }
 
     pub fn is_unlooping(&self) -> bool {
-        self.has_unsent() && self.has_job(|job| matches!(job.purpose, Purpose::Unloop(_)))
+        self.has_unsent() && self.has_job(|job| job.purpose.yields_to(Change::LoopOver))
     }
 
     pub fn has_unsent(&self) -> bool {
@@ -194,8 +205,7 @@ impl Typing {
 
     /// A remedy interrupts a busy run first. At an idle prompt, that key would open a menu or cancel a wait.
     pub fn begin(&mut self, text: Option<String>, purpose: Purpose, activity: &Tracker, step: &Step) {
-        let is_remedy = matches!(purpose, Purpose::Nudge(_) | Purpose::Unloop(_));
-        let interrupts = is_remedy && activity.looks_busy() == Some(true);
+        let interrupts = purpose.plan().is_some() && activity.looks_busy() == Some(true);
         self.job = Some(Job {
             text: text.map(|text| if step.converses() { padded(text) } else { text }),
             purpose,
@@ -228,7 +238,7 @@ impl Typing {
     pub fn note_progress(&mut self, now: Moment) {
         let is_moot = |job: &Job| match job.interrupted_at {
             Some(at) => now - at >= IGNORED,
-            None => matches!(job.purpose, Purpose::Nudge(_)),
+            None => job.purpose.yields_to(Change::Progress),
         };
         if self.has_job(is_moot) {
             self.call_off();
@@ -256,20 +266,20 @@ impl Typing {
         job.looked_at = step.now;
         let mut news = Vec::new();
         match job.next_move(target.activity, safety, may_be_frozen, step) {
-            Move::Wait => {}
-            Move::Press(stroke) => {
+            NextMove::Wait => {}
+            NextMove::Press(stroke) => {
                 let input = target.activity.display().reading().input.as_ref();
                 let rows = input.map(|input| input.rows.clone()).unwrap_or_default();
                 job.writing = Some(target.press(stroke, rows, step));
                 job.turns = target.activity.turns().count();
                 job.keys = target.keys();
             }
-            Move::Finish => self.finish(Ok(()), step),
-            Move::Fail(why) => {
+            NextMove::Finish => self.finish(Ok(()), step),
+            NextMove::Fail(why) => {
                 news.extend(self.has_interrupted().then_some(Typed::LeftInterrupted(why)));
                 news.extend(self.abandon(why, target, step));
             }
-            Move::Abandon(why) => news.extend(self.abandon(&why, target, step)),
+            NextMove::Abandon(why) => news.extend(self.abandon(&why, target, step)),
         }
         news
     }
@@ -305,7 +315,7 @@ impl Typing {
         job.since = step.now;
         self.ours_at_keys = Some(job.keys);
         match &job.purpose {
-            Purpose::Nudge(why) | Purpose::Unloop(why) => {
+            Purpose::Remedy { why, .. } => {
                 if let Some(remedy) = remedy {
                     step.record_remedy(remedy, why);
                 }
@@ -322,7 +332,8 @@ impl Typing {
     pub fn abandon(&mut self, why: &str, target: Target, step: &mut Step) -> Option<Typed> {
         // A nudge that fails is followed by the next remedy, and a person who has typed has taken over.
         let is_last_word = self.has_job(|job| {
-            matches!(job.purpose, Purpose::Opening | Purpose::Unloop(_)) && job.keys == target.keys()
+            let has_sequel = job.purpose == Purpose::Send || job.purpose.yields_to(Change::Progress);
+            !has_sequel && job.keys == target.keys()
         });
         self.finish(Err(CannotType::new(why, Outlook::Final)), step);
         is_last_word.then(|| Typed::GaveUp(format!("it could not be prompted: {why}")))
@@ -336,10 +347,10 @@ impl Typing {
 }
 
 impl Job {
-    fn wait_for(&mut self, next: Next, now: Moment) -> Move {
+    fn wait_for(&mut self, next: Next, now: Moment) -> NextMove {
         self.next = next;
         self.since = now;
-        Move::Wait
+        NextMove::Wait
     }
 
     fn next_move(
@@ -348,7 +359,7 @@ impl Job {
         safety: Result<(), CannotType>,
         may_be_frozen: bool,
         step: &Step,
-    ) -> Move {
+    ) -> NextMove {
         let waited = step.now - self.since;
         let draft = activity.display().draft();
         // No rule finds the input box of a generic program, so its keys are sent unchecked.
@@ -359,66 +370,66 @@ impl Job {
         match (self.next, safety) {
             (Next::Interrupt, Ok(())) if is_inserting => {
                 self.next = Next::LeaveInsert;
-                Move::Press(Keystroke::Interrupt)
+                NextMove::Press(Keystroke::Interrupt)
             }
-            (Next::LeaveInsert, _) if is_inserting && waited < REACTION => Move::Wait,
+            (Next::LeaveInsert, _) if is_inserting && waited < REACTION => NextMove::Wait,
             (Next::LeaveInsert, _) => self.wait_for(Next::InterruptAgain, step.now),
             // At an idle prompt, a second press would open a menu.
             (Next::InterruptAgain, _) if !is_busy => self.wait_for(Next::Paste, step.now),
-            (Next::InterruptAgain, _) if waited < DOUBLE_PRESS => Move::Wait,
+            (Next::InterruptAgain, _) if waited < DOUBLE_PRESS => NextMove::Wait,
             (Next::Interrupt | Next::InterruptAgain, Ok(())) => {
                 self.interrupted_at = Some(step.now);
-                Move::Press(Keystroke::Interrupt)
+                NextMove::Press(Keystroke::Interrupt)
             }
-            (Next::Interrupt | Next::InterruptAgain, Err(_)) => Move::Wait,
+            (Next::Interrupt | Next::InterruptAgain, Err(_)) => NextMove::Wait,
 
             (Next::Paste, safety) => match &self.text {
-                None => Move::Finish,
+                None => NextMove::Finish,
                 Some(_) if self.interrupted_at.is_some() && is_busy => {
                     self.since = step.now;
-                    Move::Wait
+                    NextMove::Wait
                 }
                 Some(text)
                     if safety.is_ok() && (self.interrupted_at.is_none() || waited >= INTERRUPT_TO_PASTE) =>
                 {
                     let gap = if draft.is_some() { " " } else { "" };
-                    Move::Press(Keystroke::Paste(format!("{gap}{text}").into()))
+                    NextMove::Press(Keystroke::Paste(format!("{gap}{text}").into()))
                 }
-                Some(_) => Move::Wait,
+                Some(_) => NextMove::Wait,
             },
 
             (Next::See { .. } | Next::Submit, Err(no))
                 if no.outlook != Outlook::Fleeting || waited >= PATIENCE =>
             {
-                Move::Abandon(format!("the text was pasted but not sent, because {}", no.why))
+                NextMove::Abandon(format!("the text was pasted but not sent, because {}", no.why))
             }
             (Next::See { before }, Ok(())) if is_blind || (draft.is_some() && draft != before) => {
                 self.next = Next::Submit;
                 self.since = step.now;
-                Move::Wait
+                NextMove::Wait
             }
             (Next::Submit, Ok(())) if is_blind || draft.is_some() => {
                 if waited >= PASTE_TO_ENTER {
-                    Move::Press(Keystroke::Submit)
+                    NextMove::Press(Keystroke::Submit)
                 } else {
-                    Move::Wait
+                    NextMove::Wait
                 }
             }
-            (Next::See { .. }, _) if self.purpose != Purpose::Send && may_be_frozen => Move::Wait,
+            (Next::See { .. }, _) if self.purpose != Purpose::Send && may_be_frozen => NextMove::Wait,
             (Next::See { .. } | Next::Submit, _) if waited >= PATIENCE => {
-                Move::Fail("the text was pasted but never showed, so it was not sent")
+                NextMove::Fail("the text was pasted but never showed, so it was not sent")
             }
-            (Next::See { .. } | Next::Submit, _) => Move::Wait,
+            (Next::See { .. } | Next::Submit, _) => NextMove::Wait,
 
             (Next::Confirm, _) => {
                 let seems_begun = !activity.hooks().have_come() && is_busy;
                 let has_left_box = draft.is_none() && (seems_begun || waited >= NO_TURN);
                 if is_blind || activity.turns().count() > self.turns || has_left_box {
-                    Move::Finish
+                    NextMove::Finish
                 } else if waited >= PATIENCE {
-                    Move::Fail("Enter was sent, but the text is still in its input box")
+                    NextMove::Fail("Enter was sent, but the text is still in its input box")
                 } else {
-                    Move::Wait
+                    NextMove::Wait
                 }
             }
         }

@@ -189,7 +189,7 @@ records! {
         text: Option<String>, purpose: Purpose, next: NextKey, since: Moment, interrupted_at: Option<Moment>,
         writing: Option<u64>, turns: u64, keys: u64, looked_at: Moment,
     }
-    enum Purpose { Send, Opening, Nudge(String), Unloop(String) }
+    enum Purpose { Send, Opening, Remedy { plan: Plan, why: String } }
     enum NextKey { Interrupt, LeaveInsert, InterruptAgain, Paste, See { before: Option<u64> }, Submit, Confirm }
     struct Choosing { choice: Option<Choice> }
     struct Choice {

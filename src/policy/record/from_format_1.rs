@@ -127,10 +127,18 @@ fn run(old: &Value) -> Value {
             "nudges": ladder["rung"],
             "captures": pick(ladder, "awaited=captures traced_at"),
         },
-        "typing": old["typing"],
+        "typing": typing(&old["typing"]),
         "choosing": {"choice": convert(&choosing["choice"], choice, json!({"appearance": 0}))},
         "dialogs": {"requests": {"waiting": []}, "answered": choosing["made"]},
     })
+}
+
+fn typing(old: &Value) -> Value {
+    let mut typing = old.clone();
+    if let Some((plan, why)) = old["job"]["purpose"].as_object().and_then(|purpose| purpose.iter().next()) {
+        typing["job"]["purpose"] = json!({"remedy": {"plan": plan, "why": why}});
+    }
+    typing
 }
 
 fn activity(run: &Value) -> Value {

@@ -19,13 +19,13 @@ pub enum Hold {
     /// The last forced kill was too recent.
     Cooldown,
     UnsafeToType,
-    /// The same, unless the run has no input box and is ended instead.
+    /// Typing is unsafe. A run with no input box is not held, because it is ended instead.
     UnsafeToInterrupt,
-    /// The same, unless the menu of a usage limit offers a way on.
+    /// Typing is unsafe, or somebody is at the keys of a usage limit's menu.
     UnsafeToGoOn,
     /// A question is open, the input box holds a draft, or somebody is typing.
     Person,
-    /// The same, but the menu of a usage limit waits for the reset and not for a person.
+    /// Like `Person`, except that a usage limit's menu waits for the reset and not for a person.
     PersonBeyondLimitMenu,
 }
 

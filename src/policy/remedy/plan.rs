@@ -141,7 +141,7 @@ impl Plan {
             }
             Self::Nudge | Self::GoOn => {
                 let nudge = text::one_line(&lasting.conversation.nudge(step));
-                run.begin_typing(nudge, Purpose::Nudge(why), step);
+                run.begin_typing(nudge, Purpose::Remedy { plan: self, why }, step);
             }
             Self::Unloop => {
                 let advice = format!(
@@ -150,7 +150,7 @@ impl Plan {
                 let advice = text::one_line(&lasting.conversation.with_reminder(&advice, step));
                 lasting.detectors.loops.note_told();
                 if step.has_input_box() {
-                    run.begin_typing(advice, Purpose::Unloop(why), step);
+                    run.begin_typing(advice, Purpose::Remedy { plan: self, why }, step);
                 } else {
                     run.end(Intent::Recover { next: NextRun::ResumeWithAdvice(advice), why }, lasting, step);
                 }
@@ -202,7 +202,7 @@ impl Plan {
         self.row().held_by
     }
 
-    pub(super) fn is_cancelled_by(self, change: Change) -> bool {
+    pub fn is_cancelled_by(self, change: Change) -> bool {
         self.row().cancelled_by.contains(&change)
     }
 
