@@ -219,14 +219,12 @@ impl<'a> Explainer<'a> {
     }
 
     fn describe_hold(&self, plan: Plan, run: &Subject) -> String {
-        let told = holds::obstacles(plan, run, self.lasting).find_map(|obstacle| match obstacle {
-            Obstacle::WorthTelling(why) => Some(why),
-            Obstacle::Quiet => None,
-        });
-        told.unwrap_or_else(|| match run.remedies.captures().is_busy() {
-            true => "evidence is being saved".into(),
-            false => "other agents have the same trouble, and they are tried in turn".into(),
-        })
+        let is_quiet = |obstacle: &Obstacle| matches!(obstacle, Obstacle::Quiet(_));
+        match holds::obstacles(plan, run, self.lasting).min_by_key(is_quiet) {
+            Some(Obstacle::WorthTelling(why)) => why,
+            Some(Obstacle::Quiet(why)) if !run.remedies.captures().is_busy() => why.into(),
+            Some(Obstacle::Quiet(_)) | None => "evidence is being saved".into(),
+        }
     }
 }
 

@@ -539,6 +539,7 @@ impl Run {
                 self.accept(Finding::LoopOver(why), lasting, step);
             }
             News::Interrupted => self.typing.note_interrupt(step.now),
+            News::CameUp => _ = self.remedies.cancel(Change::CameUp),
             News::TurnBegun => self.typing.note_turn_begun(),
             News::TurnEnded => self.dialogs.note_turn_ended(),
             News::TurnCompleted => {
@@ -601,10 +602,11 @@ impl Run {
                 }
                 self.activity.doubt_display();
             }
-            Typed::Remedy { is_first_key } => {
+            Typed::Remedy { plan, is_first_key } => {
                 self.activity.restart_stall_clock(step.now);
                 if is_first_key {
                     self.remedies.note_first_key();
+                    plan.note_begun(lasting);
                 }
             }
             Typed::Opening => self.activity.drop_prompt_to_type(),

@@ -193,3 +193,15 @@ fn a_reboot_does_not_empty_the_restart_window() {
     world.exit(code(1));
     assert_eq!(world.phase(), Phase::Failed);
 }
+
+#[test]
+fn a_slow_resume_that_comes_up_while_its_remedy_waits_keeps_its_conversation() {
+    let (mut world, session) = relaunched();
+    world.pass("110s");
+    world.person_types("");
+    world.pass("20s");
+    assert!(world.story().contains("dump"));
+    world.come_up();
+    world.pass("5m");
+    assert_eq!((world.remedies(), world.view().session_id), (vec!["restart"], Some(session)));
+}

@@ -281,3 +281,12 @@ fn an_answer_for_a_stopped_process_is_refused_at_once() {
     let answer = Answer { id, option: "Keep trying".into(), ..Answer::default() };
     assert_eq!(world.agent.may_answer(&answer).unwrap_err().why, "its process is stopped");
 }
+
+#[test]
+fn explain_names_a_debugger_as_what_holds_a_remedy_back() {
+    let mut world = World::thinking(&["thinking_timeout=1m"]);
+    world.is_traced = true;
+    world.pass("3m");
+    let signals = world.agent.explain(world.now).signals;
+    assert_eq!(signals.last().unwrap(), "remedy: held back, because a debugger is attached");
+}

@@ -174,3 +174,14 @@ fn a_screen_from_before_a_quick_turn_does_not_begin_another_limit() {
     world.hook("Stop", serde_json::json!({}));
     assert_eq!((world.phase(), world.alerts().len()), (Phase::Idle, 1));
 }
+
+#[test]
+fn after_a_stated_time_that_was_wrong_no_wait_is_skipped() {
+    let mut world = limited(&[], Some(61));
+    world.take_nudge("90s");
+    for wait in ["90s", "6m", "16m"] {
+        world.fail(Limit, "limit reached", None);
+        world.take_nudge(wait);
+    }
+    assert!((21..23).contains(&(seconds(&world) / 60)));
+}

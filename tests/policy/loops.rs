@@ -2,7 +2,8 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Trouble};
-use sheepdog::policy::{Keystroke, Opening};
+use sheepdog::policy::{Action, Keystroke, Observation, Opening};
+use sheepdog::protocol::keeper::Report;
 
 use crate::world::World;
 
@@ -122,4 +123,16 @@ fn the_advice_repeats_the_task_to_a_cli_that_forgets_it() {
     world.begin_turn("mend the fence");
     repeat(&mut world, &["a"], 5);
     assert!(world.take_nudge("5s").ends_with("The task: mend the fence"));
+}
+
+#[test]
+fn a_looping_agent_whose_interrupt_was_refused_is_still_told_before_it_is_halted() {
+    let mut world = World::thinking(&[]);
+    world.holds_writes = true;
+    repeat(&mut world, &["make"], 5);
+    let ticket = world.pick(|it| if let Action::Type { ticket, .. } = it { Some(*ticket) } else { None })[0];
+    world.holds_writes = false;
+    world.observe(Observation::Report(Report::Written { ticket, refused: Some("it has changed".into()) }));
+    world.redraw();
+    assert!(world.take_nudge("5s").contains("You are in a loop"));
 }

@@ -64,6 +64,8 @@ pub enum News {
     Redirected(&'static str),
     /// The CLI has acted on an interrupt.
     Interrupted,
+    /// The run has opened its conversation.
+    CameUp,
     /// A hook has begun a turn.
     TurnBegun,
     /// A turn has ended, in any way.
@@ -326,7 +328,7 @@ impl Tracker {
         self.turns.trust_hooks();
         update.conversation.learn_session(event.session.as_deref());
         if event.signal != Signal::Quit {
-            self.startup.note_opened();
+            self.note_opened(update);
         }
         match event.signal {
             Signal::Asked { .. } => self.turns.set_unnamed_tool(true),
@@ -370,7 +372,7 @@ impl Tracker {
     /// Takes the API error that a run's output ended on, for a CLI that has no other way to report one.
     pub fn take_last_words(&mut self, failure: Failure, update: &mut Update) {
         if self.turns.failure().is_none() {
-            self.startup.note_opened();
+            self.note_opened(update);
             self.note_work(update);
             self.fail_turn(failure, update);
         }
@@ -450,11 +452,18 @@ impl Tracker {
         }
     }
 
-    fn follow_startup(&mut self, update: &Update) {
-        let (context, vitals) = (update.context, self.display.vitals());
-        if self.display.reading().input.is_some() {
+    fn note_opened(&mut self, update: &mut Update) {
+        if !self.startup.has_opened() {
             self.startup.note_opened();
+            update.news.push(News::CameUp);
         }
+    }
+
+    fn follow_startup(&mut self, update: &mut Update) {
+        if self.display.reading().input.is_some() {
+            self.note_opened(update);
+        }
+        let (context, vitals) = (update.context, self.display.vitals());
         let is_asking = phase::question(self).is_some();
         self.startup.follow_signs(vitals.status.is_some() || context.is_headless(), is_asking, update.now);
         let is_ready = if context.converses() {

@@ -38,6 +38,8 @@ struct Episode {
     reset_at: Option<Timestamp>,
     next_try: Timestamp,
     tries: usize,
+    /// Tries since the last one at a stated reset.
+    blind_tries: usize,
     /// The CLI will go on by itself, so it has `limit_grace` to do so first.
     goes_on_by_itself: bool,
     /// The next try lies beyond `limit_wait`.
@@ -48,7 +50,7 @@ struct Episode {
 
 stored_as!(struct UsageLimit => UsageLimit { episode, stated_reset });
 stored_as!(struct Episode => LimitEpisode {
-    began, message, reset_at, next_try, tries, goes_on_by_itself, is_too_long, clocks,
+    began, message, reset_at, next_try, tries, blind_tries, goes_on_by_itself, is_too_long, clocks,
 });
 
 impl UsageLimit {
@@ -165,7 +167,8 @@ impl UsageLimit {
         episode.tries += 1;
         let has_reset = episode.reset_at.take().is_some();
         // A stated reset that has only just passed gets the shortest wait again.
-        let wait = BLIND_WAITS[if has_reset { 0 } else { episode.tries.min(BLIND_WAITS.len() - 1) }];
+        episode.blind_tries = if has_reset { 0 } else { episode.blind_tries + 1 };
+        let wait = BLIND_WAITS[episode.blind_tries.min(BLIND_WAITS.len() - 1)];
         episode.next_try = after(wall, Duration::from_mins(wait));
         format!("its usage limit {} reset", if has_reset { "has" } else { "may have" })
     }
@@ -183,6 +186,7 @@ impl Episode {
             reset_at: None,
             next_try: after(now.wall, Duration::from_mins(BLIND_WAITS[0])),
             tries: 0,
+            blind_tries: 0,
             goes_on_by_itself: false,
             is_too_long: false,
             clocks: (now.at, now.wall),

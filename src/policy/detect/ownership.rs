@@ -104,6 +104,7 @@ impl Ownership {
             // The run is about to exit by itself, with its own result.
             _ if run.context.is_headless() && !vitals.takes_input => false,
             _ if run.activity.looks_busy() == Some(true) => false,
+            Phase::NeedsYou if run.activity.turns().halted_for().is_some() => true,
             Phase::Idle | Phase::NeedsYou => matches!(run.trouble(), None | Some(Trouble::OverMemory)),
             // A generic agent that reports nothing has no turns to finish.
             Phase::Working => !run.context.converses() && vitals.status.is_none(),

@@ -110,7 +110,7 @@ pub enum Typed {
     /// The keeper has refused a keystroke, so the screen has changed.
     Refused { was_interrupt: bool },
     /// The keeper has written a keystroke of a remedy.
-    Remedy { is_first_key: bool },
+    Remedy { plan: Plan, is_first_key: bool },
     /// The keeper has written a keystroke of the opening prompt.
     Opening,
     /// A person's prompt has been submitted.
@@ -315,11 +315,11 @@ impl Typing {
         job.since = step.now;
         self.ours_at_keys = Some(job.keys);
         match &job.purpose {
-            Purpose::Remedy { why, .. } => {
+            Purpose::Remedy { plan, why } => {
                 if let Some(remedy) = remedy {
                     step.record_remedy(remedy, why);
                 }
-                Some(Typed::Remedy { is_first_key })
+                Some(Typed::Remedy { plan: *plan, is_first_key })
             }
             Purpose::Opening => Some(Typed::Opening),
             Purpose::Send if next == Next::Confirm => {

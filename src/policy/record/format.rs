@@ -120,7 +120,7 @@ records! {
     struct UsageLimit { episode: Option<LimitEpisode>, stated_reset: Option<Timestamp> }
     struct LimitEpisode {
         began: Timestamp, message: String, reset_at: Option<Timestamp>, next_try: Timestamp, tries: usize,
-        goes_on_by_itself: bool, is_too_long: bool, clocks: (Moment, Timestamp),
+        #[serde(default)] blind_tries: usize, goes_on_by_itself: bool, is_too_long: bool, clocks: (Moment, Timestamp),
     }
     struct Ownership {
         viewers: Option<usize>, is_released: bool, is_owner_gone: bool, lost_at: Option<Moment>,

@@ -31,7 +31,7 @@ pub enum Hold {
 
 pub enum Obstacle {
     /// The hold passes by itself, or a person knows of it.
-    Quiet,
+    Quiet(&'static str),
     WorthTelling(String),
 }
 
@@ -57,16 +57,24 @@ impl Hold {
         let keys = || run.is_person_typing().then(|| safety::PERSON_IS_TYPING.into());
         let why = match self {
             Self::Incident => {
-                return lasting.api.released_at().is_none_or(|at| run.now < at).then_some(Obstacle::Quiet);
+                let is_held = lasting.api.released_at().is_none_or(|at| run.now < at);
+                let why = "other agents have the same trouble, and they are tried in turn";
+                return is_held.then_some(Obstacle::Quiet(why));
             }
             Self::Debugger => {
-                return run.remedies.captures().debugger_seen_at(run.now).map(|_| Obstacle::Quiet);
+                let seen_at = run.remedies.captures().debugger_seen_at(run.now);
+                return seen_at.map(|_| Obstacle::Quiet("a debugger is attached"));
             }
             Self::Suspension => run.display().is_suspended().then(|| "a person has suspended it".into()),
             Self::Restraint => run.context.restraint().map(String::from),
             Self::Cooldown => lasting.detectors.probe.cooldown(run.settings(), run.now),
             Self::UnsafeToInterrupt if !run.context.has_input_box() => None,
-            Self::UnsafeToGoOn if run.display().way_on().is_some() => keys(),
+            Self::UnsafeToGoOn if run.display().way_on().is_some() => {
+                if !run.choosing.is_done() {
+                    return Some(Obstacle::Quiet("a person is answering its dialog"));
+                }
+                keys()
+            }
             Self::UnsafeToType | Self::UnsafeToInterrupt | Self::UnsafeToGoOn => {
                 refusal(safety::may_begin_typing(run))
             }

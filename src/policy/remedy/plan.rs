@@ -46,6 +46,8 @@ pub enum Change {
     Frozen,
     /// Somebody else has set a run going that had stopped on an error.
     SetGoing,
+    /// The run has opened its conversation.
+    CameUp,
     LimitMet,
     LimitGone,
     LoopOver,
@@ -101,7 +103,12 @@ impl Plan {
                 cancelled_by: &[Progress, DebuggerFound],
                 if_held: IfHeld::Standstill,
             },
-            Self::Restart | Self::RestartWithHandover => Row {
+            Self::RestartWithHandover => Row {
+                held_by: &[Incident, Debugger, Suspension, Restraint, Person],
+                cancelled_by: &[Progress, SetGoing, CameUp, Frozen, DebuggerFound],
+                if_held: IfHeld::Standstill,
+            },
+            Self::Restart => Row {
                 held_by: &[Incident, Debugger, Suspension, Restraint, Person],
                 cancelled_by: &[Progress, SetGoing, Frozen, DebuggerFound],
                 if_held: IfHeld::Standstill,
@@ -148,20 +155,21 @@ impl Plan {
                     "You are in a loop: {why}. Do not repeat it; try another way, or stop and say what is in the way."
                 );
                 let advice = text::one_line(&lasting.conversation.with_reminder(&advice, step));
-                lasting.detectors.loops.note_told();
                 if step.has_input_box() {
                     run.begin_typing(advice, Purpose::Remedy { plan: self, why }, step);
                 } else {
+                    self.note_begun(lasting);
                     run.end(Intent::Recover { next: NextRun::ResumeWithAdvice(advice), why }, lasting, step);
                 }
             }
             Self::Halt => {
                 let why = format!("{why}, although it was told so");
-                lasting.detectors.loops.forget_calls();
-                if step.has_input_box() {
-                    run.halt(why, step);
-                } else {
-                    run.end(Intent::GiveUp { why }, lasting, step);
+                if !step.has_input_box() {
+                    return run.end(Intent::GiveUp { why }, lasting, step);
+                }
+                run.halt(why, step);
+                if !run.is_typing() {
+                    self.note_begun(lasting);
                 }
             }
             Self::Dismiss => {
@@ -190,6 +198,15 @@ impl Plan {
             }
             Self::OutOfTime => run.end(Intent::OutOfTime { why }, lasting, step),
             Self::Close => run.end(Intent::Close { why }, lasting, step),
+        }
+    }
+
+    /// The remedy can no longer be refused. A typed one gets here when the keeper has taken its first key.
+    pub fn note_begun(self, lasting: &mut Lasting) {
+        if self == Self::Unloop {
+            lasting.detectors.loops.note_told();
+        } else if self == Self::Halt {
+            lasting.detectors.loops.forget_calls();
         }
     }
 
