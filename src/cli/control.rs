@@ -9,7 +9,7 @@ use super::{Context, code_of, exit_code, launch};
 use crate::client::Client;
 use crate::client::permission;
 use crate::model::units::show_length;
-use crate::model::{AgentView, Name, Phase};
+use crate::model::{AgentView, Name, Phase, Trouble};
 use crate::protocol::api::{Answer, Code, Refusal, Request, SEND_RETRY, Stopper};
 
 /// Stops that are under way at once, each on its own connection.
@@ -168,9 +168,14 @@ pub fn wait(cx: &mut Context, targets: Targets, until: Vec<Phase>, timeout: Opti
     match cx.daemon.wait_for::<()>(&request, timeout.map(|timeout| Instant::now() + timeout)) {
         Err(error) if code_of(&error) == Code::TimedOut => {
             let agents = super::listing::agents(cx, true, false).unwrap_or_default();
-            let late =
-                agents.iter().filter(|agent| names.contains(&agent.name) && !until.contains(&agent.phase));
-            let late: Vec<_> = late.map(|agent| format!("; `{}` is {}", agent.name, agent.phase)).collect();
+            let describe = |agent: &AgentView| match (agent.phase, agent.trouble) {
+                (Phase::Idle, Some(trouble @ (Trouble::Errored | Trouble::Stalled))) => {
+                    Some(format!("; `{}` is {trouble}, and will be tried again", agent.name))
+                }
+                (phase, _) => (!until.contains(&phase)).then(|| format!("; `{}` is {phase}", agent.name)),
+            };
+            let late: Vec<_> =
+                agents.iter().filter(|it| names.contains(&it.name)).filter_map(describe).collect();
             if late.is_empty() && !agents.is_empty() {
                 return Ok(0);
             }

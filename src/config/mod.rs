@@ -85,6 +85,9 @@ pub fn resolve(command: &[String], placement: Placement, layers: &[&Layer]) -> S
     if is_unset("restart") && !cli.converses() && placement != Placement::Background {
         settings.restart = Restart::Never;
     }
+    if is_unset("busy_tool_timeout") && !is_unset("tool_timeout") {
+        settings.busy_tool_timeout = settings.tool_timeout;
+    }
     if is_unset("limit_wait") && placement == Placement::Pipes {
         settings.limit_wait = Some(std::time::Duration::from_mins(15));
     }

@@ -21,6 +21,7 @@ mod config;
 mod crash_point;
 mod exits;
 mod fleet;
+mod git_lock;
 mod guard;
 mod hooks;
 mod input;

@@ -2,8 +2,8 @@
 
 use jiff::tz::TimeZone;
 
-use super::background;
 use super::supervisor::Supervisor;
+use super::{background, git_lock};
 use crate::kinds::{self, parse};
 use crate::model::{Exit, Kind, Name, RunId, ToolRequest};
 use crate::policy::Observation;
@@ -14,6 +14,12 @@ pub fn observe(supervisor: &mut Supervisor, name: &Name, observation: Observatio
     // Either of these may lead to a restart, which must not open a twin of a conversation that has moved.
     if matches!(observation, Observation::Report(Report::Cleared { .. }) | Observation::Linked { .. }) {
         background::look_for_past_move(supervisor, name);
+    }
+    if let Observation::Report(Report::Cleared { run, .. }) = &observation
+        && let Some((path, age)) =
+            supervisor.agents().agent(name).and_then(|it| git_lock::find(it.working_dir()))
+    {
+        observe_in_memory(supervisor, name, Observation::GitLock { run: run.clone(), path, age });
     }
     supervisor.mark_changed(name);
     observe_in_memory(supervisor, name, observation);

@@ -94,7 +94,7 @@ impl Waiters {
             Awaited::Phase { names, until } if names.contains(changed) => {
                 let Some(entry) = entry else { return Some(Err(Refusal::no_such_agent(changed))) };
                 let phase = entry.agent().phase();
-                if until.contains(&phase) {
+                if until.contains(&phase) && !entry.agent().is_about_to_go_on() {
                     names.retain(|name| name != changed);
                     return names.is_empty().then(|| json(&()));
                 }

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use super::publisher::is_about_a_host;
 use crate::model::{
-    AgentView, Event, Fact, Hook, LastTurn, Name, Question, QuestionKind, RunId, Topic, text,
+    AgentView, Awaited, Event, Fact, Hook, LastTurn, Name, Question, QuestionKind, RunId, Topic, text,
 };
 use crate::process::secrets::Secrets;
 use crate::state::home::Home;
@@ -24,6 +24,8 @@ const LONGEST_WORD: usize = 100;
 
 /// An incident names no more agents than this, which bounds the size of an event.
 const MOST_NAMES: usize = 200;
+
+const MOST_AWAITED: usize = 10;
 
 pub struct Censor {
     /// Missing unless text is shared.
@@ -88,6 +90,7 @@ impl Censor {
             outcome,
             ended_at,
         };
+        let awaited = |Awaited { kind, what, due }| Awaited { kind, what: self.or_withheld(what), due };
         AgentView {
             host: None,
             name: agent.name,
@@ -120,6 +123,7 @@ impl Censor {
             reset_at: agent.reset_at,
             question: agent.question.map(question),
             last_turn: agent.last_turn.map(turn),
+            waits_for: agent.waits_for.into_iter().take(MOST_AWAITED).map(awaited).collect(),
         }
     }
 

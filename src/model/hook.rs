@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, Kind, Name, RunId, ToolRequest};
+use super::{Awaited, AwaitedKind, Identity, Kind, Name, RunId, ToolRequest};
 
 /// One event on its way to the daemon.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,7 +83,7 @@ pub struct Hook {
     pub settings: BTreeMap<String, String>,
 }
 
-/// A subagent or shell that the CLI lists as going on behind the conversation.
+/// A subagent, a shell or a wake-up that the CLI lists as going on behind the conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct BackgroundTask {
@@ -92,4 +92,24 @@ pub struct BackgroundTask {
     pub status: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_type: Option<String>,
+    /// The first line of its command or prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub what: Option<String>,
+    /// When a wake-up is due.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due: Option<Timestamp>,
+}
+
+impl BackgroundTask {
+    /// Nothing for a task that has ended, or for a subagent, which is followed by its own hooks.
+    pub fn awaited(&self) -> Option<Awaited> {
+        let kind = match self.r#type.as_str() {
+            _ if self.status != "running" => return None,
+            "subagent" => return None,
+            "wake_up" => AwaitedKind::WakeUp,
+            other if other.starts_with("monitor") => AwaitedKind::Monitor,
+            _ => AwaitedKind::Command,
+        };
+        Some(Awaited { kind, what: self.what.clone().unwrap_or_else(|| self.id.clone()), due: self.due })
+    }
 }

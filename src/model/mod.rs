@@ -37,7 +37,8 @@ pub use screen::{Activity, Screen, Size, Status};
 pub use settings::{DetachKey, LostTerminal, Probe, Restart, Settings, SlotSettings};
 pub use spec::{Environment, Spec};
 pub use view::{
-    AgentView, Check, Deadline, Explanation, LastTurn, Outcome, SlotView, Subagent, SubagentState,
+    AgentView, Awaited, AwaitedKind, Check, Deadline, Explanation, LastTurn, Outcome, SlotView, Subagent,
+    SubagentState,
 };
 
 /// Declares an enum whose variants are written as fixed words in JSON, settings and output.

@@ -87,6 +87,10 @@ pub struct Settings {
     #[serde(with = "limit")]
     #[schemars(with = "Limit")]
     pub tool_timeout: Option<Duration>,
+    /// The same for a tool whose processes are visibly at work. Unless set, it follows a tool_timeout of yours.
+    #[serde(with = "limit")]
+    #[schemars(with = "Limit")]
+    pub busy_tool_timeout: Option<Duration>,
     /// For a generic agent, this long with no output is a stall.
     #[serde(with = "limit")]
     #[schemars(with = "Limit")]
@@ -170,6 +174,7 @@ impl Default for Settings {
             compact_timeout: Some(minutes(15)),
             tool_warn: Some(minutes(10)),
             tool_timeout: Some(minutes(60)),
+            busy_tool_timeout: Some(Duration::from_hours(4)),
             silence_timeout: None,
             max_runtime: None,
             max_memory: None,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Kind, Name, Phase, Question, RunId, State, Trouble, units, words};
+use super::{Kind, Name, Phase, Question, RunId, State, Trouble, text, units, words};
 
 /// An agent, as `ls` and `status` show it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -51,6 +51,36 @@ pub struct AgentView {
     pub reset_at: Option<Timestamp>,
     pub question: Option<Question>,
     pub last_turn: Option<LastTurn>,
+    /// What it has left going in the background, and expects to be woken by.
+    #[serde(default)]
+    pub waits_for: Vec<Awaited>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Awaited {
+    pub kind: AwaitedKind,
+    /// The command, the subagent's type, or the prompt that a wake-up will give.
+    pub what: String,
+    /// When a wake-up is due.
+    pub due: Option<Timestamp>,
+}
+
+words! {
+    /// What an agent can wait for between its turns.
+    AwaitedKind {
+        Command = "command",
+        Subagent = "subagent",
+        Monitor = "monitor",
+        WakeUp = "wake_up",
+    }
+}
+
+impl Awaited {
+    /// A list in words, such as "the command `make`, the subagent `Explore`".
+    pub fn describe(all: &[Self]) -> String {
+        let describe = |it: &Self| format!("the {} `{}`", it.kind.word().replace('_', "-"), it.what);
+        text::cut(&all.iter().map(describe).collect::<Vec<_>>().join(", "), 500)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

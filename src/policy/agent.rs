@@ -1,5 +1,6 @@
 //! One agent: what it can observe, the orders that a person can give it, and the order of one step.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -19,7 +20,7 @@ use super::stage::Stage;
 use super::step::{Context, Pause, SharedSettings, Step};
 use super::subject::Subject;
 use super::{Action, Answer, CannotType, InForce, Moment, Move, Now, Observation, Outlook, Traits, timers};
-use crate::model::{AgentView, Explanation, Identity, Orphan, Phase, RunId, Spec, State, Subagent};
+use crate::model::{AgentView, Explanation, Identity, Orphan, Phase, RunId, Spec, State, Subagent, Trouble};
 use crate::protocol::api::Stopper;
 use crate::protocol::keeper::{Command, KeeperSettings, Report};
 
@@ -116,8 +117,12 @@ impl Agent {
             Observation::LastOutput { run, output } if stage.run_with_id(&run).is_some() => {
                 lasting.take_last_output(output, step)
             }
+            Observation::GitLock { run, path, age } if let Some(run) = stage.run_with_id(&run) => {
+                run.take_git_lock(&path, age, lasting, step)
+            }
             // These are about an earlier run.
-            Observation::Snapshot { .. }
+            Observation::GitLock { .. }
+            | Observation::Snapshot { .. }
             | Observation::Line { .. }
             | Observation::LastWords { .. }
             | Observation::LastOutput { .. } => {}
@@ -444,6 +449,17 @@ impl Agent {
 
     pub fn session(&self) -> Option<&str> {
         self.lasting.conversation.session()
+    }
+
+    /// Where the CLI works, which a worktree flag makes differ from the agent's directory.
+    pub fn working_dir(&self) -> &Path {
+        self.lasting.conversation.dir().unwrap_or(&self.spec().dir)
+    }
+
+    /// Whether the agent is at its prompt only until a remedy sets it going again.
+    pub fn is_about_to_go_on(&self) -> bool {
+        let has_remedy = matches!(self.context.trouble(), Some(Trouble::Errored | Trouble::Stalled));
+        self.phase() == Phase::Idle && has_remedy && self.context.restraint().is_none()
     }
 
     pub fn moved(&self) -> Option<&Move> {

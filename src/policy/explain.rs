@@ -75,6 +75,7 @@ impl<'a> Explainer<'a> {
             reset_at: lasting.detectors.limit.reset_at(),
             question: alive.and_then(Subject::question),
             last_turn: lasting.conversation.last_turn().cloned(),
+            waits_for: alive.and(self.stage.live()).map(|run| run.waits_for(lasting)).unwrap_or_default(),
         }
     }
 
@@ -201,6 +202,13 @@ impl<'a> Explainer<'a> {
                 Some(rule) => format!("screen: {scene}, by the rule `{rule}`"),
                 None => "screen: no rule matches".into(),
             });
+        }
+        if let Some(command) = run.activity.command() {
+            let work = run.activity.command_worked_at().map_or("none seen".into(), ago);
+            signals.push(format!(
+                "processes: a command has run since {:.0}; its last work: {work}",
+                command.started_at
+            ));
         }
         let progress = run.activity.progress().at().map_or("none seen in this run".into(), ago);
         signals.push(format!("progress: {progress}"));

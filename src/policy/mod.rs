@@ -57,7 +57,7 @@ pub use host::slots::{Logged, Slots};
 pub use host::sparing;
 pub use host::sweep::{AgentStatus, Candidate, Findings, ProcessInfo, Proof, Purpose, Sweep};
 pub use observation::{Call, CliEvent, Failure, FailureKind, LastOutput, Observation, Signal};
-pub use reading::{Dialog, InputBox, Reading, Scene, Sight};
+pub use reading::{Dialog, Goal, InputBox, Reading, Scene, Sight};
 pub use restart::{InForce, Move, Setting, Stated};
 pub use step::SharedSettings;
 pub use time::{Moment, Now};

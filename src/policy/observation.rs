@@ -39,6 +39,12 @@ pub enum Observation {
         run: RunId,
         output: LastOutput,
     },
+    /// A lock that git has left in the run's repository. This comes just before the run is cleared.
+    GitLock {
+        run: RunId,
+        path: PathBuf,
+        age: Duration,
+    },
     /// The daemon has reached the keeper and read all of its reports. `run` is the run that the keeper holds.
     Linked {
         run: Option<(RunId, Identity)>,

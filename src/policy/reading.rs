@@ -21,12 +21,23 @@ pub struct Reading {
     pub failure: Option<Failure>,
     /// The CLI says that it will go on by itself once its usage limit resets. Any key cancels that.
     pub goes_on_by_itself: bool,
+    /// The CLI is waiting for a hook, which may be a user's and may take long.
+    pub runs_hook: bool,
+    pub goal: Option<Goal>,
     /// A countdown to the CLI's own retry.
     pub retry_in: Option<Duration>,
     /// A digest of the model's latest output, with spinners, timers and tips masked.
     pub output: Option<u64>,
     /// What the screen shows of the settings that a restart keeps.
     pub settings: Stated,
+}
+
+/// A goal, towards which the CLI begins turn after turn by itself.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Goal {
+    Pursued,
+    /// An interrupt or an error has stopped it, and this prompt takes it up again.
+    Stopped(String),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! One run: the order in which its parts work, and what the news or findings of one mean for the others.
 
+use std::path::Path;
 use std::time::Duration;
 
 use super::activity::{News, Startup, Tracker, Update, phase};
@@ -13,7 +14,7 @@ use super::step::{Context, Step};
 use super::subject::Subject;
 use super::timers::RunTimer;
 use super::{Action, CliEvent, Failure, Moment, Reading};
-use crate::model::{Answerer, Exit, Fact, Identity, Phase, Topic, Trouble};
+use crate::model::{Answerer, Awaited, Exit, Fact, Identity, Phase, Topic, Trouble};
 use crate::protocol::keeper::{Command, Halt, Report, Vitals};
 
 /// What a key has changed on the screen reaches the daemon within this long.
@@ -115,7 +116,9 @@ impl Run {
             return;
         }
         let detail = phase::detail(&run, phase);
-        lasting.show(phase, detail, step);
+        // A turn after which the agent waits to be woken is not worth the alert that it has finished.
+        let last_turn = lasting.conversation.last_turn().filter(|_| self.waits_for(lasting).is_empty());
+        step.enter(phase, detail, last_turn);
         self.activity.restart_stall_clock(step.now);
         lasting.detectors.stall.allow_warning();
         let has_come_up = left == Phase::Starting && self.lifecycle.is_up() && self.remedies.is_free();
@@ -179,6 +182,10 @@ impl Run {
             subagents,
             news_of_move,
         }
+    }
+
+    pub fn waits_for(&self, lasting: &Lasting) -> Vec<Awaited> {
+        lasting.subagents.awaited().chain(self.activity.waits().list().iter().cloned()).collect()
     }
 
     /// Whether the run is up and this daemon knows how it stands. Only then is anything concluded.
@@ -339,6 +346,20 @@ impl Run {
 
     pub fn take_last_words(&mut self, failure: Failure, lasting: &mut Lasting, step: &mut Step) {
         self.track(lasting, step, |activity, update| activity.take_last_words(failure, update));
+    }
+
+    /// Takes a lock of git's that was there when the run had ended. Only one from this run can be its own.
+    pub fn take_git_lock(&self, path: &Path, age: Duration, lasting: &mut Lasting, step: &mut Step) {
+        if step.converses() && age <= step.now - self.lifecycle.launched() {
+            let path = path.display();
+            step.alert(
+                Topic::Trouble,
+                format!("its run has left {path}, and git refuses to work while that is there"),
+            );
+            lasting.conversation.note_loss(format!(
+                "A git command was killed and has left {path}. Delete that file if no git is running."
+            ));
+        }
     }
 
     fn read_settings(&self, lasting: &mut Lasting, now: Moment) {

@@ -14,7 +14,9 @@ use super::step::{Pause, Step};
 use super::timers::Timer;
 use super::{Action, Failure, Moment, Now};
 use crate::model::units::show_length;
-use crate::model::{Exit, Fact, Identity, Leftover, Phase, Remedy, Restart, RunId, Topic, Trouble, text};
+use crate::model::{
+    Awaited, Exit, Fact, Identity, Leftover, Phase, Remedy, Restart, RunId, Topic, Trouble, text,
+};
 use crate::protocol::keeper::{Command, Farewell, NotStarted};
 
 /// The exit code of `run` at a time limit.
@@ -184,15 +186,24 @@ impl Stage {
         let Self::Live(run) = self else { return };
         run.note_end(End::default(), lasting, step);
         log_leftovers(leftovers, step);
+        let awaited = run.waits_for(lasting);
         lasting.subagents.cancel_all(step);
         let end = run.lifecycle().end().unwrap_or_default();
         let has_quit = run.activity().has_quit() || run.lifecycle().was_quit_meanwhile();
         if has_quit || (end.is_by_keys() && run.lifecycle().intent().is_none()) {
             lasting.in_force.note_quit();
         }
+        if verdict::was_interrupted_by_its_end(&run.subject(lasting, step), &lasting.conversation) {
+            lasting.conversation.set_cut_short(true);
+        }
         close_attempt(run, lasting, step);
         if has_quit {
             run.lifecycle_mut().drop_remedy();
+        }
+        let was_wanted = has_quit || matches!(run.lifecycle().intent(), Some(Intent::Stop { .. }));
+        if !awaited.is_empty() && !was_wanted && !end.is_by_keys() {
+            let lost = Awaited::describe(&awaited);
+            lasting.conversation.note_loss(format!("This is gone: {lost}. Start again what you still need."));
         }
         match (run.lifecycle().intent().cloned(), lasting.conversation.news_of_move()) {
             // Only a person's restart may follow a move, and the daemon has made sure that it opens no twin.

@@ -115,6 +115,8 @@ pub fn all(stage: &Stage, lasting: &Lasting, context: &Context, now: Moment) -> 
 /// The deadlines that stand still while a run is suspended or is about to be ended on a person's orders.
 fn of_working_run(run: &Subject, lasting: &Lasting) -> impl Iterator<Item = (RunTimer, Option<Moment>)> {
     let detectors = &lasting.detectors;
+    let waits_until = run.activity.waits().until(run.settings()).unwrap_or_default();
+    let close_due = detectors.ownership.close_due(run.context).map(|due| due.max(waits_until));
     let may_judge = detectors.may_judge_waits(run);
     [
         (RunTimer::Ready, run.activity.startup().ready_due(run.context)),
@@ -131,7 +133,7 @@ fn of_working_run(run: &Subject, lasting: &Lasting) -> impl Iterator<Item = (Run
         (RunTimer::Hold, holds::next_release(run, lasting).filter(|_| !run.remedies.is_free())),
         (RunTimer::Typing, run.typing.due().into_iter().chain(run.choosing.due()).min()),
         (RunTimer::SubagentStale, lasting.subagents.stale_due(run.context.shared().subagent_stale)),
-        (RunTimer::Close, detectors.ownership.close_due(run.context).filter(|due| *due > run.now)),
+        (RunTimer::Close, close_due.filter(|due| *due > run.now)),
     ]
     .into_iter()
 }

@@ -171,8 +171,9 @@ impl Secrets {
 
     /// Masks all of a hook's text except its request, which has to stay exact.
     pub fn mask_hook(&self, hook: &mut Hook) {
-        let Hook { tool_subject, prompt, error, message, .. } = hook;
-        for text in [tool_subject, prompt, error, message].into_iter().flatten() {
+        let Hook { tool_subject, prompt, error, message, background_tasks, .. } = hook;
+        let of_tasks = background_tasks.iter_mut().flatten().map(|task| &mut task.what);
+        for text in [tool_subject, prompt, error, message].into_iter().chain(of_tasks).flatten() {
             *text = self.mask(text);
         }
     }

@@ -401,9 +401,22 @@ pub struct Vitals {
     pub has_printed: bool,
     /// and whether its stdin is still open.
     pub takes_input: bool,
+    /// The keeper fills in `command`, which an older one does not.
+    pub sees_commands: bool,
+    pub command: Option<RunningCommand>,
     pub notified: Notified,
     /// Why output is not reaching the log.
     pub log_error: Option<String>,
+}
+
+/// The youngest of the tools and hooks that a run's CLI has started and that have lasted a few seconds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunningCommand {
+    pub started_at: jiff::Timestamp,
+    /// How often it has been seen to use the CPU, or to start or end a process.
+    pub work: u64,
+    /// The name of a process in it that has been waiting for input for some seconds.
+    pub reader: Option<String>,
 }
 
 /// Why a process is not being scheduled.

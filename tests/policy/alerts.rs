@@ -3,7 +3,7 @@
 use sheepdog::model::Activity;
 use sheepdog::policy::{Agent, SharedSettings};
 
-use crate::world::{HOUSE_RULES, KILLED, World};
+use crate::world::{KILLED, SHARED_SETTINGS, World};
 
 #[test]
 fn an_alert_waits_until_whoever_was_typing_has_had_time_to_see_for_themselves() {
@@ -25,7 +25,7 @@ fn an_alert_waits_until_whoever_was_typing_has_had_time_to_see_for_themselves() 
 fn the_end_of_a_turn_is_told_only_if_somebody_wants_that() {
     for tells_of_finishing in [true, false] {
         let mut world = World::thinking(&[]);
-        world.agent.set_shared_settings(SharedSettings { tells_of_finishing, ..HOUSE_RULES });
+        world.agent.set_shared_settings(SharedSettings { tells_of_finishing, ..SHARED_SETTINGS });
         world.end_turn();
         world.pass("1h");
         assert_eq!(world.alerts(), ["finished: its turn is complete"].repeat(tells_of_finishing.into()));

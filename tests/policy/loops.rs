@@ -136,3 +136,19 @@ fn a_looping_agent_whose_interrupt_was_refused_is_still_told_before_it_is_halted
     world.redraw();
     assert!(world.take_nudge("5s").contains("You are in a loop"));
 }
+
+#[test]
+fn calls_that_a_hook_keeps_refusing_are_a_loop_if_they_are_the_same() {
+    for (commands, trouble) in [(["deploy"; 5], Some(Trouble::Looping)), (["a", "b", "c", "d", "e"], None)] {
+        let mut world = World::thinking(&[]);
+        for (id, command) in commands.iter().enumerate() {
+            let input = json!({"command": command});
+            world.hook(
+                "PreToolUse",
+                json!({"tool_name": "Bash", "tool_use_id": id.to_string(), "tool_input": input}),
+            );
+            world.hook("PostToolBatch", json!({}));
+        }
+        assert_eq!(world.view().trouble, trouble);
+    }
+}

@@ -16,7 +16,7 @@ use sheepdog::policy::{
 };
 use sheepdog::protocol::keeper::{Command, Evidence, NotStarted, Probed, Report, Vitals};
 
-pub const HOUSE_RULES: SharedSettings = SharedSettings {
+pub const SHARED_SETTINGS: SharedSettings = SharedSettings {
     subagent_stale: Some(Duration::from_hours(6)),
     orphan_age: Some(Duration::from_secs(90)),
     first_sweep: Moment(120_000),
@@ -82,7 +82,7 @@ impl World {
             inbox: VecDeque::new(),
             now,
         };
-        world.agent.set_shared_settings(HOUSE_RULES);
+        world.agent.set_shared_settings(SHARED_SETTINGS);
         world.act(|agent, now| agent.start(None, now));
         world
     }
@@ -246,7 +246,7 @@ impl World {
     /// Stores the agent and reads it back, as a new daemon does.
     pub fn restart_daemon(&mut self) {
         self.agent = serde_json::from_str(&serde_json::to_string(&self.agent).unwrap()).unwrap();
-        self.agent.set_shared_settings(HOUSE_RULES);
+        self.agent.set_shared_settings(SHARED_SETTINGS);
         self.observe(Observation::Linked { run: Some((self.run(), process())) });
         let snapshot = self.snapshot_of_screen();
         self.observe(snapshot);

@@ -13,6 +13,7 @@ mod pane;
 
 mod answers;
 mod background;
+mod customised;
 mod dumps;
 mod errors;
 mod headless;
@@ -27,4 +28,5 @@ mod subagents;
 mod systemd;
 mod terminal;
 mod unhooked;
+mod waits;
 mod watched;

@@ -15,7 +15,7 @@ use crate::make::Make;
 use crate::socket::{BUILD, Incoming, Outgoing};
 use crate::world::{HOUR, MINUTE, Ms, NEVER, SECOND, World};
 
-const HOUSE_RULES: SharedSettings = SharedSettings {
+const SHARED_SETTINGS: SharedSettings = SharedSettings {
     subagent_stale: Some(Duration::from_hours(6)),
     orphan_age: Some(Duration::from_secs(90)),
     first_sweep: Moment(120_000),
@@ -43,7 +43,7 @@ impl Member {
         let spec = make.spec(index, world);
         let (keeper, judge) = (Keeper::new(Cli::new(make), &spec), Judge::new(spec.settings.clone()));
         let mut agent = Agent::new(spec.clone(), make.traits(&spec), world.number(), world.policy_time());
-        agent.set_shared_settings(HOUSE_RULES);
+        agent.set_shared_settings(SHARED_SETTINGS);
         let persons_patience = world.pick(&[5 * MINUTE, 30 * MINUTE, 8 * HOUR]);
         Self {
             agent,
@@ -366,7 +366,7 @@ impl Member {
         self.link = Link::restore(self.link.save());
         let stored = serde_json::to_string(self.stored.as_ref().unwrap_or(&self.agent)).unwrap();
         (self.agent, self.stored) = (serde_json::from_str(&stored).unwrap(), None);
-        self.agent.set_shared_settings(HOUSE_RULES);
+        self.agent.set_shared_settings(SHARED_SETTINGS);
         self.deadline = self.agent.next_deadline(world.policy_time().at);
     }
 }

@@ -5,6 +5,7 @@ mod command;
 mod notify;
 mod sampler;
 mod tree_recorder;
+mod youngest_command;
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -99,12 +100,19 @@ impl Run {
             id: launch.run,
             process: spawned.process,
             stage: Stage::Running,
-            sampler: Sampler::new(launch.keeper_settings.weighs, launch.headless.is_some()),
+            sampler: Sampler::new(
+                launch.keeper_settings.weighs,
+                launch.headless.is_some(),
+                launch.watch_screen,
+            ),
             settings: launch.keeper_settings,
             surroundings: spawned.surroundings,
             marker,
             is_screen_watched: launch.watch_screen,
-            vitals: Vitals::default(),
+            vitals: Vitals {
+                sees_commands: launch.watch_screen || launch.headless.is_some(),
+                ..Vitals::default()
+            },
             stdin: spawned.stdin,
             stdout: spawned.stdout,
             stderr: spawned.stderr,

@@ -1,8 +1,10 @@
-//! What only looking at a run's processes can tell: their memory, and whether an answer is arriving.
+//! What only looking at a run's processes can tell: their memory, the command that is running, and whether an
+//! answer is arriving.
 
 use std::time::{Duration, Instant};
 
 use super::Tree;
+use super::youngest_command::YoungestCommand;
 use crate::keeper::take_if_due;
 use crate::protocol::keeper::Vitals;
 use crate::sys::inspect::{self, Object, Sockets, Tcp, TcpState};
@@ -17,13 +19,17 @@ pub struct Sampler {
     has_memory_limit: bool,
     /// A headless run prints nothing while an answer streams in, so its connections are looked at.
     is_headless: bool,
+    /// Missing for a generic agent, whose commands mean nothing to sheepdog.
+    youngest: Option<YoungestCommand>,
     due: Option<Instant>,
     memory_measured_at: Option<Instant>,
 }
 
 impl Sampler {
-    pub fn new(has_memory_limit: bool, is_headless: bool) -> Self {
-        let mut sampler = Self { has_memory_limit, is_headless, due: None, memory_measured_at: None };
+    pub fn new(has_memory_limit: bool, is_headless: bool, has_screen: bool) -> Self {
+        let youngest = (is_headless || has_screen).then(YoungestCommand::default);
+        let mut sampler =
+            Self { has_memory_limit, is_headless, youngest, due: None, memory_measured_at: None };
         sampler.plan();
         sampler
     }
@@ -43,14 +49,14 @@ impl Sampler {
         self.due
     }
 
-    /// Whether a decision rests on the samples. If none does, only activity leads to one.
+    /// Whether samples are needed while the run shows nothing. Otherwise only activity leads to one.
     fn is_continuous(&self) -> bool {
         self.has_memory_limit || self.is_headless
     }
 
     fn plan(&mut self) {
         let soon = Instant::now() + SHORT_INTERVAL;
-        let last = self.memory_measured_at.filter(|_| !self.is_continuous());
+        let last = self.memory_measured_at.filter(|_| !self.is_continuous() && self.youngest.is_none());
         let due = last.map_or(soon, |last| soon.max(last + LONG_INTERVAL));
         self.due = Some(self.due.map_or(due, |planned| planned.min(due)));
     }
@@ -65,7 +71,7 @@ impl Sampler {
             || self.memory_measured_at.is_none_or(|last| now - last >= LONG_INTERVAL);
         let mut sockets = self.is_headless.then(Sockets::default);
         let (mut memory, mut is_receiving) = (0, false);
-        process::descendants(std::process::id(), |found| {
+        let mut found = process::descendants(std::process::id(), |found| {
             // What would outlive a restart is left out, since a restart could not help.
             if tree.is_helper(found) || tree.is_spared(found) {
                 return false;
@@ -76,6 +82,10 @@ impl Sampler {
             is_receiving = is_receiving || sockets.as_mut().is_some_and(|it| receives(found.pid(), it));
             true
         });
+        found.retain(|it| !tree.is_helper(it) && !tree.is_spared(it));
+        let command = self.youngest.as_mut().and_then(|youngest| youngest.look(tree.main.pid, &found));
+        let has_command_changed = command != vitals.command;
+        vitals.command = command;
         vitals.received += u64::from(is_receiving);
         if measures_memory {
             vitals.memory = memory;
@@ -84,7 +94,7 @@ impl Sampler {
         if self.is_continuous() {
             self.plan();
         }
-        measures_memory || is_receiving
+        measures_memory || is_receiving || has_command_changed
     }
 }
 

@@ -97,10 +97,7 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
         prompt: keep::prompt(&payload["prompt"]),
         error: keep::message(&payload["error"]).filter(|_| tool_error.is_none()),
         message: if event == "StopFailure" { said.as_str().map(keep::error) } else { keep::message(said) },
-        background_tasks: payload["background_tasks"]
-            .as_array()
-            .map(|all| all.iter().take(200).map(task).collect())
-            .or(launched),
+        background_tasks: left_going(payload).or(launched),
         event,
         ..keep::tool(payload.get("tool_input"), payload.get("tool_response").or(tool_error))
     })
@@ -112,12 +109,27 @@ fn request_of(tool: &str, payload: &Value) -> Option<ToolRequest> {
     Some(request::of(tool, &payload["tool_input"])?.running_in(dir))
 }
 
+/// The tasks and the wake-ups that a turn has left, if the payload lists them.
+fn left_going(payload: &Value) -> Option<Vec<BackgroundTask>> {
+    let tasks = payload["background_tasks"].as_array()?.iter().map(task);
+    let wake_ups = payload["session_crons"].as_array().into_iter().flatten().map(|cron| BackgroundTask {
+        r#type: "wake_up".into(),
+        status: "running".into(),
+        what: keep::subject(&json!({"description": cron["prompt"]})),
+        due: cron["next_fire_at"].as_i64().and_then(|time| jiff::Timestamp::from_millisecond(time).ok()),
+        ..task(cron)
+    });
+    Some(wake_ups.chain(tasks).take(200).collect())
+}
+
 fn task(task: &Value) -> BackgroundTask {
     BackgroundTask {
         id: keep::name(&task["id"]).unwrap_or_default(),
         r#type: keep::name(&task["type"]).unwrap_or_default(),
         status: keep::name(&task["status"]).unwrap_or_default(),
         agent_type: keep::name(&task["agent_type"]),
+        what: keep::subject(task),
+        due: None,
     }
 }
 

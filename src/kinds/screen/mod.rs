@@ -14,7 +14,7 @@ pub use self::rules::Rules;
 use self::rules::{Meaning, Region, Rule};
 use super::reset;
 use crate::model::{QuestionKind, Screen, text, units};
-use crate::policy::{Dialog, Failure, FailureKind, InputBox, Reading, Scene};
+use crate::policy::{Dialog, Failure, FailureKind, Goal, InputBox, Reading, Scene};
 
 const BOTTOM_ROWS: usize = 8;
 
@@ -63,9 +63,12 @@ impl Rules {
         };
         let is_inserting = rows[input.rows.start..].iter().any(|row| self.insert_mode.matches(row));
         let input = InputBox { rows: screen.excerpt(input.rows), draft };
+        let stopped_goal = self.stopped_goal.capture(&footer).map(|command| Goal::Stopped(command.into()));
+        let goal = stopped_goal.or(self.goal.matches(&footer).then_some(Goal::Pursued));
         Reading {
             rule: Some(name.into()),
             input: Some(input),
+            goal,
             is_inserting,
             ..self.read_turn(scene, &above, &footer)
         }
@@ -113,6 +116,7 @@ impl Rules {
             let wait = live().find_map(|text| self.retry.capture(text));
             return Reading {
                 scene,
+                runs_hook: live().any(|text| self.hook.matches(text)),
                 retry_in: wait.and_then(|wait| units::parse_length(wait).ok()),
                 output: Some(self.digest_output(above, live().find_map(|text| self.tokens.capture(text)))),
                 ..Reading::default()

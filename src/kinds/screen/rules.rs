@@ -33,6 +33,9 @@ pub struct Rules {
     pub(super) masked: Pattern,
     pub(super) tokens: Pattern,
     pub(super) retry: Pattern,
+    pub(super) hook: Pattern,
+    pub(super) goal: Pattern,
+    pub(super) stopped_goal: Pattern,
 
     pub(super) error: Pattern,
     pub(super) not_error: Pattern,

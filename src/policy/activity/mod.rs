@@ -4,6 +4,7 @@
 //! have to learn, it returns as [`News`].
 
 mod clock;
+mod commands;
 mod display;
 mod hooks;
 pub mod phase;
@@ -13,6 +14,7 @@ mod startup;
 mod subagents;
 mod tracker;
 mod turns;
+mod waits;
 
 pub use display::Display;
 pub use startup::Startup;

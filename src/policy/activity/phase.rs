@@ -1,7 +1,7 @@
 //! The rules that turn what is known of a run into the phase that people are shown.
 
 use super::Tracker;
-use crate::model::{Activity, Phase, text};
+use crate::model::{Activity, Awaited, Phase, text};
 use crate::policy::definition::Mode;
 use crate::policy::subject::Subject;
 use crate::policy::{FailureKind, Scene};
@@ -37,14 +37,21 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         () if run.news_of_move.is_some() => (Phase::NeedsYou, "its conversation has moved to the background"),
         () if display.awaited_limit().is_some() => limited("its screen shows it waiting at a usage limit"),
         () if let Some((_, source)) = question(activity) => (Phase::NeedsYou, source),
+        () if !context.converses() && display.reported() == Some(Activity::Error) => {
+            (Phase::NeedsYou, "its status report says that it has met an error")
+        }
         () if !startup.is_ready() => (Phase::Starting, "it has not shown that it is ready"),
         () if startup.prompt_to_type().is_some() => (Phase::Starting, "its prompt has yet to be typed"),
+        () if awaited_input(run).is_some() => (Phase::NeedsYou, "one of its commands is waiting for input"),
         () if turns.is_compacting() => (Phase::Compacting, "a hook began compaction, and none has ended it"),
         () if turns.tools() > 0 => (Phase::Tool, "a hook began a tool, and none has ended it"),
         () if turns.is_open() => (Phase::Thinking, "a hook began a turn, and no tool is running"),
         // Between an interrupt and its nudge, or a hook and the redraw after it, the run is not yet idle.
         () if run.phase().is_busy() && (run.typing.is_remedy() || turns.is_unsettled()) => return None,
         () if turns.halted_for().is_some() => (Phase::NeedsYou, "sheepdog cannot get it going"),
+        () if activity.is_continuing() && run.subagents == 0 => {
+            (Phase::Thinking, "its display shows it going on after the hook that ended its turn")
+        }
         () if activity.looks_busy() == Some(true) && turns.settle_due().is_none() => {
             (Phase::Working, "its display shows it at work")
         }
@@ -71,19 +78,34 @@ pub fn detail(run: &Subject, phase: Phase) -> Option<String> {
     let (vitals, turns) = (run.display().vitals(), run.activity.turns());
     let notified = || vitals.notified.status.clone();
     let failure = || run.failure().map(|failure| failure.message.clone());
+    let awaited = run.activity.waits().list();
+    let waits = || (!awaited.is_empty()).then(|| format!("waits for {}", Awaited::describe(awaited)));
     match (vitals.halt, phase) {
         (Some(Halt::Person), _) => Some("suspended with Ctrl-Z".into()),
         (Some(Halt::Signal), _) => Some("stopped by a signal".into()),
         (None, Phase::Tool) => turns.latest_tool().map(String::from),
         (None, Phase::NeedsYou) => (run.news_of_move.clone())
             .or_else(|| question(run.activity).map(|(text, _)| text))
+            .or_else(|| awaited_input(run))
             .or_else(|| turns.halted_for().map(String::from))
-            .or_else(failure),
-        (None, Phase::Idle | Phase::Limited) => failure().or_else(notified),
+            .or_else(failure)
+            .or_else(|| run.display().report_of(Activity::Error)?.message.clone()),
+        (None, Phase::Idle | Phase::Limited) => failure().or_else(waits).or_else(notified),
         (None, Phase::Working) if run.subagents > 0 => Some(text::count(run.subagents, "subagent")),
         (None, Phase::Working) => notified().or_else(|| vitals.status.as_ref()?.message.clone()),
         (None, _) => notified(),
     }
+}
+
+/// Which command is waiting for a password, an editor or other input, if one is.
+pub fn awaited_input(run: &Subject) -> Option<String> {
+    let turns = run.activity.turns();
+    let is_in_turn = turns.is_open() || run.activity.looks_busy() == Some(true);
+    let reader = run.activity.command()?.reader.as_ref().filter(|_| is_in_turn)?;
+    Some(match turns.latest_tool() {
+        Some(tool) => format!("`{tool}` is waiting for input, in `{reader}`"),
+        None => format!("`{reader}` is waiting for input"),
+    })
 }
 
 /// What the run is asking a person, and which signal says so.

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use crate::model::SubagentState::{self, Cancelled, Completed, Failed, Running, Stale};
-use crate::model::{BackgroundTask, Fact, Name, Subagent};
+use crate::model::{Awaited, AwaitedKind, BackgroundTask, Fact, Name, Subagent};
 use crate::policy::record::stored_as;
 use crate::policy::step::Step;
 use crate::policy::{CliEvent, Moment, Signal};
@@ -39,6 +39,12 @@ stored_as!(struct Entry => Subagent { id, r#type, state, inferred, announced, in
 impl Subagents {
     pub fn running(&self) -> usize {
         self.entries.iter().filter(|entry| entry.state == Running).count()
+    }
+
+    /// Those that are running in the background.
+    pub fn awaited(&self) -> impl Iterator<Item = Awaited> {
+        let awaited = self.entries.iter().filter(|entry| entry.state == Running && entry.in_background);
+        awaited.map(|entry| Awaited { kind: AwaitedKind::Subagent, what: entry.r#type.clone(), due: None })
     }
 
     pub fn is_in_background(&self, id: &str) -> bool {

@@ -5,11 +5,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::clock::StallClock;
+use super::commands::{Commands, HEAD_START, TICK};
 use super::display::Display;
 use super::hooks::{Hooks, is_just_before};
 use super::progress::Progress;
 use super::result::{Conclusion, TaskResult};
 use super::turns::{LAST_LOOK, Turns};
+use super::waits::Waits;
 use super::{Startup, Subagents, phase};
 use crate::model::{Activity, LastTurn, Outcome, Probe};
 use crate::policy::definition::{Definition, Mode};
@@ -18,7 +20,7 @@ use crate::policy::record::stored_as;
 use crate::policy::restart::Conversation;
 use crate::policy::step::Context;
 use crate::policy::{CliEvent, Failure, FailureKind, Moment, Reading, Scene, Signal};
-use crate::protocol::keeper::Vitals;
+use crate::protocol::keeper::{RunningCommand, Vitals};
 
 /// A turn that ends this soon after a person's key, with no word on why, was interrupted by that key.
 const KEY_TO_END: Duration = Duration::from_secs(3);
@@ -32,11 +34,15 @@ pub struct Tracker {
     clock: StallClock,
     progress: Progress,
     result: TaskResult,
+    waits: Waits,
+    commands: Commands,
     /// The CLI has said that a person is quitting it.
     has_quit: bool,
+    /// When a hook last reported an interrupt.
+    interrupted_at: Option<Moment>,
 }
 
-stored_as!(struct Tracker => Activity { display, hooks, startup, turns, clock, progress, result, has_quit });
+stored_as!(struct Tracker => Activity { display, hooks, startup, turns, clock, progress, result, waits, commands, has_quit, interrupted_at });
 
 /// What the tracker needs to know while it takes a signal, and where it leaves its news.
 pub struct Update<'a> {
@@ -105,6 +111,30 @@ impl Tracker {
         self.result.conclusion()
     }
 
+    pub fn waits(&self) -> &Waits {
+        &self.waits
+    }
+
+    /// The tool or hook that the CLI is waiting for, going by its processes.
+    pub fn command(&self) -> Option<&RunningCommand> {
+        self.commands.awaited(self.display.vitals())
+    }
+
+    /// When that command was last seen to do work.
+    pub fn command_worked_at(&self) -> Option<Moment> {
+        self.command().and(self.commands.worked_at())
+    }
+
+    /// Whether the run goes on after the hook that ended its turn, as a Stop hook or a goal makes it do. Only
+    /// with a view of its processes can that be told from a tool whose hook was lost.
+    pub fn is_continuing(&self) -> bool {
+        self.turns.is_unannounced() && self.display.vitals().sees_commands
+    }
+
+    pub fn interrupted_at(&self) -> Option<Moment> {
+        self.interrupted_at
+    }
+
     pub fn has_quit(&self) -> bool {
         self.has_quit
     }
@@ -123,9 +153,11 @@ impl Tracker {
         }
     }
 
-    /// Whether the run may be waiting for a tool or a subagent, although its hooks have it thinking.
+    /// Whether the run may be waiting for a tool, a hook or a subagent, although its hooks have it thinking.
     pub fn may_be_in_tool(&self, subagents: usize) -> bool {
-        self.turns.has_unnamed_tool() || (subagents > 0 && self.display.reading().scene != Scene::Busy)
+        let reading = self.display.reading();
+        let awaits_subagent = subagents > 0 && reading.scene != Scene::Busy;
+        self.turns.has_unnamed_tool() || awaits_subagent || reading.runs_hook || self.command().is_some()
     }
 
     /// The error that the last turn ended on, or the usage limit that the turn waits at.
@@ -154,7 +186,10 @@ impl Tracker {
             clock: StallClock::default(),
             progress: Progress::default(),
             result: TaskResult::default(),
+            waits: Waits::default(),
+            commands: Commands::default(),
             has_quit: false,
+            interrupted_at: None,
         }
     }
 
@@ -245,6 +280,7 @@ impl Tracker {
         let is_first = !self.hooks.have_come();
         let is_same_session =
             event.session.is_some() && event.session.as_deref() == update.conversation.session();
+        let had_tools = self.turns.tools() > 0;
         self.take_as_sign_of_life(&event, update);
         match event.signal {
             Signal::SessionStarted { dir, has_history, switched } => {
@@ -301,6 +337,9 @@ impl Tracker {
                 }
             }
             Signal::TurnCompleted { message, background } => {
+                if let Some(tasks) = &background {
+                    self.waits.take_list(tasks, update.now, update.wall);
+                }
                 if update.context.is_headless() {
                     self.result.note_hook(background.is_some_and(|tasks| !tasks.is_empty()), update.now);
                 }
@@ -310,6 +349,7 @@ impl Tracker {
                 }
             }
             Signal::TurnInterrupted => {
+                self.interrupted_at = Some(update.now);
                 update.news.push(News::Interrupted);
                 self.take_announced_end(Outcome::Interrupted, None, update);
             }
@@ -319,6 +359,10 @@ impl Tracker {
             Signal::TurnFailed(failure) => self.fail_turn(failure, update),
             Signal::Finished { message, failure } => self.take_result(message, failure, update),
             Signal::SubagentStarted { .. } | Signal::SubagentEnded { .. } | Signal::Other => {}
+        }
+        if !had_tools || self.turns.tools() == 0 {
+            let slack = if update.context.has_screen() { TICK } else { HEAD_START };
+            self.commands.note_step(event.sent_at.unwrap_or(update.wall), slack);
         }
     }
 
@@ -385,6 +429,7 @@ impl Tracker {
     pub fn take_vitals(&mut self, vitals: Vitals, now: Moment) -> Vitals {
         let before = self.display.take_vitals(vitals, now);
         let vitals = self.display.vitals();
+        self.commands.take_vitals(vitals, &before, now);
         if vitals.received != before.received {
             self.progress.note_data(now);
         }
@@ -443,9 +488,8 @@ impl Tracker {
         self.follow_startup(update);
         let looks_busy = self.looks_busy();
         if self.hooks.have_come() {
-            let has_unhooked_turn_ended = self.turns.compare(looks_busy, update.now);
-            if has_unhooked_turn_ended && let Some(failure) = self.display.reading().failure.clone() {
-                self.fail_turn(failure, update);
+            if self.turns.compare(looks_busy, update.now) {
+                self.end_continuation(update);
             }
         } else if let Some(is_busy) = looks_busy.filter(|_| update.context.converses()) {
             self.follow_display(is_busy, update);
@@ -482,6 +526,9 @@ impl Tracker {
     fn follow_display(&mut self, is_busy: bool, update: &mut Update) {
         // A CLI may look busy while it starts up, and one whose prompt has yet to be typed has no work.
         if is_busy && self.startup.prompt_to_type().is_none() {
+            if !self.turns.is_only_shown() {
+                self.commands.note_step(update.wall, HEAD_START);
+            }
             self.turns.show();
             self.turns.set_halted(None);
             self.startup.note_ready();
@@ -502,6 +549,18 @@ impl Tracker {
         } else if self.turns.halted_for().is_some() && is_person_typing {
             update.news.push(News::Redirected("a person has set it going"));
         }
+        if self.is_continuing() {
+            update.conversation.set_cut_short(true);
+        }
+    }
+
+    /// Work that only the display told of has ended, with no hook to say how.
+    fn end_continuation(&mut self, update: &mut Update) {
+        if let Some(failure) = self.display.reading().failure.clone() {
+            self.fail_turn(failure, update);
+        } else if self.display.vitals().sees_commands && !update.typing.has_interrupted() {
+            update.conversation.set_cut_short(self.turns.failure().is_some());
+        }
     }
 }
 
@@ -520,6 +579,7 @@ impl Tracker {
         }
         self.finish_closing(update);
         self.turns.count_new();
+        self.waits.drop_due(update.wall);
         update.news.push(News::TurnBegun);
         self.open_turn(update);
     }

@@ -136,6 +136,15 @@ impl Turns {
         if let Agreement::Disputed { since } = self.agreement { Some(since + SETTLE) } else { None }
     }
 
+    /// Whether the display shows work that no hook has told of.
+    pub(super) fn is_unannounced(&self) -> bool {
+        self.agreement == Agreement::DisplayBelieved
+    }
+
+    pub(super) fn is_only_shown(&self) -> bool {
+        matches!(self.turn, Turn::Shown)
+    }
+
     /// Whether the signals disagree, or have yet to say how a turn ended.
     pub fn is_unsettled(&self) -> bool {
         self.settle_due().is_some() || self.closing.is_some()

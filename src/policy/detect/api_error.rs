@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Finding, escalate};
+use super::{Finding, escalate, stall};
 use crate::model::{Phase, Trouble};
 use crate::policy::dice::Dice;
 use crate::policy::record::stored_as;
@@ -84,7 +84,8 @@ fn gone(run: &Subject, trouble: Trouble) -> Vec<Finding> {
     }
     let has_moved_on = had_error || !phase.is_busy();
     let is_unaided = run.remedies.nudges() == 0 && !run.typing.is_remedy();
-    if matches!(phase, Phase::NeedsYou | Phase::Limited) || (has_moved_on && is_unaided) {
+    let has_recovered = matches!(phase, Phase::NeedsYou | Phase::Limited) || (has_moved_on && is_unaided);
+    if has_recovered && !stall::is_at_input(run) {
         findings.extend([Finding::TypingMoot, Finding::Recovered(format!("it is {phase} now"))]);
     }
     findings

@@ -29,6 +29,17 @@ pub struct Loops {
     found: Option<Cycle>,
     /// Digests of the ids of the calls that ended last, so that a call that is reported twice counts once.
     ended: VecDeque<u64>,
+    unended: Vec<Unended>,
+}
+
+/// A call that has begun. If its batch ends before it does, a hook or a rule has refused it.
+#[derive(Clone, Debug)]
+struct Unended {
+    subagent: Option<String>,
+    id: String,
+    what: String,
+    /// Of the call's input.
+    digest: u64,
 }
 
 /// The latest calls of the agent itself, or of one subagent.
@@ -48,21 +59,41 @@ struct Cycle {
     is_told: bool,
 }
 
-stored_as!(struct Loops => Loops { trails, found, ended });
+stored_as!(struct Loops => Loops { trails, found, ended, unended });
+stored_as!(struct Unended => UnendedCall { subagent, id, what, digest });
 stored_as!(struct Trail => Trail { subagent, digests, called_at });
 stored_as!(struct Cycle => Cycle { subagent, digests, is_told });
 
 impl Loops {
     pub fn hear(&mut self, event: &CliEvent, run: &Subject, wall: Timestamp) -> Vec<Finding> {
+        if let Signal::ToolStarted { id, .. } | Signal::ToolEnded { id, .. } = &event.signal {
+            self.unended.retain(|call| call.id != *id);
+        }
+        let (subagent, at) = (event.subagent.as_deref(), event.sent_at.unwrap_or(wall));
         match &event.signal {
+            Signal::ToolsEnded => {
+                let refused: Vec<_> =
+                    self.unended.extract_if(.., |call| call.subagent == event.subagent).collect();
+                let calls = refused.into_iter().map(|Unended { what, digest, .. }| Call { what, digest });
+                return calls.flat_map(|call| self.count_call(subagent, &call, at, run)).collect();
+            }
             // Some CLIs give the same call the same id each time.
-            Signal::ToolStarted { id, .. } => self.ended.retain(|known| *known != text::digest(id)),
+            Signal::ToolStarted { id, what } => {
+                self.ended.retain(|known| *known != text::digest(id));
+                self.unended.drain(..self.unended.len().saturating_sub(ENDS_REMEMBERED - 1));
+                self.unended.extend(event.call.as_ref().map(|input| Unended {
+                    subagent: event.subagent.clone(),
+                    id: id.clone(),
+                    what: what.clone(),
+                    digest: text::digest(input),
+                }));
+            }
             Signal::ToolEnded { id, call: Some(call), .. }
                 if id.is_empty() || !self.ended.contains(&text::digest(id)) =>
             {
                 self.ended.truncate(ENDS_REMEMBERED - 1);
                 self.ended.push_front(text::digest(id));
-                return self.count_call(event.subagent.as_deref(), call, event.sent_at.unwrap_or(wall), run);
+                return self.count_call(subagent, call, at, run);
             }
             _ => {}
         }

@@ -103,6 +103,7 @@ impl Ownership {
         match run.phase() {
             // The run is about to exit by itself, with its own result.
             _ if run.context.is_headless() && !vitals.takes_input => false,
+            _ if run.activity.waits().until(run.settings()).is_some_and(|until| run.now < until) => false,
             _ if run.activity.looks_busy() == Some(true) => false,
             Phase::NeedsYou if run.activity.turns().halted_for().is_some() => true,
             Phase::Idle | Phase::NeedsYou => matches!(run.trouble(), None | Some(Trouble::OverMemory)),

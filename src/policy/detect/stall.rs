@@ -18,6 +18,9 @@ const EXIT_PATIENCE: Duration = Duration::from_mins(1);
 /// An answer that is still arriving has brought data within this long.
 const STREAM_GAP: RangeInclusive<Duration> = Duration::from_secs(5)..=Duration::from_secs(30);
 
+/// A command that is still at work has shown that within this long.
+const WORK_GAP: RangeInclusive<Duration> = Duration::from_secs(10)..=Duration::from_mins(10);
+
 #[derive(Clone, Debug, Default)]
 pub struct Stalls {
     /// A person has been warned of the present wait.
@@ -55,6 +58,11 @@ pub fn timeout(run: &Subject) -> Option<(&'static str, Duration)> {
         Phase::Thinking => ("thinking_timeout", settings.thinking_timeout),
         Phase::Compacting => ("compact_timeout", settings.compact_timeout),
         Phase::Tool | Phase::Working => ("tool_timeout", settings.tool_timeout),
+        Phase::NeedsYou if is_at_input(run) => ("tool_timeout", settings.tool_timeout),
+        Phase::Idle if owes_result(run) && run.activity.command().is_some() => {
+            ("tool_timeout", settings.tool_timeout)
+        }
+        Phase::Idle if owes_result(run) => ("thinking_timeout", settings.thinking_timeout),
         // A nudge that began no turn has not worked either.
         Phase::Idle if run.remedies.nudges() > 0 && run.trouble() == Some(Trouble::Stalled) => {
             ("thinking_timeout", settings.thinking_timeout)
@@ -64,18 +72,47 @@ pub fn timeout(run: &Subject) -> Option<(&'static str, Duration)> {
     Some((name, length?))
 }
 
+/// Whether the run needs a person only because a command waits for input.
+pub fn is_at_input(run: &Subject) -> bool {
+    phase::awaited_input(run).is_some() && phase::question(run.activity).is_none()
+}
+
+/// Whether a headless run has sent the hook that ends its turn and has no result yet. A Stop hook may have
+/// sent it on, which no hook tells of.
+fn owes_result(run: &Subject) -> bool {
+    let is_waiting = run.display().vitals().takes_input || !run.activity.waits().list().is_empty();
+    run.activity.conclusion().is_some() && !has_answered(run) && !is_waiting
+}
+
+fn has_answered(run: &Subject) -> bool {
+    let has_printed_text = !run.activity.hooks().has_lines() && run.display().vitals().has_printed;
+    run.activity.conclusion().is_some_and(|result| result.is_printed || has_printed_text)
+}
+
 pub fn due(run: &Subject) -> Option<Moment> {
     let (_, length) = timeout(run)?;
     let clock = run.activity.clock();
     let due = clock.since().max(clock.excused_until()) + length;
-    Some(due.max(receiving_until(run).unwrap_or_default()))
+    Some(due.max(receiving_until(run).max(working_until(run)).unwrap_or_default()))
+}
+
+/// Until when a command is excused because its processes are visibly at work.
+fn working_until(run: &Subject) -> Option<Moment> {
+    let settings = run.settings();
+    let until =
+        run.activity.command_worked_at()? + settings.tool_timeout?.clamp(*WORK_GAP.start(), *WORK_GAP.end());
+    Some(settings.busy_tool_timeout.map_or(until, |most| until.min(run.activity.clock().since() + most)))
 }
 
 /// Until when a long answer is excused that shows nowhere but on the run's connection. Keep-alives look the
 /// same from outside, so `tool_timeout` bounds the excuse.
 fn receiving_until(run: &Subject) -> Option<Moment> {
     let settings = run.settings();
-    let at = run.activity.progress().received_at().filter(|_| run.phase() == Phase::Thinking)?;
+    let at = run
+        .activity
+        .progress()
+        .received_at()
+        .filter(|_| run.phase() == Phase::Thinking || owes_result(run))?;
     let until = at + settings.thinking_timeout?.clamp(*STREAM_GAP.start(), *STREAM_GAP.end());
     Some(settings.tool_timeout.map_or(until, |most| until.min(run.activity.clock().since() + most)))
 }
@@ -94,6 +131,8 @@ fn describe_wait(run: &Subject) -> String {
     let length = show_length(run.now - run.activity.clock().since());
     match (run.phase(), phase::detail(run, run.phase())) {
         (Phase::Tool, Some(tool)) => format!("`{tool}` has run for {length}"),
+        (Phase::NeedsYou, Some(input)) => format!("{input}, and has had none for {length}"),
+        (Phase::Idle, _) if owes_result(run) => format!("no result for {length} after the end of its turn"),
         (Phase::Working, _) if !run.context.converses() => format!("no output for {length}"),
         (phase, _) => format!("no progress for {length} while {phase}"),
     }
@@ -120,16 +159,16 @@ pub fn start_overdue(run: &Subject) -> Vec<Finding> {
 /// When a headless run that has given its result should have exited.
 pub fn exit_due(run: &Subject) -> Option<Moment> {
     let (result, vitals) = (run.activity.conclusion()?, run.display().vitals());
-    let has_answered = result.is_printed || (!run.activity.hooks().has_lines() && vitals.has_printed);
     let may_go_on = vitals.takes_input || run.subagents > 0 || run.phase().is_busy();
-    if !has_answered || may_go_on || !run.remedies.is_free() {
+    if !has_answered(run) || may_go_on || !run.remedies.is_free() {
         return None;
     }
-    let patience = match result.has_background {
+    let patience = match result.has_background || run.activity.command().is_some() {
         true => run.settings().tool_timeout?,
         false => run.settings().thinking_timeout?.min(EXIT_PATIENCE),
     };
-    Some(result.at.max(run.display().output_at()) + patience)
+    let due = result.at.max(run.display().output_at()) + patience;
+    Some(due.max(run.activity.waits().woken_by().unwrap_or_default()))
 }
 
 pub fn exit_overdue() -> Vec<Finding> {

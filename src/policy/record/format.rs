@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Exit, Fact, Identity, LastTurn, Outcome, Phase, QuestionKind, RunId, Spec, SubagentState, ToolRequest,
-    Topic, Trouble,
+    Awaited, Exit, Fact, Identity, LastTurn, Outcome, Phase, QuestionKind, RunId, Spec, SubagentState,
+    ToolRequest, Topic, Trouble,
 };
 use crate::policy::remedy::Plan;
 use crate::policy::{FailureKind, Moment};
@@ -19,8 +19,9 @@ use crate::protocol::keeper::Vitals;
 /// Declares types with public fields, which are written with variants in snake case.
 macro_rules! records {
     () => {};
-    (struct $name:ident { $($(#[$meta:meta])* $field:ident: $type:ty),* $(,)? } $($rest:tt)*) => {
+    ($(#[$derive:meta])* struct $name:ident { $($(#[$meta:meta])* $field:ident: $type:ty),* $(,)? } $($rest:tt)*) => {
         #[derive(Serialize, Deserialize)]
+        $(#[$derive])*
         pub struct $name { $($(#[$meta])* pub $field: $type),* }
         records! { $($rest)* }
     };
@@ -66,7 +67,8 @@ records! {
     struct Conversation {
         session: Option<String>, dir: Option<PathBuf>, has_history: bool, is_command_sound: bool,
         was_prompted: bool, is_cut_short: bool, last_prompt: Option<String>, untaken_prompt: Option<String>,
-        last_turn: Option<LastTurn>, whereabouts: Whereabouts,
+
+        #[serde(default)] losses: Vec<String>, last_turn: Option<LastTurn>, whereabouts: Whereabouts,
     }
     enum Whereabouts { InRun { since: Timestamp }, InBackground { moved: Move, is_saved: bool } }
     struct Move { session: String, job: String, place: String, open_with: String, at: Timestamp }
@@ -114,7 +116,10 @@ records! {
     }
     struct Silence { has_dump: bool, dump_attempts: u32, continued_at: Option<u32> }
     struct ApiErrors { wait: Option<Duration> }
-    struct Loops { trails: Vec<Trail>, found: Option<Cycle>, ended: Vec<u64> }
+    struct Loops {
+        trails: Vec<Trail>, found: Option<Cycle>, ended: Vec<u64>, #[serde(default)] unended: Vec<UnendedCall>,
+    }
+    struct UnendedCall { subagent: Option<String>, id: String, what: String, digest: u64 }
     struct Trail { subagent: Option<String>, digests: Vec<u64>, called_at: Timestamp }
     struct Cycle { subagent: Option<String>, digests: Vec<u64>, is_told: bool }
     struct UsageLimit { episode: Option<LimitEpisode>, stated_reset: Option<Timestamp> }
@@ -155,10 +160,11 @@ records! {
     struct Activity {
         display: Display, hooks: Hooks, startup: Startup, turns: Turns, clock: StallClock, progress: Progress,
         result: TaskResult, has_quit: bool,
+        #[serde(default)] waits: Waits, #[serde(default)] commands: Commands, interrupted_at: Option<Moment>,
     }
     struct Display {
         vitals: Vitals, output_at: Moment, keys_at: Option<Moment>, showed_dialog: bool,
-        answered_at: Option<Timestamp>,
+        answered_at: Option<Timestamp>, #[serde(default)] had_goal: bool,
     }
     struct Hooks { sender: Option<u32>, heard_at: Option<Moment>, begun_at: Option<Timestamp>, lines: u64 }
     struct Startup { readiness: Readiness, first_prompt: FirstPrompt, has_opened: bool, is_resumed: bool }
@@ -169,6 +175,10 @@ records! {
         asking: Option<String>, failure: Option<Failure>, halted_for: Option<String>, agreement: Agreement,
     }
     enum Turn { None, Shown, Open { tools: Vec<Tool> } }
+    #[derive(Default)]
+    struct Waits { awaited: Vec<Awaited>, since: Moment, wakes_by: Option<Moment> }
+    #[derive(Default)]
+    struct Commands { horizon: Option<Timestamp>, worked_at: Option<Moment> }
     struct Tool { id: String, what: String }
     struct Closing { due: Moment, outcome: Outcome, message: Option<String> }
     struct Failure { kind: FailureKind, message: String, reset_at: Option<Timestamp> }

@@ -21,8 +21,8 @@ use serde_json::Value;
 use super::remedy::Plan;
 use super::{Agent, Failure, FailureKind, LastOutput, Moment};
 use crate::model::{
-    Exit, Fact, Identity, LastTurn, Outcome, Phase, QuestionKind, RunId, Spec, SubagentState, ToolRequest,
-    Topic, Trouble,
+    Awaited, Exit, Fact, Identity, LastTurn, Outcome, Phase, QuestionKind, RunId, Spec, SubagentState,
+    ToolRequest, Topic, Trouble,
 };
 use crate::protocol::keeper::Vitals;
 
@@ -134,7 +134,7 @@ macro_rules! stored_unchanged {
 
 stored_unchanged! {
     bool, u32, u64, usize, String, PathBuf, Duration, Timestamp, Moment,
-    Exit, Fact, FailureKind, Identity, LastTurn, Outcome, Phase, Plan, QuestionKind, RunId, Spec, SubagentState,
+    Awaited, Exit, Fact, FailureKind, Identity, LastTurn, Outcome, Phase, Plan, QuestionKind, RunId, Spec, SubagentState,
     ToolRequest, Topic, Trouble, Vitals,
 }
 

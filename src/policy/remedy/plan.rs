@@ -2,6 +2,7 @@
 
 use super::holds::Hold;
 use crate::model::{Answerer, Phase, Remedy, Topic, text, words};
+use crate::policy::detect::stall;
 use crate::policy::keyboard::Purpose;
 use crate::policy::lasting::Lasting;
 use crate::policy::lifecycle::Intent;
@@ -147,7 +148,11 @@ impl Plan {
                 run.finish_remedy();
             }
             Self::Nudge | Self::GoOn => {
-                let nudge = text::one_line(&lasting.conversation.nudge(step));
+                let mut nudge = lasting.conversation.nudge(step);
+                if stall::is_at_input(&run.subject(lasting, step)) {
+                    nudge += &format!(" {why}. Nobody can give it any, so find a way that asks for none.");
+                }
+                let nudge = text::one_line(&nudge);
                 run.begin_typing(nudge, Purpose::Remedy { plan: self, why }, step);
             }
             Self::Unloop => {

@@ -9,6 +9,9 @@ use crate::policy::definition::Definition;
 use crate::policy::record::stored_as;
 use crate::policy::{Opening, Task};
 
+/// In place of the nudge, for an agent that had finished its turn.
+const RESTARTED: &str = "You were restarted.";
+
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
     session: Option<String>,
@@ -26,6 +29,8 @@ pub struct Conversation {
     last_prompt: Option<String>,
     /// A prompt that a person gave to `start`, until a run has picked it up.
     untaken_prompt: Option<String>,
+    /// Sentences on what a restart could not keep, until a prompt has told the agent.
+    losses: Vec<String>,
     last_turn: Option<LastTurn>,
     whereabouts: Whereabouts,
 }
@@ -85,7 +90,7 @@ impl Default for Whereabouts {
 
 stored_as!(struct Conversation => Conversation {
     session, dir, has_history, is_command_sound, was_prompted, is_cut_short, last_prompt, untaken_prompt,
-    last_turn, whereabouts,
+    losses, last_turn, whereabouts,
 });
 stored_as!(enum NextRun => NextRun {
     Resume(prompt), ResumeWithAdvice(advice), WithHandover, Trial, FromScratch,
@@ -128,7 +133,10 @@ impl Conversation {
 
     /// The words that ask the agent to go on.
     pub fn nudge(&self, definition: &Definition) -> String {
-        self.with_reminder(&definition.settings().nudge, definition)
+        let has_only_losses = !self.is_cut_short && !self.losses.is_empty();
+        let nudge = if has_only_losses { RESTARTED } else { &definition.settings().nudge };
+        let sentences: Vec<_> = [nudge].into_iter().chain(self.losses.iter().map(String::as_str)).collect();
+        self.with_reminder(&sentences.join(" "), definition)
     }
 
     /// Adds the task to some words, for a CLI that forgets its task when it is interrupted.
@@ -185,6 +193,14 @@ impl Conversation {
         self.was_prompted = true;
         self.is_cut_short = true;
         self.untaken_prompt = None;
+        self.losses.clear();
+    }
+
+    /// The next run is told of this, even if no turn was cut short.
+    pub fn note_loss(&mut self, sentence: String) {
+        if !self.losses.contains(&sentence) {
+            self.losses.push(sentence);
+        }
     }
 
     /// Any CLI saves a turn in which the model has done something.
@@ -282,7 +298,8 @@ impl Conversation {
             next => (next, self.nudge(definition)),
         };
         // A headless CLI does nothing without a prompt.
-        let must_go_on = self.is_cut_short || self.untaken_prompt.is_some() || definition.is_headless();
+        let has_work = self.is_cut_short || self.untaken_prompt.is_some() || !self.losses.is_empty();
+        let must_go_on = has_work || definition.is_headless();
         let task = match next {
             _ if !definition.converses() => return (Opening::AsAsked { session }, false),
             NextRun::Resume(prompt) if self.can_resume(definition) => {
@@ -315,6 +332,7 @@ impl Conversation {
                 self.untaken_prompt = None;
                 self.is_cut_short = false;
                 self.was_prompted = false;
+                self.losses.clear();
                 Task::Original
             }
         };

@@ -1,11 +1,16 @@
 //! Judging the end of a run: what is a quit, what is a crash, and what rules a restart out.
 
-use super::NextRun;
-use crate::model::{Exit, Phase, Restart, Trouble};
+use std::time::Duration;
+
+use super::{Conversation, NextRun};
+use crate::model::{Exit, Outcome, Phase, Restart, Trouble};
 use crate::policy::lasting::Lasting;
 use crate::policy::lifecycle::End;
 use crate::policy::subject::Subject;
 use crate::policy::{Failure, FailureKind};
+
+/// A CLI that is told to end has exited within this long of reporting its turn as interrupted.
+const INTERRUPT_TO_EXIT: Duration = Duration::from_secs(10);
 
 pub enum Verdict {
     Final(Phase, String),
@@ -43,6 +48,11 @@ pub fn of_exit(run: &Subject, exit: Exit, lasting: &Lasting) -> Verdict {
     {
         return verdict;
     }
+    // Some CLIs exit 0 at a signal from outside.
+    if exit.is_success() && context.has_input_box() && lasting.conversation.is_cut_short() {
+        let why = format!("{why} in the middle of a turn");
+        return Verdict::Again { next: lasting.next_run(), why, trouble: Some(Trouble::Crashed) };
+    }
     if exit.is_success() {
         let next = if context.is_headless() { NextRun::FromScratch } else { NextRun::RESUME };
         return match run.settings().restart {
@@ -60,6 +70,15 @@ pub fn of_exit(run: &Subject, exit: Exit, lasting: &Lasting) -> Verdict {
     } else {
         Verdict::Again { next: lasting.next_run(), why, trouble: Some(Trouble::Crashed) }
     }
+}
+
+/// Whether the last turn was interrupted by whatever ended the run. A CLI that gets TERM from outside may report
+/// the same interrupt as for a person's key.
+pub fn was_interrupted_by_its_end(run: &Subject, conversation: &Conversation) -> bool {
+    let is_interrupted = conversation.last_turn().is_some_and(|turn| turn.outcome == Outcome::Interrupted);
+    let is_recent = run.activity.interrupted_at().is_some_and(|at| run.now - at <= INTERRUPT_TO_EXIT);
+    let by_person = run.is_person_typing() || run.lifecycle.end().is_some_and(|end| end.after_keys);
+    is_interrupted && is_recent && !by_person && run.lifecycle.intent().is_none() && !run.activity.has_quit()
 }
 
 /// Judges a headless run's own exit when an API error was behind it.

@@ -107,3 +107,7 @@ mod tests {
         assert!(matches!(lookup(u32::MAX), Lookup::Gone));
     }
 }
+
+pub fn leads_session(pid: u32) -> bool {
+    valid(pid).is_some_and(|pid| rustix::process::getsid(Some(pid)) == Ok(pid))
+}

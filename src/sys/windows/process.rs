@@ -268,3 +268,8 @@ pub fn newest_pid() -> u32 {
 pub fn is_thread(_pid: u32) -> bool {
     false
 }
+
+/// Windows has no such sessions, so every process counts.
+pub fn leads_session(_pid: u32) -> bool {
+    true
+}

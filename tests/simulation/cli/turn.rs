@@ -253,7 +253,7 @@ impl Cli {
         if in_background {
             self.announce_end(None, Some(self.subagent()), world);
             let (r#type, status) = ("subagent".into(), "running".into());
-            let task = BackgroundTask { id: self.subagent(), r#type, status, agent_type: None };
+            let task = BackgroundTask { id: self.subagent(), r#type, status, ..BackgroundTask::default() };
             self.hook(Signal::TurnCompleted { message: None, background: Some(vec![task]) }, world);
             // Its turn is over as far as anybody can tell, and a restart does not bring a subagent back.
             self.process.is_blurred = true;

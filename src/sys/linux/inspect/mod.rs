@@ -56,6 +56,12 @@ pub fn environment(pid: u32) -> Vec<(String, String)> {
     pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
+/// The descriptor on which the process's main thread is blocked in a read. This reads none of its memory.
+pub fn blocked_read(pid: u32) -> Option<i32> {
+    let call = waits::Call::parse(&read(format!("/proc/{pid}/syscall")))?;
+    matches!(call.number, libc::SYS_read | libc::SYS_readv).then_some(call.arguments[0] as i32)
+}
+
 /// Why the kernel keeps this process's memory and system calls from us, if it does.
 pub fn refusal(pid: u32) -> Option<Refusal> {
     let error = fs::File::open(format!("/proc/{}/mem", live_thread(pid))).err()?;

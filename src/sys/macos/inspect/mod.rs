@@ -26,6 +26,11 @@ pub fn environment(pid: u32) -> Vec<(String, String)> {
     pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
+/// This system does not say which descriptor a process is reading.
+pub fn blocked_read(_pid: u32) -> Option<i32> {
+    None
+}
+
 /// Why this process's system calls are kept from us, as every process's are.
 pub fn refusal(_pid: u32) -> Option<Refusal> {
     Some(Refusal::because("macOS does not say what a thread waits for; its stack shows it"))

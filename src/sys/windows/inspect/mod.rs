@@ -82,6 +82,11 @@ pub fn environment(pid: u32) -> Vec<(String, String)> {
     pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
+/// This system does not say which descriptor a process is reading.
+pub fn blocked_read(_pid: u32) -> Option<i32> {
+    None
+}
+
 /// Why the system keeps this process's memory from us, if it does.
 pub fn refusal(pid: u32) -> Option<Refusal> {
     let error = Opened::new(pid, PROCESS_QUERY_INFORMATION | PROCESS_VM_READ).err()?;

@@ -1,0 +1,53 @@
+//! The process tree as a source: whether the CLI is waiting for a command, such as a tool or a user's hook.
+//!
+//! The keeper reports the youngest command in the tree. It is the one that the CLI waits for only if it began
+//! after the CLI's last step. An older one has been left in the background.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::policy::Moment;
+use crate::policy::record::stored_as;
+use crate::protocol::keeper::{RunningCommand, Vitals};
+
+/// A process's start time is rounded down to a tick of the kernel's clock.
+pub(super) const TICK: Duration = Duration::from_millis(20);
+
+/// Where no screen shows a user's hook, this allows for its having started before sheepdog's own. It also
+/// allows for the delay of a snapshot.
+pub(super) const HEAD_START: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Default)]
+pub struct Commands {
+    /// A command that began before this is in the background.
+    horizon: Option<Timestamp>,
+    /// When the command was last seen to do work.
+    worked_at: Option<Moment>,
+}
+
+stored_as!(struct Commands => Commands { horizon, worked_at });
+
+impl Commands {
+    pub fn awaited<'a>(&self, vitals: &'a Vitals) -> Option<&'a RunningCommand> {
+        vitals.command.as_ref().filter(|command| self.horizon.is_some_and(|at| command.started_at >= at))
+    }
+
+    pub fn worked_at(&self) -> Option<Moment> {
+        self.worked_at
+    }
+
+    /// The CLI has taken a step with no tool running, give or take `slack`.
+    pub fn note_step(&mut self, at: Timestamp, slack: Duration) {
+        self.horizon = at.checked_sub(slack).ok();
+        self.worked_at = None;
+    }
+
+    pub fn take_vitals(&mut self, vitals: &Vitals, before: &Vitals, now: Moment) {
+        let work =
+            |vitals: &Vitals| vitals.command.as_ref().map(|command| (command.started_at, command.work));
+        if self.awaited(vitals).is_some_and(|command| command.work > 0) && work(vitals) != work(before) {
+            self.worked_at = Some(now);
+        }
+    }
+}

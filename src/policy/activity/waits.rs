@@ -1,0 +1,59 @@
+//! What an agent has left going at the end of its turn, and expects to be woken by.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::model::{Awaited, AwaitedKind, BackgroundTask, Settings};
+use crate::policy::Moment;
+use crate::policy::record::stored_as;
+
+/// A CLI may wake this long after the time that it has stated.
+const LATENESS: Duration = Duration::from_mins(5);
+
+/// With no `busy_tool_timeout`, a command is not taken to be awaited for longer than this.
+const LONGEST: Duration = Duration::from_hours(24);
+
+/// Subagents are not among these, since hooks tell of their ends.
+#[derive(Clone, Debug, Default)]
+pub struct Waits {
+    awaited: Vec<Awaited>,
+    /// When the CLI listed them.
+    since: Moment,
+    /// When the last of the wake-ups is due.
+    wakes_by: Option<Moment>,
+}
+
+stored_as!(struct Waits => Waits { awaited, since, wakes_by });
+
+impl Waits {
+    pub fn list(&self) -> &[Awaited] {
+        &self.awaited
+    }
+
+    /// Until when the agent counts as waiting. A server that it has left running must not count for ever.
+    pub fn until(&self, settings: &Settings) -> Option<Moment> {
+        let has_command = self.awaited.iter().any(|it| it.kind != AwaitedKind::WakeUp);
+        let for_commands = has_command.then(|| self.since + settings.busy_tool_timeout.unwrap_or(LONGEST));
+        for_commands.max(self.woken_by())
+    }
+
+    /// By when the agent should have had its last wake-up.
+    pub fn woken_by(&self) -> Option<Moment> {
+        self.wakes_by.map(|at| at + LATENESS)
+    }
+
+    pub(super) fn take_list(&mut self, tasks: &[BackgroundTask], now: Moment, wall: Timestamp) {
+        self.awaited = tasks.iter().filter_map(BackgroundTask::awaited).collect();
+        self.since = now;
+        let last = self.awaited.iter().filter_map(|it| it.due).max();
+        self.wakes_by =
+            last.map(|due| now + Duration::try_from(due.duration_since(wall)).unwrap_or_default());
+    }
+
+    /// A turn has begun, which is what a wake-up that is due leads to.
+    pub(super) fn drop_due(&mut self, wall: Timestamp) {
+        self.awaited.retain(|it| it.due.is_none_or(|due| due > wall));
+        self.wakes_by.take_if(|_| self.awaited.iter().all(|it| it.due.is_none()));
+    }
+}

@@ -1,0 +1,187 @@
+//! The process tree as a source, and turns that go on after the hook that ends them.
+
+use jiff::Timestamp;
+use serde_json::json;
+use sheepdog::model::{Activity, Phase, Status, Trouble};
+use sheepdog::policy::{Goal, InputBox, Keystroke, Opening, Reading, Scene};
+use sheepdog::protocol::keeper::RunningCommand;
+
+use crate::world::{KILLED, World};
+
+fn thinking(settings: &[&str]) -> World {
+    let mut world = World::thinking(settings);
+    world.vitals.sees_commands = true;
+    world.pass("10s");
+    world
+}
+
+fn start_command(world: &mut World) {
+    let started_at = Timestamp::from_millisecond(world.now.0 as i64).unwrap();
+    world.vitals.command = Some(RunningCommand { started_at, work: 0, reader: None });
+    world.snapshot();
+}
+
+fn in_tool(settings: &[&str]) -> World {
+    let mut world = thinking(settings);
+    world.hook(
+        "PreToolUse",
+        json!({"tool_name": "Bash", "tool_use_id": "t", "tool_input": {"command": "make"}}),
+    );
+    start_command(&mut world);
+    world
+}
+
+fn work_for(world: &mut World, minutes: u32) {
+    for _ in 0..minutes {
+        world.vitals.command.as_mut().unwrap().work += 1;
+        world.snapshot();
+        world.pass("1m");
+    }
+}
+
+fn is_stalled(world: &World) -> bool {
+    world.view().trouble == Some(Trouble::Stalled)
+}
+
+fn screen(scene: Scene) -> Reading {
+    Reading { scene, input: Some(InputBox { rows: Vec::new(), draft: None }), ..Reading::default() }
+}
+
+/// The hook has ended the turn, and the screen goes on showing work.
+fn continuing() -> World {
+    let mut world = thinking(&[]);
+    world.hook("Stop", json!({"background_tasks": []}));
+    world.pass("5s");
+    world
+}
+
+#[test]
+fn a_tool_whose_hook_was_lost_is_not_taken_for_a_hung_request() {
+    let mut world = thinking(&[]);
+    start_command(&mut world);
+    world.pass("50m");
+    world.vitals.command = None;
+    world.snapshot();
+    world.pass("5m");
+    assert!(!is_stalled(&world));
+    world.pass("2m");
+    assert!(is_stalled(&world));
+}
+
+#[test]
+fn a_command_that_was_left_in_the_background_excuses_no_hang() {
+    let mut world = in_tool(&[]);
+    world.pass("1s");
+    world.hook("PostToolUse", json!({"tool_name": "Bash", "tool_use_id": "t"}));
+    work_for(&mut world, 7);
+    assert!(is_stalled(&world));
+}
+
+#[test]
+fn a_tool_at_work_gets_busy_tool_timeout_unless_the_user_has_set_tool_timeout() {
+    for (settings, minutes) in
+        [(&[][..], 240), (&["tool_timeout=30m"], 30), (&["tool_timeout=30m", "busy_tool_timeout=90m"], 90)]
+    {
+        let mut world = in_tool(settings);
+        work_for(&mut world, minutes - 1);
+        assert!(!is_stalled(&world), "{settings:?}");
+        work_for(&mut world, 2);
+        assert!(is_stalled(&world), "{settings:?}");
+    }
+}
+
+#[test]
+fn a_tool_that_has_stopped_working_is_stalled_ten_minutes_later() {
+    let mut world = in_tool(&[]);
+    work_for(&mut world, 70);
+    world.pass("8m");
+    assert!(!is_stalled(&world));
+    world.pass("2m");
+    assert!(is_stalled(&world));
+}
+
+#[test]
+fn a_command_at_a_password_needs_a_person_and_is_named_in_its_nudge() {
+    let mut world = in_tool(&[]);
+    world.vitals.command.as_mut().unwrap().reader = Some("sudo".into());
+    world.snapshot();
+    assert_eq!(world.alerts(), ["needs_you: `make` is waiting for input, in `sudo`"]);
+    world.pass("59m");
+    assert_eq!((world.phase(), world.strokes()), (Phase::NeedsYou, vec![]));
+    assert!(
+        world.take_nudge("2m").contains("`make` is waiting for input, in `sudo`, and has had none for 1h")
+    );
+}
+
+#[test]
+fn a_hook_on_the_screen_is_not_a_stalled_model() {
+    let mut world = thinking(&["probe=off"]);
+    world.read(Reading { runs_hook: true, ..screen(Scene::Busy) });
+    world.pass("50m");
+    assert!(!is_stalled(&world));
+}
+
+#[test]
+fn a_turn_that_a_stop_hook_has_sent_on_gets_thinking_timeout() {
+    let mut world = continuing();
+    assert_eq!(world.phase(), Phase::Thinking);
+    world.take_nudge("6m10s");
+}
+
+#[test]
+fn such_a_turn_is_resumed_after_a_crash_but_not_once_it_has_ended() {
+    for has_ended in [false, true] {
+        let mut world = continuing();
+        if has_ended {
+            world.show("", Activity::Done);
+        }
+        world.exit(KILLED);
+        assert!(
+            matches!(world.openings().pop(), Some(Opening::Resume { prompt, .. }) if prompt.is_none() == has_ended)
+        );
+    }
+}
+
+#[test]
+fn under_a_keeper_that_sees_no_commands_such_a_turn_keeps_the_deadline_of_a_tool() {
+    let mut world = World::thinking(&[]);
+    world.hook("Stop", json!({"background_tasks": []}));
+    world.pass("50m");
+    assert_eq!((world.phase(), world.strokes()), (Phase::Working, vec![]));
+}
+
+#[test]
+fn a_headless_run_with_no_result_after_its_turn_is_resumed() {
+    let mut world = World::start("claude -p task", &[]);
+    world.hook("UserPromptSubmit", json!({"prompt": "task"}));
+    world.hook("Stop", json!({"background_tasks": []}));
+    world.pass("5m");
+    assert!(world.remedies().is_empty());
+    world.pass("2m");
+    assert_eq!(world.remedies(), ["restart"]);
+}
+
+#[test]
+fn a_goal_is_taken_up_again_only_if_no_person_stopped_it() {
+    for has_typed in [false, true] {
+        let mut world = thinking(&["probe=off"]);
+        world.read(Reading { goal: Some(Goal::Pursued), ..screen(Scene::Busy) });
+        world.vitals.keys += u64::from(has_typed);
+        world.snapshot();
+        world.pass_until("7m", |world| !world.strokes().is_empty());
+        world.hook("Interrupt", json!({}));
+        world.vitals.status = Some(Status { activity: Activity::Idle, message: None });
+        world.read(Reading { goal: Some(Goal::Stopped("/goal resume".into())), ..screen(Scene::Idle) });
+        world.pass("1s");
+        let Some(Keystroke::Paste(text)) = world.strokes().pop() else { panic!("nothing was pasted") };
+        assert_eq!(text.as_str() == "/goal resume", !has_typed);
+    }
+}
+
+#[test]
+fn a_generic_agent_that_reports_an_error_needs_a_person() {
+    let mut world = World::start("server", &[]);
+    world.vitals.status = Some(Status { activity: Activity::Error, message: Some("no credit".into()) });
+    world.snapshot();
+    assert_eq!((world.phase(), world.alerts()), (Phase::NeedsYou, vec!["needs_you: no credit".into()]));
+}

@@ -1,0 +1,121 @@
+//! A user's own hooks, goals, and tools that want a person.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::cli::Cli;
+use crate::lab::{Lab, TASK, THINKING_TIMEOUT, TOOL_TIMEOUT, task};
+use crate::support::until;
+
+fn give_claude_a_hook(lab: &Lab, event: &str, command: &str) {
+    let folder = lab.user_home().join(".claude");
+    let hook = json!({"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}});
+    fs::create_dir_all(&folder).unwrap();
+    fs::write(folder.join("settings.json"), hook.to_string()).unwrap();
+}
+
+const SEND_ON_ONCE: &str = r#"! mkdir once || echo '{"decision": "block", "reason": "go on @@1*hang@@"}'"#;
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_hang_after_a_stop_hook_has_sent_claude_on_is_nudged() {
+    let lab = Lab::new();
+    give_claude_a_hook(&lab, "Stop", SEND_ON_ONCE);
+    lab.assign(Cli::Claude.bold(), &[THINKING_TIMEOUT], TASK);
+
+    until("the nudge", || lab.model.requests().pop().is_some_and(|last| last.holds("cut short")));
+
+    lab.wait_until_done();
+    assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_hang_after_a_stop_hook_has_sent_a_headless_claude_on_is_resumed() {
+    let lab = Lab::new();
+    give_claude_a_hook(&lab, "Stop", SEND_ON_ONCE);
+    lab.start("api", &[THINKING_TIMEOUT], &Cli::Claude.headless(&[], TASK));
+
+    lab.wait("api", "done");
+
+    assert_eq!(lab.remedies("api"), ["restart"]);
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_user_s_hook_that_outlasts_thinking_timeout_is_left_alone() {
+    let lab = Lab::new();
+    give_claude_a_hook(&lab, "PostToolUse", "touch began; until [ -e go ]; do sleep 1; done");
+    lab.assign(Cli::Claude.bold(), &[THINKING_TIMEOUT], &task("1*tool echo edited"));
+    until("the hook", || lab.work.join("began").exists());
+
+    lab.outlast(12);
+    fs::write(lab.work.join("go"), "").unwrap();
+
+    lab.wait_for_finished_work();
+    assert!(lab.troubles("api").is_empty());
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_prompt_that_a_hook_refuses_needs_a_person() {
+    let lab = Lab::new();
+    give_claude_a_hook(&lab, "UserPromptSubmit", "echo the service is down >&2; exit 2");
+    lab.assign(Cli::Claude.bold(), &[], TASK);
+
+    lab.assert_waits("needs_you");
+
+    assert!(lab.fields("api", "alert", "message")[0].contains("the service is down"));
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_call_that_a_hook_keeps_refusing_is_a_loop() {
+    let lab = Lab::new();
+    give_claude_a_hook(&lab, "PreToolUse", "exit 2");
+    lab.assign(Cli::Claude.bold(), &[], &task("loop echo deploy"));
+
+    assert_eq!(lab.nth_event("api", "trouble.found", 1)["data"]["trouble"], "looping");
+}
+
+#[test]
+#[ignore = "needs the real Codex: run lab/test"]
+fn a_hang_in_a_goal_is_interrupted_and_the_goal_goes_on() {
+    let lab = Lab::new();
+    lab.start("api", &[THINKING_TIMEOUT], Cli::Codex.bold());
+    lab.wait("api", "idle");
+    lab.ok(&["send", "api", &format!("/goal {}", task("1*hang"))]);
+
+    until("several turns", || lab.model.modes().iter().filter(|mode| *mode == "ok").count() > 3);
+
+    assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
+}
+
+test_with!(claude, gemini, opencode: a_tool_that_is_at_work_outlasts_tool_timeout);
+fn a_tool_that_is_at_work_outlasts_tool_timeout(cli: Cli) {
+    let lab = Lab::new();
+    let work = "1*tool touch began; until [ -e go ]; do sleep 1; done";
+    lab.assign(cli.bold(), &[TOOL_TIMEOUT, "busy_tool_timeout=10m"], &task(work));
+    until("the tool", || lab.work.join("began").exists());
+
+    lab.outlast(12);
+    fs::write(lab.work.join("go"), "").unwrap();
+
+    lab.wait_for_finished_work();
+    assert!(lab.troubles("api").is_empty());
+}
+
+#[test]
+#[ignore = "needs the real Gemini CLI: run lab/test"]
+fn a_tool_at_a_password_needs_a_person_and_is_named_when_it_is_interrupted() {
+    let lab = Lab::new();
+    let asking = r#"1*tool python3 -c "import getpass; getpass.getpass()""#;
+    lab.assign(Cli::Gemini.bold(), &["tool_timeout=20s"], &task(asking));
+
+    lab.wait("api", "needs_you");
+
+    assert!(lab.status("api")["detail"].as_str().unwrap().contains("waiting for input"));
+    lab.wait_for_finished_work();
+    assert!(lab.model.last().holds("waiting for input"));
+}

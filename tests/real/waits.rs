@@ -1,0 +1,73 @@
+//! What an agent waits for between its turns, and ends that only look quiet.
+
+use std::fs;
+
+use crate::cli::Cli;
+use crate::lab::{Lab, TASK, task};
+use crate::support::{Signal, kill_and_wait, signal, until};
+
+fn is_told(lab: &Lab, words: &str) {
+    until(words, || lab.model.requests().pop().is_some_and(|last| last.holds(words)));
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_background_command_and_a_wake_up_are_shown_and_named_after_a_crash() {
+    let wake_up = r#"1*call ScheduleWakeup {"delaySeconds":600,"reason":"x","prompt":"look again"}"#;
+    for (directive, kind, what) in
+        [("1*bg sleep 600", "command", "sleep 600"), (wake_up, "wake_up", "look again")]
+    {
+        let lab = Lab::new();
+        lab.assign(Cli::Claude.bold(), &[], &task(directive));
+        lab.wait_until_done();
+        let awaited = lab.status("api")["waits_for"][0].take();
+        assert_eq!((awaited["kind"].as_str(), awaited["what"].as_str()), (Some(kind), Some(what)));
+        lab.wait_until_saved(Cli::Claude, "MOCK_DONE");
+
+        kill_and_wait(lab.pid("api"));
+
+        is_told(&lab, &format!("This is gone: the {} `{what}`", kind.replace('_', "-")));
+    }
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_lock_that_a_killed_git_has_left_is_named() {
+    let lab = Lab::new();
+    fs::create_dir(lab.work.join(".git")).unwrap();
+    lab.assign(Cli::Claude.bold(), &[], &task("1*tool sleep 600"));
+    lab.wait("api", "tool");
+    lab.wait_until_saved(Cli::Claude, "mock call");
+    fs::write(lab.work.join(".git/index.lock"), "").unwrap();
+
+    kill_and_wait(lab.pid("api"));
+
+    is_told(&lab, ".git/index.lock");
+}
+
+test_with!(claude, opencode: a_signal_from_outside_in_a_turn_is_a_crash_although_it_exits_0);
+fn a_signal_from_outside_in_a_turn_is_a_crash_although_it_exits_0(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &[], &task("1*slow 100"));
+    until("the request", || !lab.model.modes().is_empty());
+    lab.wait("api", "thinking");
+    lab.wait_until_saved(cli, TASK);
+
+    signal(lab.pid("api"), if cli == Cli::Claude { Signal::INT } else { Signal::TERM });
+
+    is_told(&lab, "cut short");
+    assert_eq!(lab.fields("api", "run.exited", "code"), ["0"]);
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_wait_for_idle_outlasts_a_turn_that_is_tried_again() {
+    let lab = Lab::new();
+    lab.assign(Cli::Claude.bold(), &[], &task("529"));
+    lab.nth_event("api", "trouble.found", 1);
+    lab.model.lift();
+
+    lab.wait("api", "idle");
+
+    assert_eq!(lab.status("api")["last_turn"]["outcome"], "completed");
+}
