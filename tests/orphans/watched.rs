@@ -118,9 +118,11 @@ fn when_it_is_killed_its_leftovers_are_listed_and_reaped_only_on_request() {
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs a script to be known by its own name")]
 fn what_the_tools_of_any_cli_leave_is_listed_once_it_is_killed() {
+    // The processes of other tests have their session in their environment, and would pass for its leftovers.
+    let session = format!("{:016x}", fastrand::u64(..));
     let after_tool = [
-        ("gemini", json!({"hook_event_name": "AfterTool", "session_id": SESSION})),
-        ("opencode", json!({"type": "tool.execute.after", "properties": {"sessionID": SESSION}})),
+        ("gemini", json!({"hook_event_name": "AfterTool", "session_id": session})),
+        ("opencode", json!({"type": "tool.execute.after", "properties": {"sessionID": session}})),
     ];
     for (kind, payload) in after_tool {
         let sandbox = sandbox(BRISK);
