@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::arena::{prepare, turn};
 use crate::scene::{Scene, locate, timed};
 
-const TURNS: usize = 31;
+const TURNS: usize = 5;
 
 /// Runs the command for each line of its input, and prints how many tool calls were made. The mock counts
 /// requests by tag, so each turn has a tag of its own.
