@@ -94,7 +94,9 @@ impl Waiters {
             Awaited::Phase { names, until } if names.contains(changed) => {
                 let Some(entry) = entry else { return Some(Err(Refusal::no_such_agent(changed))) };
                 let phase = entry.agent().phase();
-                if until.contains(&phase) && !entry.agent().is_about_to_go_on() {
+                // Whoever would not settle for a busy agent is waiting for its turn to be over.
+                let awaits_turn = !until.iter().any(|phase| phase.is_busy());
+                if until.contains(&phase) && !(awaits_turn && entry.agent().is_about_to_go_on()) {
                     names.retain(|name| name != changed);
                     return names.is_empty().then(|| json(&()));
                 }
@@ -109,7 +111,7 @@ impl Waiters {
 
     /// If a `restart --when-idle` is due, returns whether it is fresh. Its asker then waits for the new run.
     pub fn take_due_restart(&mut self, changed: &Name, agent: &Agent) -> Option<bool> {
-        if agent.phase() != Phase::Idle && !agent.phase().is_final() {
+        if !agent.phase().is_idle() && !agent.phase().is_final() {
             return None;
         }
         let (index, fresh) =

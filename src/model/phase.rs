@@ -36,7 +36,10 @@ words! {
 #[derive(PartialEq)]
 enum Class {
     Busy,
-    Quiet,
+    /// At its prompt, between turns.
+    Idle,
+    /// Neither at work nor free to be given any.
+    Held,
     Final,
 }
 
@@ -44,8 +47,9 @@ impl Phase {
     fn class(self) -> Class {
         match self {
             Self::Thinking | Self::Tool | Self::Compacting | Self::Working => Class::Busy,
-            Self::Idle | Self::NeedsYou | Self::Limited | Self::Unknown => Class::Quiet,
-            Self::Starting | Self::Stopping | Self::Backoff => Class::Quiet,
+            Self::Idle => Class::Idle,
+            Self::NeedsYou | Self::Limited | Self::Unknown => Class::Held,
+            Self::Starting | Self::Stopping | Self::Backoff => Class::Held,
             Self::Done | Self::Failed | Self::Stopped => Class::Final,
         }
     }
@@ -53,6 +57,10 @@ impl Phase {
     /// Whether only a person's command moves the agent on.
     pub fn is_final(self) -> bool {
         self.class() == Class::Final
+    }
+
+    pub fn is_idle(self) -> bool {
+        self.class() == Class::Idle
     }
 
     pub fn is_busy(self) -> bool {

@@ -459,7 +459,7 @@ impl Agent {
     /// Whether the agent is at its prompt only until a remedy sets it going again.
     pub fn is_about_to_go_on(&self) -> bool {
         let has_remedy = matches!(self.context.trouble(), Some(Trouble::Errored | Trouble::Stalled));
-        self.phase() == Phase::Idle && has_remedy && self.context.restraint().is_none()
+        self.phase().is_idle() && has_remedy && self.context.restraint().is_none()
     }
 
     pub fn moved(&self) -> Option<&Move> {
@@ -501,7 +501,7 @@ impl Agent {
     /// Whether the agent waits at its prompt with nothing to try again.
     pub(super) fn is_left_idle(&self) -> bool {
         let is_typing = self.stage.live().is_some_and(Run::is_typing);
-        self.phase() == Phase::Idle && self.context.trouble().is_none() && !is_typing
+        self.phase().is_idle() && self.context.trouble().is_none() && !is_typing
     }
 
     /// Whether the agent would try its API again if an incident let it.

@@ -116,9 +116,8 @@ impl Run {
             return;
         }
         let detail = phase::detail(&run, phase);
-        // A turn after which the agent waits to be woken is not worth the alert that it has finished.
-        let last_turn = lasting.conversation.last_turn().filter(|_| self.waits_for(lasting).is_empty());
-        step.enter(phase, detail, last_turn);
+        let last_turn = lasting.conversation.last_turn().and_then(|turn| self.activity.waits().qualify(turn));
+        step.enter(phase, detail, last_turn.as_ref());
         self.activity.restart_stall_clock(step.now);
         lasting.detectors.stall.allow_warning();
         let has_come_up = left == Phase::Starting && self.lifecycle.is_up() && self.remedies.is_free();
@@ -272,7 +271,7 @@ impl Run {
         lasting: &mut Lasting,
         step: &mut Step,
     ) {
-        let before = self.activity.take_vitals(vitals.clone(), step.now);
+        let before = self.activity.take_vitals(vitals.clone(), step.settings(), step.now, step.wall);
         lasting.detectors.ownership.take_vitals(&vitals);
         if vitals.keys != before.keys {
             self.note_keys(lasting, step);
@@ -348,9 +347,12 @@ impl Run {
         self.track(lasting, step, |activity, update| activity.take_last_words(failure, update));
     }
 
-    /// Takes a lock of git's that was there when the run had ended. Only one from this run can be its own.
+    /// Takes a lock of git's that was there when the run had ended. A lock from before the run, or from a
+    /// time when it was idle, is somebody else's.
     pub fn take_git_lock(&self, path: &Path, age: Duration, lasting: &mut Lasting, step: &mut Step) {
-        if step.converses() && age <= step.now - self.lifecycle.launched() {
+        let was_stopped = matches!(self.lifecycle.intent(), Some(Intent::Stop { .. }));
+        if lasting.conversation.is_cut_short() && !was_stopped && age <= step.now - self.lifecycle.launched()
+        {
             let path = path.display();
             step.alert(
                 Topic::Trouble,

@@ -186,7 +186,10 @@ impl Stage {
         let Self::Live(run) = self else { return };
         run.note_end(End::default(), lasting, step);
         log_leftovers(leftovers, step);
-        let awaited = run.waits_for(lasting);
+        let has_given_up =
+            run.activity().waits().until(step.settings()).is_some_and(|until| until <= step.now);
+        let awaited =
+            if has_given_up { Vec::from_iter(lasting.subagents.awaited()) } else { run.waits_for(lasting) };
         lasting.subagents.cancel_all(step);
         let end = run.lifecycle().end().unwrap_or_default();
         let has_quit = run.activity().has_quit() || run.lifecycle().was_quit_meanwhile();
@@ -200,7 +203,11 @@ impl Stage {
         if has_quit {
             run.lifecycle_mut().drop_remedy();
         }
-        let was_wanted = has_quit || matches!(run.lifecycle().intent(), Some(Intent::Stop { .. }));
+        let was_wanted = has_quit
+            || matches!(
+                run.lifecycle().intent(),
+                Some(Intent::Stop { .. } | Intent::Replace { .. } | Intent::Close { .. })
+            );
         if !awaited.is_empty() && !was_wanted && !end.is_by_keys() {
             let lost = Awaited::describe(&awaited);
             lasting.conversation.note_loss(format!("This is gone: {lost}. Start again what you still need."));

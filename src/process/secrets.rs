@@ -59,9 +59,12 @@ const TEXT_FIELDS: &[&str] = &[
     "why",
 ];
 
+/// A hook's list of what goes on in the background, each with a command or a prompt in `what`.
+const TASKS: &str = "background_tasks";
+
 /// Whether the event has any free text, which could hold a secret.
 pub fn has_text(event: &Event) -> bool {
-    TEXT_FIELDS.iter().any(|field| event.data[field].is_string())
+    TEXT_FIELDS.iter().any(|field| event.data[field].is_string()) || event.data[TASKS][0].is_object()
 }
 
 /// Each text in here is kept without its white space.
@@ -165,6 +168,11 @@ impl Secrets {
         for field in TEXT_FIELDS {
             if let Some(Value::String(text)) = event.data.get_mut(field) {
                 *text = self.mask(text);
+            }
+        }
+        for task in event.data.get_mut(TASKS).and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some(Value::String(what)) = task.get_mut("what") {
+                *what = self.mask(what);
             }
         }
     }

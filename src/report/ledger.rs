@@ -184,7 +184,7 @@ impl Ledger {
             Phase::Limited => &mut times.limited,
             _ if is_stuck => &mut times.stuck,
             phase if phase.is_busy() => &mut times.working,
-            Phase::Idle => &mut times.idle,
+            phase if phase.is_idle() => &mut times.idle,
             _ => &mut times.other,
         } += length;
     }

@@ -73,6 +73,7 @@ fn a_command_that_was_left_in_the_background_excuses_no_hang() {
     let mut world = in_tool(&[]);
     world.pass("1s");
     world.hook("PostToolUse", json!({"tool_name": "Bash", "tool_use_id": "t"}));
+    world.hook("PostToolBatch", json!({}));
     work_for(&mut world, 7);
     assert!(is_stalled(&world));
 }
@@ -114,11 +115,38 @@ fn a_command_at_a_password_needs_a_person_and_is_named_in_its_nudge() {
 }
 
 #[test]
-fn a_hook_on_the_screen_is_not_a_stalled_model() {
-    let mut world = thinking(&["probe=off"]);
-    world.read(Reading { runs_hook: true, ..screen(Scene::Busy) });
+fn a_hook_on_the_screen_is_not_a_stalled_model_while_any_command_runs() {
+    for has_command in [true, false] {
+        let mut world = thinking(&["probe=off"]);
+        let old = RunningCommand { started_at: Timestamp::MIN, work: 0, reader: None };
+        world.vitals.command = has_command.then_some(old);
+        world.read(Reading { runs_hook: true, ..screen(Scene::Busy) });
+        world.pass("7m");
+        assert_eq!(is_stalled(&world), !has_command);
+    }
+}
+
+#[test]
+fn a_stop_hook_that_began_just_before_sheepdog_s_own_is_left_alone() {
+    let mut world = thinking(&[]);
+    start_command(&mut world);
+    world.pass("500ms");
+    world.hook("Stop", json!({"background_tasks": []}));
     world.pass("50m");
     assert!(!is_stalled(&world));
+}
+
+#[test]
+fn a_slow_status_line_hides_no_hang() {
+    let mut world = thinking(&[]);
+    for _ in 0..40 {
+        start_command(&mut world);
+        world.pass("5s");
+        world.vitals.command = None;
+        world.snapshot();
+        world.pass("5s");
+    }
+    assert!(is_stalled(&world));
 }
 
 #[test]

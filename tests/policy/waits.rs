@@ -140,3 +140,19 @@ fn an_interrupt_just_before_an_exit_is_a_person_s_only_after_their_keys() {
         assert_eq!(world.phase() == Phase::Done, has_typed);
     }
 }
+
+#[test]
+fn a_server_that_is_left_running_is_named_in_the_alert_and_sets_nothing_going_days_later() {
+    let mut world = waiting(shell());
+    assert_eq!(world.alerts(), ["finished: its turn is complete (still running: the command `make -j8`)"]);
+    world.pass("48h");
+    world.exit(KILLED);
+    assert_eq!(prompt_of_resume(&world), None);
+}
+
+#[test]
+fn a_person_s_restart_begins_no_turn_for_what_the_agent_waited_for() {
+    let mut world = waiting(shell());
+    world.act(|agent, now| agent.restart(false, now));
+    assert_eq!(prompt_of_resume(&world), None);
+}

@@ -71,3 +71,17 @@ fn a_wait_for_idle_outlasts_a_turn_that_is_tried_again() {
 
     assert_eq!(lab.status("api")["last_turn"]["outcome"], "completed");
 }
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_variable_s_value_in_a_background_command_is_masked_in_the_log() {
+    let lab = Lab::new();
+    let prompt = task("1*bg sleep 600 # hunter2-9f8e7d6c5b4a");
+    let start = [&["start", "api", "--prompt", &prompt, "--"], Cli::Claude.bold()].concat();
+    assert!(lab.command(&start).env("DEPLOY_TOKEN", "hunter2-9f8e7d6c5b4a").status().unwrap().success());
+    lab.wait_until_done();
+
+    let hooks = serde_json::to_string(&lab.events("api", "hook")).unwrap();
+
+    assert!(hooks.contains(r#""what":"sleep 600 # $DEPLOY_TOKEN""#) && !hooks.contains("hunter2"), "{hooks}");
+}

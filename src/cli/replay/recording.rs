@@ -240,7 +240,7 @@ fn shown_in(phase: Phase, text: String) -> Option<Cue> {
         Phase::Stopping | Phase::Backoff => return None,
         _ if phase.is_final() => return Some(Cue::Leave),
         _ if phase.is_busy() => Some(Scene::Busy),
-        Phase::Idle => Some(Scene::Idle),
+        _ if phase.is_idle() => Some(Scene::Idle),
         Phase::NeedsYou => Some(Scene::Dialog),
         Phase::Unknown => Some(Scene::Unknown),
         _ => None,

@@ -21,7 +21,7 @@ const LEAST_WORK: f64 = 0.03;
 const LOOKS_AT_INPUT: u32 = 3;
 
 /// These wait for a person in an event loop, which looks like any other.
-const INTERACTIVE: [&str; 9] = ["emacs", "less", "more", "nano", "nvim", "pico", "pinentry", "vi", "vim"];
+const INTERACTIVE: [&str; 6] = ["nano", "nvim", "pico", "pinentry", "vi", "vim"];
 
 #[derive(Default)]
 pub struct YoungestCommand {
@@ -53,7 +53,9 @@ impl YoungestCommand {
             }
             None => (first, false),
         };
-        let reader = members.iter().find(|member| !has_worked && awaits_input(member));
+        // Once a wait has been reported, a little work elsewhere in the command does not end it.
+        let may_wait = !has_worked || seen.looks_at_input >= LOOKS_AT_INPUT;
+        let reader = members.iter().find(|member| may_wait && awaits_input(member, members[0]));
         seen.work += u64::from(has_worked);
         seen.looks_at_input = if reader.is_some() { seen.looks_at_input + 1 } else { 0 };
         let reader = reader.filter(|_| seen.looks_at_input >= LOOKS_AT_INPUT).map(|it| it.name.clone());
@@ -80,16 +82,21 @@ fn youngest(main: u32, tree: &[Process]) -> Option<(Vec<&Process>, Timestamp)> {
     dated.filter(|(_, at)| *at <= latest).max_by_key(|(_, at)| *at)
 }
 
-/// Whether the process is blocked reading a terminal or the socket that a CLI gave it for stdin.
-fn awaits_input(process: &Process) -> bool {
+/// Whether the process is blocked reading a terminal, or the socket that the CLI gave its command for stdin.
+fn awaits_input(process: &Process, leader: &Process) -> bool {
     // Debian's `vi` is `vim.basic`, and GnuPG's prompt is `pinentry-curses`.
     if process.name.split(['.', '-']).next().is_some_and(|name| INTERACTIVE.contains(&name)) {
-        return true;
+        return !process.arguments().iter().any(|word| word == "--headless");
     }
     let Some(number) = inspect::blocked_read(process.pid()) else { return false };
-    inspect::descriptors(process.pid(), &mut Sockets::default()).iter().any(|it| match it.object {
-        Object::Terminal => it.number == number,
-        Object::Local { .. } => it.number == 0 && number == 0,
+    let object = |of: &Process, number| {
+        let descriptors = inspect::descriptors(of.pid(), &mut Sockets::default());
+        descriptors.into_iter().find(|it| it.number == number).map(|it| it.object)
+    };
+    match object(process, number) {
+        Some(Object::Terminal) => true,
+        // Any other socket leads to another of the command's own processes.
+        stdin @ Some(Object::Local { .. }) => number == 0 && stdin == object(leader, 0),
         _ => false,
-    })
+    }
 }

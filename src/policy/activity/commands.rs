@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::model::Settings;
 use crate::policy::Moment;
 use crate::policy::record::stored_as;
 use crate::protocol::keeper::{RunningCommand, Vitals};
@@ -14,9 +15,12 @@ use crate::protocol::keeper::{RunningCommand, Vitals};
 /// A process's start time is rounded down to a tick of the kernel's clock.
 pub(super) const TICK: Duration = Duration::from_millis(20);
 
-/// Where no screen shows a user's hook, this allows for its having started before sheepdog's own. It also
-/// allows for the delay of a snapshot.
+/// A user's hook runs beside sheepdog's own, and may have started first. This also allows for the delay of a
+/// snapshot.
 pub(super) const HEAD_START: Duration = Duration::from_secs(2);
+
+/// A shorter command may be a status line, which runs again and again during a hang.
+const LONG: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, Default)]
 pub struct Commands {
@@ -41,6 +45,20 @@ impl Commands {
     pub fn note_step(&mut self, at: Timestamp, slack: Duration) {
         self.horizon = at.checked_sub(slack).ok();
         self.worked_at = None;
+    }
+
+    /// Whether a command has ended that took long enough to owe the model a full deadline afterwards.
+    pub fn has_long_one_ended(
+        &self,
+        vitals: &Vitals,
+        before: &Vitals,
+        settings: &Settings,
+        wall: Timestamp,
+    ) -> bool {
+        let long = settings.thinking_timeout.map_or(LONG, |timeout| LONG.min(timeout / 2));
+        let is_long =
+            |command: &RunningCommand| wall.duration_since(command.started_at).unsigned_abs() >= long;
+        self.awaited(before).is_some_and(is_long) && self.awaited(vitals).is_none()
     }
 
     pub fn take_vitals(&mut self, vitals: &Vitals, before: &Vitals, now: Moment) {

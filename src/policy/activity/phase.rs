@@ -90,7 +90,7 @@ pub fn detail(run: &Subject, phase: Phase) -> Option<String> {
             .or_else(|| turns.halted_for().map(String::from))
             .or_else(failure)
             .or_else(|| run.display().report_of(Activity::Error)?.message.clone()),
-        (None, Phase::Idle | Phase::Limited) => failure().or_else(waits).or_else(notified),
+        (None, _) if phase.is_idle() || phase == Phase::Limited => failure().or_else(waits).or_else(notified),
         (None, Phase::Working) if run.subagents > 0 => Some(text::count(run.subagents, "subagent")),
         (None, Phase::Working) => notified().or_else(|| vitals.status.as_ref()?.message.clone()),
         (None, _) => notified(),

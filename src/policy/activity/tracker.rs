@@ -13,7 +13,7 @@ use super::result::{Conclusion, TaskResult};
 use super::turns::{LAST_LOOK, Turns};
 use super::waits::Waits;
 use super::{Startup, Subagents, phase};
-use crate::model::{Activity, LastTurn, Outcome, Probe};
+use crate::model::{Activity, LastTurn, Outcome, Probe, Settings};
 use crate::policy::definition::{Definition, Mode};
 use crate::policy::keyboard::Typing;
 use crate::policy::record::stored_as;
@@ -155,9 +155,15 @@ impl Tracker {
 
     /// Whether the run may be waiting for a tool, a hook or a subagent, although its hooks have it thinking.
     pub fn may_be_in_tool(&self, subagents: usize) -> bool {
-        let reading = self.display.reading();
+        self.shows_sign_of_tool(subagents) || self.command().is_some()
+    }
+
+    fn shows_sign_of_tool(&self, subagents: usize) -> bool {
+        let (reading, vitals) = (self.display.reading(), self.display.vitals());
         let awaits_subagent = subagents > 0 && reading.scene != Scene::Busy;
-        self.turns.has_unnamed_tool() || awaits_subagent || reading.runs_hook || self.command().is_some()
+        // A screen may go on saying so after the hook has ended.
+        let runs_hook = reading.runs_hook && (vitals.command.is_some() || !vitals.sees_commands);
+        self.turns.has_unnamed_tool() || awaits_subagent || runs_hook
     }
 
     /// The error that the last turn ended on, or the usage limit that the turn waits at.
@@ -280,6 +286,8 @@ impl Tracker {
         let is_first = !self.hooks.have_come();
         let is_same_session =
             event.session.is_some() && event.session.as_deref() == update.conversation.session();
+        let slack =
+            if event.signal == Signal::ToolsEnded && update.context.has_screen() { TICK } else { HEAD_START };
         let had_tools = self.turns.tools() > 0;
         self.take_as_sign_of_life(&event, update);
         match event.signal {
@@ -361,7 +369,6 @@ impl Tracker {
             Signal::SubagentStarted { .. } | Signal::SubagentEnded { .. } | Signal::Other => {}
         }
         if !had_tools || self.turns.tools() == 0 {
-            let slack = if update.context.has_screen() { TICK } else { HEAD_START };
             self.commands.note_step(event.sent_at.unwrap_or(update.wall), slack);
         }
     }
@@ -426,10 +433,19 @@ impl Tracker {
 /// Snapshots.
 impl Tracker {
     /// Returns the vitals that these replace.
-    pub fn take_vitals(&mut self, vitals: Vitals, now: Moment) -> Vitals {
+    pub fn take_vitals(
+        &mut self,
+        vitals: Vitals,
+        settings: &Settings,
+        now: Moment,
+        wall: Timestamp,
+    ) -> Vitals {
         let before = self.display.take_vitals(vitals, now);
         let vitals = self.display.vitals();
         self.commands.take_vitals(vitals, &before, now);
+        if self.turns.tools() == 0 && self.commands.has_long_one_ended(vitals, &before, settings, wall) {
+            self.clock.restart(now);
+        }
         if vitals.received != before.received {
             self.progress.note_data(now);
         }
@@ -484,7 +500,7 @@ impl Tracker {
 
     /// Brings the account into line with the latest signals of every source.
     pub fn reconcile(&mut self, update: &mut Update) {
-        self.clock.follow_tool_time(self.may_be_in_tool(update.subagents.running()), update.now);
+        self.clock.follow_tool_time(self.shows_sign_of_tool(update.subagents.running()), update.now);
         self.follow_startup(update);
         let looks_busy = self.looks_busy();
         if self.hooks.have_come() {

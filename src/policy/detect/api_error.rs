@@ -46,7 +46,7 @@ impl ApiErrors {
     /// Notices a new error, and an error or a stall that has gone by itself.
     pub fn review(&mut self, run: &Subject, dice: &mut Dice) -> Vec<Finding> {
         let may_pass = |kind| matches!(kind, FailureKind::Transient | FailureKind::ContextFull);
-        let error = run.failure().filter(|failure| may_pass(failure.kind) && run.phase() == Phase::Idle);
+        let error = run.failure().filter(|failure| may_pass(failure.kind) && run.phase().is_idle());
         let is_in_hand = self.wait.is_some() || !run.remedies.is_free() || run.typing.is_remedy();
         let is_headless = run.context.is_headless();
         match (error, run.trouble()) {

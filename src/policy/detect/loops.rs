@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Finding;
-use crate::model::{Phase, Trouble, text};
+use crate::model::{Trouble, text};
 use crate::policy::record::stored_as;
 use crate::policy::remedy::{Case, Change, Plan};
 use crate::policy::subject::Subject;
@@ -106,7 +106,7 @@ impl Loops {
         let goes_on = self.trails.iter().any(|trail| trail.subagent == found.subagent && trail.is_warm(wall));
         if run.remedies.would_cancel(Change::LoopOver) && !goes_on && !run.typing.is_unlooping() {
             vec![Finding::LoopOver("it has stopped repeating")]
-        } else if run.phase() == Phase::Idle && run.remedies.is_free() && run.typing.is_done() {
+        } else if run.phase().is_idle() && run.remedies.is_free() && run.typing.is_done() {
             vec![Finding::LoopOver("its turn is over")]
         } else {
             Vec::new()

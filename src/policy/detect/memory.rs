@@ -12,7 +12,7 @@ pub fn review(run: &Subject) -> Vec<Finding> {
     let used = run.display().vitals().memory;
     let exceeded = run.settings().max_memory.filter(|limit| used > *limit);
     // Hooks alone may have missed a turn. A headless run is idle only on its way out.
-    let is_idle = run.phase() == Phase::Idle && run.activity.looks_busy() == Some(false);
+    let is_idle = run.phase().is_idle() && run.activity.looks_busy() == Some(false);
     let is_due = exceeded.is_some_and(|limit| is_idle || used - limit >= limit / 2);
     let mut findings = Vec::new();
     if !is_due {

@@ -106,7 +106,9 @@ impl Ownership {
             _ if run.activity.waits().until(run.settings()).is_some_and(|until| run.now < until) => false,
             _ if run.activity.looks_busy() == Some(true) => false,
             Phase::NeedsYou if run.activity.turns().halted_for().is_some() => true,
-            Phase::Idle | Phase::NeedsYou => matches!(run.trouble(), None | Some(Trouble::OverMemory)),
+            phase if phase.is_idle() || phase == Phase::NeedsYou => {
+                matches!(run.trouble(), None | Some(Trouble::OverMemory))
+            }
             // A generic agent that reports nothing has no turns to finish.
             Phase::Working => !run.context.converses() && vitals.status.is_none(),
             _ => false,

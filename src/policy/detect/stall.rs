@@ -59,12 +59,12 @@ pub fn timeout(run: &Subject) -> Option<(&'static str, Duration)> {
         Phase::Compacting => ("compact_timeout", settings.compact_timeout),
         Phase::Tool | Phase::Working => ("tool_timeout", settings.tool_timeout),
         Phase::NeedsYou if is_at_input(run) => ("tool_timeout", settings.tool_timeout),
-        Phase::Idle if owes_result(run) && run.activity.command().is_some() => {
+        phase if phase.is_idle() && owes_result(run) && run.activity.command().is_some() => {
             ("tool_timeout", settings.tool_timeout)
         }
-        Phase::Idle if owes_result(run) => ("thinking_timeout", settings.thinking_timeout),
+        phase if phase.is_idle() && owes_result(run) => ("thinking_timeout", settings.thinking_timeout),
         // A nudge that began no turn has not worked either.
-        Phase::Idle if run.remedies.nudges() > 0 && run.trouble() == Some(Trouble::Stalled) => {
+        phase if phase.is_idle() && run.remedies.nudges() > 0 && run.trouble() == Some(Trouble::Stalled) => {
             ("thinking_timeout", settings.thinking_timeout)
         }
         _ => return None,
@@ -132,7 +132,9 @@ fn describe_wait(run: &Subject) -> String {
     match (run.phase(), phase::detail(run, run.phase())) {
         (Phase::Tool, Some(tool)) => format!("`{tool}` has run for {length}"),
         (Phase::NeedsYou, Some(input)) => format!("{input}, and has had none for {length}"),
-        (Phase::Idle, _) if owes_result(run) => format!("no result for {length} after the end of its turn"),
+        (phase, _) if phase.is_idle() && owes_result(run) => {
+            format!("no result for {length} after the end of its turn")
+        }
         (Phase::Working, _) if !run.context.converses() => format!("no output for {length}"),
         (phase, _) => format!("no progress for {length} while {phase}"),
     }
