@@ -31,6 +31,7 @@ pub enum Input {
 }
 
 /// Whatever may lead to a verdict on an agent. It waits in the intake, behind the hooks that came before it.
+#[allow(clippy::large_enum_variant, reason = "nearly all news is a keeper's, so a box would save nothing")]
 pub enum News {
     Keeper(Name, FromKeeper),
     /// With a reason if a keeper was to be started and could not be.

@@ -39,7 +39,8 @@ inScene("an option's button answers that question and not the next", async (scen
 
 inScene("a request that is not known is approved only after saying so", async (scene) => {
   const standIn = [process.env.SHEEPDOG, "stand-in", "claude", "--without", "PermissionRequest"];
-  await scene.run("start", "api", "--kind", "claude", "--prompt", "ask Do you want to proceed?", "--", ...standIn);
+  const prompt = "ask Do you want to proceed?";
+  await scene.run("start", "api", "--kind", "claude", "--prompt", prompt, "--", ...standIn);
   await scene.wait("api", "needs_you");
   const page = await scene.open("api");
   await shows(row(page, "api"), "(incomplete)");

@@ -81,6 +81,10 @@ pub async fn exit_of(identity: &Identity) {
     }
 }
 
+pub fn leads_session(pid: u32) -> bool {
+    valid(pid).is_some_and(|pid| rustix::process::getsid(Some(pid)) == Ok(pid))
+}
+
 #[cfg(test)]
 mod tests {
     use std::process::Command;
@@ -106,8 +110,4 @@ mod tests {
         assert!(matches!(lookup(0), Lookup::Gone));
         assert!(matches!(lookup(u32::MAX), Lookup::Gone));
     }
-}
-
-pub fn leads_session(pid: u32) -> bool {
-    valid(pid).is_some_and(|pid| rustix::process::getsid(Some(pid)) == Ok(pid))
 }

@@ -19,7 +19,10 @@ const TITLES = {
  * @param {string} text
  */
 function revealed(text) {
-  return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (it) => `\\u{${it.codePointAt(0)?.toString(16)}}`);
+  return text.replace(
+    /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (it) => `\\u{${it.codePointAt(0)?.toString(16)}}`,
+  );
 }
 
 /**
