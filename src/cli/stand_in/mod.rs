@@ -187,7 +187,12 @@ impl StandIn {
             }
             Step::Deadlock => self.terminal.deadlock(),
             Step::Crash => _ = process::signal(&process::own_identity()?, Signal::KILL)?,
-            Step::Exit(code) => return Err(EarlyEnd::Exit(Ok(code))),
+            Step::Exit(code) => {
+                if code == 0 {
+                    self.session.run_hooks("Stop", json!({}));
+                }
+                return Err(EarlyEnd::Exit(Ok(code)));
+            }
         }
         Ok(())
     }

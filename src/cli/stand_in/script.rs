@@ -33,7 +33,7 @@ pub enum Step {
     Deadlock,
     /// `crash`: die by KILL, as when memory runs out.
     Crash,
-    /// `exit CODE`
+    /// `exit CODE`. With 0, the turn is completed first.
     Exit(u8),
 }
 

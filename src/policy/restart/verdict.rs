@@ -78,7 +78,15 @@ pub fn was_interrupted_by_its_end(run: &Subject, conversation: &Conversation) ->
     let is_interrupted = conversation.last_turn().is_some_and(|turn| turn.outcome == Outcome::Interrupted);
     let is_recent = run.activity.interrupted_at().is_some_and(|at| run.now - at <= INTERRUPT_TO_EXIT);
     let by_person = run.is_person_typing() || run.lifecycle.end().is_some_and(|end| end.after_keys);
-    is_interrupted && is_recent && !by_person && run.lifecycle.intent().is_none() && !run.activity.has_quit()
+    // A daemon that was away has not seen a person's keys, and hears the interrupt only with the exit.
+    let is_quiet_exit =
+        run.display().is_seen() && run.lifecycle.end().is_some_and(|end| end.exit.is_success());
+    is_interrupted
+        && is_recent
+        && is_quiet_exit
+        && !by_person
+        && run.lifecycle.intent().is_none()
+        && !run.activity.has_quit()
 }
 
 /// Judges a headless run's own exit when an API error was behind it.
