@@ -51,6 +51,11 @@ export class Scene {
     const options = ["--kind", "claude", "--prompt", script, ...settings.flatMap((it) => ["--set", it])];
     await this.run("start", name, ...options, "--", SHEEPDOG, "stand-in", "claude");
     await this.wait(name, phase);
+    // A hook announces a dialog before it is drawn, and the screen from just before may come in between.
+    const deadline = Date.now() + PATIENCE;
+    while (phase === "needs_you" && !(await this.status(name)).question) {
+      if (Date.now() > deadline) throw new Error(`${name} has drawn no dialog`);
+    }
   }
 
   sleeper(name) {
