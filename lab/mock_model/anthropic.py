@@ -7,7 +7,12 @@ from collections.abc import Iterable, Iterator
 
 from .vendor import ROLES, Call, Entry, Failure, Json, Manner, Request, Response, event
 
-USAGE = {"input_tokens": 100, "output_tokens": 10}
+USAGE = {
+    "input_tokens": 100,
+    "output_tokens": 10,
+    "cache_read_input_tokens": 40,
+    "cache_creation_input_tokens": 20,
+}
 COMPACTION_PROMPT = "CRITICAL: Respond with TEXT ONLY"
 # Claude Code tells some errors apart by their message.
 ERRORS = {
@@ -60,7 +65,9 @@ class Anthropic:
             arguments["run_in_background"] = True
         return Call("bash" if "bash" in request.tools else "Bash", arguments)
 
-    def subagent(self, name: str, prompt: str, *, background: bool) -> Call:
+    def subagent(self, request: Request, name: str, prompt: str, *, background: bool) -> Call:
+        if "task" in request.tools:
+            return Call("task", {"description": name, "prompt": prompt, "subagent_type": "general"})
         task = {"description": name, "prompt": prompt, "subagent_type": "general-purpose"}
         return Call("Agent", {**task, "run_in_background": background})
 

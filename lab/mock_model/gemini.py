@@ -7,7 +7,13 @@ from collections.abc import Iterable, Iterator
 from .vendor import ROLES, Call, Entry, Failure, Json, Manner, Request, Response
 
 PATH = re.compile(r"/v1(beta)?/models/[^/:]+:\w+")
-USAGE = {"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110}
+USAGE = {
+    "promptTokenCount": 140,
+    "cachedContentTokenCount": 40,
+    "candidatesTokenCount": 6,
+    "thoughtsTokenCount": 4,
+    "totalTokenCount": 150,
+}
 ERRORS = {
     "401": (401, "UNAUTHENTICATED", "API key not valid. Please pass a valid API key."),
     "429": (429, "RESOURCE_EXHAUSTED", "Too many requests in a minute."),
@@ -56,8 +62,8 @@ class Gemini:
         arguments = {"command": command, "description": "mock call", "is_background": manner == "bg"}
         return Call("run_shell_command", arguments)
 
-    def subagent(self, name: str, prompt: str, *, background: bool) -> Call:
-        raise ValueError("`sub` is for Claude Code")
+    def subagent(self, request: Request, name: str, prompt: str, *, background: bool) -> Call:
+        return Call("invoke_agent", {"agent_name": "generalist", "prompt": prompt})
 
     def answer(self, request: Request, text: str, calls: list[Call]) -> Response:
         return Response(200, _ending(text, calls))

@@ -7,7 +7,13 @@ from collections.abc import Iterable, Iterator
 
 from .vendor import ROLES, Call, Entry, Failure, Json, Manner, Request, Response, event
 
-USAGE = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+USAGE = {
+    "input_tokens": 140,
+    "input_tokens_details": {"cached_tokens": 40},
+    "output_tokens": 10,
+    "output_tokens_details": {"reasoning_tokens": 4},
+    "total_tokens": 150,
+}
 # Codex tells errors apart by their type and code.
 ERRORS = {
     "401": (401, "invalid_request_error", "invalid_api_key", "Incorrect API key provided."),
@@ -56,8 +62,8 @@ class OpenAI:
     def shell(self, request: Request, command: str, manner: Manner) -> Call:
         return Call("exec_command", {"cmd": command} | SHELL_ARGUMENTS[manner])
 
-    def subagent(self, name: str, prompt: str, *, background: bool) -> Call:
-        raise ValueError("`sub` is for Claude Code")
+    def subagent(self, request: Request, name: str, prompt: str, *, background: bool) -> Call:
+        return Call("multi_agent_v1.spawn_agent", {"message": prompt})
 
     def answer(self, request: Request, text: str, calls: list[Call]) -> Response:
         output = [_function_call(call) for call in calls] or [_message(_id("msg"), text)]
@@ -100,5 +106,7 @@ def _message(item: str, text: str) -> Json:
 
 
 def _function_call(call: Call) -> Json:
+    namespace, _, name = call.tool.rpartition(".")
     arguments = json.dumps(call.arguments)
-    return {"type": "function_call", "call_id": _id("call"), "name": call.tool, "arguments": arguments}
+    item = {"type": "function_call", "call_id": _id("call"), "name": name, "arguments": arguments}
+    return item | {"namespace": namespace} if namespace else item

@@ -6,6 +6,7 @@ import re
 import select
 import threading
 import time
+import uuid
 from collections.abc import Iterator, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -92,7 +93,8 @@ class Handler(BaseHTTPRequestHandler):
         if mode == "loop":
             time.sleep(LOOP_PAUSE_SECONDS)
 
-        text, calls = ERRAND_ANSWERS.get(mode, DONE), directive.calls(vendor, request)
+        text = directive.argument if mode == "say" else ERRAND_ANSWERS.get(mode, DONE)
+        calls = directive.calls(vendor, request)
         if mode in FAILURES:
             self._send(vendor.error(FAILURES[mode], int(directive.argument or RETRY_AFTER_SECONDS)))
         elif not request.streaming:
@@ -136,6 +138,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def _write_head(self, status: int, headers: dict[str, str]) -> None:
         self.send_response(status)
+        self.send_header("request-id", f"req_{uuid.uuid4().hex}")
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
