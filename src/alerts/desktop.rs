@@ -29,10 +29,26 @@ const POWERSHELL: [&str; 7] = [
     "$toasts::CreateToastNotifier($app).Show([Windows.UI.Notifications.ToastNotification]::new($xml))",
 ];
 
-pub fn notifier(alert: &Alert) -> Result<Command, Failure> {
-    let installed = |name| {
-        sys::find_program(name, std::env::var_os("PATH").as_deref(), Path::new("/")).ok().map(Command::new)
+fn installed(name: &str) -> Option<Command> {
+    sys::find_program(name, std::env::var_os("PATH").as_deref(), Path::new("/")).ok().map(Command::new)
+}
+
+/// A server may have `notify-send` too, with no display to show anything on.
+pub fn is_there() -> bool {
+    let has_display = ["DISPLAY", "WAYLAND_DISPLAY"]
+        .iter()
+        .any(|key| std::env::var_os(key).is_some_and(|it| !it.is_empty()));
+    let notifier = if sys::HAS_TOASTS {
+        "powershell"
+    } else if has_display {
+        "notify-send"
+    } else {
+        "osascript"
     };
+    installed(notifier).or_else(|| installed("osascript")).is_some()
+}
+
+pub fn notifier(alert: &Alert) -> Result<Command, Failure> {
     if sys::HAS_TOASTS {
         let mut command = installed("powershell")
             .ok_or_else(|| Outlook::Final.because("`powershell` is not on the PATH"))?;

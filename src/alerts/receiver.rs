@@ -73,6 +73,12 @@ impl Receiver {
     pub const DEFAULT_TOPICS: [Topic; 3] = [Topic::NeedsYou, Topic::Failed, Topic::Incident];
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
+    /// The receiver that stands in while none is set, where there is a desktop.
+    pub fn of_desktop() -> Option<Self> {
+        let (on, timeout) = (Self::DEFAULT_TOPICS.to_vec(), Self::DEFAULT_TIMEOUT);
+        desktop::is_there().then_some(Self { place: 1, route: Route::Desktop, on, timeout })
+    }
+
     /// What people are shown, such as `#2 slack`.
     pub fn name(&self) -> String {
         format!("#{} {}", self.place, self.route.word())

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::model::units::parse_length;
-use crate::model::{Kind, Name, Phase};
+use crate::model::{Kind, Name, Phase, TaskId};
 use crate::service::Manager;
 
 /// Keeps AI coding agents working while nobody watches.
@@ -44,6 +44,12 @@ pub enum Command {
         /// Close it, between turns, once this process has been gone for orphan_age
         #[arg(long, value_name = "PID")]
         owner: Option<u32>,
+        /// Return once its task has begun, and exit 3 with its question if it cannot [default on a terminal]
+        #[arg(long)]
+        wait: bool,
+        /// Return as soon as its command has been executed
+        #[arg(long, conflicts_with = "wait")]
+        no_wait: bool,
         #[arg(last = true, value_name = "CMD")]
         command: Vec<String>,
     },
@@ -75,6 +81,9 @@ pub enum Command {
         #[arg(long, conflicts_with = "names")]
         all: bool,
     },
+    /// Queue tasks for an agent, and see what came of them
+    #[command(subcommand)]
+    Task(Task),
     /// Suspend remedies; the agent itself goes on
     Pause {
         #[command(flatten)]
@@ -103,7 +112,7 @@ pub enum Command {
     Top(super::top::Options),
     /// Serve the web page, and print its address
     Web(super::web::Options),
-    /// Say what happened: how turns ended, where time went, and each trouble with its remedy
+    /// Say what happened: what came of each task, where time went, and each trouble with its remedy
     Report(super::report::Options),
     /// Send a trial alert, or list those that have not been delivered
     Alerts(super::alerts::Options),
@@ -131,19 +140,7 @@ pub enum Command {
     /// Print an agent's screen
     Screen { name: Name },
     /// Type a prompt; exits 3 and types nothing if that is not safe
-    Send {
-        name: Name,
-        text: String,
-        /// How long to wait for a safe moment
-        #[arg(long, value_name = "DUR", value_parser = parse_length)]
-        wait: Option<Duration>,
-        /// Then wait for the turn that it began to reach one of these phases
-        #[arg(long, value_name = "PHASE", value_delimiter = ',')]
-        until: Vec<Phase>,
-        /// How long to wait for that phase; exits 124 after it
-        #[arg(long, value_name = "DUR", value_parser = parse_length, requires = "until")]
-        timeout: Option<Duration>,
-    },
+    Send(Send),
     /// Choose an option in the dialog that `status` shows; exits 3 if that is not safe
     Answer {
         name: Name,
@@ -156,13 +153,13 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Wait for a phase; exits 3 at any other final phase, and 124 at the timeout
+    /// Wait for a phase, or for the end of the tasks; exits 3 at any other final phase, and 124 at the timeout
     Wait {
         #[command(flatten)]
         targets: Targets,
-        /// One or more phases, separated by commas
+        /// One or more phases, separated by commas; or `finished`, for the end of its tasks, which exits 3 if one failed
         #[arg(long, required = true, value_name = "PHASE", value_delimiter = ',')]
-        until: Vec<Phase>,
+        until: Vec<Until>,
         #[arg(long, value_name = "DUR", value_parser = parse_length)]
         timeout: Option<Duration>,
     },
@@ -281,6 +278,7 @@ impl Command {
             Self::Run { .. }
                 | Self::Start { .. }
                 | Self::Restart { .. }
+                | Self::Task(Task::Add { .. })
                 | Self::Up(Up { dry_run: false, .. })
         )
     }
@@ -295,6 +293,8 @@ pub enum Internal {
     Guard,
     #[command(hide = true)]
     Capture,
+    #[command(hide = true)]
+    DoneWhen { name: Name },
     #[command(hide = true)]
     Dumper,
     #[command(hide = true)]
@@ -323,9 +323,68 @@ pub struct Options {
     /// The task to start it on
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub prompt: Option<String>,
+    /// A shell command that exits 0 once the task is done; until it does, the agent gets more rounds
+    #[arg(long, value_name = "CMD")]
+    pub done_when: Option<String>,
     /// Any agent setting, such as thinking_timeout=10m; may be repeated
     #[arg(long = "set", value_name = "KEY=VALUE")]
     pub assignments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Send {
+    pub name: Name,
+    pub text: String,
+    /// Wait for the present turn to end, rather than join it
+    #[arg(long)]
+    pub when_idle: bool,
+    /// How long to wait for a safe moment [default: not at all, or with --when-idle for as long as it takes]
+    #[arg(long, value_name = "DUR", value_parser = parse_length)]
+    pub wait: Option<Duration>,
+    /// Then wait for the turn that it began to reach one of these phases
+    #[arg(long, value_name = "PHASE", value_delimiter = ',')]
+    pub until: Vec<Phase>,
+    /// How long to wait for that phase; exits 124 after it
+    #[arg(long, value_name = "DUR", value_parser = parse_length, requires = "until")]
+    pub timeout: Option<Duration>,
+}
+
+/// What `wait` can wait for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Until {
+    Phase(Phase),
+    Finished,
+}
+
+impl std::str::FromStr for Until {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        match word {
+            "finished" => Ok(Self::Finished),
+            _ => word.parse().map(Self::Phase).map_err(|expected| format!("{expected}, finished")),
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Task {
+    /// Queue a task; an agent that has ended as done or failed is started for it
+    Add {
+        name: Name,
+        #[arg(allow_hyphen_values = true)]
+        prompt: String,
+        /// A shell command that exits 0 once the task is done [default: the agent's done_when]
+        #[arg(long, value_name = "CMD")]
+        done_when: Option<String>,
+    },
+    /// List tasks, with their states and checks
+    Ls { name: Option<Name> },
+    /// Cancel tasks; a turn that is under way goes on, but is not checked
+    Rm {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<TaskId>,
+    },
 }
 
 #[derive(Args)]

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::args::Targets;
+use super::args::{Send, Targets, Until};
 use super::{Context, code_of, exit_code, launch};
 use crate::client::Client;
 use crate::client::permission;
@@ -28,7 +28,7 @@ fn resolve(cx: &mut Context, targets: Targets) -> Result<Vec<Name>> {
 }
 
 /// Calls `act` for every item, even if some fail. The exit code is that of the first error.
-fn for_each<T>(
+pub fn for_each<T>(
     cx: &mut Context,
     items: Vec<T>,
     mut act: impl FnMut(&mut Context, T) -> Result<()>,
@@ -123,17 +123,10 @@ pub fn unpause(cx: &mut Context, targets: Targets) -> Result<u8> {
     })
 }
 
-pub fn send(
-    cx: &mut Context,
-    name: Name,
-    text: String,
-    wait: Option<Duration>,
-    until: Vec<Phase>,
-    timeout: Option<Duration>,
-) -> Result<u8> {
+pub fn send(cx: &mut Context, Send { name, text, when_idle, wait, until, timeout }: Send) -> Result<u8> {
     let began = Instant::now();
-    let wait = wait.unwrap_or_default();
-    let request = Request::Send { name: name.clone(), text };
+    let wait = wait.unwrap_or(if when_idle { Duration::MAX } else { Duration::ZERO });
+    let request = Request::Send { name: name.clone(), text, when_idle };
     while let Err(error) = cx.daemon.order::<()>(&request) {
         if error.downcast_ref::<Refusal>().is_none_or(|refusal| began.elapsed() >= refusal.patience(wait)) {
             return Err(error);
@@ -142,7 +135,7 @@ pub fn send(
     }
     match until.is_empty() {
         true => Ok(0),
-        false => self::wait(cx, Targets { names: vec![name], all: false }, until, timeout),
+        false => await_phase(cx, vec![name], until, timeout),
     }
 }
 
@@ -152,7 +145,7 @@ pub fn answer(cx: &mut Context, name: Name, id: String, option: String, force: b
     Ok(0)
 }
 
-pub fn wait(cx: &mut Context, targets: Targets, until: Vec<Phase>, timeout: Option<Duration>) -> Result<u8> {
+pub fn wait(cx: &mut Context, targets: Targets, until: Vec<Until>, timeout: Option<Duration>) -> Result<u8> {
     let names = match targets.all {
         // Agents that have ended count too: one may have failed a moment ago.
         true => cx
@@ -164,6 +157,38 @@ pub fn wait(cx: &mut Context, targets: Targets, until: Vec<Phase>, timeout: Opti
             .collect(),
         false => targets.names,
     };
+    let phase = |until: &Until| if let Until::Phase(phase) = until { Some(*phase) } else { None };
+    match until.iter().map(phase).collect() {
+        Some(phases) => await_phase(cx, names, phases, timeout),
+        None if until.len() == 1 => await_tasks(cx, names, timeout),
+        None => Err(Code::Usage.because("--until takes phases, or `finished` by itself").into()),
+    }
+}
+
+fn await_tasks(cx: &mut Context, names: Vec<Name>, timeout: Option<Duration>) -> Result<u8> {
+    let request = Request::AwaitTasks { names: names.clone() };
+    match cx.daemon.wait_for::<()>(&request, timeout.map(|timeout| Instant::now() + timeout)) {
+        Err(error) if code_of(&error) == Code::TimedOut => {
+            let agents = super::listing::agents(cx, true, false).unwrap_or_default();
+            let late =
+                agents.iter().filter(|it| names.contains(&it.name) && it.tasks.queued + it.tasks.running > 0);
+            let late: String =
+                late.map(|it| format!("; `{}` is {}: {}", it.name, it.phase, it.tasks.describe())).collect();
+            bail!(
+                Code::TimedOut
+                    .because(format!("timed out after {}{late}", show_length(timeout.unwrap_or_default())))
+            )
+        }
+        result => result.map(|()| 0),
+    }
+}
+
+fn await_phase(
+    cx: &mut Context,
+    names: Vec<Name>,
+    until: Vec<Phase>,
+    timeout: Option<Duration>,
+) -> Result<u8> {
     let request = Request::Wait { names: names.clone(), until: until.clone() };
     match cx.daemon.wait_for::<()>(&request, timeout.map(|timeout| Instant::now() + timeout)) {
         Err(error) if code_of(&error) == Code::TimedOut => {
@@ -171,6 +196,9 @@ pub fn wait(cx: &mut Context, targets: Targets, until: Vec<Phase>, timeout: Opti
             let describe = |agent: &AgentView| match (agent.phase, agent.trouble) {
                 (Phase::Idle, Some(trouble @ (Trouble::Errored | Trouble::Stalled))) => {
                     Some(format!("; `{}` is {trouble}, and will be tried again", agent.name))
+                }
+                (Phase::Idle, _) if agent.tasks.queued + agent.tasks.running > 0 && !agent.needs_you => {
+                    Some(format!("; `{}` has more to do for its tasks", agent.name))
                 }
                 (phase, _) => (!until.contains(&phase)).then(|| format!("; `{}` is {phase}", agent.name)),
             };

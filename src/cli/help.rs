@@ -8,7 +8,7 @@ use super::args::Arguments;
 /// In the order in which a newcomer needs them.
 const GROUPS: &[(&str, &[&str])] = &[
     ("Start and stop", &["demo", "run", "start", "stop", "restart", "rm", "pause", "unpause"]),
-    ("A project's agents", &["init", "up", "down"]),
+    ("A night's work", &["init", "up", "down", "task"]),
     ("Watch", &["ls", "status", "top", "web", "logs", "screen", "events", "report", "subagents", "alerts"]),
     ("Talk to an agent", &["attach", "detach", "send", "answer", "wait"]),
     (
@@ -42,6 +42,7 @@ pub fn examples(verbs: &str) -> &'static [Example] {
         ],
         "start" => &[
             ("sheepdog start api --prompt 'Fix the tests' -- claude", "Give Claude Code a task"),
+            ("sheepdog start api --prompt 'Fix it' --done-when 'make test' -- claude", "Keep it going until the tests pass"),
             ("sheepdog start web --set restart=always -- npm start", "Keep any program running"),
             ("sheepdog start api", "Resume it after a stop"),
         ],
@@ -51,6 +52,11 @@ pub fn examples(verbs: &str) -> &'static [Example] {
             ("sheepdog restart api --fresh", "Start the task over"),
         ],
         "rm" => &[("sheepdog rm api", "Its events and evidence stay")],
+        "task" | "task add" => &[
+            ("sheepdog task add api 'Add paging' --done-when 'make test'", "It begins when the tasks before it have ended"),
+            ("sheepdog task ls api", "Each task, and how it ended"),
+            ("sheepdog task rm api:3", "Cancel one"),
+        ],
         "pause" => &[("sheepdog pause api --for 30m", "Debug it in peace for half an hour")],
         "unpause" => &[("sheepdog unpause --all", "Supervise every agent again")],
         "init" => &[("sheepdog init", "Then edit the file, and run `sheepdog up`")],
@@ -86,12 +92,12 @@ pub fn examples(verbs: &str) -> &'static [Example] {
         "detach" => &[("sheepdog detach api", "Free it from a terminal that you left elsewhere")],
         "send" => &[
             ("sheepdog send api 'Now update the docs'", "Type it now, if that is safe"),
-            ("sheepdog send api 'Go on' --wait 10m --until idle", "Wait for a safe moment, then for the turn"),
+            ("sheepdog send api 'Go on' --when-idle --until idle", "Wait for its turn to end, then for the next"),
         ],
         "answer" => &[("sheepdog answer api --id 5f3a9c1e Yes", "The id and the labels are in `sheepdog status api`")],
         "wait" => &[
             ("sheepdog wait api --until idle,needs_you", "Until its turn ends, or it asks something"),
-            ("sheepdog wait --all --until done --timeout 2h", "Until every agent has finished"),
+            ("sheepdog wait --all --until finished --timeout 8h", "Until every task has ended; exits 3 if one failed"),
         ],
         "explain" => &[
             ("sheepdog explain api", "Its signals, and its next deadline"),

@@ -26,6 +26,7 @@ pub fn run(cx: &mut Context, process: Internal) -> Result<u8> {
         })?,
         Internal::Guard => guard::run(&cx.home)?,
         Internal::Capture => capture(cx)?,
+        Internal::DoneWhen { name } => keeper::check::run(&cx.home, &name)?,
         Internal::Dumper => evidence::dumper()?,
         Internal::Probe { target } => probe(&target.try_into().map_err(|error: String| anyhow!(error))?)?,
         Internal::Watched { command } => return Err(become_watched(&command)),

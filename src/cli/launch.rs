@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 
 use super::args::Options;
-use super::{Context, attach};
+use super::listing::status;
+use super::{Context, NO, attach};
 use crate::config::{self, Config, Layer, Placement};
 use crate::kinds;
-use crate::model::{AgentView, Environment, Identity, Kind, Name, Phase, Probe, Size, Spec};
-use crate::protocol::api::{Code, Definition, LONGEST_PROMPT, Refusal, Request};
+use crate::model::{AgentView, Environment, Identity, Kind, LONGEST_PROMPT, Name, Phase, Probe, Size, Spec};
+use crate::protocol::api::{Code, DaemonInfo, Definition, Refusal, Request};
 use crate::state::home::Home;
 use crate::sys::process::Process;
 use crate::sys::{self, Feature, attributes, spawn, terminal};
@@ -32,6 +33,15 @@ pub fn run(cx: &mut Context, name: Option<Name>, options: &Options, command: Vec
     spec.foreground = Some(terminal::size(io::stdout()).map_or(Size::DETACHED, Size::bounded));
     validate(&spec, &environment)?;
 
+    if let Some(holder) = holder_of_conversation(cx, &spec) {
+        cx.out.note(format_args!(
+            "`{holder}` is running with that conversation, and a second CLI would fork it"
+        ));
+        if has_terminal && !cx.out.json && agrees(&format!("Attach to {holder} instead?"))? {
+            return attach::attach(cx, &holder, false);
+        }
+    }
+
     let name = spec.name.clone();
     let on_terminal = has_terminal && spec.settings.terminal;
     attach::supervise(
@@ -47,6 +57,7 @@ pub fn start(
     name: Name,
     options: &Options,
     owner: Option<u32>,
+    waits: bool,
     command: Vec<String>,
 ) -> Result<u8> {
     let find = |pid| Process::of(pid).with_context(|| format!("--owner: there is no process {pid}"));
@@ -60,8 +71,57 @@ pub fn start(
         Request::Start { spec: Box::new(Spec { owner, ..spec }), environment, anew: true }
     };
     let agent: AgentView = cx.daemon.order(&request)?;
-    announce(cx, &agent, "started")?;
-    Ok(0)
+    if !waits || agent.phase == Phase::Failed {
+        announce(cx, &agent, "started")?;
+        warn_if_nobody_is_told(cx);
+        return Ok(0);
+    }
+    let passing = [Phase::Starting, Phase::Stopping, Phase::Backoff];
+    let until = Phase::ALL.iter().copied().filter(|phase| !passing.contains(phase)).collect();
+    cx.daemon.wait_for::<()>(&Request::Wait { names: vec![agent.name.clone()], until }, None)?;
+    let agent: AgentView = cx.daemon.ask(&Request::Status { name: agent.name })?;
+    let has_begun = match agent.phase {
+        Phase::Idle => agent.trouble.is_none() && (agent.tasks.running == 0 || agent.last_turn.is_some()),
+        phase => phase.is_busy() || phase == Phase::Done || passing.contains(&phase),
+    };
+    if has_begun {
+        announce(cx, &agent, "started")?;
+    } else {
+        cx.out.note(format_args!("{} has not begun its work", agent.name));
+        cx.out.show(&agent, status::describe_obstacle)?;
+    }
+    warn_if_nobody_is_told(cx);
+    Ok(if has_begun { 0 } else { NO })
+}
+
+pub fn warn_if_nobody_is_told(cx: &mut Context) {
+    if cx.daemon.ask::<DaemonInfo>(&Request::Ping).is_ok_and(|daemon| daemon.tells_nobody) {
+        let file = cx.home.config();
+        cx.out.note(format_args!(
+            "nobody will be told if an agent needs you; add [[alerts]] to {}",
+            file.display()
+        ));
+    }
+}
+
+/// The running agent whose conversation the command would open a second time.
+fn holder_of_conversation(cx: &mut Context, spec: &Spec) -> Option<Name> {
+    let cli = kinds::of(spec.settings.kind);
+    let holds = |agent: &AgentView| {
+        let is_open = |session: &String| cli.may_reopen(&spec.command, session, agent.dir == spec.dir);
+        let is_alike = agent.kind == spec.settings.kind && !agent.watched && !agent.phase.is_final();
+        is_alike && agent.terminal && agent.session_id.as_ref().is_some_and(is_open)
+    };
+    let agents: Vec<AgentView> =
+        cli.reopens(&spec.command).then(|| cx.daemon.ask(&Request::List { all: false }))?.ok()?;
+    agents.into_iter().filter(holds).max_by_key(|agent| agent.since).map(|agent| agent.name)
+}
+
+fn agrees(question: &str) -> Result<bool> {
+    eprint!("{question} [Y/n] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(!answer.trim_start().starts_with(['n', 'N']))
 }
 
 /// If `word` names one of this command's descriptors, rewrites it to a path that the agent can open.
@@ -86,7 +146,7 @@ fn resume_request(
     options: &Options,
     owner: Option<Identity>,
 ) -> Result<Request> {
-    let flags = flags(options.kind, &options.assignments)?;
+    let flags = flags_of(options)?;
     let known: Vec<Definition> = cx.daemon.ask(&Request::Definitions)?;
     let Some(Definition { mut spec, phase, .. }) = known.into_iter().find(|known| known.spec.name == name)
     else {
@@ -97,6 +157,7 @@ fn resume_request(
     };
     flags.apply_to(&mut spec.settings);
     check_kind(spec.settings.kind)?;
+    refuse_unenforceable(&spec, &flags)?;
     if let Some(dir) = &options.dir {
         spec.dir = directory(Some(dir))?;
     }
@@ -124,17 +185,48 @@ fn build_spec(
     command: Vec<String>,
     placement: Placement,
 ) -> Result<Spec> {
-    let layers = [
-        &config::of_system(),
-        &Config::load(&cx.home)?.defaults,
-        &flags(options.kind, &options.assignments)?,
-    ];
+    let flags = flags_of(options)?;
+    let layers = [&config::of_system(), &Config::load(&cx.home)?.defaults, &flags];
     let dir = directory(options.dir.as_deref())?;
     let hint = dir.file_name().or(Path::new(&command[0]).file_name()).unwrap_or_default().to_string_lossy();
     let unnamed = name.is_none();
     let settings = config::resolve(&command, placement, &layers);
     let name = name.unwrap_or_else(|| Name::resembling(&hint, u32::from_ne_bytes(sys::random())));
-    Ok(Spec { unnamed, prompt: options.prompt.clone(), ..Spec::new(name, command, dir, settings) })
+    let spec = Spec { unnamed, prompt: options.prompt.clone(), ..Spec::new(name, command, dir, settings) };
+    refuse_unenforceable(&spec, &flags)?;
+    let traits = kinds::of(spec.settings.kind).traits(&spec);
+    let may_read_prompt = traits.headless && placement != Placement::Background;
+    if options.done_when.is_some() && !traits.has_prompt && !may_read_prompt {
+        bail!(Code::Usage.because("--done-when is the check of a task, so give the task with --prompt"));
+    }
+    Ok(spec)
+}
+
+/// Refuses a check or a budget that would do nothing. One that comes from defaults for all agents, and not from
+/// this agent's `own` settings, is simply not for a generic program.
+pub fn refuse_unenforceable(spec: &Spec, own: &Layer) -> Result<(), Refusal> {
+    let (settings, traits) = (&spec.settings, kinds::of(spec.settings.kind).traits(spec));
+    let is_meant = |key| traits.converses || own.has(key);
+    let has_tasks = !spec.tasks.is_empty() || (settings.done_when.is_some() && is_meant("done_when"));
+    let why = match () {
+        () if has_tasks && !traits.converses => {
+            format!("a task or a check needs a CLI whose turns sheepdog can follow, and this is `{}`", settings.kind)
+        }
+        () if has_tasks && traits.streams_input => "a CLI that reads a stream of prompts can be given no task".into(),
+        () if settings.has_budget() && (is_meant("max_tokens") || is_meant("max_cost")) && !traits.has_transcript => {
+            "max_tokens and max_cost cannot be enforced: this command keeps no transcript that sheepdog can read".into()
+        }
+        () => return Ok(()),
+    };
+    Err(Code::Usage.because(why))
+}
+
+fn flags_of(options: &Options) -> Result<Layer, Refusal> {
+    let mut layer = flags(options.kind, &options.assignments)?;
+    if let Some(line) = &options.done_when {
+        layer.add("done_when", line.as_str().into()).map_err(|error| Code::Usage.because(error))?;
+    }
+    Ok(layer)
 }
 
 /// The settings that `--kind` and `--set` give.

@@ -24,10 +24,12 @@ mod report;
 mod setup;
 mod slot;
 mod stand_in;
+mod task;
 mod top;
 mod web;
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -144,7 +146,11 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
             setup::container::run(cx, name, &command)
         }
         Command::Run { name, options, command } => launch::run(cx, name, &options, command),
-        Command::Start { name, options, owner, command } => launch::start(cx, name, &options, owner, command),
+        Command::Start { name, options, owner, wait, no_wait, command } => {
+            let waits = wait || (!no_wait && std::io::stdout().is_terminal());
+            launch::start(cx, name, &options, owner, waits, command)
+        }
+        Command::Task(verb) => task::task(cx, verb),
         Command::Up(up) => project::up(cx, &up),
         Command::Down(selection) => project::down(cx, &selection),
         Command::Stop(targets) => control::stop(cx, targets),
@@ -154,9 +160,7 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Rm { names, all } => control::remove(cx, names, all),
         Command::Pause { targets, length } => control::pause(cx, targets, length),
         Command::Unpause(targets) => control::unpause(cx, targets),
-        Command::Send { name, text, wait, until, timeout } => {
-            control::send(cx, name, text, wait, until, timeout)
-        }
+        Command::Send(send) => control::send(cx, send),
         Command::Answer { name, id, option, force } => control::answer(cx, name, id, option, force),
         Command::Wait { targets, until, timeout } => control::wait(cx, targets, until, timeout),
 

@@ -11,7 +11,7 @@ use super::print::{self, BOLD, PLAIN};
 use super::{Context, NO, control, launch};
 use crate::config::{self, Config, Placement, Project, ProjectAgent};
 use crate::kinds;
-use crate::model::{AgentView, Environment, Name, Phase, Settings, Spec, text, words};
+use crate::model::{AgentView, Environment, Name, NewTask, Phase, Settings, Spec, text, words};
 use crate::protocol::api::{Code, Definition, Request, Stopper};
 
 const STARTS_AT_ONCE: usize = 16;
@@ -37,6 +37,7 @@ struct Plan {
     command: Vec<String>,
     dir: std::path::PathBuf,
     prompt: Option<String>,
+    tasks: Vec<NewTask>,
     settings: Settings,
     /// The agent's phase: before `up` in a dry run, and otherwise after it.
     phase: Option<Phase>,
@@ -49,8 +50,8 @@ struct Plan {
 
 impl Plan {
     fn new(action: Step, spec: Spec, environment: Environment, phase: Option<Phase>) -> Self {
-        let Spec { name, command, dir, prompt, settings, .. } = spec.clone();
-        Self { name, action, command, dir, prompt, settings, phase, detail: None, spec, environment }
+        let Spec { name, command, dir, prompt, tasks, settings, .. } = spec.clone();
+        Self { name, action, command, dir, prompt, tasks, settings, phase, detail: None, spec, environment }
     }
 }
 
@@ -92,6 +93,9 @@ pub fn up(cx: &mut Context, options: &Up) -> Result<u8> {
     }
     cx.out
         .show(&plans, |plans| print::table(&["NAME", "ACTION", "PHASE", "DETAIL"], plans.iter().map(row)))?;
+    if !options.dry_run && plans.iter().any(|plan| plan.phase.is_some_and(|phase| !phase.is_final())) {
+        launch::warn_if_nobody_is_told(cx);
+    }
     let needs_a_person = plans.iter().any(|plan| matches!(plan.phase, Some(Phase::NeedsYou | Phase::Failed)));
     Ok(if needs_a_person && !options.dry_run { NO } else { 0 })
 }
@@ -153,6 +157,7 @@ fn build_spec(agent: &ProjectAgent, project: &Project, config: &Config) -> Resul
                 _ => agent.command.clone(),
             },
             prompt: agent.prompt.clone(),
+            tasks: agent.tasks.clone(),
             file: Some(project.path.clone()),
             env_digest: text::digest(serde_json::to_vec(&agent.env)?),
             foreground: None,
@@ -162,6 +167,7 @@ fn build_spec(agent: &ProjectAgent, project: &Project, config: &Config) -> Resul
             settings,
             dir,
         };
+        launch::refuse_unenforceable(&spec, &agent.layer)?;
         launch::validate(&spec, &environment).map(|()| spec)
     });
     // Drop the error's code: any error here is a mistake in the file, not in the command line.
@@ -183,7 +189,10 @@ fn plan(spec: Spec, environment: Environment, known: &[Definition], options: &Up
     }
     let is_named = !options.selection.names.is_empty();
     let differs = spec.launches_differently(&current.running);
+    let has_new_task =
+        spec.tasks.iter().any(|task| current.spec.tasks.iter().all(|it| it.prompt != task.prompt));
     let action = match current.phase {
+        Phase::Done if has_new_task || current.has_tasks_left => Step::Start,
         Phase::Done | Phase::Stopped if !is_named && !current.downed => Step::Leave,
         phase if phase.is_final() => Step::Start,
         _ if differs && options.restart => Step::Restart,

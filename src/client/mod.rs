@@ -34,7 +34,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The only variables that the daemon inherits, apart from those for webhooks. The daemon outlives the
 /// command that started it, and should hold none of that command's secrets.
-const PASSED_ON: [&str; 10] = [
+const PASSED_ON: [&str; 12] = [
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
     "HOME",
     "PATH",
     "TMPDIR",

@@ -37,6 +37,12 @@ fn enclosing_agent(home: &Home) -> Option<Name> {
         let name = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             // A hook may have started the daemon. What the daemon runs, such as a receiver, is the user's.
             ["sheepdog", "daemon", "run", ..] if depth > 0 => return None,
+            // A check runs the agent's code, even when the agent has no run.
+            ["sheepdog", "done-when", .., name]
+                if value_of(HOME_VARIABLE, &variables).is_some_and(|root| is_same_folder(root, home)) =>
+            {
+                return name.parse().ok();
+            }
             ["sheepdog", "keeper", .., name] => name.parse().ok(),
             _ => value_of(AGENT_VARIABLE, &variables).and_then(|name| name.parse().ok()),
         };

@@ -55,7 +55,7 @@ impl Layer {
         self.has("kind").then_some(settings.kind)
     }
 
-    fn has(&self, key: &str) -> bool {
+    pub fn has(&self, key: &str) -> bool {
         self.0.iter().any(|(held, _)| held == key)
     }
 }

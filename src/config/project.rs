@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Layer;
 use super::document::{Document, Node};
 use crate::model::schema::schemas;
-use crate::model::{Name, Settings};
+use crate::model::{MOST_QUEUED, Name, NewTask, Settings};
 use crate::sys::shell;
 
 const FILE_NAME: &str = "sheepdog.toml";
@@ -47,6 +47,9 @@ pub struct ProjectAgent {
     pub dir: PathBuf,
     /// The task to start it on.
     pub prompt: Option<String>,
+    /// More tasks, which it takes in turn, each in a conversation of its own.
+    #[schemars(default)]
+    pub tasks: Vec<NewTask>,
     /// Variables to add to the environment of the command that starts it.
     #[schemars(with = "Variables", default)]
     pub env: BTreeMap<String, String>,
@@ -114,6 +117,7 @@ fn agent(section: &Node, prefix: &str, base: &Path) -> Result<ProjectAgent> {
         command: Vec::new(),
         dir: base.into(),
         prompt: None,
+        tasks: Vec::new(),
         env: BTreeMap::new(),
         layer: Layer::default(),
     };
@@ -124,6 +128,7 @@ fn agent(section: &Node, prefix: &str, base: &Path) -> Result<ProjectAgent> {
             ("command", _) => agent.command = entry.parse()?,
             ("dir", _) => agent.dir = directory(&entry.parse::<PathBuf>()?, base),
             ("prompt", _) => agent.prompt = Some(entry.parse()?),
+            ("tasks", _) => agent.tasks = tasks(&entry)?,
             ("env", _) => agent.env = entry.children()?.iter().map(variable).collect::<Result<_>>()?,
             (key, _) if settings.contains_key(key) => entry.add_to(&mut agent.layer)?,
             _ => return Err(entry.unknown_in::<ProjectAgent>()),
@@ -133,6 +138,23 @@ fn agent(section: &Node, prefix: &str, base: &Path) -> Result<ProjectAgent> {
         true => Err(section.error(format!("agent `{}` has no `command`", agent.key))),
         false => Ok(agent),
     }
+}
+
+fn tasks(entry: &Node) -> Result<Vec<NewTask>> {
+    let example = "`tasks` must be a list, such as [{ prompt = \"Fix it\", done_when = \"make test\" }]";
+    let tables = entry.items().ok_or_else(|| entry.error(example))?;
+    if let Some(extra) = tables.get(MOST_QUEUED) {
+        return Err(extra.error(format!("an agent may have at most {MOST_QUEUED} tasks")));
+    }
+    let task = |table: &Node| {
+        let fields = table.children().map_err(|_| table.error(example))?;
+        if let Some(stray) = fields.iter().find(|field| !matches!(field.key(), "prompt" | "done_when")) {
+            return Err(stray.unknown_in::<NewTask>());
+        }
+        let task: NewTask = table.parse()?;
+        task.validate().map(|()| task).map_err(|why| table.error(why))
+    };
+    tables.iter().map(task).collect()
 }
 
 impl ProjectAgent {

@@ -12,7 +12,7 @@ use super::fleet::FleetTable;
 use super::{FleetSettings, Layer};
 use crate::alerts::{Format, Receiver, Route};
 use crate::model::schema::{Length, Limit, OneOrMany, schemas};
-use crate::model::{Name, Settings, SlotSettings, Topic, text, units};
+use crate::model::{Name, Price, Settings, SlotSettings, Topic, text, units};
 use crate::policy::{Moment, SharedSettings};
 use crate::state::home::Home;
 
@@ -33,6 +33,8 @@ pub struct Config {
     /// Where to tell a person, and about what.
     #[schemars(with = "Vec<ReceiverTable>")]
     pub alerts: Vec<Receiver>,
+    /// What models cost, by their names. These go before the built-in prices.
+    pub prices: BTreeMap<String, Price>,
     /// The NATS servers through which many machines are seen as one.
     #[schemars(with = "FleetTable")]
     pub fleet: Option<FleetSettings>,
@@ -117,8 +119,13 @@ impl Config {
         SharedSettings { subagent_stale, orphan_age, first_sweep, tells_of_finishing }
     }
 
+    /// Whether no receiver would hear that an agent needs a person.
+    pub fn tells_nobody(&self) -> bool {
+        !self.alerts.iter().any(|receiver| receiver.on.contains(&Topic::NeedsYou))
+    }
+
     pub fn load(home: &Home) -> Result<Self> {
-        let mut config = Self::default();
+        let mut config = Self { alerts: Vec::from_iter(Receiver::of_desktop()), ..Self::default() };
         let Some(document) = Document::read(&home.config())? else { return Ok(config) };
         for section in document.root().children()? {
             match section.key() {
@@ -126,6 +133,7 @@ impl Config {
                 "daemon" => config.daemon = daemon(&section)?,
                 "slots" => config.slots = section.children()?.iter().map(slot).collect::<Result<_>>()?,
                 "alerts" => config.alerts = receivers(&section)?,
+                "prices" => config.prices = section.children()?.iter().map(price).collect::<Result<_>>()?,
                 "fleet" => config.fleet = Some(FleetSettings::read(&section, &document.path)?),
                 "agents" => return Err(section.error("agents belong in a sheepdog.toml")),
                 _ => return Err(section.unknown_in::<Self>()),
@@ -157,6 +165,12 @@ fn daemon(section: &Node) -> Result<DaemonSettings> {
         }
     }
     Ok(settings)
+}
+
+fn price(section: &Node) -> Result<(String, Price)> {
+    let price = Some(section.parse()?).filter(Price::is_sound);
+    let mistake = || section.error(format!("`{}`: a price is from 0 to 1,000,000 dollars", section.key()));
+    Ok((section.key().into(), price.ok_or_else(mistake)?))
 }
 
 fn slot(section: &Node) -> Result<(Name, SlotSettings)> {

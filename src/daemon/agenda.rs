@@ -11,6 +11,7 @@ pub struct Agenda {
     /// The same, the nearest first.
     queue: BTreeSet<(Moment, Name)>,
     with_outage: BTreeSet<Name>,
+    keeping_awake: BTreeSet<Name>,
 }
 
 impl Agenda {
@@ -24,6 +25,9 @@ impl Agenda {
         if agent.has_outage() {
             self.with_outage.insert(name.clone());
         }
+        if agent.keeps_awake() {
+            self.keeping_awake.insert(name.clone());
+        }
     }
 
     pub fn forget(&mut self, name: &Name) {
@@ -31,6 +35,11 @@ impl Agenda {
             self.queue.remove(&(deadline, name));
         }
         self.with_outage.remove(name);
+        self.keeping_awake.remove(name);
+    }
+
+    pub fn keeps_awake(&self) -> bool {
+        !self.keeping_awake.is_empty()
     }
 
     pub fn next_deadline(&self) -> Option<Moment> {

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::agenda::Agenda;
 use super::backup;
 use super::lock_cache::LockCache;
+use crate::kinds::transcript::Follower;
 use crate::model::{AgentView, Name, State};
 use crate::policy::link::{self, Link};
 use crate::policy::watch::Watch;
@@ -30,6 +31,7 @@ pub struct Entry {
     agent: Agent,
     link: Link,
     watch: Watch,
+    follower: Follower,
     revision: Revision,
     /// The home that its record was copied from, until it is started here.
     original_home: Option<String>,
@@ -111,6 +113,10 @@ impl Agents {
         self.agenda.next_deadline()
     }
 
+    pub fn keep_awake(&self) -> bool {
+        self.agenda.keeps_awake()
+    }
+
     pub fn due(&self, now: Moment) -> Vec<Name> {
         self.agenda.due(now)
     }
@@ -178,6 +184,7 @@ impl Entry {
             agent,
             link: Link::default(),
             watch: Watch::default(),
+            follower: Follower::default(),
             revision: Revision::default(),
             original_home: None,
             lock: LockCache::default(),
@@ -196,6 +203,7 @@ impl Entry {
                 has_terminal,
             }),
             watch: Watch::restore(record.watched_process, record.descendants),
+            follower: serde_json::from_value(record.transcript).unwrap_or_default(),
             revision: record.revision,
             original_home: record.original_home,
             ..Self::new(record.agent)
@@ -217,6 +225,7 @@ impl Entry {
             has_terminal,
             watched_process: self.watch.process().cloned(),
             descendants: self.watch.descendants().to_vec(),
+            transcript: serde_json::to_value(&self.follower).unwrap_or_default(),
             revision: self.revision,
             original_home: self.original_home.clone(),
         }
@@ -243,6 +252,10 @@ impl Entry {
     /// change goes through [`Agents::step`].
     pub fn agent_for_launch(&mut self) -> &mut Agent {
         &mut self.agent
+    }
+
+    pub fn follower_with_agent(&mut self) -> (&mut Follower, &Agent) {
+        (&mut self.follower, &self.agent)
     }
 
     pub fn watch(&self) -> &Watch {

@@ -1,5 +1,7 @@
 //! What one hook's event does: it is logged once, and passed to its agent and to the slots.
 
+use jiff::Timestamp;
+
 use super::supervisor::Supervisor;
 use super::{observations, watched};
 use crate::kinds::parse;
@@ -7,11 +9,12 @@ use crate::model::{Event, Fact, Hook, HookEvent};
 use crate::policy::watch::UnmarkedHook;
 use crate::policy::{Agent, CliEvent, Observation};
 
-pub fn take(supervisor: &mut Supervisor, HookEvent { id, time, agent, run, kind, process, hook }: HookEvent) {
+pub fn take(supervisor: &mut Supervisor, event: HookEvent, arrived_at: Option<Timestamp>) {
+    let HookEvent { id, time, agent, run, kind, process, hook } = event;
     if !supervisor.journal_mut().admit(&id) {
         return;
     }
-    let heard = CliEvent { sent_at: Some(time), ..parse::hook(kind, &hook) };
+    let heard = CliEvent { sent_at: Some(time), arrived_at, ..parse::hook(kind, &hook) };
     let watched_name = if agent.is_none() { parse::watched_name(kind, &hook) } else { None };
     let ends_watch = watched_name.is_some() && parse::hook_format(kind).ends_session(&hook);
     let run = match &watched_name {

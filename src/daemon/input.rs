@@ -9,7 +9,7 @@ use super::keeper::unreachable;
 use super::requests::AfterHooks;
 use crate::model::{Event, Identity, Leftover, Name};
 use crate::policy::link::Withheld;
-use crate::policy::{Candidate, Purpose};
+use crate::policy::{Candidate, Files, Purpose};
 use crate::protocol::api::{Code, Refusal, Request};
 use crate::protocol::keeper::{FromKeeper, Report};
 
@@ -40,6 +40,7 @@ pub enum News {
     /// The result of work that the daemon did in place of a keeper.
     Reported(Name, Report),
     Withheld(Name, Withheld),
+    Surveyed(Name, u64, Files),
     Exited(Identity),
     Scanned(Purpose, io::Result<Vec<Candidate>>),
     Reaped(Name, Vec<Identity>, Vec<Leftover>),

@@ -138,7 +138,7 @@ impl Intake {
     fn apply(&mut self, entry: Entry, supervisor: &mut Supervisor) {
         match entry.read() {
             Ok(event) => {
-                hooks::take(supervisor, event);
+                hooks::take(supervisor, event, entry.arrived_at());
                 self.unstored.push(entry);
             }
             Err(error)

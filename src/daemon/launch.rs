@@ -20,7 +20,10 @@ pub fn enqueue(entry: &mut Entry, run: RunId, opening: &Opening, home: &Home, co
     }
     let cli = kinds::of(spec.settings.kind);
     let Restored { command, warning } = cli.restore(&spec, opening, agent.in_force_mut());
-    spec.command = command;
+    spec.command = match agent.reduced_cap() {
+        Some(cap) => cli.with_cap(&command, cap),
+        None => command,
+    };
     agent.set_own_prompt(cli.own_prompt(&spec));
 
     let files = home.agent(&spec.name);

@@ -3,10 +3,11 @@
 use jiff::tz::TimeZone;
 
 use super::supervisor::Supervisor;
-use super::{background, git_lock};
+use super::{background, transcripts};
 use crate::kinds::{self, parse};
 use crate::model::{Exit, Kind, Name, RunId, ToolRequest};
 use crate::policy::Observation;
+use crate::process::git;
 use crate::protocol::keeper::{Line, Report, Snapshot};
 
 /// For something that happened once, and so has to be stored.
@@ -17,9 +18,12 @@ pub fn observe(supervisor: &mut Supervisor, name: &Name, observation: Observatio
     }
     if let Observation::Report(Report::Cleared { run, .. }) = &observation
         && let Some((path, age)) =
-            supervisor.agents().agent(name).and_then(|it| git_lock::find(it.working_dir()))
+            supervisor.agents().agent(name).and_then(|it| git::index_lock(it.working_dir()))
     {
         observe_in_memory(supervisor, name, Observation::GitLock { run: run.clone(), path, age });
+    }
+    if matches!(observation, Observation::Report(Report::Cleared { .. })) {
+        transcripts::look(supervisor, name, transcripts::AT_END_OF_RUN);
     }
     supervisor.mark_changed(name);
     observe_in_memory(supervisor, name, observation);
@@ -86,8 +90,8 @@ fn waiting_calls(supervisor: &Supervisor, name: &Name) -> Option<Vec<ToolRequest
     Some(kinds::of(agent.spec().settings.kind).adapter()?.waiting_calls(&environment, agent.session()?))
 }
 
-/// A CLI states when a usage limit resets in its own time zone, which may not be the daemon's.
-fn time_zone_of(supervisor: &Supervisor, name: &Name) -> TimeZone {
+/// A limit's reset and `stop_at` are in the agent's own time zone, which may not be the daemon's.
+pub fn time_zone_of(supervisor: &Supervisor, name: &Name) -> TimeZone {
     let variables = supervisor.home().agent(name).read_environment().unwrap_or_default().variables();
     let named = variables.get(std::ffi::OsStr::new("TZ")).and_then(|zone| zone.to_str());
     let zone =

@@ -8,14 +8,15 @@ use anyhow::Result;
 use super::agents::{Agents, Entry};
 use super::config::LiveConfig;
 use super::exits::Exits;
-use super::input::Handle;
+use super::input::{Handle, News};
 use super::journal::Journal;
 use super::keeper::substitute;
-use super::launch;
 use super::slots::TrackedSlots;
 use super::waiters::Waiters;
+use super::{launch, transcripts};
 use crate::model::{AgentView, Event, Fact, Identity, Name, RunId, Spec, Topic};
-use crate::policy::{Action, Agent, Keystroke, Logged, Moment, Now, Opening, Slots, Traits};
+use crate::policy::{Action, Agent, Keystroke, Logged, Moment, Now, Opening, Slots};
+use crate::process::git;
 use crate::protocol::api::{Code, Refusal};
 use crate::protocol::keeper::{Capture, Command, Input, KeeperSettings};
 use crate::state::home::Home;
@@ -109,18 +110,21 @@ impl Supervisor {
         self.agents.get_mut(name)
     }
 
+    pub fn entry_with_config(&mut self, name: &Name) -> Option<(&mut Entry, &LiveConfig)> {
+        Some((self.agents.get_mut(name)?, &self.config))
+    }
+
     pub fn list(&mut self, all: bool) -> Vec<AgentView> {
         self.agents.list(all)
     }
 
-    /// Makes sure that there is an agent of that name. Returns what its kind makes of `spec`.
-    pub fn enrol(&mut self, spec: &Spec) -> Traits {
-        let traits = kinds::of(spec.settings.kind).traits(spec);
+    /// Makes sure that there is an agent of that name.
+    pub fn enrol(&mut self, spec: &Spec) {
         if self.agents.get(&spec.name).is_none() {
+            let traits = kinds::of(spec.settings.kind).traits(spec);
             let seed = u64::from_ne_bytes(sys::random());
             self.agents.insert(Entry::new(Agent::new(spec.clone(), traits, seed, self.now)));
         }
-        traits
     }
 
     /// Forgets an agent that is at rest, and deletes its directory. Its events and evidence stay.
@@ -210,6 +214,10 @@ impl Supervisor {
                     settings,
                 ));
             }
+            Action::Survey { ticket, survey } => {
+                let name = name.clone();
+                self.handle.spawn(async move { News::Surveyed(name, ticket, git::survey(survey).await) });
+            }
             Action::Record { run, fact } => {
                 self.run_changes +=
                     u64::from(matches!(fact, Fact::RunStarted { .. } | Fact::RunExited { .. }));
@@ -222,6 +230,8 @@ impl Supervisor {
 
     fn launch(&mut self, name: &Name, run: RunId, opening: &Opening) {
         let Some(entry) = self.agents.get_mut(name) else { return };
+        let (follower, agent) = entry.follower_with_agent();
+        follower.begin_run(self.now.wall, transcripts::counts_from(agent, self.now.wall));
         for alert in launch::enqueue(entry, run.clone(), opening, &self.home, &self.config) {
             self.record(Some(name), Some(run.clone()), &alert);
         }

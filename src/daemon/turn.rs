@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use tokio::sync::mpsc;
 
 use super::alerts::Alerts;
+use super::awake::Awake;
 use super::backup::Backups;
 use super::claim::{self, Claim};
 use super::clock::Clock;
@@ -19,7 +20,7 @@ use super::recovery::{self, Recovered};
 use super::requests::{self, Requests};
 use super::supervisor::Supervisor;
 use super::sweeper::Sweeper;
-use super::{HttpServer, background, observations, watched};
+use super::{HttpServer, background, observations, transcripts, watched};
 use crate::model::Topic;
 use crate::policy::{self, Agent, Observation, Ruling};
 use crate::protocol::api::Request;
@@ -39,6 +40,7 @@ pub struct Daemon {
     publisher: Publisher,
     backups: Backups,
     pruner: Pruner,
+    awake: Awake,
     http: Box<dyn HttpServer>,
     clock: Clock,
     is_stopping: bool,
@@ -72,6 +74,7 @@ impl Daemon {
             publisher: Publisher::default(),
             backups,
             pruner: Pruner::new(),
+            awake: Awake::default(),
             http,
             clock,
             is_stopping: false,
@@ -107,6 +110,9 @@ impl Daemon {
         // 1. The time is read once, and the home must still be this daemon's.
         self.supervisor.set_now(self.clock.read());
         self.keep_home();
+        if self.supervisor.config().is_outdated(self.supervisor.home()) {
+            self.supervisor.reload_config();
+        }
 
         // 2. Requests are served, so that no backlog holds them up. News goes to the intake.
         for input in inputs.drain(..) {
@@ -137,6 +143,7 @@ impl Daemon {
             return None;
         }
         self.alerts.send_due(&self.supervisor);
+        self.awake.follow(self.supervisor.agents().keep_awake());
         self.intake.clean_spool();
         Some(self.plan_sleep(progress))
     }
@@ -191,6 +198,11 @@ impl Daemon {
                 observations::observe(supervisor, &name, Observation::Report(report))
             }
             News::Withheld(name, withheld) => keeper::messages::take_withheld(supervisor, &name, withheld),
+            News::Surveyed(name, ticket, files) => observations::observe(
+                supervisor,
+                &name,
+                Observation::Surveyed { ticket, files: Box::new(files) },
+            ),
             News::Exited(process) => watched::take_exit(supervisor, &process),
             News::Scanned(purpose, candidates) => self.sweeper.judge(supervisor, purpose, candidates),
             News::Reaped(name, processes, leftovers) => {
@@ -205,6 +217,7 @@ impl Daemon {
         let now = supervisor.now().at;
         for name in supervisor.agents().due(now) {
             background::look_for_move(supervisor, &name);
+            transcripts::look(supervisor, &name, transcripts::USUAL);
             supervisor.change(&name, Agent::tick);
         }
         if supervisor.slots().next_deadline().is_some_and(|deadline| deadline <= now) {

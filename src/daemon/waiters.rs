@@ -28,6 +28,8 @@ pub enum Awaited {
     Idle { name: Name, fresh: bool },
     /// Each of these agents has been in one of the phases.
     Phase { names: Vec<Name>, until: Vec<Phase> },
+    /// None of these agents has a task left. `failures` is about those that have been struck off.
+    Tasks { names: Vec<Name>, failures: Vec<String> },
     /// A scan for this purpose has been judged, and with `has_begun` its reaping is under way.
     Orphans { purpose: Purpose, has_begun: bool },
     /// A prompt or an answer has been typed.
@@ -103,6 +105,21 @@ impl Waiters {
                 phase.is_final().then(|| {
                     let why = entry.view(home).detail.unwrap_or_default();
                     Err(Code::Ended.because(format!("`{changed}` is {phase}: {why}")))
+                })
+            }
+            Awaited::Tasks { names, failures } if names.contains(changed) => {
+                let Some(entry) = entry else { return Some(Err(Refusal::no_such_agent(changed))) };
+                let (agent, phase) = (entry.agent(), entry.agent().phase());
+                if !phase.is_final() && (agent.has_tasks_left() || agent.is_concluding()) {
+                    return None;
+                }
+                let is_cut_off = phase == Phase::Failed || agent.has_tasks_left();
+                let why = if is_cut_off { entry.view(home).detail } else { agent.failed_tasks() };
+                failures.extend(why.map(|why| format!("`{changed}` is {phase}: {why}")));
+                names.retain(|name| name != changed);
+                names.is_empty().then(|| match failures.is_empty() {
+                    true => json(&()),
+                    false => Err(Code::Ended.because(failures.join("\n"))),
                 })
             }
             _ => None,

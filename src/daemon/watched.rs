@@ -52,8 +52,16 @@ fn spec(
 ) -> Spec {
     let command = process.and_then(Process::find).map_or(vec![kind.to_string()], |found| found.arguments());
     let defaults = supervisor.config().default_settings();
-    let settings =
-        Settings { kind, probe: Probe::Off, restart: Restart::Never, max_runtime: None, ..defaults };
+    let settings = Settings {
+        kind,
+        probe: Probe::Off,
+        restart: Restart::Never,
+        max_runtime: None,
+        max_tokens: None,
+        max_cost: None,
+        answer_timeout: None,
+        ..defaults
+    };
     let spec = Spec::new(name.clone(), command, dir.unwrap_or_default().into(), settings);
     Spec { unnamed: true, watched: true, ..spec }
 }

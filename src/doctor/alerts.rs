@@ -1,6 +1,6 @@
 //! Whether alerts are arriving. It sends none.
 
-use super::{Finding, Status, or_passed, passed};
+use super::{Finding, Status, or_passed};
 use crate::alerts;
 use crate::config::Config;
 use crate::model::text::count;
@@ -31,10 +31,9 @@ pub fn check(home: &Home) -> Vec<Finding> {
             "`sheepdog alerts test` tries each receiver",
         ));
     }
-    match config.alerts.len() {
-        0 if faults.is_empty() => {
-            vec![passed("no receiver, so nobody is told; see [[alerts]] in config.toml")]
-        }
-        receivers => or_passed(faults, format!("{}, and no alert has failed", count(receivers, "receiver"))),
+    if config.tells_nobody() {
+        let advice = format!("add [[alerts]] to {}", home.config().display());
+        faults.push(Status::Warn.because("nobody will be told if an agent needs you", advice));
     }
+    or_passed(faults, format!("{}, and no alert has failed", count(config.alerts.len(), "receiver")))
 }

@@ -120,6 +120,17 @@ fn platform() -> Finding {
     })
 }
 
+fn stopped_hooks(cx: &Context) -> Option<Finding> {
+    let names: Vec<_> =
+        cx.agents.iter().filter(|agent| agent.hooks_stopped).map(|agent| agent.name.clone()).collect();
+    (!names.is_empty()).then(|| {
+        Status::Warn.because(
+            format!("the hooks of {} have stopped, so sheepdog goes by screens and transcripts", list_names(&names)),
+            "check that the disk is not full and that sheepdog has not been moved; then `sheepdog restart NAME --when-idle`",
+        )
+    })
+}
+
 /// Runs every check. It blocks, for seconds if the daemon or a CLI does not answer.
 pub fn examine(home: &Home) -> Report {
     let mut running = home.agent_names();
@@ -142,6 +153,7 @@ pub fn examine(home: &Home) -> Report {
         Check::new("platform", vec![platform()]),
     ];
     checks.extend(fleet::check(cx).map(|findings| Check::new("fleet", findings)));
+    checks.extend(stopped_hooks(cx).map(|finding| Check::new("hooks", vec![finding])));
     checks.extend(clis::checks(cx));
     let overall = checks.iter().map(|check| check.status).max().unwrap_or(Status::Ok);
     Report { overall, checks, repairs: Vec::new() }

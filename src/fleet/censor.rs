@@ -10,7 +10,8 @@ use std::time::SystemTime;
 
 use super::publisher::is_about_a_host;
 use crate::model::{
-    AgentView, Awaited, Event, Fact, Hook, LastTurn, Name, Question, QuestionKind, RunId, Topic, text,
+    AgentView, Awaited, Changes, CheckResult, Event, Fact, Hook, LastTurn, Name, Question, QuestionKind,
+    RunId, Task, Topic, text,
 };
 use crate::process::secrets::Secrets;
 use crate::state::home::Home;
@@ -85,7 +86,8 @@ impl Censor {
             id,
             kind,
         };
-        let turn = |LastTurn { outcome, ended_at, message }| LastTurn {
+        let turn = |LastTurn { outcome, ended_at, message, asks }| LastTurn {
+            asks,
             message: self.optional_text(message),
             outcome,
             ended_at,
@@ -120,10 +122,41 @@ impl Censor {
             last_reply: agent.last_reply,
             last_force_kill: agent.last_force_kill,
             memory: agent.memory,
+            needs_you: agent.needs_you,
+            hooks_stopped: agent.hooks_stopped,
+            usage: agent.usage,
+            task: agent.task.map(|task| self.task(task)),
+            tasks: agent.tasks,
             reset_at: agent.reset_at,
             question: agent.question.map(question),
             last_turn: agent.last_turn.map(turn),
             waits_for: agent.waits_for.into_iter().take(MOST_AWAITED).map(awaited).collect(),
+        }
+    }
+
+    /// A check's output may be the project's code, so it never leaves. Of the changes, only the counts do.
+    fn task(&self, task: Task) -> Task {
+        let changes = |changes: Changes| Changes {
+            dir: path(&changes.dir),
+            branch: changes.branch.map(|branch| self.or_withheld(branch)),
+            commit_count: changes.commit_count,
+            changed_count: changes.changed_count,
+            uncommitted_count: changes.uncommitted_count,
+            ..Changes::default()
+        };
+        Task {
+            id: task.id,
+            agent: task.agent,
+            prompt: self.or_withheld(task.prompt),
+            done_when: task.done_when.map(|line| self.or_withheld(line)),
+            state: task.state,
+            rounds: task.rounds,
+            why: self.optional_text(task.why),
+            check: task.check.map(|check| CheckResult { code: check.code, output: String::new() }),
+            changes: task.changes.map(changes),
+            usage: task.usage,
+            started_at: task.started_at,
+            ended_at: task.ended_at,
         }
     }
 
@@ -152,6 +185,8 @@ impl Censor {
             | Fact::RunExited { code: _, signal: _, ordered: _ } => {}
             Fact::Progress {} => {}
             Fact::Answer { kind: _, option, by: _, forced: _ } => *option = self.optional_text(option.take()),
+            Fact::TaskStarted(task) | Fact::TaskEnded(task) => **task = self.task(Task::clone(task)),
+            Fact::TaskChecked { id: _, round: _, passed: _, code: _, output } => output.clear(),
             Fact::Hook(hook) => **hook = self.hook(std::mem::take(hook)),
             Fact::Phase { phase: _, detail } => *detail = self.optional_text(detail.take()),
             // The report relies on these words to tell a person's intervention from a recovery.
@@ -162,6 +197,7 @@ impl Censor {
             Fact::TroubleFound { trouble: _, why: text }
             | Fact::TroubleCleared { trouble: _, why: text }
             | Fact::Remedy { remedy: _, why: text }
+            | Fact::Decision { decision: _, question: text }
             | Fact::OrphanReaped { pid: _, command: text }
             | Fact::SlotTaken { slot: _, holder: text }
             | Fact::SlotFreed { slot: _, holder: text }

@@ -14,7 +14,8 @@ use crate::model::{Exit, Identity, Name, Probe, RunId, Screen, Settings, Size};
 use crate::process::evidence;
 use crate::protocol::frame::{Channel, Frame};
 use crate::protocol::keeper::{
-    Capture, Farewell, FromKeeper, Halt, Input, KeeperSettings, Launch, NotStarted, Report, WritePrecondition,
+    Capture, CheckOrder, CheckOutcome, Farewell, FromKeeper, Halt, Input, KeeperSettings, Launch, NotStarted,
+    Report, WritePrecondition,
 };
 use crate::state::home::{self, AgentDir, Home};
 use crate::sys::process::{self, Change};
@@ -339,6 +340,9 @@ impl Agent {
         let greeting = FromKeeper::Attached { detach_key: self.settings.detach_key };
         peers.make_viewer(caller, kind, &greeting, self.console.pty().is_some());
         let size = size.filter(|_| kind == ViewerKind::Typist).map(Size::bounded);
+        if let Some(size) = size {
+            peers.viewers.note_size(caller, size);
+        }
         if let Some(PendingLaunch { mut launch, .. }) = self.pending.take() {
             launch.terminal = launch.terminal.map(|asked| size.unwrap_or(asked));
             self.start(launch, peers);
@@ -370,19 +374,33 @@ impl Agent {
         }
     }
 
-    /// A typist that has gone must leave the agent neither suspended nor with a screen too small to read.
+    /// A typist that has gone must not leave the agent suspended. The size becomes that of a typist who is left,
+    /// and is never too small to read.
     pub fn lose_typist(&mut self, peers: &mut Peers) {
         if self.run.as_ref().is_some_and(|run| run.halt() == Some(Halt::Person)) {
             self.continue_run();
         }
         let Some(size) = self.console.emulator().map(|emulator| emulator.size()) else { return };
         let is_cramped = size.rows < SMALLEST_READABLE.rows || size.cols < SMALLEST_READABLE.cols;
-        if is_cramped && !peers.viewers.has(ViewerKind::Typist) {
-            self.console.resize(Size::DETACHED, peers);
+        let wanted = peers.viewers.typists_size().or(is_cramped.then_some(Size::DETACHED));
+        if let Some(wanted) = wanted.filter(|wanted| *wanted != size) {
+            self.console.resize(wanted, peers);
         }
     }
 
-    // Probes and evidence.
+    // Checks, probes and evidence.
+
+    pub fn check(&mut self, order: &CheckOrder, peers: &mut Peers) {
+        self.cancel_check(peers);
+        if let Err(error) = self.helpers.start_check(&self.name, order) {
+            let outcome = CheckOutcome::NotRun(format!("cannot start it: {error}"));
+            peers.daemon.report(Report::Checked { ticket: order.ticket, outcome });
+        }
+    }
+
+    pub fn cancel_check(&mut self, peers: &mut Peers) {
+        self.helpers.cancel_check(peers);
+    }
 
     /// A capture's dump traces the process too, for a moment, and does not count.
     pub fn is_debugged(&self) -> bool {

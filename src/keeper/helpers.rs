@@ -1,19 +1,19 @@
-//! Work that may block, done by child processes: probes, and saving evidence.
+//! Work that may block, done by child processes: probes, checks, and saving evidence.
 //!
 //! The keeper saves evidence rather than the daemon because under Yama only the keeper's descendants
 //! may trace the agent, and because the work then outlives a daemon that crashes meanwhile.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
-use std::process::{Command, Stdio};
+use std::io::{self, Read, Seek, Write};
+use std::process::{ChildStdin, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::earliest;
 use super::peers::{ConnectionId, Peers};
 use super::run::Surroundings;
-use crate::model::{Exit, Probe, text};
+use crate::model::{Exit, Name, Probe, text};
 use crate::process::evidence;
-use crate::protocol::keeper::{Evidence, FromKeeper, Probed, Report};
+use crate::protocol::keeper::{CheckOrder, CheckOutcome, Evidence, FromKeeper, Probed, Report};
 use crate::sys::process::{self, Signal};
 use crate::sys::{self, spawn};
 
@@ -53,6 +53,11 @@ enum Job {
         requester: Requester,
         deadline: Instant,
     },
+    Check {
+        ticket: u64,
+    },
+    /// A check that has been cancelled, and is ending its tree.
+    CancelledCheck,
     /// Nobody waits for its result. It is remembered until it exits, so that it is not taken for the run's.
     Killed,
 }
@@ -62,13 +67,16 @@ struct HelperProcess {
     job: Job,
     /// Its stdout and stderr. A user's own command may print anything, so that is not kept.
     output: Option<File>,
+    /// A check goes on only for as long as this is open, so it ends with a keeper that is killed.
+    stdin: Option<ChildStdin>,
 }
 
 impl HelperProcess {
     fn start(command: &mut Command, job: Job, output: Option<File>) -> io::Result<Self> {
         let sink = || output.as_ref().map_or(Ok(Stdio::null()), |file| file.try_clone().map(Stdio::from));
-        let child = spawn::in_own_group(command.stdout(sink()?).stderr(sink()?)).spawn()?;
-        Ok(Self { pid: process::track(child), job, output })
+        let mut child = spawn::in_own_group(command.stdout(sink()?).stderr(sink()?)).spawn()?;
+        let stdin = child.stdin.take();
+        Ok(Self { pid: process::track(child), job, output, stdin })
     }
 
     fn kill(&mut self) {
@@ -135,6 +143,29 @@ impl Helpers {
         Ok(())
     }
 
+    pub fn start_check(&mut self, name: &Name, order: &CheckOrder) -> io::Result<()> {
+        let mut command = spawn::this_program();
+        command.args(["done-when", "--", name.as_str()]).stdin(Stdio::piped());
+        let job = Job::Check { ticket: order.ticket };
+        let helper =
+            self.running.push_mut(HelperProcess::start(&mut command, job, Some(sys::memory_file()?))?);
+        // If this fails the helper has gone, and its exit is reported.
+        if let Some(stdin) = &mut helper.stdin {
+            let _ = stdin.write_all((serde_json::to_string(order)? + "\n").as_bytes());
+        }
+        Ok(())
+    }
+
+    pub fn cancel_check(&mut self, peers: &mut Peers) {
+        for helper in &mut self.running {
+            if let Job::Check { ticket } = helper.job {
+                helper.stdin = None;
+                helper.job = Job::CancelledCheck;
+                peers.daemon.report(Report::Checked { ticket, outcome: CheckOutcome::Lost });
+            }
+        }
+    }
+
     pub fn kill_probes(&mut self) {
         for helper in self.running.iter_mut().filter(|helper| matches!(helper.job, Job::Probe { .. })) {
             helper.kill();
@@ -145,7 +176,7 @@ impl Helpers {
     pub fn next_deadline(&self) -> Option<Instant> {
         earliest(self.running.iter().map(|helper| match helper.job {
             Job::Capture { deadline, .. } => Some(deadline),
-            Job::Probe { .. } | Job::Killed => None,
+            Job::Probe { .. } | Job::Check { .. } | Job::CancelledCheck | Job::Killed => None,
         }))
     }
 
@@ -173,7 +204,11 @@ impl Helpers {
             Job::Capture { requester, .. } => {
                 requester.answer(capture_result(exit, helper.last_line()), peers)
             }
-            Job::Killed => {}
+            Job::Check { ticket } => {
+                let outcome = serde_json::from_str(&helper.last_line()).unwrap_or(CheckOutcome::Lost);
+                peers.daemon.report(Report::Checked { ticket, outcome });
+            }
+            Job::CancelledCheck | Job::Killed => {}
         }
     }
 }

@@ -11,16 +11,17 @@
 //!   what happens.
 
 mod agent;
+pub mod check;
 mod claim;
 mod console;
 pub mod emulator;
+pub mod headless_output;
 mod helpers;
 mod modes;
 mod peers;
 mod run;
 mod scrolled_off;
 mod terminal;
-pub mod transcript;
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -216,7 +217,10 @@ impl Keeper {
                 tracing::warn!("ignored a message from the daemon that this keeper does not know")
             }
 
-            (TYPIST, Some(ToKeeper::Resize(size))) => agent.console_mut().resize(size.bounded(), peers),
+            (TYPIST, Some(ToKeeper::Resize(size))) => {
+                peers.viewers.note_size(id, size.bounded());
+                agent.console_mut().resize(size.bounded(), peers)
+            }
             (TYPIST, Some(ToKeeper::Continue)) => {
                 peers.viewers.resume(id);
                 agent.continue_run();
@@ -263,9 +267,15 @@ impl Keeper {
                 let traced = agent.is_debugged();
                 agent.capture(capture, Requester::Daemon { ticket, traced }, peers);
             }
+            Command::Check(order) => {
+                *stage = Stage::Serving;
+                agent.check(&order, peers);
+            }
+            Command::CancelCheck => agent.cancel_check(peers),
             Command::Notice(line) => peers.viewers.tell_all(&FromKeeper::Notice(line)),
             Command::Close(farewell) => {
                 *stage = Stage::Closing(farewell);
+                agent.cancel_check(peers);
                 agent.end_run();
             }
         }

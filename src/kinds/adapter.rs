@@ -9,6 +9,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::flags::CommandLine;
+use super::transcript::Format;
 use super::{Cli, HookCommands};
 use crate::model::{Environment, Exit, Hook, Kind, LineEvent, Screen, ToolRequest};
 use crate::policy::{Failure, InForce, Move, Signal};
@@ -94,6 +95,15 @@ pub trait Adapter: Sync {
     fn last_words(&self, kind: Kind, exit: Exit, stdout: &str, stderr: &str) -> Option<Failure>;
 
     // Reading its own files.
+
+    fn transcripts(&self) -> Option<&'static dyn Format> {
+        None
+    }
+
+    /// A cap on turns that it takes from its settings, for a run in that directory.
+    fn turns_in_settings(&self, _: &Environment, _dir: &Path) -> Option<u32> {
+        None
+    }
 
     /// The tool calls that a conversation's transcript shows to be waiting.
     fn waiting_calls(&self, _: ReadEnvironment, _session: &str) -> Vec<ToolRequest> {

@@ -86,6 +86,7 @@ impl Cli {
         let keys = &self.described.keys;
         match stroke {
             Keystroke::Interrupt => &keys.interrupt,
+            Keystroke::Dismiss => &keys.dismiss,
             Keystroke::Next => &keys.next,
             Keystroke::Previous => &keys.previous,
             _ => &keys.submit,
@@ -114,6 +115,8 @@ impl Cli {
             has_prompt,
             picks_conversation,
             capped: line.has_any(&flags.caps),
+            cap: self.cap_in(&line),
+            has_transcript: !saves_nothing && self.adapter().is_some_and(|it| it.transcripts().is_some()),
             saves_nothing,
             streams_input: line.has_any(&flags.stream_input),
             forgets_prompt: traits.forgets_prompt,
@@ -126,6 +129,21 @@ impl Cli {
     /// Whether the command manages the CLI itself (`--version`, `mcp add`) and is no agent.
     pub fn is_management(&self, command: &[String]) -> bool {
         self.described.flags.is_management(&self.parse(command))
+    }
+
+    /// Whether the command may open that conversation. `is_here` says that it is one of the command's directory.
+    pub fn may_reopen(&self, command: &[String], session: &str, is_here: bool) -> bool {
+        let (flags, line) = (&self.described.flags, self.parse(command));
+        let choices = line.parts.iter().filter(|part| part.is_in(&flags.choose_conversation));
+        let operands = line.with_role(Role::Conversation).map(|part| &part.name);
+        let named =
+            choices.filter_map(|part| part.value.as_ref()).chain(operands).find(|name| *name != "latest");
+        self.reopens(command) && named.map_or(is_here, |name| name == session)
+    }
+
+    /// Whether the command chooses its conversation.
+    pub fn reopens(&self, command: &[String]) -> bool {
+        self.parse(command).has_any(&self.described.flags.choose_conversation)
     }
 
     pub fn is_headless(&self, command: &[String]) -> bool {

@@ -81,6 +81,7 @@ pub struct PromptTemplate(pub Vec<String>);
 pub struct Keys {
     pub interrupt: String,
     pub submit: String,
+    pub dismiss: String,
     pub next: String,
     pub previous: String,
 }
@@ -145,8 +146,9 @@ pub struct Variable(pub String);
 
 impl Default for Keys {
     fn default() -> Self {
-        let [interrupt, submit, next, previous] = ["\x1b", "\r", "\x1b[B", "\x1b[A"].map(String::from);
-        Self { interrupt, submit, next, previous }
+        let [interrupt, submit, dismiss, next, previous] =
+            ["\x1b", "\r", "\x1b", "\x1b[B", "\x1b[A"].map(String::from);
+        Self { interrupt, submit, dismiss, next, previous }
     }
 }
 

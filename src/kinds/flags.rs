@@ -27,6 +27,8 @@ pub struct Grammar {
     pub save_nothing: Vec<String>,
     pub stream_input: Vec<String>,
     pub caps: Vec<String>,
+    pub caps_turns: Vec<String>,
+    pub caps_cost: Vec<String>,
     pub one_document: Vec<String>,
 }
 
@@ -219,7 +221,7 @@ impl Part {
         Self { role: Role::Flag, name: String::new(), value: None, words }
     }
 
-    fn change_values(&mut self, change: impl Fn(&str) -> String) {
+    pub fn change_values(&mut self, change: impl Fn(&str) -> String) {
         match (self.words.as_mut_slice(), &self.value) {
             ([word], Some(attached)) => word.replace_range(word.len() - attached.len().., &change(attached)),
             (words, _) => words.iter_mut().skip(1).for_each(|word| *word = change(word)),

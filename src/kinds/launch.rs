@@ -8,7 +8,7 @@ use super::cli::{Cli, Mode};
 use super::description::{ARGUMENTS, Operands, PROMPT, SESSION, Template};
 use super::flags::{CommandLine, Role};
 use crate::model::Spec;
-use crate::policy::{Opening, Task};
+use crate::policy::{Opening, OpeningPrompt};
 use crate::protocol::keeper::Listing;
 use crate::state::home::{self, HOOKS_VARIABLE};
 
@@ -110,14 +110,14 @@ impl Cli {
                 (&launch.resume, session, prompt.clone())
             }
             Opening::Fresh { session, task, .. } => {
-                if !matches!(task, Task::Original | Task::Handover(None)) {
+                if !matches!(task, OpeningPrompt::Original | OpeningPrompt::Handover(None)) {
                     line.remove(&flags.go_with_prompt);
                 }
                 let prompt = match task {
-                    Task::None => None,
-                    Task::Original => original,
-                    Task::Given(prompt) => Some(prompt.clone()),
-                    Task::Handover(last) => hand_over(last.clone().or(original)),
+                    OpeningPrompt::None => None,
+                    OpeningPrompt::Original => original,
+                    OpeningPrompt::Given(prompt) => Some(prompt.clone()),
+                    OpeningPrompt::Handover(last) => hand_over(last.clone().or(original)),
                 };
                 (&launch.new, session, prompt)
             }

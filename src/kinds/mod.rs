@@ -5,6 +5,7 @@
 //! rest is one implementation of [`Adapter`]. No other code knows it by name.
 
 mod adapter;
+mod caps;
 mod catalog;
 mod claude;
 mod cli;
@@ -18,6 +19,7 @@ mod opencode;
 pub mod parse;
 pub mod reset;
 pub mod screen;
+pub mod transcript;
 mod wrapper;
 
 pub use adapter::{Adapter, Background, HOOK_TIMEOUT, Sender};

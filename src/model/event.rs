@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Answerer, Hook, Kind, Name, Phase, QuestionKind, Remedy, RunId, SubagentState, Trouble, words};
+use super::{
+    Answerer, Hook, Kind, Name, Phase, QuestionKind, Remedy, RunId, SubagentState, Task, TaskId, Trouble,
+    words,
+};
 
 /// An entry of the log, as it is stored and shown. It stays readable whichever release wrote it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -89,6 +92,15 @@ pub enum Fact {
         /// The answer approved something that could not be shown whole.
         forced: bool,
     },
+    /// Nobody answered within `answer_timeout`, so sheepdog had the agent go on without an answer.
+    #[serde(rename = "decision")]
+    Decision { decision: Decision, question: String },
+    #[serde(rename = "task.started")]
+    TaskStarted(Box<Task>),
+    #[serde(rename = "task.checked")]
+    TaskChecked { id: TaskId, round: u32, passed: bool, code: Option<i32>, output: String },
+    #[serde(rename = "task.ended")]
+    TaskEnded(Box<Task>),
     #[serde(rename = "orphan.found")]
     OrphanFound { pid: u32, command: String, spared: Option<String> },
     #[serde(rename = "orphan.reaped")]
@@ -132,6 +144,25 @@ words! {
     }
 }
 
+words! {
+    /// What sheepdog does about a question that nobody has answered.
+    Decision {
+        /// It has declined a dialog, and told the agent to find another way.
+        Declined = "declined",
+        /// It has told the agent to decide, and to note its assumption.
+        LeftToAgent = "left_to_agent",
+    }
+}
+
+impl Decision {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Declined => "nobody answered, so sheepdog declined",
+            Self::LeftToAgent => "nobody answered, so it was told to decide",
+        }
+    }
+}
+
 impl Fact {
     /// An event's type and data, if this release knows them.
     pub fn of(r#type: &str, data: Value) -> Option<Self> {
@@ -163,6 +194,14 @@ impl Fact {
                 let manner = if *forced { ", with force" } else { "" };
                 with(&format!("{kind} dialog, by {by}{manner}"), option.as_ref())
             }
+            Self::Decision { decision, question } => format!("{}: {question}", decision.describe()),
+            Self::TaskStarted(task) => format!("{}: {}", task.id, task.prompt),
+            Self::TaskChecked { id, round, passed: true, .. } => format!("{id} passed in round {round}"),
+            Self::TaskChecked { id, round, output, .. } => with(
+                &format!("{id} failed in round {round}"),
+                output.lines().last().map(String::from).as_ref(),
+            ),
+            Self::TaskEnded(task) => with(&format!("{} {}", task.id, task.state), task.why.as_ref()),
             Self::OrphanFound { pid, command, spared } => {
                 with(&format!("pid {pid}, {command}"), spared.as_ref())
             }

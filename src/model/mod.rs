@@ -17,12 +17,14 @@ mod screen;
 mod settings;
 mod signal;
 mod spec;
+mod task;
 pub mod text;
 pub mod units;
+mod usage;
 mod view;
 
 pub use attributes::{Attributes, LinuxAttributes};
-pub use event::{Event, Fact, Manner, Topic};
+pub use event::{Decision, Event, Fact, Manner, Topic};
 pub use hook::{BackgroundTask, Hook, HookEvent};
 pub use ids::{Name, RunId};
 pub use kind::Kind;
@@ -36,6 +38,10 @@ pub use request::{CUT, Match, ToolRequest};
 pub use screen::{Activity, Screen, Size, Status};
 pub use settings::{DetachKey, LostTerminal, Probe, Restart, Settings, SlotSettings};
 pub use spec::{Environment, Spec};
+pub use task::{
+    Changes, CheckResult, Commit, LONGEST_PROMPT, MOST_QUEUED, NewTask, Task, TaskCounts, TaskId, TaskState,
+};
+pub use usage::{Cap, Price, Tally, Usage, show_cost, show_tokens};
 pub use view::{
     AgentView, Awaited, AwaitedKind, Check, Deadline, Explanation, LastTurn, Outcome, SlotView, Subagent,
     SubagentState,

@@ -93,7 +93,7 @@ pub enum Answerer {
     Http,
     /// Whoever was typing at the agent.
     Terminal,
-    /// sheepdog itself, going on after a usage limit.
+    /// sheepdog itself, going on after a usage limit or declining at `answer_timeout`.
     Sheepdog,
     /// A process of an agent that has `may_answer`.
     Agent(Name),

@@ -82,6 +82,12 @@ pub struct Period;
 pub struct Count;
 /// What [`units::bytes`] reads.
 pub struct Bytes;
+/// What [`units::tokens`] reads.
+pub struct Tokens;
+/// What [`units::dollars`] reads.
+pub struct Dollars;
+/// What [`units::time_of_day`] reads.
+pub struct TimeOfDay;
 
 schemas! {
     Length => {"title": TIME, "anyOf": [{"type": "number", "minimum": 0}, written_length(), off()]}
@@ -93,6 +99,17 @@ schemas! {
         {"type": "string", "pattern": r"^\+?[0-9.]+\s*[A-Za-z]*$", "examples": ["512MiB", "4GiB"]},
         off(),
     ]}
+    Tokens => {"anyOf": [
+        {"type": "number", "minimum": 1},
+        {"type": "string", "pattern": r"^\s*\+?[0-9.,_]", "examples": ["500k", "2M"]},
+        off(),
+    ]}
+    Dollars => {"anyOf": [
+        {"type": "number", "exclusiveMinimum": 0},
+        {"type": "string", "pattern": r"^\s*\$*\+?[0-9.]", "examples": ["$2.50"]},
+        off(),
+    ]}
+    TimeOfDay => {"anyOf": [{"type": "string", "pattern": r"^\s*[0-9]{1,2}:[0-9]", "examples": ["07:00"]}, off()]}
 
     Name => {"type": "string", "pattern": NAME}
     Kind => {"title": KIND, "type": "string", "pattern": NAME}

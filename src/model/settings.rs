@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::schema::{Bytes, Count, Length, Limit, OneOrMany, Period};
-use super::units::{bytes, count, length, limit, period};
-use super::{Kind, text, words};
+use super::schema::{Bytes, Count, Dollars, Length, Limit, OneOrMany, Period, TimeOfDay, Tokens};
+use super::units::{bytes, count, dollars, length, limit, line, period, time_of_day, tokens};
+use super::{Kind, task, text, words};
 
 /// It is typed as one line, and is a part of the prompt of a fresh start.
 const LONGEST_NUDGE: usize = 10_000;
@@ -95,10 +95,38 @@ pub struct Settings {
     #[serde(with = "limit")]
     #[schemars(with = "Limit")]
     pub silence_timeout: Option<Duration>,
-    /// Ends the agent as failed after this long, across restarts.
+    /// Ends the agent after this long, across restarts: as failed, unless it had finished.
     #[serde(with = "limit")]
     #[schemars(with = "Limit")]
     pub max_runtime: Option<Duration>,
+    /// A shell command that exits 0 once the task is done. If it fails, the agent gets another round.
+    #[serde(with = "line")]
+    #[schemars(with = "String", pattern(r"\S"))]
+    pub done_when: Option<String>,
+    /// A check that takes longer is ended, and has failed.
+    #[serde(with = "limit")]
+    #[schemars(with = "Limit")]
+    pub done_timeout: Option<Duration>,
+    /// The most turns that a task gets.
+    pub done_rounds: NonZeroU32,
+    /// After this long with no answer, a dialog is declined, or the agent is told to decide for itself.
+    #[serde(with = "limit")]
+    #[schemars(with = "Limit")]
+    pub answer_timeout: Option<Duration>,
+    /// Ends the agent as failed at this many tokens, across restarts, subagents and tasks. Cache reads are free.
+    #[serde(with = "tokens")]
+    #[schemars(with = "Tokens")]
+    pub max_tokens: Option<u64>,
+    /// The same for its cost, in US dollars.
+    #[serde(with = "dollars")]
+    #[schemars(with = "Dollars")]
+    pub max_cost: Option<f64>,
+    /// At the next such time of day, the agent is stopped once its turn is over.
+    #[serde(with = "time_of_day")]
+    #[schemars(with = "TimeOfDay")]
+    pub stop_at: Option<jiff::civil::Time>,
+    /// If true, the machine does not sleep for idleness while the agent works or waits for a usage limit.
+    pub keep_awake: bool,
     /// An agent whose processes hold more is restarted when idle, or at once at 1.5 times as much.
     #[serde(with = "bytes")]
     #[schemars(with = "Bytes")]
@@ -177,6 +205,14 @@ impl Default for Settings {
             busy_tool_timeout: Some(Duration::from_hours(4)),
             silence_timeout: None,
             max_runtime: None,
+            done_when: None,
+            done_timeout: Some(minutes(30)),
+            done_rounds: const { NonZeroU32::new(5).unwrap() },
+            answer_timeout: None,
+            max_tokens: None,
+            max_cost: None,
+            stop_at: None,
+            keep_awake: true,
             max_memory: None,
             limit_wait: None,
             limit_grace: minutes(3),
@@ -205,7 +241,7 @@ impl Settings {
         let mut table = self.to_table();
         let Some(entry) = table.get_mut(key) else {
             return Err(match key {
-                "command" | "dir" | "prompt" | "env" => format!(
+                "command" | "dir" | "prompt" | "tasks" | "env" => format!(
                     "`{key}` is not a setting: give it under [agents.NAME] in sheepdog.toml, or through the command line"
                 ),
                 _ => text::unknown_key(key, table.keys().map(String::as_str)),
@@ -223,8 +259,13 @@ impl Settings {
         if changed.loop_repeats.is_some_and(|repeats| !(2..=100).contains(&repeats)) {
             return Err("`loop_repeats`: expected 2 to 100, or `off`".into());
         }
+        changed.done_when.as_deref().map_or(Ok(()), task::validate_check)?;
         *self = changed;
         Ok(())
+    }
+
+    pub fn has_budget(&self) -> bool {
+        self.max_tokens.is_some() || self.max_cost.is_some()
     }
 
     pub fn to_table(&self) -> Map<String, Value> {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attributes, Identity, Name, Settings, Size};
+use super::{Attributes, Identity, Name, NewTask, Settings, Size};
 
 /// Everything about an agent that was chosen rather than observed, except its environment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,9 @@ pub struct Spec {
     pub command: Vec<String>,
     pub dir: PathBuf,
     pub prompt: Option<String>,
+    /// The tasks that its `sheepdog.toml` lists, which follow the prompt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<NewTask>,
     pub settings: Settings,
     /// The `sheepdog.toml` that the agent came from.
     pub file: Option<PathBuf>,
@@ -34,8 +37,21 @@ pub struct Spec {
 impl Spec {
     /// An agent in the background, with no prompt and no owner.
     pub fn new(name: Name, command: Vec<String>, dir: PathBuf, settings: Settings) -> Self {
-        let (prompt, file, env_digest, foreground, owner, watched, unnamed) = Default::default();
-        Self { name, command, dir, prompt, settings, file, env_digest, foreground, owner, watched, unnamed }
+        let (prompt, tasks, file, env_digest, foreground, owner, watched, unnamed) = Default::default();
+        Self {
+            name,
+            command,
+            dir,
+            prompt,
+            tasks,
+            settings,
+            file,
+            env_digest,
+            foreground,
+            owner,
+            watched,
+            unnamed,
+        }
     }
 
     /// Whether the difference from `other` takes a new run to apply.

@@ -8,6 +8,15 @@ pub fn cut(text: &str, limit: usize) -> String {
     }
 }
 
+/// At most `limit` characters. A longer text loses its middle, because its end may be a question or a time.
+pub fn cut_middle(text: &str, limit: usize) -> String {
+    let kept_of_end = limit / 2;
+    match text.char_indices().nth_back(kept_of_end - 1) {
+        Some((end, _)) if text.chars().nth(limit).is_some() => cut(text, limit - kept_of_end) + &text[end..],
+        _ => text.to_owned(),
+    }
+}
+
 /// One line with no control characters, so that it stays text in a terminal or an input box.
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());

@@ -139,6 +139,78 @@ pub mod bytes {
     }
 }
 
+/// A number of tokens that can be `off`, such as `500k` or `2M`.
+pub mod tokens {
+    pub use super::bytes::serialize;
+    use super::*;
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+        let Some(text) = unless_off(from)? else { return Ok(None) };
+        let digits = text.trim().replace([',', '_'], "");
+        let number = match digits.split_at_checked(digits.len().saturating_sub(1)) {
+            Some((number, "k" | "K")) => number.trim().parse().map(|number: f64| number * 1e3),
+            Some((number, "m" | "M")) => number.trim().parse().map(|number: f64| number * 1e6),
+            _ => digits.parse(),
+        };
+        match number {
+            Ok(number) if (1.0..=1e15).contains(&number) => Ok(Some(number.round() as u64)),
+            _ => Err(D::Error::custom(format!("{text:?} is not a number of tokens, such as 500k or 2M"))),
+        }
+    }
+}
+
+/// An amount of US dollars that can be `off`.
+pub mod dollars {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(amount: &Option<f64>, to: S) -> Result<S::Ok, S::Error> {
+        amount.serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+        let Some(text) = unless_off(from)? else { return Ok(None) };
+        match text.trim().trim_start_matches('$').parse() {
+            Ok(amount) if amount > 0. && amount <= 1e9 => Ok(Some(amount)),
+            _ => Err(D::Error::custom(format!("{text:?} is not an amount of dollars above 0, such as 2.50"))),
+        }
+    }
+}
+
+/// A time of day that can be `off`, such as `07:00`.
+pub mod time_of_day {
+    use jiff::civil::Time;
+
+    use super::*;
+
+    pub fn show(time: Time) -> String {
+        time.strftime(if time.second() == 0 { "%H:%M" } else { "%H:%M:%S" }).to_string()
+    }
+
+    pub fn serialize<S: Serializer>(time: &Option<Time>, to: S) -> Result<S::Ok, S::Error> {
+        time.map(show).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Time>, D::Error> {
+        let Some(text) = unless_off(from)? else { return Ok(None) };
+        let time = ["%H:%M", "%H:%M:%S"].into_iter().find_map(|form| Time::strptime(form, text.trim()).ok());
+        time.map(Some)
+            .ok_or_else(|| D::Error::custom(format!("{text:?} is not a time of day, such as 07:00")))
+    }
+}
+
+/// A text that can be `off`.
+pub mod line {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(line: &Option<String>, to: S) -> Result<S::Ok, S::Error> {
+        line.serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+        Ok(Option::<String>::deserialize(from)?.filter(|line| line != "off"))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

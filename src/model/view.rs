@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Kind, Name, Phase, Question, RunId, State, Trouble, text, units, words};
+use super::{
+    Kind, Name, Phase, Question, RunId, State, Task, TaskCounts, Trouble, Usage, text, units, words,
+};
 
 /// An agent, as `ls` and `status` show it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -54,6 +56,25 @@ pub struct AgentView {
     /// What it has left going in the background, and expects to be woken by.
     #[serde(default)]
     pub waits_for: Vec<Awaited>,
+    /// Its work stands still until a person acts: at a dialog, after a question, or with a remedy held back.
+    #[serde(default)]
+    pub needs_you: bool,
+    /// Its hooks have stopped coming, so it is judged by its screen, its transcript and its processes.
+    #[serde(default)]
+    pub hooks_stopped: bool,
+    /// Across its restarts and tasks. Null until its transcript has been read.
+    pub usage: Option<Usage>,
+    /// The task that it is on, or else the last that it had.
+    pub task: Option<Task>,
+    #[serde(default)]
+    pub tasks: TaskCounts,
+}
+
+impl AgentView {
+    /// A view from another release has no `needs_you`, so the phase counts too.
+    pub fn waits_for_person(&self) -> bool {
+        self.needs_you || self.phase == Phase::NeedsYou
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -88,6 +109,41 @@ pub struct LastTurn {
     pub outcome: Outcome,
     pub ended_at: Timestamp,
     pub message: Option<String>,
+    /// The turn was completed, and its message ends on a question.
+    #[serde(default)]
+    pub asks: bool,
+}
+
+impl LastTurn {
+    pub fn new(outcome: Outcome, ended_at: Timestamp, message: Option<String>) -> Self {
+        let asks = outcome == Outcome::Completed && message.as_deref().and_then(closing_question).is_some();
+        Self { outcome, ended_at, message, asks }
+    }
+
+    pub fn question(&self) -> Option<String> {
+        self.message.as_deref().filter(|_| self.asks).and_then(closing_question)
+    }
+}
+
+/// The end of a message from its last question on, if only options or one short sentence follow that.
+fn closing_question(message: &str) -> Option<String> {
+    const LONGEST_AFTERWORD: usize = 120;
+    let is_option = |line: &&str| {
+        let rest = line.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
+        rest.is_empty() || ["- ", "* ", "• ", ". ", ") "].iter().any(|mark| rest.starts_with(mark))
+    };
+    let lines: Vec<_> = message.trim_end().lines().collect();
+    let options = lines.iter().rev().take_while(|line| is_option(line)).count();
+    let first = lines.len().saturating_sub(options + 1);
+    let asks = |line: &&str| {
+        let Some((_, after)) = line.rsplit_once(['?', '？']) else { return false };
+        // Within a word, as in a web address or in code, the mark asks nothing.
+        let after = after.trim_start_matches(['*', '_', ')']);
+        after.is_empty()
+            || (after.starts_with(' ') && after.len() <= LONGEST_AFTERWORD && !after.contains('`'))
+    };
+    let is_asked = lines.get(first).is_some_and(asks) || lines.last().is_some_and(asks);
+    is_asked.then(|| text::one_line(&lines[first..].join(" ")))
 }
 
 words! {
@@ -168,5 +224,32 @@ words! {
         Failed = "failed",
         Cancelled = "cancelled",
         Stale = "stale",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_asks_only_if_it_ends_on_its_question() {
+        let asked = [
+            "I changed nothing.\n\nShould I migrate the rows, or drop them?",
+            "**Which do you prefer?**",
+            "Which do you prefer?\n\n1. Migrate\n2. Drop\n",
+            "Shall I go on? Let me know.",
+            "続けますか？",
+        ];
+        let told = [
+            "Why did it fail? A race.\n\nIt is fixed now.",
+            "See https://example.org/a?b=1",
+            "Use `value?` there.",
+            "It is now `a ? b : c`.",
+            "Done:\n- tests\n- docs",
+            "",
+        ];
+        assert_eq!(asked.map(|it| closing_question(it).is_some()), [true; 5]);
+        assert_eq!(told.map(closing_question), [const { None }; 6]);
+        assert_eq!(closing_question(asked[2]).unwrap(), "Which do you prefer? 1. Migrate 2. Drop");
     }
 }

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
+
 use crate::model::{Check, Fact, Identity, Paste, RunId};
 use crate::protocol::api::Outlook;
-use crate::protocol::keeper::{Command, WritePrecondition};
+use crate::protocol::keeper::{Command, Workplace, WritePrecondition};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -35,10 +37,25 @@ pub enum Action {
         run: RunId,
         process: Option<Identity>,
     },
+    /// Look at the files of a task, then observe `Surveyed`.
+    Survey {
+        ticket: u64,
+        survey: Survey,
+    },
     /// The outcome of the `send` that was accepted last.
     Sent(Result<(), CannotType>),
     /// The outcome of every `check` so far.
     Checked(Check),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Survey {
+    pub place: Workplace,
+    /// The task's commits are those after this one that were made since that time.
+    pub base: Option<String>,
+    pub since: Timestamp,
+    /// Only then is a digest of the files of any use.
+    pub has_check: bool,
 }
 
 /// Which conversation a run opens, and with which prompt.
@@ -56,12 +73,12 @@ pub enum Opening {
     Fresh {
         session: String,
         dir: Option<PathBuf>,
-        task: Task,
+        task: OpeningPrompt,
     },
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Task {
+pub enum OpeningPrompt {
     None,
     /// The prompt that the agent was started with.
     Original,
@@ -76,6 +93,8 @@ pub enum Keystroke {
     Paste(Paste),
     /// Enter: it sends a prompt, or chooses a dialog's selected option.
     Submit,
+    /// Close a dialog without choosing, which approves nothing.
+    Dismiss,
     /// Move a dialog's selection.
     Next,
     Previous,

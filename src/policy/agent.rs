@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::definition::Definition;
@@ -19,8 +20,12 @@ use super::run::Run;
 use super::stage::Stage;
 use super::step::{Context, Pause, SharedSettings, Step};
 use super::subject::Subject;
+use super::task::{director, rest};
 use super::{Action, Answer, CannotType, InForce, Moment, Move, Now, Observation, Outlook, Traits, timers};
-use crate::model::{AgentView, Explanation, Identity, Orphan, Phase, RunId, Spec, State, Subagent, Trouble};
+use crate::model::{
+    AgentView, Cap, Explanation, Identity, NewTask, Orphan, Phase, RunId, Spec, State, Subagent, Task,
+    TaskState, Trouble,
+};
 use crate::protocol::api::Stopper;
 use crate::protocol::keeper::{Command, KeeperSettings, Report};
 
@@ -48,7 +53,7 @@ impl Agent {
 
     /// Every change to an agent is one step, in this order:
     ///
-    /// 1. The two clocks are read together, for a usage limit that is being waited out.
+    /// 1. The two clocks are read together, for a usage limit and for the end of the night.
     /// 2. `change` takes one observation, order or timer.
     /// 3. The stage advances. A live run (`Run::advance`) then
     ///    1. reconciles its signals and settles on a phase,
@@ -56,13 +61,15 @@ impl Agent {
     ///    3. has its remedy applied if nothing holds that back,
     ///    4. has the next key pressed,
     ///    5. and goes round again if that has ended a trouble or freed the keyboard.
-    /// 4. An owed alert is raised if it is due, now that the phase is settled.
+    /// 4. The tasks take their next step (`task::director`), and the stage advances again after each.
+    /// 5. An owed alert is raised if it is due, now that the phase is settled.
     ///
     /// Nothing that a step calls begins another step.
     fn step(&mut self, now: Now, change: impl FnOnce(&mut Stage, &mut Lasting, &mut Step)) -> Vec<Action> {
         let Self { stage, lasting, context } = self;
         let mut step = Step::new(context, now);
         lasting.detectors.limit.read_clocks(now);
+        lasting.work.night.read_clocks(now);
         change(stage, lasting, &mut step);
         stage.advance(lasting, &mut step);
         let is_drawing_dialog = stage.live().is_some_and(|run| run.is_drawing_dialog(&step));
@@ -119,6 +126,15 @@ impl Agent {
             }
             Observation::GitLock { run, path, age } if let Some(run) = stage.run_with_id(&run) => {
                 run.take_git_lock(&path, age, lasting, step)
+            }
+            Observation::Transcript(transcribed) => {
+                lasting.take_transcript(&transcribed, step);
+                if let Stage::Live(run) = stage {
+                    run.take_transcript(&transcribed, lasting, step);
+                }
+            }
+            Observation::Surveyed { ticket, files } => {
+                director::take_survey(ticket, *files, &mut lasting.work, step)
             }
             // These are about an earlier run.
             Observation::GitLock { .. }
@@ -210,6 +226,12 @@ impl Agent {
         self.context.definition_mut().set_own_prompt(prompt);
     }
 
+    /// Tells the agent when its `stop_at` is next due, which takes its time zone to work out.
+    pub fn set_end_of_night(&mut self, ends: Option<Timestamp>, now: Now) {
+        self.lasting.work.night.set_end(ends);
+        self.lasting.work.night.read_clocks(now);
+    }
+
     pub fn set_shared_settings(&mut self, shared: SharedSettings) {
         self.context.set_shared(shared);
     }
@@ -234,6 +256,9 @@ fn take_report(report: Report, stage: &mut Stage, lasting: &mut Lasting, step: &
         }
         Report::Cleared { run, leftovers } if stage.run_with_id(&run).is_some() => {
             stage.clear(leftovers, lasting, step)
+        }
+        Report::Checked { ticket, outcome } => {
+            director::take_outcome(ticket, outcome, &mut lasting.work, step)
         }
         report => {
             if let Stage::Live(run) = stage {
@@ -265,10 +290,41 @@ impl Agent {
     pub fn start(&mut self, prompt: Option<String>, now: Now) -> Vec<Action> {
         self.step(now, |stage, lasting, step| {
             if stage.has_ended() {
-                lasting.begin_anew(step);
-                lasting.detectors.ownership.forget();
-                step.set_pause(Pause::Off);
-                stage.launch(NextRun::Resume(prompt), Origin::Command, lasting, step);
+                start(stage, lasting, step, |lasting, step| director::start(prompt, lasting, step));
+            }
+        })
+    }
+
+    /// Why the agent can be given no task, if it cannot.
+    pub fn refuses_task(&self) -> Option<String> {
+        match self.context.traits() {
+            Traits { converses: false, .. } => Some("sheepdog cannot tell when its turn is over".into()),
+            Traits { streams_input: true, .. } => Some("it takes its prompts from its stdin".into()),
+            _ => self.lasting.work.queue.refusal(),
+        }
+    }
+
+    /// Queues a task, and starts the agent if it has ended by itself. The task is then the last of [`Self::tasks`].
+    pub fn add_task(&mut self, task: NewTask, now: Now) -> Vec<Action> {
+        self.step(now, |stage, lasting, step| {
+            lasting.detectors.ownership.note_order(step.now);
+            lasting.work.queue.add(task, step.spec());
+            if stage.has_ended() && step.phase() != Phase::Stopped {
+                start(stage, lasting, step, director::start_with_queue);
+            }
+        })
+    }
+
+    /// A turn that is under way goes on, but is not checked and gets no other round.
+    pub fn cancel_task(&mut self, number: u32, now: Now) -> Vec<Action> {
+        self.step(now, |_, lasting, step| {
+            let why = "a person cancelled it";
+            if lasting.work.queue.running().is_some_and(|task| task.id.number == number) {
+                lasting.work.end(TaskState::Cancelled, Some(why.into()), step);
+                lasting.work.questions.settle(lasting.conversation.turns_ended());
+                lasting.conversation.drop_follow_up();
+            } else {
+                lasting.work.queue.cancel(number, why, step);
             }
         })
     }
@@ -277,11 +333,15 @@ impl Agent {
     /// person starts. `anew` forgets the conversation of an agent in a final phase.
     pub fn redefine(&mut self, spec: Spec, traits: Traits, anew: bool, now: Now) -> Vec<Action> {
         self.step(now, |stage, lasting, step| {
+            if anew && stage.has_ended() {
+                lasting.work.forget(step);
+                lasting.forget_conversation();
+            }
+            let queue = &mut lasting.work.queue;
+            queue.follow_check(step.settings().done_when.as_deref(), spec.settings.done_when.as_deref());
+            queue.follow_file(&spec, step);
             if stage.has_ended() || !step.spec().launches_differently(&spec) {
-                if anew {
-                    lasting.forget_conversation();
-                }
-                lasting.follow_definition(step.definition_mut().replace(spec, traits));
+                lasting.follow_definition(step.definition_mut().replace(spec, traits), step);
             } else {
                 step.definition_mut().defer(spec, traits);
             }
@@ -301,9 +361,10 @@ impl Agent {
                 Stopper::Prune => "its file no longer lists it",
                 Stopper::Run => "the `run` command was cut short",
             });
+            lasting.work.questions.note_work();
             match stage {
                 Stage::Live(run) => run.end(Intent::Stop { why }, lasting, step),
-                Stage::Backoff { .. } | Stage::Limited { .. } => {
+                Stage::Backoff { .. } | Stage::Limited { .. } | Stage::Between { .. } => {
                     stage.finish(Phase::Stopped, why, lasting, step)
                 }
                 Stage::Ended { .. } => {}
@@ -317,8 +378,14 @@ impl Agent {
             let next = if fresh { NextRun::FromScratch } else { NextRun::RESUME };
             if let Stage::Live(run) = stage {
                 run.end(Intent::Replace { next, why: "a person asked for it".into() }, lasting, step);
+            } else if stage.has_ended() && !fresh {
+                start(stage, lasting, step, |lasting, step| director::start(None, lasting, step));
             } else {
                 lasting.begin_anew(step);
+                if stage.has_ended() {
+                    lasting.work.begin_batch(step);
+                }
+                let next = if fresh { director::start_over(lasting, step) } else { next };
                 stage.launch(next, Origin::Command, lasting, step);
             }
         })
@@ -336,16 +403,40 @@ impl Agent {
     /// Begins to type a prompt. [`Action::Sent`] follows.
     pub fn send(&mut self, text: String, now: Now) -> Vec<Action> {
         self.lasting.detectors.ownership.note_order(now.at);
-        match self.may_send(now.at) {
-            Ok(()) => self.step_run(now, |run, _, step| run.begin_typing(text, Purpose::Send, step)),
-            Err(no) => vec![Action::Sent(Err(no))],
+        if let Err(no) = self.may_send(now.at) {
+            return vec![Action::Sent(Err(no))];
         }
+        self.step(now, |stage, lasting, step| {
+            lasting.work.questions.note_person(step.now);
+            if let Stage::Live(run) = stage {
+                return run.begin_typing(text, Purpose::Send, step);
+            }
+            // A headless CLI has exited on a question, and the answer resumes it.
+            lasting.work.questions.note_work();
+            lasting.conversation.owe_follow_up(text);
+            stage.launch(NextRun::RESUME, Origin::Restart, lasting, step);
+            step.act(Action::Sent(Ok(())));
+        })
+    }
+
+    /// Like [`Self::may_send`], for a prompt that is to begin a turn of its own.
+    pub fn may_send_when_idle(&self, now: Moment) -> Result<(), CannotType> {
+        self.may_send(now)?;
+        let is_at_rest = self.subject(now).is_none_or(|run| {
+            let is_free = run.phase().is_idle() || run.phase() == Phase::NeedsYou || !run.context.converses();
+            is_free && (!run.phase().is_idle() || !run.context.converses() || rest::is_quiet(&run))
+        });
+        if is_at_rest { Ok(()) } else { Err(CannotType::new("its turn is not over", Outlook::Lasting)) }
     }
 
     pub fn may_send(&self, now: Moment) -> Result<(), CannotType> {
         match self.subject(now) {
             Some(run) => safety::may_begin_typing(&run),
             None if self.stage.has_ended() => Err(not_running()),
+            None if self.lasting.work.questions.open().is_some() => Ok(()),
+            None if matches!(self.stage, Stage::Between { .. }) => {
+                Err(CannotType::new("it is between two runs", Outlook::Lasting))
+            }
             None => Err(CannotType::new("it is waiting to restart", Outlook::Lasting)),
         }
     }
@@ -354,7 +445,10 @@ impl Agent {
     pub fn answer(&mut self, answer: Answer, now: Now) -> Vec<Action> {
         self.lasting.detectors.ownership.note_order(now.at);
         match self.may_answer(&answer) {
-            Ok(option) => self.step_run(now, |run, _, step| run.choose(option, answer.by, step)),
+            Ok(option) => self.step_run(now, |run, lasting, step| {
+                lasting.work.questions.note_person(step.now);
+                run.choose(option, answer.by, step)
+            }),
             Err(no) => vec![Action::Sent(Err(no))],
         }
     }
@@ -378,6 +472,24 @@ impl Agent {
     pub fn hurry_close(&mut self, now: Now) -> Vec<Action> {
         self.step(now, |_, lasting, _| lasting.detectors.ownership.hurry())
     }
+}
+
+/// Starts an agent that has ended, unless it has nothing left to spend.
+fn start(
+    stage: &mut Stage,
+    lasting: &mut Lasting,
+    step: &mut Step,
+    first_run: impl FnOnce(&mut Lasting, &mut Step) -> NextRun,
+) {
+    lasting.begin_anew(step);
+    lasting.detectors.ownership.forget();
+    step.set_pause(Pause::Off);
+    if let Some(excess) = lasting.work.spending.excess(step.settings()) {
+        *stage = Stage::Ended { phase: Phase::Failed, why: format!("{excess}; raise that to go on") };
+        return;
+    }
+    let next = first_run(lasting, step);
+    stage.launch(next, Origin::Command, lasting, step);
 }
 
 /// For questions whose answer does not depend on the time.
@@ -456,10 +568,52 @@ impl Agent {
         self.lasting.conversation.dir().unwrap_or(&self.spec().dir)
     }
 
-    /// Whether the agent is at its prompt only until a remedy sets it going again.
+    pub fn tasks(&self) -> impl DoubleEndedIterator<Item = &Task> {
+        self.lasting.work.queue.tasks()
+    }
+
+    pub fn has_tasks_left(&self) -> bool {
+        self.lasting.work.queue.has_unfinished()
+    }
+
+    /// What came of the tasks, if one has failed since a person started the agent.
+    pub fn failed_tasks(&self) -> Option<String> {
+        self.lasting.work.queue.has_failure().then(|| self.lasting.work.queue.summary())
+    }
+
+    /// Whether the agent is to end with its last task, and has not yet.
+    pub fn is_concluding(&self) -> bool {
+        self.lasting.work.queue.ends_agent() && !self.stage.has_ended()
+    }
+
+    /// Where the CLI's hooks have said that its transcript is.
+    pub fn transcript(&self) -> Option<&Path> {
+        self.lasting.in_force.transcript()
+    }
+
+    /// What is left of the CLI's own cap, if the next run is to get less than the user's command says.
+    pub fn reduced_cap(&self) -> Option<Cap> {
+        let cap = self.context.traits().cap;
+        self.lasting.work.spending.rest_of(cap, false).ok().filter(|rest| *rest != cap)
+    }
+
+    /// Whether the machine should not sleep for this agent's sake.
+    pub fn keeps_awake(&self) -> bool {
+        let (phase, work) = (self.phase(), &self.lasting.work);
+        let is_waiting_for_person = phase == Phase::NeedsYou || work.questions.open().is_some();
+        let will_go_on = match is_waiting_for_person {
+            true => self.context.settings().answer_timeout.is_some(),
+            false => !phase.is_idle() || self.is_about_to_go_on() || self.has_tasks_left(),
+        };
+        will_go_on && !phase.is_final() && self.context.settings().keep_awake && !self.spec().watched
+    }
+
+    /// Whether the agent is at its prompt only until a remedy or a task sets it going again.
     pub fn is_about_to_go_on(&self) -> bool {
         let has_remedy = matches!(self.context.trouble(), Some(Trouble::Errored | Trouble::Stalled));
-        self.phase().is_idle() && has_remedy && self.context.restraint().is_none()
+        let has_work = self.lasting.work.goes_on() && self.lasting.work.questions.open().is_none();
+        self.phase().is_idle()
+            && ((has_remedy && self.context.restraint().is_none()) || (has_work && !self.context.is_paused()))
     }
 
     pub fn moved(&self) -> Option<&Move> {
@@ -542,7 +696,8 @@ impl Agent {
         let orders = (self.spec(), self.context.next_spec(), self.context.pause().save(), self.was_downed());
         let carried_on = (conversation.save(), in_force.save(), attempt.is_some(), budget.was_fed());
         let status = (self.run_id(), self.phase().is_final(), self.is_to_stay_stopped(), self.has_process());
-        (orders, carried_on, status)
+        let tasks: Vec<_> = self.tasks().map(|task| (task.id.number, task.state, task.rounds)).collect();
+        (orders, carried_on, status, tasks)
     }
 
     /// The agent without its run's tools, dialogs and remedies. Those change too often to be backed up, and

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::record::stored_as;
-use crate::model::{Manner, Settings, Spec, text};
+use crate::model::{Cap, Manner, Settings, Spec, text};
 
 /// What an agent's kind makes of its command line.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -17,8 +17,12 @@ pub struct Traits {
     pub has_prompt: bool,
     /// The CLI or the user's flags pick the conversation, so sheepdog has to learn its id.
     pub picks_conversation: bool,
-    /// The user's flags cap turns or spending, and a resume would grant the allowance again.
+    /// The user's flags or settings cap turns or spending, and a resume would grant the allowance again.
     pub capped: bool,
+    /// That cap, as far as it is understood.
+    pub cap: Cap,
+    /// sheepdog can read the CLI's transcript.
+    pub has_transcript: bool,
     /// The user's flags keep the CLI from saving its conversation.
     pub saves_nothing: bool,
     /// The CLI takes prompt after prompt from stdin, and none from its command line.
@@ -34,7 +38,7 @@ pub struct Traits {
 }
 
 stored_as!(struct Traits => Traits {
-    converses, resumes_unseen, headless, has_prompt, picks_conversation, capped, saves_nothing,
+    converses, resumes_unseen, headless, has_prompt, picks_conversation, capped, cap, has_transcript, saves_nothing,
     streams_input, forgets_prompt, resumes_unprompted, warm_up, fails_silently,
 });
 

@@ -11,7 +11,9 @@ use super::subject::Subject;
 use super::timers::{self, RunTimer, Timer};
 use super::{CannotType, Moment, Scene};
 use crate::model::units::show_length;
-use crate::model::{AgentView, Deadline, Explanation, Orphan, OrphanState, Phase, Probe, State, text};
+use crate::model::{
+    AgentView, Deadline, Explanation, Orphan, OrphanState, Phase, Probe, State, Task, Topic, text,
+};
 
 /// An agent at one moment.
 pub struct Explainer<'a> {
@@ -39,8 +41,14 @@ impl<'a> Explainer<'a> {
         let probes = probe.history();
         let detail = self.run.as_ref().map_or(self.why_no_run(), |run| {
             let hindrance = run.remedies.hindrance().filter(|_| run.phase() != Phase::NeedsYou);
-            hindrance.or_else(|| phase::detail(run, run.phase()))
+            let of_work = || lasting.work.describe().filter(|_| run.phase().is_idle());
+            hindrance.or_else(of_work).or_else(|| phase::detail(run, run.phase()))
         });
+        let is_held = self.run.as_ref().is_some_and(|run| {
+            let plan = run.remedies.plan().filter(|_| run.remedies.hindrance().is_some());
+            plan.is_some_and(|plan| plan.topic_when_held(context) == Topic::NeedsYou)
+        });
+        let work = &lasting.work;
         let alive = self.run.as_ref().filter(|run| run.lifecycle.end().is_none());
         AgentView {
             host: None,
@@ -75,6 +83,11 @@ impl<'a> Explainer<'a> {
             reset_at: lasting.detectors.limit.reset_at(),
             question: alive.and_then(Subject::question),
             last_turn: lasting.conversation.last_turn().cloned(),
+            needs_you: context.phase() == Phase::NeedsYou || is_held || work.questions.open().is_some(),
+            hooks_stopped: alive.is_some_and(|run| run.activity.hooks().have_stopped()),
+            usage: work.spending.usage(),
+            task: work.queue.latest().map(Task::brief),
+            tasks: work.queue.counts(),
             waits_for: alive.and(self.stage.live()).map(|run| run.waits_for(lasting)).unwrap_or_default(),
         }
     }
@@ -107,12 +120,23 @@ impl<'a> Explainer<'a> {
                 .into(),
             None => self.why_no_run().unwrap_or_default(),
         };
-        let mut timers = timers::all(self.stage, self.lasting, self.context, self.now);
-        timers.sort_by_key(|(_, at)| *at);
-        let deadline = |(timer, at): (Timer, Moment)| {
-            let (name, then) = self.describe(timer)?;
-            Some(Deadline { name: name.into(), due_in: at - self.now, then })
+        let timers = timers::all(self.stage, self.lasting, self.context, self.now).into_iter();
+        let described = timers.filter_map(|(timer, at)| Some((self.describe(timer)?, at)));
+        let (work, settings) = (&self.lasting.work, self.context.settings());
+        let of_work = [
+            (("answer_timeout", "have it go on without an answer".into()), work.questions.due(settings)),
+            (("stop_at", "stop it once its turn is over".into()), work.night.ends_at()),
+        ];
+        let of_work = of_work
+            .into_iter()
+            .filter_map(|(what, at)| Some((what, at.filter(|_| !self.stage.has_ended())?)));
+        let deadline = |((name, then), at): ((&str, String), Moment)| Deadline {
+            name: name.into(),
+            due_in: at - self.now,
+            then,
         };
+        let mut deadlines: Vec<_> = described.chain(of_work).map(deadline).collect();
+        deadlines.sort_by_key(|deadline| deadline.due_in);
         Explanation {
             name: self.context.spec().name.clone(),
             phase: self.context.phase(),
@@ -121,13 +145,14 @@ impl<'a> Explainer<'a> {
             signals: self.run.as_ref().map(|run| self.signals(run)).unwrap_or_default(),
             can_type: may_send.is_ok(),
             cannot_type_because: may_send.err().map(|no| no.why),
-            deadlines: timers.into_iter().filter_map(deadline).collect(),
+            deadlines,
         }
     }
 
     fn why_no_run(&self) -> Option<String> {
         match self.stage {
             Stage::Live(_) => None,
+            Stage::Between { why } => self.lasting.work.describe().or_else(|| Some(why.clone())),
             Stage::Backoff { why, .. } | Stage::Limited { why } | Stage::Ended { why, .. } => {
                 Some(why.clone())
             }
@@ -143,7 +168,8 @@ impl<'a> Explainer<'a> {
             Timer::Reset => ("limit", "resume it"),
             Timer::Forget => ("silence", "count it as ended"),
             Timer::Run(timer) => return self.describe_for_run(timer, self.run.as_ref()?),
-            Timer::ClockCheck | Timer::Alert | Timer::Checkpoint => return None,
+            Timer::Check => ("done_timeout", "run its check again, if its keeper has said nothing of it"),
+            Timer::ClockCheck | Timer::Look | Timer::Tasks | Timer::Alert | Timer::Checkpoint => return None,
         };
         Some((name, then.into()))
     }
@@ -170,7 +196,7 @@ impl<'a> Explainer<'a> {
                 ("orphan_age", format!("close it once its turn is over: {why}"))
             }
             RunTimer::Ready | RunTimer::Settle | RunTimer::Closing | RunTimer::Capture => return None,
-            RunTimer::Typing | RunTimer::Restored | RunTimer::Opened => return None,
+            RunTimer::Typing | RunTimer::Hooks | RunTimer::Restored | RunTimer::Opened => return None,
         })
     }
 
@@ -188,6 +214,9 @@ impl<'a> Explainer<'a> {
             let turn = if turns.is_open() { "a turn is open" } else { "no turn is open" };
             let tools = text::count(turns.tools(), "tool");
             signals.push(match run.activity.hooks().heard_at() {
+                Some(at) if run.activity.hooks().have_stopped() => {
+                    format!("hooks: stopped; the last came {}", ago(at))
+                }
                 Some(at) => format!("hooks: {turn}, {tools} running; the last came {}", ago(at)),
                 None => "hooks: none has come".into(),
             });
@@ -202,6 +231,9 @@ impl<'a> Explainer<'a> {
                 Some(rule) => format!("screen: {scene}, by the rule `{rule}`"),
                 None => "screen: no rule matches".into(),
             });
+        }
+        if run.context.traits().has_transcript {
+            signals.push(format!("transcript: {}", run.activity.transcript().describe()));
         }
         if let Some(command) = run.activity.command() {
             let work = run.activity.command_worked_at().map_or("none seen".into(), ago);

@@ -5,11 +5,13 @@ use super::definition::Changes;
 use super::detect::Detectors;
 use super::dice::Dice;
 use super::host::incidents::ApiHealth;
+use super::looks::Looks;
 use super::record::stored_as;
 use super::restart::{Attempt, Budget, Conversation, InForce, LastRun, NextRun};
 use super::step::Step;
-use super::{LastOutput, Moment, Opening};
-use crate::model::{Fact, Phase, Remedy, Topic};
+use super::task::Work;
+use super::{LastOutput, Moment, Opening, Transcribed};
+use crate::model::{Fact, Phase, Remedy, TaskState, Topic};
 
 /// Each field is a part with private state. This only keeps them together.
 #[derive(Clone, Debug)]
@@ -24,11 +26,13 @@ pub struct Lasting {
     pub detectors: Detectors,
     pub api: ApiHealth,
     pub dice: Dice,
+    pub work: Work,
+    pub looks: Looks,
 }
 
 stored_as!(struct Lasting => Lasting {
-    conversation, in_force, attempt, budget, last_run, subagents, detectors, api, dice,
-});
+    conversation, in_force, attempt, budget, last_run, subagents, detectors, api, dice, work,
+} without { looks });
 
 impl Lasting {
     pub fn new(seed: u64, now: Moment) -> Self {
@@ -42,6 +46,8 @@ impl Lasting {
             detectors: Detectors::default(),
             api: ApiHealth::default(),
             dice: Dice::new(seed),
+            work: Work::default(),
+            looks: Looks::default(),
         }
     }
 
@@ -52,12 +58,14 @@ impl Lasting {
         self.last_run.set_downed(false);
         self.detectors.limit.forget();
         self.detectors.loops.forget();
-        self.follow_definition(step.definition_mut().take_next());
+        self.work.spending.renew_cap();
+        self.follow_definition(step.definition_mut().take_next(), step);
     }
 
-    pub fn follow_definition(&mut self, changes: Changes) {
+    pub fn follow_definition(&mut self, changes: Changes, step: &mut Step) {
         if changes.task {
             self.forget_conversation();
+            self.work.end(TaskState::Cancelled, Some("the agent's definition has changed".into()), step);
         }
         // New flags are a person's latest word, and no run has shown yet that the CLI accepts them.
         if changes.command {
@@ -72,13 +80,18 @@ impl Lasting {
     pub fn forget_conversation(&mut self) {
         self.conversation = Conversation::default();
         self.in_force = InForce::default();
+        self.work.questions.settle(0);
     }
 
     /// Settles which conversation a new run opens. True if the run will begin with a prompt.
     pub fn begin_attempt(&mut self, next: NextRun, step: &Step) -> (Opening, bool) {
         self.conversation.bring_into_run(step.wall);
-        let before =
-            self.conversation.can_resume(step).then(|| (self.conversation.clone(), self.in_force.clone()));
+        // The conversation of an earlier task is no way back for this one.
+        let may_go_back = self.conversation.can_resume(step) && !matches!(next, NextRun::Task(_));
+        let before = may_go_back.then(|| (self.conversation.clone(), self.in_force.clone()));
+        if next.starts_over() {
+            self.work.spending.renew_cap();
+        }
         if next == NextRun::FromScratch {
             self.in_force = InForce::default();
         }
@@ -130,6 +143,39 @@ impl Lasting {
     pub fn note_model_answered(&mut self) {
         self.detectors.limit.forget();
         self.api.note_answer();
+        self.budget.set_retried_login(false);
+    }
+
+    /// Takes what a transcript says of the agent as a whole.
+    pub fn take_transcript(&mut self, transcribed: &Transcribed, step: &mut Step) {
+        self.looks.note_look(transcribed.is_behind, step.now);
+        if let Some(dirs) = transcribed.dirs.clone() {
+            self.conversation.note_dirs(dirs, step);
+        }
+        if let Some(spent) = transcribed.spent {
+            self.work.add_spending(spent);
+        }
+        let is_blind = self.work.spending.usage().is_none() && self.conversation.turns_ended() > 0;
+        let obstacle = match &transcribed.unpriced_model {
+            Some(model) if step.settings().max_cost.is_some() => {
+                format!(
+                    "max_cost cannot be enforced: the price of `{model}` is unknown; add it to [prices] in config.toml"
+                )
+            }
+            _ if is_blind && step.settings().has_budget() => {
+                "its budget cannot be enforced: its transcript cannot be found or read".into()
+            }
+            _ => return,
+        };
+        if self.work.spending.take_warning() {
+            step.record(Fact::Alert { on: Topic::NeedsYou, message: obstacle });
+        }
+    }
+
+    pub fn lose_check(&mut self, step: &mut Step) {
+        if let Some(rounds) = &mut self.work.rounds {
+            rounds.lose_check(step);
+        }
     }
 
     /// Tells a person of the settings that a restart has not kept.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Moment;
 use super::record::stored_as;
 use super::restart::NextRun;
-use crate::model::{Exit, Identity, RunId};
+use crate::model::{Exit, Identity, Phase, RunId};
 
 /// An exit this soon after a person's key is that person's doing.
 const QUIT_WINDOW: Duration = Duration::from_secs(5);
@@ -66,6 +66,13 @@ pub enum Intent {
     },
     /// A headless run has given its result, and is judged as if it had exited by itself.
     Dismiss,
+    /// The run's task is over. Another task or the agent's end follows.
+    Retire,
+    /// The agent has reached a bound, and ends in this phase.
+    Finish {
+        phase: Phase,
+        why: String,
+    },
 }
 
 /// How a run's main process ended.
@@ -84,7 +91,7 @@ stored_as!(struct Lifecycle => Lifecycle {
 stored_as!(enum Origin => Origin { Command, Restart });
 stored_as!(enum Intent => Intent {
     Stop { why }, Replace { next, why }, Revive { why }, Recover { next, why }, Close { why },
-    OutOfTime { why }, GiveUp { why }, Dismiss,
+    OutOfTime { why }, GiveUp { why }, Dismiss, Retire, Finish { phase, why },
 });
 stored_as!(struct End => End { exit, after_keys, fed });
 

@@ -9,6 +9,8 @@
 //! 2. Store the agent together with the returned [`Action`]s, and only then carry them out.
 //! 3. Call [`Agent::tick`] at [`Agent::next_deadline`]. Any call may move that deadline.
 //! 4. Pass it every hook that is waiting before an exit or a tick, since both lead to verdicts.
+//! 5. For the same reason, pass it what is new in its transcript before a tick and before a run is cleared.
+//! 6. Answer each [`Action::Survey`], however that goes.
 //!
 //! # How a trouble becomes a restart
 //!
@@ -19,6 +21,7 @@
 //! | `remedy` | A plan | Its application, once evidence is saved and nothing holds it back |
 //! | `keyboard` | A prompt or an answer | Keystrokes, each checked against the screen |
 //! | `restart` | The end of a run | A verdict, and the conversation that the next run opens |
+//! | `task` | An agent at rest | Its check, its next round or task, or its end |
 //!
 //! Each part keeps its state private. `run` passes messages between the parts of one run, and `stage` moves
 //! the agent from one run to the next. `Agent::step` lists what happens in one step, in order.
@@ -36,6 +39,7 @@ mod keyboard;
 mod lasting;
 mod lifecycle;
 pub mod link;
+mod looks;
 mod observation;
 mod reading;
 mod record;
@@ -45,18 +49,21 @@ mod run;
 mod stage;
 mod step;
 mod subject;
+mod task;
 mod time;
 mod timers;
 pub mod watch;
 
-pub use action::{Action, CannotType, Keystroke, Opening, Task};
+pub use action::{Action, CannotType, Keystroke, Opening, OpeningPrompt, Survey};
 pub use agent::Agent;
 pub use definition::Traits;
 pub use host::incidents::{Role, Ruling, review_incidents};
 pub use host::slots::{Logged, Slots};
 pub use host::sparing;
 pub use host::sweep::{AgentStatus, Candidate, Findings, ProcessInfo, Proof, Purpose, Sweep};
-pub use observation::{Call, CliEvent, Failure, FailureKind, LastOutput, Observation, Signal};
+pub use observation::{
+    Call, CliEvent, Failure, FailureKind, Files, LastOutput, Observation, Signal, Trace, Transcribed,
+};
 pub use reading::{Dialog, Goal, InputBox, Reading, Scene, Sight};
 pub use restart::{InForce, Move, Setting, Stated};
 pub use step::SharedSettings;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Reading, Stated};
-use crate::model::{BackgroundTask, Identity, RunId, SubagentState, ToolRequest};
+use crate::model::{BackgroundTask, Changes, Identity, RunId, SubagentState, Tally, ToolRequest};
 use crate::protocol::keeper::{Report, Vitals};
 
 #[derive(Clone, Debug)]
@@ -45,6 +45,12 @@ pub enum Observation {
         path: PathBuf,
         age: Duration,
     },
+    /// What the transcript has gained since it was last read.
+    Transcript(Box<Transcribed>),
+    Surveyed {
+        ticket: u64,
+        files: Box<Files>,
+    },
     /// The daemon has reached the keeper and read all of its reports. `run` is the run that the keeper holds.
     Linked {
         run: Option<(RunId, Identity)>,
@@ -54,6 +60,44 @@ pub enum Observation {
     OwnerGone,
     /// The machine has booted since the last observation.
     Rebooted,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Transcribed {
+    /// Nothing if the transcript cannot be found or read.
+    pub spent: Option<Tally>,
+    /// A model whose price is unknown has been used.
+    pub unpriced_model: Option<String>,
+    /// What the conversation waits for now, and since when, if it has taken a step.
+    pub trace: Option<(Trace, Timestamp)>,
+    /// When the model last produced something, for the conversation or for a subagent.
+    pub output_at: Option<Timestamp>,
+    /// When the latest command or turn began that has now ended. A CLI sends a hook during either.
+    pub hooked_from: Option<Timestamp>,
+    /// Where the CLI worked at the first and at the last of these records that say so.
+    pub dirs: Option<(PathBuf, PathBuf)>,
+    /// There is more to read.
+    pub is_behind: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trace {
+    Model,
+    Tool(String),
+    /// The turn is complete, with this answer.
+    Over(Option<String>),
+    /// An interrupt or an error has ended the turn.
+    CutShort,
+}
+
+/// The files of a task. Whatever could not be found out is missing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Files {
+    /// The commit that is checked out.
+    pub head: Option<String>,
+    /// It changes with any file that git does not ignore.
+    pub digest: Option<u64>,
+    pub changes: Option<Changes>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,6 +113,8 @@ pub enum LastOutput {
 pub struct CliEvent {
     /// When the CLI sent the event. After a time with no daemon, that is long before the policy hears it.
     pub sent_at: Option<Timestamp>,
+    /// When the event reached the spool, by this machine's clock. The sender's may be another, and wrong.
+    pub arrived_at: Option<Timestamp>,
     pub session: Option<String>,
     pub sender: Option<u32>,
     pub subagent: Option<String>,
@@ -203,6 +249,8 @@ pub enum FailureKind {
     Limit,
     /// The conversation no longer fits the model.
     ContextFull,
-    /// A login, a payment, or anything not known to pass.
+    /// The CLI's credentials were refused. A new process may read fresh ones.
+    Login,
+    /// A payment, or anything not known to pass.
     NeedsPerson,
 }

@@ -23,6 +23,7 @@ pub struct Reading {
     pub goes_on_by_itself: bool,
     /// The CLI is waiting for a hook, which may be a user's and may take long.
     pub runs_hook: bool,
+    pub is_compacting: bool,
     pub goal: Option<Goal>,
     /// A countdown to the CLI's own retry.
     pub retry_in: Option<Duration>,

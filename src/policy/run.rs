@@ -13,8 +13,8 @@ use super::remedy::{Case, Change, Plan, Remedies, holds};
 use super::step::{Context, Step};
 use super::subject::Subject;
 use super::timers::RunTimer;
-use super::{Action, CliEvent, Failure, Moment, Reading};
-use crate::model::{Answerer, Awaited, Exit, Fact, Identity, Phase, Topic, Trouble};
+use super::{Action, CliEvent, Failure, Moment, Reading, Transcribed};
+use crate::model::{Answerer, Awaited, Exit, Fact, Identity, Phase, Restart, Topic, Trouble};
 use crate::protocol::keeper::{Command, Halt, Report, Vitals};
 
 /// What a key has changed on the screen reaches the daemon within this long.
@@ -96,6 +96,12 @@ impl Run {
         {
             self.begin_typing(prompt.into(), Purpose::Opening, step);
         }
+        let is_waiting = step.phase().is_idle() && step.trouble().is_none() && self.remedies.is_free();
+        if let Some(words) = lasting.conversation.follow_up().filter(|_| is_waiting && !step.is_paused())
+            && safety::may_begin_typing(&self.subject(lasting, step)).is_ok()
+        {
+            self.begin_typing(words.into(), Purpose::FollowUp, step);
+        }
         if !self.typing.is_done() {
             let run = self.subject(lasting, step);
             let (safety, may_be_frozen) =
@@ -116,7 +122,9 @@ impl Run {
             return;
         }
         let detail = phase::detail(&run, phase);
-        let last_turn = lasting.conversation.last_turn().and_then(|turn| self.activity.waits().qualify(turn));
+        // An agent whose work goes on has not finished with its turn.
+        let last_turn = lasting.conversation.last_turn().filter(|_| !lasting.work.goes_on());
+        let last_turn = last_turn.and_then(|turn| self.activity.waits().qualify(turn));
         step.enter(phase, detail, last_turn.as_ref());
         self.activity.restart_stall_clock(step.now);
         lasting.detectors.stall.allow_warning();
@@ -180,6 +188,9 @@ impl Run {
             dialogs,
             subagents,
             news_of_move,
+            may_retry_login: !lasting.budget.has_retried_login()
+                && context.restraint().is_none()
+                && context.settings().restart != Restart::Never,
         }
     }
 
@@ -303,6 +314,7 @@ impl Run {
     /// A person has typed, and so has taken over from sheepdog.
     fn note_keys(&mut self, lasting: &mut Lasting, step: &mut Step) {
         step.note_typing();
+        lasting.work.questions.note_person(step.now);
         self.activity.drop_prompt_to_type();
         self.typing.call_off();
         if self.remedies.nudges() > 0 {
@@ -322,6 +334,7 @@ impl Run {
         if !step.converses() {
             return;
         }
+        lasting.looks.note_activity(step.now);
         let wall = step.wall;
         self.consult(lasting, step, |lasting, run| lasting.detectors.loops.hear(&event, run, wall));
         if event.subagent.is_none() {
@@ -345,6 +358,10 @@ impl Run {
 
     pub fn take_last_words(&mut self, failure: Failure, lasting: &mut Lasting, step: &mut Step) {
         self.track(lasting, step, |activity, update| activity.take_last_words(failure, update));
+    }
+
+    pub fn take_transcript(&mut self, transcribed: &Transcribed, lasting: &mut Lasting, step: &mut Step) {
+        self.track(lasting, step, |activity, update| activity.take_transcript(transcribed, update));
     }
 
     /// Takes a lock of git's that was there when the run had ended. A lock from before the run, or from a
@@ -402,6 +419,12 @@ impl Run {
             RunTimer::Capture => self.remedies.stop_waiting_for_evidence(step.now),
             RunTimer::SubagentStale => lasting.subagents.end_stale(step),
             RunTimer::Restored => lasting.report_lost_settings(step),
+            RunTimer::Hooks => {
+                self.activity.do_without_hooks();
+                let message =
+                    "its hooks have stopped, so it is judged by its screen, transcript and processes";
+                step.alert(Topic::Trouble, message);
+            }
             RunTimer::Keeper => {
                 self.lifecycle.stop_waiting_for_keeper();
                 step.alert(Topic::Trouble, "its keeper has not ended the run, and is replaced");
@@ -431,6 +454,12 @@ impl Run {
     pub fn choose(&mut self, option: usize, by: Answerer, step: &Step) {
         let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
         self.choosing.begin(option, by, target, &self.dialogs, step.now);
+    }
+
+    /// Closes the open dialog without choosing. `sequel` is logged if that works.
+    pub fn dismiss(&mut self, by: Answerer, sequel: Option<Fact>, step: &Step) {
+        let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
+        self.choosing.dismiss(by, sequel, target, &self.dialogs, step.now);
     }
 
     /// Interrupts the run if it is busy, and leaves it to a person.
@@ -564,11 +593,15 @@ impl Run {
             News::Interrupted => self.typing.note_interrupt(step.now),
             News::CameUp => _ = self.remedies.cancel(Change::CameUp),
             News::TurnBegun => self.typing.note_turn_begun(),
-            News::TurnEnded => self.dialogs.note_turn_ended(),
+            News::TurnEnded => {
+                self.dialogs.note_turn_ended();
+                lasting.looks.note_activity(step.now);
+            }
+            News::TurnCompleted if lasting.detectors.loops.is_last_reply_looping() => {}
             News::TurnCompleted => {
                 let why = "its turn was completed";
                 self.typing.call_off();
-                lasting.detectors.loops.forget();
+                lasting.detectors.loops.note_turn_completed();
                 self.accept(Finding::LoopOver(why), lasting, step);
                 self.reset_stall(why, lasting, step);
                 lasting.budget.note_success();
@@ -635,11 +668,16 @@ impl Run {
             Typed::Opening => self.activity.drop_prompt_to_type(),
             // With hooks, the CLI itself tells of the prompt.
             Typed::Submitted(prompt) if !has_hooks => lasting.conversation.note_prompt(prompt),
-            Typed::LeftInterrupted(why) if step.trouble().is_none() => {
-                step.find_trouble(Trouble::Stalled, why);
-                self.remedies.note_failed_nudge();
-            }
-            Typed::Submitted(_) | Typed::LeftInterrupted(_) => {}
+            Typed::Submitted(_) => {}
+            Typed::Unheard { why, .. } if step.restraint().is_some() => self.activity.set_halted(Some(why)),
+            Typed::Unheard { plan, why } => plan.apply_without_keys(why, self, lasting, step),
+            Typed::FollowedUp(Ok(())) => lasting.conversation.drop_follow_up(),
+            Typed::FollowedUp(Err(why)) => Plan::Nudge.apply_without_keys(
+                format!("it could not be prompted: {why}"),
+                self,
+                lasting,
+                step,
+            ),
             Typed::GaveUp(why) => self.activity.set_halted(Some(why)),
         }
     }

@@ -11,8 +11,9 @@ use super::remedy::{Case, Plan};
 use super::restart::{AttemptOutcome, Blame, Budget, NextRun, Verdict, verdict};
 use super::run::Run;
 use super::step::{Pause, Step};
+use super::task::{director, rest};
 use super::timers::Timer;
-use super::{Action, Failure, Moment, Now};
+use super::{Action, Failure, FailureKind, Moment, Now};
 use crate::model::units::show_length;
 use crate::model::{
     Awaited, Exit, Fact, Identity, Leftover, Phase, Remedy, Restart, RunId, Topic, Trouble, text,
@@ -38,13 +39,17 @@ pub enum Stage {
     Limited {
         why: String,
     },
+    /// The last run has done its turn and is gone, for this reason. The tasks decide what follows.
+    Between {
+        why: String,
+    },
     Ended {
         phase: Phase,
         why: String,
     },
 }
 
-stored_as!(enum Stage => Stage { Live(run), Backoff { until, next, why }, Limited { why }, Ended { phase, why } });
+stored_as!(enum Stage => Stage { Live(run), Backoff { until, next, why }, Limited { why }, Between { why }, Ended { phase, why } });
 
 impl Stage {
     pub fn live(&self) -> Option<&Run> {
@@ -65,10 +70,27 @@ impl Stage {
     }
 
     pub fn advance(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        self.settle(lasting, step);
+        while director::advance(self, lasting, step) {
+            self.settle(lasting, step);
+        }
+        if let Some(message) = lasting.detectors.limit.take_long_wait() {
+            step.record(Fact::Alert { on: Topic::NeedsYou, message });
+        }
+    }
+
+    fn settle(&mut self, lasting: &mut Lasting, step: &mut Step) {
         match self {
             Self::Live(run) => run.advance(lasting, step),
             Self::Backoff { why, .. } => lasting.show(Phase::Backoff, Some(why.clone()), step),
             Self::Limited { why } => lasting.show(Phase::Limited, Some(why.clone()), step),
+            Self::Between { .. } => {
+                // A survey takes a moment, and is not worth a phase.
+                if let Some(detail) = lasting.work.describe() {
+                    let is_asking = lasting.work.questions.open().is_some();
+                    lasting.show(if is_asking { Phase::Idle } else { Phase::Working }, Some(detail), step);
+                }
+            }
             Self::Ended { phase, why } => lasting.show(*phase, Some(why.clone()), step),
         }
     }
@@ -88,8 +110,10 @@ impl Stage {
                 self.launch(NextRun::RESUME, Origin::Restart, lasting, step);
             }
             Timer::Forget => self.lose_sight(lasting, step),
-            // Every step reads the clocks, raises an owed alert and is stored, which is all that these call for.
-            Timer::ClockCheck | Timer::Alert | Timer::Checkpoint => {}
+            Timer::Look => lasting.looks.note_look(lasting.looks.is_behind(), step.now),
+            Timer::Check => lasting.lose_check(step),
+            // Every step reads the clocks, asks the tasks, raises an owed alert and is stored. These call for no more.
+            Timer::ClockCheck | Timer::Tasks | Timer::Alert | Timer::Checkpoint => {}
         }
     }
 
@@ -146,6 +170,7 @@ impl Stage {
 
     pub fn lose_keeper(&mut self, lasting: &mut Lasting, step: &mut Step) {
         step.set_linked(false);
+        lasting.lose_check(step);
         let Self::Live(run) = self else { return };
         // What `run` had piped in went with the keeper.
         let fed = step.spec().foreground.is_some() && !step.settings().terminal;
@@ -164,7 +189,7 @@ impl Stage {
                 let intent = if was_owned { Intent::Stop { why } } else { Intent::Revive { why } };
                 run.lifecycle_mut().intend(intent, false, step.now);
             }
-            Self::Backoff { .. } | Self::Limited { .. } if was_owned => {
+            Self::Backoff { .. } | Self::Limited { .. } | Self::Between { .. } if was_owned => {
                 self.finish(Phase::Stopped, why, lasting, step)
             }
             _ => {}
@@ -206,7 +231,7 @@ impl Stage {
         let was_wanted = has_quit
             || matches!(
                 run.lifecycle().intent(),
-                Some(Intent::Stop { .. } | Intent::Replace { .. } | Intent::Close { .. })
+                Some(Intent::Stop { .. } | Intent::Replace { .. } | Intent::Close { .. } | Intent::Retire)
             );
         if !awaited.is_empty() && !was_wanted && !end.is_by_keys() {
             let lost = Awaited::describe(&awaited);
@@ -245,6 +270,8 @@ impl Stage {
                     if next == NextRun::FromScratch { Remedy::FreshStart } else { Remedy::Restart },
                     why,
                 );
+                let next =
+                    if next == NextRun::FromScratch { director::start_over(lasting, step) } else { next };
                 self.launch(next, Origin::Restart, lasting, step);
             }
             Intent::Revive { why } => {
@@ -256,6 +283,10 @@ impl Stage {
                 self.follow(Verdict::Again { next, why, trouble: None }, lasting, step)
             }
             Intent::GiveUp { why } => self.give_up(why, lasting, step),
+            Intent::Retire => *self = Self::Between { why: "its last task has ended".into() },
+            Intent::Finish { phase, why } => {
+                self.finish_with(phase, why, Some((phase == Phase::Failed).into()), lasting, step)
+            }
             Intent::Dismiss => {
                 let exit =
                     Exit { code: Some(run.activity().turns().failure().is_some().into()), signal: None };
@@ -272,14 +303,27 @@ impl Stage {
     }
 
     fn follow(&mut self, verdict: Verdict, lasting: &mut Lasting, step: &mut Step) {
+        let is_by_keys = self.live().and_then(|run| run.lifecycle().end()).is_some_and(End::is_by_keys);
+        let has_exited_0 = lasting.last_run.exit_code() == Some(0)
+            && self
+                .live()
+                .is_some_and(|run| matches!(run.lifecycle().intent(), None | Some(Intent::Dismiss)));
         match verdict {
+            Verdict::Final(Phase::Done, why) | Verdict::Again { why, trouble: None, .. }
+                if has_exited_0 && !is_by_keys && lasting.work.outlasts_run() =>
+            {
+                lasting.conversation.presume_finished();
+                step.clear_trouble(&why);
+                *self = Self::Between { why };
+            }
+            Verdict::Final(Phase::Failed, why) => self.fail(why, lasting, step),
             Verdict::Final(phase, why) => self.finish(phase, why, lasting, step),
             Verdict::Again { why, .. }
             | Verdict::CannotStart { why, .. }
             | Verdict::Limited(Failure { message: why, .. })
                 if step.settings().restart == Restart::Never =>
             {
-                self.finish(Phase::Failed, why, lasting, step)
+                self.fail(why, lasting, step)
             }
             Verdict::Again { next, why, trouble } => self.try_again(next, why, trouble, lasting, step),
             Verdict::Limited(failure) => self.await_reset(&failure, lasting, step),
@@ -416,7 +460,19 @@ impl Stage {
     fn run_out_of_time(&mut self, lasting: &mut Lasting, step: &mut Step) {
         let limit = show_length(step.settings().max_runtime.unwrap_or_default());
         let why = format!("it reached its max_runtime of {limit}");
+        let has_finished = lasting.conversation.last_turn().is_some()
+            && !lasting.conversation.is_cut_short()
+            && !lasting.work.is_unfinished()
+            && !lasting.work.queue.has_failure();
         match self {
+            Self::Live(run)
+                if has_finished
+                    && rest::from(&run.subject(lasting, step)).is_some()
+                    && run.waits_for(lasting).is_empty() =>
+            {
+                let why = format!("it had finished when it reached its max_runtime of {limit}");
+                run.end(Intent::Finish { phase: Phase::Done, why }, lasting, step)
+            }
             Self::Live(run) => {
                 run.propose(Plan::OutOfTime, Case::new("max_runtime", why).with_dump(true), step)
             }
@@ -424,13 +480,30 @@ impl Stage {
         }
     }
 
-    fn give_up(&mut self, why: String, lasting: &Lasting, step: &mut Step) {
+    fn give_up(&mut self, why: String, lasting: &mut Lasting, step: &mut Step) {
         step.record_remedy(Remedy::GiveUp, &why);
-        self.finish(Phase::Failed, why, lasting, step);
+        self.fail(why, lasting, step);
+    }
+
+    /// Fails only the running task, if another is queued. A fault of the CLI's or of its account would fail that
+    /// one too, so it ends the agent.
+    fn fail(&mut self, why: String, lasting: &mut Lasting, step: &mut Step) {
+        let failure = self.live().and_then(|run| run.activity().turns().failure());
+        let is_of_task = lasting.attempt.is_none()
+            && self.live().is_some_and(|run| run.lifecycle().end().is_some())
+            && failure.is_none_or(|failure| failure.kind == FailureKind::ContextFull);
+        if is_of_task && lasting.work.rounds.is_some() && lasting.work.queue.has_queued() {
+            step.clear_trouble("its task has failed");
+            lasting.work.fail(why.clone(), step);
+            lasting.conversation.drop_follow_up();
+            *self = Self::Between { why };
+        } else {
+            self.finish(Phase::Failed, why, lasting, step);
+        }
     }
 
     /// Enters a final phase. `run` returns the last run's exit code.
-    pub fn finish(&mut self, phase: Phase, why: String, lasting: &Lasting, step: &mut Step) {
+    pub fn finish(&mut self, phase: Phase, why: String, lasting: &mut Lasting, step: &mut Step) {
         self.finish_with(phase, why, None, lasting, step);
     }
 
@@ -439,9 +512,14 @@ impl Stage {
         phase: Phase,
         why: String,
         code: Option<i32>,
-        lasting: &Lasting,
+        lasting: &mut Lasting,
         step: &mut Step,
     ) {
+        // Done means checked.
+        let is_unchecked = lasting.work.queue.ends_agent() && !lasting.work.queue.have_all_passed();
+        let phase = if is_unchecked && phase == Phase::Done { Phase::Stopped } else { phase };
+        lasting.work.note_agent_ended(phase, &why, step);
+        step.set_caller(lasting.detectors.ownership.has_caller(step));
         if phase != Phase::Failed {
             step.clear_trouble(&why);
         }
@@ -451,7 +529,9 @@ impl Stage {
         let message = (!is_plain).then(|| format!("{}: {why}", step.spec().name));
         // Some CLIs exit 0 after an error, or when they are told to end.
         let last_code = lasting.last_run.exit_code().map(|code| code.max((phase == Phase::Failed).into()));
-        step.command(Command::Close(Some(Farewell { code: code.or(last_code).unwrap_or(NO_CODE), message })));
+        let code = code.or(last_code).unwrap_or(NO_CODE);
+        let code = if is_unchecked && code == 0 { 1 } else { code };
+        step.command(Command::Close(Some(Farewell { code, message })));
         *self = Self::Ended { phase, why };
     }
 }

@@ -142,6 +142,8 @@ pub struct Step<'a> {
     pub wall: Timestamp,
     context: &'a mut Context,
     actions: Vec<Action>,
+    /// The agent ends in this step, and the `run` command that started it gets the exit code.
+    has_caller: bool,
 }
 
 impl Deref for Step<'_> {
@@ -154,7 +156,7 @@ impl Deref for Step<'_> {
 
 impl<'a> Step<'a> {
     pub fn new(context: &'a mut Context, now: Now) -> Self {
-        Self { now: now.at, wall: now.wall, context, actions: Vec::new() }
+        Self { now: now.at, wall: now.wall, context, actions: Vec::new(), has_caller: false }
     }
 
     /// Raises the owed alert if it is due, and returns all of the step's actions.
@@ -224,6 +226,7 @@ impl<'a> Step<'a> {
         // An interactive agent is finished at the end of each turn, and any other when it exits.
         match (self.phase, self.mode(), answer) {
             (Phase::NeedsYou, ..) => self.owe_alert(Topic::NeedsYou, detail),
+            (Phase::Failed, ..) if self.has_caller => {}
             (Phase::Failed, ..) => self.alert(Topic::Failed, detail),
             _ if !self.shared.tells_of_finishing => {}
             (Phase::Idle, Mode::Interactive, Some(answer)) if left.is_busy() => {
@@ -277,6 +280,10 @@ impl<'a> Step<'a> {
     /// From now on, events belong to that run.
     pub fn begin_run(&mut self, id: RunId) {
         self.context.run = Some(id);
+    }
+
+    pub fn set_caller(&mut self, has_caller: bool) {
+        self.has_caller = has_caller;
     }
 
     pub fn set_pause(&mut self, pause: Pause) {

@@ -5,7 +5,7 @@ use super::keyboard::{Choosing, Dialogs, Typing};
 use super::lifecycle::Lifecycle;
 use super::remedy::Remedies;
 use super::step::Context;
-use super::{Failure, Moment};
+use super::{Failure, FailureKind, Moment};
 use crate::model::{Phase, Question, Settings, Trouble};
 
 pub struct Subject<'a> {
@@ -21,6 +21,8 @@ pub struct Subject<'a> {
     pub subagents: usize,
     /// What to tell a person, if the conversation has moved out of the run.
     pub news_of_move: Option<String>,
+    /// A refused login would be met with a restart, rather than be left to a person.
+    pub may_retry_login: bool,
 }
 
 impl<'a> Subject<'a> {
@@ -43,6 +45,14 @@ impl<'a> Subject<'a> {
     /// The error that the last turn ended on.
     pub fn failure(&self) -> Option<&'a Failure> {
         self.activity.failure(self.context)
+    }
+
+    /// Whether only a person can get the run past the error that its last turn ended on.
+    pub fn has_error_for_person(&self) -> bool {
+        self.failure().is_some_and(|failure| match failure.kind {
+            FailureKind::Login => !self.may_retry_login,
+            kind => kind == FailureKind::NeedsPerson,
+        })
     }
 
     /// The dialog on the screen, as a person is shown it.

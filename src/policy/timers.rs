@@ -9,6 +9,7 @@ use super::remedy::{Plan, holds};
 use super::stage::Stage;
 use super::step::{Context, Pause};
 use super::subject::Subject;
+use super::task::director;
 
 /// The most of its `max_runtime` that an agent gets back when the machine loses power.
 const CHECKPOINT: Duration = Duration::from_mins(1);
@@ -30,6 +31,12 @@ pub enum Timer {
     Alert,
     /// A watched agent with no known process has been silent for long enough.
     Forget,
+    /// The transcript is worth reading, which the daemon does before every tick.
+    Look,
+    /// The tasks may call for a step: the agent has come to rest, a question is overdue, or the night is over.
+    Tasks,
+    /// The keeper has had long enough to report on a check.
+    Check,
     Run(RunTimer),
 }
 
@@ -60,6 +67,8 @@ pub enum RunTimer {
     Hold,
     Typing,
     SubagentStale,
+    /// The hooks that the transcript shows to be owed have not come.
+    Hooks,
     /// An agent has been unreachable for long enough.
     Close,
 }
@@ -73,6 +82,12 @@ pub fn all(stage: &Stage, lasting: &Lasting, context: &Context, now: Moment) -> 
         (Timer::Unpause, if let Pause::Until(end) = context.pause() { Some(end) } else { None }),
         (Timer::ClockCheck, limit.clock_check_due(context)),
         (Timer::Alert, context.alert_due(is_drawing_dialog)),
+        (
+            Timer::Look,
+            lasting.looks.due(context, stage.live().is_some_and(|run| run.activity().hooks().have_come())),
+        ),
+        (Timer::Tasks, director::due(stage, lasting, context, now)),
+        (Timer::Check, lasting.work.rounds.as_ref().and_then(|rounds| rounds.check_due(context.settings()))),
     ];
     if out_of_time.is_some_and(|at| at > now) && !stage.has_ended() {
         let passed = (now - started).as_secs() / CHECKPOINT.as_secs();
@@ -107,6 +122,7 @@ pub fn all(stage: &Stage, lasting: &Lasting, context: &Context, now: Moment) -> 
             let due = run.lifecycle().keeper_due(context.settings().stop_timeout);
             timers.push((Timer::Run(RunTimer::Keeper), due));
         }
+        Stage::Between { .. } => timers.push((Timer::MaxRuntime, out_of_time)),
         Stage::Ended { .. } => {}
     }
     timers.into_iter().filter_map(|(timer, at)| Some((timer, at?))).collect()
@@ -117,7 +133,7 @@ fn of_working_run(run: &Subject, lasting: &Lasting) -> impl Iterator<Item = (Run
     let detectors = &lasting.detectors;
     let waits_until = run.activity.waits().until(run.settings()).unwrap_or_default();
     let close_due = detectors.ownership.close_due(run.context).map(|due| due.max(waits_until));
-    let may_judge = detectors.may_judge_waits(run);
+    let may_judge = detectors.may_judge_waits(run) && !lasting.looks.is_behind();
     [
         (RunTimer::Ready, run.activity.startup().ready_due(run.context)),
         (RunTimer::Start, stall::start_due(run)),
@@ -133,6 +149,7 @@ fn of_working_run(run: &Subject, lasting: &Lasting) -> impl Iterator<Item = (Run
         (RunTimer::Hold, holds::next_release(run, lasting).filter(|_| !run.remedies.is_free())),
         (RunTimer::Typing, run.typing.due().into_iter().chain(run.choosing.due()).min()),
         (RunTimer::SubagentStale, lasting.subagents.stale_due(run.context.shared().subagent_stale)),
+        (RunTimer::Hooks, run.activity.transcript().hooks_due()),
         (RunTimer::Close, close_due.filter(|due| *due > run.now)),
     ]
     .into_iter()

@@ -1,6 +1,7 @@
-//! Finding, examining and ending processes.
+//! Finding, examining and ending processes, and asking git what they have changed.
 
 pub mod evidence;
+pub mod git;
 pub mod own_processes;
 pub mod scan;
 pub mod secrets;

@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use crate::model::text::one_line;
-use crate::model::{Environment, Event, Hook, Question};
+use crate::model::{Environment, Event, Hook, Question, Task};
 use crate::state::home::{AGENT_VARIABLE, AgentDir};
 use crate::sys::{self, inspect};
 
@@ -52,7 +52,9 @@ const TEXT_FIELDS: &[&str] = &[
     "holder",
     "message",
     "option",
+    "output",
     "prompt",
+    "question",
     "reason",
     "spared",
     "tool_subject",
@@ -164,7 +166,20 @@ impl Secrets {
         one_line(&self.mask(text))
     }
 
+    pub fn mask_task(&self, mut task: Task) -> Task {
+        for text in task.texts_mut() {
+            *text = self.mask(text);
+        }
+        task
+    }
+
     pub fn mask_event(&self, event: &mut Event) {
+        if event.r#type.starts_with("task.")
+            && let Ok(task) = serde_json::from_value(event.data.clone())
+        {
+            event.data = serde_json::to_value(self.mask_task(task)).expect("a task is plain data");
+            return;
+        }
         for field in TEXT_FIELDS {
             if let Some(Value::String(text)) = event.data.get_mut(field) {
                 *text = self.mask(text);

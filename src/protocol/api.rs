@@ -8,10 +8,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Answerer, Environment, Identity, Name, Phase, Spec, SweepCounters, units, words};
-
-/// The longest prompt. Linux takes no single argument of 128 KiB, and a fresh start adds to it.
-pub const LONGEST_PROMPT: usize = 100_000;
+use crate::model::{
+    Answerer, Environment, Identity, Name, NewTask, Phase, Spec, SweepCounters, TaskId, units, words,
+};
 
 /// The pause between two attempts to `send`.
 pub const SEND_RETRY: Duration = Duration::from_millis(150);
@@ -83,6 +82,9 @@ pub enum Request {
     Send {
         name: Name,
         text: String,
+        /// Refuse while a turn is under way, rather than join it.
+        #[serde(default)]
+        when_idle: bool,
     },
     Answer {
         name: Name,
@@ -96,6 +98,24 @@ pub enum Request {
     Recover {
         name: Name,
         force: bool,
+    },
+
+    /// Queues a task, and starts the agent if it has ended as `done` or `failed`. Answered with the `Task`.
+    AddTask {
+        name: Name,
+        task: NewTask,
+    },
+    /// Answered with the `Task`.
+    CancelTask {
+        id: TaskId,
+    },
+    /// Answered with `Task`s.
+    Tasks {
+        name: Option<Name>,
+    },
+    /// Answered once none of these agents has a task queued or running. Refused if a task has failed.
+    AwaitTasks {
+        names: Vec<Name>,
     },
 
     /// Answered with `AgentView`s.
@@ -197,6 +217,7 @@ impl Request {
             | Self::Restart { name, .. }
             | Self::Send { name, .. }
             | Self::Answer { name, .. }
+            | Self::AddTask { name, .. }
             | Self::Check { name }
             | Self::Recover { name, .. }
             | Self::AwaitKeeper { name } => Some(name),
@@ -212,6 +233,9 @@ pub struct DaemonInfo {
     /// Where the HTTP API is being served.
     pub listen: Option<String>,
     pub sweep: SweepCounters,
+    /// No receiver would hear that an agent needs a person.
+    #[serde(default)]
+    pub tells_nobody: bool,
 }
 
 /// What `up` compares with its file.
@@ -224,6 +248,9 @@ pub struct Definition {
     pub phase: Phase,
     /// The agent was stopped by `down`.
     pub downed: bool,
+    /// Some of its tasks are queued or unfinished.
+    #[serde(default)]
+    pub has_tasks_left: bool,
 }
 
 /// Why a request was not carried out.

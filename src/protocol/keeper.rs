@@ -11,7 +11,7 @@ use crate::model::{
 };
 
 /// Raised whenever a keeper learns a command, or a part of one that it must not ignore.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -125,6 +125,9 @@ pub enum Command {
         ticket: u64,
         capture: Capture,
     },
+    /// Runs a task's check, in place of any that is still running. It needs no run.
+    Check(Box<CheckOrder>),
+    CancelCheck,
     Notice(String),
     /// Exit, once nothing is left to report. Without a farewell, viewers look for the next keeper.
     Close(Option<Farewell>),
@@ -144,8 +147,56 @@ impl Command {
             | Self::Capture { .. }
             | Self::Notice(_)
             | Self::Close(_) => 1,
+            Self::Check(_) | Self::CancelCheck => 2,
         }
     }
+
+    /// For a command that is worth starting a keeper for: the run that it is about, and the keeper's settings.
+    pub fn needs_keeper(&self) -> Option<(&RunId, &KeeperSettings)> {
+        match self {
+            Self::Launch(launch) => Some((&launch.run, &launch.keeper_settings)),
+            Self::Check(order) => Some((&order.run, &order.keeper_settings)),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckOrder {
+    pub ticket: u64,
+    /// The agent's latest run.
+    pub run: RunId,
+    /// A shell command.
+    pub line: String,
+    pub place: Workplace,
+    #[serde(with = "units::optional")]
+    pub timeout: Option<Duration>,
+    pub keeper_settings: KeeperSettings,
+}
+
+/// What is known of where an agent works. `process::git::working_dir` makes one directory of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Workplace {
+    /// Where its conversation began.
+    pub dir: PathBuf,
+    /// Where its transcript last showed it to be.
+    pub latest: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckOutcome {
+    Exited {
+        code: i32,
+        output: String,
+    },
+    TimedOut {
+        output: String,
+    },
+    /// The command cannot be run at all, for this reason.
+    NotRun(String),
+    /// The check was cut off from outside, and says nothing of the task.
+    Lost,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -325,6 +376,10 @@ pub enum Report {
         ticket: u64,
         result: Result<Evidence, String>,
         traced: bool,
+    },
+    Checked {
+        ticket: u64,
+        outcome: CheckOutcome,
     },
 }
 

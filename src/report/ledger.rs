@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::episode::{Episode, Evidence};
-use super::{Account, Reaped, Times, keep};
+use super::{Account, Decided, Reaped, Times, keep};
 use crate::kinds::parse;
-use crate::model::{AgentView, Event, Fact, Hook, LastTurn, Name, Outcome, Phase, Remedy, Trouble};
+use crate::model::{AgentView, Event, Fact, Hook, LastTurn, Name, Outcome, Phase, Remedy, Task, Trouble};
 use crate::policy::Signal;
 
 pub struct Ledger {
@@ -20,6 +20,9 @@ pub struct Ledger {
     episode: Option<Episode>,
     /// The latest evidence that no trouble has claimed.
     evidence: Option<Evidence>,
+    tasks: Vec<Task>,
+    /// The process of its latest run.
+    pid: Option<u32>,
 }
 
 impl Ledger {
@@ -35,7 +38,11 @@ impl Ledger {
             question: None,
             reset_at: None,
             last_turn: None,
+            usage: None,
+            queued: 0,
             time: Times::default(),
+            decision_count: 0,
+            decisions: Vec::new(),
             restarts: 0,
             trouble_count: 0,
             troubles: Vec::new(),
@@ -52,6 +59,8 @@ impl Ledger {
             was_active,
             episode: None,
             evidence: None,
+            tasks: Vec::new(),
+            pid: None,
         }
     }
 
@@ -59,7 +68,15 @@ impl Ledger {
         let (time, is_within) = (event.time, event.time >= self.since);
         self.was_active |= is_within;
         match fact {
-            Fact::RunStarted { manner: Some(manner), .. } => self.account.unnamed = manner.unnamed,
+            Fact::RunStarted { pid, manner, .. } => {
+                self.pid = Some(pid);
+                self.account.unnamed = manner.is_some_and(|manner| manner.unnamed);
+            }
+            Fact::TaskStarted(task) | Fact::TaskEnded(task) if is_within => self.note_task(*task),
+            Fact::Decision { decision, question } if is_within => {
+                self.account.decision_count += 1;
+                keep(&mut self.account.decisions, Decided { time, decision, question });
+            }
             Fact::Phase { phase, detail } => self.enter(phase, detail, time),
             Fact::TroubleFound { trouble, why } => {
                 self.count_to(time);
@@ -85,8 +102,13 @@ impl Ledger {
                 let is_restart = matches!(remedy, Remedy::Restart | Remedy::FreshStart);
                 self.account.restarts += usize::from(is_restart && is_within);
                 self.amend(|episode| episode.treat(remedy));
+                // Another task may follow, and then the agent does not fail.
+                if remedy == Remedy::GiveUp {
+                    self.amend(|episode| episode.note_failure(time));
+                }
             }
-            Fact::OrphanReaped { pid, command } if is_within => {
+            // An agent that was closed for being unreachable has left nothing behind.
+            Fact::OrphanReaped { pid, command } if is_within && self.pid != Some(pid) => {
                 self.account.reaped_count += 1;
                 keep(&mut self.account.reaped, Reaped { time, pid, command });
             }
@@ -120,7 +142,7 @@ impl Ledger {
             Signal::TurnInterrupted => (Outcome::Interrupted, None),
             _ => return,
         };
-        self.account.last_turn = Some(LastTurn { outcome, ended_at, message });
+        self.account.last_turn = Some(LastTurn::new(outcome, ended_at, message));
     }
 
     /// Takes what only the daemon knows of an agent that still exists.
@@ -130,7 +152,12 @@ impl Ledger {
             self.enter(agent.phase, None, agent.since);
             self.account.trouble = agent.trouble;
         }
+        if let Some(task) = agent.task.clone().filter(|task| !task.state.is_final()) {
+            self.note_task(task);
+        }
         let account = &mut self.account;
+        account.usage = agent.usage;
+        account.queued = agent.tasks.queued;
         account.question = agent.question.clone();
         account.reset_at = agent.reset_at;
         // An agent that has ended may come without its words, which the log has too.
@@ -145,8 +172,26 @@ impl Ledger {
         }
         account.needs_you = match account.phase {
             Phase::Failed => account.phase_since >= self.since,
-            phase => phase == Phase::NeedsYou,
+            phase if phase.is_final() => agent.needs_you && account.phase_since >= self.since,
+            phase => phase == Phase::NeedsYou || agent.needs_you,
         };
+    }
+
+    /// Replaces what was known of the task. Its id may have been another's before the agent was removed.
+    pub fn note_task(&mut self, task: Task) {
+        let is_same = |known: &&mut Task| known.id == task.id && known.started_at == task.started_at;
+        match self.tasks.iter_mut().find(is_same) {
+            // The log is read after the agents, and may know better.
+            Some(known)
+                if known.ended_at.is_some() && task.ended_at.is_none() && known.rounds >= task.rounds => {}
+            Some(known) => *known = task,
+            None => self.tasks.push(task),
+        }
+    }
+
+    pub fn take_tasks(&mut self) -> Vec<Task> {
+        self.tasks.sort_by_key(|task| (task.started_at.is_none(), task.started_at, task.id.number));
+        std::mem::take(&mut self.tasks)
     }
 
     pub fn is_of_interest(&self) -> bool {

@@ -13,7 +13,10 @@ use serde::Serialize;
 
 pub use self::episode::{Episode, Verdict};
 use self::ledger::Ledger;
-use crate::model::{AgentView, Event, Fact, Kind, LastTurn, Name, Phase, Question, Topic, Trouble, units};
+use crate::model::{
+    AgentView, Decision, Event, Fact, Kind, LastTurn, Name, Phase, Question, Task, Topic, Trouble, Usage,
+    units,
+};
 
 /// Of each list only the latest this many are kept, so that memory does not grow with the log.
 const MOST_LISTED: usize = 100;
@@ -22,6 +25,8 @@ const MOST_LISTED: usize = 100;
 pub struct Report {
     pub since: Timestamp,
     pub until: Timestamp,
+    /// Those that were begun, ended or waiting in that time, by agent and in order.
+    pub tasks: Vec<Task>,
     /// Those that need a person first.
     pub agents: Vec<Account>,
     pub incidents: Vec<Incident>,
@@ -47,7 +52,12 @@ pub struct Account {
     pub question: Option<Question>,
     pub reset_at: Option<Timestamp>,
     pub last_turn: Option<LastTurn>,
+    pub usage: Option<Usage>,
+    /// How many of its tasks are waiting.
+    pub queued: usize,
     pub time: Times,
+    pub decision_count: usize,
+    pub decisions: Vec<Decided>,
     pub restarts: usize,
     pub trouble_count: usize,
     pub troubles: Vec<Episode>,
@@ -72,6 +82,14 @@ pub struct Times {
     /// Starting, stopping, unknown, or between two runs with nothing wrong.
     #[serde(with = "units::length")]
     pub other: Duration,
+}
+
+/// A question that nobody answered within `answer_timeout`.
+#[derive(Debug, Serialize)]
+pub struct Decided {
+    pub time: Timestamp,
+    pub decision: Decision,
+    pub question: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -107,6 +125,7 @@ impl Fold {
         let report = Report {
             since,
             until,
+            tasks: Vec::new(),
             agents: Vec::new(),
             incidents: Vec::new(),
             notices: Vec::new(),
@@ -145,6 +164,14 @@ impl Fold {
         }
     }
 
+    /// Takes a task that has not ended, which the log knows little or nothing of.
+    pub fn meet_task(&mut self, task: Task) {
+        let Report { since, until, .. } = self.report;
+        let ledger =
+            self.ledgers.entry(task.agent.clone()).or_insert_with(|| Ledger::new(&task.agent, since, until));
+        ledger.note_task(task);
+    }
+
     /// Ends it with the agents that exist now. If any are `named`, it is about those alone.
     pub fn finish(self, agents: &[AgentView], named: &[Name]) -> Report {
         let Self { mut report, mut ledgers } = self;
@@ -155,6 +182,7 @@ impl Fold {
         ledgers.retain(
             |name, ledger| if named.is_empty() { ledger.is_of_interest() } else { named.contains(name) },
         );
+        report.tasks = ledgers.values_mut().flat_map(Ledger::take_tasks).collect();
         report.agents = ledgers.into_values().map(Ledger::close).collect();
         report.agents.sort_by_key(|agent| (!agent.needs_you, agent.is_quiet()));
         if !named.is_empty() {
@@ -169,7 +197,10 @@ impl Fold {
 impl Account {
     /// Whether there is nothing to tell but where its time went.
     pub fn is_quiet(&self) -> bool {
-        !self.needs_you && !self.had_trouble() && self.reaped_count == 0 && self.phase != Phase::Limited
+        !self.needs_you
+            && !self.had_trouble()
+            && self.reaped_count + self.decision_count == 0
+            && self.phase != Phase::Limited
     }
 
     pub fn had_trouble(&self) -> bool {

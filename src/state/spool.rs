@@ -155,6 +155,11 @@ impl Entry {
         self.0.file_name().unwrap_or_default()
     }
 
+    /// When it was written, by this machine's clock.
+    pub fn arrived_at(&self) -> Option<jiff::Timestamp> {
+        self.0.metadata().ok()?.modified().ok()?.try_into().ok()
+    }
+
     pub fn read(&self) -> io::Result<HookEvent> {
         self.read_with_token().map(|(event, _)| event)
     }

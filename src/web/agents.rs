@@ -12,8 +12,8 @@ use super::extract::{Named, Options};
 use super::failure::Failure;
 use super::{Answer, Api};
 use crate::kinds;
-use crate::model::{AgentView, Answerer, Phase, Spec, units};
-use crate::protocol::api::{self, Definition, LONGEST_PROMPT, Request, SEND_RETRY, Stopper};
+use crate::model::{AgentView, Answerer, LONGEST_PROMPT, Phase, Spec, units};
+use crate::protocol::api::{self, Definition, Request, SEND_RETRY, Stopper};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -43,6 +43,9 @@ pub struct PauseOptions {
 #[serde(deny_unknown_fields)]
 pub struct SendOptions {
     text: String,
+    /// Count a turn that is under way as not safe, so that the prompt begins a turn of its own.
+    #[serde(default)]
+    when_idle: bool,
     /// Seconds to wait for typing to be safe. Hanging up withdraws the request.
     #[serde(default, with = "units::length")]
     #[schema(value_type = f64)]
@@ -137,9 +140,9 @@ pub async fn unpause(State(api): State<Api>, Named { name }: Named) -> Answer {
 pub async fn send(
     State(api): State<Api>,
     Named { name }: Named,
-    Options(SendOptions { text, wait }): Options<SendOptions>,
+    Options(SendOptions { text, when_idle, wait }): Options<SendOptions>,
 ) -> Answer {
-    let (began, request) = (Instant::now(), Request::Send { name: name.clone(), text });
+    let (began, request) = (Instant::now(), Request::Send { name: name.clone(), text, when_idle });
     while let Err(refusal) = api.daemon.request(request.clone()).await {
         if began.elapsed() >= refusal.patience(wait) {
             return Err(refusal.into());

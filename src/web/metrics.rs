@@ -14,7 +14,9 @@ use jiff::Timestamp;
 use super::Api;
 use super::failure::Failure;
 use crate::kinds;
-use crate::model::{AgentView, Kind, Phase, Remedy, SlotView, Subagent, SubagentState, Topic, Trouble};
+use crate::model::{
+    AgentView, Kind, Phase, Remedy, SlotView, Subagent, SubagentState, TaskState, Topic, Trouble, Usage,
+};
 use crate::protocol::api::{DaemonInfo, Request};
 use crate::state::store::Store;
 use crate::state::store::timeline::Count;
@@ -87,7 +89,12 @@ impl Exposition {
 
         let memory: u64 = agents.iter().filter_map(|agent| agent.memory).sum();
         self.single("agents_memory_bytes", "Memory of all agents' processes, as last measured.", memory);
-        let waiting = agents.iter().filter(|agent| agent.phase == Phase::NeedsYou);
+        self.single(
+            "agents_needing_you",
+            "Agents whose work waits for a person.",
+            count(&AgentView::waits_for_person),
+        );
+        let waiting = agents.iter().filter(|agent| agent.waits_for_person());
         let longest =
             waiting.map(|agent| Timestamp::now().duration_since(agent.since).as_secs()).fold(0, i64::max);
         self.single(
@@ -95,6 +102,31 @@ impl Exposition {
             "The longest that an agent now needing a person has waited.",
             longest,
         );
+    }
+
+    /// These are gauges, because they fall when an agent is removed.
+    fn work(&mut self, agents: &[AgentView]) {
+        let counts = || agents.iter().flat_map(|agent| agent.tasks.by_state());
+        let in_state = |state| counts().filter(|(it, _)| *it == state).map(|(_, count)| count).sum::<usize>();
+        self.family(
+            "tasks",
+            "Tasks since each agent was last started, by state.",
+            by("state", TaskState::ALL, in_state),
+        );
+        let usages = || agents.iter().filter_map(|agent| agent.usage);
+        let tokens =
+            |kind, of: fn(Usage) -> u64| (format!(r#"{{type="{kind}"}}"#), usages().map(of).sum::<u64>());
+        let tokens = [
+            tokens("input", |usage| usage.input_tokens),
+            tokens("output", |usage| usage.output_tokens),
+            tokens("cache_read", |usage| usage.cache_read_tokens),
+            tokens("cache_write", |usage| usage.cache_write_tokens),
+        ];
+        self.family("tokens", "Tokens that the agents have used.", tokens);
+        let cost = usages().filter_map(|usage| usage.cost).fold(0., |sum, cost| sum + cost);
+        self.single("cost_dollars", "The cost of the agents whose cost is known, in US dollars.", cost);
+        let unpriced = usages().filter(|usage| usage.cost.is_none()).count();
+        self.single("agents_unpriced", "Agents whose cost is unknown.", unpriced);
     }
 
     fn counters(&mut self, tally: &Tally) {
@@ -143,6 +175,7 @@ pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Failur
         let mut out = Exposition::default();
         out.family("build_info", "The daemon's version.", by("version", &[&daemon.version], |_| 1));
         out.agents(&agents);
+        out.work(&agents);
         let running = subagents.iter().filter(|it| it.state == SubagentState::Running).count();
         out.single("subagents_running", "Subagents that have not ended.", running);
         let (holders, waiters) =

@@ -14,6 +14,7 @@ mod metrics;
 mod page;
 mod queries;
 mod routes;
+mod tasks;
 
 use std::sync::{Arc, Mutex};
 

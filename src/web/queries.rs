@@ -28,7 +28,7 @@ pub struct Listing {
 pub struct Filter {
     /// Only this agent's.
     #[param(value_type = Option<String>)]
-    agent: Option<Name>,
+    pub agent: Option<Name>,
 }
 
 #[derive(Serialize, ToSchema)]

@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 
 use super::extract::LARGEST_BODY;
 use super::failure::Failure;
-use super::{Api, access, agents, events, fleet, history, hooks, metrics, page, queries};
+use super::{Api, access, agents, events, fleet, history, hooks, metrics, page, queries, tasks};
 use crate::protocol::api::Code;
 
 #[derive(utoipa::OpenApi)]
@@ -33,6 +33,9 @@ fn table() -> OpenApiRouter<Api> {
         .routes(routes!(agents::unpause))
         .routes(routes!(agents::send))
         .routes(routes!(agents::answer))
+        .routes(routes!(tasks::tasks))
+        .routes(routes!(tasks::add_task))
+        .routes(routes!(tasks::cancel_task))
         .routes(routes!(events::events))
         .routes(routes!(history::history))
         .routes(routes!(queries::subagents))

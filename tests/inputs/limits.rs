@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::json;
 use sheepdog::client::Connection;
-use sheepdog::keeper::transcript::Transcript;
+use sheepdog::keeper::headless_output::HeadlessOutput;
 use sheepdog::kinds::parse::parse_payload;
 use sheepdog::model::Kind;
 use sheepdog::protocol::frame::Channel;
@@ -230,7 +230,7 @@ fn a_keeper_turns_away_connections_past_its_limit_and_keeps_its_agent() {
 
 #[test]
 fn a_document_that_is_too_long_to_hold_is_passed_on_whole_from_then_on() {
-    let mut transcript = Transcript::new(Headless { kind: Kind::named("claude"), is_one_document: true });
+    let mut transcript = HeadlessOutput::new(Headless { kind: Kind::named("claude"), is_one_document: true });
     let mebibyte = vec![b'x'; 1 << 20];
     let passed_on: Vec<_> =
         (0..66).map(|_| transcript.take(Channel::Stdout, &mebibyte).len() >> 20).collect();

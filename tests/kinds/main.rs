@@ -42,7 +42,7 @@ fn label(reading: &Reading) -> &'static str {
     match (reading.scene, reading.failure.as_ref().map(|failure| failure.kind)) {
         (Scene::Busy, _) => "busy",
         (_, Some(FailureKind::Limit)) => "limited",
-        (Scene::Dialog, _) | (_, Some(FailureKind::NeedsPerson)) => "needs_you",
+        (Scene::Dialog, _) | (_, Some(FailureKind::NeedsPerson | FailureKind::Login)) => "needs_you",
         (_, Some(FailureKind::Transient | FailureKind::ContextFull)) => "errored",
         (Scene::Unknown, None) => "unknown",
         (Scene::Idle, None) if has_draft => "draft",

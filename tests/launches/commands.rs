@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sheepdog::kinds::{self, Invocation};
 use sheepdog::model::Spec;
-use sheepdog::policy::{Opening, Task, Traits};
+use sheepdog::policy::{Opening, OpeningPrompt, Traits};
 
 use crate::spec;
 
@@ -35,7 +35,7 @@ fn resume(dir: Option<PathBuf>) -> Opening {
     Opening::Resume { session: "S".into(), dir, prompt: Some("go".into()) }
 }
 
-fn fresh(task: Task) -> Opening {
+fn fresh(task: OpeningPrompt) -> Opening {
     Opening::Fresh { session: "S".into(), dir: None, task }
 }
 
@@ -219,7 +219,7 @@ fn a_run_that_saves_nothing_starts_again_from_the_conversation_that_the_user_cho
         ("claude -p --no-session-persistence -r A old", "claude -p --no-session-persistence -r A -- new"),
         ("codex exec --ephemeral resume A old", "codex --no-daemon exec --ephemeral resume A -- new"),
     ];
-    assert_commands(&fresh(Task::Given("new".into())), None, &cases);
+    assert_commands(&fresh(OpeningPrompt::Given("new".into())), None, &cases);
 }
 
 #[test]
@@ -230,11 +230,11 @@ fn a_fresh_start_repeats_the_task_and_says_that_the_history_is_lost() {
         ("gemini -r 2 fix it", "gemini --session-id S --prompt-interactive=fix it\n"),
         ("opencode -c --prompt 'fix it'", "opencode --prompt=fix it\n"),
     ] {
-        let command = launch(&spec(line), &fresh(Task::Handover(None))).command.join(" ");
+        let command = launch(&spec(line), &fresh(OpeningPrompt::Handover(None))).command.join(" ");
         assert!(command.starts_with(start) && command.contains("history was lost"), "{command}");
     }
     let cases = [("opencode run --command review old", "opencode run -- new")];
-    assert_commands(&fresh(Task::Given("new".into())), None, &cases);
+    assert_commands(&fresh(OpeningPrompt::Given("new".into())), None, &cases);
 }
 
 #[test]

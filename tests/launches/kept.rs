@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sheepdog::kinds::{self, Restored};
 use sheepdog::model::{Kind, Screen};
-use sheepdog::policy::{InForce, Opening, Task};
+use sheepdog::policy::{InForce, Opening, OpeningPrompt};
 
 use crate::spec;
 
@@ -16,7 +16,7 @@ fn resume() -> Opening {
 }
 
 fn fresh() -> Opening {
-    Opening::Fresh { session: "S".into(), dir: None, task: Task::None }
+    Opening::Fresh { session: "S".into(), dir: None, task: OpeningPrompt::None }
 }
 
 fn restore(line: &str, opening: &Opening, mut in_force: InForce) -> (String, Option<String>) {

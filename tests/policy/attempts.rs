@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Exit, Phase};
-use sheepdog::policy::{LastOutput, Observation, Opening, Task};
+use sheepdog::policy::{LastOutput, Observation, Opening, OpeningPrompt};
 use sheepdog::protocol::api::Stopper;
 use sheepdog::protocol::keeper::{NotStarted, Report};
 
@@ -103,7 +103,7 @@ fn a_conversation_that_the_cli_denies_is_replaced_at_once_but_kept_until_the_fre
     print(&mut world, LastOutput::NoConversation);
     world.exit(code(1));
     await_launch(&mut world);
-    assert!(matches!(world.openings().pop(), Some(Opening::Fresh { task: Task::Handover(_), .. })));
+    assert!(matches!(world.openings().pop(), Some(Opening::Fresh { task: OpeningPrompt::Handover(_), .. })));
     world.restart_daemon();
     world.act(|agent, now| agent.stop(Stopper::Person, now));
     assert_eq!(world.view().session_id.unwrap(), session);
@@ -115,7 +115,7 @@ fn a_person_s_fresh_start_is_still_fresh_after_the_cli_was_broken() {
     world.act(|agent, now| agent.restart(true, now));
     world.exit(code(1));
     await_launch(&mut world);
-    assert!(matches!(world.openings()[2], Opening::Fresh { task: Task::Original, .. }));
+    assert!(matches!(world.openings()[2], Opening::Fresh { task: OpeningPrompt::Original, .. }));
 }
 
 fn headless_in_a_turn(command: &str) -> World {
@@ -166,7 +166,7 @@ fn a_run_that_saves_no_conversation_is_started_fresh_with_no_try_at_a_resume() {
         let mut world = World::start(command, &[]);
         world.hook("UserPromptSubmit", json!({"prompt": "task", "session_id": "unsaved"}));
         world.exit(KILLED);
-        assert!(matches!(world.openings()[1], Opening::Fresh { task: Task::Handover(None), .. }));
+        assert!(matches!(world.openings()[1], Opening::Fresh { task: OpeningPrompt::Handover(None), .. }));
         assert_eq!(world.remedies(), ["fresh_start"]);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::{Exit, Phase};
-use sheepdog::policy::{Now, Observation, Opening, Task};
+use sheepdog::policy::{Now, Observation, Opening, OpeningPrompt};
 use sheepdog::protocol::api::Stopper;
 use sheepdog::protocol::keeper::NotStarted;
 
@@ -120,7 +120,7 @@ fn a_conversation_that_keeps_crashing_gets_one_fresh_start_with_its_task() {
     }
     assert_eq!(world.remedies(), ["restart", "restart", "fresh_start", "give_up"]);
     let Some(Opening::Fresh { task, .. }) = world.openings().pop() else { panic!("no fresh start") };
-    assert_eq!(task, Task::Handover(Some("the task".into())));
+    assert_eq!(task, OpeningPrompt::Handover(Some("the task".into())));
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use sheepdog::model::{Activity, Outcome, Phase, Trouble};
-use sheepdog::policy::{Action, FailureKind::*, Keystroke, LastOutput, Observation, Opening, Task, Traits};
+use sheepdog::policy::{
+    Action, FailureKind::*, Keystroke, LastOutput, Observation, Opening, OpeningPrompt, Traits,
+};
 use sheepdog::protocol::api::Stopper;
 
 use crate::world::{KILLED, World, code};
@@ -27,7 +29,7 @@ fn a_full_context_gets_one_prompt_to_make_room_and_then_a_fresh_start() {
     world.pass("20s");
     assert_eq!(world.remedies(), ["nudge", "fresh_start"]);
     assert!(
-        matches!(&world.openings()[1], Opening::Fresh { task: Task::Handover(Some(it)), .. } if it == "the task")
+        matches!(&world.openings()[1], Opening::Fresh { task: OpeningPrompt::Handover(Some(it)), .. } if it == "the task")
     );
 }
 
@@ -120,7 +122,7 @@ fn a_prompt_given_to_start_outlasts_a_run_that_never_took_it() {
     world.exit(code(1));
     world.pass("2s");
     assert!(
-        matches!(&world.openings()[3], Opening::Fresh { task: Task::Handover(Some(it)), .. } if it == "the next task")
+        matches!(&world.openings()[3], Opening::Fresh { task: OpeningPrompt::Handover(Some(it)), .. } if it == "the next task")
     );
 }
 

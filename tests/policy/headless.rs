@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::Phase;
-use sheepdog::policy::{CliEvent, Failure, FailureKind::*, Observation, Opening, Signal, Task};
+use sheepdog::policy::{CliEvent, Failure, FailureKind::*, Observation, Opening, OpeningPrompt, Signal};
 
 use crate::world::{KILLED, World, code};
 
@@ -117,7 +117,7 @@ fn a_full_context_starts_fresh_once_and_a_login_is_final() {
     let mut world = working(&[], false);
     world.fail(ContextFull, "too long", None);
     world.exit(code(1));
-    assert!(matches!(world.openings()[1], Opening::Fresh { task: Task::Handover(_), .. }));
+    assert!(matches!(world.openings()[1], Opening::Fresh { task: OpeningPrompt::Handover(_), .. }));
     begin(&mut world);
     world.observe(Observation::LastWords { run: world.run(), failure: Failure::new(NeedsPerson, "401") });
     world.exit(code(1));

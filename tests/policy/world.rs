@@ -11,8 +11,8 @@ use sheepdog::model::{
     Activity, AgentView, Exit, Fact, Identity, Kind, Phase, Probe, RunId, Screen, Spec, State, Status,
 };
 use sheepdog::policy::{
-    Action, Agent, CliEvent, Failure, FailureKind, InForce, Keystroke, Moment, Now, Observation, Opening,
-    Reading, SharedSettings, Signal, Traits,
+    Action, Agent, CliEvent, Failure, FailureKind, Files, InForce, Keystroke, Moment, Now, Observation,
+    Opening, Reading, SharedSettings, Signal, Traits,
 };
 use sheepdog::protocol::keeper::{Command, Evidence, NotStarted, Probed, Report, Vitals};
 
@@ -41,6 +41,8 @@ pub struct World {
     pub is_traced: bool,
     /// The keeper says nothing of keystrokes, so that a test can.
     pub holds_writes: bool,
+    /// What a survey finds.
+    pub files: Files,
     /// Why launches fail, if they do.
     pub cannot_launch: Option<NotStarted>,
     /// The settings as the latest launch found them.
@@ -74,6 +76,7 @@ impl World {
             dumps_work: true,
             is_traced: false,
             holds_writes: false,
+            files: Files::default(),
             cannot_launch: None,
             in_force_at_launch: None,
             actions: Vec::new(),
@@ -318,6 +321,9 @@ impl World {
                     fed: false,
                 });
                 self.report(Report::Cleared { run, leftovers: Vec::new() });
+            }
+            Action::Survey { ticket, .. } => {
+                self.inbox.push_back(Observation::Surveyed { ticket, files: Box::new(self.files.clone()) });
             }
             Action::Sweep { run, .. } => self.report(Report::Cleared { run, leftovers: Vec::new() }),
             Action::Keeper(Command::Probe { ticket, probe, .. }) => match (self.probes.clone(), probe) {

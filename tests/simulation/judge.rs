@@ -1,7 +1,7 @@
 //! The promises, checked against the truth. Where one is waived, the reason stands beside it.
 
 use sheepdog::model::{Exit, Fact, Phase, Remedy, Settings, State, SubagentState, Topic, Trouble};
-use sheepdog::policy::{Action, Agent, FailureKind, Keystroke, Opening, Task};
+use sheepdog::policy::{Action, Agent, FailureKind, Keystroke, Opening, OpeningPrompt};
 use sheepdog::protocol::keeper::{Command, Halt};
 
 use crate::cli::{Author, Cli, Doing, NEWS, Stillness};
@@ -242,7 +242,7 @@ impl Judge {
         (self.evidence_at, self.is_interrupt_evidenced, self.typed_at) = (None, false, None);
         let is_handed_over = std::mem::take(&mut self.was_unsaved)
             && has_work
-            && matches!(opening, Opening::Fresh { task: Task::Handover(_), .. });
+            && matches!(opening, Opening::Fresh { task: OpeningPrompt::Handover(_), .. });
         if cli.conversation.is_in_doubt || is_salvaged || is_handed_over || !cli.conversation.has_history {
             return;
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sheepdog::model::{Kind, Probe, Settings, Spec};
+use sheepdog::model::{Cap, Kind, Probe, Settings, Spec};
 use sheepdog::policy::Traits;
 
 use crate::world::World;
@@ -62,6 +62,8 @@ impl Make {
             has_prompt: spec.prompt.is_some(),
             picks_conversation: self == Self::Codex,
             capped: false,
+            cap: Cap::default(),
+            has_transcript: self != Self::Service,
             forgets_prompt: is_gemini,
             resumes_unprompted: is_gemini,
             warm_up: Duration::from_secs(if is_gemini { 4 } else { 0 }),
@@ -92,6 +94,7 @@ impl Make {
             dir: "/".into(),
             prompt: has_prompt.then(|| "the task".into()),
             settings,
+            tasks: Vec::new(),
             file: None,
             env_digest: 0,
             foreground: None,

@@ -313,6 +313,11 @@ impl Member {
                 };
                 self.link.enqueue(Command::Capture { ticket, capture });
             }
+            Action::Survey { ticket, .. } => self
+                .keeper
+                .socket
+                .incoming
+                .send(Incoming::Shown(Observation::Surveyed { ticket, files: Box::default() }), world),
             Action::KillKeeper if self.link.keeper().is_some() => self.keeper.die(&mut self.judge, world),
             Action::Sweep { run, .. } => self.keeper.sweep(run, world),
             Action::KillKeeper | Action::Record { .. } | Action::Sent(_) | Action::Checked(_) => {}

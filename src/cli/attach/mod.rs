@@ -14,7 +14,7 @@ use super::{Context, OWN_ERROR};
 use crate::client::permission;
 use crate::client::{self, Client, Connection, PATIENCE};
 use crate::model::{AgentView, Name};
-use crate::protocol::api::{Refusal, Request, Stopper};
+use crate::protocol::api::{Code, Refusal, Request, Stopper};
 use crate::protocol::keeper::{Farewell, FromKeeper, ToKeeper};
 use crate::state::home::Home;
 use crate::sys::process::Signal;
@@ -156,6 +156,11 @@ fn follow(
         agent = cx.daemon.wait_for(&Request::AwaitKeeper { name: name.clone() }, None)?;
     };
     match &disconnect {
+        // A note is not printed as JSON, and a script needs the reason as much as a person does.
+        Disconnect::Closed(Farewell { message: Some(message), code: code @ 1.. }) if cx.out.json => {
+            let code = if *code == 124 { Code::TimedOut } else { Code::Ended };
+            cx.out.error(&code.because(message).into());
+        }
         Disconnect::Closed(Farewell { message: Some(message), .. }) => cx.out.note(message),
         Disconnect::Detached => {
             cx.out.note(format_args!("detached from {name}; `sheepdog attach {name}` returns to it"))

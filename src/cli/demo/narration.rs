@@ -30,8 +30,8 @@ impl Narrator {
     }
 
     pub fn opening(&self) -> Result<()> {
-        let text = "Six stand-in agents run under the real daemon, in a throwaway home, with timeouts cut \
-                    from minutes to seconds. Four go wrong, and two only look it. Each timed line is from the \
+        let text = "Seven stand-in agents run under the real daemon, in a throwaway home, with timeouts cut \
+                    from minutes to seconds. Five go wrong, and two only look it. Each timed line is from the \
                     event log.";
         self.print(self.wrap(text, 0))
     }
@@ -112,6 +112,10 @@ fn tell(fact: &Fact) -> Option<(&'static str, Style, String)> {
             Remedy::Restart => sheepdog(PLAIN, "restarts it".into()),
             _ => sheepdog(WARY, fact.describe()),
         },
+        Fact::TaskChecked { passed: true, .. } => sheepdog(PLAIN, "runs the check, which passes".into()),
+        Fact::TaskChecked { output, .. } => {
+            sheepdog(WARY, format!("runs the check, and sends back its failure: {output}"))
+        }
         Fact::OrphanReaped { pid, command } => {
             sheepdog(WARY, format!("reaps a leftover: `{command}`, pid {pid}"))
         }

@@ -1,7 +1,7 @@
 //! What each stand-in does, and what has to follow for that to count as handled.
 
 use crate::kinds::parse;
-use crate::model::{Fact, Name, Phase, Remedy, Trouble};
+use crate::model::{Fact, Name, Phase, Remedy, TaskState, Trouble};
 use crate::policy::Signal;
 use crate::sys::process::Process;
 
@@ -10,6 +10,7 @@ pub struct Scenario {
     pub title: &'static str,
     pub premise: &'static str,
     pub script: &'static str,
+    pub done_when: Option<&'static str>,
     /// Nothing is wrong with it. It runs from the start, to give sheepdog every chance of a mistake.
     pub is_healthy: bool,
     pub is_over: fn(&Story) -> bool,
@@ -17,12 +18,13 @@ pub struct Scenario {
     pub moral: &'static str,
 }
 
-pub const ALL: [Scenario; 6] = [
+pub const ALL: [Scenario; 7] = [
     Scenario {
         name: "crash",
         title: "A crash",
         premise: "The agent is killed in mid-turn, as when memory runs out.",
         script: "say Reading the code; think 700ms; crash; think 700ms",
+        done_when: None,
         is_healthy: false,
         is_over: Story::finished_its_turn,
         is_handled: |story| {
@@ -35,6 +37,7 @@ pub const ALL: [Scenario; 6] = [
         title: "A freeze",
         premise: "Its threads deadlock. The process lives on, and does nothing.",
         script: "say Reading the code; think 500ms; deadlock; think 500ms",
+        done_when: None,
         is_healthy: false,
         is_over: Story::finished_its_turn,
         is_handled: |story| {
@@ -50,6 +53,7 @@ pub const ALL: [Scenario; 6] = [
         title: "A stall",
         premise: "A model request hangs, while the spinner keeps turning.",
         script: "say Reading the code; hang; think 500ms",
+        done_when: None,
         is_healthy: false,
         is_over: Story::finished_its_turn,
         is_handled: |story| story.remedies() == [Remedy::Interrupt, Remedy::Nudge] && story.runs() == 1,
@@ -60,6 +64,7 @@ pub const ALL: [Scenario; 6] = [
         title: "A leak",
         premise: "It starts a server with setsid, and exits without stopping it.",
         script: "leak; think 700ms; exit 0",
+        done_when: None,
         is_healthy: false,
         is_over: |story| story.phase() == Some(Phase::Done),
         is_handled: |story| {
@@ -71,10 +76,24 @@ pub const ALL: [Scenario; 6] = [
         moral: "What it left behind is gone.",
     },
     Scenario {
+        name: "early",
+        title: "Done too early",
+        premise: "It is to make a folder, and says that it has. Its check is `cd site`.",
+        script: "think 500ms; reply All done.; tool mkdir site",
+        done_when: Some("cd site"),
+        is_healthy: false,
+        is_over: |story| story.phase() == Some(Phase::Done),
+        is_handled: |story| {
+            story.0.iter().any(|it| matches!(it, Fact::TaskEnded(task) if task.state == TaskState::Passed && task.rounds == 2))
+        },
+        moral: "Sent back with the check's output, and done only once that passed.",
+    },
+    Scenario {
         name: "slow",
         title: "Meanwhile, a slow tool",
         premise: "Silent for far longer than the stall.",
         script: "tool sleep 12",
+        done_when: None,
         is_healthy: true,
         is_over: Story::finished_its_turn,
         is_handled: Story::was_left_alone,
@@ -85,6 +104,7 @@ pub const ALL: [Scenario; 6] = [
         title: "Meanwhile, a permission dialog",
         premise: "One Enter would approve it.",
         script: "ask Run `git push --force`?",
+        done_when: None,
         is_healthy: true,
         is_over: |story| story.0.iter().any(|fact| matches!(fact, Fact::Alert { .. })),
         is_handled: |story| story.was_left_alone() && story.phase() == Some(Phase::NeedsYou),

@@ -9,7 +9,7 @@ use super::scenarios::Scenario;
 use crate::cli::daemon;
 use crate::client::Client;
 use crate::config::{self, Layer, Placement};
-use crate::model::{AgentView, Environment, Event, Name, Spec};
+use crate::model::{AgentView, Environment, Event, Name, Settings, Spec};
 use crate::protocol::api::{Request, Stopper};
 use crate::state::home::Home;
 use crate::sys::process::Signal;
@@ -62,6 +62,7 @@ impl Stage {
         let home = (OsString::from(sys::USER_HOME_VARIABLE), dir.clone().into());
         let variables = sys::essential_variables().chain([home]).chain(path);
         let settings = config::resolve(&command, Placement::Background, &[&layer]);
+        let settings = Settings { done_when: scenario.done_when.map(String::from), ..settings };
         let spec = Spec::new(scenario.agent(), command, dir, settings);
         let spec = Box::new(Spec { prompt: Some(scenario.script.into()), ..spec });
         self.started.push(scenario.agent());

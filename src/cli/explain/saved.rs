@@ -77,7 +77,9 @@ fn verdict_of(reading: &Reading, now: &ZonedDateTime) -> Verdict {
     let (phase, trouble) = match (reading.scene, failure.map(|failure| failure.kind)) {
         (Scene::Busy, _) => (Phase::Working, None),
         (_, Some(FailureKind::Limit)) => (Phase::Limited, None),
-        (Scene::Dialog, _) | (_, Some(FailureKind::NeedsPerson)) => (Phase::NeedsYou, None),
+        (Scene::Dialog, _) | (_, Some(FailureKind::NeedsPerson | FailureKind::Login)) => {
+            (Phase::NeedsYou, None)
+        }
         (_, Some(FailureKind::Transient | FailureKind::ContextFull)) => (Phase::Idle, Some(Trouble::Errored)),
         (Scene::Idle, None) => (Phase::Idle, None),
         (Scene::Unknown, None) => (Phase::Unknown, None),

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use crate::cli::print::{BAD, FAINT, GOOD, PLAIN, WARY};
 use crate::model::units::show_length;
-use crate::model::{AgentView, Phase, State};
+use crate::model::{AgentView, Phase, State, Usage, show_cost, show_tokens};
 
 pub const NO_AGENTS: &str = "no agents; `sheepdog start NAME -- COMMAND` starts one";
 
@@ -27,8 +27,8 @@ pub enum Urgency {
 impl Urgency {
     pub fn of(agent: &AgentView) -> Self {
         match agent.phase {
-            Phase::NeedsYou => Self::NeedsYou,
             Phase::Failed => Self::Failed,
+            _ if agent.waits_for_person() => Self::NeedsYou,
             Phase::Done | Phase::Stopped => Self::Ended,
             Phase::Limited => Self::Limited,
             Phase::Backoff => Self::InTrouble,
@@ -71,6 +71,7 @@ pub fn colour(agent: &AgentView) -> Style {
 pub fn marks(agent: &AgentView) -> String {
     let marks = [
         agent.trouble.map(|it| it.word()),
+        (agent.needs_you && agent.phase != Phase::NeedsYou).then_some("needs you"),
         agent.watched.then_some("watched"),
         agent.paused.then_some("paused"),
         agent.outdated.then_some("outdated"),
@@ -85,6 +86,9 @@ pub fn doing(agent: &AgentView, now: Timestamp) -> (Style, String) {
     // The menu at a usage limit needs no answer.
     let question = question.filter(|_| agent.phase != Phase::Limited);
     let reset = agent.reset_at.map(|time| format!("resets {}", reset(time, now)));
+    // A headless CLI has exited on its question.
+    let closing = agent.last_turn.as_ref().filter(|_| agent.needs_you && agent.phase.is_final());
+    let question = question.or_else(|| Some(format!("it asks: {}", closing?.question()?)));
     let said: Vec<String> = reset.into_iter().chain(question.or_else(|| agent.detail.clone())).collect();
     let last_words = agent.last_turn.as_ref().and_then(|turn| turn.message.clone());
     match agent.phase {
@@ -95,6 +99,25 @@ pub fn doing(agent: &AgentView, now: Timestamp) -> (Style, String) {
         Phase::Working => (FAINT, command(agent)),
         _ => (PLAIN, String::new()),
     }
+}
+
+/// The `TASKS` column: how many have ended well, of how many. One task with no check is not worth a column.
+pub fn tasks(agent: &AgentView) -> String {
+    let counts = agent.tasks;
+    let has_check = agent.task.as_ref().is_some_and(|task| task.done_when.is_some());
+    match (counts.total(), counts.failed) {
+        (0, _) => String::new(),
+        (1, _) if !has_check => String::new(),
+        (total, 0) => format!("{}/{total}", counts.passed + counts.ended),
+        (total, failed) => format!("{}/{total}, {failed} failed", counts.passed + counts.ended),
+    }
+}
+
+/// The `SPENT` column: the cost, or the tokens if that is unknown.
+pub fn spent(agent: &AgentView) -> String {
+    let show =
+        |usage: Usage| usage.cost.map_or_else(|| format!("{} tok", show_tokens(usage.tokens())), show_cost);
+    agent.usage.filter(|usage| usage.tokens() > 0).map(show).unwrap_or_default()
 }
 
 pub fn command(agent: &AgentView) -> String {

@@ -30,6 +30,22 @@ pub fn status(cx: &mut Context, name: Name) -> Result<u8> {
     Ok(if agent.state == State::Running { 0 } else { NO })
 }
 
+/// What keeps an agent from its work, and what a person can do about that.
+pub fn describe_obstacle(agent: &AgentView) -> String {
+    let name = &agent.name;
+    let obstacle = agent.question.as_ref().map_or_else(
+        || {
+            let look = if agent.phase.is_final() { "logs" } else { "attach" };
+            print::fields([
+                ("detail", agent.detail.clone()),
+                ("see", Some(format!("sheepdog {look} {name}"))),
+            ])
+        },
+        |question| describe_question(name, question, print::width()),
+    );
+    headline(agent) + &obstacle
+}
+
 fn headline(agent: &AgentView) -> String {
     let AgentView { name, state, phase, .. } = agent;
     let marker = agent_display::marker(*state);
@@ -55,7 +71,21 @@ pub fn facts(agent: &AgentView, room: usize) -> impl Iterator<Item = (&'static s
     let detail =
         print::wrap(agent.detail.as_deref().filter(|it| !is_asked_below(it)).unwrap_or_default(), room);
     let detail = std::iter::once("detail").chain(std::iter::repeat("")).zip(detail.into_iter().map(Some));
+    let task = agent.task.as_ref();
+    let check = task.and_then(|task| {
+        let round = format!("round {}", task.rounds);
+        let result = task.check.as_ref().map(|check| match check.code {
+            Some(code) => format!(", last exit code {code}"),
+            None => ", last timed out".into(),
+        });
+        Some(short(&format!("{round}{}: {}", result.unwrap_or_default(), task.done_when.as_ref()?)))
+    });
     let rest = [
+        ("task", task.map(|task| short(&format!("{} {}: {}", task.id, task.state, task.prompt)))),
+        ("check", check),
+        ("tasks", (agent.tasks.total() > 1).then(|| agent.tasks.describe())),
+        ("spent", agent.usage.map(|usage| usage.describe())),
+        ("hooks", agent.hooks_stopped.then(|| "they have stopped; see `sheepdog doctor`".into())),
         ("limit resets", agent.reset_at.map(|time| agent_display::reset(time, Timestamp::now()))),
         ("command", Some(short(&agent_display::command(agent)))),
         ("kind", Some(agent.kind.to_string())),

@@ -6,9 +6,9 @@ use anstyle::Style;
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
-use self::Column::{Detail, For, Host, Kind, Memory, Name, Phase, Restarts, State};
+use self::Column::{Detail, For, Host, Kind, Memory, Name, Phase, Restarts, Spent, State, Tasks};
 use super::agent_display::{self, Urgency};
-use crate::cli::print::{self, BOLD, FAINT, PLAIN};
+use crate::cli::print::{self, BAD, BOLD, FAINT, PLAIN};
 use crate::model::{AgentView, text};
 
 const GAP: usize = 2;
@@ -24,14 +24,20 @@ enum Column {
     For,
     Restarts,
     Memory,
+    Tasks,
+    Spent,
     Detail,
 }
 
-const COLUMNS: [Column; 9] = [Host, Name, State, Kind, Phase, For, Restarts, Memory, Detail];
-const TITLES: [&str; 9] = ["HOST", "NAME", "STATE", "KIND", "PHASE", "FOR", "RESTARTS", "MEMORY", "DETAIL"];
+const COUNT: usize = 11;
+
+const COLUMNS: [Column; COUNT] =
+    [Host, Name, State, Kind, Phase, For, Restarts, Memory, Tasks, Spent, Detail];
+const TITLES: [&str; COUNT] =
+    ["HOST", "NAME", "STATE", "KIND", "PHASE", "FOR", "RESTARTS", "MEMORY", "TASKS", "SPENT", "DETAIL"];
 
 /// The steps by which the table shrinks until it fits, in order: a column, and the width that it is cut to.
-const SHRINK_STEPS: [(Column, usize); 17] = [
+const SHRINK_STEPS: [(Column, usize); 19] = [
     (Detail, 40),
     (Name, 32),
     (Kind, 0),
@@ -41,8 +47,10 @@ const SHRINK_STEPS: [(Column, usize); 17] = [
     (Host, 20),
     (Memory, 0),
     (Restarts, 0),
+    (Spent, 0),
     (Phase, 17),
     (Detail, 10),
+    (Tasks, 0),
     (Detail, 0),
     (Phase, 10),
     (Name, 10),
@@ -54,9 +62,9 @@ const SHRINK_STEPS: [(Column, usize); 17] = [
 pub type Cell = (Style, String);
 
 pub struct Table {
-    rows: Vec<[Cell; 9]>,
+    rows: Vec<[Cell; COUNT]>,
     /// Zero for a column that is left out.
-    widths: [usize; 9],
+    widths: [usize; COUNT],
     room: usize,
 }
 
@@ -79,7 +87,7 @@ impl Table {
     }
 
     /// The cells, each with the spaces that come before it.
-    fn line(&self, cells: &[Cell; 9]) -> Vec<Cell> {
+    fn line(&self, cells: &[Cell; COUNT]) -> Vec<Cell> {
         let mut line = Vec::new();
         let mut start = 0;
         let mut written = 0;
@@ -87,7 +95,8 @@ impl Table {
             let width = width.min(self.room.saturating_sub(start));
             let text = column.cut(text, width);
             if !text.is_empty() {
-                let indent = if matches!(column, For | Restarts | Memory) { width - text.width() } else { 0 };
+                let indent =
+                    if matches!(column, For | Restarts | Memory | Spent) { width - text.width() } else { 0 };
                 line.push((PLAIN, " ".repeat(start + indent - written)));
                 written = start + indent + text.width();
                 line.push((*style, text));
@@ -108,8 +117,8 @@ impl fmt::Display for Table {
     }
 }
 
-fn fit_widths(wanted: [usize; 9], room: usize) -> [usize; 9] {
-    let total = |widths: &[usize; 9]| {
+fn fit_widths(wanted: [usize; COUNT], room: usize) -> [usize; COUNT] {
+    let total = |widths: &[usize; COUNT]| {
         widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
     };
     let mut widths = wanted;
@@ -143,6 +152,8 @@ impl Column {
             For => (plain, agent_display::span(agent.since, now)),
             Restarts => (if agent.restarts == 0 { FAINT } else { plain }, agent.restarts.to_string()),
             Memory => (plain, agent.memory.map(agent_display::memory).unwrap_or_default()),
+            Tasks => (if agent.tasks.failed > 0 { BAD } else { plain }, agent_display::tasks(agent)),
+            Spent => (plain, agent_display::spent(agent)),
             Detail => {
                 let (style, doing) = agent_display::doing(agent, now);
                 (style, text::one_line(&text::cut(&doing, 300)))
@@ -190,7 +201,7 @@ mod tests {
     #[test]
     fn the_least_useful_columns_go_first_and_a_name_keeps_its_end() {
         let titles = |room| lines(&fleet(), room)[0].split_whitespace().collect::<Vec<_>>().join(" ");
-        assert_eq!(titles(usize::MAX), TITLES[1..].join(" "));
+        assert_eq!(titles(usize::MAX), "NAME STATE KIND PHASE FOR RESTARTS MEMORY DETAIL");
         assert_eq!(titles(100), "NAME PHASE FOR RESTARTS MEMORY DETAIL");
         assert_eq!(titles(60), "NAME PHASE FOR DETAIL");
         assert_eq!(titles(24), "NAME PHASE");

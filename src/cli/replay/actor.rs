@@ -138,7 +138,7 @@ impl Actor {
                     Keystroke::Interrupt => self.display.is_interrupted = true,
                     Keystroke::Paste(text) => self.display.draft = Some(text::digest(text.as_str())),
                     Keystroke::Submit => self.display.draft = None,
-                    Keystroke::Next | Keystroke::Previous => {}
+                    Keystroke::Dismiss | Keystroke::Next | Keystroke::Previous => {}
                 }
                 self.report(Report::Written { ticket, refused: None });
             }

@@ -3,6 +3,7 @@
 mod fleet;
 mod outline;
 mod prose;
+mod tasks;
 
 use std::time::Duration;
 
@@ -12,9 +13,9 @@ use jiff::Timestamp;
 use self::outline::Outline;
 use super::{Context, listing};
 use crate::model::units::parse_length;
-use crate::model::{AgentView, LastTurn, Name};
+use crate::model::{AgentView, LastTurn, Name, Task, TaskState};
 use crate::process::secrets::Secrets;
-use crate::protocol::api::{Code, Refusal};
+use crate::protocol::api::{Code, Refusal, Request};
 use crate::report::Fold;
 use crate::state::home::Home;
 use crate::state::store::Store;
@@ -52,6 +53,10 @@ pub fn report(cx: &mut Context, Options { names, since, markdown, fleet }: Optio
     let mut fold = Fold::new(since, until);
     let read = Store::open_to_read(&path)?.each_since(since, |event| fold.take(event));
     read.with_context(|| format!("cannot read {}; see `sheepdog doctor`", path.display()))?;
+    let tasks: Vec<Task> = cx.daemon.ask(&Request::Tasks { name: None }).unwrap_or_default();
+    for task in tasks.iter().filter(|task| task.state == TaskState::Queued) {
+        fold.meet_task(Secrets::of_agent(&cx.home.agent(&task.agent), None).mask_task(task.brief()));
+    }
     let report = fold.finish(&agents, &names);
     if let Some(unknown) = names.iter().find(|name| report.agents.iter().all(|agent| agent.name != **name)) {
         return Err(Refusal::no_such_agent(unknown).into());
@@ -71,6 +76,7 @@ fn masked(home: &Home, agent: AgentView) -> AgentView {
         detail: mask(agent.detail),
         question: agent.question.map(|question| secrets.mask_question(question)),
         last_turn: agent.last_turn.map(|turn| LastTurn { message: mask(turn.message), ..turn }),
+        task: agent.task.filter(|_| can_mask).map(|task| secrets.mask_task(task)),
         ..agent
     }
 }

@@ -1,4 +1,4 @@
-//! A report in words: first who needs a person, then what went wrong, and a line for each of the rest.
+//! A report in words: first the tasks and who needs a person, then what went wrong, and a line for each of the rest.
 
 use std::time::Duration;
 
@@ -7,19 +7,20 @@ use jiff::Timestamp;
 
 use super::outline::Level::{Heading, Item, Paragraph, Title};
 use super::outline::{Line, Outline};
+use super::tasks;
 use crate::alerts::answer_command;
 use crate::cli::listing::agent_display;
 use crate::cli::print::{self, BAD, GOOD, PLAIN, WARY};
 use crate::model::text::count;
 use crate::model::units::show_length;
-use crate::model::{Phase, Remedy};
-use crate::report::{Account, Episode, Incident, Report, Times, Verdict};
+use crate::model::{Phase, Remedy, text};
+use crate::report::{Account, Decided, Episode, Incident, Report, Times, Verdict};
 
 /// At most this many of an agent's troubles are shown, the latest ones. Other lists have the same limit.
 const MOST_SHOWN: usize = 5;
 
 /// How many characters are quoted on a line of their own, and on a shared line.
-const LONG: usize = 300;
+pub const LONG: usize = 300;
 const SHORT: usize = 60;
 
 struct Writer<'a> {
@@ -43,15 +44,21 @@ pub fn append_report(outline: Outline, report: &Report) -> Outline {
     let all = |wanted: fn(&Account) -> bool| report.agents.iter().filter(|it| wanted(it)).collect::<Vec<_>>();
     let needing_you = all(|it| it.needs_you);
     let quiet = all(Account::is_quiet);
+    tasks::summary(&mut writer.outline, report);
     writer.summary(needing_you.len());
+    tasks::section(&mut writer.outline, report);
     writer.eventful_section("Needs you", needing_you);
     writer.section("Incidents", &report.incidents, Writer::incident);
     let mut rest = all(|it| !it.needs_you && !it.is_quiet());
     let limited: Vec<_> = rest.extract_if(.., |it| it.phase == Phase::Limited).collect();
     let troubled: Vec<_> = rest.extract_if(.., |it| it.had_trouble()).collect();
-    for (heading, agents) in
-        [("At a usage limit", limited), ("Had trouble", troubled), ("Left processes", rest)]
-    {
+    let unanswered: Vec<_> = rest.extract_if(.., |it| it.decision_count > 0).collect();
+    for (heading, agents) in [
+        ("At a usage limit", limited),
+        ("Had trouble", troubled),
+        ("Went on without an answer", unanswered),
+        ("Left processes", rest),
+    ] {
         writer.eventful_section(heading, agents);
     }
     writer.section("sheepdog itself", latest(&report.notices), |writer, notice| {
@@ -152,6 +159,18 @@ impl Writer<'_> {
         if let Some(spent) = spent(&agent.time) {
             self.outline.line(Item(1)).aside("time: ").say(spent);
         }
+        if let Some(usage) = agent.usage.filter(|usage| usage.tokens() > 0) {
+            self.outline.line(Item(1)).aside("spent: ").say(usage.describe());
+        }
+        for Decided { time, decision, question } in &agent.decisions {
+            let time = self.clock(*time);
+            self.outline
+                .line(Item(1))
+                .aside(time)
+                .stress(WARY, decision.describe())
+                .say(": ")
+                .quote(question, LONG);
+        }
         let is_repeat = |one: &Episode, next: &Episode| {
             (one.trouble, &one.why, &one.remedies, one.outcome)
                 == (next.trouble, &next.why, &next.remedies, next.outcome)
@@ -183,6 +202,7 @@ impl Writer<'_> {
             style_of(agent),
             match (agent.phase, agent.trouble) {
                 (Phase::NeedsYou, _) => format!(" has waited {age} for you"),
+                (Phase::Idle, None) if agent.needs_you => format!(" has waited {age} for you"),
                 (phase, _) if phase.is_final() => format!(" {phase} {age} ago"),
                 (phase, Some(trouble)) => format!(" {phase} for {age}, and {trouble}"),
                 (phase, None) => format!(" {phase} for {age}"),
@@ -202,10 +222,13 @@ impl Writer<'_> {
             None => Vec::new(),
         };
         if agent.needs_you && commands.is_empty() {
-            commands.push(format!(
-                "sheepdog {} {name}",
-                if agent.phase == Phase::Failed { "logs" } else { "attach" }
-            ));
+            let asks = agent.last_turn.as_ref().is_some_and(|turn| turn.asks);
+            commands.push(match agent.phase {
+                Phase::Failed => format!("sheepdog logs {name}"),
+                phase if phase.is_final() => format!("sheepdog start {name} --prompt ANSWER"),
+                Phase::Idle if asks => format!("sheepdog send {name} ANSWER"),
+                _ => format!("sheepdog attach {name}"),
+            });
         }
         for command in commands {
             self.outline.line(Item(1)).aside("→ ").exactly(&command);
@@ -257,6 +280,7 @@ impl Writer<'_> {
 fn style_of(agent: &Account) -> Style {
     match agent.phase {
         Phase::NeedsYou | Phase::Failed => BAD,
+        _ if agent.needs_you => BAD,
         phase if phase == Phase::Limited || agent.trouble.is_some() => WARY,
         _ => PLAIN,
     }
@@ -266,7 +290,10 @@ fn last_turn(line: &mut Line, agent: &Account, now: Timestamp, limit: usize) {
     let Some(turn) = &agent.last_turn else { return };
     line.aside("last turn ").say(format!("{} {} ago", turn.outcome, between(turn.ended_at, now)));
     if let Some(message) = &turn.message {
-        line.say(": ").quote(message, limit);
+        // A question is at the end.
+        let message =
+            if turn.asks { text::cut_middle(&text::one_line(message), limit) } else { message.clone() };
+        line.say(": ").quote(&message, limit);
     }
 }
 
@@ -312,7 +339,7 @@ fn latest<T>(list: &[T]) -> &[T] {
     &list[list.len().saturating_sub(MOST_SHOWN)..]
 }
 
-fn between(from: Timestamp, to: Timestamp) -> String {
+pub fn between(from: Timestamp, to: Timestamp) -> String {
     length(to.duration_since(from).try_into().unwrap_or_default())
 }
 

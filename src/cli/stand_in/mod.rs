@@ -57,6 +57,7 @@ struct Options {
 
 /// Why steps were left untaken.
 enum EarlyEnd {
+    Replied(String),
     Interrupted,
     ApiError,
     Exit(Result<u8>),
@@ -126,6 +127,9 @@ impl StandIn {
         self.session.run_hooks("UserPromptSubmit", json!({"prompt": prompt}));
         let (event, payload, line) = match self.work() {
             Ok(()) => ("Stop", json!({"last_assistant_message": "Done."}), "● Done.".into()),
+            Err(EarlyEnd::Replied(words)) => {
+                ("Stop", json!({"last_assistant_message": words}), format!("● {words}"))
+            }
             Err(EarlyEnd::Interrupted) => ("Interrupt", json!({}), "  ⎿ Interrupted".into()),
             Err(EarlyEnd::ApiError) => (
                 "StopFailure",
@@ -153,6 +157,7 @@ impl StandIn {
     fn take(&mut self, step: Step) -> Result<(), EarlyEnd> {
         match step {
             Step::Say(text) => self.terminal.print(format!("● {text}")),
+            Step::Reply(words) => return Err(EarlyEnd::Replied(words)),
             Step::Think(until) => self.wait(&until)?,
             Step::Hang => self.hang()?,
             Step::Compact(until) => {

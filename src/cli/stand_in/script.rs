@@ -11,6 +11,8 @@ use crate::model::units::parse_length;
 pub enum Step {
     /// `say TEXT`: output from the model.
     Say(String),
+    /// `reply TEXT`: complete the turn with these words. The next prompt goes on with the steps that are left.
+    Reply(String),
     /// `think [UNTIL]`: a turning spinner and nothing else.
     Think(Until),
     /// `hang`: a request on a real connection, which is never answered.
@@ -73,6 +75,7 @@ pub fn parse(prompt: &str) -> Option<Vec<Step>> {
 fn step(text: &str) -> Option<Step> {
     Some(match first_word(text) {
         ("say", text) => Step::Say(text.into()),
+        ("reply", text) => Step::Reply(text.into()),
         ("think", until) => Step::Think(Until::parse(until)?),
         ("hang", "") => Step::Hang,
         ("compact", until) => Step::Compact(Until::parse(until)?),

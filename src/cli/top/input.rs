@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use crate::cli::attach::keys::{ESC, PASTE_END, PASTE_START, length_of_first};
-use crate::protocol::api::LONGEST_PROMPT;
+use crate::model::LONGEST_PROMPT;
 
 /// How long a lone Esc waits for the rest of a sequence, and how long anything else that is unfinished does.
 const ESCAPE_WAIT: Duration = Duration::from_millis(30);

@@ -4,8 +4,9 @@ use super::answering::Answering;
 use super::input::Key;
 use super::state::{Action, Mode, Order, Top};
 use crate::cli::print::{BAD, FAINT, WARY};
+use crate::model::LONGEST_PROMPT;
 use crate::model::{AgentView, Name};
-use crate::protocol::api::{LONGEST_PROMPT, Refusal};
+use crate::protocol::api::Refusal;
 
 /// The most orders that may be under way. Each has a thread, which stays blocked while the daemon does not
 /// answer.

@@ -34,7 +34,7 @@ pub fn carry_out(home: &Home, order: &Order) -> Result<()> {
 
 fn request(home: &Home, Order { name, action }: Order) -> Result<Request> {
     Ok(match action {
-        Action::Send(text) => Request::Send { name, text },
+        Action::Send(text) => Request::Send { name, text, when_idle: false },
         Action::Answer { id, option, force } => {
             let by = permission::require_permission(home, "answer a dialog")?;
             Request::Answer { name, answer: Answer { id, option, force, by } }

@@ -2,12 +2,16 @@
 
 use std::io;
 
+use jiff::Timestamp;
+
+use crate::daemon::observations::time_zone_of;
 use crate::daemon::supervisor::Supervisor;
+use crate::kinds::transcript::Follower;
 use crate::model::{Environment, Name, Spec};
 use crate::process::own_processes::RunningKeeper;
 use crate::protocol::api::{Code, Refusal};
 use crate::state::home::{self, AgentDir, Home};
-use crate::sys;
+use crate::{kinds, sys};
 
 /// Saves an agent's files, and creates or redefines it. `anew` forgets its conversation.
 pub fn define(
@@ -33,9 +37,33 @@ pub fn define(
     save(&dir, &spec, environment)
         .map_err(|error| Code::Error.because(format!("cannot write to {}: {error}", dir.path().display())))?;
     supervisor.reload_config();
-    let traits = supervisor.enrol(&spec);
-    supervisor.change(&name, |agent, now| agent.redefine(spec, traits, anew, now));
+    supervisor.enrol(&spec);
+    let cli = kinds::of(spec.settings.kind);
+    let traits = cli.traits_with_settings(&spec, &dir.read_environment().unwrap_or_default());
+    let night = end_of_night(supervisor, &spec);
+    if anew && let Some(entry) = supervisor.entry_mut(&name) {
+        *entry.follower_with_agent().0 = Follower::default();
+    }
+    supervisor.change(&name, |agent, now| {
+        if agent.phase().is_final() || agent.spec().settings.stop_at != spec.settings.stop_at {
+            agent.set_end_of_night(night, now);
+        }
+        let actions = agent.redefine(spec, traits, anew, now);
+        if agent.phase().is_final() {
+            agent.set_own_prompt(cli.own_prompt(agent.spec()));
+        }
+        actions
+    });
     Ok(())
+}
+
+/// The next time that the agent's clock shows its `stop_at`.
+fn end_of_night(supervisor: &Supervisor, spec: &Spec) -> Option<Timestamp> {
+    let (time, now) = (spec.settings.stop_at?, supervisor.now().wall);
+    let zone = time_zone_of(supervisor, &spec.name);
+    let today = zone.to_datetime(now).date();
+    let on = |date: jiff::civil::Date| zone.to_timestamp(date.to_datetime(time)).ok();
+    on(today).filter(|at| *at > now).or_else(|| on(today.tomorrow().ok()?))
 }
 
 /// Before a person starts an agent of a copied home. Refuses to resume a conversation that may be going on in the

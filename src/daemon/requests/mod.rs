@@ -1,6 +1,7 @@
 //! What each request does.
 
 mod definitions;
+mod tasks;
 
 use super::input::{Asker, News, Reply};
 use super::keeper::stop_note;
@@ -8,10 +9,10 @@ use super::supervisor::Supervisor;
 use super::sweeper::{self, Sweeper};
 use super::waiters::{Awaited, json, refuse_to_type};
 use super::{HttpServer, background};
-use crate::model::{Environment, Name, Paste, Phase, Probe, Spec};
+use crate::model::{Environment, LONGEST_PROMPT, Name, Paste, Phase, Probe, Spec};
 use crate::policy::{self, Action, Agent, Now, Purpose};
 use crate::process::secrets::Secrets;
-use crate::protocol::api::{Code, DaemonInfo, Definition, LONGEST_PROMPT, Refusal, Request};
+use crate::protocol::api::{Code, DaemonInfo, Definition, Refusal, Request};
 use crate::sys;
 
 /// What a request may use.
@@ -26,6 +27,7 @@ pub enum AfterHooks {
     Send {
         name: Name,
         text: String,
+        when_idle: bool,
     },
     Answer {
         name: Name,
@@ -70,9 +72,13 @@ fn change_and_await(
     later(awaited, move |supervisor| supervisor.change(&name, step))
 }
 
-/// Answers once `awaited` holds of the agent, which it may already.
-fn await_agent(awaited: Awaited, name: Name) -> Outcome {
-    later(awaited, move |supervisor| supervisor.review_waiters(&name))
+/// Answers once `awaited` holds of the agents, which it may already.
+fn await_agents(awaited: Awaited, names: Vec<Name>) -> Outcome {
+    later(awaited, move |supervisor| {
+        for name in &names {
+            supervisor.review_waiters(name);
+        }
+    })
 }
 
 fn conclude(supervisor: &mut Supervisor, outcome: Outcome, asker: Asker) -> Option<News> {
@@ -114,6 +120,7 @@ impl<'a> Requests<'a> {
                 version: env!("CARGO_PKG_VERSION").into(),
                 listen: http.address(),
                 sweep: sweeper.counters(),
+                tells_nobody: supervisor.config().tells_nobody(),
             }),
             Request::Attributes => now(&sys::attributes::own()),
             // The loop sees to these.
@@ -169,8 +176,8 @@ impl<'a> Requests<'a> {
                 supervisor.change(&name, Agent::unpause);
                 status(supervisor, &name)
             }
-            Request::Send { name, text } => {
-                Ok(Answer::AfterHooks(AfterHooks::Send { name, text: prompt(&text)? }))
+            Request::Send { name, text, when_idle } => {
+                Ok(Answer::AfterHooks(AfterHooks::Send { name, text: prompt(&text)?, when_idle }))
             }
             Request::Answer { name, answer } => Ok(Answer::AfterHooks(AfterHooks::Answer { name, answer })),
             Request::Check { name } => {
@@ -190,6 +197,15 @@ impl<'a> Requests<'a> {
                 }
                 let awaited = Awaited::Executed { name: name.clone(), old: agent.run_id().cloned() };
                 change_and_await(awaited, name, Agent::recover)
+            }
+
+            // Tasks.
+            Request::AddTask { name, task } => now(&tasks::add(supervisor, &name, task)?),
+            Request::CancelTask { id } => now(&tasks::cancel(supervisor, &id)?),
+            Request::Tasks { name } => now(&tasks::list(supervisor, name.as_ref())?),
+            Request::AwaitTasks { names } if names.is_empty() => now(&()),
+            Request::AwaitTasks { names } => {
+                await_agents(Awaited::Tasks { names: names.clone(), failures: Vec::new() }, names)
             }
 
             // Looking and waiting.
@@ -214,13 +230,9 @@ impl<'a> Requests<'a> {
             }
             Request::Wait { names, .. } if names.is_empty() => now(&()),
             Request::Wait { names, until } => {
-                later(Awaited::Phase { names: names.clone(), until }, move |supervisor| {
-                    for name in &names {
-                        supervisor.review_waiters(name);
-                    }
-                })
+                await_agents(Awaited::Phase { names: names.clone(), until }, names)
             }
-            Request::AwaitKeeper { name } => await_agent(Awaited::Keeper(name.clone()), name),
+            Request::AwaitKeeper { name } => await_agents(Awaited::Keeper(name.clone()), vec![name]),
 
             // The whole machine.
             Request::Orphans { reap } => {
@@ -265,8 +277,9 @@ pub fn serve_after_hooks(supervisor: &mut Supervisor, request: AfterHooks, asker
 fn answer_after_hooks(supervisor: &mut Supervisor, request: AfterHooks) -> Outcome {
     let time = supervisor.now().at;
     match request {
-        AfterHooks::Send { name, text } => {
-            agent(supervisor, &name)?.may_send(time).map_err(|no| refuse_to_type(&name, no))?;
+        AfterHooks::Send { name, text, when_idle } => {
+            let may_send = if when_idle { Agent::may_send_when_idle } else { Agent::may_send };
+            may_send(agent(supervisor, &name)?, time).map_err(|no| refuse_to_type(&name, no))?;
             change_and_await(Awaited::Sent(name.clone()), name, |agent, now| agent.send(text, now))
         }
         AfterHooks::Answer { name, answer } => {
@@ -336,7 +349,7 @@ fn restart(
         entry.link_mut().renew_at_next_launch();
     }
     if when_idle && !has_ended {
-        return await_agent(Awaited::Idle { name: name.clone(), fresh }, name);
+        return await_agents(Awaited::Idle { name: name.clone(), fresh }, vec![name]);
     }
     change_and_await(Awaited::Executed { name: name.clone(), old }, name, move |agent, now| {
         agent.restart(fresh, now)
@@ -364,6 +377,7 @@ fn definition(agent: &Agent) -> Definition {
         running: agent.spec().clone(),
         phase: agent.phase(),
         downed: agent.was_downed(),
+        has_tasks_left: agent.has_tasks_left(),
     }
 }
 

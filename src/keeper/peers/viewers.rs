@@ -2,6 +2,7 @@
 
 use super::connection::{Connection, ConnectionId, PATIENCE_AT_EXIT};
 use crate::keeper::emulator::Emulator;
+use crate::model::Size;
 use crate::protocol::frame::Channel;
 use crate::protocol::keeper::FromKeeper;
 
@@ -33,6 +34,8 @@ struct Viewer {
     kind: ViewerKind,
     /// It has missed output, and is sent no more until it has been repainted.
     is_behind: bool,
+    /// The size of a typist's terminal.
+    size: Option<Size>,
 }
 
 impl Viewer {
@@ -93,6 +96,17 @@ impl Viewers {
 
     pub fn note_typing(&mut self, id: ConnectionId) {
         self.viewers.sort_by_key(|viewer| viewer.connection.id() == id);
+    }
+
+    pub fn note_size(&mut self, id: ConnectionId, size: Size) {
+        if let Some(viewer) = self.find(id) {
+            viewer.size = Some(size);
+        }
+    }
+
+    /// The size of the latest typist's terminal.
+    pub fn typists_size(&self) -> Option<Size> {
+        self.viewers.iter().rev().find_map(|viewer| viewer.size)
     }
 
     pub fn tell_all(&mut self, message: &FromKeeper) {
@@ -170,7 +184,7 @@ impl Viewers {
 
     /// If the agent already has a screen, the viewer begins with a repaint.
     pub(super) fn add(&mut self, connection: Connection, kind: ViewerKind, has_screen: bool) {
-        self.viewers.push(Viewer { connection, kind, is_behind: has_screen });
+        self.viewers.push(Viewer { connection, kind, is_behind: has_screen, size: None });
     }
 
     pub(super) fn kind_of(&self, id: ConnectionId) -> Option<ViewerKind> {

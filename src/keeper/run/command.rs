@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::notify::NotifySocket;
@@ -66,6 +66,19 @@ pub fn spawn(
     })
 }
 
+/// The saved environment, for a process in `dir`. It bears the marker of no run.
+pub fn inherited_variables(home: &Home, environment: &Environment, dir: &Path) -> Variables {
+    let mut variables = environment.variables();
+    for key in NOT_INHERITED.into_iter().chain([AGENT_VARIABLE, RUN_VARIABLE]) {
+        variables.remove(OsStr::new(key));
+    }
+    variables.insert(HOME_VARIABLE.into(), home.root().into());
+    if let Some(inherited) = variables.get_mut(OsStr::new("PWD")) {
+        *inherited = dir.into();
+    }
+    variables
+}
+
 /// The saved environment, with the launch's changes and sheepdog's own variables.
 fn variables(
     home: &Home,
@@ -75,16 +88,15 @@ fn variables(
     notify: Option<&NotifySocket>,
     has_terminal: bool,
 ) -> Variables {
-    let mut variables = environment.variables();
-    for key in launch.unset.iter().map(String::as_str).chain(NOT_INHERITED) {
-        variables.remove(&OsString::from(key));
+    let mut variables = inherited_variables(home, environment, &launch.dir);
+    for key in &launch.unset {
+        variables.remove(OsStr::new(key));
     }
     variables.extend(launch.set.iter().map(|(key, value)| (key.into(), value.into())));
     if let Some(listing) = &launch.listing {
         crate::hook::install::add_listing(listing, variables.entry((&listing.variable).into()).or_default());
     }
     let mut set = |key: &str, value: OsString| variables.insert(key.into(), value);
-    set(HOME_VARIABLE, home.root().into());
     set(AGENT_VARIABLE, name.as_str().into());
     set(RUN_VARIABLE, launch.run.0.as_str().into());
     // Few runs need it, so a full disk that keeps it from being made stops none.
@@ -94,9 +106,6 @@ fn variables(
     if let Some((notify, timeout)) = notify.zip(launch.watchdog) {
         set("NOTIFY_SOCKET", notify.path().into());
         set("WATCHDOG_USEC", timeout.as_micros().to_string().into());
-    }
-    if let Some(inherited) = variables.get_mut(&OsString::from("PWD")) {
-        *inherited = launch.dir.clone().into();
     }
     // Started from cron or CI it would have none, or `dumb`, and draw nothing that can be read.
     let term = OsString::from("TERM");

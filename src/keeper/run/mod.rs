@@ -12,14 +12,14 @@ use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use self::cleanup::Cleanup;
-pub use self::command::Surroundings;
+pub use self::command::{Surroundings, inherited_variables};
 use self::notify::NotifySocket;
 use self::sampler::Sampler;
 use self::tree_recorder::TreeRecorder;
 use super::emulator::Emulator;
+use super::headless_output::HeadlessOutput;
 use super::helpers::Helpers;
 use super::peers::{Viewers, is_transient, write_queue};
-use super::transcript::Transcript;
 use super::{earliest, take_if_due};
 use crate::model::{Exit, Identity, Name, RunId, Screen};
 use crate::process::reason_to_spare;
@@ -57,7 +57,7 @@ pub struct Run {
     stderr: Option<Pipe>,
     has_taken_piped_input: bool,
     notify: Option<NotifySocket>,
-    transcript: Option<Transcript>,
+    headless: Option<HeadlessOutput>,
     last_keys: Option<Keys>,
     /// It has had the terminal in raw mode, as a full-screen program does.
     has_been_raw: bool,
@@ -118,7 +118,7 @@ impl Run {
             stderr: spawned.stderr,
             has_taken_piped_input: false,
             notify: spawned.notify,
-            transcript: launch.headless.map(Transcript::new),
+            headless: launch.headless.map(HeadlessOutput::new),
             last_keys: None,
             has_been_raw: false,
             next_halt_check: None,
@@ -203,7 +203,7 @@ impl Run {
 
     /// For a headless run, reads some output and returns what is to be passed on now.
     pub fn filter_headless_output(&mut self, channel: Channel, bytes: &[u8]) -> Option<Vec<u8>> {
-        Some(self.transcript.as_mut()?.take(channel, bytes))
+        Some(self.headless.as_mut()?.take(channel, bytes))
     }
 
     // What has been seen of it.
@@ -261,19 +261,19 @@ impl Run {
 
     /// How it stands, with the headless lines that came after `last_line`.
     pub fn snapshot(&self, emulator: Option<&Emulator>, viewers: &Viewers, last_line: u64) -> Snapshot {
-        let transcript = self.transcript.as_ref();
+        let headless = self.headless.as_ref();
         Snapshot {
             run: self.id.clone(),
             vitals: Vitals {
                 status: emulator.and_then(Emulator::status).cloned(),
                 viewers: viewers.count(),
                 released: viewers.has_been_released(),
-                has_printed: transcript.is_some_and(Transcript::has_printed),
-                takes_input: transcript.is_some() && self.stdin.is_some(),
+                has_printed: headless.is_some_and(HeadlessOutput::has_printed),
+                takes_input: headless.is_some() && self.stdin.is_some(),
                 ..self.vitals.clone()
             },
             screen: emulator.filter(|_| self.is_screen_watched).map(Emulator::screen),
-            lines: transcript.map(|transcript| transcript.lines_after(last_line)).unwrap_or_default(),
+            lines: headless.map(|headless| headless.lines_after(last_line)).unwrap_or_default(),
         }
     }
 
@@ -319,8 +319,8 @@ impl Run {
     /// Its main process has exited, leaving `screen`. Begins to end the rest, and returns what to report.
     pub fn note_exit(&mut self, exit: Exit, screen: &Screen) -> Vec<Report> {
         self.begin_cleanup(Stage::Exited);
-        let last_words = match &mut self.transcript {
-            Some(transcript) => Some(transcript.last_words(self.id.clone(), exit)),
+        let last_words = match &mut self.headless {
+            Some(headless) => Some(headless.last_words(self.id.clone(), exit)),
             None => (self.is_screen_watched && exit.is_own()).then(|| Report::LastWords {
                 run: self.id.clone(),
                 exit,
@@ -373,7 +373,7 @@ impl Run {
             Stage::Running => Vec::new(),
             Stage::Stopping(cleanup) | Stage::Exited(cleanup) => cleanup.into_ending().leftovers(),
         };
-        let held_output = self.transcript.map(Transcript::into_document).unwrap_or_default();
+        let held_output = self.headless.map(HeadlessOutput::into_document).unwrap_or_default();
         (Report::Cleared { run: self.id, leftovers }, held_output)
     }
 }

@@ -4,6 +4,7 @@ mod background;
 mod headless;
 pub(super) mod hooks;
 mod inject;
+mod transcript;
 
 use std::io;
 use std::path::Path;
@@ -14,6 +15,7 @@ use self::background::ConfigDir;
 use super::HookCommands;
 use super::adapter::{Adapter, Background, ReadEnvironment, Sender};
 use super::flags::CommandLine;
+use super::transcript::Format;
 use crate::model::{Exit, Hook, Kind, LineEvent, Screen};
 use crate::policy::{Failure, Signal};
 use crate::protocol::keeper::Listing;
@@ -75,6 +77,10 @@ impl Adapter for Claude {
 
     fn last_words(&self, kind: Kind, exit: Exit, stdout: &str, _stderr: &str) -> Option<Failure> {
         headless::last_words(kind, exit, stdout)
+    }
+
+    fn transcripts(&self) -> Option<&'static dyn Format> {
+        Some(&transcript::Transcripts)
     }
 
     fn background(&self, environment: ReadEnvironment) -> Option<Box<dyn Background>> {

@@ -4,6 +4,7 @@ mod headless;
 mod hooks;
 mod inject;
 mod rollout;
+mod transcript;
 
 use std::io;
 use std::path::Path;
@@ -12,6 +13,7 @@ use serde_json::Value;
 
 use super::claude::hooks as claude_format;
 use super::flags::CommandLine;
+use super::transcript::Format;
 use super::{Adapter, HookCommands};
 use crate::model::{Exit, Hook, Kind, LineEvent};
 use crate::policy::{Failure, InForce, Signal};
@@ -64,6 +66,10 @@ impl Adapter for Codex {
 
     fn last_words(&self, kind: Kind, exit: Exit, stdout: &str, stderr: &str) -> Option<Failure> {
         headless::last_words(kind, exit, stdout, stderr)
+    }
+
+    fn transcripts(&self) -> Option<&'static dyn Format> {
+        Some(&transcript::Transcripts)
     }
 
     fn recall_settings(&self, in_force: &mut InForce) -> Option<String> {

@@ -2,13 +2,17 @@
 
 mod headless;
 mod hooks;
+mod settings;
 mod transcript;
+
+use std::path::Path;
 
 use serde_json::Value;
 
 use super::adapter::{Adapter, HOOK_TIMEOUT, ReadEnvironment};
 use super::claude::hooks as claude_format;
-use crate::model::{Exit, Hook, Kind, LineEvent, ToolRequest};
+use super::transcript::{Format, Whereabouts};
+use crate::model::{Environment, Exit, Hook, Kind, LineEvent, ToolRequest};
 use crate::policy::{Failure, Signal};
 use crate::sys::process::Process;
 
@@ -55,8 +59,16 @@ impl Adapter for Gemini {
         headless::last_words(kind, exit, stdout, stderr)
     }
 
+    fn transcripts(&self) -> Option<&'static dyn Format> {
+        Some(&transcript::Transcripts)
+    }
+
+    fn turns_in_settings(&self, environment: &Environment, dir: &Path) -> Option<u32> {
+        settings::max_turns(environment, dir)
+    }
+
     fn waiting_calls(&self, environment: ReadEnvironment, session: &str) -> Vec<ToolRequest> {
-        transcript::waiting_calls(&environment().unwrap_or_default().variables(), session)
+        transcript::waiting_calls(&Whereabouts { session, hint: None, environment })
     }
 
     /// Its launcher replaces the process that does the work whenever that asks for a restart.

@@ -3,6 +3,7 @@
 mod headless;
 mod hooks;
 mod inject;
+mod transcript;
 
 use std::io;
 use std::path::Path;
@@ -10,6 +11,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::flags::CommandLine;
+use super::transcript::Format;
 use super::{Adapter, HookCommands, Sender};
 use crate::model::{Exit, Hook, Kind, LineEvent};
 use crate::policy::{Failure, Signal};
@@ -65,6 +67,10 @@ impl Adapter for Opencode {
 
     fn last_words(&self, kind: Kind, exit: Exit, stdout: &str, stderr: &str) -> Option<Failure> {
         headless::last_words(kind, exit, stdout, stderr)
+    }
+
+    fn transcripts(&self) -> Option<&'static dyn Format> {
+        Some(&transcript::Transcripts)
     }
 
     fn sender(&self) -> Sender {

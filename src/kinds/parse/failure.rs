@@ -3,7 +3,7 @@
 use super::keep;
 use crate::kinds;
 use crate::model::{ApiError, Kind};
-use crate::policy::FailureKind::{ContextFull, Limit, NeedsPerson, Transient};
+use crate::policy::FailureKind::{ContextFull, Limit, Login, NeedsPerson, Transient};
 use crate::policy::{Failure, FailureKind};
 
 /// By its codes, and by what the rules of `kind` make of its words.
@@ -20,8 +20,10 @@ fn judge(error: &ApiError, classify: impl Fn(&str) -> Option<FailureKind>) -> Fa
     let message = keep::error(error.message.as_ref().or(error.code.as_ref()).map_or("", String::as_str));
     let worded = || classify(&message);
     let meaning = match (error.code.as_deref().unwrap_or_default(), error.status) {
-        ("authentication_failed" | "billing_error" | "FatalAuthenticationError" | "ProviderAuthError", _)
-        | (_, Some(401 | 402)) => NeedsPerson,
+        ("billing_error", _) | (_, Some(402)) => NeedsPerson,
+        ("authentication_failed" | "FatalAuthenticationError" | "ProviderAuthError", _) | (_, Some(401)) => {
+            Login
+        }
         ("prompt_too_long" | "ContextOverflowError", _) => ContextFull,
         // A limit on spending does not pass.
         ("usage_limit_reached", _) => worded().filter(|it| *it == NeedsPerson).unwrap_or(Limit),

@@ -59,7 +59,11 @@ pub fn prompt(value: &Value) -> Option<String> {
 }
 
 pub fn message(value: &Value) -> Option<String> {
-    capped(value, LONGEST_MESSAGE)
+    value.as_str().map(answer)
+}
+
+pub fn answer(words: &str) -> String {
+    text::cut_middle(words.trim(), LONGEST_MESSAGE)
 }
 
 /// Those of the settings that a restart keeps which a payload states, by their names in `[kept]`.

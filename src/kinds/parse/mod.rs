@@ -46,6 +46,7 @@ pub fn hook(kind: Kind, hook: &Hook) -> CliEvent {
     let rules = if kind == Kind::Generic { default_kind() } else { kind };
     CliEvent {
         sent_at: None,
+        arrived_at: None,
         session: hook.session_id.clone(),
         sender: hook.sender,
         subagent: hook.agent_id.clone(),

@@ -117,6 +117,7 @@ impl Rules {
             return Reading {
                 scene,
                 runs_hook: live().any(|text| self.hook.matches(text)),
+                is_compacting: live().any(|text| self.compacting.matches(text)),
                 retry_in: wait.and_then(|wait| units::parse_length(wait).ok()),
                 output: Some(self.digest_output(above, live().find_map(|text| self.tokens.capture(text)))),
                 ..Reading::default()

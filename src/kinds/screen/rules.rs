@@ -34,6 +34,7 @@ pub struct Rules {
     pub(super) tokens: Pattern,
     pub(super) retry: Pattern,
     pub(super) hook: Pattern,
+    pub(super) compacting: Pattern,
     pub(super) goal: Pattern,
     pub(super) stopped_goal: Pattern,
 

@@ -21,9 +21,13 @@ pub struct Hooks {
     begun_at: Option<Timestamp>,
     /// The number of the latest JSON line.
     lines: u64,
+    /// When the latest hook or line arrived, by the clock that the transcript's times are from.
+    arrived_at: Option<Timestamp>,
+    /// The transcript has shown that hooks which the CLI owes do not arrive.
+    have_stopped: bool,
 }
 
-stored_as!(struct Hooks => Hooks { sender, heard_at, begun_at, lines });
+stored_as!(struct Hooks => Hooks { sender, heard_at, begun_at, lines, arrived_at, have_stopped });
 
 pub(super) fn is_just_before(sent_at: Option<Timestamp>, other: Option<Timestamp>) -> bool {
     sent_at.zip(other).is_some_and(|(sent_at, other)| {
@@ -33,7 +37,20 @@ pub(super) fn is_just_before(sent_at: Option<Timestamp>, other: Option<Timestamp
 
 impl Hooks {
     pub fn have_come(&self) -> bool {
-        self.heard_at.is_some()
+        self.heard_at.is_some() && !self.have_stopped
+    }
+
+    pub fn have_stopped(&self) -> bool {
+        self.have_stopped
+    }
+
+    pub(super) fn note_stopped(&mut self) {
+        self.have_stopped = true;
+    }
+
+    /// Whether hooks have come, and none since then.
+    pub(super) fn are_silent_since(&self, time: Timestamp) -> bool {
+        self.have_come() && self.arrived_at.is_some_and(|at| at < time)
     }
 
     pub fn heard_at(&self) -> Option<Moment> {
@@ -55,8 +72,10 @@ impl Hooks {
         is_new
     }
 
-    pub(super) fn note(&mut self, event: &CliEvent, now: Moment) {
+    pub(super) fn note(&mut self, event: &CliEvent, now: Moment, wall: Timestamp) {
         self.heard_at = Some(now);
+        self.arrived_at = event.arrived_at.or(Some(wall));
+        self.have_stopped = false;
         self.sender = event.sender.or(self.sender);
     }
 

@@ -1,6 +1,6 @@
 //! What a run is doing, from signals of which any may be missing, late or wrong.
 //!
-//! The [`Tracker`] takes hooks, JSON lines and snapshots. It alone owns the stall clock. What the other parts
+//! The [`Tracker`] takes hooks, JSON lines, snapshots and what a transcript shows. It alone owns the stall clock. What the other parts
 //! have to learn, it returns as [`News`].
 
 mod clock;
@@ -13,6 +13,7 @@ mod result;
 mod startup;
 mod subagents;
 mod tracker;
+mod transcript;
 mod turns;
 mod waits;
 

@@ -24,6 +24,9 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         && !display.vitals().takes_input
         && activity.conclusion().is_none()
         && turns.count() == 0;
+    let goes_by_transcript = !activity.hooks().have_come()
+        && run.subagents == 0
+        && (activity.looks_busy() == Some(true) || context.is_headless());
     Some(match () {
         () if lifecycle.intent().is_some() => (Phase::Stopping, "sheepdog is ending the run"),
         () if lifecycle.end().is_some() => {
@@ -46,6 +49,12 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         () if turns.is_compacting() => (Phase::Compacting, "a hook began compaction, and none has ended it"),
         () if turns.tools() > 0 => (Phase::Tool, "a hook began a tool, and none has ended it"),
         () if turns.is_open() => (Phase::Thinking, "a hook began a turn, and no tool is running"),
+        () if goes_by_transcript && activity.transcript().tool().is_some() => {
+            (Phase::Tool, "its transcript shows a tool that has no result yet")
+        }
+        () if goes_by_transcript && activity.transcript().awaits_model() => {
+            (Phase::Thinking, "its transcript shows it waiting for the model")
+        }
         // Between an interrupt and its nudge, or a hook and the redraw after it, the run is not yet idle.
         () if run.phase().is_busy() && (run.typing.is_remedy() || turns.is_unsettled()) => return None,
         () if turns.halted_for().is_some() => (Phase::NeedsYou, "sheepdog cannot get it going"),
@@ -55,7 +64,7 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         () if activity.looks_busy() == Some(true) && turns.settle_due().is_none() => {
             (Phase::Working, "its display shows it at work")
         }
-        () if failure == Some(FailureKind::NeedsPerson) => (Phase::NeedsYou, "its turn ended on an error"),
+        () if run.has_error_for_person() => (Phase::NeedsYou, "its turn ended on an error"),
         () if failure == Some(FailureKind::Limit) => limited("its turn ended on a usage limit"),
         () if run.subagents > 0 => (Phase::Working, "a subagent of its is still running"),
         () if is_at_first_task => (Phase::Working, "a headless run is at its task from the start"),
@@ -83,7 +92,7 @@ pub fn detail(run: &Subject, phase: Phase) -> Option<String> {
     match (vitals.halt, phase) {
         (Some(Halt::Person), _) => Some("suspended with Ctrl-Z".into()),
         (Some(Halt::Signal), _) => Some("stopped by a signal".into()),
-        (None, Phase::Tool) => turns.latest_tool().map(String::from),
+        (None, Phase::Tool) => turns.latest_tool().or(run.activity.transcript().tool()).map(String::from),
         (None, Phase::NeedsYou) => (run.news_of_move.clone())
             .or_else(|| question(run.activity).map(|(text, _)| text))
             .or_else(|| awaited_input(run))
@@ -100,9 +109,11 @@ pub fn detail(run: &Subject, phase: Phase) -> Option<String> {
 /// Which command is waiting for a password, an editor or other input, if one is.
 pub fn awaited_input(run: &Subject) -> Option<String> {
     let turns = run.activity.turns();
-    let is_in_turn = turns.is_open() || run.activity.looks_busy() == Some(true);
+    let is_in_turn = turns.is_open()
+        || run.activity.looks_busy() == Some(true)
+        || run.activity.transcript().tool().is_some();
     let reader = run.activity.command()?.reader.as_ref().filter(|_| is_in_turn)?;
-    Some(match turns.latest_tool() {
+    Some(match turns.latest_tool().or(run.activity.transcript().tool()) {
         Some(tool) => format!("`{tool}` is waiting for input, in `{reader}`"),
         None => format!("`{reader}` is waiting for input"),
     })

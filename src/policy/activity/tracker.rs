@@ -10,6 +10,7 @@ use super::display::Display;
 use super::hooks::{Hooks, is_just_before};
 use super::progress::Progress;
 use super::result::{Conclusion, TaskResult};
+use super::transcript::Transcript;
 use super::turns::{LAST_LOOK, Turns};
 use super::waits::Waits;
 use super::{Startup, Subagents, phase};
@@ -19,7 +20,7 @@ use crate::policy::keyboard::Typing;
 use crate::policy::record::stored_as;
 use crate::policy::restart::Conversation;
 use crate::policy::step::Context;
-use crate::policy::{CliEvent, Failure, FailureKind, Moment, Reading, Scene, Signal};
+use crate::policy::{CliEvent, Failure, FailureKind, Moment, Reading, Scene, Signal, Trace, Transcribed};
 use crate::protocol::keeper::{RunningCommand, Vitals};
 
 /// A turn that ends this soon after a person's key, with no word on why, was interrupted by that key.
@@ -36,13 +37,14 @@ pub struct Tracker {
     result: TaskResult,
     waits: Waits,
     commands: Commands,
+    transcript: Transcript,
     /// The CLI has said that a person is quitting it.
     has_quit: bool,
     /// When a hook last reported an interrupt.
     interrupted_at: Option<Moment>,
 }
 
-stored_as!(struct Tracker => Activity { display, hooks, startup, turns, clock, progress, result, waits, commands, has_quit, interrupted_at });
+stored_as!(struct Tracker => Activity { display, hooks, startup, turns, clock, progress, result, waits, commands, transcript, has_quit, interrupted_at });
 
 /// What the tracker needs to know while it takes a signal, and where it leaves its news.
 pub struct Update<'a> {
@@ -115,6 +117,20 @@ impl Tracker {
         &self.waits
     }
 
+    pub fn transcript(&self) -> &Transcript {
+        &self.transcript
+    }
+
+    /// Whether the end of the last turn rests on more than the display, which may flicker.
+    pub fn is_end_confirmed(&self, definition: &Definition) -> bool {
+        self.hooks.have_come() || !definition.traits().has_transcript || self.transcript.is_over()
+    }
+
+    /// Whether the model has had its last word, although the run may still look busy.
+    pub fn has_given_answer(&self) -> bool {
+        self.transcript.is_over() || self.conclusion().is_some_and(|result| result.is_printed)
+    }
+
     /// The tool or hook that the CLI is waiting for, going by its processes.
     pub fn command(&self) -> Option<&RunningCommand> {
         self.commands.awaited(self.display.vitals())
@@ -163,7 +179,7 @@ impl Tracker {
         let awaits_subagent = subagents > 0 && reading.scene != Scene::Busy;
         // A screen may go on saying so after the hook has ended.
         let runs_hook = reading.runs_hook && (vitals.command.is_some() || !vitals.sees_commands);
-        self.turns.has_unnamed_tool() || awaits_subagent || runs_hook
+        self.turns.has_unnamed_tool() || self.transcript.tool().is_some() || awaits_subagent || runs_hook
     }
 
     /// The error that the last turn ended on, or the usage limit that the turn waits at.
@@ -194,6 +210,7 @@ impl Tracker {
             result: TaskResult::default(),
             waits: Waits::default(),
             commands: Commands::default(),
+            transcript: Transcript::default(),
             has_quit: false,
             interrupted_at: None,
         }
@@ -283,7 +300,7 @@ impl Tracker {
     }
 
     fn hear_agent(&mut self, event: CliEvent, update: &mut Update) {
-        let is_first = !self.hooks.have_come();
+        let is_first = self.hooks.heard_at().is_none();
         let is_same_session =
             event.session.is_some() && event.session.as_deref() == update.conversation.session();
         let slack =
@@ -375,7 +392,8 @@ impl Tracker {
 
     /// What any event of the agent's own shows, whatever it is about.
     fn take_as_sign_of_life(&mut self, event: &CliEvent, update: &mut Update) {
-        self.hooks.note(event, update.now);
+        self.hooks.note(event, update.now, update.wall);
+        self.transcript.stop_missing_hooks();
         self.turns.trust_hooks();
         update.conversation.learn_session(event.session.as_deref());
         if event.signal != Signal::Quit {
@@ -427,6 +445,63 @@ impl Tracker {
             self.note_work(update);
             self.fail_turn(failure, update);
         }
+    }
+}
+
+/// The transcript.
+impl Tracker {
+    pub fn take_transcript(&mut self, transcribed: &Transcribed, update: &mut Update) {
+        // It is read some time after it is written, so only what is newer than the stall clock is progress.
+        let clock_began = update.wall - (update.now - self.clock.since());
+        let is_at_work = update.context.phase().is_busy() && !update.typing.is_remedy() && !update.is_ending;
+        if is_at_work && transcribed.output_at.is_some_and(|at| at > clock_began) {
+            self.note_output(update);
+        }
+        if transcribed.hooked_from.is_some_and(|from| self.hooks.are_silent_since(from - HEAD_START)) {
+            self.transcript.miss_hook(update.now);
+        }
+        let Some((trace, at)) = transcribed.trace.clone() else { return };
+        self.transcript.follow(trace.clone());
+        if !self.hooks.have_come() {
+            self.follow_trace(&trace, at, update);
+        } else if trace == Trace::Model && self.turns.tools() > 0 && self.hooks.are_silent_since(at) {
+            // The hook that ends a tool was lost, or the CLI has left the command running and gone on.
+            self.turns.end_all_tools();
+            self.commands.note_step(at, TICK);
+        }
+    }
+
+    /// Without hooks, the transcript marks the steps of a turn, and the turns that are too quick for the display.
+    fn follow_trace(&mut self, trace: &Trace, at: Timestamp, update: &mut Update) {
+        let is_known = update.conversation.last_turn().is_some_and(|turn| turn.ended_at >= at);
+        if *trace == Trace::Model {
+            self.commands.note_step(at, TICK);
+        }
+        if is_known || self.turns.failure().is_some() || *trace == Trace::CutShort {
+            return;
+        }
+        self.progress.note_spending();
+        if update.context.is_headless() {
+            self.note_opened(update);
+            self.startup.note_ready();
+            self.note_work(update);
+            if self.transcript.is_over() {
+                let answer = self.transcript.take_answer();
+                self.complete_turn(answer, update);
+            }
+        } else if self.transcript.is_over() && !self.turns.is_only_shown() && self.looks_busy() == Some(false)
+        {
+            self.startup.note_ready();
+            self.note_work(update);
+            self.turns.show();
+        }
+    }
+
+    /// From now on the run is judged as one that has no hooks, until a hook comes again.
+    pub fn do_without_hooks(&mut self) {
+        self.transcript.stop_missing_hooks();
+        self.hooks.note_stopped();
+        self.turns.do_without_hooks();
     }
 }
 
@@ -543,6 +618,7 @@ impl Tracker {
         // A CLI may look busy while it starts up, and one whose prompt has yet to be typed has no work.
         if is_busy && self.startup.prompt_to_type().is_none() {
             if !self.turns.is_only_shown() {
+                self.transcript.forget_end();
                 self.commands.note_step(update.wall, HEAD_START);
             }
             self.turns.show();
@@ -595,6 +671,7 @@ impl Tracker {
         }
         self.finish_closing(update);
         self.turns.count_new();
+        self.transcript.forget();
         self.waits.drop_due(update.wall);
         update.news.push(News::TurnBegun);
         self.open_turn(update);
@@ -637,13 +714,19 @@ impl Tracker {
         match self.display.error() {
             Some(failure) => self.fail_turn(failure, update),
             None if was_interrupted => self.close_turn(Outcome::Interrupted, None, update),
-            None => self.complete_turn(closing.message, update),
+            None => {
+                let answer = self.transcript.take_answer();
+                self.complete_turn(closing.message.or(answer), update)
+            }
         }
     }
 
     fn end_unannounced(&mut self, update: &mut Update) {
+        let answer = self.transcript.take_answer().filter(|_| !update.typing.has_interrupted());
         match self.display.error() {
             Some(failure) => self.fail_turn(failure, update),
+            // The hook that ends the turn was lost.
+            None if answer.is_some() => self.complete_turn(answer, update),
             None => self.close_turn(Outcome::Interrupted, None, update),
         }
     }
@@ -663,7 +746,7 @@ impl Tracker {
     fn close_turn(&mut self, outcome: Outcome, message: Option<String>, update: &mut Update) {
         self.turns.close();
         self.clock.end_excuse();
-        let turn = LastTurn { outcome, ended_at: update.wall, message };
+        let turn = LastTurn::new(outcome, update.wall, message);
         update.conversation.note_turn_ended(turn, update.typing.has_interrupted() || update.is_ending);
         update.news.push(News::TurnEnded);
     }

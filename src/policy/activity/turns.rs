@@ -159,6 +159,17 @@ impl Turns {
         }
     }
 
+    /// Hooks have stopped, so none will end what they have begun.
+    pub(super) fn do_without_hooks(&mut self) {
+        if self.is_open() {
+            self.turn = Turn::Shown;
+        }
+        self.is_compacting = false;
+        self.has_unnamed_tool = false;
+        self.asking = None;
+        self.agreement = Agreement::Agreed;
+    }
+
     pub(super) fn count_new(&mut self) {
         self.count += 1;
         self.halted_for = None;

@@ -45,7 +45,10 @@ impl ApiErrors {
 
     /// Notices a new error, and an error or a stall that has gone by itself.
     pub fn review(&mut self, run: &Subject, dice: &mut Dice) -> Vec<Finding> {
-        let may_pass = |kind| matches!(kind, FailureKind::Transient | FailureKind::ContextFull);
+        let may_pass = |kind| {
+            matches!(kind, FailureKind::Transient | FailureKind::ContextFull)
+                || (kind == FailureKind::Login && run.may_retry_login)
+        };
         let error = run.failure().filter(|failure| may_pass(failure.kind) && run.phase().is_idle());
         let is_in_hand = self.wait.is_some() || !run.remedies.is_free() || run.typing.is_remedy();
         let is_headless = run.context.is_headless();
@@ -54,7 +57,10 @@ impl ApiErrors {
             // A headless CLI exits on such an error, and its end is judged instead.
             _ if is_headless && run.activity.conclusion().is_some() => Vec::new(),
             (Some(error), _) if !is_in_hand && !is_headless => {
-                self.wait = Some(dice.jitter(error_wait(run.remedies.nudges())));
+                // No wait renews a login, and no other agent shares a stale one.
+                let is_login = error.kind == FailureKind::Login;
+                let wait = dice.jitter(error_wait(run.remedies.nudges()));
+                self.wait = Some(if is_login { Duration::ZERO } else { wait });
                 found(error)
             }
             (None, Some(trouble @ (Trouble::Stalled | Trouble::Errored))) => {

@@ -22,6 +22,9 @@ const MARGIN: Duration = Duration::from_secs(10);
 /// The wall clock is read this often, because it runs on while the machine is suspended.
 const CLOCK_CHECK: Duration = Duration::from_mins(1);
 
+/// A wait that is longer than this costs the night, so it is for a person to know of.
+const LONG_WAIT: Duration = Duration::from_hours(6);
+
 #[derive(Clone, Debug, Default)]
 pub struct UsageLimit {
     episode: Option<Episode>,
@@ -44,13 +47,15 @@ struct Episode {
     goes_on_by_itself: bool,
     /// The next try lies beyond `limit_wait`.
     is_too_long: bool,
+    /// A person has been told that the wait is a long one.
+    is_told_of: bool,
     /// The two clocks, as they were last read together.
     clocks: (Moment, Timestamp),
 }
 
 stored_as!(struct UsageLimit => UsageLimit { episode, stated_reset });
 stored_as!(struct Episode => LimitEpisode {
-    began, message, reset_at, next_try, tries, blind_tries, goes_on_by_itself, is_too_long, clocks,
+    began, message, reset_at, next_try, tries, blind_tries, goes_on_by_itself, is_too_long, is_told_of, clocks,
 });
 
 impl UsageLimit {
@@ -161,6 +166,13 @@ impl UsageLimit {
         is_first && !episode.is_too_long
     }
 
+    /// The alert for a wait that has turned out to be long. It is returned once.
+    pub fn take_long_wait(&mut self) -> Option<String> {
+        let episode = self.episode.as_mut().filter(|it| !it.is_told_of && !it.is_too_long)?;
+        episode.is_told_of = episode.next_try > after(episode.began, LONG_WAIT);
+        episode.is_told_of.then(|| format!("its usage limit lasts over six hours: {}", episode.message))
+    }
+
     /// Counts a try and plans the next. Returns why there is a try now.
     pub fn count_try(&mut self, wall: Timestamp) -> String {
         let Some(episode) = &mut self.episode else { return String::new() };
@@ -189,6 +201,7 @@ impl Episode {
             blind_tries: 0,
             goes_on_by_itself: false,
             is_too_long: false,
+            is_told_of: false,
             clocks: (now.at, now.wall),
         }
     }

@@ -1,4 +1,6 @@
 //! An agent that makes the same calls, and gets the same results, over and over.
+//!
+//! A reply counts as a call, because a Stop hook or a goal can send the agent round without a new prompt.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -21,6 +23,9 @@ const LONGEST_GAP: Duration = Duration::from_mins(1);
 const MOST_TRAILS: usize = 32;
 
 const ENDS_REMEMBERED: usize = 16;
+
+/// How the description of a reply begins.
+const REPLY: &str = "the reply ";
 
 #[derive(Clone, Debug, Default)]
 pub struct Loops {
@@ -47,7 +52,7 @@ struct Unended {
 struct Trail {
     subagent: Option<String>,
     digests: VecDeque<u64>,
-    /// By the wall clock, because the calls of a time with no daemon are all heard at one moment.
+    /// When its hook arrived. The calls of a time with no daemon are all heard at one moment.
     called_at: Timestamp,
 }
 
@@ -69,7 +74,7 @@ impl Loops {
         if let Signal::ToolStarted { id, .. } | Signal::ToolEnded { id, .. } = &event.signal {
             self.unended.retain(|call| call.id != *id);
         }
-        let (subagent, at) = (event.subagent.as_deref(), event.sent_at.unwrap_or(wall));
+        let (subagent, at) = (event.subagent.as_deref(), event.arrived_at.unwrap_or(wall));
         match &event.signal {
             Signal::ToolsEnded => {
                 let refused: Vec<_> =
@@ -95,9 +100,26 @@ impl Loops {
                 self.ended.push_front(text::digest(id));
                 return self.count_call(subagent, call, at, run);
             }
+            Signal::TurnStarted { .. } if subagent.is_none() => self.forget_calls(),
+            Signal::TurnCompleted { message: Some(reply), .. } if subagent.is_none() => {
+                let call = Call { what: format!("{REPLY}{reply}"), digest: text::digest(reply) };
+                return self.count_call(None, &call, at, run);
+            }
             _ => {}
         }
         Vec::new()
+    }
+
+    /// Whether the agent's latest reply is a part of the loop that was found, and so ends nothing.
+    pub fn is_last_reply_looping(&self) -> bool {
+        let own = self.trails.iter().find(|trail| trail.subagent.is_none());
+        let last = own.and_then(|trail| trail.digests.back());
+        self.found.as_ref().zip(last).is_some_and(|(found, last)| found.digests.contains(last))
+    }
+
+    /// A turn has been completed. The calls are remembered, in case the agent is sent on with no prompt.
+    pub fn note_turn_completed(&mut self) {
+        *self = Self { trails: std::mem::take(&mut self.trails), ..Self::default() };
     }
 
     /// A remedy that had to wait is dropped once the repeats have stopped: the run may be in a long tool by now.
@@ -202,6 +224,7 @@ impl Trail {
 fn describe(last: &Call, length: usize, repeats: u32, subagent: Option<&str>) -> String {
     let what = text::cut(&last.what, 80);
     let calls = match length {
+        1 if let Some(reply) = what.strip_prefix(REPLY) => format!("it has given the reply `{reply}`"),
         1 => format!("`{what}` has given the same result"),
         _ => format!("{length} calls, ending in `{what}`, have given the same results"),
     };

@@ -92,6 +92,8 @@ pub fn next_plan(run: &Subject, trouble: Option<Trouble>) -> Plan {
     let (nudges, restart) = match run.failure().map(|failure| failure.kind) {
         // Some CLIs make room when they are next prompted, which would save the history.
         Some(FailureKind::ContextFull) => (1, Plan::RestartWithHandover),
+        // The CLI reads its credentials as it starts.
+        Some(FailureKind::Login) => (0, Plan::Restart),
         _ if trouble == Some(Trouble::Errored) => (api_error::NUDGES, Plan::Restart),
         _ => (1, Plan::Restart),
     };

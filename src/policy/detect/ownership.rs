@@ -31,6 +31,11 @@ impl Ownership {
         self.is_released
     }
 
+    /// Whether a `run` command is there to be given the exit code.
+    pub fn has_caller(&self, context: &Context) -> bool {
+        context.spec().foreground.is_some() && !self.is_released && self.viewers != Some(0)
+    }
+
     pub fn lost_at(&self) -> Option<Moment> {
         self.lost_at
     }

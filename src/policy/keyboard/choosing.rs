@@ -33,8 +33,11 @@ struct Choice {
     /// The id of the question.
     question: String,
     option: usize,
-    /// What is logged once Enter has been sent.
+    /// The dialog is to be closed with no option chosen. The key for that then stands in for Enter.
+    is_dismissal: bool,
+    /// What is logged once Enter has been sent, and once the dialog has closed.
     event: Option<Fact>,
+    sequel: Option<Fact>,
     /// How the dialog looked. Unlike the id, this does not change with a person's keys.
     appearance: u64,
     /// A person is waiting to hear how the choice went.
@@ -50,7 +53,7 @@ struct Choice {
 
 stored_as!(struct Choosing => Choosing { choice });
 stored_as!(struct Choice => Choice {
-    question, option, event, appearance, is_awaited, last_key, writing, since, looked_at,
+    question, option, is_dismissal, event, sequel, appearance, is_awaited, last_key, writing, since, looked_at,
 });
 
 impl Choosing {
@@ -75,6 +78,8 @@ impl Choosing {
         self.choice = Some(Choice {
             question: question.id,
             option,
+            is_dismissal: false,
+            sequel: None,
             appearance: dialogs.appearance(dialog, display),
             is_awaited: by != Answerer::Sheepdog,
             event: Some(Fact::Answer { kind: question.kind, option: label, by, forced }),
@@ -83,6 +88,25 @@ impl Choosing {
             since: now,
             looked_at: now,
         });
+    }
+
+    /// Closes the dialog without choosing. `sequel` is logged if that works.
+    pub fn dismiss(
+        &mut self,
+        by: Answerer,
+        sequel: Option<Fact>,
+        target: Target,
+        dialogs: &Dialogs,
+        now: Moment,
+    ) {
+        self.begin(0, by, target, dialogs, now);
+        let Some(choice) = &mut self.choice else { return };
+        choice.is_dismissal = true;
+        choice.sequel = sequel;
+        if let Some(Fact::Answer { option, forced, .. }) = &mut choice.event {
+            *option = Some("(dismissed)".into());
+            *forced = false;
+        }
     }
 
     /// Sends the next key if its moment has come, or ends the choice.
@@ -95,6 +119,9 @@ impl Choosing {
             }
         } else if let Some(result) = choice.outcome_of_enter(target.activity.display(), dialogs, step.now) {
             dialogs.note_outcome_of_enter(result.is_ok());
+            if let Some(sequel) = choice.sequel.take().filter(|_| result.is_ok()) {
+                step.record(sequel);
+            }
             self.finish(result, step);
         }
     }
@@ -154,7 +181,8 @@ impl Choice {
         let display = target.activity.display();
         let stands = dialogs.question(target.lifecycle, display).is_some_and(|it| it.id == self.question);
         let dialog = display.dialog().filter(|_| stands);
-        let Some((dialog, selected)) = dialog.and_then(|dialog| Some((dialog, dialog.selected?))) else {
+        let selected = if self.is_dismissal { Some(self.option) } else { dialog.and_then(|it| it.selected) };
+        let Some((dialog, selected)) = dialog.zip(selected) else {
             return Err("its dialog has changed, so nothing was chosen");
         };
         let waited = step.now - self.last_acted();
@@ -165,6 +193,7 @@ impl Choice {
         if display.is_current() && has_moved && waited >= KEY_GAP {
             let stroke = match selected.cmp(&self.option) {
                 Ordering::Less => Keystroke::Next,
+                Ordering::Equal if self.is_dismissal => Keystroke::Dismiss,
                 Ordering::Equal => Keystroke::Submit,
                 Ordering::Greater => Keystroke::Previous,
             };
@@ -184,7 +213,8 @@ impl Choice {
         match display.dialog() {
             Some(dialog) if dialogs.appearance(dialog, display) != self.appearance => Some(Ok(())),
             Some(_) => is_overdue.then(|| {
-                let why = "Enter was sent, but the dialog has not closed; look at it with `sheepdog screen`";
+                let why =
+                    "the key was sent, but the dialog has not closed; look at it with `sheepdog screen`";
                 Err(CannotType::new(why, Outlook::Final))
             }),
             // A screen that is being drawn again shows neither a dialog nor anything else.

@@ -53,6 +53,20 @@ pub fn may_begin_typing(run: &Subject) -> Result<(), CannotType> {
     }
 }
 
+/// Whether the open dialog can be closed with the key that approves nothing.
+pub fn may_dismiss(run: &Subject) -> Result<(), CannotType> {
+    let no = |why: &str| Err(CannotType::new(why, Outlook::Final));
+    match run.display().dialog().filter(|_| run.lifecycle.is_up()) {
+        None => no("it is showing no dialog"),
+        Some(dialog) if dialog.sight == Sight::Stacked => {
+            no("it shows two dialogs, and a key may reach both, so it needs `sheepdog attach`")
+        }
+        Some(_) if run.display().vitals().halt.is_some() => no("its process is stopped"),
+        Some(_) if !run.choosing.is_done() || run.typing.is_sending() => no(SHEEPDOG_IS_TYPING),
+        Some(_) => Ok(()),
+    }
+}
+
 /// The place of the option that the answer names, if it is safe to choose.
 pub fn may_choose(run: &Subject, answer: &Answer) -> Result<usize, CannotType> {
     let no = |why: &str| Err(CannotType::new(why, Outlook::Final));
@@ -62,17 +76,9 @@ pub fn may_choose(run: &Subject, answer: &Answer) -> Result<usize, CannotType> {
     if question.id != answer.id {
         return no("its dialog has changed since that id was given out");
     }
-    if dialog.sight == Sight::Stacked {
-        return no("it shows two dialogs, and a key may reach both, so it needs `sheepdog attach`");
-    }
+    may_dismiss(run)?;
     if dialog.selected.is_none() {
         return no("the options of this dialog cannot be read, so it needs `sheepdog attach`");
-    }
-    if run.display().vitals().halt.is_some() {
-        return no("its process is stopped");
-    }
-    if !run.choosing.is_done() || run.typing.is_sending() {
-        return no(SHEEPDOG_IS_TYPING);
     }
     let Some(place) = question.place_of(&answer.option) else {
         return no(&format!("{:?} is not exactly one of its options, {:?}", answer.option, question.options));

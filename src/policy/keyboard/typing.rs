@@ -26,6 +26,9 @@ const REACTION: Duration = Duration::from_secs(5);
 /// An agent that makes progress this long after an interrupt has ignored the interrupt.
 const IGNORED: Duration = Duration::from_mins(1);
 
+/// A turn that goes on for this long after an interrupt has not heard the key.
+const DEAF: Duration = Duration::from_secs(20);
+
 /// A prompt that has left the box and begun no turn in this time was a command of the CLI's.
 const NO_TURN: Duration = Duration::from_secs(2);
 
@@ -64,6 +67,8 @@ pub enum Purpose {
     Send,
     /// The prompt that a run could not be resumed with.
     Opening,
+    /// The prompt of a task's next round.
+    FollowUp,
     Remedy {
         plan: Plan,
         why: String,
@@ -73,6 +78,11 @@ pub enum Purpose {
 impl Purpose {
     fn plan(&self) -> Option<Plan> {
         if let Self::Remedy { plan, .. } = self { Some(*plan) } else { None }
+    }
+
+    /// Whether a new run can do what the keys have failed to.
+    fn has_other_way(&self) -> bool {
+        matches!(self, Self::Remedy { .. } | Self::FollowUp)
     }
 
     /// Whether this is a remedy that the change would cancel.
@@ -88,6 +98,8 @@ enum Next {
     LeaveInsert,
     /// The second press, which reaches the turn.
     InterruptAgain,
+    /// Wait for the turn to stop.
+    Stop,
     Paste,
     /// Wait until the box no longer holds what it did before the paste.
     See {
@@ -102,8 +114,8 @@ stored_as!(struct Typing => Typing { job, ours_at_keys });
 stored_as!(struct Job => TypingJob {
     text, purpose, next, since, interrupted_at, writing, turns, keys, looked_at,
 });
-stored_as!(enum Purpose => Purpose { Send, Opening, Remedy { plan, why } });
-stored_as!(enum Next => NextKey { Interrupt, LeaveInsert, InterruptAgain, Paste, See { before }, Submit, Confirm });
+stored_as!(enum Purpose => Purpose { Send, Opening, FollowUp, Remedy { plan, why } });
+stored_as!(enum Next => NextKey { Interrupt, LeaveInsert, InterruptAgain, Stop, Paste, See { before }, Submit, Confirm });
 
 /// What the other parts have to learn from typing.
 pub enum Typed {
@@ -115,8 +127,10 @@ pub enum Typed {
     Opening,
     /// A person's prompt has been submitted.
     Submitted(String),
-    /// Sheepdog has interrupted a turn and cannot set it going again.
-    LeftInterrupted(&'static str),
+    /// The keys of a remedy have had no effect, so it takes a new run.
+    Unheard { plan: Plan, why: String },
+    /// The prompt of the next round has been taken, or it takes a new run to give it.
+    FollowedUp(Result<(), &'static str>),
     /// A prompt could not be typed, and no deadline would follow that up.
     GaveUp(String),
 }
@@ -125,6 +139,8 @@ pub enum Typed {
 enum NextMove {
     Wait,
     Press(Keystroke),
+    /// The interrupt has worked.
+    NoteStop,
     Finish,
     /// The CLI has not done what a key should have made it do.
     Fail(&'static str),
@@ -191,6 +207,7 @@ impl Typing {
             Next::Interrupt => &[],
             Next::LeaveInsert => &[REACTION],
             Next::InterruptAgain => &[DOUBLE_PRESS],
+            Next::Stop => &[DEAF],
             Next::Paste => &[INTERRUPT_TO_PASTE],
             Next::See { .. } => &[PATIENCE],
             Next::Submit => &[PASTE_TO_ENTER, PATIENCE],
@@ -265,7 +282,7 @@ impl Typing {
         let Some(job) = self.job.as_mut().filter(|job| job.writing.is_none()) else { return Vec::new() };
         job.looked_at = step.now;
         let mut news = Vec::new();
-        match job.next_move(target.activity, safety, may_be_frozen, step) {
+        match job.next_move(target.activity, safety.clone(), may_be_frozen, step) {
             NextMove::Wait => {}
             NextMove::Press(stroke) => {
                 let input = target.activity.display().reading().input.as_ref();
@@ -274,11 +291,24 @@ impl Typing {
                 job.turns = target.activity.turns().count();
                 job.keys = target.keys();
             }
-            NextMove::Finish => self.finish(Ok(()), step),
-            NextMove::Fail(why) => {
-                news.extend(self.has_interrupted().then_some(Typed::LeftInterrupted(why)));
-                news.extend(self.abandon(why, target, step));
+            NextMove::NoteStop => {
+                job.log(Remedy::Interrupt, step);
+                return self.advance(target, safety, may_be_frozen, step);
             }
+            NextMove::Finish => {
+                if job.text.is_some() {
+                    job.log(Remedy::Nudge, step);
+                }
+                news.extend((job.purpose == Purpose::FollowUp).then_some(Typed::FollowedUp(Ok(()))));
+                self.finish(Ok(()), step);
+            }
+            NextMove::Fail(failure) => match self.job.take_if(|job| job.purpose.has_other_way()) {
+                Some(Job { purpose: Purpose::Remedy { plan, why }, .. }) => {
+                    news.push(Typed::Unheard { plan, why: format!("{why}; {failure}") })
+                }
+                Some(_) => news.push(Typed::FollowedUp(Err(failure))),
+                None => news.extend(self.abandon(failure, target, step)),
+            },
             NextMove::Abandon(why) => news.extend(self.abandon(&why, target, step)),
         }
         news
@@ -305,34 +335,30 @@ impl Typing {
             }
             return Some(Typed::Refused { was_interrupt });
         }
-        let (next, remedy) = match job.next {
-            Next::LeaveInsert => (Next::LeaveInsert, None),
-            Next::Interrupt | Next::InterruptAgain => (Next::Paste, Some(Remedy::Interrupt)),
-            Next::Paste => (Next::See { before: target.activity.display().draft() }, None),
-            Next::See { .. } | Next::Submit | Next::Confirm => (Next::Confirm, Some(Remedy::Nudge)),
+        let next = match job.next {
+            Next::LeaveInsert => Next::LeaveInsert,
+            Next::Interrupt | Next::InterruptAgain | Next::Stop => Next::Stop,
+            Next::Paste => Next::See { before: target.activity.display().draft() },
+            Next::See { .. } | Next::Submit | Next::Confirm => Next::Confirm,
         };
         job.next = next;
         job.since = step.now;
         self.ours_at_keys = Some(job.keys);
         match &job.purpose {
-            Purpose::Remedy { plan, why } => {
-                if let Some(remedy) = remedy {
-                    step.record_remedy(remedy, why);
-                }
-                Some(Typed::Remedy { plan: *plan, is_first_key })
-            }
+            Purpose::Remedy { plan, .. } => Some(Typed::Remedy { plan: *plan, is_first_key }),
             Purpose::Opening => Some(Typed::Opening),
             Purpose::Send if next == Next::Confirm => {
                 Some(Typed::Submitted(job.text.as_ref()?.trim().into()))
             }
-            Purpose::Send => None,
+            Purpose::Send | Purpose::FollowUp => None,
         }
     }
 
     pub fn abandon(&mut self, why: &str, target: Target, step: &mut Step) -> Option<Typed> {
         // A nudge that fails is followed by the next remedy, and a person who has typed has taken over.
         let is_last_word = self.has_job(|job| {
-            let has_sequel = job.purpose == Purpose::Send || job.purpose.yields_to(Change::Progress);
+            let has_sequel = matches!(job.purpose, Purpose::Send | Purpose::FollowUp)
+                || job.purpose.yields_to(Change::Progress);
             !has_sequel && job.keys == target.keys()
         });
         self.finish(Err(CannotType::new(why, Outlook::Final)), step);
@@ -347,6 +373,23 @@ impl Typing {
 }
 
 impl Job {
+    /// A remedy is logged only once it has had its effect.
+    fn log(&self, remedy: Remedy, step: &mut Step) {
+        if let Purpose::Remedy { why, .. } = &self.purpose {
+            step.record_remedy(remedy, why);
+        }
+    }
+
+    /// Whether a turn that goes on has not heard the interrupt. A stalled turn that has come to life needs none,
+    /// a CLI may be slow to wind a turn down, and a frozen one is for the probes to find.
+    fn is_unheard(&self, activity: &Tracker, may_be_frozen: bool, now: Moment) -> bool {
+        let has_recovered =
+            self.purpose.yields_to(Change::Progress) && activity.progress().at() > Some(self.since);
+        let is_winding_down =
+            activity.interrupted_at() >= Some(self.since) || activity.display().reading().runs_hook;
+        now - self.since >= DEAF && !has_recovered && !is_winding_down && !may_be_frozen
+    }
+
     fn wait_for(&mut self, next: Next, now: Moment) -> NextMove {
         self.next = next;
         self.since = now;
@@ -382,6 +425,15 @@ impl Job {
                 NextMove::Press(Keystroke::Interrupt)
             }
             (Next::Interrupt | Next::InterruptAgain, Err(_)) => NextMove::Wait,
+
+            (Next::Stop, _) if !is_busy && activity.looks_busy().is_some() => {
+                self.wait_for(Next::Paste, step.now);
+                NextMove::NoteStop
+            }
+            (Next::Stop, Ok(())) if self.is_unheard(activity, may_be_frozen, step.now) => {
+                NextMove::Fail("the key that interrupts had no effect")
+            }
+            (Next::Stop, _) => NextMove::Wait,
 
             (Next::Paste, safety) => match &self.text {
                 None => NextMove::Finish,

@@ -18,7 +18,8 @@ use super::{Action, Agent, Now, Observation};
 use crate::model::{Exit, Identity, RunId};
 use crate::protocol::api::Stopper;
 use crate::protocol::keeper::{
-    Command, Hello, KeeperSettings, Launch, Line, NotStarted, Numbered, Probed, Report, ToKeeper,
+    CheckOutcome, Command, Hello, KeeperSettings, Launch, Line, NotStarted, Numbered, Probed, Report,
+    ToKeeper,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -114,7 +115,7 @@ pub enum Correction {
 #[derive(Debug, PartialEq)]
 pub enum Delivery {
     Nothing,
-    /// Connect to the keeper, and start one if there is none, for the launch of this run.
+    /// Connect to the keeper, and start one if there is none, for a launch or a check of this run.
     StartKeeper {
         run: RunId,
         settings: KeeperSettings,
@@ -259,12 +260,17 @@ impl Link {
         match (failure, agent.run_id()) {
             (None, _) if self.is_closing() => self.outbox.keep_for_next_keeper(),
             (Some(why), Some(run)) => {
+                let report = match self.outbox.errand() {
+                    Some(Command::Check(order)) => {
+                        Report::Checked { ticket: order.ticket, outcome: CheckOutcome::NotRun(why) }
+                    }
+                    _ => Report::NotStarted { run: run.clone(), cause: NotStarted::passing(125, why) },
+                };
                 self.outbox.clear();
-                let report = Report::NotStarted { run: run.clone(), cause: NotStarted::passing(125, why) };
                 self.tell(News::Observation(Observation::Report(report)));
             }
             // The last daemon ended between deciding on a launch and starting a keeper for it.
-            _ if !had_keeper && self.outbox.launch().is_some() => {}
+            _ if !had_keeper && self.outbox.errand().is_some() => {}
             _ => {
                 self.outbox.clear();
                 self.tell(News::Observation(Observation::KeeperLost));
@@ -326,7 +332,8 @@ impl Link {
             Report::Exited { .. }
             | Report::Probed { .. }
             | Report::Written { .. }
-            | Report::Captured { .. } => {}
+            | Report::Captured { .. }
+            | Report::Checked { .. } => {}
         }
         Some(News::Observation(Observation::Report(report)))
     }
@@ -354,9 +361,9 @@ impl Link {
 
     // To the keeper.
 
-    /// Queues a command, if there is a keeper or a launch will start one. Nothing else is worth starting one for.
+    /// Queues a command, if there is a keeper or if one will be started for a launch or a check.
     pub fn enqueue(&mut self, command: Command) {
-        if !self.is_absent() || self.outbox.launch().is_some() {
+        if !self.is_absent() || self.outbox.errand().is_some() || command.needs_keeper().is_some() {
             self.outbox.push(command);
         }
     }
@@ -404,9 +411,11 @@ impl Link {
     pub fn flush(&mut self, is_stored: bool) -> Delivery {
         match &mut self.connection {
             Connection::Absent => {
-                let Some(launch) = self.outbox.launch() else { return Delivery::Nothing };
+                let Some((run, settings)) = self.outbox.errand().and_then(Command::needs_keeper) else {
+                    return Delivery::Nothing;
+                };
                 self.connection = Connection::Opening;
-                Delivery::StartKeeper { run: launch.run.clone(), settings: launch.keeper_settings.clone() }
+                Delivery::StartKeeper { run: run.clone(), settings: settings.clone() }
             }
             Connection::Opening => {
                 Delivery::Send { wakes_keeper: true, messages: Vec::new(), withheld: Vec::new() }
@@ -487,6 +496,11 @@ fn withhold(command: Command, version: u32) -> Withheld {
         Command::Capture { ticket, .. } => {
             Withheld::Report(Report::Captured { ticket, result: Err(why), traced: false })
         }
+        Command::Check(order) => {
+            let outcome = CheckOutcome::NotRun(format!("{why}; `sheepdog restart` replaces it"));
+            Withheld::Report(Report::Checked { ticket: order.ticket, outcome })
+        }
+        Command::CancelCheck => not_done("its check was not cancelled"),
         Command::Configure(_) => not_done("its new settings are not all in force"),
         Command::End { .. } => not_done("its run was not ended"),
         Command::Continue { .. } => not_done("its run was not continued"),

@@ -1,7 +1,7 @@
 //! The commands that a keeper has not yet said it applied.
 
 use crate::model::RunId;
-use crate::protocol::keeper::{Command, Launch};
+use crate::protocol::keeper::Command;
 
 /// Commands in the order of their ids. A keeper applies none after `Close`, so those wait for the next keeper.
 #[derive(Clone, Debug, Default)]
@@ -32,11 +32,9 @@ impl Outbox {
         self.end_of_present_keeper().is_some()
     }
 
-    pub fn launch(&self) -> Option<&Launch> {
-        self.commands.iter().find_map(|(_, command)| match command {
-            Command::Launch(launch) => Some(&**launch),
-            _ => None,
-        })
+    /// The first command that is worth starting a keeper for.
+    pub fn errand(&self) -> Option<&Command> {
+        self.commands.iter().map(|(_, command)| command).find(|command| command.needs_keeper().is_some())
     }
 
     pub fn push(&mut self, command: Command) {
@@ -87,12 +85,11 @@ impl Outbox {
         unknown.map(|(_, command)| command).collect()
     }
 
-    /// For a keeper that has exited as it was told to. Keeps the first launch after `Close`, and what follows.
+    /// For a keeper that has exited as it was told to. Keeps the first launch or check after `Close`, and what follows.
     pub fn keep_for_next_keeper(&mut self) {
         let end = self.end_of_present_keeper().unwrap_or(0);
-        let launch =
-            self.commands[end..].iter().position(|(_, command)| matches!(command, Command::Launch(_)));
-        self.commands.drain(..launch.map_or(self.commands.len(), |launch| end + launch));
+        let first = self.commands[end..].iter().position(|(_, command)| command.needs_keeper().is_some());
+        self.commands.drain(..first.map_or(self.commands.len(), |first| end + first));
         self.has_applied_close = false;
     }
 

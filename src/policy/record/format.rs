@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Awaited, Exit, Fact, Identity, LastTurn, Outcome, Phase, QuestionKind, RunId, Spec, SubagentState,
-    ToolRequest, Topic, Trouble,
+    Awaited, Cap, Exit, Fact, Identity, LastTurn, Outcome, Phase, QuestionKind, RunId, Spec, SubagentState,
+    Tally, Task, TaskState, ToolRequest, Topic, Trouble,
 };
 use crate::policy::remedy::Plan;
 use crate::policy::{FailureKind, Moment};
@@ -37,7 +37,7 @@ records! {
     struct Agent { stage: Stage, lasting: Lasting, context: Context }
     enum Stage {
         Live(Box<Run>), Backoff { until: Moment, next: NextRun, why: String }, Limited { why: String },
-        Ended { phase: Phase, why: String },
+        Between { why: String }, Ended { phase: Phase, why: String },
     }
 }
 
@@ -51,7 +51,8 @@ records! {
     struct Traits {
         converses: bool, resumes_unseen: bool, headless: bool, has_prompt: bool, picks_conversation: bool,
         capped: bool, saves_nothing: bool, streams_input: bool, forgets_prompt: bool,
-        resumes_unprompted: bool, warm_up: Duration, fails_silently: bool,
+        resumes_unprompted: bool, warm_up: Duration, fails_silently: bool, #[serde(default)] cap: Cap,
+        #[serde(default)] has_transcript: bool,
     }
     enum Pause { Off, Until(Moment), Indefinite }
     struct Alerts { typed_at: Option<Moment>, owed: Option<OwedAlert> }
@@ -63,16 +64,18 @@ records! {
     struct Lasting {
         conversation: Conversation, in_force: InForce, attempt: Option<Attempt>, budget: Budget,
         last_run: LastRun, subagents: Subagents, detectors: Detectors, api: ApiHealth, dice: Dice,
+        #[serde(default)] work: Work,
     }
     struct Conversation {
         session: Option<String>, dir: Option<PathBuf>, has_history: bool, is_command_sound: bool,
         was_prompted: bool, is_cut_short: bool, last_prompt: Option<String>, untaken_prompt: Option<String>,
-
         #[serde(default)] losses: Vec<String>, last_turn: Option<LastTurn>, whereabouts: Whereabouts,
+        #[serde(default)] follow_up: Option<String>, #[serde(default)] turns_ended: u64,
+        #[serde(default)] latest_dir: Option<PathBuf>,
     }
     enum Whereabouts { InRun { since: Timestamp }, InBackground { moved: Move, is_saved: bool } }
     struct Move { session: String, job: String, place: String, open_with: String, at: Timestamp }
-    enum NextRun { Resume(Option<String>), ResumeWithAdvice(String), WithHandover, Trial, FromScratch }
+    enum NextRun { Resume(Option<String>), ResumeWithAdvice(String), WithHandover, Trial, FromScratch, Task(String) }
     struct InForce { settings: BTreeMap<String, Setting>, was_typed_at: bool, transcript: Option<PathBuf> }
     struct Setting { value: String, has_changed: bool, certainty: Certainty }
     enum Certainty { Stated, InDoubt, Expected, Contradicted { shown: String, since: Moment } }
@@ -82,7 +85,7 @@ records! {
     enum LastOutput { Nothing, NoConversation }
     struct Budget {
         started: Moment, restarts: u32, recent: Vec<Moment>, fruitless: u32, has_started_fresh: bool,
-        has_launched: bool, held_up: Option<(Moment, u32)>, was_fed: bool,
+        has_launched: bool, held_up: Option<(Moment, u32)>, was_fed: bool, #[serde(default)] has_retried_login: bool,
     }
     struct LastRun {
         was_executed: bool, exit: Option<Exit>, was_downed: bool, write_up: Option<(u64, RunId)>,
@@ -96,6 +99,32 @@ records! {
     struct Outage { trouble: Trouble, why: String, found_at: Moment, role: Role, is_over: bool }
     enum Role { Alone, Scout, Held, Released(Moment) }
     struct Dice { seed: u64 }
+}
+
+// Tasks.
+records! {
+    #[derive(Default)]
+    struct Work { queue: Queue, rounds: Option<Rounds>, questions: Questions, spending: Spending, night: Night }
+    #[derive(Default)]
+    struct Queue { entries: Vec<QueueEntry>, last_number: u32, listed: Vec<u64>, has_failure: bool }
+    struct QueueEntry { task: Task, tally: Option<Tally>, listed_as: Option<u64>, is_past: bool }
+    struct Rounds {
+        next: RoundNext, first_round: u32, turns_before: u64, turns_judged: u64, lost_checks: u32,
+        history: RoundHistory, wants_survey: bool,
+    }
+    enum RoundNext {
+        Turn, Check { ticket: u64, since: Moment }, Survey, FollowUp, End { state: TaskState, why: Option<String> },
+    }
+    struct RoundHistory { base: Option<String>, files: Option<u64>, failure: Option<u64>, unchanged: u32 }
+    #[derive(Default)]
+    struct Questions {
+        closing: Option<(String, Moment)>, dialog: Option<(String, Moment)>, declined: Option<QuestionKind>,
+        settled_turns: u64, decisions: u32, has_person: bool,
+    }
+    #[derive(Default)]
+    struct Spending { total: Option<Tally>, capped: Tally, has_warned: bool }
+    #[derive(Default)]
+    struct Night { ends: Option<Timestamp>, clocks: (Moment, Timestamp) }
 }
 
 // The detectors.
@@ -125,7 +154,8 @@ records! {
     struct UsageLimit { episode: Option<LimitEpisode>, stated_reset: Option<Timestamp> }
     struct LimitEpisode {
         began: Timestamp, message: String, reset_at: Option<Timestamp>, next_try: Timestamp, tries: usize,
-        #[serde(default)] blind_tries: usize, goes_on_by_itself: bool, is_too_long: bool, clocks: (Moment, Timestamp),
+        #[serde(default)] blind_tries: usize, goes_on_by_itself: bool, is_too_long: bool,
+        clocks: (Moment, Timestamp), #[serde(default)] is_told_of: bool,
     }
     struct Ownership {
         viewers: Option<usize>, is_released: bool, is_owner_gone: bool, lost_at: Option<Moment>,
@@ -147,7 +177,7 @@ records! {
     enum Intent {
         Stop { why: String }, Replace { next: NextRun, why: String }, Revive { why: String },
         Recover { next: NextRun, why: String }, Close { why: String }, OutOfTime { why: String },
-        GiveUp { why: String }, Dismiss,
+        GiveUp { why: String }, Dismiss, Retire, Finish { phase: Phase, why: String },
     }
     struct End { exit: Exit, after_keys: bool, fed: bool }
     struct Remedies { in_hand: Option<RemedyInHand>, nudges: usize, captures: Captures }
@@ -161,12 +191,19 @@ records! {
         display: Display, hooks: Hooks, startup: Startup, turns: Turns, clock: StallClock, progress: Progress,
         result: TaskResult, has_quit: bool,
         #[serde(default)] waits: Waits, #[serde(default)] commands: Commands, interrupted_at: Option<Moment>,
+        #[serde(default)] transcript: Transcript,
     }
+    #[derive(Default)]
+    struct Transcript { trace: Option<Trace>, unhooked_since: Option<Moment> }
+    enum Trace { Model, Tool(String), Over(Option<String>), CutShort }
     struct Display {
         vitals: Vitals, output_at: Moment, keys_at: Option<Moment>, showed_dialog: bool,
         answered_at: Option<Timestamp>, #[serde(default)] had_goal: bool,
     }
-    struct Hooks { sender: Option<u32>, heard_at: Option<Moment>, begun_at: Option<Timestamp>, lines: u64 }
+    struct Hooks {
+        sender: Option<u32>, heard_at: Option<Moment>, begun_at: Option<Timestamp>, lines: u64,
+        #[serde(default)] arrived_at: Option<Timestamp>, #[serde(default)] have_stopped: bool,
+    }
     struct Startup { readiness: Readiness, first_prompt: FirstPrompt, has_opened: bool, is_resumed: bool }
     enum Readiness { Silent, Stirring { since: Moment }, Ready }
     enum FirstPrompt { None, OnCommandLine, ToType(String) }
@@ -199,12 +236,15 @@ records! {
         text: Option<String>, purpose: Purpose, next: NextKey, since: Moment, interrupted_at: Option<Moment>,
         writing: Option<u64>, turns: u64, keys: u64, looked_at: Moment,
     }
-    enum Purpose { Send, Opening, Remedy { plan: Plan, why: String } }
-    enum NextKey { Interrupt, LeaveInsert, InterruptAgain, Paste, See { before: Option<u64> }, Submit, Confirm }
+    enum Purpose { Send, Opening, FollowUp, Remedy { plan: Plan, why: String } }
+    enum NextKey {
+        Interrupt, LeaveInsert, InterruptAgain, Stop, Paste, See { before: Option<u64> }, Submit, Confirm,
+    }
     struct Choosing { choice: Option<Choice> }
     struct Choice {
         question: String, option: usize, event: Option<Fact>, appearance: u64, is_awaited: bool,
         last_key: Option<(usize, Moment)>, writing: Option<(u64, usize)>, since: Moment, looked_at: Moment,
+        #[serde(default)] is_dismissal: bool, #[serde(default)] sequel: Option<Fact>,
     }
     struct Dialogs { requests: Requests, answered: u64, open: Option<(QuestionKind, u64)> }
     struct Requests { waiting: Vec<Request> }

@@ -21,8 +21,8 @@ use serde_json::Value;
 use super::remedy::Plan;
 use super::{Agent, Failure, FailureKind, LastOutput, Moment};
 use crate::model::{
-    Awaited, Exit, Fact, Identity, LastTurn, Outcome, Phase, QuestionKind, RunId, Spec, SubagentState,
-    ToolRequest, Topic, Trouble,
+    Awaited, Cap, Exit, Fact, Identity, LastTurn, Outcome, Phase, QuestionKind, RunId, Spec, SubagentState,
+    Tally, Task, TaskState, ToolRequest, Topic, Trouble,
 };
 use crate::protocol::keeper::Vitals;
 
@@ -135,7 +135,7 @@ macro_rules! stored_unchanged {
 stored_unchanged! {
     bool, u32, u64, usize, String, PathBuf, Duration, Timestamp, Moment,
     Awaited, Exit, Fact, FailureKind, Identity, LastTurn, Outcome, Phase, Plan, QuestionKind, RunId, Spec, SubagentState,
-    ToolRequest, Topic, Trouble, Vitals,
+    Cap, Tally, Task, TaskState, ToolRequest, Topic, Trouble, Vitals,
 }
 
 stored_as!(struct Failure => Failure { kind, message, reset_at });

@@ -115,11 +115,6 @@ impl Remedies {
         }
     }
 
-    /// A nudge has failed half-way, so the next remedy is a stronger one.
-    pub fn note_failed_nudge(&mut self) {
-        self.nudges = 1;
-    }
-
     pub fn note_applied(&mut self) {
         self.in_hand = None;
     }

@@ -1,7 +1,8 @@
 //! The remedies: what holds each back, what cancels it, and what it does.
 
+use super::Case;
 use super::holds::Hold;
-use crate::model::{Answerer, Phase, Remedy, Topic, text, words};
+use crate::model::{Answerer, Phase, Remedy, Topic, Trouble, text, words};
 use crate::policy::detect::stall;
 use crate::policy::keyboard::Purpose;
 use crate::policy::lasting::Lasting;
@@ -156,21 +157,16 @@ impl Plan {
                 run.begin_typing(nudge, Purpose::Remedy { plan: self, why }, step);
             }
             Self::Unloop => {
-                let advice = format!(
-                    "You are in a loop: {why}. Do not repeat it; try another way, or stop and say what is in the way."
-                );
-                let advice = text::one_line(&lasting.conversation.with_reminder(&advice, step));
-                if step.has_input_box() {
-                    run.begin_typing(advice, Purpose::Remedy { plan: self, why }, step);
-                } else {
+                if !step.has_input_box() {
                     self.note_begun(lasting);
-                    run.end(Intent::Recover { next: NextRun::ResumeWithAdvice(advice), why }, lasting, step);
+                    return self.apply_without_keys(why, run, lasting, step);
                 }
+                run.begin_typing(advice(&why, lasting, step), Purpose::Remedy { plan: self, why }, step);
             }
             Self::Halt => {
                 let why = format!("{why}, although it was told so");
                 if !step.has_input_box() {
-                    return run.end(Intent::GiveUp { why }, lasting, step);
+                    return self.apply_without_keys(why, run, lasting, step);
                 }
                 run.halt(why, step);
                 if !run.is_typing() {
@@ -206,6 +202,25 @@ impl Plan {
         }
     }
 
+    /// What takes the place of a typed remedy, in a run that has no input box or does not act on the keys.
+    pub fn apply_without_keys(self, why: String, run: &mut Run, lasting: &mut Lasting, step: &mut Step) {
+        match self {
+            Self::Unloop => {
+                let next = NextRun::ResumeWithAdvice(advice(&why, lasting, step));
+                lasting.conversation.set_cut_short(true);
+                run.end(Intent::Recover { next, why }, lasting, step)
+            }
+            Self::Halt => run.end(Intent::GiveUp { why }, lasting, step),
+            _ => {
+                if step.trouble().is_none() {
+                    step.find_trouble(Trouble::Stalled, &why);
+                }
+                lasting.conversation.set_cut_short(true);
+                run.propose(Self::Restart, Case::new("stalled", why), step)
+            }
+        }
+    }
+
     /// The remedy can no longer be refused. A typed one gets here when the keeper has taken its first key.
     pub fn note_begun(self, lasting: &mut Lasting) {
         if self == Self::Unloop {
@@ -229,7 +244,7 @@ impl Plan {
     }
 
     /// `needs_you` is for a standstill that only a person can end, and that they do not know of.
-    pub(super) fn topic_when_held(self, context: &Context) -> Topic {
+    pub fn topic_when_held(self, context: &Context) -> Topic {
         let is_known = context.is_paused() || context.phase() == Phase::NeedsYou || context.spec().watched;
         let stands_still = match self.row().if_held {
             IfHeld::Standstill => true,
@@ -238,6 +253,13 @@ impl Plan {
         };
         if stands_still && !is_known { Topic::NeedsYou } else { Topic::Trouble }
     }
+}
+
+fn advice(why: &str, lasting: &Lasting, step: &Step) -> String {
+    let advice = format!(
+        "You are in a loop: {why}. Do not repeat it; try another way, or stop and say what is in the way."
+    );
+    text::one_line(&lasting.conversation.with_reminder(&advice, step))
 }
 
 fn record_kill(why: &str, lasting: &mut Lasting, step: &mut Step) {

@@ -43,10 +43,12 @@ pub struct Budget {
     held_up: Option<(Moment, u32)>,
     /// A run has taken piped input.
     was_fed: bool,
+    /// The agent has been restarted for a refused login, and the model has not answered since.
+    has_retried_login: bool,
 }
 
 stored_as!(struct Budget => Budget {
-    started, restarts, recent, fruitless, has_started_fresh, has_launched, held_up, was_fed,
+    started, restarts, recent, fruitless, has_started_fresh, has_launched, held_up, was_fed, has_retried_login,
 });
 
 /// Whose fault it is that a launch has failed.
@@ -114,6 +116,19 @@ impl Budget {
     pub fn note_success(&mut self) {
         self.fruitless = 0;
         self.has_started_fresh = false;
+    }
+
+    /// Whatever the last task has used up is not held against the next, except for the time.
+    pub fn begin_task(&mut self) {
+        *self = Self { restarts: self.restarts, has_launched: self.has_launched, ..Self::new(self.started) };
+    }
+
+    pub fn has_retried_login(&self) -> bool {
+        self.has_retried_login
+    }
+
+    pub fn set_retried_login(&mut self, has_retried: bool) {
+        self.has_retried_login = has_retried;
     }
 
     pub fn note_fruitless(&mut self) {

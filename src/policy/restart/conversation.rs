@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use crate::model::{LastTurn, Outcome};
 use crate::policy::definition::Definition;
 use crate::policy::record::stored_as;
-use crate::policy::{Opening, Task};
+use crate::policy::{Opening, OpeningPrompt};
+use crate::protocol::keeper::Workplace;
 
 /// In place of the nudge, for an agent that had finished its turn.
 const RESTARTED: &str = "You were restarted.";
@@ -17,6 +18,8 @@ pub struct Conversation {
     session: Option<String>,
     /// Where the CLI says that it works. With a worktree flag, that is not the agent's directory.
     dir: Option<PathBuf>,
+    /// Where its transcript last showed it to be, which may be a worktree that it has entered since.
+    latest_dir: Option<PathBuf>,
     /// The conversation holds a message. A CLI saves nothing before that, and cannot resume.
     has_history: bool,
     /// The CLI has come up at least once with this command line.
@@ -31,7 +34,10 @@ pub struct Conversation {
     untaken_prompt: Option<String>,
     /// Sentences on what a restart could not keep, until a prompt has told the agent.
     losses: Vec<String>,
+    /// The prompt of a task's next round, until a turn has begun.
+    follow_up: Option<String>,
     last_turn: Option<LastTurn>,
+    turns_ended: u64,
     whereabouts: Whereabouts,
 }
 
@@ -47,10 +53,17 @@ pub enum NextRun {
     /// A handover to find out whether only the conversation keeps the CLI from starting.
     Trial,
     FromScratch,
+    /// Begin a task in a conversation of its own.
+    Task(String),
 }
 
 impl NextRun {
     pub const RESUME: Self = Self::Resume(None);
+
+    /// Whether the run needs nothing of the conversation so far.
+    pub fn starts_over(&self) -> bool {
+        matches!(self, Self::FromScratch | Self::Task(_))
+    }
 }
 
 /// A person has moved the conversation out of its run, to the background of the CLI's own daemon.
@@ -90,10 +103,10 @@ impl Default for Whereabouts {
 
 stored_as!(struct Conversation => Conversation {
     session, dir, has_history, is_command_sound, was_prompted, is_cut_short, last_prompt, untaken_prompt,
-    losses, last_turn, whereabouts,
+    losses, follow_up, last_turn, turns_ended, whereabouts, latest_dir,
 });
 stored_as!(enum NextRun => NextRun {
-    Resume(prompt), ResumeWithAdvice(advice), WithHandover, Trial, FromScratch,
+    Resume(prompt), ResumeWithAdvice(advice), WithHandover, Trial, FromScratch, Task(prompt),
 });
 stored_as!(struct Move => Move { session, job, place, open_with, at });
 stored_as!(enum Whereabouts => Whereabouts { InRun { since }, InBackground { moved, is_saved } });
@@ -105,6 +118,50 @@ impl Conversation {
 
     pub fn dir(&self) -> Option<&Path> {
         self.dir.as_deref()
+    }
+
+    pub fn workplace(&self, definition: &Definition) -> Workplace {
+        Workplace {
+            dir: self.dir().unwrap_or(&definition.spec().dir).into(),
+            latest: self.latest_dir.clone(),
+        }
+    }
+
+    pub fn was_prompted(&self) -> bool {
+        self.was_prompted
+    }
+
+    pub fn turns_ended(&self) -> u64 {
+        self.turns_ended
+    }
+
+    pub fn follow_up(&self) -> Option<&str> {
+        self.follow_up.as_deref()
+    }
+
+    pub fn owe_follow_up(&mut self, words: String) {
+        self.follow_up = Some(words);
+    }
+
+    pub fn drop_follow_up(&mut self) {
+        self.follow_up = None;
+    }
+
+    /// Takes the first and the last directory of some records of the transcript. Hooks know the first better.
+    pub fn note_dirs(&mut self, (first, last): (PathBuf, PathBuf), definition: &Definition) {
+        if self.dir.is_none() && self.latest_dir.is_none() && first != definition.spec().dir {
+            self.dir = Some(first);
+        }
+        self.latest_dir = Some(last);
+    }
+
+    /// The run has exited 0, which a CLI does once it has seen its prompt through.
+    pub fn presume_finished(&mut self) {
+        self.has_history = true;
+        self.was_prompted = true;
+        self.is_cut_short = false;
+        self.untaken_prompt = None;
+        self.follow_up = None;
     }
 
     pub fn has_history(&self) -> bool {
@@ -135,6 +192,7 @@ impl Conversation {
     pub fn nudge(&self, definition: &Definition) -> String {
         let has_only_losses = !self.is_cut_short && !self.losses.is_empty();
         let nudge = if has_only_losses { RESTARTED } else { &definition.settings().nudge };
+        let nudge = self.follow_up().unwrap_or(nudge);
         let sentences: Vec<_> = [nudge].into_iter().chain(self.losses.iter().map(String::as_str)).collect();
         self.with_reminder(&sentences.join(" "), definition)
     }
@@ -142,7 +200,9 @@ impl Conversation {
     /// Adds the task to some words, for a CLI that forgets its task when it is interrupted.
     pub fn with_reminder(&self, words: &str, definition: &Definition) -> String {
         match self.last_prompt.as_deref().or(definition.first_prompt()) {
-            Some(task) if definition.traits().forgets_prompt => format!("{words} The task: {task}"),
+            Some(task) if definition.traits().forgets_prompt && self.follow_up.is_none() => {
+                format!("{words} The task: {task}")
+            }
             _ => words.into(),
         }
     }
@@ -193,6 +253,7 @@ impl Conversation {
         self.was_prompted = true;
         self.is_cut_short = true;
         self.untaken_prompt = None;
+        self.follow_up = None;
         self.losses.clear();
     }
 
@@ -219,6 +280,7 @@ impl Conversation {
             Outcome::Failed => self.is_cut_short = true,
         }
         self.last_turn = Some(turn);
+        self.turns_ended += 1;
     }
 
     pub fn set_cut_short(&mut self, is_cut_short: bool) {
@@ -286,6 +348,16 @@ impl Conversation {
         }
     }
 
+    /// With no prompt, the one that the agent was started with is given again.
+    fn start_over(&mut self, prompt: Option<String>) {
+        self.was_prompted = prompt.is_some();
+        self.last_prompt.clone_from(&prompt);
+        self.untaken_prompt = prompt;
+        self.is_cut_short = false;
+        self.follow_up = None;
+        self.losses.clear();
+    }
+
     /// Settles what a new run opens, and whether it begins with a prompt. `session` is an unused id.
     pub fn open(&mut self, next: NextRun, session: String, definition: &Definition) -> (Opening, bool) {
         let traits = definition.traits();
@@ -298,7 +370,8 @@ impl Conversation {
             next => (next, self.nudge(definition)),
         };
         // A headless CLI does nothing without a prompt.
-        let has_work = self.is_cut_short || self.untaken_prompt.is_some() || !self.losses.is_empty();
+        let has_prompt = self.untaken_prompt.is_some() || self.follow_up.is_some();
+        let has_work = self.is_cut_short || has_prompt || !self.losses.is_empty();
         let must_go_on = has_work || definition.is_headless();
         let task = match next {
             _ if !definition.converses() => return (Opening::AsAsked { session }, false),
@@ -318,27 +391,29 @@ impl Conversation {
             }
             NextRun::Resume(Some(prompt)) => {
                 self.last_prompt = Some(prompt.clone());
-                Task::Given(prompt)
+                OpeningPrompt::Given(prompt)
             }
             NextRun::Resume(None) | NextRun::ResumeWithAdvice(_) | NextRun::WithHandover | NextRun::Trial => {
-                if must_go_on {
-                    Task::Handover(self.last_prompt.clone())
-                } else {
-                    Task::None
+                let task = self.last_prompt.as_deref().or(definition.first_prompt());
+                match task.zip(self.follow_up()) {
+                    Some((task, words)) => OpeningPrompt::Handover(Some(format!("{task}\n\n{words}"))),
+                    None if must_go_on => OpeningPrompt::Handover(self.last_prompt.clone()),
+                    None => OpeningPrompt::None,
                 }
             }
             NextRun::FromScratch => {
-                self.last_prompt = None;
-                self.untaken_prompt = None;
-                self.is_cut_short = false;
-                self.was_prompted = false;
-                self.losses.clear();
-                Task::Original
+                self.start_over(None);
+                OpeningPrompt::Original
+            }
+            NextRun::Task(prompt) => {
+                self.start_over(Some(prompt.clone()));
+                OpeningPrompt::Given(prompt)
             }
         };
         self.session = Some(session.clone());
         self.has_history = false;
-        let is_prompted = if task == Task::Original { traits.has_prompt } else { task != Task::None };
+        let is_prompted =
+            if task == OpeningPrompt::Original { traits.has_prompt } else { task != OpeningPrompt::None };
         (Opening::Fresh { session, dir: self.dir.clone(), task }, is_prompted)
     }
 }

@@ -6,6 +6,7 @@ use super::{Conversation, NextRun};
 use crate::model::{Exit, Outcome, Phase, Restart, Trouble};
 use crate::policy::lasting::Lasting;
 use crate::policy::lifecycle::End;
+use crate::policy::step::Context;
 use crate::policy::subject::Subject;
 use crate::policy::{Failure, FailureKind};
 
@@ -41,7 +42,7 @@ pub fn of_exit(run: &Subject, exit: Exit, lasting: &Lasting) -> Verdict {
         return Verdict::Final(phase, format!("{why} at a person's keys"));
     }
     if let Some(failure) = run.activity.turns().failure().filter(|_| context.is_headless() && exit.is_own()) {
-        return of_api_error(failure);
+        return of_api_error(failure, run.may_retry_login);
     }
     if let Some(verdict) =
         lasting.attempt.as_ref().and_then(|it| it.verdict(run, exit, &lasting.conversation))
@@ -90,27 +91,38 @@ pub fn was_interrupted_by_its_end(run: &Subject, conversation: &Conversation) ->
 }
 
 /// Judges a headless run's own exit when an API error was behind it.
-fn of_api_error(failure: &Failure) -> Verdict {
+fn of_api_error(failure: &Failure, may_retry_login: bool) -> Verdict {
     let again = |next| Verdict::Again { next, why: failure.clause(), trouble: Some(Trouble::Errored) };
     match failure.kind {
         FailureKind::Transient => again(NextRun::RESUME),
         FailureKind::ContextFull => again(NextRun::WithHandover),
         FailureKind::Limit => Verdict::Limited(failure.clone()),
-        FailureKind::NeedsPerson => Verdict::Final(Phase::Failed, failure.message.clone()),
+        FailureKind::Login if may_retry_login => again(NextRun::RESUME),
+        FailureKind::Login | FailureKind::NeedsPerson => {
+            Verdict::Final(Phase::Failed, failure.message.clone())
+        }
     }
 }
 
 /// Why no such run may carry this one on, if none may.
 pub fn objection(run: &Subject, next: &NextRun, lasting: &Lasting) -> Option<&'static str> {
-    let traits = run.context.traits();
+    object(next, run.activity.progress().has_spent(), lasting, run.context)
+}
+
+/// The same for another round, after a run that has done its turn and exited.
+pub fn objection_to_resuming(lasting: &Lasting, context: &Context) -> Option<&'static str> {
+    object(&NextRun::RESUME, true, lasting, context)
+}
+
+fn object(next: &NextRun, has_spent: bool, lasting: &Lasting, context: &Context) -> Option<&'static str> {
+    let traits = context.traits();
     // Of a stream of prompts, there is no telling which were taken from the pipe and which were answered.
-    let keeps_input = *next != NextRun::WithHandover
-        && lasting.conversation.can_resume(run.context)
-        && !traits.streams_input;
+    let keeps_input =
+        *next != NextRun::WithHandover && lasting.conversation.can_resume(context) && !traits.streams_input;
     if lasting.budget.was_fed() && !keeps_input {
         Some("the input that was piped to it cannot be given again")
-    } else if traits.capped && run.activity.progress().has_spent() && *next != NextRun::FromScratch {
-        Some("a restart would renew its cap on turns or spending")
+    } else if traits.capped && !next.starts_over() {
+        lasting.work.spending.rest_of(traits.cap, has_spent).err()
     } else {
         None
     }
@@ -145,6 +157,9 @@ pub fn weigh_restart(
     }
     if is_suspect {
         budget.note_fruitless();
+    }
+    if run.failure().is_some_and(|failure| failure.kind == FailureKind::Login) {
+        budget.set_retried_login(true);
     }
     Ok((next, why))
 }

@@ -113,7 +113,12 @@ impl Report {
             None => cause::of_end(self.exit),
         };
         self.cause_kind = kind;
-        self.cause = line;
+        // A process that waits for its prompt is what a usage limit looks like, and explains nothing.
+        self.cause = if self.reason == "limited" {
+            "it was waiting for its usage limit to reset".into()
+        } else {
+            line
+        };
         self.culprit = culprit;
     }
 

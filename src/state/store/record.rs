@@ -32,6 +32,9 @@ pub struct Record<A = Agent> {
     /// A watched agent's process, and those that have been seen below it.
     pub watched_process: Option<Identity>,
     pub descendants: Vec<Identity>,
+    /// How far the agent's transcripts have been read, in the form that `kinds::transcript::Follower` has.
+    #[serde(default)]
+    pub transcript: serde_json::Value,
     pub revision: Revision,
     /// The home that this record was copied from, until the agent is started here.
     pub original_home: Option<String>,
@@ -87,6 +90,7 @@ impl From<Format1> for Record {
             has_terminal: old.has_terminal,
             watched_process: old.watched_process,
             descendants: old.descendants,
+            transcript: serde_json::Value::Null,
             revision: Revision::default(),
             original_home: None,
         }

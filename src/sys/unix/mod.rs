@@ -1,6 +1,7 @@
 //! What Linux and macOS share. Each re-exports this beside its own code.
 
 pub(super) mod attributes;
+pub mod awake;
 mod files;
 pub(super) mod process;
 pub mod shell;

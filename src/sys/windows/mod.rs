@@ -4,6 +4,7 @@
 //! and job objects.
 
 pub mod attributes;
+pub mod awake;
 pub mod cgroup;
 mod children;
 mod console;

@@ -1,7 +1,7 @@
 //! What a CLI says of itself: a hook's payload, and a headless run's output.
 
 use serde_json::Value;
-use sheepdog::keeper::transcript::Transcript;
+use sheepdog::keeper::headless_output::HeadlessOutput;
 use sheepdog::kinds;
 use sheepdog::kinds::parse::{self, Payload, parse_payload};
 use sheepdog::model::{Exit, RunId};
@@ -55,7 +55,7 @@ pub fn headless(output: &[u8]) {
     let exit = Exit { code: Some(1), signal: None };
     for (kind, is_one_document) in kinds::built_in().zip([true, false].into_iter().cycle()) {
         let (passed_on, report) = however_split(|chunk| {
-            let mut transcript = Transcript::new(Headless { kind, is_one_document });
+            let mut transcript = HeadlessOutput::new(Headless { kind, is_one_document });
             let mut passed_on = Vec::new();
             for chunk in output.chunks(chunk) {
                 passed_on.extend_from_slice(&transcript.take(Channel::Stdout, chunk));

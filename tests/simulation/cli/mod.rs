@@ -4,7 +4,7 @@ mod signs;
 mod turn;
 
 use sheepdog::model::{Activity, Exit, RunId};
-use sheepdog::policy::{CliEvent, Failure, Keystroke, Opening, Signal, Task};
+use sheepdog::policy::{CliEvent, Failure, Keystroke, Opening, OpeningPrompt, Signal};
 use sheepdog::protocol::keeper::Halt;
 
 pub use self::signs::NEWS;
@@ -212,8 +212,8 @@ impl Cli {
         let (session, has_prompt, is_resumed) = match opening {
             Opening::AsAsked { session } => (session, has_prompt, false),
             Opening::Resume { session, prompt, .. } => (session, prompt.is_some(), true),
-            Opening::Fresh { session, task: Task::Original, .. } => (session, has_prompt, false),
-            Opening::Fresh { session, task, .. } => (session, *task != Task::None, false),
+            Opening::Fresh { session, task: OpeningPrompt::Original, .. } => (session, has_prompt, false),
+            Opening::Fresh { session, task, .. } => (session, *task != OpeningPrompt::None, false),
         };
         let can_resume = self.conversation.has_history && self.conversation.session == *session;
         if !is_resumed {
@@ -310,7 +310,7 @@ impl Cli {
             return self.process.unread.push(stroke);
         }
         match stroke {
-            Keystroke::Interrupt => self.interrupt(Author::Sheepdog, world),
+            Keystroke::Interrupt | Keystroke::Dismiss => self.interrupt(Author::Sheepdog, world),
             Keystroke::Paste(_) => self.write(Author::Sheepdog, world),
             Keystroke::Submit => self.enter(world),
             Keystroke::Next => self.process.selected = 1,

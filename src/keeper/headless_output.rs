@@ -18,7 +18,7 @@ const TAIL: usize = 8 << 10;
 /// A longer document is passed on as it comes.
 const LONGEST_DOCUMENT: usize = 64 << 20;
 
-pub struct Transcript {
+pub struct HeadlessOutput {
     headless: Headless,
     /// The line that has not ended yet; nothing while one is being skipped.
     partial: Option<Vec<u8>>,
@@ -28,7 +28,7 @@ pub struct Transcript {
     document: Option<Vec<u8>>,
 }
 
-impl Transcript {
+impl HeadlessOutput {
     pub fn new(headless: Headless) -> Self {
         Self {
             headless,

@@ -1,0 +1,42 @@
+//! Reading what is new in an agent's transcript, before anything is concluded without it.
+
+use jiff::Timestamp;
+
+use super::supervisor::Supervisor;
+use crate::kinds::transcript::{Prices, Whereabouts};
+use crate::model::{Environment, Name};
+use crate::policy::{Agent, Observation};
+use crate::{kinds, sys};
+
+/// So many bytes are read at a time, which keeps no request waiting for long.
+pub const USUAL: u64 = 1 << 20;
+
+/// At the end of a run, what has been spent decides whether another follows.
+pub const AT_END_OF_RUN: u64 = 16 << 20;
+
+pub fn look(supervisor: &mut Supervisor, name: &Name, allowance: u64) {
+    let (files, now) = (supervisor.home().agent(name), supervisor.now().wall);
+    let Some((entry, config)) = supervisor.entry_with_config(name) else { return };
+    let (follower, agent) = entry.follower_with_agent();
+    let adapter = kinds::of(agent.spec().settings.kind).adapter();
+    let Some(format) = adapter.and_then(|adapter| adapter.transcripts()) else { return };
+    if !follower.has_begun() {
+        follower.begin_run(now, counts_from(agent, now));
+    }
+    // Nothing is saved of a watched agent, which is the same user's.
+    let environment = || match agent.spec().watched {
+        true => Some(Environment::new(sys::variables(), Default::default())),
+        false => files.read_environment().ok(),
+    };
+    let transcribed = agent.session().map(|session| {
+        let whereabouts = Whereabouts { session, hint: agent.transcript(), environment: &environment };
+        follower.look(format, &whereabouts, Prices(&config.prices), allowance)
+    });
+    let observation = Observation::Transcript(Box::new(transcribed.unwrap_or_default()));
+    supervisor.change(name, |agent, now| agent.observe(observation, now));
+}
+
+/// A watched agent is its conversation. Any other has not spent what its conversation had before it began.
+pub fn counts_from(agent: &Agent, now: Timestamp) -> Timestamp {
+    if agent.spec().watched { Timestamp::UNIX_EPOCH } else { now }
+}

@@ -1,0 +1,77 @@
+//! The CLI's transcript as a source: what the conversation was waiting for when it was last read.
+
+use std::time::Duration;
+
+use crate::policy::record::stored_as;
+use crate::policy::{Moment, Trace};
+
+/// A hook that the transcript shows to be owed may still be on its way for this long.
+const HOOK_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, Default)]
+pub struct Transcript {
+    /// Nothing until the run has recorded a step.
+    trace: Option<Trace>,
+    /// Since when the transcript has shown a whole command or turn for which no hook has come.
+    unhooked_since: Option<Moment>,
+}
+
+stored_as!(struct Transcript => Transcript { trace, unhooked_since });
+stored_as!(enum Trace => Trace { Model, Tool(what), Over(answer), CutShort });
+
+impl Transcript {
+    pub fn tool(&self) -> Option<&str> {
+        if let Some(Trace::Tool(what)) = &self.trace { Some(what) } else { None }
+    }
+
+    pub fn awaits_model(&self) -> bool {
+        self.trace == Some(Trace::Model)
+    }
+
+    /// Whether the model has completed its turn.
+    pub fn is_over(&self) -> bool {
+        matches!(self.trace, Some(Trace::Over(_)))
+    }
+
+    pub fn describe(&self) -> String {
+        match &self.trace {
+            None => "nothing read in this run".into(),
+            Some(Trace::Model) => "it waits for the model".into(),
+            Some(Trace::Tool(what)) => format!("it waits for `{what}`"),
+            Some(Trace::Over(_)) => "its turn is complete".into(),
+            Some(Trace::CutShort) => "its turn was cut short".into(),
+        }
+    }
+
+    /// When the hooks count as having stopped.
+    pub fn hooks_due(&self) -> Option<Moment> {
+        self.unhooked_since.map(|since| since + HOOK_PATIENCE)
+    }
+
+    pub(super) fn follow(&mut self, trace: Trace) {
+        self.trace = Some(trace);
+    }
+
+    /// A new turn has begun, of which nothing has been read yet.
+    pub(super) fn forget(&mut self) {
+        self.trace = None;
+    }
+
+    /// The same, if the turn may have begun before the last look. An answer that nobody has taken is its own.
+    pub(super) fn forget_end(&mut self) {
+        self.trace.take_if(|trace| matches!(trace, Trace::Over(None) | Trace::CutShort));
+    }
+
+    /// The answer that has completed the turn. It is given once, so that it cannot pass for the next turn's.
+    pub(super) fn take_answer(&mut self) -> Option<String> {
+        if let Some(Trace::Over(answer)) = &mut self.trace { answer.take() } else { None }
+    }
+
+    pub(super) fn miss_hook(&mut self, now: Moment) {
+        self.unhooked_since.get_or_insert(now);
+    }
+
+    pub(super) fn stop_missing_hooks(&mut self) {
+        self.unhooked_since = None;
+    }
+}
