@@ -12,3 +12,4 @@ mod descriptors;
 mod full_disk;
 mod stopped;
 mod storm;
+mod tasks;

@@ -8,13 +8,14 @@ use sheepdog::config::{self, Layer, Placement};
 use sheepdog::kinds;
 use sheepdog::model::units::parse_length;
 use sheepdog::model::{
-    Activity, AgentView, Exit, Fact, Identity, Kind, Phase, Probe, RunId, Screen, Spec, State, Status,
+    Activity, AgentView, Exit, Fact, Identity, Kind, NewTask, Phase, Probe, RunId, Screen, Spec, State,
+    Status,
 };
 use sheepdog::policy::{
     Action, Agent, CliEvent, Failure, FailureKind, Files, InForce, Keystroke, Moment, Now, Observation,
-    Opening, Reading, SharedSettings, Signal, Traits,
+    Opening, Reading, SharedSettings, Signal, Traits, Transcribed,
 };
-use sheepdog::protocol::keeper::{Command, Evidence, NotStarted, Probed, Report, Vitals};
+use sheepdog::protocol::keeper::{CheckOutcome, Command, Evidence, NotStarted, Probed, Report, Vitals};
 
 pub const SHARED_SETTINGS: SharedSettings = SharedSettings {
     subagent_stale: Some(Duration::from_hours(6)),
@@ -27,6 +28,10 @@ pub const KILLED: Exit = Exit { code: None, signal: Some(9) };
 
 pub fn code(code: i32) -> Exit {
     Exit { code: Some(code), signal: None }
+}
+
+pub fn exited(code: i32, output: &str) -> CheckOutcome {
+    CheckOutcome::Exited { code, output: output.into() }
 }
 
 pub struct World {
@@ -102,6 +107,49 @@ impl World {
         let mut world = Self::idle(settings);
         world.begin_turn("the task");
         world
+    }
+
+    /// Claude Code in the first turn of its first task. Each of the tasks has a check.
+    pub fn with_tasks(settings: &[&str], prompts: &[&str]) -> Self {
+        let mut world = Self::idle(settings);
+        for prompt in prompts {
+            let task = NewTask { prompt: prompt.to_string(), done_when: Some("make test".into()) };
+            world.act(|agent, now| agent.add_task(task, now));
+        }
+        world.pass_until("10s", |world| world.openings().len() == 2);
+        world.come_up();
+        world.begin_turn(prompts[0]);
+        world
+    }
+
+    /// The ticket of each check that the keeper has been told to run.
+    pub fn checks(&self) -> Vec<u64> {
+        self.pick(
+            |action| {
+                if let Action::Keeper(Command::Check(order)) = action { Some(order.ticket) } else { None }
+            },
+        )
+    }
+
+    /// Ends the turn, waits for its check to begin, and ends that so.
+    #[track_caller]
+    pub fn end_round(&mut self, outcome: CheckOutcome) {
+        let before = self.checks().len();
+        self.end_turn();
+        self.pass_until("5s", |world| world.checks().len() > before);
+        self.observe(Observation::Report(Report::Checked { ticket: self.checks()[before], outcome }));
+    }
+
+    pub fn task_states(&self) -> Vec<&'static str> {
+        self.agent.tasks().map(|task| task.state.word()).collect()
+    }
+
+    pub fn wall(&self) -> jiff::Timestamp {
+        at(self.now + self.suspended).wall
+    }
+
+    pub fn transcribe(&mut self, transcribed: Transcribed) {
+        self.observe(Observation::Transcript(Box::new(transcribed)));
     }
 
     pub fn come_up(&mut self) {

@@ -114,7 +114,9 @@ impl Cli {
             Self::OpenCode => panic!("it has no vim mode"),
         };
         let settings = fs::read_to_string(home.join(file)).unwrap();
-        fs::write(home.join(file), settings.replacen(anchor, &format!("{anchor}{added}"), 1)).unwrap();
+        if !settings.to_lowercase().contains("vim") {
+            fs::write(home.join(file), settings.replacen(anchor, &format!("{anchor}{added}"), 1)).unwrap();
+        }
     }
 
     /// Where below `HOME` it saves conversations.

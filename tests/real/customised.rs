@@ -83,7 +83,7 @@ fn a_call_that_a_hook_keeps_refusing_is_a_loop() {
 #[ignore = "needs the real Codex: run lab/test"]
 fn a_hang_in_a_goal_is_interrupted_and_the_goal_goes_on() {
     let lab = Lab::new();
-    lab.start("api", &[THINKING_TIMEOUT], Cli::Codex.bold());
+    lab.start("api", &[THINKING_TIMEOUT, "loop_repeats=off"], Cli::Codex.bold());
     lab.wait("api", "idle");
     lab.ok(&["send", "api", &format!("/goal {}", task("1*hang"))]);
 

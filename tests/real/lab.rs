@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::cli::Cli;
 use crate::model::Model;
-use crate::support::{Outcome, Sandbox, eventually, kill_and_wait, until};
+use crate::profile;
+use crate::support::{Outcome, Sandbox, built, eventually, kill_and_wait, until};
 
 /// Long enough for a busy machine to draw an answer, and short enough to wait out.
 pub const STALL_SECONDS: u32 = 10;
@@ -38,6 +39,9 @@ impl Lab {
             sandbox.set(key, value);
         }
         sandbox.set("SHELL", env::var("SHELL").unwrap());
+        if profile::is_customised() {
+            profile::customise(&sandbox.user_home());
+        }
         // The one CLI that cannot be given hooks for a launch.
         sandbox.ok(&["hooks", "install", "--kind", "gemini"]);
         Self { sandbox, model }
@@ -68,6 +72,18 @@ impl Lab {
     #[track_caller]
     pub fn assign(&self, command: &[&str], settings: &[&str], prompt: &str) {
         self.ok(&[&["start", "api", "--prompt", prompt], &set(settings)[..], &["--"], command].concat());
+        if profile::is_customised() {
+            let (size, socket) =
+                (["-x", profile::COLUMNS, "-y", profile::ROWS], self.user_home().join("tmux"));
+            let mut tmux = self.program("tmux");
+            tmux.arg("-S")
+                .arg(socket)
+                .args(["new-session", "-d"])
+                .args(size)
+                .arg(built())
+                .args(["attach", "api"]);
+            Outcome::of(tmux.spawn().unwrap()).expect(0, "");
+        }
     }
 
     /// Waits for the model's final answer to the task, and for `api` to be idle after it.

@@ -33,7 +33,7 @@ fn killed_in_a_turn_it_resumes_its_conversation_and_its_tools_are_gone(cli: Cli)
         fs::read_dir(&lab.work).unwrap().flatten().map(|it| it.file_name()).collect();
     in_the_repository.sort();
     assert_eq!(in_the_repository, ["escaped", "shell"]);
-    assert!(!lab.user_home().join(".claude/settings.json").exists());
+    assert_eq!(lab.user_home().join(".claude/settings.json").exists(), crate::profile::is_customised());
 }
 
 #[test]

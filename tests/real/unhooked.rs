@@ -1,13 +1,13 @@
-//! A CLI of which nothing is known but its screen.
+//! A CLI of which nothing is known but its screen and its transcript.
 
 use crate::cli::Cli;
-use crate::lab::{Lab, TASK, TOOL_TIMEOUT, task};
+use crate::lab::{Lab, TASK, THINKING_TIMEOUT, task};
 use crate::support::kill_and_wait;
 
-test_with!(gemini: a_stall_is_interrupted_at_the_tool_timeout_and_a_crash_is_resumed);
-fn a_stall_is_interrupted_at_the_tool_timeout_and_a_crash_is_resumed(cli: Cli) {
+test_with!(gemini: a_stall_is_interrupted_at_the_thinking_timeout_and_a_crash_is_resumed);
+fn a_stall_is_interrupted_at_the_thinking_timeout_and_a_crash_is_resumed(cli: Cli) {
     let lab = Lab::without_installed_hooks();
-    lab.assign(cli.bold(), &[TOOL_TIMEOUT], &task("1*hang"));
+    lab.assign(cli.bold(), &[THINKING_TIMEOUT], &task("1*hang"));
     lab.wait_for_finished_work();
     assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
 

@@ -1,11 +1,12 @@
 //! The promises, checked against the truth. Where one is waived, the reason stands beside it.
 
-use sheepdog::model::{Exit, Fact, Phase, Remedy, Settings, State, SubagentState, Topic, Trouble};
+use sheepdog::model::{Exit, Fact, Phase, Remedy, Settings, Spec, State, SubagentState, Topic, Trouble};
 use sheepdog::policy::{Action, Agent, FailureKind, Keystroke, Opening, OpeningPrompt};
 use sheepdog::protocol::keeper::{Command, Halt};
 
 use crate::cli::{Author, Cli, Doing, NEWS, Stillness};
 use crate::make::Make;
+use crate::tasks::Ledger;
 use crate::world::{MINUTE, Ms, SECOND, World};
 
 /// What a keeper sees takes no longer to reach a running daemon.
@@ -33,6 +34,8 @@ pub enum Promise {
     ConversationGoesOn,
     /// One alert for each dialog and each incident, and one answer for each request.
     ToldOnce,
+    /// A task begins and ends once, each round is checked once, and a task passes only if its check did.
+    TasksHappenOnce,
     /// No deadline is left due, so the daemon sleeps.
     DaemonSleeps,
     /// Once faults stop, each task is finished or a person has been told, and the policy knows the truth.
@@ -42,6 +45,8 @@ pub enum Promise {
 #[derive(Default)]
 pub struct Judge {
     settings: Settings,
+    pub tasks: Ledger,
+    has_tasks: bool,
     /// What people have done.
     pub typed_at: Option<Ms>,
     pub is_stopped: bool,
@@ -75,13 +80,15 @@ pub struct Judge {
     killed_at: Option<Ms>,
     restarts: Vec<Ms>,
     is_salvaged: bool,
+    /// The next launch is a task's first, which gets a conversation and a budget of its own.
+    is_task_new: bool,
     /// Its person has been told that a `send` did not go through, so its text may be in the box.
     has_failed_send: bool,
 }
 
 impl Judge {
-    pub fn new(settings: Settings) -> Self {
-        Self { settings, ..Self::default() }
+    pub fn new(spec: &Spec) -> Self {
+        Self { settings: spec.settings.clone(), has_tasks: !spec.tasks.is_empty(), ..Self::default() }
     }
 
     /// Follows the truth. It is called whenever that may have changed.
@@ -124,11 +131,17 @@ impl Judge {
                 self.note_evidence(world.now + CAPTURE_PATIENCE)
             }
             Action::Keeper(Command::End { .. }) if self.is_ordered => self.is_doomed = true,
+            // A run whose task has ended makes way for the next task's, unless a person's prompt cuts in.
+            Action::Keeper(Command::End { .. })
+                if self.is_between_tasks() && (!cli.is_busy() || cli.is_unclear(world.now)) =>
+            {
+                self.is_doomed = true;
+            }
             Action::Keeper(Command::End { .. }) => self.see_harm("ended", cli, world),
             Action::Type { .. } if self.is_awaited => {}
             Action::Type { stroke: Keystroke::Interrupt, .. } => self.see_harm("interrupted", cli, world),
             Action::Type { stroke: Keystroke::Paste(_), .. } => {
-                let has_work = cli.conversation.steps > 0 && !cli.is_busy();
+                let has_work = (cli.conversation.steps > 0 || self.tasks.owes_round) && !cli.is_busy();
                 let is_fair = has_work || self.may_seem_unwell(cli, world) || cli.is_unclear(world.now);
                 world.require(
                     is_fair,
@@ -146,23 +159,21 @@ impl Judge {
         }
     }
 
+    fn is_between_tasks(&self) -> bool {
+        self.has_tasks && !self.tasks.is_running()
+    }
+
     fn may_seem_unwell(&self, cli: &Cli, world: &World) -> bool {
         self.ails_since.is_some() || self.ailed_at.is_some_and(|at| world.now - at <= NEWS) || !cli.is_alive()
     }
 
     fn see_harm(&mut self, what: &str, cli: &Cli, world: &mut World) {
-        // Without the hook that announces it, a long tool cannot be told from a hung request.
-        let silence = self.settings.thinking_timeout.unwrap().as_millis() as Ms;
-        let is_unheard = cli.process.unheard_since.is_some_and(|since| world.now - since >= silence);
-        if !self.may_seem_unwell(cli, world) {
-            let doing = &cli.process.doing;
-            world.require(
-                is_unheard,
-                Promise::HealthyIsUnharmed,
-                format_args!("it is {what} while {doing:?}"),
-            );
-            world.count("waived", "for a lost hook");
-        }
+        let doing = &cli.process.doing;
+        world.require(
+            self.may_seem_unwell(cli, world),
+            Promise::HealthyIsUnharmed,
+            format_args!("it is {what} while {doing:?}"),
+        );
         let is_free = self.settings.recover
             && world.now >= self.paused_until
             && self.held_from.is_none_or(|from| world.now <= from);
@@ -172,7 +183,9 @@ impl Judge {
     }
 
     fn see_fact(&mut self, fact: &Fact, cli: &mut Cli, world: &mut World) {
+        self.tasks.see_fact(fact, self.is_ordered, world);
         match fact {
+            Fact::TaskStarted(_) if self.has_tasks => self.is_task_new = true,
             Fact::Remedy { remedy, why } => self.see_remedy(*remedy, why, cli, world),
             Fact::Alert { on: Topic::Finished | Topic::Limited, .. } => {}
             Fact::Alert { on, message } => {
@@ -232,24 +245,31 @@ impl Judge {
             Promise::StoppedStaysStopped,
             format_args!("it is started again"),
         );
-        let is_wanted = std::mem::take(&mut self.is_doomed) || self.is_ordered;
+        let is_task_new = std::mem::take(&mut self.is_task_new);
+        let is_wanted =
+            std::mem::take(&mut self.is_doomed) || self.is_ordered || is_task_new || self.tasks.owes_round;
         let is_free = is_wanted || (self.settings.recover && world.now >= self.paused_until);
         world.require(is_free, Promise::RestraintHolds, format_args!("it is restarted"));
         let (is_salvaged, has_work) = (std::mem::take(&mut self.is_salvaged), cli.conversation.steps > 0);
-        if self.is_ordered {
+        if self.is_ordered || is_task_new {
             self.restarts.clear();
         }
         (self.evidence_at, self.is_interrupt_evidenced, self.typed_at) = (None, false, None);
         let is_handed_over = std::mem::take(&mut self.was_unsaved)
             && has_work
             && matches!(opening, Opening::Fresh { task: OpeningPrompt::Handover(_), .. });
-        if cli.conversation.is_in_doubt || is_salvaged || is_handed_over || !cli.conversation.has_history {
+        if cli.conversation.is_in_doubt
+            || is_task_new
+            || is_salvaged
+            || is_handed_over
+            || !cli.conversation.has_history
+        {
             return;
         }
         // Where a CLI cannot resume with a prompt, it is typed later.
         let holds = matches!(opening, Opening::Resume { session, prompt, .. }
             if *session == cli.conversation.session
-                && (prompt.is_some() == has_work || matches!(cli.make, Make::Headless | Make::Gemini)));
+                && (prompt.is_some() == has_work || self.tasks.owes_round || matches!(cli.make, Make::Headless | Make::Gemini)));
         world.require(
             holds,
             Promise::ConversationGoesOn,
@@ -300,6 +320,7 @@ impl Judge {
             (Phase::Done, _) if has_work && !(self.is_stopped || self.may_have_quit) => {
                 "its task is not done"
             }
+            (Phase::Done | Phase::Failed, _) if self.tasks.is_running() => "a task is left running",
             (Phase::Failed, _) if !is_told => "nobody has been told",
             (Phase::Done | Phase::Failed | Phase::Stopped, _) => return None,
             // All that is promised for it is an alert.

@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use sheepdog::model::{Exit, Identity, Probe, RunId, Spec};
 use sheepdog::policy::{Keystroke, LastOutput, Observation, Opening, Reading};
-use sheepdog::protocol::keeper::{Command, Evidence, Probed, Report, ToKeeper, Vitals, WritePrecondition};
+use sheepdog::protocol::keeper::{
+    CheckOutcome, Command, Evidence, Probed, Report, ToKeeper, Vitals, WritePrecondition,
+};
 
 use crate::cli::{Author, Cli, Doing, KILLED, Stillness, code};
 use crate::fault::Fault;
 use crate::judge::{Judge, Promise};
 use crate::socket::{Incoming, Outgoing, Socket};
-use crate::world::{Ms, NEVER, SECOND, World};
+use crate::world::{MINUTE, Ms, NEVER, SECOND, World};
 
 fn process() -> Identity {
     Identity { pid: 42, ..Identity::default() }
@@ -36,6 +38,8 @@ pub struct Keeper {
     /// A probe that waits for the agent to run again.
     probe: Option<u64>,
     captures: Vec<(Ms, Report)>,
+    /// The check that is running, and when it ends.
+    check: Option<(u64, Ms)>,
     has_prompt: bool,
     /// The longest that a spinner can go unshown without being probed.
     spinner_gap: Ms,
@@ -58,6 +62,7 @@ impl Keeper {
             lines_shown: 0,
             probe: None,
             captures: Vec::new(),
+            check: None,
             has_prompt: spec.prompt.is_some(),
             spinner_gap: spec.settings.probe_interval.as_millis() as Ms - SECOND / 2,
         }
@@ -66,6 +71,7 @@ impl Keeper {
     pub fn due(&self) -> Ms {
         let mut due = self.cli.due().min(self.snapshot_due);
         due = self.tree.as_ref().map_or(due, |(_, gone_at)| due.min(*gone_at));
+        due = self.check.map_or(due, |(_, ends_at)| due.min(ends_at));
         self.captures.first().map_or(due, |(done_at, _)| due.min(*done_at))
     }
 
@@ -84,6 +90,12 @@ impl Keeper {
             judge.note_evidence(world.now);
             self.report(report, world);
         }
+        if let Some((ticket, _)) = self.check.take_if(|(_, ends_at)| *ends_at <= world.now) {
+            let code = world.pick(&[0, 1]);
+            judge.tasks.see_check_end(code == 0);
+            let outcome = CheckOutcome::Exited { code, output: String::new() };
+            self.report(Report::Checked { ticket, outcome }, world);
+        }
         self.look(judge, world);
     }
 
@@ -99,7 +111,7 @@ impl Keeper {
         if std::mem::take(&mut self.cli.process.is_redrawn) || self.snapshot_due <= world.now {
             self.snapshot(world);
         }
-        if self.tree.is_none() && self.captures.is_empty() {
+        if self.tree.is_none() && self.captures.is_empty() && self.check.is_none() {
             self.socket.exit_if_closed(world);
         }
     }
@@ -179,6 +191,7 @@ impl Keeper {
             status: cli.status(),
             halt: if let Some((Stillness::Stopped(halt), _)) = process.still { Some(halt) } else { None },
             memory: process.memory,
+            sees_commands: true,
             has_printed: !process.lines.is_empty(),
             ..Vitals::default()
         });
@@ -210,7 +223,7 @@ impl Keeper {
         judge.has_quit = false;
         self.cli.die(KILLED, world);
         self.cli.process.exit = None;
-        self.probe = None;
+        (self.probe, self.check) = (None, None);
         self.captures.clear();
         self.socket.kill_keeper(world);
         self.abandon_tree();
@@ -236,7 +249,7 @@ impl Keeper {
     }
 
     pub fn has_run(&self) -> bool {
-        self.tree.is_some() && self.socket.has_keeper()
+        (self.tree.is_some() || self.check.is_some()) && self.socket.has_keeper()
     }
 
     pub fn receive(&mut self, message: Outgoing, judge: &mut Judge, world: &mut World) {
@@ -301,6 +314,11 @@ impl Keeper {
                     self.report(Report::Probed { ticket, result: Probed::NotSent("ended".into()) }, world)
                 }
             },
+            Command::Check(order) => {
+                judge.tasks.see_check_begin(world);
+                self.check = Some((order.ticket, world.after(100, 9 * MINUTE)));
+            }
+            Command::CancelCheck => self.check = None,
             Command::Close(_) => {
                 world.require(
                     !self.cli.is_alive(),

@@ -9,6 +9,7 @@ mod make;
 mod member;
 mod person;
 mod socket;
+mod tasks;
 mod watched;
 mod world;
 
@@ -75,13 +76,13 @@ fn trace(seed: u64) -> Vec<String> {
     world.trace.into_iter().flatten().filter(|(subject, _)| is_shown(subject)).map(|(_, line)| line).collect()
 }
 
-/// Runs the seeds from 0 on every core, until there have been enough of them and of agent-hours.
-fn search(seeds: u64, hours: u64) -> Findings {
+/// Runs the seeds from `first` on every core, until there have been enough of them and of agent-hours.
+fn search(first: u64, seeds: u64, hours: u64) -> Findings {
     let (next, agent_time) = (AtomicU64::new(0), AtomicU64::new(0));
     let take = || {
         let seed = next.fetch_add(1, Ordering::Relaxed);
         let findings = (seed < seeds || agent_time.load(Ordering::Relaxed) < hours * HOUR)
-            .then(|| Findings::of(seed))?;
+            .then(|| Findings::of(first + seed))?;
         agent_time.fetch_add(findings.agent_time, Ordering::Relaxed);
         Some(findings)
     };
@@ -105,7 +106,7 @@ fn the_promises_hold_under_faults_and_everything_settles() {
         return assert_eq!(Findings::of(seed).broken, []);
     }
     let Findings { seeds, agent_time, tally, mut broken } =
-        search(SEEDS, number_in("SIMULATION_HOURS").unwrap_or(0));
+        search(number_in("SIMULATION_FIRST").unwrap_or(0), SEEDS, number_in("SIMULATION_HOURS").unwrap_or(0));
     tally.iter().for_each(|((sort, what), count)| println!("{count:10} {sort} {what}"));
     println!("{seeds} seeds, {} agent-hours", agent_time / HOUR);
     broken.sort();
@@ -121,7 +122,15 @@ fn the_promises_hold_under_faults_and_everything_settles() {
         .chain(Trouble::ALL.iter().map(|trouble| ("trouble", trouble.word())))
         .chain(Remedy::ALL.iter().map(|remedy| ("remedy", remedy.word())))
         .chain(Topic::ALL.iter().map(|topic| ("alert", topic.word())))
-        .chain([("task", "completed"), ("keystroke", "refused"), ("person", "quits"), ("sheepdog", "stop")])
+        .chain([
+            ("task", "completed"),
+            ("task", "passed"),
+            ("task", "failed"),
+            ("turn", "continued"),
+            ("keystroke", "refused"),
+            ("person", "quits"),
+            ("sheepdog", "stop"),
+        ])
         .chain(LINK_CASES.map(|case| ("link", case)));
     let missed: Vec<_> = expected.filter(|what| !tally.contains_key(what)).collect();
     assert!(missed.is_empty(), "no seed reaches {missed:?}");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sheepdog::model::{Cap, Kind, Probe, Settings, Spec};
+use sheepdog::model::{Cap, Kind, NewTask, Probe, Settings, Spec};
 use sheepdog::policy::Traits;
 
 use crate::world::World;
@@ -73,6 +73,8 @@ impl Make {
 
     /// The deadlines are the defaults, since those are what the agents are healthy by.
     pub fn spec(self, index: usize, world: &mut World) -> Spec {
+        let tasks = if self != Self::Service && world.one_in(4) { 1 + world.below(6) } else { 0 };
+        let task = |number| NewTask { prompt: format!("task {number}"), done_when: Some("check".into()) };
         let has_prompt = self == Self::Headless || (self.has_screen() && !world.one_in(4));
         let settings = Settings {
             kind: self.kind(),
@@ -92,9 +94,9 @@ impl Make {
             name: format!("a{index}").parse().unwrap(),
             command: vec![self.kind().to_string()],
             dir: "/".into(),
-            prompt: has_prompt.then(|| "the task".into()),
+            prompt: (has_prompt && tasks == 0).then(|| "the task".into()),
             settings,
-            tasks: Vec::new(),
+            tasks: (0..tasks).map(task).collect(),
             file: None,
             env_digest: 0,
             foreground: None,

@@ -41,7 +41,7 @@ impl Member {
     pub fn new(index: usize, make: Make, world: &mut World) -> Self {
         world.note("truth", format_args!("is a {make:?}"));
         let spec = make.spec(index, world);
-        let (keeper, judge) = (Keeper::new(Cli::new(make), &spec), Judge::new(spec.settings.clone()));
+        let (keeper, judge) = (Keeper::new(Cli::new(make), &spec), Judge::new(&spec));
         let mut agent = Agent::new(spec.clone(), make.traits(&spec), world.number(), world.policy_time());
         agent.set_shared_settings(SHARED_SETTINGS);
         let persons_patience = world.pick(&[5 * MINUTE, 30 * MINUTE, 8 * HOUR]);
@@ -122,6 +122,7 @@ impl Member {
         }
         let now = world.policy_time().at;
         if self.deadline.is_some_and(|deadline| deadline <= now) {
+            self.read_transcript(world);
             self.decide(world, Agent::tick);
             let sleeps = self.deadline.is_none_or(|deadline| deadline > now);
             world.require(sleeps, Promise::DaemonSleeps, format_args!("a deadline is due again"));
@@ -218,7 +219,18 @@ impl Member {
         }
     }
 
+    fn read_transcript(&mut self, world: &mut World) {
+        if self.keeper.cli.make != Make::Service {
+            let is_read = self.agent.run_id() == Some(&self.keeper.cli.run);
+            let read = if is_read { self.keeper.cli.process.transcript.read() } else { Default::default() };
+            self.decide(world, |agent, now| agent.observe(Observation::Transcript(Box::new(read)), now));
+        }
+    }
+
     fn observe(&mut self, observation: Observation, world: &mut World) {
+        if matches!(observation, Observation::Report(Report::Cleared { .. })) {
+            self.read_transcript(world);
+        }
         self.decide(world, |agent, now| agent.observe(observation, now));
     }
 

@@ -26,5 +26,6 @@ mod project;
 mod restarts;
 mod secrets;
 mod stalls;
+mod tasks;
 mod typing;
 mod unnamed;

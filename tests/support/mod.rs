@@ -270,6 +270,11 @@ impl Sandbox {
     }
 
     #[track_caller]
+    pub fn keeper_pid(&self, name: &str) -> u32 {
+        as_pid(&self.status(name)["keeper_pid"])
+    }
+
+    #[track_caller]
     pub fn daemon_pid(&self) -> u32 {
         as_pid(&self.json(&["daemon", "status"])["pid"])
     }

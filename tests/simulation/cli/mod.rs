@@ -1,6 +1,7 @@
 //! An agent as it truly is. The policy sees only its signs; the judge sees all of it.
 
 mod signs;
+mod transcript;
 mod turn;
 
 use sheepdog::model::{Activity, Exit, RunId};
@@ -9,6 +10,7 @@ use sheepdog::protocol::keeper::Halt;
 
 pub use self::signs::NEWS;
 use self::signs::Sent;
+use self::transcript::Transcript;
 use self::turn::Rut;
 use crate::fault::Fault;
 use crate::make::{MAX_MEMORY, Make};
@@ -101,9 +103,7 @@ pub struct Process {
     pub lines: Vec<CliEvent>,
     /// Keys that it has not been able to read.
     pub unread: Vec<Keystroke>,
-    /// When it last sent a hook that was not lost, if one has been lost since.
-    pub unheard_since: Option<Ms>,
-    heard_at: Ms,
+    pub transcript: Transcript,
     booted_at: Ms,
     /// When a turn last began or ended, and whether a sign of that may have gone astray.
     turned_at: Option<Ms>,
@@ -226,7 +226,6 @@ impl Cli {
             has_prompt,
             is_resumed,
             has_no_conversation: is_resumed && !can_resume,
-            heard_at: world.now,
             booted_at: world.now,
             ..Process::default()
         };
@@ -243,6 +242,7 @@ impl Cli {
     fn begin(&mut self, doing: Doing, due: Ms, world: &mut World) {
         world.note("truth", format_args!("{doing:?}"));
         let process = &mut self.process;
+        process.transcript.record(&doing, process.last_outcome, world.policy_time().wall);
         (process.doing, process.due, process.is_hung, process.is_deaf) = (doing, due, false, false);
         self.redraw();
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sheepdog::model::{Activity, QuestionKind, RunId, Status};
 use sheepdog::policy::{CliEvent, Dialog, InputBox, Reading, Scene, Sight, Signal};
 
-use super::{Cli, Doing, QUEUED};
+use super::{Cli, Doing};
 use crate::fault::Fault;
 use crate::make::Make;
 use crate::world::{Ms, SECOND, World};
@@ -41,19 +41,16 @@ impl Cli {
         );
         let process = &mut self.process;
         if world.befalls(Fault::LostHook, 20) {
-            (process.unheard_since, process.is_blurred) = (Some(process.heard_at), true);
+            process.is_blurred = true;
             return;
-        }
-        // Neither the end of a batch nor a queued prompt is news of what it does next.
-        let is_queued = matches!(&signal, Signal::TurnStarted { prompt: Some(prompt) } if prompt == QUEUED);
-        if signal != Signal::ToolsEnded && !is_queued {
-            (process.unheard_since, process.heard_at) = (None, world.now);
         }
         let is_late = world.befalls(Fault::LateHook, 12);
         let is_doubled = world.befalls(Fault::DoubledHook, 6);
         process.is_blurred |= is_late;
         let arrives = if is_late { world.after(50, LATEST_HOOK) } else { world.now };
-        let heard = CliEvent { sent_at: Some(world.policy_time().wall), ..self.heard(subagent, signal) };
+        let sent_at = world.policy_time().wall;
+        let arrived_at = Some(sent_at + Duration::from_millis(arrives - world.now));
+        let heard = CliEvent { sent_at: Some(sent_at), arrived_at, ..self.heard(subagent, signal) };
         for _ in 0..=u8::from(is_doubled) {
             self.spool.push(Sent { arrives, run: self.run.clone(), heard: heard.clone() });
         }
@@ -115,6 +112,7 @@ impl Cli {
                 let retry_in = Some(Duration::from_secs(process.due.saturating_sub(now) / SECOND));
                 Reading { retry_in, ..at_prompt(Scene::Busy) }
             }
+            Doing::Compacting => Reading { is_compacting: true, ..at_prompt(Scene::Busy) },
             _ => at_prompt(if self.is_busy() { Scene::Busy } else { Scene::Idle }),
         }
     }

@@ -131,7 +131,10 @@ impl Cli {
         } else if world.befalls(Fault::ApiError, 20) {
             self.fail(Failure::new(FailureKind::Transient, "500 internal error"), world);
         } else if world.befalls(Fault::LostLogin, 100) {
-            self.fail(Failure::new(FailureKind::NeedsPerson, "not logged in"), world);
+            self.fail(
+                Failure::new(world.pick(&[FailureKind::Login, FailureKind::NeedsPerson]), "not logged in"),
+                world,
+            );
         } else if may_wait
             && (world.true_time() < world.api.hung_until || world.befalls(Fault::HungRequest, 25))
         {
@@ -144,6 +147,7 @@ impl Cli {
             self.process.wrote += 1;
             (self.process.has_replied, self.conversation.has_history) = (true, true);
             self.line(Signal::Wrote);
+            self.process.transcript.record_output(world.policy_time().wall);
             self.take_step(world);
         }
     }
@@ -264,6 +268,7 @@ impl Cli {
 
     fn hear_from_subagent(&mut self, calls: u64, in_background: bool, world: &mut World) {
         let id = Some(self.subagent());
+        self.process.transcript.record_output(world.policy_time().wall);
         if let Some(calls) = calls.checked_sub(1) {
             let call = Some(Call { what: "Read".into(), digest: world.number() });
             self.hook_of(
@@ -293,6 +298,12 @@ impl Cli {
         world.count("task", "completed");
         self.conversation.rut = None;
         self.hook(Signal::TurnCompleted { message: None, background: Some(vec![]) }, world);
+        // A Stop hook of the user's, or a goal, sends it on. No hook says so.
+        if matches!(self.make, Make::Claude | Make::Codex) && world.one_in(8) {
+            world.count("turn", "continued");
+            (self.conversation.steps, self.process.turned_at) = (1 + world.below(6), Some(world.now));
+            return self.think(world);
+        }
         self.line(Signal::Finished { message: None, failure: None });
         self.end_turn(Activity::Done, Doing::Idle, world);
     }
