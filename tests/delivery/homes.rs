@@ -9,8 +9,16 @@ use serde_json::json;
 use crate::scene::{self, alerts, converse, own_alerts};
 use crate::support::{Sandbox, as_pid, is_alive, kill_and_wait, until};
 
+/// It is done again if a keeper renames a file under it.
 fn copy(options: &str, from: &Path, to: &Path) {
-    assert!(Command::new("cp").arg(options).args([from, to]).status().unwrap().success());
+    until("a whole copy", || {
+        let is_new = !to.exists();
+        let is_whole = Command::new("cp").arg(options).args([from, to]).status().unwrap().success();
+        if is_new && !is_whole {
+            fs::remove_dir_all(to).unwrap();
+        }
+        is_whole
+    });
 }
 
 /// The daemon is stopped meanwhile, so that no file changes under `cp`.

@@ -39,6 +39,7 @@ fn an_unknown_agent_is_not_found() {
     for route in server.routes("ghost").into_iter().filter(|route| route.contains("ghost")).chain(queries) {
         let body = match route.rsplit('/').next() {
             Some("send") => r#"{"text": "hi"}"#,
+            Some("tasks") => r#"{"prompt": "hi"}"#,
             Some("answer") => r#"{"id": "1", "option": "Yes"}"#,
             _ => "",
         };

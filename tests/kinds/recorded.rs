@@ -123,19 +123,19 @@ fn a_full_context_is_told_from_an_error_that_may_pass() {
 
 #[test]
 fn each_known_message_has_its_meaning() {
-    use FailureKind::{Limit, NeedsPerson, Transient};
+    use FailureKind::{Limit, Login, NeedsPerson, Transient};
     for (kind, message, meaning) in [
         (CLAUDE, "You’ve hit your weekly limit · resets Jul 15 at 12am (Australia/Melbourne)", Limit),
         (CLAUDE, "5-hour limit reached ∙ resets 5:30am", Limit),
         (CLAUDE, "Claude AI usage limit reached|1798178400", Limit),
         (CLAUDE, "You've hit your monthly spend limit.", NeedsPerson),
         (CLAUDE, "Credit balance is too low", NeedsPerson),
-        (CLAUDE, "Not logged in · Please run /login", NeedsPerson),
+        (CLAUDE, "Not logged in · Please run /login", Login),
         (CLAUDE, "API Error: Server is temporarily limiting requests (not your\n  usage limit)", Transient),
         (CLAUDE, "API Error: Stream idle timeout - partial response received", Transient),
         (CODEX, "You've hit your usage limit. Try again later.", Limit),
         (CODEX, "Your workspace is out of credits.", NeedsPerson),
-        (CODEX, "Your access token could not be refreshed", NeedsPerson),
+        (CODEX, "Your access token could not be refreshed", Login),
         (
             GEMINI,
             "You have exhausted your capacity on this model. Your quota will reset after 8h44m7s.",

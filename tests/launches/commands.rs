@@ -256,7 +256,7 @@ fn management_commands_are_told_from_prompts_and_values() {
 
 #[test]
 fn traits_follow_the_cli_and_its_flags() {
-    let plain = Traits { converses: true, ..Traits::default() };
+    let plain = Traits { converses: true, has_transcript: true, ..Traits::default() };
     let task = Traits { headless: true, has_prompt: true, ..plain };
     let gemini = |rest| Traits {
         forgets_prompt: true,
@@ -267,7 +267,14 @@ fn traits_follow_the_cli_and_its_flags() {
     for (line, expected) in [
         ("claude", plain),
         ("claude -r A", Traits { picks_conversation: true, ..plain }),
-        ("claude -p x --max-turns=3", Traits { capped: true, ..task }),
+        (
+            "claude -p x --max-turns=3",
+            Traits {
+                capped: true,
+                cap: sheepdog::model::Cap { turns: Some(3), ..Default::default() },
+                ..task
+            },
+        ),
         ("codex resume A", Traits { picks_conversation: true, fails_silently: true, ..plain }),
         ("codex e x", Traits { picks_conversation: true, fails_silently: true, ..task }),
         ("gemini", gemini(Traits { resumes_unprompted: true, ..plain })),

@@ -6,7 +6,7 @@ use serde_json::json;
 use sheepdog::kinds::parse;
 use sheepdog::model::Exit;
 use sheepdog::model::Kind;
-use sheepdog::policy::FailureKind::{self, ContextFull, Limit, NeedsPerson, Transient};
+use sheepdog::policy::FailureKind::{self, ContextFull, Limit, Login, NeedsPerson, Transient};
 use sheepdog::policy::Signal;
 
 use crate::recorded::{Run, code, hear_line, story};
@@ -14,21 +14,24 @@ use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
 
 const KILLED: Exit = Exit { code: None, signal: Some(9) };
 
-const FAILURES: [(Kind, FailureKind, &str); 14] = [
+const FAILURES: [(Kind, FailureKind, &str); 17] = [
     (CLAUDE, Transient, "529.stream 529.text 529.json 529.verbose usage.stream usage.text"),
     (CLAUDE, Limit, "subscription.stream subscription.text"),
-    (CLAUDE, NeedsPerson, "401.stream 401.text quota.stream quota.text"),
+    (CLAUDE, Login, "401.stream 401.text"),
+    (CLAUDE, NeedsPerson, "quota.stream quota.text"),
     (CLAUDE, ContextFull, "ctx.stream ctx.text"),
     (CODEX, Transient, "529.stream 529.text 429.stream drop.stream"),
     (CODEX, Limit, "usage.stream usage.text"),
-    (CODEX, NeedsPerson, "401.stream 401.text quota.stream quota.text"),
+    (CODEX, Login, "401.stream 401.text"),
+    (CODEX, NeedsPerson, "quota.stream quota.text"),
     (CODEX, ContextFull, "ctx.stream ctx.text"),
     (GEMINI, Transient, "529.stream 529.text"),
     (GEMINI, Limit, "usage.stream usage.json usage.text"),
-    (GEMINI, NeedsPerson, "401.stream 401.json 401.text"),
+    (GEMINI, Login, "401.stream 401.json 401.text"),
     (GEMINI, ContextFull, "ctx.stream"),
     (OPENCODE, Transient, "529.stream drop.stream"),
-    (OPENCODE, NeedsPerson, "401.stream 401.text quota.stream"),
+    (OPENCODE, Login, "401.stream 401.text"),
+    (OPENCODE, NeedsPerson, "quota.stream"),
 ];
 
 fn told(kind: Kind, name: &str) -> String {

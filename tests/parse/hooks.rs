@@ -99,7 +99,7 @@ fn opencode_tells_each_way_that_a_turn_ends() {
         "SessionStarted TurnStarted ToolStarted Asked Answered ToolEnded TurnCompleted",
         "TurnStarted Asked ToolStarted Answered ToolEnded TurnInterrupted",
         "TurnStarted TurnInterrupted",
-        "TurnStarted TurnFailed(NeedsPerson)",
+        "TurnStarted TurnFailed(Login)",
         "TurnStarted Retrying TurnInterrupted",
         "TurnStarted Asked ToolStarted Answered ToolEnded TurnCompleted",
         "SessionStarted TurnStarted TurnCompleted",
@@ -132,7 +132,7 @@ fn a_child_session_of_opencode_is_a_subagent_in_its_parents_conversation() {
 #[test]
 fn opencodes_own_idle_event_does_not_undo_the_error_before_it() {
     let story = story(&hooks(OPENCODE, "unfiltered"));
-    assert!(story.contains("TurnFailed(NeedsPerson) Other StillIdle") && !story.contains("TurnCompleted"));
+    assert!(story.contains("TurnFailed(Login) Other StillIdle") && !story.contains("TurnCompleted"));
 }
 
 #[test]

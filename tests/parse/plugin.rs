@@ -50,7 +50,7 @@ fn each_turn_is_told_once_and_in_order_with_one_end() {
         "SessionStarted TurnStarted TurnInterrupted",
         "TurnStarted TurnInterrupted",
         "TurnStarted Retrying TurnInterrupted",
-        "TurnStarted TurnFailed(NeedsPerson)",
+        "TurnStarted TurnFailed(Login)",
         "TurnStarted Asked Answered TurnInterrupted",
     ];
     assert!(story.starts_with(&turns.join(" ")), "{story}");

@@ -13,7 +13,8 @@ use crate::world::{KILLED, World};
 
 /// Hears a hook that was sent at that second.
 pub fn hear(world: &mut World, sent_at: i64, signal: Signal) {
-    let heard = CliEvent { sent_at: Timestamp::from_second(sent_at).ok(), signal, ..CliEvent::default() };
+    let sent_at = Timestamp::from_second(sent_at).ok();
+    let heard = CliEvent { sent_at, arrived_at: sent_at, signal, ..CliEvent::default() };
     world.observe(Observation::Hook { run: world.run(), heard });
 }
 
@@ -104,8 +105,8 @@ fn a_dialog_or_a_subagent_gives_a_tool_whose_hook_was_lost_its_time() {
         world.hook(event, json!({"tool_name": "Bash", "agent_id": subagent}));
         world.pass("59m");
         assert_eq!(world.remedies(), [""; 0], "{event}");
-        world.pass("2m");
-        assert_eq!(world.remedies(), ["interrupt"], "{event}");
+        world.pass("61s");
+        world.heed_interrupt();
     }
 }
 
@@ -116,6 +117,7 @@ fn thinking_gets_its_whole_time_after_a_tool_whose_hooks_were_lost() {
     world.pass("30m");
     world.signal(Signal::ToolsEnded);
     world.pass("6m");
+    world.heed_interrupt();
     assert_eq!(world.story(), "stalled@2160 evidence@2160 interrupt@2160");
 }
 

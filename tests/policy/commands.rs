@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::json;
-use sheepdog::model::{Activity, Phase, Status, Trouble};
+use sheepdog::model::{Activity, Phase, Status};
 use sheepdog::policy::{Goal, InputBox, Keystroke, Opening, Reading, Scene};
 use sheepdog::protocol::keeper::RunningCommand;
 
@@ -40,7 +40,7 @@ fn work_for(world: &mut World, minutes: u32) {
 }
 
 fn is_stalled(world: &World) -> bool {
-    world.view().trouble == Some(Trouble::Stalled)
+    world.story().contains("stalled")
 }
 
 fn screen(scene: Scene) -> Reading {

@@ -18,6 +18,7 @@ fn a_spinner_is_no_progress() {
         );
         world.pass("1s");
     }
+    world.heed_interrupt();
     assert_eq!(world.story(), "stalled@360 evidence@360 interrupt@360");
 }
 
@@ -44,6 +45,7 @@ fn a_tool_gets_a_warning_and_then_an_hour() {
     world.pass("59m");
     assert_eq!((world.phase(), world.view().detail.as_deref()), (Phase::Tool, Some("one")));
     world.pass("1m");
+    world.heed_interrupt();
     assert_eq!(world.story(), "evidence@600 alert@600 stalled@3600 evidence@3600 interrupt@3600");
 }
 
@@ -52,6 +54,7 @@ fn compaction_has_its_own_deadline() {
     let mut world = World::thinking(&[]);
     world.hook("PreCompact", json!({}));
     world.pass("15m");
+    world.heed_interrupt();
     assert_eq!(world.story(), "stalled@900 evidence@900 interrupt@900");
 }
 
@@ -60,15 +63,19 @@ fn a_retry_countdown_extends_the_deadline() {
     let mut world = World::thinking(&[]);
     world.show("✻ API error · retrying in 59m · attempt 1/300", Activity::Working);
     world.pass("65m");
+    world.heed_interrupt();
     assert_eq!(world.story(), "stalled@3900 evidence@3900 interrupt@3900");
 }
 
 #[test]
 fn an_idle_prompt_and_a_dialog_have_no_deadline_at_all() {
     let mut world = World::idle(&[]);
+    // The transcript gets one last look.
+    world.pass("1s");
     assert_eq!(world.agent.next_deadline(world.now), None);
     world.begin_turn("go");
     world.show("", Activity::Blocked);
+    world.pass("1s");
     assert_eq!((world.phase(), world.agent.next_deadline(world.now)), (Phase::NeedsYou, None));
 }
 
@@ -129,6 +136,7 @@ fn a_paused_agent_gets_evidence_and_an_alert_and_then_a_whole_new_deadline() {
     world.pass("1h");
     world.act(Agent::unpause);
     world.pass("6m");
+    world.heed_interrupt();
     assert_eq!(world.story(), "stalled@360 evidence@360 alert@360 stalled@3960 evidence@3960 interrupt@3960");
 }
 

@@ -102,7 +102,7 @@ fn a_cli_that_cannot_be_resumed_with_a_prompt_has_it_typed_once_it_has_warmed_up
 fn an_interrupt_that_is_acted_on_late_is_still_followed_by_its_nudge() {
     let mut world = World::thinking(&[]);
     world.hook("PreToolUse", json!({"tool_use_id": "t"}));
-    world.pass("1h20s");
+    world.pass("1h15s");
     assert_eq!(world.strokes(), [Keystroke::Interrupt]);
     world.hook("PostToolUseFailure", json!({"tool_use_id": "t"}));
     world.take_nudge("5s");

@@ -126,7 +126,8 @@ fn evidence_of_a_run_under_a_debugger_is_taken_every_five_minutes_at_most() {
 fn news_that_waits_behind_the_evidence_calls_a_restart_off() {
     let mut world = World::start("claude -p task", &[]);
     world.hook("UserPromptSubmit", json!({"prompt": "task"}));
-    world.now = world.agent.next_deadline(world.now).unwrap();
+    world.pass("359s");
+    world.now = world.now + std::time::Duration::from_secs(1);
     let run = world.run();
     world.act(|agent, now| {
         let ticket = agent.tick(now).into_iter().find_map(|action| match action {
@@ -199,9 +200,11 @@ fn a_limit_that_crosses_an_interrupt_does_not_have_it_stalled_again() {
 #[test]
 fn an_interrupt_that_was_ignored_does_not_block_later_remedies() {
     let mut world = World::thinking(&[]);
-    world.pass("8m");
+    world.pass("6m10s");
+    world.signal(Signal::Wrote);
+    world.pass("2m");
     go_round(&mut world);
-    assert_eq!(world.remedies(), ["interrupt", "interrupt"]);
+    assert_eq!((world.strokes(), world.remedies()), (vec![Keystroke::Interrupt; 2], vec![]));
 }
 
 #[test]

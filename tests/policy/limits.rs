@@ -158,6 +158,7 @@ fn a_hang_after_a_limit_still_gets_the_smallest_remedy() {
     world.take_nudge("30s");
     world.show("✻ Pondering…", Activity::Working);
     world.pass("6m1s");
+    world.heed_interrupt();
     assert_eq!(world.remedies(), ["nudge", "interrupt"]);
 }
 

@@ -104,6 +104,7 @@ fn progress_after_a_nudge_starts_the_ladder_again() {
     world.show("● at last\n✻ Pondering…", Activity::Working);
     assert_eq!(world.view().trouble, None);
     world.pass("6m");
+    world.heed_interrupt();
     assert_eq!(world.remedies(), ["interrupt", "nudge", "interrupt"]);
 }
 
@@ -112,9 +113,9 @@ fn an_enter_that_does_not_submit_is_not_repeated() {
     let mut world = interrupted();
     world.draft = "the task go on".into();
     world.redraw();
-    world.pass("7m");
+    world.pass("30s");
     assert_eq!(world.strokes().iter().filter(|stroke| **stroke == Keystroke::Submit).count(), 1);
-    assert_eq!(world.remedies(), ["interrupt", "nudge", "restart"]);
+    assert_eq!(world.remedies(), ["interrupt", "restart"]);
 }
 
 #[test]
@@ -126,6 +127,7 @@ fn a_draft_holds_the_ladder_with_one_alert_until_it_is_gone_and_a_minute_has_pas
     world.pass("59s");
     assert_eq!(world.strokes(), []);
     world.pass("1s");
+    world.heed_interrupt();
     assert_eq!(world.story(), "stalled@360 evidence@360 alert@360 evidence@3660 interrupt@3660");
 }
 
@@ -166,9 +168,9 @@ fn a_transient_error_is_nudged_at_growing_intervals_and_then_restarted() {
 }
 
 #[test]
-fn a_login_gets_one_alert_and_no_key() {
+fn a_want_of_credit_gets_one_alert_and_no_key() {
     let mut world = World::thinking(&[]);
-    let failure = json!({"error": "authentication_failed", "last_assistant_message": "Invalid API key"});
+    let failure = json!({"error": "billing_error", "last_assistant_message": "Credit balance is too low"});
     world.hook("StopFailure", failure);
     world.show("", Activity::Error);
     world.pass("9h");
@@ -195,5 +197,5 @@ fn a_nudge_that_is_not_taken_is_followed_up_even_if_the_interrupt_passed_for_pro
     world.hook("Interrupt", json!({}));
     world.show("", Activity::Idle);
     world.pass("7m");
-    assert_eq!(world.remedies(), ["interrupt", "restart"]);
+    assert_eq!(world.remedies(), ["interrupt", "restart"], "{:#?}", world.actions);
 }

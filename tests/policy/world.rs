@@ -225,6 +225,14 @@ impl World {
         }
     }
 
+    /// Does what a CLI does with the interrupt that it has just been sent.
+    #[track_caller]
+    pub fn heed_interrupt(&mut self) {
+        assert_eq!(self.strokes().last(), Some(&Keystroke::Interrupt));
+        self.hook("Interrupt", json!({}));
+        self.show("", Activity::Idle);
+    }
+
     /// Shows a screen that reads so, whatever the kind's rules are.
     pub fn read(&mut self, reading: Reading) {
         self.vitals.output += 1;

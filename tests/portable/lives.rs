@@ -7,7 +7,7 @@ use crate::support::{Outcome, Process, Sandbox, as_pid, eventually, is_alive, ki
 
 #[test]
 fn the_demo_handles_every_scenario() {
-    let verdicts = ["crash", "freeze", "stall", "leak", "slow", "dialog"];
+    let verdicts = ["crash", "freeze", "stall", "leak", "early", "slow", "dialog"];
     let verdicts = verdicts.map(|scenario| json!({"scenario": scenario, "handled": true}));
     assert_eq!(Sandbox::new().json(&["demo"]), json!(verdicts));
 }

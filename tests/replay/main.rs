@@ -54,7 +54,7 @@ fn slow_turn() -> String {
 #[test]
 fn a_setting_changes_what_would_have_been_done() {
     assert_eq!(story(slow_turn(), &[]), "");
-    assert_eq!(story(slow_turn(), &["--set", "thinking_timeout=4m"]), "stalled@240 interrupt@240 nudge@240");
+    assert_eq!(story(slow_turn(), &["--set", "thinking_timeout=4m"]), "stalled@240 interrupt@240 nudge@242");
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_payload_that_is_no_hook_only_moves_the_time_on() {
 #[test]
 fn an_agent_that_stays_silent_goes_up_the_ladder() {
     let recording = payload(0, "UserPromptSubmit", json!({})) + &payload(800, "Notification", json!({}));
-    assert_eq!(story(recording, &[]), "stalled@360 interrupt@360 nudge@360 restart@723");
+    assert_eq!(story(recording, &[]), "stalled@360 interrupt@360 nudge@362 restart@723");
 }
 
 #[test]

@@ -25,17 +25,22 @@ impl Sandbox {
 }
 
 #[test]
-fn it_leads_with_who_needs_a_person_and_keeps_a_quiet_agent_to_a_line() {
+fn it_leads_with_the_tasks_then_who_needs_a_person_and_keeps_a_quiet_agent_to_a_line() {
     let sandbox = Sandbox::new();
     sandbox.stand_in("calm", &[], "say All done");
     sandbox.stand_in("waiting", &[], "ask Delete the cache?");
     sandbox.await_turn("calm");
     eventually("the question", || sandbox.status("waiting")["question"]["id"].as_str().map(drop));
+    sandbox.nth_event("calm", "task.ended", 1);
     let text = sandbox.ok(&["report"]);
     let lines: Vec<_> = text.lines().collect();
-    assert!(lines[1].starts_with("2 agents: 1 needs you, no trouble"), "{text}");
-    assert!(lines[3] == "Needs you" && lines[4].contains("Delete the cache?"), "{text}");
-    assert!(lines[5].starts_with("    → sheepdog "), "{text}");
+    assert_eq!([lines[1], lines[4]], ["2 tasks: 1 ended with no check, 1 unfinished.", "Tasks"], "{text}");
+    assert!(lines[2].starts_with("2 agents: 1 needs you, no trouble"), "{text}");
+    let needs_you = &lines[lines.iter().position(|line| *line == "Needs you").unwrap()..];
+    assert!(
+        needs_you[1].contains("Delete the cache?") && needs_you[2].starts_with("    → sheepdog "),
+        "{text}"
+    );
     let [.., "Quiet", calm] = lines[..] else { panic!("{text}") };
     assert!(calm.starts_with("  calm  idle") && calm.contains("last turn completed"), "{text}");
 }

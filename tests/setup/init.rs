@@ -30,7 +30,7 @@ fn every_line_that_is_commented_out_works_when_it_is_not() {
     let sandbox = with_programs(&["claude", "python3"]);
     sandbox.ok(&["init"]);
     let text = sandbox.read("sheepdog.toml");
-    let is_setting = |line: &&str| line.contains(" = ") || line.starts_with('[');
+    let is_setting = |line: &&str| line.contains(" = ") || line.starts_with(['[', ']']);
     let lines: Vec<_> =
         text.lines().map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line)).collect();
     sandbox.write("sheepdog.toml", lines.join("\n"));

@@ -135,5 +135,5 @@ fn wait_exits_0_at_a_listed_phase_3_at_another_final_one_and_124_at_its_timeout(
     sandbox.write("go", "");
     assert_eq!(waits.map(|wait| Outcome::of(wait).code), [0, 3, 3, 0]);
     sandbox.run(&["wait", "nobody", "--until", "done"]).expect(1, "no agent named `nobody`");
-    sandbox.run(&["wait", "good", "--until", "finished"]).expect(2, "finished");
+    sandbox.run(&["wait", "good", "--until", "asleep"]).expect(2, "asleep");
 }

@@ -29,7 +29,7 @@ fn the_demo_handles_every_scenario_whatever_the_user_s_settings_and_leaves_nothi
     sandbox.configure("not even TOML");
     let demo = sandbox.command(&["demo", "--json"]).spawn().unwrap();
     let dir = eventually("the demo's home", || throwaway(&sandbox));
-    let verdicts = ["crash", "freeze", "stall", "leak", "slow", "dialog"];
+    let verdicts = ["crash", "freeze", "stall", "leak", "early", "slow", "dialog"];
     let verdicts = verdicts.map(|scenario| json!({"scenario": scenario, "handled": true}));
     assert_eq!(Outcome::of(demo).expect(0, "").json(), json!(verdicts));
     assert_nothing_is_left(&sandbox, dir);

@@ -68,7 +68,10 @@ fn an_agent_has_nothing_of_the_command_that_started_the_daemon() {
         shell(&sandbox, &format!("{wrapper} {}", start("early")));
         let early = sandbox.pid("early");
         assert_like(&sandbox, "early", wrapper);
-        assert_eq!(shell(&sandbox, &start("late")).stderr.lines().count(), 1);
+        assert_eq!(
+            shell(&sandbox, &start("late")).stderr.lines().filter(|it| !it.contains("nobody")).count(),
+            1
+        );
         assert_like(&sandbox, "late", "");
         assert_eq!(sandbox.pid("early"), early);
     }
