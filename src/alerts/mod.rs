@@ -3,6 +3,7 @@
 //! `docs/guide/alerts.md` is the manual.
 
 mod desktop;
+mod hosts;
 mod outbox;
 mod program;
 mod receiver;
@@ -16,6 +17,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use self::hosts::{is_about_a_host, unreachable_message};
 pub use self::outbox::{Letter, Order, Outbox};
 pub use self::receiver::{Format, Receiver, Route};
 pub use self::stored::{letters_in, letters_of};
@@ -57,7 +59,11 @@ impl Alert {
 
     /// Sets `url` to the agent's place on the web page, if the page has an address.
     pub fn link(&mut self, public_url: Option<&str>, listen: Option<&str>) {
-        let route = self.agent.as_ref().map(|name| format!("#/agents/{name}")).unwrap_or_default();
+        let route = match &self.agent {
+            Some(name) => format!("#/agents/{name}"),
+            None if is_about_a_host(&self.message) => "?fleet#/overview".into(),
+            None => String::new(),
+        };
         let page = public_url.and_then(without_secrets).or_else(|| listen.map(local_page));
         self.url = page.map(|page| format!("{page}/{route}"));
     }
@@ -72,6 +78,7 @@ impl Alert {
         // An option is chosen by its whole label, so a part of one would be of no use.
         question.options.retain(|label| label.chars().count() <= LONGEST_OPTION);
         question.options.truncate(MOST_OPTIONS);
+        question.choices.descriptions.clear();
         self.question = Some(question);
     }
 

@@ -137,22 +137,20 @@ pub enum Command {
         #[arg(long)]
         raw: bool,
     },
+    /// Print an agent's prompts, answers and tool calls, whole
+    Conversation(super::conversation::Options),
     /// Print an agent's screen
     Screen { name: Name },
     /// Type a prompt; exits 3 and types nothing if that is not safe
     Send(Send),
-    /// Choose an option in the dialog that `status` shows; exits 3 if that is not safe
-    Answer {
+    /// End an agent's turn and leave it at its prompt; exits 3 if that is not safe
+    Interrupt {
         name: Name,
-        /// The id of the question
-        #[arg(long)]
-        id: String,
-        /// The option's label, as `status` shows it, or its number
-        option: String,
-        /// Approve although not all of the request can be shown
-        #[arg(long)]
-        force: bool,
+        /// What it is to do instead
+        text: Option<String>,
     },
+    /// Answer the dialog that `status` shows; exits 3 if that is not safe
+    Answer(Answer),
     /// Wait for a phase, or for the end of the tasks; exits 3 at any other final phase, and 124 at the timeout
     Wait {
         #[command(flatten)]
@@ -347,6 +345,26 @@ pub struct Send {
     /// How long to wait for that phase; exits 124 after it
     #[arg(long, value_name = "DUR", value_parser = parse_length, requires = "until")]
     pub timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct Answer {
+    pub name: Name,
+    /// The id of the question
+    #[arg(long)]
+    pub id: String,
+    /// An option's label, as `status` shows it, or its number; several, if the dialog takes several
+    #[arg(value_name = "OPTION", required_unless_present_any = ["text", "dismiss"])]
+    pub options: Vec<String>,
+    /// Your own words, if the dialog takes them
+    #[arg(long)]
+    pub text: Option<String>,
+    /// Close the dialog, which approves nothing
+    #[arg(long, conflicts_with_all = ["options", "text", "force"])]
+    pub dismiss: bool,
+    /// Approve although not all of the request can be shown
+    #[arg(long)]
+    pub force: bool,
 }
 
 /// What `wait` can wait for.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::args::{Send, Targets, Until};
+use super::args::{self, Send, Targets, Until};
 use super::{Context, code_of, exit_code, launch};
 use crate::client::Client;
 use crate::client::permission;
@@ -139,9 +139,18 @@ pub fn send(cx: &mut Context, Send { name, text, when_idle, wait, until, timeout
     }
 }
 
-pub fn answer(cx: &mut Context, name: Name, id: String, option: String, force: bool) -> Result<u8> {
+pub fn interrupt(cx: &mut Context, name: Name, text: Option<String>) -> Result<u8> {
+    cx.daemon.order::<()>(&Request::Interrupt { name, text })?;
+    Ok(0)
+}
+
+pub fn answer(
+    cx: &mut Context,
+    args::Answer { name, id, options, text, dismiss, force }: args::Answer,
+) -> Result<u8> {
     let by = permission::require_permission(&cx.home, "answer a dialog")?;
-    cx.daemon.order::<()>(&Request::Answer { name, answer: Answer { id, option, force, by } })?;
+    cx.daemon
+        .order::<()>(&Request::Answer { name, answer: Answer { id, options, text, dismiss, force, by } })?;
     Ok(0)
 }
 

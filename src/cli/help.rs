@@ -9,8 +9,23 @@ use super::args::Arguments;
 const GROUPS: &[(&str, &[&str])] = &[
     ("Start and stop", &["demo", "run", "start", "stop", "restart", "rm", "pause", "unpause"]),
     ("A night's work", &["init", "up", "down", "task"]),
-    ("Watch", &["ls", "status", "top", "web", "logs", "screen", "events", "report", "subagents", "alerts"]),
-    ("Talk to an agent", &["attach", "detach", "send", "answer", "wait"]),
+    (
+        "Watch",
+        &[
+            "ls",
+            "status",
+            "top",
+            "web",
+            "conversation",
+            "logs",
+            "screen",
+            "events",
+            "report",
+            "subagents",
+            "alerts",
+        ],
+    ),
+    ("Talk to an agent", &["attach", "detach", "send", "interrupt", "answer", "wait"]),
     (
         "Find out what is wrong",
         &["explain", "check", "recover", "dump", "evidence", "orphans", "lock", "replay", "doctor"],
@@ -94,7 +109,13 @@ pub fn examples(verbs: &str) -> &'static [Example] {
             ("sheepdog send api 'Now update the docs'", "Type it now, if that is safe"),
             ("sheepdog send api 'Go on' --when-idle --until idle", "Wait for its turn to end, then for the next"),
         ],
-        "answer" => &[("sheepdog answer api --id 5f3a9c1e Yes", "The id and the labels are in `sheepdog status api`")],
+        "interrupt" => &[("sheepdog interrupt api 'Leave the tests, and fix the build'", "End its turn, and give it this")],
+        "conversation" => &[("sheepdog conversation api --last 10", "The latest ten prompts, answers and calls")],
+        "answer" => &[
+            ("sheepdog answer api --id 5f3a9c1e Yes", "The id and the labels are in `sheepdog status api`"),
+            ("sheepdog answer api --id 5f3a9c1e Oak Ash --text Elm", "Several options, and your own words"),
+            ("sheepdog answer api --id 5f3a9c1e --dismiss", "Close it without an answer"),
+        ],
         "wait" => &[
             ("sheepdog wait api --until idle,needs_you", "Until its turn ends, or it asks something"),
             ("sheepdog wait --all --until finished --timeout 8h", "Until every task has ended; exits 3 if one failed"),

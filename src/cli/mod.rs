@@ -5,6 +5,7 @@ mod args;
 mod attach;
 mod confinement;
 mod control;
+mod conversation;
 mod daemon;
 mod demo;
 mod diagnose;
@@ -161,7 +162,9 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Pause { targets, length } => control::pause(cx, targets, length),
         Command::Unpause(targets) => control::unpause(cx, targets),
         Command::Send(send) => control::send(cx, send),
-        Command::Answer { name, id, option, force } => control::answer(cx, name, id, option, force),
+        Command::Interrupt { name, text } => control::interrupt(cx, name, text),
+        Command::Answer(answer) => control::answer(cx, answer),
+        Command::Conversation(options) => conversation::print(cx, options),
         Command::Wait { targets, until, timeout } => control::wait(cx, targets, until, timeout),
 
         Command::Ls { fleet: true, .. } => listing::fleet::ls(cx),

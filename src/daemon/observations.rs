@@ -4,6 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::supervisor::Supervisor;
 use super::{background, transcripts};
+use crate::kinds::transcript::Reader;
 use crate::kinds::{self, parse};
 use crate::model::{Exit, Kind, Name, RunId, ToolRequest};
 use crate::policy::Observation;
@@ -50,7 +51,12 @@ pub fn take_snapshot(
             background::look_for_move(supervisor, name);
         }
         let mut reading = kinds::read(kind, &screen);
-        if reading.dialog.is_some() {
+        if let Some(dialog) = &mut reading.dialog {
+            if dialog.form.is_scrolling
+                && let Some(reader) = transcripts::place(supervisor, name, None).and_then(Reader::at)
+            {
+                reader.complete(dialog);
+            }
             reading.transcribed = waiting_calls(supervisor, name).unwrap_or_default();
         }
         reading

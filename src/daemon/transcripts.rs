@@ -6,6 +6,8 @@ use super::supervisor::Supervisor;
 use crate::kinds::transcript::{Prices, Whereabouts};
 use crate::model::{Environment, Name};
 use crate::policy::{Agent, Observation};
+use crate::protocol::api::TranscriptPlace;
+use crate::state::home::AgentDir;
 use crate::{kinds, sys};
 
 /// So many bytes are read at a time, which keeps no request waiting for long.
@@ -23,17 +25,31 @@ pub fn look(supervisor: &mut Supervisor, name: &Name, allowance: u64) {
     if !follower.has_begun() {
         follower.begin_run(now, counts_from(agent, now));
     }
-    // Nothing is saved of a watched agent, which is the same user's.
-    let environment = || match agent.spec().watched {
-        true => Some(Environment::new(sys::variables(), Default::default())),
-        false => files.read_environment().ok(),
-    };
+    let environment = || environment_of(&files);
     let transcribed = agent.session().map(|session| {
         let whereabouts = Whereabouts { session, hint: agent.transcript(), environment: &environment };
         follower.look(format, &whereabouts, Prices(&config.prices), allowance)
     });
     let observation = Observation::Transcript(Box::new(transcribed.unwrap_or_default()));
     supervisor.change(name, |agent, now| agent.observe(observation, now));
+}
+
+/// Where the agent's conversation is, or that of the task with that number.
+pub fn place(supervisor: &Supervisor, name: &Name, task: Option<u32>) -> Option<TranscriptPlace> {
+    let (agent, files) = (supervisor.agents().agent(name)?, supervisor.home().agent(name));
+    let (kind, environment) = (agent.spec().settings.kind, || environment_of(&files));
+    let session = match task {
+        Some(number) => agent.tasks().find(|task| task.id.number == number)?.session_id.as_deref()?,
+        None => agent.session()?,
+    };
+    let whereabouts = Whereabouts { session, hint: agent.transcript(), environment: &environment };
+    let path = kinds::of(kind).adapter()?.transcripts()?.find(&whereabouts)?;
+    Some(TranscriptPlace { kind, path, session: session.into() })
+}
+
+/// None is saved for a watched agent or an unnamed run that has ended, and those are the same user's.
+fn environment_of(files: &AgentDir) -> Option<Environment> {
+    files.read_environment().ok().or_else(|| Some(Environment::new(sys::variables(), Default::default())))
 }
 
 /// A watched agent is its conversation. Any other has not spent what its conversation had before it began.

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::publisher::is_about_a_host;
+use crate::alerts::is_about_a_host;
 use crate::model::{
     AgentView, Awaited, Changes, CheckResult, Event, Fact, Hook, LastTurn, Name, Question, QuestionKind,
     RunId, Task, Topic, text,
@@ -83,6 +83,7 @@ impl Censor {
             request: None,
             complete: complete && request.is_none(),
             options: Vec::new(),
+            choices: Default::default(),
             id,
             kind,
         };
@@ -123,6 +124,8 @@ impl Censor {
             last_force_kill: agent.last_force_kill,
             memory: agent.memory,
             needs_you: agent.needs_you,
+            has_work_left: agent.has_work_left,
+            unnamed: agent.unnamed,
             hooks_stopped: agent.hooks_stopped,
             usage: agent.usage,
             task: agent.task.map(|task| self.task(task)),
@@ -155,6 +158,7 @@ impl Censor {
             check: task.check.map(|check| CheckResult { code: check.code, output: String::new() }),
             changes: task.changes.map(changes),
             usage: task.usage,
+            session_id: None,
             started_at: task.started_at,
             ended_at: task.ended_at,
         }

@@ -224,7 +224,9 @@ impl Console {
         let (run, emulator) = run.zip(self.emulator()).ok_or("the run has ended")?;
         let has_same_rows = || {
             let screen = emulator.screen();
-            is_drained && expected.rows.iter().all(|(index, row)| screen.rows.get(*index) == Some(row))
+            is_drained
+                && expected.rows.iter().all(|(index, row)| screen.rows.get(*index) == Some(row))
+                && expected.shaded.as_ref().is_none_or(|(row, text)| screen.shaded_in(*row) == text)
         };
         let refusals = [
             (run.keys_typed() != expected.keys, "a person has just typed"),

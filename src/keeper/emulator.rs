@@ -9,6 +9,9 @@ use super::modes::Modes;
 use super::scrolled_off;
 use crate::model::{Screen, Size, Status, text};
 
+/// The most changes of background in a row that may show a selection.
+const MOST_SHADES: usize = 12;
+
 pub struct Emulator {
     parser: vt100::Parser<Extras>,
 }
@@ -84,6 +87,12 @@ impl Emulator {
         for row in 0..size.rows {
             line.clear();
             line.extend((0..size.cols).filter_map(|col| model.cell(row, col)));
+            // A picture has a colour in each cell, and no selection.
+            if (2..=MOST_SHADES).contains(&line.chunk_by(|one, next| one.bgcolor() == next.bgcolor()).count())
+            {
+                let pieces: Vec<_> = line.iter().map(|cell| (cell.bgcolor(), cell.contents())).collect();
+                screen.note_shading(row.into(), &pieces);
+            }
             line.truncate(line.iter().rposition(|cell| cell.has_contents()).map_or(0, |last| last + 1));
             let cells = || line.iter().copied();
             screen.rows.push(row_text(cells()));

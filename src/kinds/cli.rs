@@ -89,7 +89,10 @@ impl Cli {
             Keystroke::Dismiss => &keys.dismiss,
             Keystroke::Next => &keys.next,
             Keystroke::Previous => &keys.previous,
-            _ => &keys.submit,
+            Keystroke::Right => "\x1b[C",
+            Keystroke::Left => "\x1b[D",
+            Keystroke::NextPage => "\t",
+            Keystroke::Submit | Keystroke::Paste(_) => &keys.submit,
         }
     }
 

@@ -176,6 +176,7 @@ impl Fact {
             None => head.to_owned(),
         };
         match self {
+            Self::RunStarted { pid: 0, .. } => "its process is not known".into(),
             Self::RunStarted { pid, resumed: true, .. } => format!("pid {pid}, resuming its conversation"),
             Self::RunStarted { pid, resumed: false, .. } => format!("pid {pid}"),
             &Self::RunExited { code, signal, .. } => super::Exit { code, signal }.to_string(),

@@ -1,6 +1,7 @@
 //! Names, settings, phases and events: plain data that every other module shares.
 
 mod attributes;
+mod conversation;
 mod event;
 mod hook;
 mod ids;
@@ -24,6 +25,7 @@ mod usage;
 mod view;
 
 pub use attributes::{Attributes, LinuxAttributes};
+pub use conversation::{Conversation, Said, Speaker, ToolUse};
 pub use event::{Decision, Event, Fact, Manner, Topic};
 pub use hook::{BackgroundTask, Hook, HookEvent};
 pub use ids::{Name, RunId};
@@ -33,7 +35,7 @@ pub use orphan::{Orphan, OrphanState, SweepCounters};
 pub use paste::Paste;
 pub use phase::{Phase, Remedy, State, Trouble};
 pub use process::{Exit, Identity, Leftover};
-pub use question::{Answerer, Question, QuestionKind};
+pub use question::{Answerer, Choices, Question, QuestionKind};
 pub use request::{CUT, Match, ToolRequest};
 pub use screen::{Activity, Screen, Size, Status};
 pub use settings::{DetachKey, LostTerminal, Probe, Restart, Settings, SlotSettings};

@@ -24,8 +24,28 @@ pub struct Question {
     /// Whether all that an answer would approve is here. If not, approving needs `force`.
     #[serde(default)]
     pub complete: bool,
-    /// Empty if they cannot be read: it then has to be answered in its terminal.
+    /// Empty if there are none, or if they cannot be read.
     pub options: Vec<String>,
+    #[serde(flatten)]
+    pub choices: Choices,
+}
+
+/// How a dialog may be answered, beyond one of its options.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Choices {
+    /// One for each option, or none at all.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub descriptions: Vec<String>,
+    /// Several options may be chosen at once.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub multiple: bool,
+    /// It takes a person's own words.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub takes_text: bool,
+    /// The label of the option that only stands for those words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text_option: Option<String>,
 }
 
 words! {

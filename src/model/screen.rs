@@ -33,11 +33,15 @@ pub struct Screen {
     /// typed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub solid: Vec<(usize, String)>,
+    /// For each row that has text on another background than most of the row: the row's index and that text. Some
+    /// CLIs show a selection only so.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shaded: Vec<(usize, String)>,
 }
 
 impl Screen {
     pub fn from_text(text: &str) -> Self {
-        Self { rows: text.lines().map(|row| row.trim_end().to_owned()).collect(), solid: Vec::new() }
+        Self { rows: text.lines().map(|row| row.trim_end().to_owned()).collect(), ..Self::default() }
     }
 
     /// From text that may have a terminal's colours in it, as `tmux capture-pane -e` prints.
@@ -48,6 +52,7 @@ impl Screen {
             let mut row = String::new();
             let mut solid = String::new();
             let mut has_faint = false;
+            let mut pieces = Vec::new();
             for piece in line.replace("\x1b[", "\n\x1b[").split('\n') {
                 style.apply_sequence(piece);
                 let words = anstream::adapter::strip_str(piece).to_string();
@@ -55,11 +60,32 @@ impl Screen {
                 row += &words;
                 // The cursor, drawn in inverse, takes the faintness off a hint's first letter.
                 solid += if style.is_faint || style.is_inverse { "" } else { &words };
+                pieces.push((style.background.clone(), words));
             }
             screen.rows.push(row.trim_end().to_owned());
             screen.solid.extend(has_faint.then(|| (index, solid.trim_end().to_owned())));
+            screen.note_shading(index, &pieces);
         }
         screen
+    }
+
+    /// Takes all of a row, in pieces that each have one background.
+    pub fn note_shading(&mut self, row: usize, pieces: &[(impl PartialEq, impl AsRef<str>)]) {
+        let runs: Vec<_> = pieces.chunk_by(|one, next| one.0 == next.0).collect();
+        let width = |background| -> usize {
+            let own = pieces.iter().filter(|(own, _)| own == background);
+            own.map(|(_, text)| text.as_ref().chars().count().max(1)).sum()
+        };
+        let Some(usual) = runs.iter().map(|run| &run[0].0).max_by_key(|it| width(*it)) else { return };
+        let shaded: String =
+            pieces.iter().filter(|(own, _)| own != usual).map(|(_, text)| text.as_ref()).collect();
+        if shaded.contains(char::is_alphanumeric) {
+            self.shaded.push((row, shaded.trim().into()));
+        }
+    }
+
+    pub fn shaded_in(&self, row: usize) -> &str {
+        self.shaded.iter().find(|(index, _)| *index == row).map_or("", |(_, text)| text)
     }
 
     pub fn text(&self) -> String {
@@ -82,6 +108,7 @@ impl Screen {
 struct Style {
     is_faint: bool,
     is_inverse: bool,
+    background: Vec<String>,
 }
 
 impl Style {
@@ -97,7 +124,15 @@ impl Style {
                 "2" | "22" => self.is_faint = code == "2",
                 "7" | "27" => self.is_inverse = code == "7",
                 // A colour's own numbers follow: one for a palette, or three.
-                "38" | "48" | "58" => _ = codes.next().map(|form| codes.nth(if form == "2" { 2 } else { 0 })),
+                "38" | "48" | "58" => {
+                    let count = if codes.next() == Some("2") { 3 } else { 1 };
+                    let colour = codes.by_ref().take(count).map(String::from).collect();
+                    if code == "48" {
+                        self.background = colour;
+                    }
+                }
+                "49" => self.background.clear(),
+                _ if matches!(code.parse(), Ok(40..=47 | 100..=107)) => self.background = vec![code.into()],
                 _ => {}
             }
         }

@@ -115,6 +115,8 @@ pub struct Task {
     /// Null outside a git repository, and until its first turn has ended.
     pub changes: Option<Changes>,
     pub usage: Option<Usage>,
+    /// Its conversation, once a turn has begun.
+    pub session_id: Option<String>,
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
 }

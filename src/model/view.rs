@@ -59,6 +59,12 @@ pub struct AgentView {
     /// Its work stands still until a person acts: at a dialog, after a question, or with a remedy held back.
     #[serde(default)]
     pub needs_you: bool,
+    /// Whether `start` would set it to work, as on a turn that was cut short, and not leave it at its prompt.
+    #[serde(default)]
+    pub has_work_left: bool,
+    /// `run` made its name up, so `ls` leaves it out once it has ended.
+    #[serde(default)]
+    pub unnamed: bool,
     /// Its hooks have stopped coming, so it is judged by its screen, its transcript and its processes.
     #[serde(default)]
     pub hooks_stopped: bool,
@@ -205,6 +211,8 @@ pub struct Subagent {
     pub state: SubagentState,
     /// Its end was concluded from something other than its own stop event.
     pub inferred: bool,
+    /// The start of its prompt, if its transcript can be read.
+    pub task: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

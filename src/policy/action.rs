@@ -98,6 +98,11 @@ pub enum Keystroke {
     /// Move a dialog's selection.
     Next,
     Previous,
+    /// The same, among options that stand side by side.
+    Right,
+    Left,
+    /// Go on to a dialog's next question.
+    NextPage,
 }
 
 /// Why nothing may be typed.

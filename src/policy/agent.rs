@@ -10,7 +10,7 @@ use super::definition::Definition;
 use super::dice::Dice;
 use super::explain::Explainer;
 use super::host::incidents::{ApiHealth, Role};
-use super::keyboard::{Purpose, safety};
+use super::keyboard::{Moves, Purpose, safety};
 use super::lasting::Lasting;
 use super::lifecycle::{Intent, Origin};
 use super::record::{Stored, stored_as};
@@ -419,6 +419,26 @@ impl Agent {
         })
     }
 
+    /// Begins to end the turn, and then to type the text. [`Action::Sent`] follows.
+    pub fn interrupt(&mut self, text: Option<String>, now: Now) -> Vec<Action> {
+        self.lasting.detectors.ownership.note_order(now.at);
+        if let Err(no) = self.may_interrupt(now.at) {
+            return vec![Action::Sent(Err(no))];
+        }
+        self.step_run(now, |run, lasting, step| {
+            lasting.work.questions.note_person(step.now);
+            run.interrupt(text, step)
+        })
+    }
+
+    pub fn may_interrupt(&self, now: Moment) -> Result<(), CannotType> {
+        let run = self.subject(now).ok_or_else(not_running)?;
+        if !run.context.has_input_box() {
+            return Err(CannotType::new("it has no input box, so only `stop` ends its work", Outlook::Final));
+        }
+        safety::may_begin_typing(&run)
+    }
+
     /// Like [`Self::may_send`], for a prompt that is to begin a turn of its own.
     pub fn may_send_when_idle(&self, now: Moment) -> Result<(), CannotType> {
         self.may_send(now)?;
@@ -444,16 +464,20 @@ impl Agent {
     /// Begins to give a person's answer to a dialog. [`Action::Sent`] follows.
     pub fn answer(&mut self, answer: Answer, now: Now) -> Vec<Action> {
         self.lasting.detectors.ownership.note_order(now.at);
-        match self.may_answer(&answer) {
-            Ok(option) => self.step_run(now, |run, lasting, step| {
+        match self.moves_for(&answer) {
+            Ok(moves) => self.step_run(now, |run, lasting, step| {
                 lasting.work.questions.note_person(step.now);
-                run.choose(option, answer.by, step)
+                run.answer(moves, answer.by, None, step)
             }),
             Err(no) => vec![Action::Sent(Err(no))],
         }
     }
 
-    pub fn may_answer(&self, answer: &Answer) -> Result<usize, CannotType> {
+    pub fn may_answer(&self, answer: &Answer) -> Result<(), CannotType> {
+        self.moves_for(answer).map(drop)
+    }
+
+    fn moves_for(&self, answer: &Answer) -> Result<Moves, CannotType> {
         safety::may_choose(&self.subject(ANY_TIME).ok_or_else(not_running)?, answer)
     }
 

@@ -84,6 +84,11 @@ impl<'a> Explainer<'a> {
             question: alive.and_then(Subject::question),
             last_turn: lasting.conversation.last_turn().cloned(),
             needs_you: context.phase() == Phase::NeedsYou || is_held || work.questions.open().is_some(),
+            has_work_left: lasting.conversation.is_cut_short()
+                || work.queue.has_unfinished()
+                || work.queue.has_failure()
+                || !context.has_input_box(),
+            unnamed: spec.unnamed,
             hooks_stopped: alive.is_some_and(|run| run.activity.hooks().have_stopped()),
             usage: work.spending.usage(),
             task: work.queue.latest().map(Task::brief),

@@ -64,6 +64,39 @@ pub struct Dialog {
     pub way_on: Option<usize>,
     /// Its rows by their place on the screen, less any that change by themselves.
     pub rows: Vec<(usize, String)>,
+    pub form: Form,
+}
+
+/// What a dialog has beyond a plain list of options.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Form {
+    /// One for each option, or none at all.
+    pub descriptions: Vec<String>,
+    /// The places of the ticked options, if several may be chosen.
+    pub ticked: Option<Vec<usize>>,
+    pub field: Option<Field>,
+    /// The place of the option that stands for the field.
+    pub text_option: Option<usize>,
+    /// The list of options ends with a row that submits them. The cursor is on that row.
+    pub has_last_row: bool,
+    pub is_on_last_row: bool,
+    /// The options stand side by side.
+    pub is_across: bool,
+    /// The list scrolls. The options above it have empty labels, and those below it are missing.
+    pub is_scrolling: bool,
+    /// The row and the text of the selection, if only colour shows it.
+    pub shaded: Option<(usize, String)>,
+}
+
+/// Where a person's own words go.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Field {
+    /// It takes text now.
+    Open,
+    /// It takes text once the cursor is on its option.
+    InOption,
+    /// Enter at its option opens it.
+    BehindOption,
 }
 
 /// How much of what a dialog is about can be learnt from the screen.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::activity::{News, Startup, Tracker, Update, phase};
 use super::detect::{Finding, memory, stall};
-use super::keyboard::{Choosing, Dialogs, Purpose, Target, Typed, Typing, safety};
+use super::keyboard::{Choosing, Dialogs, Moves, Purpose, Target, Typed, Typing, safety};
 use super::lasting::Lasting;
 use super::lifecycle::{End, Intent, Lifecycle};
 use super::record::stored_as;
@@ -451,15 +451,14 @@ impl Run {
         self.typing.begin(Some(text), purpose, &self.activity, step);
     }
 
-    pub fn choose(&mut self, option: usize, by: Answerer, step: &Step) {
-        let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
-        self.choosing.begin(option, by, target, &self.dialogs, step.now);
+    pub fn interrupt(&mut self, text: Option<String>, step: &Step) {
+        self.typing.begin_interrupt(text, &self.activity, step);
     }
 
-    /// Closes the open dialog without choosing. `sequel` is logged if that works.
-    pub fn dismiss(&mut self, by: Answerer, sequel: Option<Fact>, step: &Step) {
+    /// Begins to answer the open dialog. `sequel` is logged if that closes it.
+    pub fn answer(&mut self, moves: Moves, by: Answerer, sequel: Option<Fact>, step: &Step) {
         let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
-        self.choosing.dismiss(by, sequel, target, &self.dialogs, step.now);
+        self.choosing.begin(moves, by, sequel, target, &self.dialogs, step.now);
     }
 
     /// Interrupts the run if it is busy, and leaves it to a person.
@@ -670,14 +669,20 @@ impl Run {
             Typed::Submitted(prompt) if !has_hooks => lasting.conversation.note_prompt(prompt),
             Typed::Submitted(_) => {}
             Typed::Unheard { why, .. } if step.restraint().is_some() => self.activity.set_halted(Some(why)),
-            Typed::Unheard { plan, why } => plan.apply_without_keys(why, self, lasting, step),
+            Typed::Unheard { plan, why } => {
+                self.remedies.note_unheard();
+                plan.apply_without_keys(why, self, lasting, step)
+            }
             Typed::FollowedUp(Ok(())) => lasting.conversation.drop_follow_up(),
-            Typed::FollowedUp(Err(why)) => Plan::Nudge.apply_without_keys(
-                format!("it could not be prompted: {why}"),
-                self,
-                lasting,
-                step,
-            ),
+            Typed::FollowedUp(Err(why)) => {
+                self.remedies.note_unheard();
+                Plan::Nudge.apply_without_keys(
+                    format!("it could not be prompted: {why}"),
+                    self,
+                    lasting,
+                    step,
+                )
+            }
             Typed::GaveUp(why) => self.activity.set_halted(Some(why)),
         }
     }

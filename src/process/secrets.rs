@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use crate::model::text::one_line;
-use crate::model::{Environment, Event, Hook, Question, Task};
+use crate::model::{Choices, Environment, Event, Hook, Question, Task};
 use crate::state::home::{AGENT_VARIABLE, AgentDir};
 use crate::sys::{self, inspect};
 
@@ -210,7 +210,11 @@ impl Secrets {
         let options: Vec<_> = question.options.iter().map(mask).collect();
         let is_whole = if request.is_some() { request == question.request } else { text == question.text };
         let complete = question.complete && is_whole && options == question.options;
-        Question { text, request, options, complete, ..question }
+        let choices = Choices {
+            descriptions: question.choices.descriptions.iter().map(mask).collect(),
+            ..question.choices
+        };
+        Question { text, request, options, complete, choices, ..question }
     }
 
     fn replace(&self, text: &str, replacement: impl Fn(&str) -> String) -> String {

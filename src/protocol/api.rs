@@ -86,6 +86,16 @@ pub enum Request {
         #[serde(default)]
         when_idle: bool,
     },
+    /// Ends the turn, and then types the text, if there is any.
+    Interrupt {
+        name: Name,
+        text: Option<String>,
+    },
+    /// Answered with an `Option<TranscriptPlace>`: that of the agent's conversation, or of one task's.
+    Transcript {
+        name: Name,
+        task: Option<u32>,
+    },
     Answer {
         name: Name,
         #[serde(flatten)]
@@ -174,16 +184,29 @@ pub enum Request {
     Slots,
 }
 
-/// Chooses an option, by its label or number, in the dialog that has this id.
+/// An answer to the dialog that has this id.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub id: String,
-    pub option: String,
+    /// Each by its label or number.
+    pub options: Vec<String>,
+    /// A person's own words.
+    pub text: Option<String>,
+    /// Close the dialog with no answer.
+    pub dismiss: bool,
     /// Approve even what cannot be shown whole.
     #[serde(default)]
     pub force: bool,
     #[serde(default)]
     pub by: Answerer,
+}
+
+/// Where a CLI keeps a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TranscriptPlace {
+    pub kind: crate::model::Kind,
+    pub path: std::path::PathBuf,
+    pub session: String,
 }
 
 /// Who wants an agent stopped.
@@ -216,6 +239,7 @@ impl Request {
             | Self::Stop { name, .. }
             | Self::Restart { name, .. }
             | Self::Send { name, .. }
+            | Self::Interrupt { name, .. }
             | Self::Answer { name, .. }
             | Self::AddTask { name, .. }
             | Self::Check { name }

@@ -292,6 +292,9 @@ pub struct WritePrecondition {
     pub activity: Option<Activity>,
     /// The rows of the input box, which leaves spinners out.
     pub rows: Vec<(usize, String)>,
+    /// The row and the text of a selection that only colour shows, and that a mouse may move.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shaded: Option<(usize, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,9 +1,10 @@
-//! An account of what happened: a fold over the event log, with no I/O or clock.
+//! An account of what happened: a fold over the event log. Only `sources` has I/O or a clock.
 //!
 //! Scripts read these types as JSON: add to them, and rename nothing.
 
 mod episode;
 mod ledger;
+mod sources;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use serde::Serialize;
 
 pub use self::episode::{Episode, Verdict};
 use self::ledger::Ledger;
+pub use self::sources::compile;
 use crate::model::{
     AgentView, Decision, Event, Fact, Kind, LastTurn, Name, Phase, Question, Task, Topic, Trouble, Usage,
     units,

@@ -58,10 +58,25 @@ pub struct AnswerOptions {
     /// The `id` of the agent's `question`.
     id: String,
     /// The label of one of its `options`, or that option's number, counted from 1.
-    option: String,
+    option: Option<String>,
+    /// Several, if the question is `multiple`.
+    #[serde(default)]
+    options: Vec<String>,
+    /// A person's own words, if it `takes_text`.
+    text: Option<String>,
+    /// Close it, which approves nothing.
+    #[serde(default)]
+    dismiss: bool,
     /// Approve although the question is not `complete`.
     #[serde(default)]
     force: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct InterruptOptions {
+    /// What it is to do instead.
+    text: Option<String>,
 }
 
 /// Starts a known agent again, resuming its conversation.
@@ -152,15 +167,31 @@ pub async fn send(
     api.relay(Request::Status { name }).await
 }
 
-/// Chooses an option in the agent's dialog, if that is still the one with this id.
+/// Ends the agent's turn, and leaves it at its prompt or gives it another.
+#[utoipa::path(post, path = "/agents/{name}/interrupt", params(Named), request_body = Option<InterruptOptions>,
+    responses((status = OK, description = "The turn has ended, and any text was entered", body = AgentView)))]
+pub async fn interrupt(
+    State(api): State<Api>,
+    Named { name }: Named,
+    Options(InterruptOptions { text }): Options<InterruptOptions>,
+) -> Answer {
+    _ = api.relay(Request::Interrupt { name: name.clone(), text }).await?;
+    api.relay(Request::Status { name }).await
+}
+
+/// Answers the agent's dialog, if that is still the one with this id.
 #[utoipa::path(post, path = "/agents/{name}/answer", params(Named), request_body = AnswerOptions,
     responses((status = OK, description = "It was chosen, and the dialog has closed", body = AgentView)))]
 pub async fn answer(
     State(api): State<Api>,
     Named { name }: Named,
-    Options(AnswerOptions { id, option, force }): Options<AnswerOptions>,
+    Options(AnswerOptions { id, option, options, text, dismiss, force }): Options<AnswerOptions>,
 ) -> Answer {
-    let answer = api::Answer { id, option, force, by: Answerer::Http };
+    let options: Vec<_> = option.into_iter().chain(options).collect();
+    if dismiss == (!options.is_empty() || text.is_some()) {
+        return Err(Failure::usage("give `option`, `options` or `text`, or else `dismiss`"));
+    }
+    let answer = api::Answer { id, options, text, dismiss, force, by: Answerer::Http };
     _ = api.relay(Request::Answer { name: name.clone(), answer }).await?;
     api.relay(Request::Status { name }).await
 }

@@ -26,7 +26,7 @@ pub const LATEST: u32 = 200;
 const SLICES: i32 = 400;
 
 /// The minidump is not among them: it holds the process's memory.
-const TEXT_FILES: [&str; 5] = ["summary.txt", "stacks.txt", "screen.txt", "output.txt", "report.json"];
+pub const TEXT_FILES: [&str; 5] = ["summary.txt", "stacks.txt", "screen.txt", "output.txt", "report.json"];
 const LONGEST_TEXT: u64 = 1 << 20;
 
 #[derive(Deserialize, IntoParams)]
@@ -35,7 +35,7 @@ pub struct Selection {
     /// Only this agent's events.
     #[param(value_type = Option<String>)]
     agent: Option<Name>,
-    /// Include `hook`, `progress` and `phase` events.
+    /// Include `hook`, `progress` and `phase` events, and those of slots and subagents.
     #[serde(default)]
     all: bool,
 }
@@ -52,6 +52,14 @@ impl From<Event> for Described {
     fn from(event: Event) -> Self {
         let text = match event.fact() {
             Some(Fact::Evidence { cause, .. }) => cause,
+            Some(Fact::Remedy { remedy, why }) => format!("{}: {why}", remedy.word().replace('_', " ")),
+            Some(Fact::TroubleFound { trouble, why } | Fact::TroubleCleared { trouble, why }) => {
+                format!("{}: {why}", trouble.word().replace('_', " "))
+            }
+            Some(Fact::Alert { message, .. }) => message,
+            Some(Fact::Phase { phase, .. }) => {
+                event.describe().replacen(phase.word(), &phase.word().replace('_', " "), 1)
+            }
             _ => event.describe(),
         };
         Self { event, text }
@@ -63,6 +71,12 @@ impl From<Event> for Described {
 pub struct Window {
     /// How many seconds to look back; a day if it is left out.
     last: Option<u32>,
+}
+
+impl Window {
+    pub fn seconds(&self) -> u32 {
+        self.last.unwrap_or(86_400)
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -122,13 +136,12 @@ pub async fn history(
 pub async fn timeline(
     State(api): State<Api>,
     Named { name }: Named,
-    Params(Window { last }): Params<Window>,
+    Params(window): Params<Window>,
 ) -> Result<Json<Timeline>, Failure> {
     _ = api.relay(Request::Status { name: name.clone() }).await?;
     api.off_thread(move |home| {
         let (store, to) = (store(home)?, Timestamp::now());
-        let since =
-            to - last.map_or(SignedDuration::from_hours(24), |it| SignedDuration::from_secs(it.into()));
+        let since = to - SignedDuration::from_secs(window.seconds().into());
         let exact = spans(&store.phases(&name, since)?, since, to);
         let from = exact.first().map_or(to, |span| span.from);
         let mut seconds = BTreeMap::new();

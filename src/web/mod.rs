@@ -13,6 +13,7 @@ mod listener;
 mod metrics;
 mod page;
 mod queries;
+mod reading;
 mod routes;
 mod tasks;
 

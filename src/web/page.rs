@@ -7,8 +7,9 @@ use axum::routing::get;
 
 use super::Api;
 
-/// Nothing inline and nothing from elsewhere. With no trusted types, no string can become markup.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+/// Nothing from elsewhere, and nothing inline but one line of `index.html`. With no trusted types, no string can become markup.
+const POLICY: &str = "default-src 'none'; script-src 'self' 'sha256-2U009o+rQAuUVEnhHJJEKPI5pcy9k9aoADV62GGBs4M='; \
+    style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
 
@@ -24,10 +25,10 @@ macro_rules! files {
 /// Each one's path, type and contents.
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
-    "text/css; charset=utf-8": "base.css" "fleet.css" "detail.css";
-    "text/javascript; charset=utf-8": "agent.js" "api.js" "board.js" "composer.js" "controls.js" "dom.js" "events.js"
-        "evidence.js" "fleet.js" "format.js" "hosts.js" "main.js" "overview.js" "poll.js" "question.js"
-        "screen.js" "session.js" "standing.js" "table.js" "timeline.js";
+    "text/css; charset=utf-8": "base.css" "fleet.css" "detail.css" "story.css";
+    "text/javascript; charset=utf-8": "agent.js" "api.js" "board.js" "composer.js" "controls.js" "conversation.js"
+        "dom.js" "events.js" "evidence.js" "fleet.js" "format.js" "hosts.js" "local.js" "main.js" "overview.js" "poll.js"
+        "question.js" "report.js" "screen.js" "session.js" "standing.js" "table.js" "tasks.js" "timeline.js";
 };
 
 pub fn has(path: &str) -> bool {

@@ -8,12 +8,14 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::extract::{Named, Params};
 use super::failure::Failure;
+use super::history::TEXT_FILES;
 use super::{Answer, Api};
 use crate::client;
 use crate::doctor::{Report, examine};
+use crate::kinds::transcript::Reader;
 use crate::model::{AgentView, Name, Orphan, SlotView, Subagent};
 use crate::process::evidence::{Entry, list};
-use crate::protocol::api::{Refusal, Request};
+use crate::protocol::api::{Refusal, Request, TranscriptPlace};
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -68,8 +70,26 @@ pub async fn screen(State(api): State<Api>, Named { name }: Named) -> Result<Jso
 /// Subagents, running and ended.
 #[utoipa::path(get, path = "/subagents", params(Filter),
     responses((status = OK, description = "As `subagents --json`", body = Vec<Subagent>)))]
-pub async fn subagents(State(api): State<Api>, Params(filter): Params<Filter>) -> Answer {
-    api.relay(Request::Subagents { name: filter.agent }).await
+pub async fn subagents(
+    State(api): State<Api>,
+    Params(filter): Params<Filter>,
+) -> Result<Json<Vec<Subagent>>, Failure> {
+    let mut subagents: Vec<Subagent> = api.ask(Request::Subagents { name: filter.agent }).await?;
+    let mut readers = Vec::new();
+    for own in subagents.chunk_by(|one, next| one.agent == next.agent) {
+        let place: Option<TranscriptPlace> =
+            api.ask(Request::Transcript { name: own[0].agent.clone(), task: None }).await?;
+        readers.push(place.and_then(Reader::at));
+    }
+    api.off_thread(move |_| {
+        for (own, reader) in subagents.chunk_by_mut(|one, next| one.agent == next.agent).zip(readers) {
+            if let Some(reader) = reader {
+                reader.name_tasks(own);
+            }
+        }
+        Ok(Json(subagents))
+    })
+    .await
 }
 
 /// Slots, who holds them and who waits.
@@ -86,24 +106,41 @@ pub async fn orphans(State(api): State<Api>) -> Answer {
     api.relay(Request::Orphans { reap: false }).await
 }
 
+#[derive(Serialize)]
+pub struct Folder {
+    #[serde(flatten)]
+    entry: Entry,
+    /// Those of its text files that have something in them.
+    files: Vec<&'static str>,
+}
+
+impl From<Entry> for Folder {
+    fn from(entry: Entry) -> Self {
+        let has_text = |file: &&str| {
+            entry.path.join(file).symlink_metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
+        };
+        Self { files: TEXT_FILES.into_iter().filter(has_text).collect(), entry }
+    }
+}
+
 /// Evidence folders, oldest first.
 #[utoipa::path(get, path = "/evidence", params(Filter),
-    responses((status = OK, description = "Each is `{agent, time, reason, cause, path}`", body = Vec<Object>)))]
+    responses((status = OK, description = "Each is `{agent, time, reason, cause, path, files}`", body = Vec<Object>)))]
 pub async fn evidence(
     State(api): State<Api>,
     Params(filter): Params<Filter>,
-) -> Result<Json<Vec<Entry>>, Failure> {
+) -> Result<Json<Vec<Folder>>, Failure> {
     api.off_thread(|home| {
         let Some(name) = filter.agent else {
             let dirs = std::fs::read_dir(home.evidence()).into_iter().flatten().flatten();
             let mut entries: Vec<_> = dirs.flat_map(|dir| list(&dir.path())).collect();
             entries.sort_by_key(|entry| entry.time);
-            return Ok(Json(entries));
+            return Ok(Json(entries.into_iter().map(Folder::from).collect()));
         };
         let entries = list(&home.evidence_of(name.as_str()));
         match entries.is_empty() && !home.agent(&name).path().exists() {
             true => Err(Refusal::no_such_agent(&name).into()),
-            false => Ok(Json(entries)),
+            false => Ok(Json(entries.into_iter().map(Folder::from).collect())),
         }
     })
     .await

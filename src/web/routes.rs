@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 
 use super::extract::LARGEST_BODY;
 use super::failure::Failure;
-use super::{Api, access, agents, events, fleet, history, hooks, metrics, page, queries, tasks};
+use super::{Api, access, agents, events, fleet, history, hooks, metrics, page, queries, reading, tasks};
 use crate::protocol::api::Code;
 
 #[derive(utoipa::OpenApi)]
@@ -24,6 +24,8 @@ fn table() -> OpenApiRouter<Api> {
         .routes(routes!(queries::agents))
         .routes(routes!(queries::agent))
         .routes(routes!(queries::screen))
+        .routes(routes!(reading::conversation))
+        .routes(routes!(reading::report))
         .routes(routes!(history::timeline))
         .routes(routes!(history::evidence_file))
         .routes(routes!(agents::start))
@@ -32,6 +34,7 @@ fn table() -> OpenApiRouter<Api> {
         .routes(routes!(agents::pause))
         .routes(routes!(agents::unpause))
         .routes(routes!(agents::send))
+        .routes(routes!(agents::interrupt))
         .routes(routes!(agents::answer))
         .routes(routes!(tasks::tasks))
         .routes(routes!(tasks::add_task))

@@ -34,6 +34,7 @@ fn asking(text: &str, options: &[&str]) -> Alert {
 
 fn question(text: &str, options: &[&str]) -> Question {
     Question {
+        choices: Default::default(),
         id: "q1".into(),
         kind: QuestionKind::Permission,
         text: text.into(),

@@ -78,6 +78,7 @@ fn an_alert_waits_a_moment_for_a_dialog_to_be_drawn() {
     let mut outbox = holding("needs_you");
     assert_eq!(outbox.next_attempt_in(START), Some(Duration::from_secs(2)));
     let question = Question {
+        choices: Default::default(),
         id: "q".into(),
         kind: QuestionKind::Other,
         text: "Go?".into(),

@@ -9,6 +9,7 @@ fn show(world: &mut World, text: &str, selected: usize) {
     let options = ["Yes", "Yes, and don’t ask again", "No"].map(String::from).to_vec();
     let (kind, selected) = (QuestionKind::Permission, Some(selected));
     let dialog = Dialog {
+        form: Default::default(),
         kind,
         text: text.into(),
         sight: Sight::Whole,
@@ -29,7 +30,7 @@ fn asked() -> (World, String) {
 }
 
 fn answer(world: &mut World, id: &str, label: &str) {
-    let answer = Answer { id: id.into(), option: label.into(), ..Answer::default() };
+    let answer = Answer { id: id.into(), options: vec![label.into()], ..Answer::default() };
     world.act(|agent, now| agent.answer(answer, now));
     world.pass("300ms");
 }

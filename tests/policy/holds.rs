@@ -33,6 +33,7 @@ fn refuse_last_write(world: &mut World) {
 fn limit_menu() -> Reading {
     let (kind, options) = (QuestionKind::Limit, vec!["Keep trying".into()]);
     let dialog = Dialog {
+        form: Default::default(),
         kind,
         text: "limit".into(),
         sight: Sight::Whole,
@@ -281,7 +282,7 @@ fn an_answer_for_a_stopped_process_is_refused_at_once() {
     world.vitals.halt = Some(Halt::Signal);
     world.read(limit_menu());
     let id = world.view().question.unwrap().id;
-    let answer = Answer { id, option: "Keep trying".into(), ..Answer::default() };
+    let answer = Answer { id, options: vec!["Keep trying".into()], ..Answer::default() };
     assert_eq!(world.agent.may_answer(&answer).unwrap_err().why, "its process is stopped");
 }
 

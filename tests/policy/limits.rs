@@ -112,6 +112,7 @@ fn a_limits_dialog_is_answered_only_after_the_reset_and_only_with_the_way_on() {
             scene: Scene::Dialog,
             failure: shown(HOUR),
             dialog: Some(Dialog {
+                form: Default::default(),
                 kind: QuestionKind::Limit,
                 text: "What now?".into(),
                 sight: Sight::Whole,

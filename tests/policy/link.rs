@@ -57,7 +57,7 @@ fn launch(world: &World) -> Launch {
 }
 
 fn keys(run: RunId) -> Command {
-    let precondition = WritePrecondition { run, keys: 0, activity: None, rows: vec![] };
+    let precondition = WritePrecondition { run, keys: 0, activity: None, rows: vec![], shaded: None };
     Command::Write { ticket: 3, input: Input::Keys("\r".into()), precondition }
 }
 

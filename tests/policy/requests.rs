@@ -51,7 +51,7 @@ fn tall() -> String {
 }
 
 fn refusal(world: &World, question: &Question, option: &str, force: bool) -> Option<String> {
-    let answer = Answer { id: question.id.clone(), option: option.into(), force, ..Answer::default() };
+    let answer = Answer { id: question.id.clone(), options: vec![option.into()], force, ..Answer::default() };
     world.agent.may_answer(&answer).err().map(|no| no.why)
 }
 

@@ -154,7 +154,7 @@ fn with_answer_timeout_it_is_told_to_decide() {
 fn with_answer_timeout_a_permission_is_declined_and_never_approved() {
     let mut world = World::with_tasks(&["answer_timeout=10m"], &["fell the tree"]);
     world.hook("PermissionRequest", json!({"tool_name": "Bash", "tool_input": {"command": "rm -r tree"}}));
-    world.show("", Activity::Blocked);
+    world.show("Do you want to proceed?\n", Activity::Blocked);
 
     world.pass_until("11m", |world| !world.strokes().is_empty());
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use sheepdog::model::{Activity, Phase, Trouble};
+use sheepdog::model::{Activity, Phase};
 use sheepdog::policy::{FailureKind, Trace, Transcribed};
 
 use crate::world::World;
@@ -75,5 +75,5 @@ fn turn_after_turn_of_the_same_reply_is_a_loop() {
         world.show("✻ Pondering…", Activity::Working);
         world.pass("4s");
     }
-    assert_eq!(world.view().trouble, Some(Trouble::Looping), "{}", world.story());
+    assert!(world.story().starts_with("looping"), "{}", world.story());
 }

@@ -196,6 +196,6 @@ fn a_nudge_that_is_not_taken_is_followed_up_even_if_the_interrupt_passed_for_pro
     world.hook("PostToolUse", json!({"tool_use_id": "late"}));
     world.hook("Interrupt", json!({}));
     world.show("", Activity::Idle);
-    world.pass("7m");
-    assert_eq!(world.remedies(), ["interrupt", "restart"], "{:#?}", world.actions);
+    world.pass("1m");
+    assert_eq!(world.remedies(), ["interrupt", "restart"]);
 }

@@ -265,8 +265,10 @@ impl World {
 
     fn snapshot_of_screen(&self) -> Observation {
         let screen = match self.vitals.status.as_ref().map(|status| status.activity) {
-            Some(Activity::Blocked) => "────\nProceed?\n❯ 1. Yes\nesc to cancel".into(),
-            Some(_) => format!("{}\n\n────\n❯ {}\n────\n", self.above, self.draft),
+            Some(Activity::Blocked) => format!("────\n{}Proceed?\n❯ 1. Yes\nesc to cancel", self.above),
+            Some(_) => {
+                format!("{}\n\n────\n❯ {}\n────\n", self.above, self.draft.lines().next().unwrap_or_default())
+            }
             None => String::new(),
         };
         let reading = kinds::read(self.agent.spec().settings.kind, &Screen::from_text(&screen));

@@ -130,7 +130,7 @@ impl Lab {
     pub fn question(&self) -> Value {
         eventually("a question", || {
             let mut status = self.status("api");
-            let is_whole = status["question"]["options"][0].is_string() || status["kind"] == "opencode";
+            let is_whole = status["question"]["options"][0].is_string();
             Some(status["question"].take()).filter(|question| is_whole && question["complete"] == true)
         })
     }

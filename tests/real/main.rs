@@ -14,9 +14,11 @@ mod profile;
 
 mod answers;
 mod background;
+mod conversation;
 mod customised;
 mod dumps;
 mod errors;
+mod forms;
 mod headless;
 mod healthy;
 mod limits;

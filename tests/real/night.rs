@@ -12,7 +12,7 @@ answer_timeout = "5s"
 command = ["claude", "--permission-mode", "manual", "--allowedTools", "Bash"]
 tasks = [
   { prompt = "mend the fence", done_when = "sh check fence" },
-  { prompt = "mend the gate", done_when = "sh check gate" },
+  { prompt = "mend the gate %%tool until test -e killed; do sleep 1; done%% please", done_when = "sh check gate" },
   { prompt = "mend the roof", done_when = "sh check roof" },
 ]
 
@@ -48,9 +48,11 @@ fn five_agents_pass_their_checks_through_every_trouble_and_the_sixth_stops_at_it
     lab.write("ask.py", "import getpass; getpass.getpass()");
     Outcome::of(lab.program("git").args(["init", "-q"]).spawn().unwrap()).expect(0, "");
 
-    lab.ok(&["up"]);
+    // It exits 3 if it sees the dialog or the password.
+    assert!(matches!(lab.run(&["up"]).code, 0 | 3));
     lab.nth_event("early", "task.started", 2);
     kill_and_wait(lab.daemon_pid());
+    lab.write("killed", "");
     // Nothing is asked of sheepdog until the night has got going again by itself.
     until("the third task's work", || lab.work.join("roof").exists());
     for name in ["early", "asker", "limited", "cautious", "password"] {

@@ -36,6 +36,7 @@ fn each_request_counts_once_with_subagents_and_across_restarts(cli: Cli) {
     kill_and_wait(lab.pid("api"));
     lab.nth_event("api", "run.started", 2);
     lab.ok(&["send", "api", &task("tool true"), "--wait", "90s"]);
+    until("the tool's result", || lab.model.modes().ends_with(&["tool".into(), "ok".into()]));
 
     wait_for_every_request_to_be_counted(&lab);
     if cli == Cli::Claude {

@@ -49,9 +49,9 @@ fn a_headless_run_exits_by_its_check(cli: Cli) {
 test_with!(claude, codex, gemini, opencode: a_dialog_that_nobody_answers_is_declined);
 fn a_dialog_that_nobody_answers_is_declined(cli: Cli) {
     let lab = Lab::new();
-    lab.assign(cli.cautious(), &["answer_timeout=2s", "done_when=true"], &task("1*ask touch approved"));
+    lab.assign(cli.cautious(), &["answer_timeout=2s"], &task("1*ask touch approved"));
 
-    lab.wait("api", "done");
+    lab.ok(&["wait", "api", "--until", "finished", "--timeout", "90"]);
 
     assert!(lab.model.last().holds("Find another way") && !lab.work.join("approved").exists());
     assert_eq!(lab.fields("api", "decision", "decision"), ["declined"]);

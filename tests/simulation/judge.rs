@@ -320,7 +320,10 @@ impl Judge {
             (Phase::Done, _) if has_work && !(self.is_stopped || self.may_have_quit) => {
                 "its task is not done"
             }
-            (Phase::Done | Phase::Failed, _) if self.tasks.is_running() => "a task is left running",
+            (Phase::Done, _) if self.tasks.is_running() && self.has_tasks => {
+                "it is done with a check to pass"
+            }
+            (Phase::Failed, _) if self.tasks.is_running() => "a task is left running",
             (Phase::Failed, _) if !is_told => "nobody has been told",
             (Phase::Done | Phase::Failed | Phase::Stopped, _) => return None,
             // All that is promised for it is an alert.

@@ -170,6 +170,11 @@ impl Keeper {
             cli.process.printed += 1;
             self.snapshot_due = world.now + self.spinner_gap;
         }
+        // All that shows of a headless run's compaction, if its hook is lost, is the summary coming in.
+        if !cli.make.has_screen() && cli.is_responsive() && cli.process.doing == Doing::Compacting {
+            cli.process.received += 1;
+            self.snapshot_due = world.now + 10 * SECOND;
+        }
         let reading = match &self.shown {
             _ if !cli.make.has_screen() => None,
             Some(_) if is_drawing && world.befalls(Fault::HalfFrame, 30) => {
@@ -191,6 +196,7 @@ impl Keeper {
             status: cli.status(),
             halt: if let Some((Stillness::Stopped(halt), _)) = process.still { Some(halt) } else { None },
             memory: process.memory,
+            received: process.received,
             sees_commands: true,
             has_printed: !process.lines.is_empty(),
             ..Vitals::default()

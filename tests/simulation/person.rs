@@ -90,7 +90,7 @@ impl Member {
         self.orders("answer", world);
         // They look again, in case it could not be given.
         (self.judge.is_awaited, self.judge.is_called) = (true, true);
-        let answer = Answer { id: question.id, option: label.to_string(), ..Answer::default() };
+        let answer = Answer { id: question.id, options: vec![label.into()], ..Answer::default() };
         self.change(world, |agent, now| agent.answer(answer, now));
         true
     }

@@ -14,8 +14,10 @@ pub use self::status::status;
 use self::table::Table;
 use super::Context;
 use super::print::{self, BOLD, PLAIN};
+use crate::kinds::transcript::Reader;
 use crate::model::{AgentView, Name, Subagent};
 use crate::protocol::api::Request;
+use crate::protocol::api::TranscriptPlace;
 use crate::state::store::views::stored_views;
 
 /// The agents, from the daemon if it is to be asked and answers, or else from the store and the locks.
@@ -48,9 +50,24 @@ pub fn ls(cx: &mut Context, all: bool) -> Result<u8> {
 pub fn subagents(cx: &mut Context, name: Option<Name>) -> Result<u8> {
     let row = |it: &Subagent| {
         let state = format!("{}{}", it.state, if it.inferred { " (inferred)" } else { "" });
-        vec![(BOLD, it.agent.to_string()), (PLAIN, it.id.clone()), (PLAIN, it.r#type.clone()), (PLAIN, state)]
+        vec![
+            (BOLD, it.agent.to_string()),
+            (PLAIN, it.id.clone()),
+            (PLAIN, it.r#type.clone()),
+            (PLAIN, state),
+            (PLAIN, it.task.clone().unwrap_or_default()),
+        ]
     };
-    let subagents: Vec<Subagent> = cx.daemon.ask(&Request::Subagents { name })?;
-    cx.out.show(&subagents, |all| print::table(&["AGENT", "ID", "TYPE", "STATE"], all.iter().map(row)))?;
+    let mut subagents: Vec<Subagent> = cx.daemon.ask(&Request::Subagents { name })?;
+    for own in subagents.chunk_by_mut(|one, next| one.agent == next.agent) {
+        let place: Option<TranscriptPlace> =
+            cx.daemon.ask(&Request::Transcript { name: own[0].agent.clone(), task: None })?;
+        if let Some(reader) = place.and_then(Reader::at) {
+            reader.name_tasks(own);
+        }
+    }
+    cx.out.show(&subagents, |all| {
+        print::table(&["AGENT", "ID", "TYPE", "STATE", "TASK"], all.iter().map(row))
+    })?;
     Ok(0)
 }

@@ -115,15 +115,31 @@ fn describe_question(name: &Name, question: &Question, width: usize) -> String {
         output += &format!("\n{FAINT}Its request{FAINT:#}\n{request}");
     }
     let command = |option: &String| answer_command(name, &question.id, option);
-    let attach = format!("sheepdog attach {name}");
-    let (advice, commands) = match (question.options.is_empty(), question.complete) {
-        (true, _) => ("It cannot be answered from here, so answer in its terminal", vec![attach]),
-        (false, true) => ("Answer with one of", question.options.iter().map(command).collect()),
+    let (attach, choices) = (format!("sheepdog attach {name}"), &question.choices);
+    let described = |(place, option): (usize, &String)| match choices.descriptions.get(place) {
+        Some(words) if !words.is_empty() => format!("{}  {FAINT}# {words}{FAINT:#}", command(option)),
+        _ => command(option),
+    };
+    let is_offered =
+        |(_, option): &(usize, &String)| !option.is_empty() && choices.text_option.as_ref() != Some(option);
+    let offered = question.options.iter().enumerate().filter(is_offered).map(described).collect();
+    let (advice, mut commands) = match (question.options.is_empty(), question.complete) {
+        (true, _) if choices.takes_text => ("Answer with", Vec::new()),
+        (true, _) => ("Its options cannot be read, so answer in its terminal, or close it", vec![attach]),
+        (false, true) if choices.multiple => {
+            ("Answer with one of these, or name several options in one", offered)
+        }
+        (false, true) => ("Answer with one of", offered),
         (false, false) => (
             "Read it in its terminal, or decline it; `sheepdog answer --force` approves it unseen",
             std::iter::once(attach).chain(question.declining().map(command)).collect(),
         ),
     };
+    let other_way = |flag| format!("sheepdog answer {name} --id {} {flag}", question.id);
+    commands.extend(choices.takes_text.then(|| other_way("--text 'Your own words'")));
+    if question.options.is_empty() || question.kind == crate::model::QuestionKind::Question {
+        commands.push(other_way("--dismiss"));
+    }
     if !question.complete {
         output += &format!("\n{WARY}{}{WARY:#}", Question::INCOMPLETE);
     }

@@ -138,7 +138,7 @@ impl Actor {
                     Keystroke::Interrupt => self.display.is_interrupted = true,
                     Keystroke::Paste(text) => self.display.draft = Some(text::digest(text.as_str())),
                     Keystroke::Submit => self.display.draft = None,
-                    Keystroke::Dismiss | Keystroke::Next | Keystroke::Previous => {}
+                    _ => {}
                 }
                 self.report(Report::Written { ticket, refused: None });
             }
@@ -175,6 +175,7 @@ impl Display {
             selected: None,
             way_on: None,
             rows: Vec::new(),
+            form: Default::default(),
         });
         let input = matches!(scene, Scene::Busy | Scene::Idle)
             .then(|| InputBox { rows: Vec::new(), draft: self.draft });

@@ -221,7 +221,15 @@ pub mod tests {
     pub fn asking(name: &str, id: &str) -> AgentView {
         let (text, options) = ("Run `make clean`?".into(), vec!["Yes".into(), "No".into()]);
         let (id, kind) = (id.into(), QuestionKind::Permission);
-        let question = Some(Question { id, kind, text, request: None, complete: true, options });
+        let question = Some(Question {
+            id,
+            kind,
+            text,
+            request: None,
+            complete: true,
+            options,
+            choices: Default::default(),
+        });
         AgentView { question, ..agent(name, Phase::NeedsYou) }
     }
 

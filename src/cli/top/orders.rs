@@ -37,7 +37,10 @@ fn request(home: &Home, Order { name, action }: Order) -> Result<Request> {
         Action::Send(text) => Request::Send { name, text, when_idle: false },
         Action::Answer { id, option, force } => {
             let by = permission::require_permission(home, "answer a dialog")?;
-            Request::Answer { name, answer: Answer { id, option, force, by } }
+            Request::Answer {
+                name,
+                answer: Answer { id, options: vec![option], force, by, ..Answer::default() },
+            }
         }
         Action::Pause => Request::Pause { name, length: None },
         Action::Unpause => Request::Unpause { name },

@@ -29,6 +29,10 @@ pub enum AfterHooks {
         text: String,
         when_idle: bool,
     },
+    Interrupt {
+        name: Name,
+        text: Option<String>,
+    },
     Answer {
         name: Name,
         answer: policy::Answer,
@@ -179,6 +183,10 @@ impl<'a> Requests<'a> {
             Request::Send { name, text, when_idle } => {
                 Ok(Answer::AfterHooks(AfterHooks::Send { name, text: prompt(&text)?, when_idle }))
             }
+            Request::Interrupt { name, text } => Ok(Answer::AfterHooks(AfterHooks::Interrupt {
+                name,
+                text: text.as_deref().map(prompt).transpose()?,
+            })),
             Request::Answer { name, answer } => Ok(Answer::AfterHooks(AfterHooks::Answer { name, answer })),
             Request::Check { name } => {
                 if agent(supervisor, &name)?.spec().settings.probe == Probe::Off {
@@ -213,6 +221,13 @@ impl<'a> Requests<'a> {
             Request::Status { name } => status(supervisor, &name),
             Request::Definitions => {
                 now(&supervisor.agents().entries().map(|entry| definition(entry.agent())).collect::<Vec<_>>())
+            }
+            Request::Transcript { name, task } => {
+                let agent = agent(supervisor, &name)?;
+                if let Some(number) = task.filter(|number| agent.tasks().all(|it| it.id.number != *number)) {
+                    return Err(Code::NotFound.because(format!("`{name}` has no task {number}")));
+                }
+                now(&super::transcripts::place(supervisor, &name, task))
             }
             Request::Explain { name } => now(&agent(supervisor, &name)?.explain(supervisor.now().at)),
             Request::Subagents { name: Some(name) } => now(&agent(supervisor, &name)?.subagents()),
@@ -281,6 +296,10 @@ fn answer_after_hooks(supervisor: &mut Supervisor, request: AfterHooks) -> Outco
             let may_send = if when_idle { Agent::may_send_when_idle } else { Agent::may_send };
             may_send(agent(supervisor, &name)?, time).map_err(|no| refuse_to_type(&name, no))?;
             change_and_await(Awaited::Sent(name.clone()), name, |agent, now| agent.send(text, now))
+        }
+        AfterHooks::Interrupt { name, text } => {
+            agent(supervisor, &name)?.may_interrupt(time).map_err(|no| refuse_to_type(&name, no))?;
+            change_and_await(Awaited::Sent(name.clone()), name, |agent, now| agent.interrupt(text, now))
         }
         AfterHooks::Answer { name, answer } => {
             agent(supervisor, &name)?.may_answer(&answer).map_err(|no| refuse_to_type(&name, no))?;

@@ -18,7 +18,6 @@ use tokio::time::{sleep, sleep_until, timeout};
 use self::event_stream::EventStream;
 use self::presence::{ConflictingPulse, NameClaim};
 use self::silent_hosts::SilentHosts;
-pub(super) use self::silent_hosts::is_about_a_host;
 use super::bus::{Bus, PermanentError};
 use super::censor::Censor;
 use super::checkpoint::{Checkpoint, Trouble};

@@ -9,9 +9,9 @@ use jiff::Timestamp;
 
 use super::presence::NameClaim;
 use super::{Daemon, Publisher};
+use crate::alerts::unreachable_message;
 use crate::fleet::bus::{Bus, Message, PutConditions, Wanted};
 use crate::fleet::layout::{self, ALL_PULSES, Alarm, Pulse, STATUS};
-use crate::model::units::show_length;
 use crate::model::{Event, Fact, Name, Topic};
 use crate::state::store::Store;
 use crate::sys;
@@ -106,17 +106,4 @@ impl<D: Daemon> Publisher<'_, D> {
         self.daemon.raise(Event::new(alarm.event, Timestamp::now(), None, None, &fact)).await;
         Ok(false)
     }
-}
-
-fn unreachable_message(host: &Name, silence: Duration) -> String {
-    let silence = show_length(Duration::from_secs(silence.as_secs()));
-    format!("the host `{host}` is unreachable: it was last heard {silence} ago")
-}
-
-/// Whether an alert's message came from [`unreachable_message`], and so holds no agent's text.
-pub fn is_about_a_host(message: &str) -> bool {
-    let parts = message
-        .strip_prefix("the host `")
-        .and_then(|it| it.split_once("` is unreachable: it was last heard "));
-    parts.is_some_and(|(host, rest)| host.parse::<Name>().is_ok() && rest.len() < 16)
 }

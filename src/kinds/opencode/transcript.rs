@@ -1,6 +1,7 @@
 //! OpenCode's transcripts, which are rows of one SQLite database. A position is the time at which a message was made.
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -17,8 +18,13 @@ const DESCENDANTS: &str = "WITH RECURSIVE family(id) AS (
 ) SELECT id FROM family";
 
 const MESSAGES: &str =
-    "SELECT id, time_created, data FROM message WHERE session_id = ?1 AND time_created >= ?2
+    "SELECT id, time_created, data FROM message WHERE session_id = ?1 AND time_created >= ?2 AND time_created < ?3
     ORDER BY time_created, id";
+
+/// When the earliest of the last few messages before a time was made.
+const STRETCH: &str = "SELECT min(time_created) FROM (
+    SELECT time_created FROM message WHERE session_id = ?1 AND time_created < ?2 ORDER BY time_created DESC LIMIT 10
+)";
 
 /// A part that is longer is skipped, as a line of another CLI's transcript is.
 const PARTS: &str =
@@ -53,7 +59,28 @@ impl Format for Transcripts {
         allowance: &mut u64,
         take: &mut dyn FnMut(Record),
     ) -> io::Result<u64> {
-        read(stream, from as i64, allowance, take).map(|position| position as u64).map_err(io::Error::other)
+        read(stream, from as i64..i64::MAX, allowance, take)
+            .map(|position| position as u64)
+            .map_err(io::Error::other)
+    }
+
+    fn read_before(
+        &self,
+        stream: &Stream,
+        end: Option<u64>,
+        take: &mut dyn FnMut(Record),
+    ) -> io::Result<u64> {
+        let end = end.and_then(|end| end.try_into().ok()).unwrap_or(i64::MAX);
+        let mut stretch = || -> rusqlite::Result<i64> {
+            let database = open(&stream.path)?;
+            let start_before = |end: i64| {
+                database.query_row(STRETCH, params![stream.session, end], |row| row.get::<_, Option<i64>>(0))
+            };
+            let Some(start) = start_before(end)? else { return Ok(0) };
+            read(stream, start..end, &mut { u64::MAX }, take)?;
+            Ok(start_before(start)?.map_or(0, |_| start))
+        };
+        stretch().map(|start| start as u64).map_err(io::Error::other)
     }
 }
 
@@ -67,15 +94,15 @@ fn open(path: &Path) -> rusqlite::Result<Connection> {
 /// allowance, or a long one would keep the reading from ever getting past it.
 fn read(
     stream: &Stream,
-    from: i64,
+    made: Range<i64>,
     allowance: &mut u64,
     take: &mut dyn FnMut(Record),
 ) -> rusqlite::Result<i64> {
     let database = open(&stream.path)?;
     let (mut messages, mut parts) = (database.prepare(MESSAGES)?, database.prepare(PARTS)?);
-    let mut rows = messages.query(params![stream.session, from])?;
+    let mut rows = messages.query(params![stream.session, made.start, made.end])?;
     let json = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
-    let mut position = from;
+    let mut position = made.start;
     while *allowance > 0
         && let Some(row) = rows.next()?
     {

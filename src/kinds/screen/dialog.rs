@@ -1,44 +1,18 @@
-//! A dialog's question and options.
-//!
-//! A wrong option could be chosen by its label, so a list that is not plainly whole yields none.
-
-use std::ops::Range;
+//! Where a dialog is on the screen, what it asks, and how it takes an answer.
 
 use unicode_width::UnicodeWidthStr;
 
 use super::Rules;
+use super::options::{self, Line};
 use super::rules::Meaning;
 use crate::model::{QuestionKind, Screen, text};
-use crate::policy::{Dialog, Sight};
+use crate::policy::{Dialog, Field, Form, Sight};
 
 /// Goes before the words of both.
 const STACKED: &str = "Two dialogs are open, and a key may reach both.";
 
 /// No CLI wraps its text further than this from the right edge.
 const RIGHT_MARGIN: usize = 4;
-
-/// A row of a dialog, less its frame and the cursor.
-struct Line {
-    indent: usize,
-    words: String,
-    has_cursor: bool,
-    /// It carries on the row above, on which its first word would not have fitted.
-    is_wrapped: bool,
-}
-
-impl Line {
-    /// `2. Stop` as 2 and `Stop`.
-    fn numbered(&self) -> Option<(usize, &str)> {
-        let (number, label) = self.words.split_once(". ")?;
-        Some((number.parse().ok()?, label.trim_start()))
-    }
-}
-
-struct Options {
-    lines: Range<usize>,
-    labels: Vec<String>,
-    selected: usize,
-}
 
 impl Rules {
     /// The first row of the dialog, if the screen ends in one.
@@ -85,38 +59,75 @@ impl Rules {
     }
 
     fn read_single(&self, screen: &Screen, rows: &[&str], top: usize) -> Dialog {
-        let lines = self.lines(rows, top);
-        let options = numbered_options(&lines).or_else(|| {
-            plain_options(&lines)
-                .filter(|it| self.dialog.unnumbered.matches(&self.prose(&lines[..it.lines.start])))
-        });
-        // Enter ticks a checkbox rather than answering.
-        let is_checkbox = |label: &String| label.starts_with('[') && label.chars().nth(2) == Some(']');
-        let Some(options) = options.filter(|it| !it.labels.iter().any(is_checkbox)) else {
-            return self.plain_dialog(&self.prose(&lines));
-        };
+        let mut lines = self.lines(rows, top);
+        let shaded = self.dialog.by_colour.then(|| mark_shaded_option(&mut lines, screen, top)).flatten();
+        let is_scrolling = lines.iter().any(|line| self.dialog.scrolls.matches(&line.words));
+        let is_last_row = |line: &Line| self.dialog.last_row.matches(&line.words);
+        let options = options::numbered(&lines, is_scrolling, is_last_row)
+            .or_else(|| options::buttons(&lines, &self.dialog.buttons, |at| screen.shaded_in(top + at)))
+            .or_else(|| {
+                options::plain(&lines)
+                    .filter(|it| self.dialog.unnumbered.matches(&self.prose(&lines[..it.lines.start])))
+            });
+        let Some(options) = options else { return self.read_without_options(screen, &lines, top) };
         let question = self.prose(&lines[..options.lines.start]);
-        let labels: Vec<_> = options
-            .labels
-            .iter()
-            .map(|label| text::one_line(&self.dialog.masked.remove_from(label)))
-            .collect();
+        let clean = |words: &String| text::one_line(&self.dialog.masked.remove_from(words));
+        let labels: Vec<_> = options.labels.iter().map(clean).collect();
         let kind = self.question_kind(&format!("{question} {}", labels.join(" ")));
+        // Only a question's boxes are known to be harmless to tick.
+        if options.ticked.is_some() && kind != QuestionKind::Question {
+            return self.plain_dialog(&self.prose(&lines));
+        }
         let ways = self.dialog.way_on.iter().filter(|_| kind == QuestionKind::Limit);
         let way_on = ways.filter_map(|way| labels.iter().position(|label| way.matches(label))).next();
-        // A border may carry a notice that comes and goes.
-        let mut rows = screen.excerpt(top..top + options.lines.end);
+        // A border may carry a notice that comes and goes. A question's field may be below its options.
+        let end = if kind == QuestionKind::Question { lines.len() } else { options.lines.end };
+        let mut rows = screen.excerpt(top..top + end);
         rows.retain(|(at, _)| !lines[at - top].words.is_empty());
+        let text_option = labels.iter().position(|label| self.dialog.text_option.matches(label));
+        let field = if self.dialog.text_opens { Field::BehindOption } else { Field::InOption };
+        let descriptions: Vec<_> = options.descriptions.iter().map(clean).collect();
+        let button = top + options.lines.start;
+        let form = Form {
+            descriptions: if descriptions.iter().all(String::is_empty) { Vec::new() } else { descriptions },
+            ticked: options.ticked,
+            field: (text_option.is_some() || is_scrolling).then_some(field),
+            text_option,
+            has_last_row: self.dialog.last_row.is_given(),
+            is_on_last_row: options.selected.is_none(),
+            is_across: options.is_across,
+            is_scrolling,
+            shaded: shaded.or(options.is_across.then(|| (button, screen.shaded_in(button).into()))),
+        };
         let sight = self.sight(kind, &question);
         Dialog {
             kind,
             text: question,
             sight,
             options: labels,
-            selected: Some(options.selected),
+            selected: options.selected,
             way_on,
             rows,
+            form,
         }
+    }
+
+    /// A question may have only a field, or only the answers so far and a key that submits them.
+    fn read_without_options(&self, screen: &Screen, lines: &[Line], top: usize) -> Dialog {
+        let mut dialog = self.plain_dialog(&self.prose(lines));
+        if dialog.kind == QuestionKind::Question {
+            dialog.rows = screen.excerpt(top..top + lines.len());
+            if let Some(field) = lines.iter().position(|line| self.dialog.field.matches(&line.words)) {
+                dialog.text = self.prose(&lines[..field]);
+                dialog.form.field = Some(Field::Open);
+            } else if let Some(keys) = lines.iter().position(|line| self.dialog.confirm.matches(&line.words))
+            {
+                dialog.text = self.prose(&lines[..keys]);
+                dialog.options = vec!["Submit answers".into()];
+                dialog.selected = Some(0);
+            }
+        }
+        dialog
     }
 
     /// A dialog that can only be answered in the terminal.
@@ -130,6 +141,7 @@ impl Rules {
             selected: None,
             way_on: None,
             rows: Vec::new(),
+            form: Form::default(),
         }
     }
 
@@ -188,46 +200,14 @@ impl Rules {
     }
 }
 
-/// A list that counts from 1, with the cursor on one of its numbers.
-fn numbered_options(lines: &[Line]) -> Option<Options> {
-    let cursor = lines.iter().rposition(|line| line.has_cursor)?;
-    let (selected, _) = lines[cursor].numbered()?;
-    // The numbers are aligned at their right, so 10 begins a column before 9.
-    let is_option =
-        |line: &Line| line.numbered().is_some() && line.indent.abs_diff(lines[cursor].indent) <= 1;
-    let start = (0..=cursor).rev().filter(|at| is_option(&lines[*at])).nth(selected.checked_sub(1)?)?;
-    let (mut labels, mut end) = (Vec::new(), start);
-    for at in (start..lines.len()).filter(|at| is_option(&lines[*at])) {
-        let (_, first) = lines[at].numbered().filter(|(number, _)| *number == labels.len() + 1)?;
-        let column = lines[at].indent + lines[at].words.width() - first.width();
-        let under =
-            || lines[at + 1..].iter().take_while(|line| line.indent >= column && !line.words.is_empty());
-        // What follows a gap, or begins a line of its own, describes the option.
-        labels.push(match first.split_once("  ") {
-            Some((label, _)) => label.to_owned(),
-            None => under()
-                .take_while(|line| line.is_wrapped && line.indent <= column + 1)
-                .fold(first.to_owned(), |label, line| unwrap(label, &line.words)),
-        });
-        end = at + 1 + under().count();
-    }
-    Some(Options { lines: start..end, labels, selected: selected - 1 })
-}
-
-/// The rows that line up with the cursor's.
-fn plain_options(lines: &[Line]) -> Option<Options> {
-    let cursor = lines.iter().rposition(|line| line.has_cursor)?;
-    let is_aligned = |line: &&Line| line.indent == lines[cursor].indent && !line.words.is_empty();
-    let start = cursor - lines[..cursor].iter().rev().take_while(is_aligned).count();
-    let end = cursor + lines[cursor..].iter().take_while(is_aligned).count();
-    // With no numbers, a wrapped label cannot be told from the next option.
-    let is_clear = end > start + 1 && !lines[start + 1..end].iter().any(|line| line.is_wrapped);
-    let labels = lines[start..end].iter().map(|line| line.words.clone()).collect();
-    is_clear.then_some(Options { lines: start..end, labels, selected: cursor - start })
-}
-
-/// Joins a label to its next row. CLIs also break a word after a hyphen or a slash.
-fn unwrap(label: String, next: &str) -> String {
-    let is_inside_word = label.strip_suffix(['-', '/']).is_some_and(|rest| !rest.ends_with(' '));
-    label + if is_inside_word { "" } else { " " } + next
+/// Gives the cursor to the one numbered option whose background differs, and returns its row and shaded text.
+fn mark_shaded_option(lines: &mut [Line], screen: &Screen, top: usize) -> Option<(usize, String)> {
+    let is_shaded = |at: &usize| {
+        lines[*at]
+            .numbered()
+            .is_some_and(|(number, _)| screen.shaded_in(top + at).contains(&format!("{number}.")))
+    };
+    let [at] = (0..lines.len()).filter(is_shaded).collect::<Vec<_>>()[..] else { return None };
+    lines[at].has_cursor = true;
+    Some((top + at, screen.shaded_in(top + at).into()))
 }

@@ -73,8 +73,11 @@ impl Rules {
             return None;
         }
         let below = self.border_below.or(&self.border);
+        // Below a drawn rule, a blank row parts a draft's paragraphs, and does not end the box.
+        let is_ruled = !rows[top].is_empty() && !self.border_below.is_given();
+        let is_end = |row: &str| below.matches(row) && !(is_ruled && row.is_empty());
         let is_inside = |row: &&&str| match below.is_given() {
-            true => !below.matches(row) && (row.is_empty() || row.starts_with(' ') || self.side.matches(row)),
+            true => !is_end(row) && (row.is_empty() || row.starts_with(' ') || self.side.matches(row)),
             false => row.starts_with(' '),
         };
         let mut end = last + 1 + rows[last + 1..].iter().take_while(is_inside).count();

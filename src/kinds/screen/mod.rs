@@ -5,6 +5,7 @@
 
 mod dialog;
 mod layout;
+mod options;
 mod pattern;
 mod rules;
 

@@ -59,6 +59,14 @@ pub(super) struct DialogRules {
     pub masked: Pattern,
     pub kinds: Vec<Meaning<QuestionKind>>,
     pub way_on: Vec<Pattern>,
+    pub by_colour: bool,
+    pub buttons: Pattern,
+    pub text_option: Pattern,
+    pub text_opens: bool,
+    pub field: Pattern,
+    pub last_row: Pattern,
+    pub confirm: Pattern,
+    pub scrolls: Pattern,
 }
 
 #[derive(Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -10,6 +11,9 @@ use super::{Record, Stream};
 
 /// A longer line is skipped. Only a tool's result or an image is that long.
 const LONGEST_LINE: u64 = 4 << 20;
+
+/// About how many bytes are read for each step backwards.
+const STRETCH: u64 = 64 << 10;
 
 /// How many folders deep a subagent's file is looked for.
 const DEEPEST: usize = 3;
@@ -40,6 +44,23 @@ pub fn read(path: &Path, from: u64, allowance: &mut u64, mut take: impl FnMut(&V
         }
     }
     Ok(position)
+}
+
+/// Some whole lines that end at an offset, or at the end of the file.
+pub fn stretch_before(path: &Path, end: Option<u64>) -> io::Result<Range<u64>> {
+    let file = fs::metadata(path)?;
+    let end = end.unwrap_or(u64::MAX).min(if file.is_file() { file.len() } else { 0 });
+    let mut length = STRETCH;
+    while length < end {
+        let mut reader = BufReader::new(File::open(path)?);
+        reader.seek(SeekFrom::Start(end - length))?;
+        let start = end - length + reader.take(length).skip_until(b'\n')? as u64;
+        if start < end || length > LONGEST_LINE {
+            return Ok(if start < end { start } else { end - length }..end);
+        }
+        length *= 4;
+    }
+    Ok(0..end)
 }
 
 /// Reads a stream with a function that makes a record of a line.

@@ -5,6 +5,7 @@
 
 mod follower;
 pub(super) mod lines;
+mod pages;
 mod prices;
 mod steps;
 mod tally;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::follower::Follower;
+pub use self::pages::Reader;
 pub use self::prices::Prices;
 use super::adapter::ReadEnvironment;
 use crate::model::Tally;
@@ -40,6 +42,19 @@ pub trait Format: Sync {
         allowance: &mut u64,
         take: &mut dyn FnMut(Record),
     ) -> io::Result<u64>;
+
+    /// Passes on a stretch of the records before a position, or before the end, oldest first. Returns the position at
+    /// which the stretch begins, which is 0 for the first. By default a position is an offset in a file of lines.
+    fn read_before(
+        &self,
+        stream: &Stream,
+        end: Option<u64>,
+        take: &mut dyn FnMut(Record),
+    ) -> io::Result<u64> {
+        let stretch = lines::stretch_before(&stream.path, end)?;
+        self.read(stream, stretch.start, &mut (stretch.end - stretch.start), take)?;
+        Ok(stretch.start)
+    }
 }
 
 /// What is known of where a conversation is.

@@ -21,11 +21,13 @@ pub struct Display {
     answered_at: Option<Timestamp>,
     /// The screen has shown a goal being pursued, and no person has typed since.
     had_goal: bool,
+    /// The latest screen that could be read showed compaction.
+    shows_compaction: bool,
 }
 
 stored_as!(struct Display => Display {
     vitals, output_at, keys_at, showed_dialog, answered_at, had_goal,
-} without { reading, freshness });
+} without { reading, freshness, shows_compaction });
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Freshness {
@@ -48,6 +50,7 @@ impl Display {
             showed_dialog: false,
             answered_at: None,
             had_goal: false,
+            shows_compaction: false,
         }
     }
 
@@ -148,9 +151,16 @@ impl Display {
         std::mem::replace(&mut self.vitals, vitals)
     }
 
+    pub fn shows_compaction(&self) -> bool {
+        self.shows_compaction
+    }
+
     /// Returns the reading that this replaces, and whether a dialog has closed.
     pub(super) fn take_reading(&mut self, reading: Reading, wall: Timestamp) -> (Reading, bool) {
         self.had_goal |= reading.goal == Some(Goal::Pursued);
+        if reading.scene != Scene::Unknown {
+            self.shows_compaction = reading.is_compacting;
+        }
         // A half-drawn screen may come between a dialog and the input box.
         self.showed_dialog |= reading.scene == Scene::Dialog;
         let has_closed = self.showed_dialog && reading.input.is_some();

@@ -59,7 +59,7 @@ impl Subagents {
     pub fn list(&self, agent: &Name) -> Vec<Subagent> {
         let view = |entry: &Entry| {
             let Entry { id, r#type, state, inferred, .. } = entry.clone();
-            Subagent { agent: agent.clone(), id, r#type, state, inferred }
+            Subagent { agent: agent.clone(), id, r#type, state, inferred, task: None }
         };
         self.entries.iter().map(view).collect()
     }

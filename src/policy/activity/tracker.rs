@@ -176,7 +176,9 @@ impl Tracker {
 
     fn shows_sign_of_tool(&self, subagents: usize) -> bool {
         let (reading, vitals) = (self.display.reading(), self.display.vitals());
-        let awaits_subagent = subagents > 0 && reading.scene != Scene::Busy;
+        // The hooks that tell of a subagent, and of the end of the turn that started it, may both be lost.
+        let may_have_subagent = subagents > 0 || (self.transcript.is_over() && reading.scene == Scene::Idle);
+        let awaits_subagent = may_have_subagent && reading.scene != Scene::Busy;
         // A screen may go on saying so after the hook has ended.
         let runs_hook = reading.runs_hook && (vitals.command.is_some() || !vitals.sees_commands);
         self.turns.has_unnamed_tool() || self.transcript.tool().is_some() || awaits_subagent || runs_hook
@@ -531,7 +533,12 @@ impl Tracker {
     }
 
     pub fn take_reading(&mut self, reading: Reading, update: &mut Update) {
+        let was_compacting = self.display.shows_compaction();
         let (earlier, has_dialog_closed) = self.display.take_reading(reading, update.wall);
+        // Its hooks may not have told of the compaction, whose time is not the next request's.
+        if was_compacting && !self.display.shows_compaction() {
+            self.clock.restart(update.now);
+        }
         if has_dialog_closed {
             self.turns.set_asking(None);
             update.news.push(News::DialogClosed);
@@ -747,7 +754,7 @@ impl Tracker {
         self.turns.close();
         self.clock.end_excuse();
         let turn = LastTurn::new(outcome, update.wall, message);
-        update.conversation.note_turn_ended(turn, update.typing.has_interrupted() || update.is_ending);
+        update.conversation.note_turn_ended(turn, update.typing.owes_nudge() || update.is_ending);
         update.news.push(News::TurnEnded);
     }
 

@@ -55,9 +55,7 @@ pub fn timeout(run: &Subject) -> Option<(&'static str, Duration)> {
         Phase::Thinking if run.activity.may_be_in_tool(run.subagents) => {
             ("tool_timeout", settings.tool_timeout)
         }
-        Phase::Thinking if run.display().reading().is_compacting => {
-            ("compact_timeout", settings.compact_timeout)
-        }
+        Phase::Thinking if run.display().shows_compaction() => ("compact_timeout", settings.compact_timeout),
         Phase::Thinking => ("thinking_timeout", settings.thinking_timeout),
         Phase::Compacting => ("compact_timeout", settings.compact_timeout),
         Phase::Tool | Phase::Working => ("tool_timeout", settings.tool_timeout),

@@ -1,24 +1,27 @@
-//! Choosing one of a dialog's options.
+//! Giving an answer to a dialog.
 //!
-//! The selection is moved one step at a time and looked at after each. Enter is sent once, when the screen
-//! shows the wanted label selected in the very dialog that was asked about. The choice has succeeded only
-//! once that dialog has gone.
+//! One key is pressed at a time, and the screen is looked at after each. The key that closes the dialog is sent once,
+//! when the screen shows the wanted option selected in the very dialog that was asked about. The answer has
+//! succeeded only once that dialog has gone.
 
-use std::cmp::Ordering;
 use std::time::Duration;
 
+use super::moves::{Move, Moves};
 use super::{Dialogs, Target};
-use crate::model::{Answerer, Fact};
+use crate::model::{Answerer, Fact, QuestionKind, text};
 use crate::policy::activity::Display;
 use crate::policy::record::stored_as;
 use crate::policy::step::Step;
-use crate::policy::{Action, CannotType, Keystroke, Moment, Outlook, Scene};
+use crate::policy::{Action, CannotType, Dialog, Keystroke, Moment, Outlook, Scene};
 
 /// CLIs drop or merge keys that follow each other more closely.
 const KEY_GAP: Duration = Duration::from_millis(250);
 
 /// How long a key may take to move the selection.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A list that goes round would be moved through for ever.
+const MOST_KEYS: u32 = 100;
 
 /// How long Enter may take to close the dialog.
 const CLOSING: Duration = Duration::from_secs(10);
@@ -32,20 +35,22 @@ pub struct Choosing {
 struct Choice {
     /// The id of the question.
     question: String,
-    option: usize,
-    /// The dialog is to be closed with no option chosen. The key for that then stands in for Enter.
-    is_dismissal: bool,
-    /// What is logged once Enter has been sent, and once the dialog has closed.
+    /// For an answer whose keys change the dialog, and so its id: its words, and the count of a person's keys.
+    form: Option<(String, u64)>,
+    /// Those that are left. The last one closes the dialog.
+    moves: Vec<Move>,
+    /// What is logged once the last key has been sent, and once the dialog has closed.
     event: Option<Fact>,
     sequel: Option<Fact>,
-    /// How the dialog looked. Unlike the id, this does not change with a person's keys.
+    /// How the dialog looked before the latest key. Unlike the id, this does not change with a person's keys.
     appearance: u64,
     /// A person is waiting to hear how the choice went.
     is_awaited: bool,
-    /// What was selected when the last key was accepted, and when that was.
-    last_key: Option<(usize, Moment)>,
-    /// The ticket of the key that the keeper has not yet reported on, and what was selected then.
-    writing: Option<(u64, usize)>,
+    /// The dialog's [`state`] when the last key was accepted, and when that was.
+    last_key: Option<(u64, Moment)>,
+    /// The ticket of the key that the keeper has not yet reported on, and the state then.
+    writing: Option<(u64, u64)>,
+    keys: u32,
     since: Moment,
     /// When the choice was last looked at, so that each wait ends in one timer.
     looked_at: Moment,
@@ -53,7 +58,7 @@ struct Choice {
 
 stored_as!(struct Choosing => Choosing { choice });
 stored_as!(struct Choice => Choice {
-    question, option, is_dismissal, event, sequel, appearance, is_awaited, last_key, writing, since, looked_at,
+    question, form, moves, event, sequel, appearance, is_awaited, last_key, writing, keys, since, looked_at,
 });
 
 impl Choosing {
@@ -67,46 +72,34 @@ impl Choosing {
         waits.iter().map(|wait| choice.last_acted() + *wait).find(|at| *at > choice.looked_at)
     }
 
-    pub fn begin(&mut self, option: usize, by: Answerer, target: Target, dialogs: &Dialogs, now: Moment) {
-        let display = target.activity.display();
-        let Some((question, dialog)) = dialogs.question(target.lifecycle, display).zip(display.dialog())
-        else {
-            return;
-        };
-        let label = question.options.get(option).cloned();
-        let forced = label.as_ref().is_some_and(|label| question.needs_force(label));
-        self.choice = Some(Choice {
-            question: question.id,
-            option,
-            is_dismissal: false,
-            sequel: None,
-            appearance: dialogs.appearance(dialog, display),
-            is_awaited: by != Answerer::Sheepdog,
-            event: Some(Fact::Answer { kind: question.kind, option: label, by, forced }),
-            last_key: None,
-            writing: None,
-            since: now,
-            looked_at: now,
-        });
-    }
-
-    /// Closes the dialog without choosing. `sequel` is logged if that works.
-    pub fn dismiss(
+    /// `sequel` is logged if the dialog closes.
+    pub fn begin(
         &mut self,
+        moves: Moves,
         by: Answerer,
         sequel: Option<Fact>,
         target: Target,
         dialogs: &Dialogs,
         now: Moment,
     ) {
-        self.begin(0, by, target, dialogs, now);
-        let Some(choice) = &mut self.choice else { return };
-        choice.is_dismissal = true;
-        choice.sequel = sequel;
-        if let Some(Fact::Answer { option, forced, .. }) = &mut choice.event {
-            *option = Some("(dismissed)".into());
-            *forced = false;
-        }
+        let Some(question) = dialogs.question(target.lifecycle, target.activity.display()) else { return };
+        let Moves { moves, label, is_forced } = moves;
+        let is_plain = matches!(moves[..], [Move::To(_), Move::Enter] | [Move::Dismiss]);
+        self.choice = Some(Choice {
+            question: question.id,
+            form: (!is_plain || question.kind == QuestionKind::Question)
+                .then(|| (question.text, target.keys())),
+            moves,
+            sequel,
+            appearance: 0,
+            is_awaited: by != Answerer::Sheepdog,
+            event: Some(Fact::Answer { kind: question.kind, option: Some(label), by, forced: is_forced }),
+            last_key: None,
+            writing: None,
+            keys: 0,
+            since: now,
+            looked_at: now,
+        });
     }
 
     /// Sends the next key if its moment has come, or ends the choice.
@@ -135,11 +128,15 @@ impl Choosing {
         step: &mut Step,
     ) -> bool {
         let Some(choice) = &mut self.choice else { return false };
-        let Some((_, selected)) = choice.writing.take_if(|(awaited, _)| *awaited == ticket) else {
+        let Some((_, state)) = choice.writing.take_if(|(awaited, _)| *awaited == ticket) else {
             return false;
         };
         if !is_refused {
-            choice.last_key = Some((selected, step.now));
+            choice.last_key = Some((state, step.now));
+            // A move of the cursor is over only when the screen shows it there.
+            if !matches!(choice.moves[0], Move::To(_) | Move::ToField | Move::ToLastRow) {
+                choice.moves.remove(0);
+            }
         }
         if choice.is_entered()
             && let Some(event) = choice.event.take()
@@ -165,11 +162,23 @@ impl Choosing {
 
 impl Choice {
     fn is_entered(&self) -> bool {
-        self.last_key.is_some_and(|(was_selected, _)| was_selected == self.option)
+        self.moves.is_empty()
     }
 
     fn last_acted(&self) -> Moment {
         self.last_key.map_or(self.since, |(_, at)| at)
+    }
+
+    /// The dialog on the screen, if it is still the one that was asked about.
+    fn own_dialog<'a>(&self, target: Target<'a>, dialogs: &Dialogs) -> Option<&'a Dialog> {
+        let display = target.activity.display();
+        let question = dialogs.question(target.lifecycle, display)?;
+        let has_begun = self.last_key.is_some();
+        let is_same_form =
+            |(words, keys): &(String, u64)| question.text.starts_with(words) && *keys == target.keys();
+        display.dialog().filter(|_| {
+            question.id == self.question || (has_begun && self.form.as_ref().is_some_and(is_same_form))
+        })
     }
 
     fn press_next_key(
@@ -178,28 +187,55 @@ impl Choice {
         dialogs: &Dialogs,
         step: &mut Step,
     ) -> Result<(), &'static str> {
-        let display = target.activity.display();
-        let stands = dialogs.question(target.lifecycle, display).is_some_and(|it| it.id == self.question);
-        let dialog = display.dialog().filter(|_| stands);
-        let selected = if self.is_dismissal { Some(self.option) } else { dialog.and_then(|it| it.selected) };
-        let Some((dialog, selected)) = dialog.zip(selected) else {
-            return Err("its dialog has changed, so nothing was chosen");
+        let (display, waited) = (target.activity.display(), step.now - self.last_acted());
+        let Some(dialog) = self.own_dialog(target, dialogs) else {
+            // A form that is being drawn again may show no dialog for a moment.
+            let may_return =
+                self.form.is_some() && display.reading().scene == Scene::Unknown && waited < PATIENCE;
+            return if may_return { Ok(()) } else { Err("its dialog has changed, so nothing was chosen") };
         };
-        let waited = step.now - self.last_acted();
-        if waited >= PATIENCE {
+        if waited >= PATIENCE || self.keys >= MOST_KEYS {
             return Err("the selection did not move, so nothing was chosen");
         }
-        let has_moved = self.last_key.is_none_or(|(was_selected, _)| was_selected != selected);
+        let state = state(dialog, self.form.is_some());
+        let has_moved = self.last_key.is_none_or(|(before, _)| before != state);
         if display.is_current() && has_moved && waited >= KEY_GAP {
-            let stroke = match selected.cmp(&self.option) {
-                Ordering::Less => Keystroke::Next,
-                Ordering::Equal if self.is_dismissal => Keystroke::Dismiss,
-                Ordering::Equal => Keystroke::Submit,
-                Ordering::Greater => Keystroke::Previous,
-            };
-            self.writing = Some((target.press(stroke, dialog.rows.clone(), step), selected));
+            let stroke = self.next_stroke(dialog);
+            self.appearance = dialogs.appearance(dialog, display);
+            self.keys += 1;
+            self.writing = Some((target.press(stroke, dialog.rows.clone(), step), state));
         }
         Ok(())
+    }
+
+    /// Drops the moves of the cursor that are complete. The last move is never one of those.
+    fn next_stroke(&mut self, dialog: &Dialog) -> Keystroke {
+        let (form, selected) = (&dialog.form, dialog.selected);
+        let place = match &self.moves[0] {
+            Move::Enter => return Keystroke::Submit,
+            Move::Type(words) => return Keystroke::Paste(words.clone().into()),
+            Move::NextPage => return Keystroke::NextPage,
+            Move::Dismiss => return Keystroke::Dismiss,
+            Move::To(place) => Some(*place),
+            Move::ToField => form.text_option,
+            Move::ToLastRow => None,
+        };
+        let has_arrived = if self.moves[0] == Move::ToLastRow {
+            form.is_on_last_row
+        } else {
+            place.is_some() && place == selected
+        };
+        let is_back = place.is_some_and(|place| selected.is_none_or(|selected| selected > place));
+        match (has_arrived, is_back, form.is_across) {
+            (true, ..) => {
+                self.moves.remove(0);
+                self.next_stroke(dialog)
+            }
+            (_, true, true) => Keystroke::Left,
+            (_, true, false) => Keystroke::Previous,
+            (_, false, true) => Keystroke::Right,
+            (_, false, false) => Keystroke::Next,
+        }
     }
 
     /// Nothing while it is too soon to tell.
@@ -221,4 +257,10 @@ impl Choice {
             None => (display.reading().scene != Scene::Unknown || is_overdue).then_some(Ok(())),
         }
     }
+}
+
+/// A number that each key should change.
+fn state(dialog: &Dialog, is_form: bool) -> u64 {
+    let selected = dialog.selected.map_or(u64::MAX, |place| place as u64);
+    if is_form { text::digest(format!("{selected} {:?}", dialog.rows)) } else { selected }
 }

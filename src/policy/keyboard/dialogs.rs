@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::requests::Requests;
-use crate::model::{Answerer, Fact, Match, Question, QuestionKind, ToolRequest, text};
+use crate::model::{Answerer, Choices, Fact, Match, Question, QuestionKind, ToolRequest, text};
 use crate::policy::activity::Display;
 use crate::policy::lifecycle::Lifecycle;
 use crate::policy::record::stored_as;
@@ -42,6 +42,12 @@ impl Dialogs {
             request: request.map(ToolRequest::text),
             complete,
             options: dialog.options.clone(),
+            choices: Choices {
+                descriptions: dialog.form.descriptions.clone(),
+                multiple: dialog.form.ticked.is_some(),
+                takes_text: dialog.form.field.is_some(),
+                text_option: dialog.form.text_option.map(|place| dialog.options[place].clone()),
+            },
         })
     }
 

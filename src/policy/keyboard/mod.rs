@@ -5,12 +5,14 @@
 
 mod choosing;
 mod dialogs;
+mod moves;
 mod requests;
 pub mod safety;
 mod typing;
 
 pub use choosing::Choosing;
 pub use dialogs::Dialogs;
+pub use moves::Moves;
 pub use typing::{Purpose, Typed, Typing};
 
 use super::activity::Tracker;
@@ -39,6 +41,7 @@ impl Target<'_> {
             keys: self.keys(),
             activity: self.activity.display().reported(),
             rows,
+            shaded: self.activity.display().dialog().and_then(|dialog| dialog.form.shaded.clone()),
         };
         let ticket = step.ticket();
         step.act(Action::Type { ticket, stroke, precondition });

@@ -1,5 +1,6 @@
 //! When sheepdog may type a prompt, and when it may choose an option.
 
+use super::Moves;
 use crate::policy::activity::phase;
 use crate::policy::subject::Subject;
 use crate::policy::{Answer, CannotType, Outlook, Sight};
@@ -67,8 +68,8 @@ pub fn may_dismiss(run: &Subject) -> Result<(), CannotType> {
     }
 }
 
-/// The place of the option that the answer names, if it is safe to choose.
-pub fn may_choose(run: &Subject, answer: &Answer) -> Result<usize, CannotType> {
+/// The moves that give the answer, if that is safe.
+pub fn may_choose(run: &Subject, answer: &Answer) -> Result<Moves, CannotType> {
     let no = |why: &str| Err(CannotType::new(why, Outlook::Final));
     let Some((question, dialog)) = run.question().zip(run.display().dialog()) else {
         return no("it is showing no dialog");
@@ -77,15 +78,10 @@ pub fn may_choose(run: &Subject, answer: &Answer) -> Result<usize, CannotType> {
         return no("its dialog has changed since that id was given out");
     }
     may_dismiss(run)?;
-    if dialog.selected.is_none() {
-        return no("the options of this dialog cannot be read, so it needs `sheepdog attach`");
-    }
-    let Some(place) = question.place_of(&answer.option) else {
-        return no(&format!("{:?} is not exactly one of its options, {:?}", answer.option, question.options));
-    };
-    if question.needs_force(&question.options[place]) && !answer.force {
+    let moves = Moves::of(answer, &question, dialog).map_err(|why| CannotType::new(why, Outlook::Final))?;
+    if moves.is_forced && !answer.force {
         return no("not all that this would approve can be shown; read it with `sheepdog attach`, \
                    or approve it unseen with --force");
     }
-    Ok(place)
+    Ok(moves)
 }

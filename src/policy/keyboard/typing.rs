@@ -186,6 +186,11 @@ impl Typing {
         self.has_job(|job| job.interrupted_at.is_some())
     }
 
+    /// Whether the interrupt was sheepdog's own idea, so that the turn is to go on.
+    pub fn owes_nudge(&self) -> bool {
+        self.has_interrupted() && !self.is_sending()
+    }
+
     /// Whether a turn that ends now is the one that was interrupted, and not the one that the nudge began.
     pub fn is_interrupting(&self) -> bool {
         self.has_interrupted() && self.has_unsent()
@@ -218,6 +223,14 @@ impl Typing {
 
     fn has_job(&self, such_that: impl FnOnce(&Job) -> bool) -> bool {
         self.job.as_ref().is_some_and(such_that)
+    }
+
+    /// A person's interrupt, and the prompt that is to follow it. A run that is not busy gets only the prompt.
+    pub fn begin_interrupt(&mut self, text: Option<String>, activity: &Tracker, step: &Step) {
+        self.begin(text, Purpose::Send, activity, step);
+        if let Some(job) = self.job.as_mut().filter(|_| activity.looks_busy() == Some(true)) {
+            job.next = Next::Interrupt;
+        }
     }
 
     /// A remedy interrupts a busy run first. At an idle prompt, that key would open a menu or cancel a wait.
@@ -424,6 +437,12 @@ impl Job {
                 self.interrupted_at = Some(step.now);
                 NextMove::Press(Keystroke::Interrupt)
             }
+            (Next::Interrupt | Next::InterruptAgain | Next::Stop, Err(no))
+                if self.purpose == Purpose::Send
+                    && (no.outlook != Outlook::Fleeting || waited >= PATIENCE) =>
+            {
+                NextMove::Abandon(no.why)
+            }
             (Next::Interrupt | Next::InterruptAgain, Err(_)) => NextMove::Wait,
 
             (Next::Stop, _) if !is_busy && activity.looks_busy().is_some() => {
@@ -454,6 +473,11 @@ impl Job {
                 Some(_) => NextMove::Wait,
             },
 
+            (Next::See { .. } | Next::Submit, Err(no))
+                if no.outlook == Outlook::Fleeting && waited >= PATIENCE && self.purpose.has_other_way() =>
+            {
+                NextMove::Fail("its input box could not be read once the text was pasted")
+            }
             (Next::See { .. } | Next::Submit, Err(no))
                 if no.outlook != Outlook::Fleeting || waited >= PATIENCE =>
             {

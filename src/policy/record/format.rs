@@ -242,10 +242,11 @@ records! {
     }
     struct Choosing { choice: Option<Choice> }
     struct Choice {
-        question: String, option: usize, event: Option<Fact>, appearance: u64, is_awaited: bool,
-        last_key: Option<(usize, Moment)>, writing: Option<(u64, usize)>, since: Moment, looked_at: Moment,
-        #[serde(default)] is_dismissal: bool, #[serde(default)] sequel: Option<Fact>,
+        question: String, #[serde(default)] form: Option<(String, u64)>, moves: Vec<DialogMove>, event: Option<Fact>, appearance: u64, is_awaited: bool,
+        last_key: Option<(u64, Moment)>, writing: Option<(u64, u64)>, since: Moment, looked_at: Moment,
+        #[serde(default)] keys: u32, #[serde(default)] sequel: Option<Fact>,
     }
+    enum DialogMove { To(usize), ToField, ToLastRow, Enter, Type(String), NextPage, Dismiss }
     struct Dialogs { requests: Requests, answered: u64, open: Option<(QuestionKind, u64)> }
     struct Requests { waiting: Vec<Request> }
     struct Request {

@@ -109,6 +109,20 @@ fn detectors(life: &Value, run: &Value) -> Value {
     })
 }
 
+/// Enter was the key that was pressed with the wanted option selected.
+fn choice(old: &Value) -> Value {
+    let moves = match &old["option"] {
+        option if old["last_key"][0] == *option => json!([]),
+        option if old["writing"][1] == *option => json!(["enter"]),
+        option => json!([{"to": option}, "enter"]),
+    };
+    convert(
+        old,
+        "question is_awaited last_key writing since looked_at",
+        json!({"moves": moves, "appearance": 0}),
+    )
+}
+
 fn run(old: &Value) -> Value {
     let (ladder, choosing) = (&old["ladder"], &old["choosing"]);
     let intent = match old["intent"].as_object().and_then(|intent| intent.iter().next()) {
@@ -118,7 +132,6 @@ fn run(old: &Value) -> Value {
     let origin = if old["first"] == true { "command" } else { "restart" };
     let lifecycle = "id launched process was_unattended=was_alone end ending_since";
     let pending = &ladder["pending"];
-    let choice = "question option is_awaited last_key writing since looked_at";
     json!({
         "lifecycle": convert(old, lifecycle, json!({"origin": origin, "intent": intent})),
         "activity": activity(old),
@@ -128,7 +141,7 @@ fn run(old: &Value) -> Value {
             "captures": pick(ladder, "awaited=captures traced_at"),
         },
         "typing": typing(&old["typing"]),
-        "choosing": {"choice": convert(&choosing["choice"], choice, json!({"appearance": 0}))},
+        "choosing": {"choice": choice(&choosing["choice"])},
         "dialogs": {"requests": {"waiting": []}, "answered": choosing["made"]},
     })
 }

@@ -115,6 +115,11 @@ impl Remedies {
         }
     }
 
+    /// Progress that was only a reaction to the interrupt must not undo the nudge that then came to nothing.
+    pub fn note_unheard(&mut self) {
+        self.nudges = self.nudges.max(1);
+    }
+
     pub fn note_applied(&mut self) {
         self.in_hand = None;
     }

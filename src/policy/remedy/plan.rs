@@ -4,7 +4,7 @@ use super::Case;
 use super::holds::Hold;
 use crate::model::{Answerer, Phase, Remedy, Topic, Trouble, text, words};
 use crate::policy::detect::stall;
-use crate::policy::keyboard::Purpose;
+use crate::policy::keyboard::{Moves, Purpose};
 use crate::policy::lasting::Lasting;
 use crate::policy::lifecycle::Intent;
 use crate::policy::restart::NextRun;
@@ -145,7 +145,9 @@ impl Plan {
         match self {
             Self::GoOn if let Some(option) = run.activity().display().way_on() => {
                 step.record_remedy(Remedy::Continue, why);
-                run.choose(option, Answerer::Sheepdog, step);
+                if let Some(question) = run.subject(lasting, step).question() {
+                    run.answer(Moves::to_option(option, &question), Answerer::Sheepdog, None, step);
+                }
                 run.finish_remedy();
             }
             Self::Nudge | Self::GoOn => {

@@ -6,7 +6,7 @@ use super::{Opener, Work, rest};
 use crate::model::units::time_of_day;
 use crate::model::{Answerer, Decision, Exit, Fact, Phase, QuestionKind, TaskState, Topic};
 use crate::policy::activity::phase;
-use crate::policy::keyboard::safety;
+use crate::policy::keyboard::{Moves, safety};
 use crate::policy::lasting::Lasting;
 use crate::policy::lifecycle::{Intent, Origin};
 use crate::policy::restart::{NextRun, verdict};
@@ -168,6 +168,9 @@ impl Director<'_, '_> {
             work.questions.note_work();
         }
         let Some(rounds) = &mut work.rounds else { return false };
+        if is_busy || rounds.has_had_turn(turns) {
+            work.queue.note_session(lasting.conversation.session());
+        }
         if rounds.follow_turns(is_busy, turns, step) {
             work.queue.count_round();
         }
@@ -242,7 +245,12 @@ impl Director<'_, '_> {
         let decision =
             if question.kind == QuestionKind::Question { Decision::LeftToAgent } else { Decision::Declined };
         lasting.work.questions.note_declined(question.kind);
-        run.dismiss(Answerer::Sheepdog, Some(Fact::Decision { decision, question: asked }), step);
+        run.answer(
+            Moves::to_dismiss(),
+            Answerer::Sheepdog,
+            Some(Fact::Decision { decision, question: asked }),
+            step,
+        );
         true
     }
 

@@ -124,6 +124,7 @@ impl Queue {
             check: None,
             changes: None,
             usage: None,
+            session_id: None,
             started_at: None,
             ended_at: None,
         };
@@ -208,6 +209,14 @@ impl Queue {
             output: result.output.clone(),
         });
         task.check = Some(result);
+    }
+
+    pub(super) fn note_session(&mut self, session: Option<&str>) {
+        if let Some(Entry { task, .. }) =
+            self.running_mut().filter(|it| it.task.session_id.as_deref() != session)
+        {
+            task.session_id = session.map(String::from);
+        }
     }
 
     pub(super) fn note_changes(&mut self, changes: Option<Changes>) {

@@ -11,7 +11,8 @@ use crate::model::{Event, Name, Phase};
 const FURTHEST: u32 = 200_000;
 
 /// The events of a working day that is going well.
-const ROUTINE: &str = "('hook', 'progress', 'phase')";
+const ROUTINE: &str =
+    "('hook', 'progress', 'phase', 'slot.taken', 'slot.freed', 'subagent.started', 'subagent.ended')";
 
 /// How many events there are of one type and sort.
 pub struct Count {

@@ -2,14 +2,16 @@
 
 import { composer } from "./composer.js";
 import { controls } from "./controls.js";
-import { fill, h, onChange, section, setText } from "./dom.js";
+import { conversation } from "./conversation.js";
+import { choice, fill, h, onChange, section, setText } from "./dom.js";
 import { events } from "./events.js";
 import { evidence } from "./evidence.js";
-import { age, clock, size, summary, words } from "./format.js";
+import { age, clock, size, spending, summary, words } from "./format.js";
 import { question } from "./question.js";
 import { screen } from "./screen.js";
-import { marksOf, tag, toneOf } from "./standing.js";
+import { hasEnded, marksOf, tag, toneOf } from "./standing.js";
 import { table } from "./table.js";
+import { queue } from "./tasks.js";
 import { timeline } from "./timeline.js";
 
 /**
@@ -22,7 +24,7 @@ const subagents = (name) => ({
   interval: 3000,
   columns: {
     Type: (subagent) => subagent.type,
-    Id: (subagent) => subagent.id,
+    Task: (subagent) => subagent.task ?? subagent.id,
     State: (subagent) => (subagent.inferred ? `${subagent.state} (inferred)` : subagent.state),
   },
 });
@@ -34,19 +36,30 @@ const subagents = (name) => ({
 export function standing(tellsQuestion) {
   const [phase, since, marks] = [h("span", { class: "phase" }), h("span"), h("span", { class: "marks" })];
   const [figures, detail] = [h("span", { class: "figures" }), h("p", { class: "detail" })];
-  const element = h("div", { class: "standing" }, h("p", {}, phase, " ", since, marks, figures), detail);
+  const paused = h("p", {}, "The agent works on, and sheepdog applies no remedy.");
+  const element = h(
+    "div",
+    { class: "standing" },
+    h("p", {}, phase, " ", since, marks, figures),
+    detail,
+    paused,
+  );
   /** @type {(texts: string[]) => void} */
   const drawMarks = onChange((texts) => fill(marks, ...texts.map(tag)));
   return {
     element,
     show(agent) {
-      const { kind, restarts, memory, reset_at } = agent;
+      const { kind, restarts, memory, reset_at, usage } = agent;
       element.dataset.tone = toneOf(agent);
       setText(phase, words(agent.phase));
       setText(since, `for ${age(agent.since)}${reset_at ? `, resets at ${clock(reset_at)}` : ""}`);
+      paused.hidden = !agent.paused || hasEnded(agent);
       drawMarks(marksOf(agent));
       const restarted = restarts && `${restarts} ${restarts === 1 ? "restart" : "restarts"}`;
-      setText(figures, [kind, restarted, memory && size(memory)].filter(Boolean).join(" · "));
+      setText(
+        figures,
+        [kind, restarted, memory && size(memory), usage && spending(usage)].filter(Boolean).join(" · "),
+      );
       if (agent.question) setText(detail, tellsQuestion ? summary(agent.question) : "");
       else setText(detail, agent.detail ?? "");
     },
@@ -68,10 +81,36 @@ export function facts() {
         "Last turn": turn ? `${turn.outcome} at ${clock(turn.ended_at)}\n${turn.message ?? ""}` : undefined,
         Command: command.join(" "),
         Directory: dir,
-        Pid: pid?.toString(),
+        Pid: pid ? String(pid) : undefined,
         "Exit code": exit_code?.toString(),
       }),
   };
+}
+
+/**
+ * The conversation, and the screen as a second view. Until a person chooses, whichever has something to show.
+ * @param {Agent} agent
+ * @param {AbortSignal} signal
+ * @param {HTMLElement} prompt
+ */
+function views({ name, kind, watched }, signal, prompt) {
+  const shown = watched ? null : h("section", { "aria-label": "Screen" }, screen(name, signal));
+  if (kind === "generic") return shown && h("div", { class: "views" }, shown, prompt);
+  let isChosen = false;
+  const show = (/** @type {string} */ label) => {
+    talk.hidden = label !== "Conversation" && !watched;
+    if (shown) shown.hidden = !talk.hidden;
+    for (const each of tabs.children) each.ariaPressed = String(each.textContent === label);
+  };
+  const onLoad = (/** @type {boolean} */ hasEntries) =>
+    isChosen || show(hasEntries ? "Conversation" : "Screen");
+  const talk = h("section", { "aria-label": "Conversation" }, conversation(name, null, signal, onLoad));
+  const tabs = choice("View", ["Conversation", "Screen"], "Conversation", (label) => {
+    isChosen = true;
+    show(label);
+  });
+  show("Conversation");
+  return h("div", { class: "views" }, shown && tabs, talk, shown, shown && prompt);
 }
 
 /**
@@ -80,9 +119,10 @@ export function facts() {
  * @param {() => void} refresh Asks for the agents anew.
  * @returns {Part}
  */
-export function agentView({ name, watched }, signal, refresh) {
+export function agentView(agent, signal, refresh) {
+  const { name, kind, watched } = agent;
   const [buttons, asked, prompt] = [
-    controls(name, refresh),
+    controls(agent, refresh),
     question(name, refresh),
     composer(name, refresh),
   ];
@@ -93,8 +133,9 @@ export function agentView({ name, watched }, signal, refresh) {
     h("header", { class: "title" }, h("h1", { tabindex: "-1" }, name), buttons.element, state.element),
     buttons.notice,
     asked.element,
+    views(agent, signal, prompt.element),
+    !watched && kind !== "generic" && queue(name, signal, refresh),
     timeline(name, signal),
-    !watched && section("Screen", null, screen(name, signal), prompt.element),
     evidence(name, signal),
     table(subagents(name), signal),
     events(`history?agent=${name}&`, false, signal),

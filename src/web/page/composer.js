@@ -1,11 +1,9 @@
-// The box in which a prompt is written and sent.
+// The box in which a prompt is written and sent, and the button that interrupts a turn.
 
 import { orderly } from "./controls.js";
-import { h } from "./dom.js";
-import { hasEnded } from "./standing.js";
-
-/** What has been written for each agent and not sent. @type {Map<string, string>} */
-const drafts = new Map();
+import { button, h, onChange, setText } from "./dom.js";
+import { draftOf, keepDraft } from "./session.js";
+import { hasEnded, isBusy } from "./standing.js";
 
 /**
  * @param {string} name
@@ -13,16 +11,33 @@ const drafts = new Map();
  * @returns {Part}
  */
 export function composer(name, refresh) {
-  const { notice, give } = orderly(name, refresh);
+  const { notice, give, clear } = orderly(refresh);
   const box = h("textarea", {
     rows: "1",
     placeholder: "Send a prompt",
     "aria-label": "Prompt",
     required: "",
   });
-  const element = h("form", { class: "composer" }, box, h("button", { class: "primary" }, "Send"), notice);
-  box.value = drafts.get(name) ?? "";
-  box.addEventListener("input", () => drafts.set(name, box.value));
+  const noteText = () => {
+    keepDraft(name, box.value);
+    setText(interrupt, box.value.trim() ? "Interrupt and send" : "Interrupt");
+  };
+  /**
+   * @param {string} verb
+   * @param {string} words
+   */
+  const submit = async (verb, words) => {
+    const text = box.value;
+    if (!(await give(`agents/${name}/${verb}`, words, { text: text.trim() ? text : null }))) return;
+    if (box.value === text) box.value = "";
+    if (draftOf(name) === text) noteText();
+  };
+  const interrupt = button("Interrupt", () => submit("interrupt", "Interrupting…"));
+  const buttons = h("div", { class: "buttons" }, interrupt, h("button", { class: "primary" }, "Send"));
+  const element = h("form", { class: "composer" }, box, buttons, notice);
+  box.value = draftOf(name);
+  noteText();
+  box.addEventListener("input", noteText);
   box.addEventListener("keydown", (event) => {
     // A touch keyboard has no Shift-Enter, so there Enter breaks the line.
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -30,17 +45,19 @@ export function composer(name, refresh) {
     event.preventDefault();
     element.requestSubmit();
   });
-  element.addEventListener("submit", async (event) => {
+  element.addEventListener("submit", (event) => {
     event.preventDefault();
-    const text = box.value;
-    if (!(await give("send", "Typing…", { text }))) return;
-    if (box.value === text) box.value = "";
-    if (drafts.get(name) === text) drafts.delete(name);
+    void submit("send", "Typing…");
   });
+  // A refusal was about the dialog that was open then.
+  const followDialog = onChange((id) => id || clear());
   return {
     element,
     show(agent) {
-      element.hidden = hasEnded(agent) || !agent.terminal;
+      // A headless agent that has asked a question is resumed with the answer.
+      element.hidden = hasEnded(agent) || !(agent.terminal || agent.needs_you);
+      interrupt.hidden = !isBusy(agent) || agent.kind === "generic";
+      followDialog(agent.question?.id ?? null);
     },
   };
 }

@@ -5,38 +5,42 @@ import { button, h, setText } from "./dom.js";
 import { reason } from "./format.js";
 import { hasEnded } from "./standing.js";
 
+/** A refusal is shown for this many milliseconds. By then it says nothing of the present. */
+const REFUSAL_LIFE = 20_000;
+
 /**
- * Gives one order at a time, and shows what is under way or why it was refused.
- * @param {string} name
+ * Shows what is under way, or why it was refused. Only a repeat of an order that is under way is dropped.
  * @param {() => void} refresh
  */
-export function orderly(name, refresh) {
+export function orderly(refresh) {
   const notice = h("p", { class: "notice", role: "alert" });
-  let isBusy = false;
+  /** @type {Map<string, string>} */
+  const underWay = new Map();
+  let [refusal, timer] = ["", 0];
+  const tell = (/** @type {string} */ why) => {
+    clearTimeout(timer);
+    refusal = why;
+    if (why) timer = setTimeout(() => tell(""), REFUSAL_LIFE);
+    notice.classList.toggle("refused", Boolean(why));
+    setText(notice, why || [...underWay.values()].join(" "));
+  };
   /**
-   * @param {string} verb
-   * @param {string} underWay
+   * @param {string} path
+   * @param {string} words
    * @returns {Promise<boolean>} Whether it was carried out.
    */
-  const give = async (verb, underWay, body = {}) => {
-    if (isBusy) return false;
-    isBusy = true;
-    notice.classList.remove("refused");
-    setText(notice, underWay);
-    try {
-      await order(name, verb, body);
-      setText(notice, "");
-      return true;
-    } catch (error) {
-      notice.classList.add("refused");
-      setText(notice, reason(error));
-      return false;
-    } finally {
-      isBusy = false;
-      refresh();
-    }
+  const give = async (path, words, body = {}) => {
+    const key = JSON.stringify([path, body]);
+    if (underWay.has(key)) return false;
+    underWay.set(key, words);
+    tell("");
+    const why = await order(path, body).then(() => "", reason);
+    underWay.delete(key);
+    tell(why || refusal);
+    refresh();
+    return !why;
   };
-  return { notice, give };
+  return { notice, give, clear: () => tell("") };
 }
 
 /**
@@ -45,13 +49,14 @@ export function orderly(name, refresh) {
  * @param {string} verb
  * @param {string} name
  * @param {string} consequence
+ * @param {HTMLElement} [field]
  * @returns {Promise<boolean>}
  */
-function confirmed(parent, verb, name, consequence) {
+export function confirmed(parent, verb, name, consequence, field) {
   const cancel = button("Cancel", () => dialog.close(), { autofocus: "" });
-  const proceed = button(verb, () => dialog.close("yes"), { class: "danger" });
+  const proceed = button(verb, () => dialog.close("yes"), { class: field ? "primary" : "danger" });
   const title = `${verb} ${name}?`;
-  const dialog = h("dialog", { "aria-label": title }, h("h2", {}, title), h("p", {}, consequence));
+  const dialog = h("dialog", { "aria-label": title }, h("h2", {}, title), h("p", {}, consequence), field);
   dialog.append(h("div", { class: "buttons" }, cancel, proceed));
   parent.append(dialog);
   dialog.showModal();
@@ -63,38 +68,47 @@ function confirmed(parent, verb, name, consequence) {
   });
 }
 
+/** @param {Agent} agent */
+function startingMeans({ kind, has_work_left }) {
+  if (kind === "generic") return "Its command is run again.";
+  return has_work_left
+    ? "With no prompt, it goes on with the work that was stopped. A prompt is given to it instead."
+    : "It has no work left. With no prompt, it opens its conversation and waits.";
+}
+
 /**
- * @param {string} name
+ * @param {Agent} agent
  * @param {() => void} refresh
  * @returns {Part & {notice: HTMLElement}}
  */
-export function controls(name, refresh) {
-  const { notice, give } = orderly(name, refresh);
-  let isPaused = false;
-  const pause = button(
-    "Pause",
-    () => (isPaused ? give("unpause", "Unpausing…") : give("pause", "Pausing…")),
-    {
-      title: "While it is paused, sheepdog applies no remedy. The agent itself works on.",
-    },
+export function controls(agent, refresh) {
+  const [{ notice, give }, { name }] = [orderly(refresh), agent];
+  const path = `agents/${name}`;
+  const pause = button("Pause recovery", () =>
+    agent.paused ? give(`${path}/unpause`, "Resuming recovery…") : give(`${path}/pause`, "Pausing recovery…"),
   );
   const restart = button("Restart", async () => {
     const consequence =
       "Whatever it is doing is cut short, and a new run resumes its conversation, if it has one.";
-    if (await confirmed(element, "Restart", name, consequence)) await give("restart", "Restarting…");
+    if (await confirmed(element, "Restart", name, consequence)) await give(`${path}/restart`, "Restarting…");
   });
   const stop = button("Stop", async () => {
     const consequence = "It ends, with every process that it started, and stays stopped until you start it.";
-    if (await confirmed(element, "Stop", name, consequence)) await give("stop", "Stopping…");
+    if (await confirmed(element, "Stop", name, consequence)) await give(`${path}/stop`, "Stopping…");
   });
-  const start = button("Start", () => give("start", "Starting…"));
+  const prompt = h("textarea", { rows: "3", "aria-label": "Prompt to start with", placeholder: "A prompt" });
+  const start = button("Start", async () => {
+    prompt.hidden = agent.kind === "generic";
+    if (!(await confirmed(element, "Start", name, startingMeans(agent), prompt))) return;
+    if (await give(`${path}/start`, "Starting…", { prompt: prompt.value.trim() || null })) prompt.value = "";
+  });
   const element = h("div", { class: "buttons" }, pause, restart, stop, start);
   return {
     element,
     notice,
-    show(agent) {
-      isPaused = agent.paused;
-      setText(pause, isPaused ? "Unpause" : "Pause");
+    show(latest) {
+      agent = latest;
+      setText(pause, agent.paused ? "Resume recovery" : "Pause recovery");
       element.hidden = agent.watched;
       start.hidden = !hasEnded(agent);
       for (const each of [pause, restart, stop]) each.hidden = hasEnded(agent);

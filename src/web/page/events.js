@@ -2,13 +2,19 @@
 
 import { get } from "./api.js";
 import { choice, h, keyed, section } from "./dom.js";
-import { clock, words } from "./format.js";
-import { poll } from "./poll.js";
+import { stamp, words } from "./format.js";
+import { failureNotice, poll } from "./poll.js";
 import { addressOf } from "./standing.js";
 
-/** @type {Record<string, string>} */
+/** By an alert's topic, a task's state, or else the type. @type {Record<string, string>} */
 const TONES = {
-  alert: "urgent",
+  needs_you: "urgent",
+  failed: "urgent",
+  incident: "urgent",
+  limited: "wary",
+  trouble: "wary",
+  finished: "busy",
+  passed: "busy",
   "incident.opened": "urgent",
   "trouble.found": "wary",
   "orphan.found": "wary",
@@ -32,23 +38,26 @@ export function events(source, namesAgents, signal) {
     return agent ? h("a", { href: addressOf(name) }, name) : name && h("b", {}, `${name} `);
   };
   /** @param {LoggedEvent} event */
-  const line = ({ time, type, host, agent, text }) =>
+  const line = ({ time, type, host, agent, text, data }) =>
     h(
       "li",
-      { "data-tone": TONES[type] ?? "over" },
-      h("time", { datetime: time }, clock(time)),
-      h("span", { class: "type" }, words(type)),
+      { "data-tone": TONES[data.on ?? data.state ?? type] ?? "over" },
+      stamp(time),
+      h("span", { class: "type" }, words(data.on ?? type)),
       h("span", { class: "text" }, namesAgents && subject(host, agent), text),
     );
-  const list = h("ol", { class: "events card", tabindex: "0", "data-empty": "Nothing yet." });
+  const list = h("ol", { class: "events card", tabindex: "0" });
   const show = keyed(list, (event) => event.fleet_seq ?? event.seq, line);
   let all = false;
-  const refresh = poll(2000, signal, async () => {
+  const notice = failureNotice();
+  const look = async () => {
     show(await get(`${source}all=${all}`));
-  });
+    list.dataset.empty = "Nothing yet.";
+  };
+  const refresh = poll(2000, signal, look, { notice });
   const sorts = choice("Which events", ["Notable", "All"], "Notable", (label) => {
     all = label === "All";
     refresh();
   });
-  return section("Events", sorts, list);
+  return section("Events", sorts, list, notice);
 }

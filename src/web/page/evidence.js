@@ -2,8 +2,8 @@
 
 import { get } from "./api.js";
 import { choice, h, keyed, section, setText } from "./dom.js";
-import { clock, reason, words } from "./format.js";
-import { poll } from "./poll.js";
+import { reason, stamp, words } from "./format.js";
+import { failureNotice, poll } from "./poll.js";
 import { tag } from "./standing.js";
 
 /** @type {Record<string, string>} */
@@ -34,9 +34,13 @@ function folder(name, saved) {
     );
     if (wanted === label) setText(contents, text);
   };
-  const time = h("time", { datetime: saved.time }, clock(saved.time));
-  const summary = h("summary", {}, time, tag(words(saved.reason)), h("span", {}, saved.cause));
-  const files = choice("File", Object.keys(FILES), wanted, open);
+  const summary = h("summary", {}, stamp(saved.time), tag(words(saved.reason)), h("span", {}, saved.cause));
+  const files = choice(
+    "File",
+    Object.keys(FILES).filter((label) => saved.files.includes(FILES[label] ?? "")),
+    wanted,
+    open,
+  );
   const element = h("details", {}, summary, h("div", {}, files, contents, h("code", {}, saved.path)));
   element.addEventListener("toggle", () => open(wanted), { once: true });
   return element;
@@ -56,11 +60,13 @@ export function evidence(name, signal) {
     (saved) => folder(name, saved),
   );
   element.hidden = true;
-  poll(3000, signal, async () => {
+  const notice = failureNotice();
+  const look = async () => {
     /** @type {Evidence[]} */
     const folders = await get(`evidence?agent=${name}`);
     element.hidden = folders.length === 0;
     show(folders.reverse());
-  });
-  return element;
+  };
+  poll(3000, signal, look, { notice });
+  return h("div", {}, element, notice);
 }

@@ -115,11 +115,12 @@ export class Fleet {
   }
 
   #draw() {
-    const terms = this.filter.value.toLowerCase().split(/\s+/);
+    const terms = words(this.filter.value.toLowerCase()).split(/\s+/);
     /** @param {Agent} agent */
     const matches = (agent) => {
-      const about = [agent.name, agent.kind, words(agent.phase), ...marksOf(agent), doing(agent)];
-      const text = about.join(" ").toLowerCase();
+      const group = GROUPS.find(({ tone }) => tone === toneOf(agent))?.title;
+      const about = [agent.name, agent.kind, agent.phase, group, ...marksOf(agent), doing(agent)];
+      const text = words(about.join(" ").toLowerCase());
       return terms.every((term) => text.includes(term));
     };
     const focused = this.#shown.find((link) => link === document.activeElement);

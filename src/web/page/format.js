@@ -1,5 +1,7 @@
 // Times, sizes and words, as people read them.
 
+import { h, setText } from "./dom.js";
+
 /** How far the daemon's clock is ahead of this device's, in milliseconds. */
 let skew = 0;
 
@@ -37,6 +39,47 @@ const OTHER_DAY = new Intl.DateTimeFormat(undefined, {
 export function clock(time) {
   const date = new Date(time);
   return (date.toDateString() === new Date().toDateString() ? TODAY : OTHER_DAY).format(date);
+}
+
+/** @param {string} time */
+export function stamp(time) {
+  return h("time", { datetime: time }, clock(time));
+}
+
+/** A time that was today's needs its date once midnight has passed. */
+export function redrawStamps() {
+  for (const each of document.querySelectorAll("time")) setText(each, clock(each.dateTime));
+}
+
+/**
+ * @param {number} number
+ * @param {string} noun
+ */
+export function count(number, noun) {
+  return `${number} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+/** @param {Usage[]} usages */
+export function spending(...usages) {
+  const sum = (/** @type {(usage: Usage) => number} */ of) => usages.reduce((all, it) => all + of(it), 0);
+  const tokens = sum((it) => it.input_tokens + it.output_tokens + it.cache_write_tokens);
+  const [cost, unpriced] = [sum((it) => it.cost ?? 0), usages.filter((it) => it.cost === null).length];
+  const dollars = cost > 0 && cost < 0.005 ? "under $0.01" : `$${cost.toFixed(2)}`;
+  const priced = unpriced > 0 ? `${dollars} and some of unknown cost` : dollars;
+  return `${COMPACT.format(tokens)} tokens, ${unpriced === usages.length ? "cost unknown" : priced}`;
+}
+
+/**
+ * Writes out each character that could hide or reorder the rest.
+ * @param {string} text
+ */
+export function revealed(text) {
+  return text.replace(
+    /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (it) => `\\u{${it.codePointAt(0)?.toString(16)}}`,
+  );
 }
 
 /** @param {number} bytes */

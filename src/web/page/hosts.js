@@ -88,13 +88,14 @@ export function everyHost() {
       };
     },
 
-    overview: (signal) =>
-      h(
+    page: (_, signal) => ({
+      element: h(
         "article",
         { class: "overview" },
         h("h1", { tabindex: "-1" }, "Fleet"),
         section("Hosts", null, list),
         events("fleet/history?", true, signal),
       ),
+    }),
   };
 }

@@ -3,7 +3,15 @@
 import { get, Refusal } from "./api.js";
 import { Board } from "./board.js";
 import { byId, fill, h } from "./dom.js";
-import { currentToken, keepToken, takeTokenFromAddress, tokenIn } from "./session.js";
+import {
+  currentToken,
+  keepLink,
+  keepToken,
+  signOut,
+  TOKEN,
+  takeTokenFromAddress,
+  tokenIn,
+} from "./session.js";
 
 const WRONG = "That token is not this daemon’s.";
 
@@ -71,14 +79,17 @@ async function begin() {
   const token = takeTokenFromAddress();
   const problem = token === null ? "" : await signIn(token);
   if (currentToken()) showBoard();
-  else showForm(problem);
+  else {
+    keepLink();
+    showForm(problem);
+  }
 }
 
 byId("sign-out").addEventListener("click", () => {
-  keepToken(null);
+  signOut();
   showForm();
 });
 addEventListener("hashchange", () => location.hash.startsWith("#token=") && begin());
 // Another tab has signed in or out.
-addEventListener("storage", begin);
+addEventListener("storage", ({ key }) => (key === TOKEN || key === null) && begin());
 void begin();

@@ -28,17 +28,21 @@ const ORPHANS = {
   empty: "Nothing has been left behind.",
   columns: {
     Agent: (orphan) => orphan.agent,
-    Process: (orphan) => `${orphan.pid} ${orphan.command}`,
-    For: (orphan) => length(orphan.age),
+    Process: (orphan) => `${orphan.pid || ""} ${orphan.command}`.trim(),
+    Age: (orphan) => length(orphan.running_for),
+    Orphaned: (orphan) => (orphan.state === "spared" ? "" : length(orphan.age)),
     Why: (orphan) => orphan.reason,
     State: (orphan) => (orphan.note ? `${orphan.state}: ${orphan.note}` : orphan.state),
   },
 };
 
-/** @param {AbortSignal} signal */
+/**
+ * @param {AbortSignal} signal
+ * @returns {Page}
+ */
 export function overview(signal) {
   const title = h("h1", { tabindex: "-1" }, "Overview");
-  return h(
+  const element = h(
     "article",
     { class: "overview" },
     title,
@@ -46,4 +50,5 @@ export function overview(signal) {
     table(SLOTS, signal),
     table(ORPHANS, signal),
   );
+  return { element };
 }

@@ -1,27 +1,60 @@
-// The token: taken from the address, and kept on this device until it signs out.
+// What this device keeps until it signs out: the token, unsent prompts, and the link that was opened.
 
-const KEY = "sheepdog.token";
+/** Two daemons may be served under two paths of one host, which share the storage. */
+export const TOKEN = `sheepdog.token${location.pathname.slice(0, -1)}`;
+const OTHER = `sheepdog:${location.pathname}:`;
 
-/** For a browser that is set to store nothing. @type {string | null} */
-let unstored = null;
+/** For a browser that is set to store nothing. @type {Map<string, string | null>} */
+const unstored = new Map();
 
-export function currentToken() {
+/** @param {string} key */
+function read(key) {
   try {
-    return localStorage.getItem(KEY) ?? unstored;
+    return localStorage.getItem(key) ?? unstored.get(key) ?? null;
   } catch {
-    return unstored;
+    return unstored.get(key) ?? null;
   }
 }
 
-/** @param {string | null} token */
-export function keepToken(token) {
+/**
+ * @param {string} key
+ * @param {string | null} value
+ */
+function write(key, value) {
   try {
-    if (token) localStorage.setItem(KEY, token);
-    else localStorage.removeItem(KEY);
+    if (value) localStorage.setItem(key, value);
+    else localStorage.removeItem(key);
+    unstored.delete(key);
   } catch {
-    unstored = token;
+    unstored.set(key, value);
   }
 }
+
+export const currentToken = () => read(TOKEN);
+
+/** @param {string} token */
+export const keepToken = (token) => write(TOKEN, token);
+
+/** @returns {Record<string, string>} */
+const drafts = () => JSON.parse(read(`${OTHER}drafts`) ?? "{}");
+
+/** @param {string} name */
+export const draftOf = (name) => drafts()[`/${name}`] ?? "";
+
+/**
+ * @param {string} name
+ * @param {string} text
+ */
+export function keepDraft(name, text) {
+  write(`${OTHER}drafts`, JSON.stringify({ ...drafts(), [`/${name}`]: text || undefined }));
+}
+
+export function signOut() {
+  for (const key of [TOKEN, `${OTHER}drafts`, `${OTHER}wanted`]) write(key, null);
+}
+
+/** The address with the token leads to the first page, so the one that was opened is kept meanwhile. */
+export const keepLink = () => write(`${OTHER}wanted`, location.hash);
 
 /** @param {string} text A token, or the whole address that `sheepdog web` printed. */
 export function tokenIn(text) {
@@ -32,6 +65,6 @@ export function tokenIn(text) {
 export function takeTokenFromAddress() {
   if (!location.hash.startsWith("#token=")) return null;
   const token = tokenIn(location.hash);
-  history.replaceState(null, "", "#/");
+  history.replaceState(null, "", (!currentToken() && read(`${OTHER}wanted`)) || "#/");
   return token;
 }

@@ -14,7 +14,7 @@ export const GROUPS = /** @type {const} */ ([
 
 /** @typedef {typeof GROUPS[number]} Group */
 
-/** @param {Agent} agent */
+/** @param {{phase: string}} agent */
 export function hasEnded(agent) {
   return ["done", "failed", "stopped"].includes(agent.phase);
 }
@@ -24,10 +24,10 @@ export function hasEnded(agent) {
  * @returns {Group["tone"]}
  */
 export function toneOf(agent) {
-  if (["needs_you", "failed"].includes(agent.phase)) return "urgent";
+  if (agent.needs_you || ["needs_you", "failed"].includes(agent.phase)) return "urgent";
   if (hasEnded(agent)) return "over";
   if (agent.trouble || agent.phase === "backoff" || agent.state === "stale") return "wary";
-  return ["starting", "thinking", "tool", "compacting", "working"].includes(agent.phase) ? "busy" : "calm";
+  return agent.phase === "starting" || isBusy(agent) ? "busy" : "calm";
 }
 
 /** @param {Agent} agent */
@@ -36,11 +36,18 @@ export function marksOf(agent) {
   const marks = [
     trouble,
     state === "stale" && state,
-    paused && "paused",
+    paused && "recovery paused",
+    agent.needs_you && agent.phase !== "needs_you" && "needs you",
+    agent.recovered && "recovered",
     watched && "watched",
     outdated && "outdated",
   ];
   return marks.flatMap((mark) => (mark ? [words(mark)] : []));
+}
+
+/** @param {Agent} agent */
+export function isBusy(agent) {
+  return ["thinking", "tool", "compacting", "working"].includes(agent.phase);
 }
 
 /** @param {string} text */

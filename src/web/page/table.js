@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { fill, h, onChange, section } from "./dom.js";
-import { poll } from "./poll.js";
+import { failureNotice, poll } from "./poll.js";
 
 /**
  * @template T
@@ -33,10 +33,12 @@ export function table({ title, path, interval, columns, empty }, signal) {
     fill(body, rows.length > 0 && h("table", {}, head, h("tbody", {}, ...rows.map(row))));
   });
   element.hidden = true;
-  poll(interval, signal, async () => {
+  const notice = failureNotice();
+  const look = async () => {
     /** @type {T[]} */
     const items = await get(path);
     draw(items.map((item) => Object.values(columns).map((cell) => cell(item))));
-  });
-  return element;
+  };
+  poll(interval, signal, look, { notice });
+  return h("div", {}, element, notice);
 }

@@ -1,9 +1,9 @@
 // An agent's phases over time as one bar, with its troubles and remedies marked above it.
 
 import { get } from "./api.js";
-import { choice, fill, h, section } from "./dom.js";
+import { choice, fill, h, section, setText } from "./dom.js";
 import { clock, length, words } from "./format.js";
-import { poll } from "./poll.js";
+import { failureNotice, poll } from "./poll.js";
 
 /** @type {Record<string, number>} */
 const WINDOWS = { "15m": 900, "1h": 3600, "12h": 43_200, "7d": 604_800 };
@@ -61,12 +61,16 @@ function entry(swatch, label, amount) {
  */
 export function timeline(name, signal) {
   const body = h("div", { class: "timeline" });
-  const refresh = poll(3000, signal, async () => {
-    fill(body, ...draw(await get(`agents/${name}/timeline?last=${WINDOWS[chosen]}`)));
-  });
+  const [caption, notice] = [h("p", { class: "caption" }), failureNotice()];
+  // A finger cannot hover.
+  body.addEventListener("click", ({ target }) =>
+    setText(caption, target instanceof HTMLElement ? target.title : ""),
+  );
+  const look = async () => fill(body, ...draw(await get(`agents/${name}/timeline?last=${WINDOWS[chosen]}`)));
+  const refresh = poll(3000, signal, look, { notice });
   const windows = choice("Look back", Object.keys(WINDOWS), chosen, (label) => {
     chosen = label;
     refresh();
   });
-  return section("Timeline", windows, body);
+  return section("Timeline", windows, body, caption, notice);
 }

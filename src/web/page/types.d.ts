@@ -19,6 +19,12 @@ interface Agent {
   exit_code: number | null;
   memory: number | null;
   reset_at: string | null;
+  unnamed: boolean;
+  needs_you: boolean;
+  has_work_left: boolean;
+  usage: Usage | null;
+  /** The page adds this, from the report. */
+  recovered?: boolean;
   question: Question | null;
   last_turn: { outcome: string; ended_at: string; message: string | null } | null;
 }
@@ -39,6 +45,83 @@ interface Question {
   request: string | null;
   complete: boolean;
   options: string[];
+  descriptions?: string[];
+  multiple?: boolean;
+  takes_text?: boolean;
+  text_option?: string;
+}
+
+interface Usage {
+  input_tokens: number;
+  output_tokens: number;
+  cache_write_tokens: number;
+  cost: number | null;
+}
+
+interface Task {
+  id: string;
+  agent: string;
+  prompt: string;
+  done_when: string | null;
+  state: string;
+  rounds: number;
+  why: string | null;
+  check: { output: string } | null;
+  changes: Changes | null;
+  usage: Usage | null;
+  session_id: string | null;
+  started_at: string | null;
+  ended_at: string | null;
+}
+
+interface Changes {
+  branch: string | null;
+  commits: { id: string; subject: string }[];
+  commit_count: number;
+  changed: string[];
+  changed_count: number;
+  uncommitted: string[];
+  uncommitted_count: number;
+}
+
+interface Conversation {
+  session_id: string | null;
+  entries: Said[];
+  before: number | null;
+}
+
+interface Said {
+  id: string;
+  type: string;
+  time: string | null;
+  text: string;
+  call: ToolUse | null;
+}
+
+interface ToolUse {
+  tool: string;
+  input: string;
+  result: string | null;
+  failed: boolean;
+}
+
+interface Report {
+  tasks: Task[];
+  agents: {
+    name: string;
+    phase: string;
+    usage: Usage | null;
+    decisions: { time: string; decision: string; question: string }[];
+    troubles: {
+      trouble: string;
+      why: string;
+      found_at: string;
+      outcome: string;
+      remedies: string[];
+    }[];
+  }[];
+  incidents: { opened_at: string; why: string; agents: string[] }[];
+  notices: { time: string; message: string }[];
 }
 
 interface LoggedEvent {
@@ -49,6 +132,7 @@ interface LoggedEvent {
   agent: string | null;
   type: string;
   text: string;
+  data: { on?: string; state?: string };
 }
 
 interface Timeline {
@@ -64,6 +148,7 @@ interface Evidence {
   reason: string;
   cause: string;
   path: string;
+  files: string[];
 }
 
 interface Subagent {
@@ -71,6 +156,7 @@ interface Subagent {
   type: string;
   state: string;
   inferred: boolean;
+  task: string | null;
 }
 
 interface Slot {
@@ -85,6 +171,7 @@ interface Orphan {
   agent: string;
   command: string;
   age: number;
+  running_for: number;
   reason: string;
   state: string;
   note: string | null;
@@ -92,9 +179,16 @@ interface Orphan {
 
 /** Whose agents the board shows, this machine's or every host's, and how. */
 interface Scope {
-  look(): Promise<{ agents: Agent[]; warning: string }>;
+  /** `opened` is the name in the address. */
+  look(opened: string | null): Promise<{ agents: Agent[]; warning: string }>;
   agentView(agent: Agent, signal: AbortSignal, refresh: () => void): Part;
-  overview(signal: AbortSignal): HTMLElement;
+  page(view: string, signal: AbortSignal): Page;
+}
+
+/** What is shown while no agent is open. */
+interface Page {
+  element: HTMLElement;
+  showAll?(agents: Agent[]): void;
 }
 
 /** A part of the page that follows one agent. */

@@ -98,6 +98,7 @@ pub struct Process {
     /// Bytes of output, and a count of the model's.
     pub printed: u64,
     wrote: u64,
+    pub received: u64,
     /// What it shows has changed since its keeper last looked.
     pub is_redrawn: bool,
     pub lines: Vec<CliEvent>,
@@ -313,6 +314,9 @@ impl Cli {
             Keystroke::Interrupt | Keystroke::Dismiss => self.interrupt(Author::Sheepdog, world),
             Keystroke::Paste(_) => self.write(Author::Sheepdog, world),
             Keystroke::Submit => self.enter(world),
+            Keystroke::Right | Keystroke::Left | Keystroke::NextPage => {
+                unreachable!("no dialog here has them")
+            }
             Keystroke::Next => self.process.selected = 1,
             Keystroke::Previous => self.process.selected = 0,
         }

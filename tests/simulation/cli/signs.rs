@@ -88,6 +88,7 @@ impl Cli {
             let (text, options) = (format!("question {}", process.wrote), vec!["Yes".into(), "No".into()]);
             let selected = Some(process.selected);
             let dialog = Some(Dialog {
+                form: Default::default(),
                 kind,
                 text,
                 sight: Sight::Whole,
