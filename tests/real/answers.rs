@@ -105,13 +105,10 @@ fn a_tall_command_is_given_exactly_and_is_what_runs(cli: Cli) {
     assert!(lab.ok(&["status", "api"]).contains("│   touch   hidden9\n"));
     assert_unlogged(&lab, "hidden9");
 
-    // OpenCode shows its selection only by colour.
-    if cli != Cli::OpenCode {
-        answer(&lab, &question, cli.yes_and_no()[0]).expect(0, "");
-        lab.wait_for_finished_work();
-        assert!(lab.work.join("hidden9").exists() && lab.status("api")["question"].is_null());
-        assert_eq!(lab.fields("api", "answer", "by"), ["user"]);
-    }
+    answer(&lab, &question, cli.yes_and_no()[0]).expect(0, "");
+    lab.wait_for_finished_work();
+    assert!(lab.work.join("hidden9").exists() && lab.status("api")["question"].is_null());
+    assert_eq!(lab.fields("api", "answer", "by"), ["user"]);
 }
 
 test_with!(gemini: with_no_hooks_the_request_comes_from_the_transcript);

@@ -31,7 +31,7 @@ fn a_refused_key_needs_a_person(cli: Cli) {
     lab.assign(cli.bold(), &[], &task("401"));
     lab.model.first("401");
     lab.assert_waits("needs_you");
-    assert_eq!(lab.remedies("api"), [""; 0]);
+    assert_eq!(lab.remedies("api"), ["restart"]);
 }
 
 /// Has the task refused as too long, in a conversation's second turn. Returns that conversation's id too.

@@ -31,7 +31,7 @@ fn an_answer_that_streams_slowly_is_progress(cli: Cli) {
     assert!(!lab.events("api", "progress").is_empty());
 }
 
-test_with!(claude, codex, gemini: a_quiet_tool_may_run_for_longer_than_thinking_may);
+test_with!(claude, codex, gemini, opencode: a_quiet_tool_may_run_for_longer_than_thinking_may);
 fn a_quiet_tool_may_run_for_longer_than_thinking_may(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &IMPATIENT, &task(&format!("tool sleep {LONG} && touch slept")));
