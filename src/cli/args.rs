@@ -143,6 +143,8 @@ pub enum Command {
     Screen { name: Name },
     /// Type a prompt; exits 3 and types nothing if that is not safe
     Send(Send),
+    /// Bring a watched agent under supervision, in the same conversation, once it is idle
+    Adopt(super::adopt::Options),
     /// End an agent's turn and leave it at its prompt; exits 3 if that is not safe
     Interrupt {
         name: Name,

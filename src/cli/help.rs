@@ -7,7 +7,7 @@ use super::args::Arguments;
 
 /// In the order in which a newcomer needs them.
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Start and stop", &["demo", "run", "start", "stop", "restart", "rm", "pause", "unpause"]),
+    ("Start and stop", &["demo", "run", "start", "adopt", "stop", "restart", "rm", "pause", "unpause"]),
     ("A night's work", &["init", "up", "down", "task"]),
     (
         "Watch",
@@ -109,6 +109,7 @@ pub fn examples(verbs: &str) -> &'static [Example] {
             ("sheepdog send api 'Now update the docs'", "Type it now, if that is safe"),
             ("sheepdog send api 'Go on' --when-idle --until idle", "Wait for its turn to end, then for the next"),
         ],
+        "adopt" => &[("sheepdog adopt claude-5f3a9c1e --name api", "`sheepdog hooks install` makes it show in `ls`")],
         "interrupt" => &[("sheepdog interrupt api 'Leave the tests, and fix the build'", "End its turn, and give it this")],
         "conversation" => &[("sheepdog conversation api --last 10", "The latest ten prompts, answers and calls")],
         "answer" => &[

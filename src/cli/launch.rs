@@ -216,6 +216,7 @@ pub fn refuse_unenforceable(spec: &Spec, own: &Layer) -> Result<(), Refusal> {
         () if settings.has_budget() && (is_meant("max_tokens") || is_meant("max_cost")) && !traits.has_transcript => {
             "max_tokens and max_cost cannot be enforced: this command keeps no transcript that sheepdog can read".into()
         }
+        () if let Err(why) = config::fallback_of(spec) => why,
         () => return Ok(()),
     };
     Err(Code::Usage.because(why))

@@ -1,5 +1,6 @@
 //! The command line: a client of the daemon and the keepers, with a file for each group of verbs.
 
+mod adopt;
 mod alerts;
 mod args;
 mod attach;
@@ -162,6 +163,7 @@ fn dispatch(command: Command, out: Out) -> Result<u8> {
         Command::Pause { targets, length } => control::pause(cx, targets, length),
         Command::Unpause(targets) => control::unpause(cx, targets),
         Command::Send(send) => control::send(cx, send),
+        Command::Adopt(options) => adopt::adopt(cx, options),
         Command::Interrupt { name, text } => control::interrupt(cx, name, text),
         Command::Answer(answer) => control::answer(cx, answer),
         Command::Conversation(options) => conversation::print(cx, options),

@@ -12,7 +12,7 @@ pub use project::{Project, ProjectAgent};
 pub use user::{Config, DaemonSettings};
 
 use crate::kinds;
-use crate::model::{Kind, Probe, Restart, Settings};
+use crate::model::{Kind, Probe, Restart, Settings, Spec};
 
 /// Settings from one source, each of which is known to be valid.
 #[derive(Clone, Debug, Default)]
@@ -95,6 +95,31 @@ pub fn resolve(command: &[String], placement: Placement, layers: &[&Layer]) -> S
         settings.probe = Probe::Redraw;
     }
     settings
+}
+
+/// The agent with its `fallback` for a command, if it has one. Says why, if that cannot take a task over.
+pub fn fallback_of(spec: &Spec) -> Result<Option<Spec>, String> {
+    let (command, first) = (spec.settings.fallback.clone(), kinds::of(spec.settings.kind).traits(spec));
+    if command.is_empty() || !first.converses {
+        return Ok(None);
+    }
+    let placement = if spec.settings.terminal { Placement::Background } else { Placement::Pipes };
+    let Settings { kind, probe, .. } = resolve(&command, placement, &[]);
+    let other = Spec { command, settings: Settings { kind, probe, ..spec.settings.clone() }, ..spec.clone() };
+    let cli = kinds::of(kind);
+    match cli.traits(&other) {
+        traits if !traits.converses => {
+            Err(format!("`fallback`: `{}` is not a CLI that sheepdog knows", other.command[0]))
+        }
+        _ if cli.is_headless(&other.command) != first.headless => {
+            Err("`fallback`: it must be headless if the agent's command is, and only then".into())
+        }
+        traits if spec.settings.has_budget() && !traits.has_transcript => Err(
+            "`fallback`: it keeps no transcript that sheepdog can read, so the budget could not be enforced"
+                .into(),
+        ),
+        _ => Ok(Some(other)),
+    }
 }
 
 /// What this system changes in the defaults of a person's agents. Any setting of theirs overrides it.

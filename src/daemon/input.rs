@@ -41,6 +41,7 @@ pub enum News {
     Reported(Name, Report),
     Withheld(Name, Withheld),
     Surveyed(Name, u64, Files),
+    Version(Name, String),
     Exited(Identity),
     Scanned(Purpose, io::Result<Vec<Candidate>>),
     Reaped(Name, Vec<Identity>, Vec<Leftover>),

@@ -1,14 +1,18 @@
 //! Turning the policy's wish for a run into the command that a keeper executes.
 
+use std::path::Path;
+use std::process::Command;
+
 use super::agents::Entry;
 use crate::config::Config;
 use crate::hook::install;
 use crate::kinds::{self, Invocation, Restored};
-use crate::model::{Fact, Name, Probe, RunId, Size, Topic};
+use crate::model::{Fact, Name, Probe, RunId, Size, Spec, Topic};
 use crate::policy::Opening;
+use crate::process::version;
 use crate::protocol::keeper::{Headless, KeeperSettings, Launch};
 use crate::service::Service;
-use crate::state::home::Home;
+use crate::state::home::{AgentDir, Home};
 use crate::sys::attributes;
 
 /// Queues the launch on the agent's link. Returns the alerts about whatever the run will not get.
@@ -59,6 +63,25 @@ pub fn enqueue(entry: &mut Entry, run: RunId, opening: &Opening, home: &Home, co
     let confinement = if entry.link().is_absent() { unwanted_confinement(home, &spec.name) } else { None };
     let alerts = [(Topic::NeedsYou, warning), (Topic::Trouble, confinement)];
     alerts.into_iter().filter_map(|(on, message)| Some(Fact::Alert { on, message: message? })).collect()
+}
+
+/// The agent's CLI, the version that is installed now, and the one that its rules were tested with.
+pub fn describe_version(spec: &Spec, files: &AgentDir) -> String {
+    let cli = kinds::of(spec.settings.kind);
+    let variables = files.read_environment().unwrap_or_default().variables();
+    let own =
+        spec.command.iter().find(|word| Path::new(word).file_stem().is_some_and(|it| it == cli.program()));
+    let mut command = Command::new(own.map_or(cli.program(), String::as_str));
+    // A CLI that is not known to have `--version` might take the flag for a task.
+    let may_ask = cli.is_management(&[cli.program().into(), "--version".into()]);
+    let installed =
+        may_ask.then(|| version::of(command.env_clear().envs(variables).current_dir(&spec.dir)).ok());
+    let tested = cli.tested().map(|tested| format!(", tested with {tested}")).unwrap_or_default();
+    format!(
+        "{} {}{tested}",
+        spec.settings.kind,
+        installed.flatten().as_deref().unwrap_or("of an unknown version")
+    )
 }
 
 /// What to tell a person if a new keeper will be more confined than the command that started its agent,

@@ -214,6 +214,17 @@ impl Supervisor {
                     settings,
                 ));
             }
+            Action::AskVersion => {
+                if let Some(agent) = self.agents.agent(name) {
+                    let (spec, files) = (agent.spec().clone(), self.home.agent(name));
+                    self.handle.spawn(async move {
+                        let name = spec.name.clone();
+                        let asked =
+                            tokio::task::spawn_blocking(move || launch::describe_version(&spec, &files));
+                        News::Version(name, asked.await.unwrap_or_default())
+                    });
+                }
+            }
             Action::Survey { ticket, survey } => {
                 let name = name.clone();
                 self.handle.spawn(async move { News::Surveyed(name, ticket, git::survey(survey).await) });

@@ -37,14 +37,16 @@ pub fn look(supervisor: &mut Supervisor, name: &Name, allowance: u64) {
 /// Where the agent's conversation is, or that of the task with that number.
 pub fn place(supervisor: &Supervisor, name: &Name, task: Option<u32>) -> Option<TranscriptPlace> {
     let (agent, files) = (supervisor.agents().agent(name)?, supervisor.home().agent(name));
-    let (kind, environment) = (agent.spec().settings.kind, || environment_of(&files));
+    let environment = || environment_of(&files);
     let session = match task {
         Some(number) => agent.tasks().find(|task| task.id.number == number)?.session_id.as_deref()?,
         None => agent.session()?,
     };
     let whereabouts = Whereabouts { session, hint: agent.transcript(), environment: &environment };
-    let path = kinds::of(kind).adapter()?.transcripts()?.find(&whereabouts)?;
-    Some(TranscriptPlace { kind, path, session: session.into() })
+    agent.kinds().find_map(|kind| {
+        let path = kinds::of(kind).adapter()?.transcripts()?.find(&whereabouts)?;
+        Some(TranscriptPlace { kind, path, session: session.into() })
+    })
 }
 
 /// None is saved for a watched agent or an unnamed run that has ended, and those are the same user's.

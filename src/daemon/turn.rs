@@ -198,6 +198,9 @@ impl Daemon {
                 observations::observe(supervisor, &name, Observation::Report(report))
             }
             News::Withheld(name, withheld) => keeper::messages::take_withheld(supervisor, &name, withheld),
+            News::Version(name, version) => {
+                observations::observe(supervisor, &name, Observation::Version(version))
+            }
             News::Surveyed(name, ticket, files) => observations::observe(
                 supervisor,
                 &name,

@@ -1,25 +1,19 @@
 //! The checks of each CLI that sheepdog has a kind for.
 
-use std::io::{self, Read, Seek};
+use std::io;
 use std::path::Path;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::{Check, Context, Finding, Status, list_names, passed};
 use crate::hook::install;
 use crate::kinds::{self, Cli};
-use crate::model::units::show_length;
 use crate::model::{AgentView, Kind, Phase, Spec, text};
+use crate::process::version;
 use crate::state::lock::Lock;
 use crate::state::spool::Spool;
 use crate::state::store::Store;
-use crate::sys::process::{self, Signal};
-use crate::sys::{self, spawn};
-
-/// A CLI written in JavaScript takes seconds to start from a cold disk.
-const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::sys;
 
 /// Runs the checks in parallel, because each CLI may take seconds to print its version.
 pub fn checks(cx: &Context) -> Vec<Check> {
@@ -83,42 +77,13 @@ fn installed(cli: &Cli) -> Finding {
         return passed(format!("at {}", path.display()));
     }
     let tested = cli.tested().map(|tested| format!(" (tested with {tested})")).unwrap_or_default();
-    match version(&path) {
+    match version::of(&mut std::process::Command::new(&path)) {
         Ok(version) => passed(format!("{version} at {}{tested}", path.display())),
         Err(error) => Status::Warn.because(
             format!("`{} --version` failed: {error}", path.display()),
             "run it yourself to see why, or install it again",
         ),
     }
-}
-
-fn version(program: &Path) -> io::Result<String> {
-    // A file, not a pipe: a process that the CLI leaves behind could hold a pipe open.
-    let mut output = sys::memory_file()?;
-    let mut command = std::process::Command::new(program);
-    command.arg("--version").stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null());
-    let mut child = spawn::in_own_group(&mut command).spawn()?;
-    let deadline = Instant::now() + VERSION_TIMEOUT;
-    let status = loop {
-        match child.try_wait()? {
-            Some(status) => break status,
-            None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(10)),
-            None => {
-                process::signal_group(child.id(), Signal::KILL);
-                // Wait on another thread, because a process that is stuck in the kernel outlasts KILL.
-                std::thread::spawn(move || child.wait());
-                return Err(io::Error::other(format!("no answer in {}", show_length(VERSION_TIMEOUT))));
-            }
-        }
-    };
-    if !status.success() {
-        return Err(io::Error::other(format!("it {}", sys::exit_of_status(status))));
-    }
-    let mut printed = Vec::new();
-    output.rewind()?;
-    output.take(4096).read_to_end(&mut printed)?;
-    let printed = String::from_utf8_lossy(&printed);
-    Ok(text::cut(&text::one_line(printed.trim().lines().next().unwrap_or("no version")), 60))
 }
 
 /// Checks that hooks arrive. `None` if no agent of that kind has got far enough to tell.

@@ -159,6 +159,7 @@ impl Censor {
             changes: task.changes.map(changes),
             usage: task.usage,
             session_id: None,
+            taken_over_by: task.taken_over_by.map(|kind| word(&kind)),
             started_at: task.started_at,
             ended_at: task.ended_at,
         }

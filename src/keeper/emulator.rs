@@ -87,6 +87,9 @@ impl Emulator {
         for row in 0..size.rows {
             line.clear();
             line.extend((0..size.cols).filter_map(|col| model.cell(row, col)));
+            screen.filled.extend(
+                line.first().filter(|cell| cell.bgcolor() != vt100::Color::Default).map(|_| usize::from(row)),
+            );
             // A picture has a colour in each cell, and no selection.
             if (2..=MOST_SHADES).contains(&line.chunk_by(|one, next| one.bgcolor() == next.bgcolor()).count())
             {

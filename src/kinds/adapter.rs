@@ -120,6 +120,11 @@ pub trait Adapter: Sync {
         None
     }
 
+    /// The arguments of the CLI's commands that make a shared server let go of a conversation that nobody has open.
+    fn release(&self, _session: &str) -> Vec<Vec<String>> {
+        Vec::new()
+    }
+
     /// Whether a screen makes the background worth a look. The words may be the model's, so they prove nothing.
     fn hints_at_move(&self, _: &Screen) -> bool {
         false

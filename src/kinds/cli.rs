@@ -120,6 +120,7 @@ impl Cli {
             capped: line.has_any(&flags.caps),
             cap: self.cap_in(&line),
             has_transcript: !saves_nothing && self.adapter().is_some_and(|it| it.transcripts().is_some()),
+            expects_hooks: self.described.hooks.inject && !line.has_any(&flags.without_hooks),
             saves_nothing,
             streams_input: line.has_any(&flags.stream_input),
             forgets_prompt: traits.forgets_prompt,

@@ -25,6 +25,7 @@ pub struct Grammar {
     read_path: Vec<String>,
     write_path: Vec<String>,
     pub save_nothing: Vec<String>,
+    pub without_hooks: Vec<String>,
     pub stream_input: Vec<String>,
     pub caps: Vec<String>,
     pub caps_turns: Vec<String>,

@@ -89,6 +89,8 @@ words! {
         Kill = "kill",
         Restart = "restart",
         FreshStart = "fresh_start",
+        /// The other command has taken the task over.
+        Fallback = "fallback",
         GiveUp = "give_up",
     }
 }

@@ -37,6 +37,9 @@ pub struct Screen {
     /// CLIs show a selection only so.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shaded: Vec<(usize, String)>,
+    /// The rows that begin on a coloured background. Only that may tell a draft's blank row from the end of its box.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filled: Vec<usize>,
 }
 
 impl Screen {
@@ -65,6 +68,8 @@ impl Screen {
             screen.rows.push(row.trim_end().to_owned());
             screen.solid.extend(has_faint.then(|| (index, solid.trim_end().to_owned())));
             screen.note_shading(index, &pieces);
+            let first = pieces.iter().find(|(_, words)| !words.is_empty());
+            screen.filled.extend(first.filter(|(background, _)| !background.is_empty()).map(|_| index));
         }
         screen
     }

@@ -125,6 +125,10 @@ pub struct Settings {
     #[serde(with = "time_of_day")]
     #[schemars(with = "TimeOfDay")]
     pub stop_at: Option<jiff::civil::Time>,
+    /// A command that takes a task over at a long usage limit: a list of words, or one string of them.
+    #[serde(with = "command")]
+    #[schemars(with = "OneOrMany<String>")]
+    pub fallback: Vec<String>,
     /// If true, the machine does not sleep for idleness while the agent works or waits for a usage limit.
     pub keep_awake: bool,
     /// An agent whose processes hold more is restarted when idle, or at once at 1.5 times as much.
@@ -205,6 +209,7 @@ impl Default for Settings {
             busy_tool_timeout: Some(Duration::from_hours(4)),
             silence_timeout: None,
             max_runtime: None,
+            fallback: Vec::new(),
             done_when: None,
             done_timeout: Some(minutes(30)),
             done_rounds: const { NonZeroU32::new(5).unwrap() },
@@ -368,6 +373,31 @@ impl TryFrom<String> for DetachKey {
 impl From<DetachKey> for String {
     fn from(key: DetachKey) -> Self {
         key.0.map_or("off".into(), |key| format!("ctrl-{}", key as char))
+    }
+}
+
+/// A command, as a list of words or as one string with a shell's quotes. `off` is none.
+mod command {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a command, as a list of words or one string")]
+    enum Written {
+        Words(Vec<String>),
+        Line(String),
+    }
+
+    pub fn serialize<S: Serializer>(words: &[String], serializer: S) -> Result<S::Ok, S::Error> {
+        words.serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+        match Written::deserialize(deserializer)? {
+            Written::Words(words) => Ok(words),
+            Written::Line(line) if line == "off" => Ok(Vec::new()),
+            Written::Line(line) => shlex::split(&line).ok_or_else(|| Error::custom("a quote is not closed")),
+        }
     }
 }
 

@@ -117,6 +117,8 @@ pub struct Task {
     pub usage: Option<Usage>,
     /// Its conversation, once a turn has begun.
     pub session_id: Option<String>,
+    /// The kind of the command that took it over at a usage limit.
+    pub taken_over_by: Option<String>,
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
 }

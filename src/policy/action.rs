@@ -37,6 +37,8 @@ pub enum Action {
         run: RunId,
         process: Option<Identity>,
     },
+    /// Find out which version the CLI is, then observe `Version`.
+    AskVersion,
     /// Look at the files of a task, then observe `Surveyed`.
     Survey {
         ticket: u64,

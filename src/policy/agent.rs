@@ -15,15 +15,17 @@ use super::lasting::Lasting;
 use super::lifecycle::{Intent, Origin};
 use super::record::{Stored, stored_as};
 use super::remedy::{Case, Plan};
-use super::restart::NextRun;
+use super::restart::{Conversation, NextRun};
 use super::run::Run;
 use super::stage::Stage;
 use super::step::{Context, Pause, SharedSettings, Step};
 use super::subject::Subject;
 use super::task::{director, rest};
-use super::{Action, Answer, CannotType, InForce, Moment, Move, Now, Observation, Outlook, Traits, timers};
+use super::{
+    Action, Answer, CannotType, InForce, Moment, Move, Now, Observation, Outlook, Stated, Traits, timers,
+};
 use crate::model::{
-    AgentView, Cap, Explanation, Identity, NewTask, Orphan, Phase, RunId, Spec, State, Subagent, Task,
+    AgentView, Cap, Explanation, Identity, Kind, NewTask, Orphan, Phase, RunId, Spec, State, Subagent, Task,
     TaskState, Trouble,
 };
 use crate::protocol::api::Stopper;
@@ -103,6 +105,9 @@ impl Agent {
     }
 }
 
+/// A conversation, and the mode and model that are in force in it.
+pub struct Legacy(Conversation, InForce);
+
 /// What the daemon observes.
 impl Agent {
     pub fn observe(&mut self, observation: Observation, now: Now) -> Vec<Action> {
@@ -131,6 +136,11 @@ impl Agent {
                 lasting.take_transcript(&transcribed, step);
                 if let Stage::Live(run) = stage {
                     run.take_transcript(&transcribed, lasting, step);
+                }
+            }
+            Observation::Version(version) => {
+                if let Some(alert) = lasting.detectors.mismatch.take_version(&version) {
+                    step.record(alert);
                 }
             }
             Observation::Surveyed { ticket, files } => {
@@ -202,6 +212,28 @@ impl Agent {
         })
     }
 
+    /// What a supervised agent needs in order to go on with this one's conversation.
+    pub fn legacy(&self) -> Legacy {
+        Legacy(self.lasting.conversation.clone(), self.lasting.in_force.clone())
+    }
+
+    /// Takes over a watched agent's conversation. `shown` are the settings on its last screen, if that was seen.
+    pub fn inherit(
+        &mut self,
+        Legacy(conversation, in_force): Legacy,
+        shown: Option<&Stated>,
+        now: Now,
+    ) -> Vec<Action> {
+        self.step(now, |_, lasting, _| {
+            lasting.conversation = conversation;
+            lasting.conversation.presume_begun();
+            lasting.conversation.set_cut_short(false);
+            lasting.work.questions.settle(lasting.conversation.turns_ended());
+            lasting.in_force = in_force;
+            lasting.in_force.take_over(shown);
+        })
+    }
+
     /// A watched agent's conversation or process has ended.
     pub fn unwatch(&mut self, now: Now) -> Vec<Action> {
         self.step(now, Stage::lose_sight)
@@ -230,6 +262,11 @@ impl Agent {
     pub fn set_end_of_night(&mut self, ends: Option<Timestamp>, now: Now) {
         self.lasting.work.night.set_end(ends);
         self.lasting.work.night.read_clocks(now);
+    }
+
+    /// The agent as it would be with its `fallback` for a command.
+    pub fn set_fallback(&mut self, fallback: Option<(Spec, Traits)>) {
+        self.context.definition_mut().set_fallback(fallback);
     }
 
     pub fn set_shared_settings(&mut self, shared: SharedSettings) {
@@ -336,15 +373,19 @@ impl Agent {
             if anew && stage.has_ended() {
                 lasting.work.forget(step);
                 lasting.forget_conversation();
+                step.definition_mut().use_first();
             }
             let queue = &mut lasting.work.queue;
             queue.follow_check(step.settings().done_when.as_deref(), spec.settings.done_when.as_deref());
             queue.follow_file(&spec, step);
-            if stage.has_ended() || !step.spec().launches_differently(&spec) {
-                lasting.follow_definition(step.definition_mut().replace(spec, traits), step);
-            } else {
-                step.definition_mut().defer(spec, traits);
-            }
+            let change = |definition: &mut Definition| {
+                if stage.has_ended() || !definition.spec().launches_differently(&spec) {
+                    return definition.replace(spec, traits);
+                }
+                definition.defer(spec, traits);
+                Default::default()
+            };
+            lasting.change_definition(change, step);
             if !stage.has_ended() {
                 step.command(Command::Configure(KeeperSettings::from(step.settings())));
             }
@@ -529,9 +570,22 @@ impl Agent {
         self.context.spec()
     }
 
+    /// The kinds whose conversations its tasks may have.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        [self.spec(), self.context.first_spec()]
+            .into_iter()
+            .chain(self.context.fallback_spec())
+            .map(|it| it.settings.kind)
+    }
+
+    /// The definition that it runs by, with its first command even while the fallback is in use.
+    pub fn first_spec(&self) -> &Spec {
+        self.context.first_spec()
+    }
+
     /// The definition that the next run will have.
     pub fn latest_spec(&self) -> &Spec {
-        self.context.next_spec().unwrap_or(self.spec())
+        self.context.next_spec().unwrap_or(self.first_spec())
     }
 
     pub fn phase(&self) -> Phase {

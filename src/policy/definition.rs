@@ -23,6 +23,8 @@ pub struct Traits {
     pub cap: Cap,
     /// sheepdog can read the CLI's transcript.
     pub has_transcript: bool,
+    /// Each launch is given hooks, and no flag of the user's turns them off.
+    pub expects_hooks: bool,
     /// The user's flags keep the CLI from saving its conversation.
     pub saves_nothing: bool,
     /// The CLI takes prompt after prompt from stdin, and none from its command line.
@@ -38,7 +40,7 @@ pub struct Traits {
 }
 
 stored_as!(struct Traits => Traits {
-    converses, resumes_unseen, headless, has_prompt, picks_conversation, capped, cap, has_transcript, saves_nothing,
+    converses, resumes_unseen, headless, has_prompt, picks_conversation, capped, cap, has_transcript, expects_hooks, saves_nothing,
     streams_input, forgets_prompt, resumes_unprompted, warm_up, fails_silently,
 });
 
@@ -61,9 +63,13 @@ pub struct Definition {
     own_prompt: Option<String>,
     /// A new definition that waits until a person next starts the agent.
     next: Option<(Spec, Traits)>,
+    /// The same agent with its `fallback` for a command.
+    fallback: Option<(Spec, Traits)>,
+    /// While that command is the one in use: the first.
+    relieved: Option<(Spec, Traits)>,
 }
 
-stored_as!(struct Definition => Definition { spec, traits, own_prompt, next });
+stored_as!(struct Definition => Definition { spec, traits, own_prompt, next, fallback, relieved });
 
 /// How a new definition differs from the one that it has replaced.
 #[derive(Clone, Copy, Default)]
@@ -77,7 +83,7 @@ pub struct Changes {
 
 impl Definition {
     pub fn new(spec: Spec, traits: Traits) -> Self {
-        Self { spec, traits, own_prompt: None, next: None }
+        Self { spec, traits, own_prompt: None, next: None, fallback: None, relieved: None }
     }
 
     pub fn spec(&self) -> &Spec {
@@ -86,6 +92,39 @@ impl Definition {
 
     pub fn next_spec(&self) -> Option<&Spec> {
         self.next.as_ref().map(|(spec, _)| spec)
+    }
+
+    /// As a person has defined it, whichever command is in use.
+    pub fn first_spec(&self) -> &Spec {
+        self.relieved.as_ref().map_or(&self.spec, |(spec, _)| spec)
+    }
+
+    pub fn fallback_spec(&self) -> Option<&Spec> {
+        self.fallback.as_ref().map(|(spec, _)| spec)
+    }
+
+    pub fn is_on_fallback(&self) -> bool {
+        self.relieved.is_some()
+    }
+
+    pub fn set_fallback(&mut self, fallback: Option<(Spec, Traits)>) {
+        self.fallback = fallback;
+    }
+
+    /// Puts the fallback in use, or the one given. All but its command and its way of running is the first's.
+    pub fn use_fallback(&mut self, given: Option<(Spec, Traits)>) {
+        let Some((other, traits)) = given.or_else(|| self.fallback.clone()) else { return };
+        let Settings { kind, terminal, probe, .. } = other.settings;
+        let settings = Settings { kind, terminal, probe, ..self.spec.settings.clone() };
+        let spec = Spec { command: other.command, settings, ..self.spec.clone() };
+        self.relieved =
+            Some((std::mem::replace(&mut self.spec, spec), std::mem::replace(&mut self.traits, traits)));
+    }
+
+    /// Goes back to the first command. Returns the fallback, if that was in use.
+    pub fn use_first(&mut self) -> Option<(Spec, Traits)> {
+        let (spec, traits) = self.relieved.take()?;
+        Some((std::mem::replace(&mut self.spec, spec), std::mem::replace(&mut self.traits, traits)))
     }
 
     pub fn settings(&self) -> &Settings {

@@ -201,7 +201,11 @@ impl<'a> Explainer<'a> {
                 ("orphan_age", format!("close it once its turn is over: {why}"))
             }
             RunTimer::Ready | RunTimer::Settle | RunTimer::Closing | RunTimer::Capture => return None,
-            RunTimer::Typing | RunTimer::Hooks | RunTimer::Restored | RunTimer::Opened => return None,
+            RunTimer::Typing
+            | RunTimer::Hooks
+            | RunTimer::Mismatch
+            | RunTimer::Restored
+            | RunTimer::Opened => return None,
         })
     }
 

@@ -1,7 +1,7 @@
 //! The parts of an agent that outlast its runs, and the changes that concern several of them.
 
 use super::activity::Subagents;
-use super::definition::Changes;
+use super::definition::{Changes, Definition};
 use super::detect::Detectors;
 use super::dice::Dice;
 use super::host::incidents::ApiHealth;
@@ -59,10 +59,26 @@ impl Lasting {
         self.detectors.limit.forget();
         self.detectors.loops.forget();
         self.work.spending.renew_cap();
-        self.follow_definition(step.definition_mut().take_next(), step);
+        self.change_definition(Definition::take_next, step);
     }
 
-    pub fn follow_definition(&mut self, changes: Changes, step: &mut Step) {
+    /// The change is to the first command. A fallback stays in use for as long as its conversation does.
+    pub fn change_definition(&mut self, change: impl FnOnce(&mut Definition) -> Changes, step: &mut Step) {
+        let fallback = step.definition_mut().use_first();
+        let changes = change(step.definition_mut());
+        match fallback.filter(|_| !changes.task) {
+            Some(fallback) => {
+                step.definition_mut().use_fallback(Some(fallback));
+                if changes.command {
+                    self.work.handover.forget_first_settings();
+                }
+                self.follow_definition(Changes { command: false, ..changes }, step)
+            }
+            None => self.follow_definition(changes, step),
+        }
+    }
+
+    fn follow_definition(&mut self, changes: Changes, step: &mut Step) {
         if changes.task {
             self.forget_conversation();
             self.work.end(TaskState::Cancelled, Some("the agent's definition has changed".into()), step);

@@ -10,7 +10,7 @@
 //! 3. Call [`Agent::tick`] at [`Agent::next_deadline`]. Any call may move that deadline.
 //! 4. Pass it every hook that is waiting before an exit or a tick, since both lead to verdicts.
 //! 5. For the same reason, pass it what is new in its transcript before a tick and before a run is cleared.
-//! 6. Answer each [`Action::Survey`], however that goes.
+//! 6. Answer each [`Action::Survey`] and [`Action::AskVersion`], however that goes.
 //!
 //! # How a trouble becomes a restart
 //!

@@ -47,6 +47,8 @@ pub enum Observation {
     },
     /// What the transcript has gained since it was last read.
     Transcript(Box<Transcribed>),
+    /// The CLI and its version, in words for an alert.
+    Version(String),
     Surveyed {
         ticket: u64,
         files: Box<Files>,

@@ -73,6 +73,7 @@ impl Run {
         let wall = step.wall;
         self.consult(lasting, step, |lasting, run| lasting.detectors.probe.review(run));
         self.consult(lasting, step, |lasting, run| lasting.detectors.loops.review(run, wall));
+        self.consult(lasting, step, |lasting, run| lasting.detectors.mismatch.review(run));
         self.consult(lasting, step, |_, run| memory::review(run));
         self.consult(lasting, step, |lasting, run| lasting.detectors.ownership.review(run));
         self.consult(lasting, step, |lasting, run| {
@@ -419,12 +420,9 @@ impl Run {
             RunTimer::Capture => self.remedies.stop_waiting_for_evidence(step.now),
             RunTimer::SubagentStale => lasting.subagents.end_stale(step),
             RunTimer::Restored => lasting.report_lost_settings(step),
-            RunTimer::Hooks => {
-                self.activity.do_without_hooks();
-                let message =
-                    "its hooks have stopped, so it is judged by its screen, transcript and processes";
-                step.alert(Topic::Trouble, message);
-            }
+            RunTimer::Hooks => self.activity.do_without_hooks(),
+            // The step that follows acts on it.
+            RunTimer::Mismatch => {}
             RunTimer::Keeper => {
                 self.lifecycle.stop_waiting_for_keeper();
                 step.alert(Topic::Trouble, "its keeper has not ended the run, and is replaced");
@@ -643,7 +641,7 @@ impl Run {
             Finding::WorthSaving(case) => self.remedies.capture(case, step),
             Finding::WorthTelling(message) => step.alert(Topic::Trouble, message),
             Finding::WorthLogging(fact) => step.record(fact),
-            Finding::Reply(action) => step.act(action),
+            Finding::Reply(action) | Finding::Ask(action) => step.act(action),
         }
     }
 

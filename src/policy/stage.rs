@@ -11,7 +11,7 @@ use super::remedy::{Case, Plan};
 use super::restart::{AttemptOutcome, Blame, Budget, NextRun, Verdict, verdict};
 use super::run::Run;
 use super::step::{Pause, Step};
-use super::task::{director, rest};
+use super::task::{director, handover, rest};
 use super::timers::Timer;
 use super::{Action, Failure, FailureKind, Moment, Now};
 use crate::model::units::show_length;
@@ -74,7 +74,9 @@ impl Stage {
         while director::advance(self, lasting, step) {
             self.settle(lasting, step);
         }
-        if let Some(message) = lasting.detectors.limit.take_long_wait() {
+        if !lasting.work.handover.is_due()
+            && let Some(message) = lasting.detectors.limit.take_long_wait()
+        {
             step.record(Fact::Alert { on: Topic::NeedsYou, message });
         }
     }
@@ -385,7 +387,13 @@ impl Stage {
             return self.give_up(format!("{}; {objection}", failure.clause()), lasting, step);
         }
         let (why, now) = (failure.message.clone(), Now { at: step.now, wall: step.wall });
-        if lasting.detectors.limit.meet(failure, false, step.settings(), now, &mut lasting.dice) {
+        let is_news = lasting.detectors.limit.meet(failure, false, step.settings(), now, &mut lasting.dice);
+        if handover::is_called_for(lasting, step) && !step.is_paused() {
+            step.clear_trouble("it is limited now");
+            *self = Self::Limited { why };
+            return;
+        }
+        if is_news {
             step.owe_alert(Topic::Limited, why.clone());
         }
         if lasting.detectors.limit.is_too_long() {

@@ -69,6 +69,8 @@ pub enum RunTimer {
     SubagentStale,
     /// The hooks that the transcript shows to be owed have not come.
     Hooks,
+    /// No rule has matched the screen for long enough.
+    Mismatch,
     /// An agent has been unreachable for long enough.
     Close,
 }
@@ -150,6 +152,7 @@ fn of_working_run(run: &Subject, lasting: &Lasting) -> impl Iterator<Item = (Run
         (RunTimer::Typing, run.typing.due().into_iter().chain(run.choosing.due()).min()),
         (RunTimer::SubagentStale, lasting.subagents.stale_due(run.context.shared().subagent_stale)),
         (RunTimer::Hooks, run.activity.transcript().hooks_due()),
+        (RunTimer::Mismatch, detectors.mismatch.due().filter(|due| *due > run.now)),
         (RunTimer::Close, close_due.filter(|due| *due > run.now)),
     ]
     .into_iter()

@@ -6,6 +6,7 @@ pub mod own_processes;
 pub mod scan;
 pub mod secrets;
 pub mod tree;
+pub mod version;
 
 use crate::kinds;
 use crate::policy::ProcessInfo;

@@ -86,6 +86,14 @@ pub enum Request {
         #[serde(default)]
         when_idle: bool,
     },
+    /// Starts an agent in the conversation of a watched one, whose process has been ended.
+    Adopt {
+        watched: Name,
+        spec: Box<Spec>,
+        environment: Environment,
+        /// The settings on its last screen, if that was seen.
+        shown: Option<Vec<(String, String)>>,
+    },
     /// Ends the turn, and then types the text, if there is any.
     Interrupt {
         name: Name,
@@ -225,7 +233,7 @@ impl Request {
     /// The spec that this request gives an agent, if any.
     pub fn spec(&self) -> Option<&Spec> {
         match self {
-            Self::Start { spec, .. } | Self::Redefine { spec, .. } => Some(spec),
+            Self::Start { spec, .. } | Self::Redefine { spec, .. } | Self::Adopt { spec, .. } => Some(spec),
             Self::Resume { spec, .. } => spec.as_deref(),
             _ => None,
         }
@@ -340,7 +348,8 @@ impl Refusal {
 
     pub fn only_watched(name: &Name) -> Self {
         let why = "sheepdog did not start it, so it has no terminal for it, and never types at, signals or restarts it";
-        Code::Watched.because(format!("`{name}` is only watched: {why}"))
+        Code::Watched
+            .because(format!("`{name}` is only watched: {why}; `sheepdog adopt {name}` supervises it"))
     }
 
     pub fn not_running(name: &Name) -> Self {

@@ -41,6 +41,15 @@ inScene("an alert's link on a new device opens its agent after signing in", asyn
   await heading(page, "api").waitFor();
 });
 
+inScene("it does so too if the printed address is opened in its place", async (scene) => {
+  await scene.sleeper("api");
+  const page = await scene.device();
+  await page.goto(`${scene.base}#/agents/api`);
+  await heading(page, "Sign in").waitFor();
+  await page.goto(scene.url);
+  await heading(page, "api").waitFor();
+});
+
 inScene("a link with an old token signs nobody out", async (scene) => {
   await scene.sleeper("api");
   const tab = await (await scene.open()).context().newPage();

@@ -47,7 +47,7 @@ inScene(
 
       const page = await scene.open("west/api");
       await shows(page.locator("main .detail"), "Show <img src=x>?");
-      await shows(region(page, "Events"), "needs_you: Show");
+      await shows(region(page, "Events"), "needs you: Show");
       assert.equal(await page.locator("main img, main textarea, main .title button").count(), 0);
       await shows(row(page, "east/api"), "working");
       assert.deepEqual(await names(page), ["west/api", "east/api"]);
@@ -58,6 +58,11 @@ inScene(
       await page.getByRole("link", { name: "Overview" }).click();
       await heading(page, "Fleet").waitFor();
       await shows(region(page, "Hosts").getByRole("row"), "eastunreachable");
+
+      await page.getByRole("link", { name: "This machine" }).click();
+      await heading(page, "Report").waitFor();
+      await page.getByRole("link", { name: "Fleet" }).click();
+      await heading(page, "Fleet").waitFor();
 
       server.kill();
       await shows(page.getByRole("alert"), "cannot reach NATS");

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -11,7 +11,7 @@ import { promisify } from "node:util";
 
 // Through `require`, because `import` does not look in NODE_PATH.
 const { chromium } = createRequire(import.meta.url)("playwright-core");
-const { SHEEPDOG, CHROMIUM } = process.env;
+const { SHEEPDOG, CHROMIUM, LAB, PATH } = process.env;
 
 /** Only a test that is failing waits this long. */
 const PATIENCE = 60_000;
@@ -26,13 +26,22 @@ after(() => browser.close());
 
 export class Scene {
   root = mkdtempSync(join(tmpdir(), "sheepdog-"));
-  env = { PATH: process.env.PATH, HOME: this.root, SHEEPDOG_HOME: join(this.root, "home"), LANG: "C.UTF-8" };
+  /** In the lab, its variables lead the real CLIs to the mock model. */
+  env = {
+    ...(LAB ? process.env : { PATH, HOME: this.root, LANG: "C.UTF-8" }),
+    SHEEPDOG_HOME: join(this.root, "home"),
+  };
   /** Script errors, breaches of the content policy, and requests to anywhere else. */
   faults = [];
   #contexts = [];
 
   async run(...words) {
-    const options = { env: this.env, cwd: this.root, timeout: 2 * PATIENCE, maxBuffer: 1 << 26 };
+    const options = {
+      env: this.env,
+      cwd: LAB ? join(LAB, "work") : this.root,
+      timeout: 2 * PATIENCE,
+      maxBuffer: 1 << 26,
+    };
     return (await promisify(execFile)(SHEEPDOG, words, options)).stdout;
   }
 
@@ -40,8 +49,9 @@ export class Scene {
     return JSON.parse(await this.run("ls", "--json")).find((agent) => agent.name === name);
   }
 
-  async serve() {
+  async serve(config = "") {
     mkdirSync(this.env.SHEEPDOG_HOME, { mode: 0o700 });
+    writeFileSync(join(this.env.SHEEPDOG_HOME, "config.toml"), config);
     this.url = (await this.run("web")).trim();
     [this.base, this.token] = this.url.split("#token=");
   }
@@ -83,12 +93,19 @@ export class Scene {
 
   /** A device that has not signed in. */
   async device(options = {}) {
-    const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, ...options });
+    const context = await browser.newContext({
+      viewport: { width: 1280, height: 900 },
+      ignoreHTTPSErrors: true,
+      ...options,
+    });
     this.#contexts.push(context);
     context.setDefaultTimeout(PATIENCE);
     context.on("weberror", (error) => this.faults.push(error.error().stack));
     context.on("console", (it) => /Content Security|Trusted/.test(it.text()) && this.faults.push(it.text()));
-    context.on("request", (it) => it.url().startsWith(this.base) || this.faults.push(it.url()));
+    context.on(
+      "request",
+      (it) => it.url().startsWith(new URL(this.base).origin) || this.faults.push(it.url()),
+    );
     return context.newPage();
   }
 
@@ -98,6 +115,7 @@ export class Scene {
     await page.goto(this.url);
     await page.getByRole("status").getByText("Live").waitFor();
     if (name) {
+      if (options?.isMobile) await page.getByRole("link", { name: "Agents" }).tap();
       await row(page, name).click();
       await heading(page, name).waitFor();
     }
@@ -118,11 +136,11 @@ export class Scene {
 }
 
 /** A test with a scene of its own, which also fails on any fault of the page. */
-export function inScene(claim, body) {
+export function inScene(claim, body, config = "") {
   test(claim, async (context) => {
     const scene = new Scene();
     context.after(() => scene.end());
-    await scene.serve();
+    await scene.serve(config);
     await body(scene);
     assert.deepEqual(scene.faults, []);
   });

@@ -22,6 +22,10 @@ inScene("agents appear, move to the top when they need a person, and go, without
   await press(page, "1 Needs you");
   assert.deepEqual(await names(page), ["z"]);
   await press(page, "1 Needs you");
+  for (const words of ["needs_you", "Needs you", ""]) {
+    await page.getByLabel("Filter").fill(words);
+    assert.deepEqual(await names(page), words ? ["z"] : ["z", "a"]);
+  }
 
   await scene.run("stop", "a");
   await scene.run("rm", "a");
@@ -40,11 +44,20 @@ inScene("a freeze shows on the timeline, with its remedy and the stacks", async 
   await folder.locator("summary").click();
   await press(folder, "Stacks");
   await shows(folder.locator("pre"), "Terminal::deadlock");
+  await page.locator('.bands [data-phase="thinking"]').first().click();
+  await shows(region(page, "Timeline").locator(".caption"), "thinking");
+
+  await scene.wait("api", "idle");
+  await page.goto(`${scene.base}#/`);
+  await page.reload();
+  await shows(region(page, "Troubles"), /recovered.*api.*frozen/s);
+  await shows(row(page, "api"), "recovered");
 });
 
 inScene("the overview shows who holds a slot", async (scene) => {
   await scene.run("start", "api", "--", process.env.SHEEPDOG, "slot", "run", "builds", "--", "sleep", "600");
   const page = await scene.open();
+  await page.getByRole("link", { name: "Overview" }).click();
   await shows(region(page, "Slots").getByRole("row"), /builds1 of 1.*sleep 600/);
   await shows(region(page, "Orphans"), "Orphans");
 });
@@ -54,13 +67,48 @@ inScene("the page says that it has lost the daemon, and recovers when there is o
   const page = await scene.open("api");
   await scene.run("daemon", "stop");
   await shows(page.getByRole("alert"), "The daemon does not answer");
-  await press(page, "Pause");
+  await press(page, "Pause recovery");
   await shows(page.getByRole("alert"), "may or may not have been done");
 
   await scene.run("send", "api", "say Back again", "--wait", "60s");
   await shows(page.getByRole("status"), "Live");
   await page.locator("#lost").waitFor({ state: "hidden" });
   await shows(region(page, "Screen"), "● Back again");
+});
+
+inScene("a page whose connection hangs stops saying that it is live", async (scene) => {
+  const page = await scene.open();
+  await page.route("**/api/v1/agents?*", () => {});
+  await shows(page.getByRole("status"), "Connecting");
+  await shows(page.getByRole("alert"), "This is how things stood");
+});
+
+inScene("a list that cannot be loaded says so, and is not shown as empty", async (scene) => {
+  const page = await scene.open();
+  await page.route("**/api/v1/history?*", (route) => route.abort());
+  await page.getByRole("link", { name: "Overview" }).click();
+  await shows(region(page, "Events"), "This could not be loaded");
+  assert.equal(await region(page, "Events").locator("[data-empty]").count(), 0);
+});
+
+inScene("an unnamed run is listed if it has failed, and any opens by its link", async (scene) => {
+  await scene.run("run", "--", "sh", "-c", "exec </dev/null; exit 4").catch(() => {});
+  await scene.run("run", "--", "true");
+  const all = JSON.parse(await scene.run("ls", "--all", "--json"));
+  const [failed, done] = ["failed", "done"].map((phase) => all.find((it) => it.phase === phase).name);
+  const page = await scene.open(failed);
+  assert.deepEqual(await names(page), [failed]);
+  await page.goto(`${scene.base}#/agents/${done}`);
+  await shows(page.locator(".standing"), "done");
+});
+
+inScene("times gain a date after midnight", async (scene) => {
+  await scene.sleeper("api");
+  const page = await scene.open("api");
+  const time = region(page, "Events").locator("time").first();
+  await shows(time, /^[\d:]+$/);
+  await page.clock.setSystemTime(Date.now() + 86_400_000);
+  await shows(time, /[A-Z][a-z]{2} \d/);
 });
 
 inScene("nothing scrolls sideways on a phone, however long the words", async (scene) => {
@@ -78,6 +126,9 @@ inScene("nothing scrolls sideways on a phone, however long the words", async (sc
     );
     assert.deepEqual(tooWide, []);
   };
+  await shows(region(page, "Waiting for you"), name);
+  await assertFits();
+  await page.getByRole("link", { name: "Agents" }).tap();
   await assertFits();
   await row(page, name).tap();
   await region(page, "Evidence").locator("summary").tap();

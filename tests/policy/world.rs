@@ -383,6 +383,7 @@ impl World {
             Action::Survey { ticket, .. } => {
                 self.inbox.push_back(Observation::Surveyed { ticket, files: Box::new(self.files.clone()) });
             }
+            Action::AskVersion => self.inbox.push_back(Observation::Version("claude 9.9".into())),
             Action::Sweep { run, .. } => self.report(Report::Cleared { run, leftovers: Vec::new() }),
             Action::Keeper(Command::Probe { ticket, probe, .. }) => match (self.probes.clone(), probe) {
                 (Some(Probed::Answered), Probe::Redraw) => {

@@ -12,12 +12,14 @@ mod model;
 mod pane;
 mod profile;
 
+mod adoption;
 mod answers;
 mod background;
 mod conversation;
 mod customised;
 mod dumps;
 mod errors;
+mod fallback;
 mod forms;
 mod headless;
 mod healthy;

@@ -33,6 +33,13 @@ impl Model {
         Self { url: format!("{}/t/{tag}", variable("LAB_MODEL_URL")), folder }
     }
 
+    /// A corner of its own, whose address has this ending.
+    pub fn beside(&self, ending: &str) -> Self {
+        let folder = PathBuf::from(format!("{}{ending}", self.folder.display()));
+        fs::create_dir(&folder).unwrap();
+        Self { url: format!("{}{ending}", self.url), folder }
+    }
+
     /// Ends every fault, from the next request on.
     pub fn lift(&self) {
         fs::write(self.folder.join("lifted"), "").unwrap();

@@ -63,7 +63,7 @@ fn five_agents_pass_their_checks_through_every_trouble_and_the_sixth_stops_at_it
 
     let report = lab.run(&["report"]).stdout;
     assert!(report.contains("8 tasks: 7 passed, 1 failed."), "{report}");
-    assert!(report.contains("spender task 1 failed") && report.contains("max_tokens"), "{report}");
+    assert!(report.contains("spender  task 1 failed") && report.contains("max_tokens"), "{report}");
     assert_eq!(lab.fields("early", "task.started", "id"), ["early:1", "early:2", "early:3"]);
     assert_eq!(lab.fields("early", "task.checked", "passed"), ["false", "true"].repeat(3));
     assert_eq!(lab.fields("asker", "decision", "question"), ["Oak or pine?"]);

@@ -120,7 +120,9 @@ fn the_promises_hold_under_faults_and_everything_settles() {
     let expected = (Fault::ALL.iter().map(|fault| ("fault", fault.name())))
         .chain(Phase::ALL.iter().map(|phase| ("phase", phase.word())))
         .chain(Trouble::ALL.iter().map(|trouble| ("trouble", trouble.word())))
-        .chain(Remedy::ALL.iter().map(|remedy| ("remedy", remedy.word())))
+        .chain(
+            Remedy::ALL.iter().filter(|it| **it != Remedy::Fallback).map(|remedy| ("remedy", remedy.word())),
+        )
         .chain(Topic::ALL.iter().map(|topic| ("alert", topic.word())))
         .chain([
             ("task", "completed"),

@@ -62,6 +62,7 @@ impl Make {
             has_prompt: spec.prompt.is_some(),
             picks_conversation: self == Self::Codex,
             capped: false,
+            expects_hooks: self.has_hooks(),
             cap: Cap::default(),
             has_transcript: self != Self::Service,
             forgets_prompt: is_gemini,

@@ -43,6 +43,7 @@ impl Member {
         let spec = make.spec(index, world);
         let (keeper, judge) = (Keeper::new(Cli::new(make), &spec), Judge::new(&spec));
         let mut agent = Agent::new(spec.clone(), make.traits(&spec), world.number(), world.policy_time());
+        agent.redefine(spec.clone(), make.traits(&spec), false, world.policy_time());
         agent.set_shared_settings(SHARED_SETTINGS);
         let persons_patience = world.pick(&[5 * MINUTE, 30 * MINUTE, 8 * HOUR]);
         Self {
@@ -330,6 +331,9 @@ impl Member {
                 .socket
                 .incoming
                 .send(Incoming::Shown(Observation::Surveyed { ticket, files: Box::default() }), world),
+            Action::AskVersion => {
+                self.keeper.socket.incoming.send(Incoming::Shown(Observation::Version("1".into())), world)
+            }
             Action::KillKeeper if self.link.keeper().is_some() => self.keeper.die(&mut self.judge, world),
             Action::Sweep { run, .. } => self.keeper.sweep(run, world),
             Action::KillKeeper | Action::Record { .. } | Action::Sent(_) | Action::Checked(_) => {}

@@ -75,6 +75,9 @@ fn write_task(outline: &mut Outline, task: &Task, agent: Option<&Account>, repor
     if let Some(why) = why {
         outline.line(Item(1)).aside("why: ").quote(why, LONG);
     }
+    if let Some(kind) = &task.taken_over_by {
+        outline.line(Item(1)).aside("taken over at a usage limit by: ").quote(kind, PROMPT);
+    }
     let failure = task.check.as_ref().filter(|_| task.state != TaskState::Passed);
     if let Some((line, check)) = task.done_when.as_ref().zip(failure) {
         outline.line(Item(1)).aside("check: ").quote(line, LONG);

@@ -11,7 +11,7 @@ use crate::model::{Environment, Name, Spec};
 use crate::process::own_processes::RunningKeeper;
 use crate::protocol::api::{Code, Refusal};
 use crate::state::home::{self, AgentDir, Home};
-use crate::{kinds, sys};
+use crate::{config, kinds, sys};
 
 /// Saves an agent's files, and creates or redefines it. `anew` forgets its conversation.
 pub fn define(
@@ -23,6 +23,7 @@ pub fn define(
     let name = spec.name.clone();
     let dir = supervisor.home().agent(&name);
     refuse_namesake(supervisor, &name)?;
+    let fallback = config::fallback_of(&spec).map_err(|why| Code::Usage.because(why))?;
     if spec.unnamed && environment.is_none() && !dir.environment().exists() {
         return Err(Code::Error.because(format!(
             "the environment of `{name}` was deleted when that run ended; `sheepdog start {name}` in a shell \
@@ -39,7 +40,12 @@ pub fn define(
     supervisor.reload_config();
     supervisor.enrol(&spec);
     let cli = kinds::of(spec.settings.kind);
-    let traits = cli.traits_with_settings(&spec, &dir.read_environment().unwrap_or_default());
+    let saved = dir.read_environment().unwrap_or_default();
+    let traits = cli.traits_with_settings(&spec, &saved);
+    let fallback = fallback.map(|other| {
+        let traits = kinds::of(other.settings.kind).traits_with_settings(&other, &saved);
+        (other, traits)
+    });
     let night = end_of_night(supervisor, &spec);
     if anew && let Some(entry) = supervisor.entry_mut(&name) {
         *entry.follower_with_agent().0 = Follower::default();
@@ -48,6 +54,7 @@ pub fn define(
         if agent.phase().is_final() || agent.spec().settings.stop_at != spec.settings.stop_at {
             agent.set_end_of_night(night, now);
         }
+        agent.set_fallback(fallback);
         let actions = agent.redefine(spec, traits, anew, now);
         if agent.phase().is_final() {
             agent.set_own_prompt(cli.own_prompt(agent.spec()));

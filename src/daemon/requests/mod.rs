@@ -155,6 +155,19 @@ impl<'a> Requests<'a> {
                 definitions::define(supervisor, Spec { foreground: None, ..spec }, environment, false)?;
                 start(supervisor, name, prompt)
             }
+            Request::Adopt { watched, spec, environment, shown } => {
+                let legacy =
+                    Some(agent(supervisor, &watched)?).filter(|it| it.spec().watched).map(Agent::legacy);
+                let legacy = legacy
+                    .ok_or_else(|| Code::Running.because(format!("`{watched}` is supervised already")))?;
+                let name = spec.name.clone();
+                supervisor.change(&watched, Agent::unwatch);
+                refuse_if_running(supervisor, &name)?;
+                definitions::define(supervisor, *spec, Some(environment), name != watched)?;
+                let shown = shown.map(|shown| shown.into_iter().collect());
+                supervisor.change(&name, |agent, now| agent.inherit(legacy, shown.as_ref(), now));
+                start(supervisor, name, None)
+            }
             Request::Redefine { spec, environment } => {
                 agent(supervisor, &spec.name)?;
                 now(&definitions::define(supervisor, *spec, environment, false)?)
@@ -393,7 +406,7 @@ fn status(supervisor: &Supervisor, name: &Name) -> Outcome {
 fn definition(agent: &Agent) -> Definition {
     Definition {
         spec: agent.latest_spec().clone(),
-        running: agent.spec().clone(),
+        running: agent.first_spec().clone(),
         phase: agent.phase(),
         downed: agent.was_downed(),
         has_tasks_left: agent.has_tasks_left(),

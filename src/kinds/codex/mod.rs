@@ -81,6 +81,11 @@ impl Adapter for Codex {
         (!nearest.arguments().iter().any(|word| word == "app-server")).then_some(nearest)
     }
 
+    /// Its server keeps a conversation open after the terminal has closed, until the conversation is archived.
+    fn release(&self, session: &str) -> Vec<Vec<String>> {
+        ["archive", "unarchive"].map(|verb| vec![verb.into(), session.into()]).into()
+    }
+
     fn ids_begin_with_time(&self) -> bool {
         true
     }

@@ -40,8 +40,8 @@ impl Rules {
         }
     }
 
-    pub(super) fn find_input(&self, rows: &[&str]) -> Option<Input> {
-        self.input_above_bar(rows).or_else(|| self.input_at_prompt(rows))
+    pub(super) fn find_input(&self, rows: &[&str], filled: &[usize]) -> Option<Input> {
+        self.input_above_bar(rows).or_else(|| self.input_at_prompt(rows, filled))
     }
 
     /// A box with no mark of its own is a paragraph, or one blank row, that a blank row parts from the bar.
@@ -57,7 +57,7 @@ impl Rules {
     }
 
     /// Only the last prompt can be the live one, and everything around it has to fit.
-    fn input_at_prompt(&self, rows: &[&str]) -> Option<Input> {
+    fn input_at_prompt(&self, rows: &[&str], filled: &[usize]) -> Option<Input> {
         let last = rows.iter().rposition(|row| self.prompt.matches(row))?;
         let is_framed = |row: &&&str| self.side.matches(row) && self.prompt.matches(row);
         let start = last - rows[..last].iter().rev().take_while(is_framed).count();
@@ -73,17 +73,21 @@ impl Rules {
             return None;
         }
         let below = self.border_below.or(&self.border);
-        // Below a drawn rule, a blank row parts a draft's paragraphs, and does not end the box.
+        // A blank row parts a draft's paragraphs if the box has a rule for its end, or is shaded beyond that row.
         let is_ruled = !rows[top].is_empty() && !self.border_below.is_given();
-        let is_end = |row: &str| below.matches(row) && !(is_ruled && row.is_empty());
-        let is_inside = |row: &&&str| match below.is_given() {
-            true => !is_end(row) && (row.is_empty() || row.starts_with(' ') || self.side.matches(row)),
-            false => row.starts_with(' '),
+        let is_shaded =
+            |at: usize| !self.border_below.is_given() && (last..=at).all(|at| filled.contains(&at));
+        let is_inside = |at: &usize| match rows[*at] {
+            row if !below.is_given() => row.starts_with(' '),
+            "" => !below.matches("") || is_ruled || is_shaded(at + 1),
+            row => !below.matches(row) && (row.starts_with(' ') || self.side.matches(row)),
         };
-        let mut end = last + 1 + rows[last + 1..].iter().take_while(is_inside).count();
+        let mut end = last + 1 + (last + 1..rows.len()).take_while(is_inside).count();
         // With no footer, the blank row that ends a box is among those left off the screen's end. Where the
         // same border serves above and below, a past prompt over a half-drawn dialog looks just like that.
-        let is_closed = rows.get(end).map_or_else(|| self.border_below.matches(""), |row| below.matches(row));
+        let is_closed = rows
+            .get(end)
+            .map_or_else(|| self.border_below.matches("") || is_shaded(end), |row| below.matches(row));
         if below.is_given() && !is_closed {
             return None;
         }
@@ -105,7 +109,7 @@ impl Rules {
     /// The input box and its footer, less the rows that can hold a draft.
     pub fn around_input(&self, screen: &Screen) -> Option<String> {
         let rows = self.main_rows(screen);
-        let input = self.find_input(&rows)?;
+        let input = self.find_input(&rows, &screen.filled)?;
         Some([&rows[input.rows.start..input.typed.start], &rows[input.typed.end..]].concat().join("\n"))
     }
 

@@ -34,7 +34,9 @@ impl Rules {
 
     pub fn read(&self, screen: &Screen) -> Reading {
         let rows = self.main_rows(screen);
-        let Some(input) = self.find_input(&rows) else { return self.read_without_box(screen, &rows) };
+        let Some(input) = self.find_input(&rows, &screen.filled) else {
+            return self.read_without_box(screen, &rows);
+        };
         let (above, footer) =
             (self.conversation(&rows[..input.rows.start]), self.join(&rows[input.rows.end..]));
         let whole = rows.join("\n");

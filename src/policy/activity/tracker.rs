@@ -126,6 +126,17 @@ impl Tracker {
         self.hooks.have_come() || !definition.traits().has_transcript || self.transcript.is_over()
     }
 
+    /// Whether the hooks have stopped, or a launch that was given hooks has completed a turn and sent none.
+    pub fn lacks_hooks(&self, definition: &Definition) -> bool {
+        let is_unhooked =
+            self.hooks.heard_at().is_none() && self.transcript.is_over() && !self.turns.is_unsettled();
+        self.hooks.have_stopped()
+            || (definition.traits().expects_hooks
+                && is_unhooked
+                && self.looks_busy() == Some(false)
+                && !self.turns.is_only_shown())
+    }
+
     /// Whether the model has had its last word, although the run may still look busy.
     pub fn has_given_answer(&self) -> bool {
         self.transcript.is_over() || self.conclusion().is_some_and(|result| result.is_printed)

@@ -67,6 +67,15 @@ impl UsageLimit {
         self.episode.as_ref().is_some_and(|episode| episode.is_too_long)
     }
 
+    /// Whether the next try comes later than this after the first refusal.
+    pub fn outlasts(&self, length: Duration) -> bool {
+        self.episode.as_ref().is_some_and(|episode| episode.next_try > after(episode.began, length))
+    }
+
+    pub fn next_try(&self) -> Option<Timestamp> {
+        self.episode.as_ref().map(|episode| episode.next_try)
+    }
+
     pub fn reset_at(&self) -> Option<Timestamp> {
         self.episode.as_ref()?.reset_at
     }

@@ -4,6 +4,7 @@ mod api_error;
 mod limit;
 mod loops;
 pub mod memory;
+mod mismatch;
 mod ownership;
 mod probe;
 pub mod stall;
@@ -13,6 +14,7 @@ pub use api_error::error_wait;
 use self::api_error::ApiErrors;
 use self::limit::UsageLimit;
 use self::loops::Loops;
+use self::mismatch::Mismatches;
 pub use self::ownership::Ownership;
 use self::probe::Prober;
 use self::stall::Stalls;
@@ -30,9 +32,10 @@ pub struct Detectors {
     pub loops: Loops,
     pub limit: UsageLimit,
     pub ownership: Ownership,
+    pub mismatch: Mismatches,
 }
 
-stored_as!(struct Detectors => Detectors { stall, probe, api_error, loops, limit, ownership });
+stored_as!(struct Detectors => Detectors { stall, probe, api_error, loops, limit, ownership, mismatch });
 
 /// What a detector has found. `Run::accept` passes each finding to the part that it concerns.
 pub enum Finding {
@@ -62,6 +65,8 @@ pub enum Finding {
     WorthLogging(Fact),
     /// The answer to a person's command.
     Reply(Action),
+    /// Something that only the daemon can find out.
+    Ask(Action),
 }
 
 impl Detectors {

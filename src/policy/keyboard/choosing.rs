@@ -189,9 +189,8 @@ impl Choice {
     ) -> Result<(), &'static str> {
         let (display, waited) = (target.activity.display(), step.now - self.last_acted());
         let Some(dialog) = self.own_dialog(target, dialogs) else {
-            // A form that is being drawn again may show no dialog for a moment.
-            let may_return =
-                self.form.is_some() && display.reading().scene == Scene::Unknown && waited < PATIENCE;
+            // A form that a key has changed may be read while it is being drawn again.
+            let may_return = self.form.is_some() && self.last_key.is_some() && waited < PATIENCE;
             return if may_return { Ok(()) } else { Err("its dialog has changed, so nothing was chosen") };
         };
         if waited >= PATIENCE || self.keys >= MOST_KEYS {

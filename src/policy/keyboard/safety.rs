@@ -3,7 +3,7 @@
 use super::Moves;
 use crate::policy::activity::phase;
 use crate::policy::subject::Subject;
-use crate::policy::{Answer, CannotType, Outlook, Sight};
+use crate::policy::{Answer, CannotType, Outlook, Scene, Sight};
 
 pub const PERSON_IS_TYPING: &str = "a person has been typing at it";
 
@@ -14,7 +14,9 @@ pub fn require_no_person(run: &Subject) -> Result<(), CannotType> {
     if let Some(news) = &run.news_of_move {
         return Err(CannotType::new(news, Outlook::Final));
     }
-    let why = if let Some((question, _)) = phase::question(run.activity) {
+    // A CLI may report that it is blocked by an error, although its input box takes a prompt.
+    let is_at_error = run.failure().is_some() && run.display().reading().scene == Scene::Idle;
+    let why = if let Some((question, _)) = phase::question(run.activity).filter(|_| !is_at_error) {
         format!("it is waiting for a person: {question}")
     } else if run.display().draft().is_some() && !run.typing.owns_draft(run.display().vitals().keys) {
         "its input box holds a person's draft".into()

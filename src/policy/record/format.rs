@@ -47,9 +47,13 @@ records! {
         definition: Definition, phase: Phase, since: Timestamp, trouble: Option<Trouble>, pause: Pause,
         run: Option<RunId>, alerts: Alerts, tickets: u64,
     }
-    struct Definition { spec: Spec, traits: Traits, own_prompt: Option<String>, next: Option<(Spec, Traits)> }
+    struct Definition {
+        spec: Spec, traits: Traits, own_prompt: Option<String>, next: Option<(Spec, Traits)>,
+        #[serde(default)] fallback: Option<(Spec, Traits)>, #[serde(default)] relieved: Option<(Spec, Traits)>,
+    }
     struct Traits {
         converses: bool, resumes_unseen: bool, headless: bool, has_prompt: bool, picks_conversation: bool,
+        #[serde(default)] expects_hooks: bool,
         capped: bool, saves_nothing: bool, streams_input: bool, forgets_prompt: bool,
         resumes_unprompted: bool, warm_up: Duration, fails_silently: bool, #[serde(default)] cap: Cap,
         #[serde(default)] has_transcript: bool,
@@ -104,7 +108,14 @@ records! {
 // Tasks.
 records! {
     #[derive(Default)]
-    struct Work { queue: Queue, rounds: Option<Rounds>, questions: Questions, spending: Spending, night: Night }
+    struct Work {
+        queue: Queue, rounds: Option<Rounds>, questions: Questions, spending: Spending, night: Night,
+        #[serde(default)] handover: Handover,
+    }
+    #[derive(Default)]
+    struct Handover {
+        is_due: bool, resets_at: Option<Timestamp>, last_answer: Option<String>, first_settings: Option<InForce>,
+    }
     #[derive(Default)]
     struct Queue { entries: Vec<QueueEntry>, last_number: u32, listed: Vec<u64>, has_failure: bool }
     struct QueueEntry { task: Task, tally: Option<Tally>, listed_as: Option<u64>, is_past: bool }
@@ -131,7 +142,11 @@ records! {
 records! {
     struct Detectors {
         stall: Stalls, probe: Prober, api_error: ApiErrors, loops: Loops, limit: UsageLimit,
-        ownership: Ownership,
+        ownership: Ownership, #[serde(default)] mismatch: Mismatches,
+    }
+    #[derive(Default)]
+    struct Mismatches {
+        blind_since: Option<Moment>, untold: Option<(Topic, String)>, has_told_of_screen: bool, has_told_of_hooks: bool,
     }
     struct Stalls { has_warned: bool }
     struct Prober { history: ProbeHistory, present: ProbedRun }

@@ -134,6 +134,18 @@ impl InForce {
         }
     }
 
+    /// A person has had the CLI to themselves, so its flags may say nothing of what is in force.
+    pub(in crate::policy) fn take_over(&mut self, shown: Option<&Stated>) {
+        self.note_keys();
+        for setting in self.settings.values_mut() {
+            setting.has_changed = true;
+        }
+        for (name, value) in shown.into_iter().flatten() {
+            let known = self.get(name).map(Setting::value).filter(|known| known.eq_ignore_ascii_case(value));
+            self.impose(name, &known.unwrap_or(value).to_owned());
+        }
+    }
+
     /// A person has quit the CLI. That accounts for their last keys, which may have hidden the settings.
     pub(in crate::policy) fn note_quit(&mut self) {
         self.was_typed_at = false;

@@ -2,9 +2,9 @@
 
 use super::questions::Reply;
 use super::rounds::{self, Next};
-use super::{Opener, Work, rest};
+use super::{Opener, Work, handover, rest};
 use crate::model::units::time_of_day;
-use crate::model::{Answerer, Decision, Exit, Fact, Phase, QuestionKind, TaskState, Topic};
+use crate::model::{Answerer, Decision, Exit, Fact, Phase, QuestionKind, Remedy, TaskState, Topic};
 use crate::policy::activity::phase;
 use crate::policy::keyboard::{Moves, safety};
 use crate::policy::lasting::Lasting;
@@ -13,13 +13,14 @@ use crate::policy::restart::{NextRun, verdict};
 use crate::policy::run::Run;
 use crate::policy::stage::Stage;
 use crate::policy::step::{Context, Step};
-use crate::policy::{Files, Moment};
+use crate::policy::{FailureKind, Files, Moment};
 use crate::protocol::keeper::CheckOutcome;
 
 /// Takes the next step that the tasks call for. True if it took one, after which the stage has to advance again.
 pub fn advance(stage: &mut Stage, lasting: &mut Lasting, step: &mut Step) -> bool {
     let mut director = Director { stage, lasting, step };
-    director.keep_books() || (director.is_in_charge() && (director.keep_bounds() || director.direct()))
+    director.keep_books()
+        || (director.is_in_charge() && (director.keep_bounds() || director.hand_over() || director.direct()))
 }
 
 /// The next moment at which [`advance`] may have something to do with no news.
@@ -97,6 +98,9 @@ fn own_prompt(context: &Context) -> Option<Opener> {
 
 /// Begins the first queued task, which gets a conversation and a budget of restarts of its own.
 fn next_task(lasting: &mut Lasting, step: &mut Step) -> NextRun {
+    if lasting.work.handover.may_return(step, step.wall) {
+        handover::switch(lasting, step);
+    }
     let prompt = lasting.work.begin(Opener::FirstQueued, lasting.conversation.turns_ended(), step);
     lasting.budget.begin_task();
     lasting.detectors.loops.forget();
@@ -168,6 +172,9 @@ impl Director<'_, '_> {
             work.questions.note_work();
         }
         let Some(rounds) = &mut work.rounds else { return false };
+        if rounds.has_had_turn(turns) {
+            work.handover.follow(&lasting.conversation);
+        }
         if is_busy || rounds.has_had_turn(turns) {
             work.queue.note_session(lasting.conversation.session());
         }
@@ -219,7 +226,57 @@ impl Director<'_, '_> {
         is_due && !is_attended && self.end_night()
     }
 
+    /// Ends a run that is at a long usage limit, looks at the files, and gives the task to the other command.
+    fn hand_over(&mut self) -> bool {
+        let Self { stage, lasting, step } = self;
+        if !lasting.work.handover.is_due() {
+            let is_free = match &**stage {
+                Stage::Live(run) => {
+                    let run = run.subject(lasting, step);
+                    let is_limited = run.failure().is_some_and(|it| it.kind == FailureKind::Limit);
+                    is_limited
+                        && run.lifecycle.is_up()
+                        && step.has_input_box()
+                        && !run.is_person_typing()
+                        && run.display().draft().is_none()
+                }
+                stage => matches!(stage, Stage::Limited { .. }),
+            };
+            if !is_free || step.is_paused() || !handover::is_called_for(lasting, step) {
+                return false;
+            }
+            lasting.work.handover.begin();
+            if let Some(rounds) = &mut lasting.work.rounds {
+                rounds.want_survey();
+            }
+            if !self.retire() {
+                *self.stage = Stage::Between { why: "it is at a usage limit".into() };
+            }
+            return true;
+        }
+        let (Stage::Between { .. }, work) = (&**stage, &mut lasting.work) else { return false };
+        let Some((rounds, task)) = work.rounds.as_mut().zip(work.queue.running()) else {
+            work.handover.forget_task();
+            return true;
+        };
+        if rounds.is_surveying() {
+            return false;
+        }
+        let (brief, limited) = (work.handover.brief(task, step), step.settings().kind);
+        rounds.begin_round(lasting.conversation.turns_ended());
+        handover::switch(lasting, step);
+        let why = format!("{limited} is at a usage limit, so `{}` takes the task over", step.command_line());
+        lasting.work.queue.note_handover(step.settings().kind);
+        step.record_remedy(Remedy::Fallback, &why);
+        step.alert(Topic::Limited, why);
+        stage.launch(NextRun::Task(brief), Origin::Restart, lasting, step);
+        true
+    }
+
     fn direct(&mut self) -> bool {
+        if self.lasting.work.handover.is_due() {
+            return false;
+        }
         if self.decline_dialog() {
             return true;
         }

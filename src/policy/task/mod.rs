@@ -6,12 +6,14 @@
 //! | `rounds` | How far the running task has got, and when to give up on it |
 //! | `questions` | What the agent has asked and nobody has answered |
 //! | `spending` | Tokens and cost, and what is left of the limits on them |
+//! | `handover` | Which of the agent's two commands has the task, at a long usage limit |
 //! | `night` | The time at which `stop_at` ends the night |
 //!
 //! `director` passes messages between them, and moves the agent from task to task. It acts only on an agent
 //! that is at rest, as `rest` defines that. The exceptions are a dialog, a budget and the end of the night.
 
 pub mod director;
+pub mod handover;
 mod night;
 mod questions;
 mod queue;
@@ -19,6 +21,7 @@ pub mod rest;
 mod rounds;
 mod spending;
 
+use self::handover::Handover;
 use self::night::Night;
 use self::questions::Questions;
 pub use self::queue::Opener;
@@ -38,9 +41,10 @@ pub struct Work {
     pub questions: Questions,
     pub spending: Spending,
     pub night: Night,
+    pub handover: Handover,
 }
 
-stored_as!(struct Work => Work { queue, rounds, questions, spending, night });
+stored_as!(struct Work => Work { queue, rounds, questions, spending, night, handover });
 
 impl Work {
     /// A person has started the agent. A task that was only waiting for its last survey ends without.
@@ -48,6 +52,7 @@ impl Work {
         if let Some(Next::End { state, why }) = self.rounds.as_ref().map(|rounds| rounds.next().clone()) {
             self.end(state, why, step);
         }
+        self.handover.forget_task();
         self.queue.begin_batch();
     }
 
@@ -56,6 +61,7 @@ impl Work {
         let task = self.queue.begin(opener, step)?;
         self.rounds = Some(Rounds::new(task.rounds, turns));
         self.questions.settle(turns);
+        self.handover.forget_task();
         self.spending.renew_cap();
         Some(task.prompt.clone())
     }

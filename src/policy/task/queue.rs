@@ -1,7 +1,8 @@
 //! An agent's tasks, in the order in which they were given.
 
 use crate::model::{
-    Changes, CheckResult, Fact, MOST_QUEUED, NewTask, Spec, Tally, Task, TaskCounts, TaskId, TaskState, text,
+    Changes, CheckResult, Fact, Kind, MOST_QUEUED, NewTask, Spec, Tally, Task, TaskCounts, TaskId, TaskState,
+    text,
 };
 use crate::policy::record::stored_as;
 use crate::policy::step::Step;
@@ -125,6 +126,7 @@ impl Queue {
             changes: None,
             usage: None,
             session_id: None,
+            taken_over_by: None,
             started_at: None,
             ended_at: None,
         };
@@ -216,6 +218,12 @@ impl Queue {
             self.running_mut().filter(|it| it.task.session_id.as_deref() != session)
         {
             task.session_id = session.map(String::from);
+        }
+    }
+
+    pub(super) fn note_handover(&mut self, kind: Kind) {
+        if let Some(entry) = self.running_mut() {
+            entry.task.taken_over_by = Some(kind.to_string());
         }
     }
 

@@ -87,6 +87,10 @@ impl Rounds {
         &self.next
     }
 
+    pub fn awaits_turn(&self) -> bool {
+        self.next == Next::Turn
+    }
+
     pub fn is_checking(&self) -> bool {
         matches!(self.next, Next::Check { .. })
     }
@@ -266,7 +270,7 @@ impl Rounds {
         }
     }
 
-    fn want_survey(&mut self) {
+    pub(super) fn want_survey(&mut self) {
         self.wants_survey = true;
         self.survey = None;
     }

@@ -70,6 +70,7 @@ interface Task {
   changes: Changes | null;
   usage: Usage | null;
   session_id: string | null;
+  taken_over_by: string | null;
   started_at: string | null;
   ended_at: string | null;
 }
