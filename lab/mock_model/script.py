@@ -35,7 +35,9 @@ class Directive:
                 return [Call(first, json.loads(rest or "{}"))]
             case "sub":
                 return [
-                    vendor.subagent(request, f"mock sub {n}", f"subtask {n} @@{task}@@", background=first == "bg")
+                    vendor.subagent(
+                        request, f"mock sub {n}", f"subtask {n} @@{task}@@", background=first == "bg"
+                    )
                     for n, task in enumerate(rest.split(" ;; "))
                 ]
             case _:

@@ -53,7 +53,7 @@ impl Alert {
         let is_complete = question.complete && shown == escape(&asked);
         let mut body = format!("{heading}\n{shown}").trim_start().to_owned();
         let labels: Vec<_> = match is_complete {
-            true => question.options.iter().collect(),
+            true => question.offered().collect(),
             false => {
                 body += &format!("\n{}", Question::INCOMPLETE);
                 question.declining().collect()

@@ -86,6 +86,13 @@ impl Question {
         !self.complete && !declines(label)
     }
 
+    /// The options that are an answer by themselves.
+    pub fn offered(&self) -> impl Iterator<Item = &String> {
+        self.options
+            .iter()
+            .filter(|label| !label.is_empty() && self.choices.text_option.as_ref() != Some(label))
+    }
+
     /// The options that approve nothing.
     pub fn declining(&self) -> impl Iterator<Item = &String> {
         self.options.iter().filter(|label| declines(label))

@@ -162,7 +162,7 @@ inScene("tasks are added and cancelled, and the report tells how each went", asy
   await shows(region(page, "Tasks"), "cancelled");
   writeFileSync(join(scene.root, "go"), "");
   await page.getByRole("link", { name: "Report" }).click();
-  await shows(page.locator(".lead"), "Tasks: 1 failed, 1 ended, no check.");
+  await shows(page.locator(".lead"), "Tasks: 1 failed, 1 ended unchecked.");
   await shows(region(page, "Tasks").getByRole("listitem").first().locator("pre"), "a post is loose");
 });
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { appendFileSync, existsSync, globSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { after } from "node:test";
@@ -115,9 +115,8 @@ behindProxy("a long conversation is read back a page at a time, with no gap and 
   await scene.run("start", "api", "--prompt", "go", "--", ...CLIS.claude);
   await scene.run("wait", "api", "--until", "finished");
   await scene.run("stop", "api");
-  const [transcript] = globSync(
-    join(HOME, ".claude/projects/*", `${(await scene.status("api")).session_id}.jsonl`),
-  );
+  const [projects, { session_id }] = [join(HOME, ".claude/projects"), await scene.status("api")];
+  const transcript = join(projects, readdirSync(projects)[0], `${session_id}.jsonl`);
   const prompt = (number) => ({
     type: "user",
     message: { content: `prompt ${number}` },

@@ -140,6 +140,8 @@ fn what_a_strange_host_publishes_stays_text_and_breaks_no_view() {
     }
     (agent["since"], agent["reset_at"]) = (json!(Timestamp::MIN), json!(Timestamp::MAX));
     (agent["question"]["text"], agent["question"]["options"]) = (json!(text), json!([text]));
+    // Or the warning takes the row in which `top` would show an event.
+    agent["question"]["complete"] = true.into();
     let event = |time: Timestamp, r#type: &str, data: Value| json!({"seq": u64::MAX, "id": text, "time": time, "agent": "api", "type": r#type, "data": data});
     let events = [
         event(Timestamp::MAX, "trouble.found", json!({"trouble": "frozen", "why": text})),

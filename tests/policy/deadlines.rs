@@ -115,7 +115,7 @@ fn a_screen_that_no_rule_matches_is_unknown_and_left_alone() {
     world.pass("119s");
     assert_eq!(world.phase(), Phase::Starting);
     world.pass("5h");
-    assert_eq!((world.phase(), world.story().as_str()), (Phase::Unknown, "alert@120 evidence@120"));
+    assert_eq!((world.phase(), world.story().as_str()), (Phase::Unknown, "alert@120 evidence@120 alert@240"));
 }
 
 #[test]

@@ -120,8 +120,7 @@ fn describe_question(name: &Name, question: &Question, width: usize) -> String {
         Some(words) if !words.is_empty() => format!("{}  {FAINT}# {words}{FAINT:#}", command(option)),
         _ => command(option),
     };
-    let is_offered =
-        |(_, option): &(usize, &String)| !option.is_empty() && choices.text_option.as_ref() != Some(option);
+    let is_offered = |(_, option): &(usize, &String)| question.offered().any(|it| it == *option);
     let offered = question.options.iter().enumerate().filter(is_offered).map(described).collect();
     let (advice, mut commands) = match (question.options.is_empty(), question.complete) {
         (true, _) if choices.takes_text => ("Answer with", Vec::new()),

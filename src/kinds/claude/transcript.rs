@@ -86,9 +86,17 @@ fn of_user(line: &Value) -> Vec<Entry> {
         () if words.starts_with("[Request interrupted by user") => Some(Entry::CutShort),
         () if line["isMeta"] == true || line["isCompactSummary"] == true => Some(Entry::Continuation),
         () if words.starts_with("<task-notification>") => Some(Entry::Continuation),
-        () => Some(Entry::Prompt(words)),
+        () => Some(Entry::Prompt(without_paste_marks(&words))),
     };
     results.chain(said).collect()
+}
+
+/// Claude Code puts a tag on a line of its own before and after what was pasted.
+fn without_paste_marks(words: &str) -> String {
+    let is_mark = |line: &&str| {
+        line.trim_start_matches(['<', '/']).starts_with("pasted_content id=") && line.ends_with('>')
+    };
+    words.lines().filter(|line| !is_mark(line)).collect::<Vec<_>>().join("\n").trim().into()
 }
 
 /// Each part of a message has a line of its own.

@@ -29,7 +29,9 @@ impl Rules {
         // A border may also part the last options from the rest.
         let above_options = cursor.filter(|at| self.is_numbered(rows[*at]));
         let first_option = above_options.and_then(|at| {
-            (0..=at).rfind(|at| self.line(rows[*at]).numbered().is_some_and(|(number, _)| number == 1))
+            let mut in_same_frame =
+                (0..=at).rev().take_while(|row| self.side.matches(rows[*row]) == self.side.matches(rows[at]));
+            in_same_frame.find(|at| self.line(rows[*at]).numbered().is_some_and(|(number, _)| number == 1))
         });
         match rows[..first_option.unwrap_or(rows.len())].iter().rposition(is_top) {
             _ if framed > 0 => rows.len() - framed,

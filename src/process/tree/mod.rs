@@ -201,7 +201,9 @@ impl Ending {
             return;
         }
         self.told.insert(found.identity.clone());
-        if !self.is_main(found) {
+        // One that has given its memory back is exiting by itself, as a CLI does just after its launcher.
+        let is_exiting = Process::find(&found.identity).is_none_or(|now| now.memory == 0);
+        if !self.is_main(found) && !is_exiting {
             self.list(found, None);
         }
         let is_shell =

@@ -16,7 +16,7 @@ const STATES = {
   running: "unfinished",
   queued: "not reached",
   passed: "passed",
-  ended: "ended, no check",
+  ended: "ended unchecked",
   cancelled: "cancelled",
 };
 

@@ -33,7 +33,12 @@ export function taskCard(task, { state = task.state, namesAgent, tools, signal }
   const { agent, prompt, why, check, changes, usage, rounds, started_at, ended_at } = task;
   const number = Number(task.id.split(":")[1]);
   const time = started_at && ended_at && length((Date.parse(ended_at) - Date.parse(started_at)) / 1000);
-  const figures = [rounds > 0 && count(rounds, "round"), time, usage && spending(usage), task.taken_over_by && `taken over by ${task.taken_over_by} at a usage limit`].filter(Boolean);
+  const figures = [
+    rounds > 0 && count(rounds, "round"),
+    time,
+    usage && spending(usage),
+    task.taken_over_by && `taken over by ${task.taken_over_by} at a usage limit`,
+  ].filter(Boolean);
   const output =
     task.state !== "passed" && check?.output.trimEnd().split("\n").slice(-CHECK_LINES).join("\n");
   const talk = h("details", {}, h("summary", {}, "Its conversation"));
