@@ -20,7 +20,11 @@ function changed({ branch, commits, commit_count, changed, changed_count, uncomm
     ...commits.map(({ id, subject }) => `${id} ${subject}`),
     ...changed.map((path) => (uncommitted.includes(path) ? `${path} (uncommitted)` : path)),
   ];
-  const summary = [branch && h("code", {}, branch), branch && ": ", figures];
+  const summary = [
+    branch && h("code", {}, branch),
+    branch && ": ",
+    lines.length > 0 ? figures : "no changes",
+  ];
   if (lines.length === 0) return h("p", { class: "figures" }, ...summary);
   return h("details", {}, h("summary", {}, ...summary), h("pre", {}, lines.join("\n")));
 }
