@@ -33,7 +33,7 @@ class Fault:
     directive: str
     # The type of the event that ends the wait.
     until: str
-    signal: signal.Signals | None = None
+    sent: signal.Signals | None = None
 
 
 FAULTS = [
@@ -65,7 +65,7 @@ def begin(cli: str, number: int) -> tuple[str, float | None]:
     """Returns the agent's name, and the time of its fault."""
     name, fault = f"{cli}-{number}", FAULTS[number]
     # The name makes each agent's directive one of its own, which the mock counts separately.
-    directive = f"{fault.directive} {name}" if fault.signal is None else fault.directive
+    directive = f"{fault.directive} {name}" if fault.sent is None else fault.directive
     command = COMMANDS[cli]["ask " in directive].split()
     sheepdog("start", name, "--prompt", f"{name} %%{directive}%% please", "--", *command)
 
@@ -77,9 +77,9 @@ def begin(cli: str, number: int) -> tuple[str, float | None]:
         )
 
     began = eventually(first_request)
-    if fault.signal is not None:
+    if fault.sent is not None:
         sheepdog("wait", name, "--until", "thinking", "--timeout", "60")
-        os.kill(json.loads(sheepdog("status", name, "--json"))["pid"], fault.signal)
+        os.kill(json.loads(sheepdog("status", name, "--json"))["pid"], fault.sent)
         began = time.time()
     return name, began
 
