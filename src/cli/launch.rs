@@ -291,6 +291,11 @@ pub fn validate(spec: &Spec, environment: &Environment) -> Result<()> {
     if spec.command.iter().chain(&spec.prompt).any(|word| word.contains('\0')) {
         bail!(Code::Usage.because("a command or prompt cannot hold a NUL character"));
     }
+    if let Ok(Some(fallback)) = config::fallback_of(spec) {
+        let is_program = |word: &String| word != "env" && !word.contains('=');
+        let command = &fallback.command[fallback.command.iter().position(is_program).unwrap_or(0)..];
+        find_program(command, &spec.dir, environment)?;
+    }
     Ok(find_program(&spec.command, &spec.dir, environment).map(drop)?)
 }
 

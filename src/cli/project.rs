@@ -93,6 +93,11 @@ pub fn up(cx: &mut Context, options: &Up) -> Result<u8> {
     }
     cx.out
         .show(&plans, |plans| print::table(&["NAME", "ACTION", "PHASE", "DETAIL"], plans.iter().map(row)))?;
+    let shows_questions = !options.dry_run && !cx.out.json;
+    for plan in plans.iter().filter(|plan| shows_questions && plan.phase == Some(Phase::NeedsYou)) {
+        let agent: AgentView = cx.daemon.ask(&Request::Status { name: plan.spec.name.clone() })?;
+        cx.out.show(&agent, |agent| format!("\n{}", super::listing::status::describe_obstacle(agent)))?;
+    }
     if !options.dry_run && plans.iter().any(|plan| plan.phase.is_some_and(|phase| !phase.is_final())) {
         launch::warn_if_nobody_is_told(cx);
     }

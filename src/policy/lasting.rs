@@ -11,7 +11,7 @@ use super::restart::{Attempt, Budget, Conversation, InForce, LastRun, NextRun};
 use super::step::Step;
 use super::task::Work;
 use super::{LastOutput, Moment, Opening, Transcribed};
-use crate::model::{Fact, Phase, Remedy, TaskState, Topic};
+use crate::model::{Fact, Phase, Remedy, Topic};
 
 /// Each field is a part with private state. This only keeps them together.
 #[derive(Clone, Debug)]
@@ -81,7 +81,7 @@ impl Lasting {
     fn follow_definition(&mut self, changes: Changes, step: &mut Step) {
         if changes.task {
             self.forget_conversation();
-            self.work.end(TaskState::Cancelled, Some("the agent's definition has changed".into()), step);
+            self.work.lose_conversation(step);
         }
         // New flags are a person's latest word, and no run has shown yet that the CLI accepts them.
         if changes.command {

@@ -158,6 +158,13 @@ impl Stage {
                 self.finish_with(Phase::Stopped, why, Some(cause.code), lasting, step)
             }
             Some(Intent::Replace { next, .. }) => self.launch(next, Origin::Restart, lasting, step),
+            // The first command can at least wait its limit out.
+            _ if step.is_on_fallback() && matches!(lasting.next_run(), NextRun::Task(_)) => {
+                step.alert(Topic::NeedsYou, format!("its fallback cannot be started: {}", cause.why));
+                handover::switch(lasting, step);
+                step.definition_mut().set_fallback(None);
+                self.launch(lasting.next_run(), Origin::Restart, lasting, step);
+            }
             _ if run.lifecycle().origin() == Origin::Command || cause.lasting => {
                 lasting.last_run.set_exit(Exit { code: Some(cause.code), signal: None });
                 self.finish_with(Phase::Failed, cause.why, Some(cause.code), lasting, step);

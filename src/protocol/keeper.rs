@@ -181,6 +181,9 @@ pub struct Workplace {
     pub dir: PathBuf,
     /// Where its transcript last showed it to be.
     pub latest: Option<PathBuf>,
+    /// When its task began. A worktree that is older may be somebody else's.
+    #[serde(default)]
+    pub since: Option<jiff::Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,17 +5,22 @@ use sheepdog::kinds;
 use sheepdog::model::Phase;
 use sheepdog::policy::{FailureKind, Opening, OpeningPrompt};
 use sheepdog::protocol::api::Stopper;
+use sheepdog::protocol::keeper::NotStarted;
 
 use crate::world::{World, exited};
 
 const OTHER: &str = "fallback=claude --model other";
 
-/// In its first of two tasks, at a limit that resets at that second.
-fn limited(settings: &[&str], reset_at: Option<i64>) -> World {
-    let mut world = World::with_tasks(&[&[OTHER], settings].concat(), &["first", "second"]);
+fn give_fallback(world: &mut World) {
     let other = config::fallback_of(world.agent.spec()).unwrap().unwrap();
     let traits = kinds::of(other.settings.kind).traits(&other);
     world.agent.set_fallback(Some((other, traits)));
+}
+
+/// In its first of two tasks, at a limit that resets at that second.
+fn limited(settings: &[&str], reset_at: Option<i64>) -> World {
+    let mut world = World::with_tasks(&[&[OTHER], settings].concat(), &["first", "second"]);
+    give_fallback(&mut world);
     world.fail(FailureKind::Limit, "limit reached", reset_at);
     world.pass("2s");
     world
@@ -83,6 +88,20 @@ fn a_stop_and_a_start_resume_the_fallback_s_conversation() {
 
     assert!(is_on_fallback(&world) && matches!(world.openings().pop(), Some(Opening::Resume { .. })));
     assert_eq!(world.phase(), Phase::Starting);
+}
+
+#[test]
+fn if_the_fallback_cannot_be_started_the_first_command_gets_the_task_back() {
+    let mut world = World::with_tasks(&[OTHER], &["first"]);
+    give_fallback(&mut world);
+    world.cannot_launch = Some(NotStarted { why: "not found".into(), code: 127, lasting: false });
+
+    world.fail(FailureKind::Limit, "limit reached", Some(9000));
+
+    assert!(
+        !is_on_fallback(&world)
+            && world.alerts().iter().any(|it| it.contains("its fallback cannot be started"))
+    );
 }
 
 #[test]

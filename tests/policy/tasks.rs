@@ -115,6 +115,45 @@ fn a_stopped_task_goes_on_when_the_agent_is_started() {
     assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: Some(_), .. })));
 }
 
+#[test]
+fn a_new_prompt_does_not_pass_for_the_task_that_was_stopped() {
+    let mut world = World::with_tasks(&["done_when=other"], &["first"]);
+    world.act(|agent, now| agent.stop(Stopper::Person, now));
+
+    world.act(|agent, now| agent.start(Some("something else".into()), now));
+
+    assert_eq!(world.task_states(), ["cancelled", "running"]);
+}
+
+#[test]
+fn a_start_tries_a_failed_task_again_although_a_later_one_passed() {
+    let mut world = World::with_tasks(&["done_rounds=1"], &["first", "second"]);
+    world.end_round(exited(1, ""));
+    world.come_up();
+    world.begin_turn("second");
+    world.end_round(exited(0, ""));
+
+    world.act(|agent, now| agent.start(None, now));
+
+    assert_eq!(world.task_states(), ["failed", "passed", "running"]);
+    assert_eq!(world.view().task.unwrap().prompt, "first");
+}
+
+#[test]
+fn a_task_that_a_person_has_interrupted_and_left_needs_them_and_goes_on_at_answer_timeout() {
+    let mut world = World::with_tasks(&["answer_timeout=10m"], &["mend it"]);
+    world.act(|agent, now| agent.interrupt(None, now));
+    world.heed_interrupt();
+    world.pass_until("2m", |world| !world.checks().is_empty());
+    world.observe(Observation::Report(Report::Checked { ticket: world.checks()[0], outcome: exited(1, "") }));
+    world.pass("1m");
+    assert!(world.view().needs_you && world.alerts().len() == 1);
+
+    world.pass_until("10m", |world| world.strokes().len() > 1);
+
+    assert!(world.take_nudge("5s").contains("Do not repeat that step"));
+}
+
 fn ask(world: &mut World) {
     world.hook(
         "Stop",

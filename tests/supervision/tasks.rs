@@ -92,6 +92,28 @@ fn a_check_has_the_agent_s_environment_and_ends_when_the_agent_is_stopped() {
 }
 
 #[test]
+fn a_listed_task_begins_again_when_its_directory_is_corrected() {
+    let sandbox = Sandbox::new();
+    let up = |dir: &str| {
+        let command = format!(r#"command = [{SHEEPDOG:?}, "stand-in", "claude"]"#);
+        let tasks = "tasks = [{prompt = 'think until go', done_when = 'true'}]";
+        sandbox.write(
+            "sheepdog.toml",
+            format!("[agents.a]\n{command}\nkind = 'claude'\ndir = '{dir}'\n{tasks}"),
+        );
+        sandbox.ok(&["up"]);
+    };
+    sandbox.write("right/go", "");
+    up(".");
+    sandbox.ok(&["down"]);
+
+    up("right");
+
+    sandbox.wait("a", "done");
+    assert_eq!(states(&sandbox), ["cancelled", "passed"]);
+}
+
+#[test]
 fn up_queues_each_task_of_a_file_once() {
     let sandbox = Sandbox::new();
     let up = |tasks: &str| {

@@ -60,7 +60,8 @@ pub fn adopt(cx: &mut Context, options: Options) -> Result<u8> {
         () if place.is_none() => bail!(refuse("no conversation of it is saved yet")),
         () => {}
     }
-    let original = Original::of(&agent, options.pid).map_err(|why| refuse(&why))?;
+    let others: Vec<AgentView> = cx.daemon.ask(&Request::List { all: false })?;
+    let original = Original::of(&agent, options.pid, &others).map_err(|why| refuse(&why))?;
     if original.screen().is_none() && !options.force {
         bail!(refuse(
             "it is not in tmux, so sheepdog cannot see its mode or any unsent text; with --force it comes back in \

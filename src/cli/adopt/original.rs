@@ -28,18 +28,33 @@ pub struct Original {
 
 impl Original {
     /// Says what is missing, if it cannot be found or could not be run again.
-    pub fn of(agent: &AgentView, pid: Option<u32>) -> Result<Self, String> {
+    pub fn of(agent: &AgentView, pid: Option<u32>, others: &[AgentView]) -> Result<Self, String> {
         if let Some(pid) = agent.pid.or(pid) {
             let process = Process::of(pid).ok_or(format!("its process, {pid}, has gone or is not yours"))?;
-            return Self::read(process, agent);
+            let original = Self::read(process, agent)?;
+            return match agent.pid.is_none() && original.shows(agent) == Some(false) {
+                true => Err(format!("the screen of process {pid} does not show its last answer")),
+                false => Ok(original),
+            };
         }
-        // Its hooks come from a server that several terminals share, and do not say which.
+        // Its hooks come from a server that several terminals share, and do not say which, or when one has closed.
         let all = process::all().into_iter().filter_map(|process| Self::read(process, agent).ok());
         let here: Vec<_> = all.filter(|it| it.dir == agent.dir && it.shows(agent) != Some(false)).collect();
         let pids: Vec<_> = here.iter().map(|it| it.process.pid()).collect();
         let mut launchers: Vec<_> =
             here.into_iter().filter(|it| !pids.contains(&it.process.parent)).collect();
         match launchers.len() {
+            1 if let Some(rival) = others.iter().find(|other| launchers[0].may_hold(other, agent)) => {
+                Err(format!(
+                    "process {} may as well be `{}`; if it is not, name it with --pid",
+                    launchers[0].process.pid(),
+                    rival.name
+                ))
+            }
+            1 if launchers[0].process.started_at().is_some_and(|at| at > agent.since) => {
+                Err("the only process that may be it began after its last turn; if it is, name it with --pid"
+                    .into())
+            }
             1 => Ok(launchers.remove(0)),
             0 => Err("its hooks do not name its process, and none was found; name it with --pid".into()),
             _ => {
@@ -113,6 +128,13 @@ impl Original {
         let answer: Vec<_> = letters(agent.last_turn.as_ref()?.message.as_ref()?).chars().collect();
         let tail: String = answer[answer.len().saturating_sub(ANSWER_TAIL)..].iter().collect();
         Some(letters(&self.screen()?.text()).contains(&tail))
+    }
+
+    /// Whether it could be the process of another watched agent than the one that is wanted.
+    fn may_hold(&self, other: &AgentView, wanted: &AgentView) -> bool {
+        let is_alike =
+            other.watched && other.pid.is_none() && (other.kind, &other.dir) == (wanted.kind, &wanted.dir);
+        is_alike && other.name != wanted.name && self.shows(other) != Some(false)
     }
 
     /// Asks it to exit, and waits for that. It is never killed.

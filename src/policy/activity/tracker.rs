@@ -364,6 +364,10 @@ impl Tracker {
             Signal::StillAsking => self.turns.set_asking(Some("approve a tool".into())),
             Signal::StillIdle => self.end_unannounced(update),
             Signal::CompactionStarted => {
+                // A Stop hook or a goal has sent the turn on, and this is the first hook to show it.
+                if self.transcript.awaits_model() {
+                    update.conversation.set_cut_short(true);
+                }
                 self.turns.set_compacting(true);
                 self.turns.end_all_tools();
             }

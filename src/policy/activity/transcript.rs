@@ -52,9 +52,9 @@ impl Transcript {
         self.trace = Some(trace);
     }
 
-    /// A new turn has begun, of which nothing has been read yet.
+    /// A prompt has come, of which nothing has been read yet. It may only be queued behind a tool that is running.
     pub(super) fn forget(&mut self) {
-        self.trace = None;
+        self.trace.take_if(|trace| !matches!(trace, Trace::Tool(_)));
     }
 
     /// The same, if the turn may have begun before the last look. An answer that nobody has taken is its own.

@@ -124,6 +124,7 @@ impl Conversation {
         Workplace {
             dir: self.dir().unwrap_or(&definition.spec().dir).into(),
             latest: self.latest_dir.clone(),
+            since: None,
         }
     }
 

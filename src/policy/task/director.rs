@@ -48,15 +48,25 @@ pub fn start(prompt: Option<String>, lasting: &mut Lasting, step: &mut Step) -> 
     let turns = lasting.conversation.turns_ended();
     let is_unprompted = !lasting.conversation.was_prompted();
     let work = &mut lasting.work;
+    work.end_if_decided(step);
+    if prompt.is_some() {
+        work.end(TaskState::Cancelled, Some("a person gave the agent another prompt".into()), step);
+        lasting.conversation.drop_follow_up();
+    } else {
+        work.queue.repeat_earlier_failures(step.spec());
+    }
     work.begin_batch(step);
     work.questions.settle(turns);
     let has_failed = work.queue.latest().is_some_and(|task| task.state == TaskState::Failed);
-    let is_resumable = !work.queue.has_queued() || lasting.conversation.is_cut_short();
     let opener = match prompt.clone() {
         _ if work.rounds.is_some() => None,
         Some(prompt) => Work::counts_prompt(step).then_some(Opener::Prompt(prompt)),
         None if is_unprompted && let Some(opener) = own_prompt(step) => Some(opener),
-        None if has_failed && is_resumable => Some(Opener::LastFailed),
+        None if has_failed && !is_unprompted => Some(Opener::LastFailed),
+        None if has_failed && let Some(number) = work.queue.latest().map(|task| task.id.number) => {
+            work.queue.repeat(number, step.spec());
+            return next_task(lasting, step);
+        }
         None if work.queue.has_queued() && (!is_unprompted || !step.traits().has_prompt) => {
             return next_task(lasting, step);
         }
@@ -329,7 +339,7 @@ impl Director<'_, '_> {
         // A headless CLI has exited, and is kept waiting only if something is to come of that.
         let may_wait =
             stage.live().is_some() || feedback.is_some() || step.settings().answer_timeout.is_some();
-        let words = match (work.questions.review_turn(conversation, may_decide, step), feedback) {
+        let words = match (work.questions.review_turn(conversation, true, may_decide, step), feedback) {
             (Reply::Awaited, _) if may_wait => {
                 return work.night.is_over() && is_left_alone && self.end_night();
             }
@@ -359,7 +369,7 @@ impl Director<'_, '_> {
         if work.queue.ends_agent() || self.stage.live().is_none() {
             return (is_left_alone || self.stage.live().is_none()) && (self.retire() || self.conclude());
         }
-        match work.questions.review_turn(conversation, true, self.step) {
+        match work.questions.review_turn(conversation, false, true, self.step) {
             _ if !is_left_alone => false,
             Reply::Words(words) => self.ends_before_more_work() || self.follow_up(words.into()),
             Reply::Awaited | Reply::Nothing => work.night.is_over() && self.end_night(),

@@ -49,11 +49,15 @@ stored_as!(struct Work => Work { queue, rounds, questions, spending, night, hand
 impl Work {
     /// A person has started the agent. A task that was only waiting for its last survey ends without.
     pub fn begin_batch(&mut self, step: &mut Step) {
+        self.end_if_decided(step);
+        self.handover.forget_task();
+        self.queue.begin_batch();
+    }
+
+    fn end_if_decided(&mut self, step: &mut Step) {
         if let Some(Next::End { state, why }) = self.rounds.as_ref().map(|rounds| rounds.next().clone()) {
             self.end(state, why, step);
         }
-        self.handover.forget_task();
-        self.queue.begin_batch();
     }
 
     /// Makes a task the running one. `turns` is how many turns the agent has ended so far.
@@ -70,6 +74,17 @@ impl Work {
     pub fn end(&mut self, state: TaskState, why: Option<String>, step: &mut Step) -> Option<Task> {
         self.rounds.take()?.cancel_check(step);
         self.queue.end_running(state, why, step)
+    }
+
+    /// The agent has a new directory, prompt or CLI, so the running task's conversation is gone. A task that its
+    /// file still lists begins again.
+    pub fn lose_conversation(&mut self, step: &mut Step) {
+        let why = "the agent's definition has changed";
+        if let Some(task) = self.end(TaskState::Cancelled, Some(why.into()), step)
+            && self.queue.is_listed(task.id.number)
+        {
+            self.queue.repeat(task.id.number, step.spec());
+        }
     }
 
     /// Ends the running task as failed, once its changes have been looked at.

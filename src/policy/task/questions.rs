@@ -1,6 +1,6 @@
 //! What the agent has asked and nobody has answered: a dialog, or a question at the end of a turn.
 
-use crate::model::{Decision, Fact, Question, QuestionKind, Settings, Topic};
+use crate::model::{Decision, Fact, Outcome, Question, QuestionKind, Settings, Topic};
 use crate::policy::Moment;
 use crate::policy::record::stored_as;
 use crate::policy::restart::Conversation;
@@ -11,6 +11,12 @@ const AFTER_QUESTION: &str =
 
 const AFTER_PERMISSION: &str = "Nobody was here to approve your request, so it was declined. Do not ask for it \
                                 again. Find another way, or say what is in the way.";
+
+/// What an agent is taken to ask when a person has interrupted its task, or refused a request, and said no more.
+const WHAT_NOW: &str = "What should I do instead? My turn was stopped, and my task is not done.";
+
+const AFTER_INTERRUPT: &str = "A person stopped your last step, and is not here now. Do not repeat that step. Find \
+                               another way, or say what is in the way.";
 
 #[derive(Clone, Debug, Default)]
 pub struct Questions {
@@ -95,7 +101,13 @@ impl Questions {
 
     /// Raises the alert for a question at the end of the last turn, once. With `may_decide`, returns the words
     /// for the agent when they are due.
-    pub fn review_turn(&mut self, conversation: &Conversation, may_decide: bool, step: &mut Step) -> Reply {
+    pub fn review_turn(
+        &mut self,
+        conversation: &Conversation,
+        has_task: bool,
+        may_decide: bool,
+        step: &mut Step,
+    ) -> Reply {
         let (turns, settings) = (conversation.turns_ended(), step.settings());
         if self.declined.is_some() {
             let may_tell = may_decide && self.decisions < settings.done_rounds.get();
@@ -105,7 +117,12 @@ impl Questions {
         }
         // Whoever runs an agent in the foreground reads its last words.
         let is_unattended = step.spec().foreground.is_none() || settings.answer_timeout.is_some();
-        let asked = conversation.last_turn().and_then(|turn| turn.question());
+        let was_stopped =
+            self.has_person && conversation.last_turn().is_some_and(|it| it.outcome == Outcome::Interrupted);
+        let asked = match was_stopped {
+            true => has_task.then(|| WHAT_NOW.into()),
+            false => conversation.last_turn().and_then(|turn| turn.question()),
+        };
         let Some(question) = asked.filter(|_| is_unattended && turns > self.settled_turns) else {
             self.closing = None;
             return Reply::Nothing;
@@ -115,7 +132,9 @@ impl Questions {
             step.alert(Topic::NeedsYou, format!("it asks: {question}"));
         }
         match self.due(step.settings()) {
-            Some(due) if due <= step.now && may_decide => Reply::Words(AFTER_QUESTION),
+            Some(due) if due <= step.now && may_decide => {
+                Reply::Words(if was_stopped { AFTER_INTERRUPT } else { AFTER_QUESTION })
+            }
             _ => Reply::Awaited,
         }
     }

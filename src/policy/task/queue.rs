@@ -164,6 +164,37 @@ impl Queue {
         }
     }
 
+    /// Queues a copy of each task that has failed since a person last started the agent, but for the latest to
+    /// begin, whose conversation can be resumed.
+    pub(super) fn repeat_earlier_failures(&mut self, spec: &Spec) {
+        let latest = self.latest().map(|task| task.id.number);
+        let has_failed = |task: &&Task| task.state == TaskState::Failed && Some(task.id.number) != latest;
+        let numbers: Vec<_> = self.present().filter(has_failed).map(|task| task.id.number).collect();
+        for number in numbers.into_iter().rev() {
+            self.repeat(number, spec);
+        }
+    }
+
+    /// Queues a copy of a task that has ended, ahead of the others.
+    pub(super) fn repeat(&mut self, number: u32, spec: &Spec) {
+        let Some(Entry { task, listed_as, .. }) =
+            self.entries.iter().find(|it| it.task.id.number == number).cloned()
+        else {
+            return;
+        };
+        let entry = Entry {
+            listed_as,
+            ..self.new_entry(NewTask { prompt: task.prompt, done_when: task.done_when }, spec)
+        };
+        let place = self.tasks().position(|task| task.state == TaskState::Queued);
+        self.entries.insert(place.unwrap_or(self.entries.len()), entry);
+    }
+
+    pub(super) fn is_listed(&self, number: u32) -> bool {
+        let is_still_listed = |entry: &Entry| entry.listed_as.is_some_and(|key| self.listed.contains(&key));
+        self.entries.iter().any(|entry| entry.task.id.number == number && is_still_listed(entry))
+    }
+
     /// A person has started the agent, so what has ended no longer decides how the agent ends.
     pub(super) fn begin_batch(&mut self) {
         self.has_failure = false;
@@ -283,7 +314,9 @@ impl Entry {
     }
 
     fn end(&mut self, state: TaskState, why: Option<String>, step: &mut Step) {
-        self.task = Task { state, why, ended_at: Some(step.wall), ..self.task.brief() };
-        step.record(Fact::TaskEnded(Box::new(self.task.clone())));
+        let ended = Task { state, why, ended_at: Some(step.wall), ..self.task.clone() };
+        step.record(Fact::TaskEnded(Box::new(ended.brief())));
+        // One that may be tried again keeps its whole prompt.
+        self.task = if matches!(state, TaskState::Passed | TaskState::Ended) { ended.brief() } else { ended };
     }
 }

@@ -43,8 +43,10 @@ pub fn turn_over_from(run: &Subject, lasting: &Lasting) -> Option<Moment> {
     let is_interrupted = conversation.last_turn().is_some_and(|turn| turn.outcome == Outcome::Interrupted);
     let is_whole = has_had_turn && !conversation.is_cut_short();
     match from(run)? {
-        // A turn that a person has interrupted is theirs to go on with.
-        _ if has_had_turn && is_interrupted && work.questions.has_person() => None,
+        // A turn that a person has interrupted is theirs to go on with. In the background they may have left.
+        at if has_had_turn && is_interrupted && work.questions.has_person() => {
+            run.context.spec().foreground.is_none().then(|| at + NO_TURN)
+        }
         at if is_whole && (is_interrupted || run.activity.is_end_confirmed(run.context)) => Some(at),
         // A check can tell whether the work is done. Without one, only the end of a turn can.
         at => (is_whole || work.queue.running()?.done_when.is_some()).then(|| at + NO_TURN),

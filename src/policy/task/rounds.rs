@@ -121,6 +121,7 @@ impl Rounds {
         let ticket = step.ticket();
         self.survey = Some(ticket);
         let since = task.started_at.unwrap_or(step.wall);
+        let place = Workplace { since: Some(since), ..place };
         let survey =
             Survey { place, base: self.history.base.clone(), since, has_check: task.done_when.is_some() };
         step.act(Action::Survey { ticket, survey });
@@ -133,7 +134,7 @@ impl Rounds {
             self.next = Next::FollowUp;
             return;
         };
-        let ticket = step.ticket();
+        let (ticket, place) = (step.ticket(), Workplace { since: task.started_at, ..place });
         self.next = Next::Check { ticket, since: step.now };
         let (timeout, keeper_settings) =
             (step.settings().done_timeout, KeeperSettings::from(step.settings()));
@@ -242,7 +243,7 @@ impl Rounds {
             return false;
         }
         self.cancel_check(step);
-        std::mem::replace(&mut self.next, Next::Turn) == Next::FollowUp
+        matches!(std::mem::replace(&mut self.next, Next::Turn), Next::Survey | Next::FollowUp)
     }
 
     /// An end that has been decided on already stands.
