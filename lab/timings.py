@@ -4,6 +4,7 @@ usage: LAB_PATH=$PWD/target/release lab/run python3 "$PWD/lab/timings.py" [CLI..
 """
 
 import json
+import math
 import os
 import signal
 import subprocess
@@ -37,7 +38,7 @@ class Fault:
 
 
 FAULTS = [
-    Fault("A hung request, to the interrupt", "1*hang", "remedy"),
+    Fault("A hung request, to the interrupt", "hang", "remedy"),
     Fault("`kill -9`, to the restart", "slow 600", "remedy", signal.SIGKILL),
     Fault("`kill -STOP`, to the remedy", "slow 600", "remedy", signal.SIGSTOP),
     Fault("A permission dialog, to the alert", "1*ask touch approved", "alert"),
@@ -79,7 +80,7 @@ def begin(cli: str, number: int) -> tuple[str, float | None]:
     began = eventually(first_request)
     if fault.sent is not None:
         sheepdog("wait", name, "--until", "thinking", "--timeout", "60")
-        os.kill(json.loads(sheepdog("status", name, "--json"))["pid"], fault.sent)
+        os.killpg(json.loads(sheepdog("status", name, "--json"))["pid"], fault.sent)
         began = time.time()
     return name, began
 
@@ -92,10 +93,13 @@ def measure(name: str, began: float | None, fault: Fault) -> str:
             for it in events
             if it["type"] in fault.until.split()
         )
-        return next(times, None)
+        has_ended = any(it["type"] == "task.ended" for it in events)
+        return next(times, math.inf if has_ended else None)
 
     ended = eventually(response)
     sheepdog("stop", name)
+    if ended == math.inf:
+        return "no wait"
     return "none" if began is None or ended is None else f"{max(ended - began, 0):.1f} s"
 
 
