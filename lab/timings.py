@@ -32,13 +32,13 @@ COMMANDS = {
 class Fault:
     title: str
     directive: str
-    # The type of the event that ends the wait.
+    # The types of event that end the wait. With none, the next request does, whoever has brought that about.
     until: str
     sent: signal.Signals | None = None
 
 
 FAULTS = [
-    Fault("A hung request, to the interrupt", "hang", "remedy"),
+    Fault("A hung request, to the next request", "1*hang", ""),
     Fault("`kill -9`, to the restart", "slow 600", "remedy", signal.SIGKILL),
     Fault("`kill -STOP`, to the remedy", "slow 600", "remedy", signal.SIGSTOP),
     Fault("A permission dialog, to the alert", "1*ask touch approved", "alert"),
@@ -62,6 +62,15 @@ def json_lines(text: str) -> list[Any]:
     return [json.loads(line) for line in text.splitlines()]
 
 
+def time_of_request(name: str, place: int) -> float | None:
+    log = Path(os.environ["LAB_MODEL_LOGS"], "lab/req.jsonl")
+    requests = json_lines(log.read_text()) if log.exists() else []
+    times: list[float] = [
+        it["t"] for it in requests if it["mode"] != "side" and f"{name} %%" in str(it["conv"])
+    ]
+    return times[place] if place < len(times) else None
+
+
 def begin(cli: str, number: int) -> tuple[str, float | None]:
     """Returns the agent's name, and the time of its fault."""
     name, fault = f"{cli}-{number}", FAULTS[number]
@@ -70,14 +79,7 @@ def begin(cli: str, number: int) -> tuple[str, float | None]:
     command = COMMANDS[cli]["ask " in directive].split()
     sheepdog("start", name, "--prompt", f"{name} %%{directive}%% please", "--", *command)
 
-    def first_request() -> float | None:
-        log = Path(os.environ["LAB_MODEL_LOGS"], "lab/req.jsonl")
-        requests = json_lines(log.read_text()) if log.exists() else []
-        return next(
-            (it["t"] for it in requests if it["mode"] != "side" and f"{name} %%" in str(it["conv"])), None
-        )
-
-    began = eventually(first_request)
+    began = eventually(lambda: time_of_request(name, 0))
     if fault.sent is not None:
         sheepdog("wait", name, "--until", "thinking", "--timeout", "60")
         os.killpg(json.loads(sheepdog("status", name, "--json"))["pid"], fault.sent)
@@ -96,7 +98,7 @@ def measure(name: str, began: float | None, fault: Fault) -> str:
         has_ended = any(it["type"] == "task.ended" for it in events)
         return next(times, math.inf if has_ended else None)
 
-    ended = eventually(response)
+    ended = eventually(response if fault.until else lambda: time_of_request(name, 1))
     sheepdog("stop", name)
     if ended == math.inf:
         return "no wait"

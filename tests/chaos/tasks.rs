@@ -10,6 +10,9 @@ use crate::support::{Process, SHEEPDOG, Sandbox, Signal, as_pid, process};
 const AGENTS: usize = 8;
 const TASKS: usize = 4;
 
+/// A new daemon waits anew for an agent to rest, so the kills have to end for the tasks to.
+const MOST_MOVES: usize = 200;
+
 /// After more restarts with no turn completed, sheepdog is right to give up on a task.
 const MOST_BLOWS: usize = 2;
 
@@ -24,7 +27,7 @@ fn each_task_and_each_round_happens_once() {
     sandbox.ok(&["up"]);
 
     let mut blows = [[0; TASKS + 1]; AGENTS];
-    loop {
+    for _ in 0..MOST_MOVES {
         std::thread::sleep(Duration::from_millis(random.u64(..400)));
         let (listed, chosen) = (sandbox.json(&["ls", "--json"]), random.usize(..AGENTS));
         if listed.as_array().unwrap().iter().all(|it| it["phase"] == "done" || it["phase"] == "failed") {
@@ -32,11 +35,13 @@ fn each_task_and_each_round_happens_once() {
         }
         let agent = &listed[chosen];
         let blows = &mut blows[chosen][agent["tasks"]["passed"].as_u64().unwrap() as usize];
-        let target = if random.usize(..3) > 0 && *blows < MOST_BLOWS && agent["keeper_pid"].is_u64() {
+        let target = if random.usize(..8) == 0 {
+            sandbox.daemon_pid()
+        } else if *blows < MOST_BLOWS && agent["keeper_pid"].is_u64() {
             *blows += 1;
             as_pid(&agent["keeper_pid"])
         } else {
-            sandbox.daemon_pid()
+            continue;
         };
         if let Some(found) = sandbox.processes().into_iter().find(|found: &Process| found.pid() == target) {
             process::signal(&found.identity, Signal::KILL).unwrap();
@@ -45,6 +50,7 @@ fn each_task_and_each_round_happens_once() {
 
     for name in (0..AGENTS).map(|number| format!("a{number}")) {
         let ids: Vec<_> = (1..=TASKS).map(|number| format!("{name}:{number}")).collect();
+        sandbox.wait(&name, "done");
         assert_eq!(sandbox.fields(&name, "task.started", "id"), ids);
         assert_eq!(sandbox.fields(&name, "task.ended", "state"), ["passed"; TASKS]);
         assert_eq!(sandbox.fields(&name, "task.checked", "round"), ["1", "2"].repeat(TASKS));
