@@ -10,6 +10,8 @@ Variables = dict[str, str]
 KEY = "not-a-real-key-for-the-sheepdog-lab"
 # Left to themselves, Claude Code and Gemini CLI retry for minutes before they admit to an error.
 RETRIES = 2
+# The default, and one to switch to.
+MODELS = ("mock-model", "other-model")
 
 
 def save(name: str, contents: object) -> None:
@@ -101,12 +103,61 @@ def opencode(url: str, trusted: str) -> Variables:
     return {f"OPENCODE_DISABLE_{name}": "1" for name in downloads} | {"npm_config_offline": "true"}
 
 
+def qwen(url: str, trusted: str) -> Variables:
+    # With a key of its own, since a test may take ANTHROPIC_API_KEY away from Claude Code.
+    model = {"baseUrl": url, "envKey": "LAB_API_KEY", "generationConfig": {"maxRetries": RETRIES}}
+    settings = {
+        "general": {"enableAutoUpdate": False},
+        # These errands have tools and the whole conversation, so the mock would take them for turns.
+        "memory": {"enableManagedAutoDream": False, "enableManagedAutoMemory": False},
+        "ui": {"enableFollowupSuggestions": False},
+        "model": {"name": MODELS[0]},
+        "modelProviders": {"anthropic": [{"id": name, **model} for name in MODELS]},
+        "privacy": {"usageStatisticsEnabled": False},
+        "security": {"auth": {"selectedType": "anthropic"}},
+    }
+    save(".qwen/settings.json", settings)
+    return {"LAB_API_KEY": KEY}
+
+
+def copilot(url: str, trusted: str) -> Variables:
+    save(".copilot/config.json", {"trustedFolders": [trusted]})
+    return {
+        "COPILOT_AUTO_UPDATE": "false",
+        "COPILOT_MODEL": MODELS[0],
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_PROVIDER_API_KEY": KEY,
+        "COPILOT_PROVIDER_BASE_URL": url,
+        "COPILOT_PROVIDER_TYPE": "anthropic",
+    }
+
+
+def pi(url: str, trusted: str) -> Variables:
+    models = [{"id": name} for name in MODELS]
+    provider = {"baseUrl": url, "api": "anthropic-messages", "apiKey": KEY, "models": models}
+    save(".pi/agent/models.json", {"providers": {"lab": provider}})
+    settings = {"defaultProvider": "lab", "defaultModel": MODELS[0], "retry": {"maxRetries": RETRIES}}
+    save(".pi/agent/settings.json", settings)
+    return {"PI_OFFLINE": "1"}
+
+
+def kimi(url: str, trusted: str) -> Variables:
+    return {
+        "KIMI_CODE_NO_AUTO_UPDATE": "1",
+        "KIMI_DISABLE_TELEMETRY": "1",
+        "KIMI_MODEL_API_KEY": KEY,
+        "KIMI_MODEL_BASE_URL": url,
+        "KIMI_MODEL_NAME": MODELS[0],
+        "KIMI_MODEL_PROVIDER_TYPE": "anthropic",
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url", help="the mock's address, with /t/TAG")
     parser.add_argument("trusted", help="the folder in which no CLI asks whether to trust it")
     options = parser.parse_args()
-    for configure in (claude, codex, gemini, opencode):
+    for configure in (claude, codex, gemini, opencode, qwen, copilot, pi, kimi):
         for key, value in configure(options.url, options.trusted).items():
             print(f"{key}={value}")
 

@@ -1,4 +1,4 @@
-"""The Anthropic Messages API, with the tool names of Claude Code and OpenCode."""
+"""The Anthropic Messages API, with the tool names of each CLI that speaks it."""
 
 import json
 import time
@@ -13,6 +13,7 @@ USAGE = {
     "cache_read_input_tokens": 40,
     "cache_creation_input_tokens": 20,
 }
+SHELLS = ("bash", "run_shell_command")
 COMPACTION_PROMPT = "CRITICAL: Respond with TEXT ONLY"
 # Claude Code tells some errors apart by their message.
 ERRORS = {
@@ -21,6 +22,7 @@ ERRORS = {
     "500": (500, "api_error", "Internal server error"),
     "529": (529, "overloaded_error", "Overloaded"),
     "ctx": (400, "invalid_request_error", "prompt is too long: 1250000 tokens > 1000000 maximum"),
+    "plan": (429, "rate_limit_error", "Your quota has been exhausted. It will reset at {reset}."),
     "quota": (400, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."),
     "usage": (429, "rate_limit_error", "This account has reached its rate limit."),
 }
@@ -47,7 +49,7 @@ class Anthropic:
 
     def error(self, failure: Failure, wait: int) -> Response:
         headers = {}
-        if failure == "429":
+        if failure in ("429", "plan"):
             headers = {"retry-after": str(wait)}
         elif failure == "usage":
             headers = {
@@ -57,19 +59,23 @@ class Anthropic:
                 "anthropic-ratelimit-unified-reset": str(int(time.time()) + wait),
             }
         status, kind, message = ERRORS[failure]
+        message = message.format(reset=time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(time.time() + wait)))
         return Response(status, {"type": "error", "error": {"type": kind, "message": message}}, headers)
 
     def shell(self, request: Request, command: str, manner: Manner) -> Call:
         arguments: Json = {"command": command, "description": "mock call"}
         if manner == "bg":
             arguments["run_in_background"] = True
-        return Call("bash" if "bash" in request.tools else "Bash", arguments)
+        return Call(next((tool for tool in SHELLS if tool in request.tools), "Bash"), arguments)
 
     def subagent(self, request: Request, name: str, prompt: str, *, background: bool) -> Call:
+        if "read_agent" in request.tools:
+            task = {"description": name, "name": name, "prompt": prompt, "agent_type": "general-purpose"}
+            return Call("task", {**task, "mode": "background" if background else "sync"})
         if "task" in request.tools:
             return Call("task", {"description": name, "prompt": prompt, "subagent_type": "general"})
         task = {"description": name, "prompt": prompt, "subagent_type": "general-purpose"}
-        return Call("Agent", {**task, "run_in_background": background})
+        return Call("agent" if "agent" in request.tools else "Agent", {**task, "run_in_background": background})
 
     def answer(self, request: Request, text: str, calls: list[Call]) -> Response:
         content = [_tool_use(*call) for call in calls] or [{"type": "text", "text": text}]

@@ -24,6 +24,7 @@ ERRORS = {
         "INVALID_ARGUMENT",
         "The input token count (1250000) exceeds the maximum number of tokens allowed (1048576).",
     ),
+    "plan": (429, "RESOURCE_EXHAUSTED", "Your quota will reset after {wait}s."),
     "quota": (429, "RESOURCE_EXHAUSTED", "This project has exceeded its spending cap."),
     "usage": (429, "RESOURCE_EXHAUSTED", "Your quota will reset after {wait}s."),
 }

@@ -21,6 +21,7 @@ ERRORS = {
     "500": (500, "server_error", None, "Internal server error"),
     "529": (503, "server_error", "server_is_overloaded", "No server is free."),
     "ctx": (400, "invalid_request_error", "context_length_exceeded", "The input is too long for the model."),
+    "plan": (429, "usage_limit_reached", None, "This account has reached its usage limit."),
     "quota": (429, "insufficient_quota", "insufficient_quota", "This account has no credit."),
     "usage": (429, "usage_limit_reached", None, "This account has reached its usage limit."),
 }
@@ -55,7 +56,7 @@ class OpenAI:
                 return Response(200, event("response.failed", response={"id": _id("resp"), "error": error}))
             case "429":
                 return Response(status, {"error": error}, {"retry-after": str(wait)})
-            case "usage":
+            case "plan" | "usage":
                 error |= {"plan_type": "plus", "resets_at": int(time.time()) + wait}
         return Response(status, {"error": error})
 

@@ -68,11 +68,11 @@ class Script:
             self._uses[key] += 1
             if directive.times is not None and self._uses[key] > directive.times:
                 return OK
-            if directive.mode != "usage":
+            if directive.mode not in ("plan", "usage"):
                 return directive
             now = int(time.time())
             left = self._resets.setdefault(key, now + int(directive.argument or LIMIT_SECONDS)) - now
-            return Directive("usage", str(left)) if left > 0 else OK
+            return Directive(directive.mode, str(left)) if left > 0 else OK
 
 
 def _in_force(request: Request) -> Directive:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 Json = dict[str, Any]
 Kind = Literal["user", "assistant", "call", "result", "system"]
-Failure = Literal["401", "429", "500", "529", "ctx", "quota", "usage"]
+Failure = Literal["401", "429", "500", "529", "ctx", "plan", "quota", "usage"]
 # "ask" is a command that wants approval even where others run without it.
 Manner = Literal["tool", "bg", "ask"]
 

@@ -16,13 +16,15 @@ const RUNTIMES: [&str; 3] = ["node", "nodejs", "bun"];
 pub fn find(kind: Kind, claimed: Option<u32>) -> Option<Process> {
     let named = if kind == Kind::Generic { kinds::default_kind() } else { kind };
     let program = named.word();
+    let format = parse::hook_format(kind);
     let is_claimed = |found: &Process| Some(found.pid()) == claimed;
     let nearest = ancestors()
+        .filter(|found| !format.is_worker(&found.arguments()))
         .find(|found| is_claimed(found) || runs(found, program) || !SHELLS.contains(&found.name.as_str()))?;
     if !runs(&nearest, program) {
         return ancestors().find(is_claimed);
     }
-    parse::hook_format(kind).hook_owner(nearest, &|found| runs(found, program))
+    format.hook_owner(nearest, &|found| runs(found, program))
 }
 
 fn ancestors() -> impl Iterator<Item = Process> {

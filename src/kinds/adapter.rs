@@ -131,6 +131,11 @@ pub trait Adapter: Sync {
         Sender::Ancestor
     }
 
+    /// Whether a command line is a process that the CLI starts to do its work, under a name other than its own.
+    fn is_worker(&self, _command: &[String]) -> bool {
+        false
+    }
+
     /// The process that a hook is run for, given the nearest ancestor that `is_cli` holds for.
     fn hook_owner(&self, nearest: Process, _is_cli: &dyn Fn(&Process) -> bool) -> Option<Process> {
         Some(nearest)

@@ -21,6 +21,7 @@ pub struct Grammar {
     pub choose_directory: Vec<String>,
     pub make_directory: Vec<String>,
     pub give_prompt: Vec<String>,
+    bare_prompt: Option<String>,
     pub go_with_prompt: Vec<String>,
     read_path: Vec<String>,
     write_path: Vec<String>,
@@ -36,6 +37,8 @@ pub struct CommandLine {
     /// The words up to and including the program, or those of a wrapper that does not name it.
     pub program: Vec<String>,
     pub parts: Vec<Part>,
+    /// To be set for the run.
+    pub variables: Vec<(String, String)>,
 }
 
 pub struct Part {
@@ -71,7 +74,7 @@ fn lists(names: &[String], name: &str) -> bool {
 impl Grammar {
     pub fn parse(&self, program: &str, command: &[String]) -> CommandLine {
         let (program, mut rest) = command.split_at(wrapper::length(program, command, |word| self.owns(word)));
-        let mut line = CommandLine { program: program.to_vec(), parts: Vec::new() };
+        let mut line = CommandLine { program: program.to_vec(), parts: Vec::new(), variables: Vec::new() };
         while let [word, after @ ..] = rest {
             let (role, value_count) = match word.as_str() {
                 "--" => {
@@ -91,6 +94,12 @@ impl Grammar {
             && let Some(first) = line.parts.iter_mut().find(|part| part.role == Role::Operand)
         {
             first.role = Role::Conversation;
+        }
+        if let Some(flag) = self.bare_prompt.as_ref().filter(|_| !self.is_management(&line)) {
+            for part in line.parts.iter_mut().filter(|part| part.role == Role::Operand) {
+                part.role = Role::Flag;
+                part.value = Some(std::mem::replace(&mut part.name, flag.clone()));
+            }
         }
         line
     }

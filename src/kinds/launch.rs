@@ -57,7 +57,8 @@ impl Cli {
         command.extend(prompt.into_iter().flat_map(|prompt| self.prompt_words(&mode, prompt)));
         let unset = launch.unset.iter().cloned().chain([HOOKS_VARIABLE.into()]).collect();
         let needs_installed = self.hooks().settings.is_some() && !self.hooks().inject;
-        let set = Vec::from_iter(needs_installed.then(|| (HOOKS_VARIABLE.into(), self.dialect().into())));
+        let mut set = line.variables;
+        set.extend(needs_installed.then(|| (HOOKS_VARIABLE.into(), self.dialect().into())));
         Invocation { command, dir, unset, set, listing, hooks_failed }
     }
 

@@ -10,6 +10,7 @@ mod catalog;
 mod claude;
 mod cli;
 mod codex;
+mod copilot;
 mod description;
 mod flags;
 mod gemini;
@@ -17,6 +18,8 @@ mod kept;
 mod launch;
 mod opencode;
 pub mod parse;
+mod pi;
+mod qwen;
 pub mod reset;
 pub mod screen;
 pub mod transcript;
@@ -29,7 +32,7 @@ pub use description::UserSettings;
 pub use kept::Restored;
 pub use launch::{Invocation, provide};
 
-use crate::model::{Kind, Screen};
+use crate::model::{Environment, Kind, Screen};
 use crate::policy::{FailureKind, Reading, sparing};
 
 /// The built-in CLIs. The first is the default.
@@ -39,6 +42,9 @@ pub const ADAPTERS: &[&dyn Adapter] = &[
     &codex::Codex,
     &gemini::Gemini,
     &opencode::Opencode,
+    &qwen::Qwen,
+    &copilot::Copilot,
+    &pi::Pi,
 ];
 
 /// The CLI that a hook or a recording is taken to come from if it does not say.
@@ -75,6 +81,8 @@ pub struct HookCommands {
     pub gate: Option<String>,
     /// sheepdog's hooks in the user's settings, at which the CLI would stop to ask for trust.
     pub installed: Vec<Registered>,
+    /// The run's variables, which may name settings that its hooks have to be added to.
+    pub environment: Environment,
 }
 
 /// One hook in a CLI's settings.

@@ -20,7 +20,12 @@ fn codex_hooks(command: &[String]) -> toml::Value {
 }
 
 fn codex_hooks_for(line: &str) -> toml::Value {
-    let hooks = HookCommands { event: "echo \"it's é\"".into(), gate: None, installed: Vec::new() };
+    let hooks = HookCommands {
+        event: "echo \"it's é\"".into(),
+        gate: None,
+        installed: Vec::new(),
+        environment: Default::default(),
+    };
     let opening = Opening::AsAsked { session: "S".into() };
     codex_hooks(
         &kinds::of(Kind::named("codex")).launch(&spec(line), &opening, &hooks, "/unused".as_ref()).command,

@@ -16,7 +16,7 @@ fn answer(lab: &Lab, question: &Value, beginning: &str) -> Outcome {
     lab.run(&["answer", "api", "--id", question["id"].as_str().unwrap(), label])
 }
 
-test_with!(claude, codex, gemini: denying_does_not_run_the_tool);
+test_with!(claude, codex, gemini, qwen, copilot: denying_does_not_run_the_tool);
 fn denying_does_not_run_the_tool(cli: Cli) {
     let (lab, [_, no]) = (Lab::new(), cli.yes_and_no());
     lab.assign(cli.cautious(), &[], &task("ask touch made"));
@@ -28,7 +28,7 @@ fn denying_does_not_run_the_tool(cli: Cli) {
     assert_eq!(lab.remedies("api"), [""; 0]);
 }
 
-test_with!(claude, codex, gemini: approving_runs_the_tool_and_that_id_cannot_approve_the_next);
+test_with!(claude, codex, gemini, qwen, copilot: approving_runs_the_tool_and_that_id_cannot_approve_the_next);
 fn approving_runs_the_tool_and_that_id_cannot_approve_the_next(cli: Cli) {
     let (lab, [yes, _]) = (Lab::new(), cli.yes_and_no());
     let (prompt, made) = (task("ask touch made"), lab.work.join("made"));
@@ -96,7 +96,7 @@ fn assert_unlogged(lab: &Lab, text: &str) {
     assert!(holding.is_empty(), "{holding:?}");
 }
 
-test_with!(claude, codex, gemini, opencode: a_tall_command_is_given_exactly_and_is_what_runs);
+test_with!(claude, codex, gemini, opencode, qwen, copilot: a_tall_command_is_given_exactly_and_is_what_runs);
 fn a_tall_command_is_given_exactly_and_is_what_runs(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.cautious(), &[], &task(&format!("ask {}", tall_script())));
@@ -135,14 +135,17 @@ fn a_command_that_will_run_elsewhere_says_where(cli: Cli) {
     assert!(request.ends_with("precious\n\nrm -f x"), "{request}");
 }
 
-test_with!(claude, codex, gemini: a_long_edit_is_given_whole);
+test_with!(claude, codex, gemini, qwen, copilot: a_long_edit_is_given_whole);
 fn a_long_edit_is_given_whole(cli: Cli) {
     let lab = Lab::new();
     let input = json!({"file_path": lab.work.join("new.sh"), "content": tall_script()});
     let added = tall_script().replace('\n', "\n+");
     let directive = match cli {
         Cli::Claude => format!("call Write {input}"),
-        Cli::Gemini => format!("call write_file {input}"),
+        Cli::Gemini | Cli::Qwen => format!("call write_file {input}"),
+        Cli::Copilot => {
+            format!("call create {}", json!({"path": input["file_path"], "file_text": input["content"]}))
+        }
         _ => format!(
             "tool apply_patch <<'END'\n*** Begin Patch\n*** Add File: new.sh\n+{added}\n*** End Patch\nEND"
         ),
@@ -151,7 +154,7 @@ fn a_long_edit_is_given_whole(cli: Cli) {
     let request = lab.question()["request"].as_str().unwrap().to_owned();
     assert!(
         request.contains("new.sh")
-            && request.contains(&if cli == Cli::Claude { tall_script() } else { added })
+            && request.contains(&if matches!(cli, Cli::Claude | Cli::Qwen) { tall_script() } else { added })
     );
 }
 
@@ -188,7 +191,7 @@ fn an_answer_to_the_trust_question_cannot_reach_a_dialog_above_it(cli: Cli) {
     assert!(!lab.work.join("made").exists());
 }
 
-test_with!(claude, codex, gemini: a_folder_that_is_new_to_the_cli_can_be_trusted);
+test_with!(claude, codex, gemini, copilot: a_folder_that_is_new_to_the_cli_can_be_trusted);
 fn a_folder_that_is_new_to_the_cli_can_be_trusted(cli: Cli) {
     let (lab, folder) = (Lab::without_installed_hooks(), tempfile::tempdir().unwrap());
     assert!(lab.program("git").args(["init", "-q"]).arg(folder.path()).status().unwrap().success());
@@ -196,7 +199,8 @@ fn a_folder_that_is_new_to_the_cli_can_be_trusted(cli: Cli) {
     let question = lab.question();
     assert_eq!(question["kind"], "trust");
 
-    answer(&lab, &question, if cli == Cli::Claude { "Yes" } else { "Trust" }).expect(0, "");
+    answer(&lab, &question, if matches!(cli, Cli::Claude | Cli::Copilot) { "Yes" } else { "Trust" })
+        .expect(0, "");
     lab.wait("api", "idle");
 }
 

@@ -9,6 +9,9 @@ pub enum Cli {
     Codex,
     Gemini,
     OpenCode,
+    Qwen,
+    Copilot,
+    Pi,
 }
 
 /// Makes a test of a case for each CLI that is named, as `CASE::CLI`.
@@ -28,7 +31,8 @@ macro_rules! test_with {
 
 impl Cli {
     pub fn named(name: &str) -> Self {
-        let all = [Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode];
+        let all =
+            [Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode, Self::Qwen, Self::Copilot, Self::Pi];
         all.into_iter().find(|cli| cli.name() == name).expect("the name of a CLI")
     }
 
@@ -44,6 +48,9 @@ impl Cli {
             Self::Codex => &["codex", "--sandbox", "danger-full-access", "--ask-for-approval", "never"],
             Self::Gemini => &["gemini", "--yolo"],
             Self::OpenCode => &["opencode"],
+            Self::Qwen => &["qwen", "--yolo"],
+            Self::Copilot => &["copilot", "--allow-all"],
+            Self::Pi => &["pi"],
         }
     }
 
@@ -54,14 +61,19 @@ impl Cli {
             Self::Codex => &["codex", "--sandbox", "read-only", "--ask-for-approval", "on-request"],
             Self::Gemini => &["gemini"],
             Self::OpenCode => &["opencode", "--agent", "cautious"],
+            Self::Qwen => &["qwen", "--approval-mode", "default"],
+            Self::Copilot => &["copilot"],
+            // It never asks, unless an extension does.
+            Self::Pi => &["pi"],
         }
     }
 
     /// Interactive, with a first prompt on its own command line.
     pub fn prompted(self, prompt: &str) -> Vec<&str> {
         let before_prompt = match self {
-            Self::Claude | Self::Codex => "--",
-            Self::Gemini => "--prompt-interactive",
+            Self::Claude | Self::Codex | Self::Pi => "--",
+            Self::Copilot => "--interactive",
+            Self::Gemini | Self::Qwen => "--prompt-interactive",
             Self::OpenCode => "--prompt",
         };
         [self.bold(), &[before_prompt, prompt]].concat()
@@ -78,6 +90,9 @@ impl Cli {
             }
             Self::Gemini => (&["gemini", "--yolo"], "-p"),
             Self::OpenCode => (&["opencode", "run"], "--"),
+            Self::Qwen => (&["qwen", "--yolo"], "-p"),
+            Self::Copilot => (&["copilot", "--allow-all"], "-p"),
+            Self::Pi => (&["pi", "-p"], "--"),
         };
         [command, flags, &[before_prompt, prompt]].concat()
     }
@@ -85,7 +100,7 @@ impl Cli {
     /// How the labels that approve a command once, and that deny it, begin.
     pub fn yes_and_no(self) -> [&'static str; 2] {
         match self {
-            Self::Claude | Self::Codex => ["Yes", "No"],
+            Self::Claude | Self::Codex | Self::Qwen | Self::Copilot | Self::Pi => ["Yes", "No"],
             Self::Gemini => ["Allow once", "No"],
             Self::OpenCode => ["Allow once", "Reject"],
         }
@@ -94,6 +109,12 @@ impl Cli {
     /// The soonest reset, in seconds, that it takes for a usage limit. Gemini CLI sleeps through up to 30.
     pub fn short_limit(self) -> i64 {
         if self == Self::Gemini { 35 } else { 10 }
+    }
+
+    /// The directive for a usage limit that resets so many seconds later, in a form that tells this CLI the time.
+    pub fn limit(self, seconds: i64) -> String {
+        let reads_headers = !matches!(self, Self::Qwen | Self::Copilot | Self::Pi);
+        format!("{} {seconds}", if reads_headers { "usage" } else { "plan" })
     }
 
     pub fn saves_an_unanswered_prompt(self) -> bool {
@@ -111,7 +132,8 @@ impl Cli {
             Self::Claude => (".claude.json", "{", r#""editorMode": "vim","#),
             Self::Codex => (".codex/config.toml", "", "tui.vim_mode_default = true\n"),
             Self::Gemini => (".gemini/settings.json", r#""general": {"#, r#""vimMode": true,"#),
-            Self::OpenCode => panic!("it has no vim mode"),
+            Self::Qwen => (".qwen/settings.json", r#""general": {"#, r#""vimMode": true,"#),
+            Self::OpenCode | Self::Copilot | Self::Pi => panic!("it has no vim mode"),
         };
         let settings = fs::read_to_string(home.join(file)).unwrap();
         if !settings.to_lowercase().contains("vim") {
@@ -126,6 +148,9 @@ impl Cli {
             Self::Codex => ".codex/sessions",
             Self::Gemini => ".gemini/tmp/work/chats",
             Self::OpenCode => ".local/share/opencode",
+            Self::Qwen => ".qwen/projects",
+            Self::Copilot => ".copilot/session-state",
+            Self::Pi => ".pi/agent/sessions",
         }
     }
 }

@@ -11,7 +11,7 @@ fn entries(lab: &Lab, flags: &[&str]) -> Vec<Value> {
     printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-test_with!(claude, codex, gemini, opencode: a_stopped_agent_s_prompts_calls_and_long_answers_are_whole);
+test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: a_stopped_agent_s_prompts_calls_and_long_answers_are_whole);
 fn a_stopped_agent_s_prompts_calls_and_long_answers_are_whole(cli: Cli) {
     let lab = Lab::new();
     let long = (1..=100).map(|number| format!("line {number}")).collect::<Vec<_>>().join("\n");

@@ -6,12 +6,15 @@ use crate::cli::Cli;
 use crate::lab::{Lab, TASK, THINKING_TIMEOUT, task};
 use crate::support::until;
 
-test_with!(claude, codex, gemini: an_overloaded_api_is_tried_again_until_it_answers);
+test_with!(claude, codex, gemini, qwen, copilot, pi: an_overloaded_api_is_tried_again_until_it_answers);
 fn an_overloaded_api_is_tried_again_until_it_answers(cli: Cli) {
     let lab = Lab::new();
-    // Gemini CLI does not give up, so there it is the deadline that ends the turn.
-    let (settings, trouble): (&[&str], _) =
-        if cli == Cli::Gemini { (&[THINKING_TIMEOUT], "stalled") } else { (&[], "errored") };
+    // Gemini CLI does not give up, and Qwen Code takes minutes to, so there it is the deadline that ends the turn.
+    let (settings, trouble): (&[&str], _) = if matches!(cli, Cli::Gemini | Cli::Qwen) {
+        (&[THINKING_TIMEOUT], "stalled")
+    } else {
+        (&[], "errored")
+    };
     lab.assign(cli.bold(), settings, &task("529"));
     let pid = lab.pid("api");
 
@@ -25,7 +28,7 @@ fn an_overloaded_api_is_tried_again_until_it_answers(cli: Cli) {
     assert_eq!((lab.pid("api"), lab.alerts("api")), (pid, vec![]));
 }
 
-test_with!(claude, codex, gemini: a_refused_key_needs_a_person);
+test_with!(claude, codex, gemini, qwen, copilot, pi: a_refused_key_needs_a_person);
 fn a_refused_key_needs_a_person(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[], &task("401"));

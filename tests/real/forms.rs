@@ -32,6 +32,8 @@ fn ask_two_questions(lab: &Lab, cli: Cli) {
         Cli::Codex => "request_user_input",
         Cli::Gemini => "ask_user",
         Cli::OpenCode => "question",
+        Cli::Qwen => "ask_user_question",
+        Cli::Copilot | Cli::Pi => panic!("it has no such tool"),
     };
     lab.start("api", &[], if cli == Cli::OpenCode { cli.bold() } else { cli.cautious() });
     lab.wait("api", "idle");
@@ -119,7 +121,7 @@ fn after_a_refused_key_a_prompt_tries_again(cli: Cli) {
     lab.wait_for_finished_work();
 }
 
-test_with!(claude, codex, gemini, opencode: an_interrupt_ends_the_turn_for_good_or_gives_another);
+test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: an_interrupt_ends_the_turn_for_good_or_gives_another);
 fn an_interrupt_ends_the_turn_for_good_or_gives_another(cli: Cli) {
     let lab = Lab::new();
     lab.start("api", &[], cli.bold());

@@ -42,7 +42,7 @@ fn assert_final(lab: &Lab, command: &[&str]) {
     assert_eq!(lab.events("api", "run.started").len(), 1);
 }
 
-test_with!(claude, codex, gemini: it_is_resumed_after_a_crash);
+test_with!(claude, codex, gemini, qwen, copilot, pi: it_is_resumed_after_a_crash);
 fn it_is_resumed_after_a_crash(cli: Cli) {
     let lab = Lab::new();
     assert_finished(&lab, &crash(&lab, cli, &[]), true);
@@ -57,7 +57,7 @@ fn after_a_crash_json_output_is_still_one_document(cli: Cli) {
     assert_eq!(outcome.json()[if cli == Cli::Claude { "result" } else { "response" }], "MOCK_DONE");
 }
 
-test_with!(claude, codex, gemini: it_is_resumed_after_a_stall);
+test_with!(claude, codex, gemini, qwen, copilot, pi: it_is_resumed_after_a_stall);
 fn it_is_resumed_after_a_stall(cli: Cli) {
     let lab = Lab::new();
     let outcome = Outcome::of(run(&lab, &[THINKING_TIMEOUT], &cli.headless(&[], &task("1*hang"))));
@@ -65,10 +65,10 @@ fn it_is_resumed_after_a_stall(cli: Cli) {
     assert_eq!(lab.troubles("api"), ["stalled"]);
 }
 
-test_with!(claude, codex, gemini: it_is_resumed_after_a_usage_limit_resets);
+test_with!(claude, codex, gemini, qwen, copilot, pi: it_is_resumed_after_a_usage_limit_resets);
 fn it_is_resumed_after_a_usage_limit_resets(cli: Cli) {
     let lab = Lab::subscribed();
-    let prompt = task(&format!("usage {}", cli.short_limit()));
+    let prompt = task(&cli.limit(cli.short_limit()));
     let outcome = Outcome::of(run(&lab, &[], &cli.headless(&[], &prompt)));
     assert_finished(&lab, &outcome, cli.saves_an_unanswered_prompt());
     assert_eq!(lab.alerts("api"), ["limited"]);
@@ -76,7 +76,7 @@ fn it_is_resumed_after_a_usage_limit_resets(cli: Cli) {
 
 test_with!(claude, codex, gemini: a_usage_limit_is_known_when_its_two_outputs_are_one);
 fn a_usage_limit_is_known_when_its_two_outputs_are_one(cli: Cli) {
-    let (lab, prompt) = (Lab::subscribed(), task("usage 10800"));
+    let (lab, prompt) = (Lab::subscribed(), task(&cli.limit(10800)));
     let mut shell = lab.program("sh");
     shell.args(["-c", r#"sheepdog start api -- "$@" 2>&1"#, "sh"]).args(cli.headless(&[], &prompt));
     Outcome::of(shell.spawn().unwrap()).expect(0, "");
@@ -85,10 +85,10 @@ fn a_usage_limit_is_known_when_its_two_outputs_are_one(cli: Cli) {
 
 test_with!(claude, codex, gemini: a_reset_beyond_limit_wait_ends_it_with_its_own_code);
 fn a_reset_beyond_limit_wait_ends_it_with_its_own_code(cli: Cli) {
-    assert_final(&Lab::subscribed(), &cli.headless(&[], &task("usage 10800")));
+    assert_final(&Lab::subscribed(), &cli.headless(&[], &task(&cli.limit(10800))));
 }
 
-test_with!(claude, codex, gemini: a_refused_key_ends_it_with_its_own_code);
+test_with!(claude, codex, gemini, qwen, copilot, pi: a_refused_key_ends_it_with_its_own_code);
 fn a_refused_key_ends_it_with_its_own_code(cli: Cli) {
     assert_final(&Lab::new(), &cli.headless(&[], &task("401")));
 }

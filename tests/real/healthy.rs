@@ -22,7 +22,7 @@ fn assert_untouched(lab: &Lab, requests: &[&str], alerts: &[&str]) {
     assert!(!lab.hooks("api").contains(&"Interrupt".into()));
 }
 
-test_with!(claude, codex, gemini: an_answer_that_streams_slowly_is_progress);
+test_with!(claude, codex, gemini, qwen, copilot, pi: an_answer_that_streams_slowly_is_progress);
 fn an_answer_that_streams_slowly_is_progress(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &IMPATIENT, &task(&format!("slow {LONG}")));
@@ -31,10 +31,11 @@ fn an_answer_that_streams_slowly_is_progress(cli: Cli) {
     assert!(!lab.events("api", "progress").is_empty());
 }
 
-test_with!(claude, codex, gemini, opencode: a_quiet_tool_may_run_for_longer_than_thinking_may);
+test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: a_quiet_tool_may_run_for_longer_than_thinking_may);
 fn a_quiet_tool_may_run_for_longer_than_thinking_may(cli: Cli) {
     let lab = Lab::new();
-    lab.assign(cli.bold(), &IMPATIENT, &task(&format!("tool sleep {LONG} && touch slept")));
+    // Qwen Code refuses a command that begins with `sleep`.
+    lab.assign(cli.bold(), &IMPATIENT, &task(&format!("tool true && sleep {LONG} && touch slept")));
     lab.wait_for_finished_work();
     assert_untouched(&lab, &["tool", "ok"], &[]);
     assert!(lab.work.join("slept").exists());
@@ -88,7 +89,7 @@ fn a_trust_dialog_gets_one_alert_and_no_key(cli: Cli) {
     assert_eq!((&question["kind"], &lab.question()), (&json!("trust"), &question));
 }
 
-test_with!(claude, codex, gemini, opencode: an_idle_prompt_gets_no_key);
+test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: an_idle_prompt_gets_no_key);
 fn an_idle_prompt_gets_no_key(cli: Cli) {
     let lab = Lab::new();
     lab.start("api", &HASTY, cli.cautious());
@@ -102,7 +103,7 @@ fn an_idle_prompt_gets_no_key(cli: Cli) {
     assert_eq!((&explained["can_type"], &explained["deadlines"]), (&json!(true), &json!([])));
 }
 
-test_with!(claude, codex, gemini: a_shell_left_in_the_background_does_not_keep_it_working);
+test_with!(claude, codex, gemini, copilot: a_shell_left_in_the_background_does_not_keep_it_working);
 fn a_shell_left_in_the_background_does_not_keep_it_working(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &IMPATIENT, &task("bg sleep 600"));

@@ -12,8 +12,10 @@ fn time(value: &Value) -> Timestamp {
 
 /// Starts an agent whose limit resets after that many seconds. Returns the reset, once the agent is limited.
 fn limit(lab: &Lab, cli: Cli, seconds: i64) -> Timestamp {
-    lab.assign(cli.bold(), &[], &task(&format!("usage {seconds}")));
-    let reset = lab.model.first("usage").time() + SignedDuration::from_secs(seconds);
+    let directive = cli.limit(seconds);
+    lab.assign(cli.bold(), &[], &task(&directive));
+    let reset =
+        lab.model.first(directive.split(' ').next().unwrap()).time() + SignedDuration::from_secs(seconds);
     lab.wait("api", "limited");
     reset
 }
@@ -26,7 +28,7 @@ fn wait_out(lab: &Lab) {
     assert_eq!(lab.events("api", "run.started").len(), 1);
 }
 
-test_with!(claude, codex, gemini: a_distant_reset_is_waited_for_with_one_alert);
+test_with!(claude, codex, gemini, qwen, copilot, pi: a_distant_reset_is_waited_for_with_one_alert);
 fn a_distant_reset_is_waited_for_with_one_alert(cli: Cli) {
     let lab = Lab::subscribed();
     let reset = limit(&lab, cli, 3 * 3600);

@@ -7,7 +7,7 @@ use crate::cli::Cli;
 use crate::lab::{Lab, TASK, task};
 use crate::support::{Signal, is_alive, kill_and_wait, signal, until};
 
-test_with!(claude, codex, gemini, opencode: killed_in_a_turn_it_resumes_its_conversation_and_its_tools_are_gone);
+test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: killed_in_a_turn_it_resumes_its_conversation_and_its_tools_are_gone);
 fn killed_in_a_turn_it_resumes_its_conversation_and_its_tools_are_gone(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[], "the password is heron");

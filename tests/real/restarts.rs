@@ -280,7 +280,7 @@ fn a_crash_in_a_turn_that_came_from_a_stream_fails_the_run() {
     Outcome::of(running).expect(137, "cannot be given again");
 }
 
-test_with!(codex, gemini, opencode: a_conversation_that_it_says_is_gone_is_replaced_at_the_first_try);
+test_with!(codex, gemini, opencode, qwen, copilot, pi: a_conversation_that_it_says_is_gone_is_replaced_at_the_first_try);
 fn a_conversation_that_it_says_is_gone_is_replaced_at_the_first_try(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[], TASK);

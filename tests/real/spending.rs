@@ -10,27 +10,32 @@ use crate::support::{Outcome, kill_and_wait, until};
 const INPUT: u64 = 100;
 const OUTPUT: u64 = 10;
 const CACHE_READ: u64 = 40;
+const CACHE_WRITE: u64 = 20;
 
 fn counts(usage: &Value, keys: &[&str]) -> Vec<u64> {
     keys.iter().map(|key| usage[key].as_u64().unwrap_or(0)).collect()
 }
 
-fn wait_for_every_request_to_be_counted(lab: &Lab) {
+fn wait_for_every_request_to_be_counted(lab: &Lab, cli: Cli) {
+    // Qwen Code does not record writes to the cache apart from other input.
+    let input = if cli == Cli::Qwen { INPUT + CACHE_WRITE } else { INPUT };
     until("each request to be counted once", || {
         let requests = lab.model.requests().len() as u64;
         let counted =
             counts(&lab.status("api")["usage"], &["input_tokens", "output_tokens", "cache_read_tokens"]);
-        counted == [INPUT, OUTPUT, CACHE_READ].map(|each| each * requests)
+        counted == [input, OUTPUT, CACHE_READ].map(|each| each * requests)
     });
 }
 
-test_with!(claude, codex, gemini, opencode: each_request_counts_once_with_subagents_and_across_restarts);
+test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: each_request_counts_once_with_subagents_and_across_restarts);
 fn each_request_counts_once_with_subagents_and_across_restarts(cli: Cli) {
     let lab = Lab::new();
-    lab.assign(cli.bold(), &[], &task("sub fg ok"));
+    // Pi has no subagents.
+    let (directive, requests) = if cli == Cli::Pi { ("ok", 1) } else { ("sub fg ok", 3) };
+    lab.assign(cli.bold(), &[], &task(directive));
     lab.wait_until_done();
-    until("the subagent's request", || lab.model.requests().len() >= 3);
-    wait_for_every_request_to_be_counted(&lab);
+    until("the subagent's request", || lab.model.requests().len() >= requests);
+    wait_for_every_request_to_be_counted(&lab, cli);
 
     kill_and_wait(lab.daemon_pid());
     kill_and_wait(lab.pid("api"));
@@ -38,7 +43,7 @@ fn each_request_counts_once_with_subagents_and_across_restarts(cli: Cli) {
     lab.ok(&["send", "api", &task("tool true"), "--wait", "90s"]);
     until("the tool's result", || lab.model.modes().ends_with(&["tool".into(), "ok".into()]));
 
-    wait_for_every_request_to_be_counted(&lab);
+    wait_for_every_request_to_be_counted(&lab, cli);
     if cli == Cli::Claude {
         let ccusage = lab.program("ccusage").args(["daily", "--json", "--offline"]).spawn().unwrap();
         let theirs = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheCreationTokens"];
@@ -88,7 +93,7 @@ fn a_capped_run_resumes_with_what_is_left_of_its_cap(cli: Cli) {
     let step = task("loop echo >>steps; test $(wc -l <steps) != 3 || sleep 600");
     lab.start("api", &["loop_repeats=off"], &cli.headless(&["--max-turns", "5"], &step));
     until("three steps", || lab.read("steps").len() == 3);
-    wait_for_every_request_to_be_counted(&lab);
+    wait_for_every_request_to_be_counted(&lab, cli);
 
     kill_and_wait(lab.pid("api"));
 

@@ -27,7 +27,7 @@ fn is_interrupted_and_finishes(cli: Cli, timeout: &str, directive: &str, culprit
     assert!(summary.lines().take(lines).any(|line| line.contains(culprit)), "{summary}");
 }
 
-test_with!(claude, codex, gemini, opencode: a_request_with_no_response_is_interrupted_and_nudged);
+test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: a_request_with_no_response_is_interrupted_and_nudged);
 fn a_request_with_no_response_is_interrupted_and_nudged(cli: Cli) {
     is_interrupted_and_finishes(cli, cli.thinking_timeout(), "1*hang", "127.0.0.1");
 }
@@ -37,7 +37,7 @@ fn a_stalled_stream_is_interrupted_and_nudged(cli: Cli) {
     is_interrupted_and_finishes(cli, cli.thinking_timeout(), "1*stall", "127.0.0.1");
 }
 
-test_with!(claude, codex, gemini: a_stall_in_vim_mode_is_interrupted_and_nudged);
+test_with!(claude, codex, gemini, qwen: a_stall_in_vim_mode_is_interrupted_and_nudged);
 fn a_stall_in_vim_mode_is_interrupted_and_nudged(cli: Cli) {
     let lab = Lab::new();
     cli.turn_on_vim_mode(&lab.user_home());
@@ -67,7 +67,7 @@ fn a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged(cli: Cli) {
     is_interrupted_and_finishes(cli, cli.thinking_timeout(), "1*ping", "");
 }
 
-test_with!(claude, codex, gemini: a_blocked_tool_is_named_and_interrupted);
+test_with!(claude, codex, gemini, qwen, copilot, pi: a_blocked_tool_is_named_and_interrupted);
 fn a_blocked_tool_is_named_and_interrupted(cli: Cli) {
     is_interrupted_and_finishes(cli, TOOL_TIMEOUT, "1*tool mkfifo never; cat never", "cat never");
 }

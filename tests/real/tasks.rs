@@ -20,7 +20,7 @@ fn outcomes(lab: &Lab) -> Vec<(String, u64)> {
     lab.json(&["task", "ls", "--json"]).as_array().unwrap().iter().map(outcome).collect()
 }
 
-test_with!(claude, codex, gemini, opencode: a_failed_check_gets_another_round_and_the_next_task_a_new_conversation);
+test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: a_failed_check_gets_another_round_and_the_next_task_a_new_conversation);
 fn a_failed_check_gets_another_round_and_the_next_task_a_new_conversation(cli: Cli) {
     let lab = lab_with_check();
     lab.assign(cli.bold(), &["done_when=sh check"], TASK);
@@ -35,7 +35,7 @@ fn a_failed_check_gets_another_round_and_the_next_task_a_new_conversation(cli: C
     assert_eq!((lab.remedies("api"), lab.alerts("api")), (vec![], vec![]));
 }
 
-test_with!(claude, codex, gemini, opencode: a_headless_run_exits_by_its_check);
+test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: a_headless_run_exits_by_its_check);
 fn a_headless_run_exits_by_its_check(cli: Cli) {
     let lab = lab_with_check();
     let run = |check| lab.run(&[&["run", "--done-when", check, "--"], &cli.headless(&[], TASK)[..]].concat());
@@ -46,7 +46,7 @@ fn a_headless_run_exits_by_its_check(cli: Cli) {
     run("sh no-such-check").expect(1, "");
 }
 
-test_with!(claude, codex, gemini, opencode: a_dialog_that_nobody_answers_is_declined);
+test_with!(claude, codex, gemini, opencode, qwen, copilot: a_dialog_that_nobody_answers_is_declined);
 fn a_dialog_that_nobody_answers_is_declined(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.cautious(), &["answer_timeout=2s"], &task("1*ask touch approved"));
@@ -57,7 +57,7 @@ fn a_dialog_that_nobody_answers_is_declined(cli: Cli) {
     assert_eq!(lab.fields("api", "decision", "decision"), ["declined"]);
 }
 
-test_with!(claude, codex, gemini, opencode: a_turn_that_ends_on_a_question_needs_a_person_and_stays_idle);
+test_with!(claude, codex, gemini, opencode, copilot: a_turn_that_ends_on_a_question_needs_a_person_and_stays_idle);
 fn a_turn_that_ends_on_a_question_needs_a_person_and_stays_idle(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[], &task("say Oak or pine?"));

@@ -7,7 +7,7 @@ use crate::lab::{Lab, task};
 use crate::pane::Pane;
 use crate::support::{eventually, is_alive, process, until};
 
-test_with!(codex, gemini, opencode: with_hooks_installed_a_plain_one_is_listed_and_followed);
+test_with!(codex, gemini, opencode, qwen, copilot, pi: with_hooks_installed_a_plain_one_is_listed_and_followed);
 fn with_hooks_installed_a_plain_one_is_listed_and_followed(cli: Cli) {
     let lab = Lab::new();
     lab.ok(&["hooks", "install", "--kind", cli.name()]);

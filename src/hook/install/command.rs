@@ -5,13 +5,19 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::kinds::{Cli, HookCommands};
+use crate::model::Environment;
 use crate::state::home::{HOME_VARIABLE, HOOKS_VARIABLE, RUN_VARIABLE};
 use crate::sys::{self, shell, spawn};
 
 /// The hook commands for a supervised run, which has its home in its environment.
 pub fn hook_commands(cli: &Cli, has_gate: bool) -> HookCommands {
     let gate = has_gate.then(|| sheepdog_command("slot gate"));
-    HookCommands { event: sheepdog_command(&hook(cli)), gate, installed: Vec::new() }
+    HookCommands {
+        event: sheepdog_command(&hook(cli)),
+        gate,
+        installed: Vec::new(),
+        environment: Environment::default(),
+    }
 }
 
 /// The hook command for the user's own settings. A supervised run reads those settings too, but most such

@@ -20,7 +20,8 @@ pub fn hooks_of_run(cli: &Cli, has_gate: bool, agent: &AgentDir) -> HookCommands
         let _ = kinds::provide(&program_note(agent), &command::program().to_string_lossy());
     }
     let installed = awaiting_review(cli, agent).unwrap_or_default();
-    HookCommands { installed, ..command::hook_commands(cli, has_gate) }
+    let environment = agent.read_environment().unwrap_or_default();
+    HookCommands { installed, environment, ..command::hook_commands(cli, has_gate) }
 }
 
 fn program_note(agent: &AgentDir) -> PathBuf {

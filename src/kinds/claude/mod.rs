@@ -3,7 +3,7 @@
 mod background;
 mod headless;
 pub(super) mod hooks;
-mod inject;
+pub(super) mod inject;
 mod transcript;
 
 use std::io;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::kinds::claude::hooks as claude_format;
 use crate::kinds::parse::{keep, request};
-use crate::model::{Hook, ToolRequest, text};
+use crate::model::{Hook, ToolRequest};
 use crate::policy::Signal;
 
 /// Without `PreCompress`, which comes before every request whether or not anything is compressed.
@@ -39,9 +39,7 @@ pub fn signal(hook: &Hook) -> Signal {
 
 pub fn reduce_payload(payload: &Value) -> Option<Hook> {
     let mut hook = claude_format::reduce_payload(payload)?;
-    // A call's start and end are matched by what it asks for.
-    let call = hook.tool_name.as_ref().zip(hook.input_digest.as_ref());
-    hook.tool_use_id = call.map(|(tool, input)| format!("{:016x}", text::digest(format!("{tool} {input}"))));
+    hook.tool_use_id = keep::id_by_input(&hook);
     match hook.event.as_str() {
         "AfterAgent" => {
             let answer = keep::message(&payload["prompt_response"]).map(|it| it.trim().to_owned());

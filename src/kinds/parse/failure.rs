@@ -38,6 +38,13 @@ fn judge(error: &ApiError, classify: impl Fn(&str) -> Option<FailureKind>) -> Fa
     Failure::new(kinds::reset::limit_or(meaning, &message), message)
 }
 
+/// An error of which the CLI gives only the words. The libraries for model APIs begin them with the HTTP status.
+pub fn from_words(words: &str) -> ApiError {
+    let status = words.split_whitespace().next().and_then(|first| first.parse().ok());
+    let status = status.filter(|status| (400..600).contains(status));
+    ApiError { code: None, status, message: Some(keep::error(words)) }
+}
+
 /// Of text that may be anything, so that only a rule can make it an API error.
 pub fn in_text(kind: Kind, words: &str) -> Option<Failure> {
     let message = keep::error(words);

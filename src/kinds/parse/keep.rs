@@ -28,7 +28,8 @@ const PASSING_FIELDS: [&str; 11] = [
 ];
 
 /// How the lines begin that a CLI adds to a command's output, and that differ in the same way.
-const PASSING_LINES: [&str; 7] = [
+const PASSING_LINES: [&str; 8] = [
+    "<shellId: ",
     "Background PIDs: ",
     "Chunk ID: ",
     "Command is running in background. PID: ",
@@ -39,8 +40,17 @@ const PASSING_LINES: [&str; 7] = [
 ];
 
 /// Tools that wait for other work. Calling them over and over is how a healthy agent is patient.
-const WAITING_TOOLS: [&str; 6] =
-    ["BashOutput", "TaskOutput", "read_background_output", "wait", "wait_agent", "write_stdin"];
+const WAITING_TOOLS: [&str; 9] = [
+    "BashOutput",
+    "TaskOutput",
+    "read_agent",
+    "read_background_output",
+    "read_bash",
+    "read_powershell",
+    "wait",
+    "wait_agent",
+    "write_stdin",
+];
 
 fn capped(value: &Value, limit: usize) -> Option<String> {
     value.as_str().map(|value| text::cut(value, limit))
@@ -89,7 +99,7 @@ pub fn error(words: &str) -> String {
 
 /// The command, path or description that says what a tool is doing.
 pub fn subject(input: &Value) -> Option<String> {
-    let keys = ["command", "file_path", "filePath", "pattern", "url", "description"];
+    let keys = ["command", "file_path", "filePath", "pattern", "url", "path", "description"];
     // The first line only: a here-document after it is a file's contents.
     let first = keys.iter().find_map(|key| input[key].as_str())?.trim().lines().next()?;
     Some(text::one_line(&text::cut(first, 120)))
@@ -128,6 +138,12 @@ fn essence(value: &Value, fields: &[&str], lines: &[&str]) -> String {
         }
         None => steady(value).to_string(),
     }
+}
+
+/// For a CLI whose hooks give a call no id, so that its start and its end are matched by what it asks for.
+pub fn id_by_input(hook: &Hook) -> Option<String> {
+    let (tool, input) = hook.tool_name.as_ref().zip(hook.input_digest.as_ref())?;
+    Some(format!("{:016x}", text::digest(format!("{tool} {input}"))))
 }
 
 /// What a person would call the tool call that an event is about.

@@ -20,7 +20,7 @@ const CAPTIONS: [&str; 3] = ["description", "justification", "timeout"];
 const PATHS: [&str; 5] = ["file_path", "filePath", "filepath", "notebook_path", "path"];
 
 /// Tools that ask a question and do nothing.
-const QUESTIONS: [&str; 2] = ["AskUserQuestion", "ask_user"];
+const QUESTIONS: [&str; 3] = ["AskUserQuestion", "ask_user", "ask_user_question"];
 
 /// Enough for any dialog to show one, and a bound on what a huge input costs.
 const MOST_SHOWN: usize = 20;

@@ -29,19 +29,39 @@ pub struct Conversation {
 }
 
 impl Rules {
-    /// A screen's rows, less the sidebar and the blank ones at its end.
+    /// A screen's rows, less the scrollbar, the sidebar and the blank ones at its end.
     pub(super) fn main_rows<'a>(&self, screen: &'a Screen) -> Vec<&'a str> {
         let used = screen.rows.iter().rposition(|row| !row.is_empty()).map_or(0, |last| last + 1);
-        let rows = screen.rows[..used].iter();
-        let mark = |row: &String| Some(row[..self.sidebar.find(row)?.start()].width());
+        let without_scrollbar =
+            |row: &'a String| self.scrollbar.find(row).map_or(&row[..], |bar| row[..bar.start()].trim_end());
+        let rows = screen.rows[..used].iter().map(without_scrollbar);
+        let mark = |row: &str| Some(row[..self.sidebar.find(row)?.start()].width());
         match rows.clone().rev().take(SIDEBAR_MARK_ROWS).find_map(mark) {
             Some(column) => rows.map(|row| left_of(column, row).trim_end()).collect(),
-            None => rows.map(String::as_str).collect(),
+            None => rows.collect(),
         }
     }
 
     pub(super) fn find_input(&self, rows: &[&str]) -> Option<Input> {
-        self.input_above_bar(rows).or_else(|| self.input_at_prompt(rows))
+        self.input_above_bar(rows)
+            .or_else(|| self.input_above_footer(rows))
+            .or_else(|| self.input_at_prompt(rows))
+    }
+
+    /// The rows above the last border, if the footer follows it. A dialog in the box's place keeps both.
+    pub(super) fn above_footer<'a>(&self, rows: &'a [&'a str]) -> Option<&'a [&'a str]> {
+        let bottom = rows.iter().rposition(|row| self.footer.is_given() && self.border.matches(row))?;
+        let footer = &rows[bottom + 1..];
+        let fits = footer.len() <= self.footer_rows.unwrap_or(FOOTER_ROWS);
+        (fits && self.footer.matches(&self.join(footer))).then(|| &rows[..bottom])
+    }
+
+    /// A box with borders and no mark. A dialog between the same borders begins with a blank row.
+    fn input_above_footer(&self, rows: &[&str]) -> Option<Input> {
+        let above = self.above_footer(rows)?;
+        let top = above.iter().rposition(|row| self.border.matches(row))?;
+        let is_box = !matches!(above[top + 1..], [] | ["", _, ..]);
+        is_box.then(|| Input { rows: top..above.len() + 1, typed: top + 1..above.len() })
     }
 
     /// A box with no mark of its own is a paragraph, or one blank row, that a blank row parts from the bar.

@@ -34,9 +34,12 @@ impl Rules {
 
     pub fn read(&self, screen: &Screen) -> Reading {
         let rows = self.main_rows(screen);
-        let Some(input) = self.find_input(&rows) else { return self.read_without_box(screen, &rows) };
-        let (above, footer) =
-            (self.conversation(&rows[..input.rows.start]), self.join(&rows[input.rows.end..]));
+        let Some(input) = self.find_input(&rows) else {
+            return self.read_without_box(screen, self.above_footer(&rows).unwrap_or(&rows));
+        };
+        let mut above = self.conversation(&rows[..input.rows.start]);
+        above.status.extend(self.border_status.capture(rows[input.rows.start]).map(String::from));
+        let footer = self.join(&rows[input.rows.end..]);
         let whole = rows.join("\n");
         let (status, last_block) = (|| above.status.iter(), above.blocks.last());
         let matched = self.first_rule(|region| match region {

@@ -17,6 +17,7 @@ pub struct Rules {
     pub(super) footer_rows: Option<usize>,
     pub(super) caption: Pattern,
     pub(super) bar: Pattern,
+    pub(super) footer: Pattern,
     pub(super) hint: Pattern,
     pub(super) insert_mode: Pattern,
     pub(super) cut_footer: Pattern,
@@ -24,11 +25,13 @@ pub struct Rules {
     // What is drawn around the text.
     pub(super) side: Pattern,
     pub(super) sidebar: Pattern,
+    pub(super) scrollbar: Pattern,
     pub(super) notice: Pattern,
 
     // The conversation.
     pub(super) block: Pattern,
     pub(super) status: Pattern,
+    pub(super) border_status: Pattern,
     pub(super) output: Pattern,
     pub(super) masked: Pattern,
     pub(super) tokens: Pattern,

@@ -73,11 +73,15 @@ impl Whereabouts<'_> {
             .map(Path::to_owned)
     }
 
+    /// The value of one of the agent's variables, as a path.
+    pub(super) fn named(&self, variable: &str) -> Option<PathBuf> {
+        let value = (self.environment)()?.variables().remove(OsStr::new(variable))?;
+        (!value.is_empty()).then(|| value.into())
+    }
+
     /// The folder that the agent's variable names, or else that one below the user's home directory.
     pub(super) fn folder(&self, variable: &str, below_home: &str) -> Option<PathBuf> {
-        let variables = (self.environment)()?.variables();
-        let named = |key: &str| variables.get(OsStr::new(key)).filter(|it| !it.is_empty()).map(PathBuf::from);
-        named(variable).or_else(|| Some(named(sys::USER_HOME_VARIABLE)?.join(below_home)))
+        self.named(variable).or_else(|| Some(self.named(sys::USER_HOME_VARIABLE)?.join(below_home)))
     }
 }
 

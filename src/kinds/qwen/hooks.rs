@@ -1,0 +1,57 @@
+//! Qwen Code's hooks, which are in Claude Code's format. None tells of an interrupt or a denial.
+
+use serde_json::Value;
+
+use crate::kinds::claude::hooks as claude_format;
+use crate::kinds::parse::{failure, keep};
+use crate::model::Hook;
+use crate::policy::Signal;
+
+pub const EVENTS: [&str; 15] = [
+    "SessionStart",
+    "SessionEnd",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PostToolBatch",
+    "PermissionRequest",
+    "Notification",
+    "Stop",
+    "StopFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "PreCompact",
+    "PostCompact",
+];
+
+pub const SUBAGENT_TOOL: &str = "agent";
+
+pub fn signal(hook: &Hook) -> Signal {
+    match hook.event.as_str() {
+        // It is sent again, with no prompt, each time that tools' results go to the model.
+        "UserPromptSubmit" if hook.prompt.is_none() => Signal::Other,
+        // `StopFailure` is not waited for, so this reminder may overtake it.
+        "Notification" if hook.reason.as_deref() == Some("idle_prompt") => Signal::Other,
+        _ => claude_format::signal(hook),
+    }
+}
+
+pub fn reduce_payload(payload: &Value) -> Option<Hook> {
+    let mut hook = claude_format::reduce_payload(payload)?;
+    hook.prompt.take_if(|prompt| prompt.is_empty());
+    for task in hook.background_tasks.iter_mut().flatten() {
+        task.r#type = "subagent".into();
+    }
+    if let Some(details) = payload["error_details"].as_str() {
+        // Its code is a guess from these words, and takes any "invalid" for a bad request.
+        let error = failure::from_words(details);
+        hook.error = None;
+        hook.status = error.status;
+        hook.message = error.message;
+    }
+    // Its flag spells the mode with a hyphen, and a subagent may have a mode of its own.
+    let mode = keep::name(&payload["permission_mode"]).filter(|_| hook.agent_id.is_none());
+    hook.settings = keep::settings([("mode", mode.map(|mode| mode.replace('_', "-")))]);
+    Some(hook)
+}
