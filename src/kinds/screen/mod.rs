@@ -34,7 +34,7 @@ impl Rules {
 
     pub fn read(&self, screen: &Screen) -> Reading {
         let rows = self.main_rows(screen);
-        let Some(input) = self.find_input(&rows) else {
+        let Some(input) = self.find_input(&rows, &screen.filled) else {
             return self.read_without_box(screen, self.above_footer(&rows).unwrap_or(&rows));
         };
         let mut above = self.conversation(&rows[..input.rows.start]);
