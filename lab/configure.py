@@ -1,6 +1,7 @@
 """Points every agent CLI at the mock model: writes their settings in $HOME, and prints KEY=VALUE lines."""
 
 import argparse
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -142,9 +143,12 @@ def pi(url: str, trusted: str) -> Variables:
 
 
 def kimi(url: str, trusted: str) -> Variables:
+    digest = hashlib.sha256(trusted.encode()).hexdigest()[:12]
+    save(f".kimi-code/workspace-trust/wd_{Path(trusted).name}_{digest}", {"root": trusted, "trustedAt": 1})
     return {
         "KIMI_CODE_NO_AUTO_UPDATE": "1",
         "KIMI_DISABLE_TELEMETRY": "1",
+        "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": str(RETRIES + 1),
         "KIMI_MODEL_API_KEY": KEY,
         "KIMI_MODEL_BASE_URL": url,
         "KIMI_MODEL_NAME": MODELS[0],

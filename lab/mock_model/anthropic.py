@@ -49,7 +49,7 @@ class Anthropic:
 
     def error(self, failure: Failure, wait: int) -> Response:
         headers = {}
-        if failure in ("429", "plan"):
+        if failure == "429":
             headers = {"retry-after": str(wait)}
         elif failure == "usage":
             headers = {

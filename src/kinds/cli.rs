@@ -125,6 +125,7 @@ impl Cli {
             streams_input: line.has_any(&flags.stream_input),
             forgets_prompt: traits.forgets_prompt,
             resumes_unprompted: traits.resumes_unprompted && !headless,
+            starts_unprompted: traits.starts_unprompted && !headless,
             warm_up: traits.warm_up,
             fails_silently: traits.fails_silently,
         }

@@ -92,6 +92,7 @@ pub struct Habits {
     pub redraws: bool,
     pub forgets_prompt: bool,
     pub resumes_unprompted: bool,
+    pub starts_unprompted: bool,
     pub fails_silently: bool,
     #[serde(with = "units::length")]
     pub warm_up: Duration,

@@ -12,9 +12,6 @@ use crate::policy::{Opening, OpeningPrompt};
 use crate::protocol::keeper::Listing;
 use crate::state::home::{self, HOOKS_VARIABLE};
 
-const HANDOVER: &str = "An earlier conversation was working on this task, and its history was lost. \
-                        Check what is already done before you go on.";
-
 pub struct Invocation {
     pub command: Vec<String>,
     pub dir: PathBuf,
@@ -54,6 +51,7 @@ impl Cli {
 
         let mut command = line.program.clone();
         command.extend(fill(template, session, line.arguments()));
+        let prompt = prompt.filter(|_| !self.traits(spec).starts_unprompted);
         command.extend(prompt.into_iter().flat_map(|prompt| self.prompt_words(&mode, prompt)));
         let unset = launch.unset.iter().cloned().chain([HOOKS_VARIABLE.into()]).collect();
         let needs_installed = self.hooks().settings.is_some() && !self.hooks().inject;
@@ -92,7 +90,6 @@ impl Cli {
     ) -> (Option<&'a Template>, &'a str, Option<String>) {
         let (flags, launch) = (&self.described.flags, &self.described.launch);
         let original = spec.prompt.clone().or_else(|| self.prompt_in(line, mode));
-        let hand_over = |task: Option<String>| task.map(|task| format!("{task}\n\n{HANDOVER}"));
         let (template, session, prompt) = match opening {
             Opening::AsAsked { session } => {
                 if spec.prompt.is_some() {
@@ -103,9 +100,11 @@ impl Cli {
                 return (template, session, spec.prompt.clone());
             }
             // It has no way to resume, so the task is all that can be carried over.
-            Opening::Resume { session, prompt, .. } if launch.resume.0.is_empty() => {
-                (&launch.new, session, prompt.clone().map(|it| hand_over(original).unwrap_or(it)))
-            }
+            Opening::Resume { session, prompt, .. } if launch.resume.0.is_empty() => (
+                &launch.new,
+                session,
+                prompt.clone().map(|it| original.as_deref().map_or(it, Opening::handover)),
+            ),
             Opening::Resume { session, prompt, .. } => {
                 line.remove(&flags.go_with_prompt);
                 (&launch.resume, session, prompt.clone())
@@ -114,13 +113,7 @@ impl Cli {
                 if !matches!(task, OpeningPrompt::Original | OpeningPrompt::Handover(None)) {
                     line.remove(&flags.go_with_prompt);
                 }
-                let prompt = match task {
-                    OpeningPrompt::None => None,
-                    OpeningPrompt::Original => original,
-                    OpeningPrompt::Given(prompt) => Some(prompt.clone()),
-                    OpeningPrompt::Handover(last) => hand_over(last.clone().or(original)),
-                };
-                (&launch.new, session, prompt)
+                (&launch.new, session, opening.prompt(original.as_deref()))
             }
         };
         // A run that saves nothing has left the conversation that the user chose as it was.

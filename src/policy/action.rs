@@ -79,6 +79,31 @@ pub enum Opening {
     },
 }
 
+impl Opening {
+    /// The run's first prompt, given the one that the agent was started with.
+    pub fn prompt(&self, original: Option<&str>) -> Option<String> {
+        match self {
+            Self::AsAsked { .. } | Self::Fresh { task: OpeningPrompt::Original, .. } => {
+                original.map(Into::into)
+            }
+            Self::Resume { prompt, .. } => prompt.clone(),
+            Self::Fresh { task: OpeningPrompt::None, .. } => None,
+            Self::Fresh { task: OpeningPrompt::Given(prompt), .. } => Some(prompt.clone()),
+            Self::Fresh { task: OpeningPrompt::Handover(last), .. } => {
+                last.as_deref().or(original).map(Self::handover)
+            }
+        }
+    }
+
+    /// The prompt that gives a task to a new conversation, in place of one that was lost.
+    pub fn handover(task: &str) -> String {
+        format!(
+            "{task}\n\nAn earlier conversation was working on this task, and its history was lost. \
+             Check what is already done before you go on."
+        )
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum OpeningPrompt {
     None,

@@ -33,6 +33,8 @@ pub struct Traits {
     pub forgets_prompt: bool,
     /// The CLI loses its history if it is resumed with a prompt, so that prompt has to be typed.
     pub resumes_unprompted: bool,
+    /// The CLI's command line has no place for a prompt, so every first prompt has to be typed.
+    pub starts_unprompted: bool,
     /// The CLI shows its input box this long before it reads keys properly.
     pub warm_up: Duration,
     /// No hook says that a turn has failed, so the screen has to.
@@ -41,7 +43,7 @@ pub struct Traits {
 
 stored_as!(struct Traits => Traits {
     converses, resumes_unseen, headless, has_prompt, picks_conversation, capped, cap, has_transcript, expects_hooks, saves_nothing,
-    streams_input, forgets_prompt, resumes_unprompted, warm_up, fails_silently,
+    streams_input, forgets_prompt, resumes_unprompted, warm_up, fails_silently, starts_unprompted,
 });
 
 /// How the program works. An agent in any mode may also be watched, that is, not started by sheepdog.

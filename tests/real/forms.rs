@@ -33,7 +33,7 @@ fn ask_two_questions(lab: &Lab, cli: Cli) {
         Cli::Gemini => "ask_user",
         Cli::OpenCode => "question",
         Cli::Qwen => "ask_user_question",
-        Cli::Copilot | Cli::Pi => panic!("it has no such tool"),
+        Cli::Copilot | Cli::Pi => panic!("its questions have another form"),
     };
     lab.start("api", &[], if cli == Cli::OpenCode { cli.bold() } else { cli.cautious() });
     lab.wait("api", "idle");
@@ -93,6 +93,52 @@ fn a_question_can_be_dismissed(cli: Cli) {
 
     lab.wait("api", "idle");
     assert_eq!(lab.fields("api", "answer", "option"), ["(dismissed)"]);
+}
+
+test_with!(qwen, copilot: a_question_with_one_answer_takes_an_option_or_is_dismissed);
+fn a_question_with_one_answer_takes_an_option_or_is_dismissed(cli: Cli) {
+    let (lab, woods) = (Lab::new(), ["Oak", "Yew"]);
+    let call = if cli == Cli::Qwen {
+        let options = woods.map(|label| json!({"label": label, "description": "A wood"}));
+        let question =
+            json!({"question": "Which?", "header": "wood", "options": options, "multiSelect": false});
+        format!("call ask_user_question {}", json!({"questions": [question]}))
+    } else {
+        let form = json!({"properties": {"wood": {"type": "string", "enum": woods}}});
+        format!("call ask_user {}", json!({"message": "Which?", "requestedSchema": form}))
+    };
+    lab.assign(cli.cautious(), &[], &task(&call));
+    let question = question_with(&lab, "Yew");
+    assert_eq!(question["kind"], "question");
+
+    answer(&lab, &question, &["Yew"]);
+    lab.wait_for_finished_work();
+    let result = lab.model.last().last_result();
+    assert!(result.contains("Yew") && !result.contains("Oak"), "{result}");
+
+    lab.ok(&["send", "api", &task(&call), "--wait", "90s"]);
+    answer(&lab, &question_with(&lab, "Yew"), &["--dismiss"]);
+    lab.wait("api", "idle");
+}
+
+test_with!(pi: what_an_extension_asks_can_be_answered);
+fn what_an_extension_asks_can_be_answered(cli: Cli) {
+    let lab = Lab::new();
+    let ask = r#"await context.ui.confirm("Run it?", call.input.command) ? undefined : {block: true}"#;
+    lab.write(
+        "ask.js",
+        format!(r#"export default (pi) => pi.on("tool_call", async (call, context) => {ask});"#),
+    );
+    lab.assign(&[cli.name(), "-e", "./ask.js"], &[], &task("tool touch made"));
+    let question = question_with(&lab, "No");
+    assert!(question["text"].as_str().unwrap().contains("touch made"), "{question}");
+    answer(&lab, &question, &["No"]);
+    lab.wait_for_finished_work();
+    assert!(!lab.work.join("made").exists());
+
+    lab.ok(&["send", "api", &task("tool touch made"), "--wait", "90s"]);
+    answer(&lab, &question_with(&lab, "Yes"), &["Yes"]);
+    until("the command to run", || lab.work.join("made").exists());
 }
 
 test_with!(claude: a_window_that_a_command_opened_is_dismissed_and_a_prompt_follows);

@@ -93,6 +93,14 @@ fn a_refused_key_ends_it_with_its_own_code(cli: Cli) {
     assert_final(&Lab::new(), &cli.headless(&[], &task("401")));
 }
 
+test_with!(pi: an_error_that_it_exits_0_after_is_no_success);
+fn an_error_that_it_exits_0_after_is_no_success(cli: Cli) {
+    let lab = Lab::new();
+    lab.start("api", &[], &cli.headless(&["--mode", "json"], &task("quota")));
+    lab.wait("api", "failed,done");
+    assert_eq!(lab.status("api")["phase"], "failed");
+}
+
 // Codex has no such cap.
 test_with!(claude, gemini: a_cap_on_turns_is_not_renewed);
 fn a_cap_on_turns_is_not_renewed(cli: Cli) {

@@ -39,6 +39,8 @@ impl Lab {
             sandbox.set(key, value);
         }
         sandbox.set("SHELL", env::var("SHELL").unwrap());
+        // Copilot CLI would unpack 200 MB into each test's home.
+        sandbox.set("COPILOT_PKG_CACHE_HOME", Path::new(&env::var("LAB").unwrap()).join("copilot"));
         if profile::is_customised() {
             profile::customise(&sandbox.user_home());
         }

@@ -17,6 +17,7 @@ mod answers;
 mod background;
 mod conversation;
 mod customised;
+mod described;
 mod dumps;
 mod errors;
 mod fallback;

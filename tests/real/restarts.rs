@@ -76,6 +76,42 @@ fn claude_keeps_a_mode_and_a_model_that_no_turn_has_used() {
     );
 }
 
+test_with!(qwen, copilot, pi: what_a_person_has_chosen_outweighs_its_flags_after_a_crash);
+fn what_a_person_has_chosen_outweighs_its_flags_after_a_crash(cli: Cli) {
+    let lab = Lab::new();
+    let model = if cli == Cli::Pi { "lab/mock-model" } else { "mock-model" };
+    let pane = attend(&lab, &[cli.bold(), &["--model", model]].concat());
+    let send = |words, shows| {
+        lab.ok(&["send", "api", words, "--wait", "90s"]);
+        lab.wait_for_screen("api", shows);
+    };
+    let footer = match cli {
+        Cli::Qwen => {
+            send("/model other-model", "· other-model");
+            press(&pane, "BTab", "plan mode");
+            "plan mode"
+        }
+        Cli::Copilot => {
+            send("/model other-model", "Model changed");
+            send("/allow-all off", "· Manual Approval");
+            press(&pane, "BTab", "Plan · Manual Approval");
+            "Plan · Manual Approval"
+        }
+        _ => {
+            press(&pane, "C-p", "(lab) other-model");
+            "(lab) other-model"
+        }
+    };
+
+    for _ in 0..2 {
+        crash(&lab);
+        lab.wait_for_screen("api", footer);
+    }
+
+    assert_eq!(model_in_use(&lab), "other-model");
+    assert!(lab.model.last().holds(TASK));
+}
+
 #[test]
 #[ignore = "needs the real Codex: run lab/test"]
 fn codex_keeps_permissions_and_a_model_that_no_turn_has_used() {
@@ -288,7 +324,8 @@ fn a_conversation_that_it_says_is_gone_is_replaced_at_the_first_try(cli: Cli) {
     lab.wait_until_saved(cli, TASK);
     let pid = lab.pid("api");
     signal(pid, Signal::STOP);
-    fs::remove_dir_all(lab.user_home().join(cli.history())).unwrap();
+    // Qwen Code's worker is not the process that was stopped, and may still be writing.
+    until("its history to be gone", || fs::remove_dir_all(lab.user_home().join(cli.history())).is_ok());
 
     kill_and_wait(pid);
 

@@ -50,6 +50,9 @@ impl Startup {
             Opening::Resume { prompt, .. } if must_type => {
                 prompt.take().map_or(FirstPrompt::None, FirstPrompt::ToType)
             }
+            _ if is_prompted && definition.traits().starts_unprompted => {
+                opening.prompt(definition.first_prompt()).map_or(FirstPrompt::None, FirstPrompt::ToType)
+            }
             _ if is_prompted => FirstPrompt::OnCommandLine,
             _ => FirstPrompt::None,
         };

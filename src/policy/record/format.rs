@@ -56,7 +56,7 @@ records! {
         #[serde(default)] expects_hooks: bool,
         capped: bool, saves_nothing: bool, streams_input: bool, forgets_prompt: bool,
         resumes_unprompted: bool, warm_up: Duration, fails_silently: bool, #[serde(default)] cap: Cap,
-        #[serde(default)] has_transcript: bool,
+        #[serde(default)] has_transcript: bool, #[serde(default)] starts_unprompted: bool,
     }
     enum Pause { Off, Until(Moment), Indefinite }
     struct Alerts { typed_at: Option<Moment>, owed: Option<OwedAlert> }

@@ -1,0 +1,71 @@
+//! Kimi Code, of which sheepdog knows only what `examples/kinds/kimi.toml` says.
+
+use std::fs;
+
+use crate::lab::{Lab, STALL_SECONDS, TASK, THINKING_TIMEOUT, task};
+use crate::support::{eventually, kill_and_wait, until};
+
+fn lab() -> Lab {
+    let lab = Lab::new();
+    fs::create_dir_all(lab.home.join("kinds")).unwrap();
+    fs::write(lab.home.join("kinds/kimi.toml"), include_str!("../../examples/kinds/kimi.toml")).unwrap();
+    lab
+}
+
+#[test]
+#[ignore = "needs the real Kimi Code: run lab/test"]
+fn kimi_is_nudged_after_a_stall_left_alone_while_it_writes_and_resumed_after_a_crash() {
+    let lab = lab();
+    lab.assign(&["kimi", "--auto"], &[THINKING_TIMEOUT, "tool_timeout=10s"], &task("1*hang"));
+    lab.wait_for_finished_work();
+    assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
+
+    lab.ok(&["send", "api", "and the gate %%slow 200%% too", "--wait", "90s"]);
+    lab.wait_for_screen("api", &format!("slow line {}", STALL_SECONDS + 4));
+    kill_and_wait(lab.pid("api"));
+
+    until("the new run's first request", || {
+        lab.model.modes().iter().filter(|mode| *mode == "slow").count() == 2
+    });
+    assert!(lab.model.last().holds(TASK));
+    assert_eq!(lab.remedies("api"), ["interrupt", "nudge", "restart"]);
+}
+
+#[test]
+#[ignore = "needs the real Kimi Code: run lab/test"]
+fn kimi_is_tried_again_after_an_overload_and_its_dialog_takes_only_a_forced_approval() {
+    let lab = lab();
+    lab.assign(&["kimi"], &[], &task("529"));
+    lab.nth_event("api", "remedy", 1);
+    lab.model.lift();
+    lab.wait_for_finished_work();
+    assert_eq!(lab.troubles("api"), ["errored"]);
+
+    lab.ok(&["send", "api", &task("tool touch made"), "--wait", "90s"]);
+    let question = eventually("its dialog", || {
+        Some(lab.status("api")["question"].take()).filter(|it| it["options"][0] == "Approve once")
+    });
+    let answer = ["answer", "api", "--id", question["id"].as_str().unwrap(), "Approve once"];
+    lab.run(&answer).expect(3, "--force");
+    lab.ok(&[&answer[..], &["--force"]].concat());
+    until("the command to run", || lab.work.join("made").exists());
+}
+
+#[test]
+#[ignore = "needs the real Kimi Code: run lab/test"]
+fn kimi_does_not_get_back_a_mode_that_a_person_has_left() {
+    let lab = lab();
+    lab.assign(&["kimi", "--plan"], &[], TASK);
+    lab.wait_until_done();
+    lab.wait_for_screen("api", " plan  mock-model");
+    lab.ok(&["send", "api", "/plan off", "--wait", "90s"]);
+    let is_planning = || lab.ok(&["screen", "api"]).contains(" plan  mock-model");
+    until("it to leave the mode", || !is_planning());
+    lab.outlast(0);
+
+    kill_and_wait(lab.pid("api"));
+
+    lab.nth_event("api", "run.started", 2);
+    lab.wait("api", "idle");
+    assert!(!is_planning());
+}
