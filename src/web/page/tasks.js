@@ -20,7 +20,11 @@ function changed({ branch, commits, commit_count, changed, changed_count, uncomm
     ...commits.map(({ id, subject }) => `${id} ${subject}`),
     ...changed.map((path) => (uncommitted.includes(path) ? `${path} (uncommitted)` : path)),
   ];
-  const summary = [branch && h("code", {}, branch), branch && ": ", figures];
+  const summary = [
+    branch && h("code", {}, branch),
+    branch && ": ",
+    lines.length > 0 ? figures : "no changes",
+  ];
   if (lines.length === 0) return h("p", { class: "figures" }, ...summary);
   return h("details", {}, h("summary", {}, ...summary), h("pre", {}, lines.join("\n")));
 }
@@ -33,7 +37,12 @@ export function taskCard(task, { state = task.state, namesAgent, tools, signal }
   const { agent, prompt, why, check, changes, usage, rounds, started_at, ended_at } = task;
   const number = Number(task.id.split(":")[1]);
   const time = started_at && ended_at && length((Date.parse(ended_at) - Date.parse(started_at)) / 1000);
-  const figures = [rounds > 0 && count(rounds, "round"), time, usage && spending(usage), task.taken_over_by && `taken over by ${task.taken_over_by} at a usage limit`].filter(Boolean);
+  const figures = [
+    rounds > 0 && count(rounds, "round"),
+    time,
+    usage && spending(usage),
+    task.taken_over_by && `taken over by ${task.taken_over_by} at a usage limit`,
+  ].filter(Boolean);
   const output =
     task.state !== "passed" && check?.output.trimEnd().split("\n").slice(-CHECK_LINES).join("\n");
   const talk = h("details", {}, h("summary", {}, "Its conversation"));
