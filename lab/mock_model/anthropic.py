@@ -49,7 +49,8 @@ class Anthropic:
 
     def error(self, failure: Failure, wait: int) -> Response:
         headers = {}
-        if failure == "429":
+        # The CLIs would sleep through a short wait, and never show the limit.
+        if failure == "429" or (failure == "plan" and wait > 60):
             headers = {"retry-after": str(wait)}
         elif failure == "usage":
             headers = {

@@ -27,6 +27,9 @@ fn each_cli_s_hooks_go_in_once_and_come_out_exactly() {
         ("gemini", None),
         ("gemini", Some(gemini)),
         ("opencode", None),
+        ("qwen", Some(gemini)),
+        ("copilot", None),
+        ("pi", None),
     ] {
         let user = User::of_kind(kind, Sandbox::new());
         own.into_iter().for_each(|own| user.write(own));

@@ -38,6 +38,9 @@ impl User {
             "claude" => ".claude/settings.json",
             "codex" => ".codex/hooks.json",
             "gemini" => ".gemini/settings.json",
+            "qwen" => ".qwen/settings.json",
+            "copilot" => ".copilot/hooks/sheepdog.json",
+            "pi" => ".pi/agent/extensions/sheepdog.js",
             _ => ".config/opencode/plugins/sheepdog.js",
         };
         Self { file: sandbox.user_home().join(file), sandbox, kind }

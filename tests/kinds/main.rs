@@ -4,6 +4,7 @@
 mod support;
 
 mod dialogs;
+mod examples;
 mod explain;
 mod live;
 mod manual;

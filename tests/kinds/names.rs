@@ -32,7 +32,12 @@ fn shared_code() -> Vec<(String, String)> {
 
 #[test]
 fn no_shared_code_names_a_built_in_cli() {
-    let names_one = |line: &str| ADAPTERS.iter().any(|it| line.to_lowercase().contains(it.kind().word()));
+    // A very short name is a part of many other words.
+    let has = |line: &str, name: &str| match name.len() {
+        ..=2 => line.split(|letter: char| !letter.is_alphabetic()).any(|word| word == name),
+        _ => line.contains(name),
+    };
+    let names_one = |line: &str| ADAPTERS.iter().any(|it| has(&line.to_lowercase(), it.kind().word()));
     let found = shared_code().into_iter().filter(|(_, line)| names_one(line));
     crate::assert_none(found.map(|(file, line)| format!("{file}: {line}")));
 }

@@ -9,10 +9,10 @@ use sheepdog::model::Kind;
 use sheepdog::policy::{FailureKind, Reading, Scene};
 
 use crate::rewrap::rewrap;
-use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
+use crate::support::kinds::{CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE, PI, QWEN};
 use crate::{assert_none, fixture, label, read, screen};
 
-const CLIS: [Kind; 4] = [CLAUDE, CODEX, GEMINI, OPENCODE];
+const CLIS: [Kind; 7] = [CLAUDE, CODEX, GEMINI, OPENCODE, QWEN, COPILOT, PI];
 
 struct Recorded {
     kind: Kind,
@@ -194,6 +194,9 @@ fn new_words_change_the_output_and_a_timer_or_a_spinner_does_not() {
         (CODEX, "working", "2s", "MOCK_DONE"),
         (GEMINI, "working", "⠼", "MOCK_DONE"),
         (OPENCODE, "429", "17s", "MOCK_DONE"),
+        (QWEN, "writing", "5s", "slow line 4"),
+        (COPILOT, "tool", "8s", "77 B"),
+        (PI, "tool", "9.9s", "not found"),
     ] {
         let text = screen(kind, &format!("busy/{name}"));
         let output = |from, to| read(kind, &text.replace(from, to)).output.unwrap();

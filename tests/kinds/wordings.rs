@@ -7,7 +7,7 @@ use sheepdog::kinds::{self, parse};
 use sheepdog::model::Kind;
 use sheepdog::policy::{FailureKind, Signal};
 
-use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
+use crate::support::kinds::{CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE, PI, QWEN};
 use crate::{assert_none, fixture, read};
 
 /// The CLI's screen after a turn that has ended on the message.
@@ -17,6 +17,9 @@ fn ending_on(kind: Kind, message: &str) -> String {
         "claude" => format!("❯ go\n  ⎿  {message}\n\n{rule}\n❯ \n{rule}\n  ? for shortcuts"),
         "codex" => format!("› go\n\n■ {message}\n\n{rule}\n› \n{rule}\n  model"),
         "gemini" => format!("✕ {message}\n\n{rule}\n >   Type your message or @path/to/file\n\n workspace"),
+        "qwen" => format!("  > go\n  ✕ [API Error: {message}]\n\n{rule}\n>\n{rule}\n  ➜ work"),
+        "copilot" => format!(" ❯ go\n\n ✗ {message}\n\n /work\n{rule}\n❯\n{rule}\n Interactive"),
+        "pi" => format!(" go\n\n Error: {message}\n\n{rule}\n\n{rule}\n/work\n0.1%/128k"),
         _ => format!("  ┃  {message}\n\n  ┃\n  ┃\n  ┃  Build · model\n  ╹▀▀▀▀"),
     }
 }
@@ -28,7 +31,7 @@ fn shown(kind: Kind, message: &str) -> Option<FailureKind> {
 #[test]
 fn each_wording_has_its_meaning_on_a_screen_and_off_it() {
     let mut complaints = Vec::new();
-    for kind in [CLAUDE, CODEX, GEMINI, OPENCODE] {
+    for kind in [CLAUDE, CODEX, GEMINI, OPENCODE, QWEN, COPILOT, PI] {
         for line in fs::read_to_string(fixture(&format!("{kind}/errors.tsv"))).unwrap().lines() {
             let (label, message) = line.split_once('\t').unwrap();
             let expected: FailureKind = serde_json::from_value(label.into()).unwrap();

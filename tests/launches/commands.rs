@@ -1,6 +1,6 @@
 //! The command lines that the built-in kinds make of a user's own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sheepdog::kinds::{self, Invocation};
 use sheepdog::model::Spec;
@@ -12,7 +12,8 @@ fn launch(spec: &Spec, opening: &Opening) -> Invocation {
     let (cli, injected) = (kinds::of(spec.settings.kind), tempfile::tempdir().unwrap());
     let mut launch =
         cli.launch(spec, opening, &sheepdog::hook::install::hook_commands(cli, false), injected.path());
-    let gives_hooks = |word: &String| word.starts_with("hooks=") || injected.path() == word.as_str();
+    let gives_hooks =
+        |word: &String| word.starts_with("hooks=") || Path::new(word).starts_with(injected.path());
     if let Some(at) = launch.command.iter().position(gives_hooks) {
         launch.command.drain(at - 1..=at);
     }
@@ -42,6 +43,26 @@ fn fresh(task: OpeningPrompt) -> Opening {
 fn traits(line: &str) -> Traits {
     let spec = spec(line);
     kinds::of(spec.settings.kind).traits(&spec)
+}
+
+#[test]
+fn qwen_copilot_and_pi_resume_without_their_first_prompt() {
+    let cases = [
+        ("qwen -y -i fix", "qwen --resume S -y --prompt-interactive=go"),
+        ("qwen -y fix it", "qwen --resume S -y --prompt=go"),
+        ("copilot --continue --name x -i fix", "copilot --resume=S --interactive=go"),
+        ("copilot -p fix --allow-tool a b", "copilot --resume=S --allow-tool a b --prompt=go"),
+        ("pi -nt -c fix", "pi --session S -nt -- go"),
+        ("pi --mode json -xt bash fix", "pi --session S --mode json -xt bash -- go"),
+    ];
+    assert_commands(&resume(None), None, &cases);
+}
+
+#[test]
+fn a_bare_word_makes_qwen_headless_unless_it_is_a_subcommand() {
+    assert_eq!(["qwen fix", "qwen -i fix"].map(|line| traits(line).headless), [true, false]);
+    let listing = spec("qwen mcp list");
+    assert!(kinds::of(listing.settings.kind).is_management(&listing.command));
 }
 
 #[test]

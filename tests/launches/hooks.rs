@@ -106,6 +106,22 @@ fn the_plugin_joins_the_user_s_own_opencode_settings_which_are_stored_nowhere_el
 }
 
 #[test]
+fn qwen_s_hooks_join_a_copy_of_the_administrator_s_defaults_and_never_hide_them() {
+    let (mut sandbox, key) = (with_program("qwen"), "QWEN_CODE_SYSTEM_DEFAULTS_PATH");
+    let theirs =
+        sandbox.write("defaults", r#"{"permissions": {"deny": ["x"]}, "hooks": {"Stop": ["audit"]}}"#);
+    sandbox.set(key, &theirs).start("a", &["probe=off"], &["qwen"]);
+    let copy = fs::read(variable(&sandbox, "a", key).unwrap()).unwrap();
+    let copy: Value = serde_json::from_slice(&copy).unwrap();
+    assert_eq!([&copy["permissions"]["deny"][0], &copy["hooks"]["Stop"][0]], ["x", "audit"]);
+    assert!(copy["hooks"]["Stop"][1].to_string().contains("hook --kind qwen"), "{copy}");
+
+    sandbox.write("defaults", "{broken");
+    sandbox.start("b", &["probe=off"], &["qwen"]);
+    assert_eq!(variable(&sandbox, "b", key).as_deref(), theirs.to_str());
+}
+
+#[test]
 fn only_a_gemini_run_asks_for_the_installed_hooks_and_it_edits_no_settings() {
     let mut sandbox = with_program("gemini");
     sandbox.set("GEMINI_CLI", "1").start("a", &["probe=off"], &["gemini"]);

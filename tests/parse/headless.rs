@@ -10,11 +10,11 @@ use sheepdog::policy::FailureKind::{self, ContextFull, Limit, Login, NeedsPerson
 use sheepdog::policy::Signal;
 
 use crate::recorded::{Run, code, hear_line, story};
-use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
+use crate::support::kinds::{CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE, PI, QWEN};
 
 const KILLED: Exit = Exit { code: None, signal: Some(9) };
 
-const FAILURES: [(Kind, FailureKind, &str); 17] = [
+const FAILURES: [(Kind, FailureKind, &str); 26] = [
     (CLAUDE, Transient, "529.stream 529.text 529.json 529.verbose usage.stream usage.text"),
     (CLAUDE, Limit, "subscription.stream subscription.text"),
     (CLAUDE, Login, "401.stream 401.text"),
@@ -32,6 +32,15 @@ const FAILURES: [(Kind, FailureKind, &str); 17] = [
     (OPENCODE, Transient, "529.stream drop.stream"),
     (OPENCODE, Login, "401.stream 401.text"),
     (OPENCODE, NeedsPerson, "quota.stream"),
+    (QWEN, Login, "401.stream 401.text"),
+    (QWEN, Limit, "plan.stream plan.text"),
+    (QWEN, NeedsPerson, "quota.text"),
+    (COPILOT, Login, "401.stream 401.text"),
+    (COPILOT, Limit, "plan.text"),
+    (COPILOT, NeedsPerson, "quota.text"),
+    (PI, Login, "401.text"),
+    (PI, Limit, "plan.text"),
+    (PI, NeedsPerson, "quota.text"),
 ];
 
 fn told(kind: Kind, name: &str) -> String {
@@ -67,6 +76,9 @@ fn results_caps_and_interrupts_are_no_failures() {
         (CLAUDE, "tool.stream ok.json turns.stream turns.text budget.json"),
         (CODEX, "tool.stream tool.text terminated.stream"),
         (GEMINI, "tool.stream ok.json turns.stream"),
+        (QWEN, "tool.stream"),
+        (COPILOT, "tool.stream"),
+        (PI, "tool.stream"),
         // It exits 1 though it has compacted and finished.
         (OPENCODE, "tool.stream ctx.stream"),
     ] {

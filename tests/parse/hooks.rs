@@ -9,7 +9,7 @@ use sheepdog::model::SubagentState;
 use sheepdog::policy::{CliEvent, Signal};
 
 use crate::recorded::{hear, hooks, payloads, story};
-use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
+use crate::support::kinds::{CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE, PI, QWEN};
 
 fn starts(heard: &[CliEvent]) -> Vec<(bool, bool)> {
     let start = |heard: &CliEvent| match heard.signal {
@@ -23,6 +23,37 @@ fn starts(heard: &[CliEvent]) -> Vec<(bool, bool)> {
 fn each_of_claudes_errors_has_its_own_meaning() {
     let kinds = ["NeedsPerson", "NeedsPerson", "ContextFull", "Limit", "Transient"];
     assert_eq!(story(&hooks(CLAUDE, "errors")), kinds.map(|kind| format!("TurnFailed({kind})")).join(" "));
+}
+
+#[test]
+fn qwen_begins_no_turn_when_it_hands_a_tool_s_result_to_the_model() {
+    let told = story(&hooks(QWEN, "turns"));
+    assert_eq!(told.matches("TurnStarted").count(), 3, "{told}");
+    assert!(
+        told.contains("child:SubagentStarted child:SubagentEnded") && told.ends_with("TurnFailed(Limit)"),
+        "{told}"
+    );
+}
+
+#[test]
+fn copilot_s_subagents_belong_to_its_conversation_and_its_calls_end_under_their_own_ids() {
+    let heard = hooks(COPILOT, "turns");
+    assert!(heard.iter().all(|it| it.session.is_some() && it.session == heard[0].session));
+    let told = story(&heard);
+    assert!(told.contains("ToolStarted Asked ToolEnded") && told.contains("child:SubagentStarted"), "{told}");
+    let ids = Vec::from_iter(heard.iter().filter_map(|it| match &it.signal {
+        Signal::ToolStarted { id, .. } | Signal::ToolEnded { id, .. } => Some(id),
+        _ => None,
+    }));
+    assert!(matches!(ids[..], [a, b, c, d] if a == b && c == d && a != c), "{ids:?}");
+}
+
+#[test]
+fn pi_s_extension_tells_how_each_turn_ends_and_on_which_model() {
+    let heard = hooks(PI, "turns");
+    let turns = "TurnStarted ToolStarted ToolEnded TurnCompleted TurnStarted TurnFailed(Limit)";
+    assert_eq!(story(&heard), format!("SessionStarted {turns}"));
+    assert_eq!(heard[0].settings["model"], "lab/mock-model");
 }
 
 #[test]

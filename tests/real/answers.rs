@@ -21,7 +21,14 @@ fn denying_does_not_run_the_tool(cli: Cli) {
     let (lab, [_, no]) = (Lab::new(), cli.yes_and_no());
     lab.assign(cli.cautious(), &[], &task("ask touch made"));
 
-    answer(&lab, &lab.question(), no).expect(0, "");
+    let question = lab.question();
+    // Its one option that denies is a field for the reason.
+    if cli == Cli::Copilot {
+        lab.ok(&["answer", "api", "--id", question["id"].as_str().unwrap(), "--text", "not that file"]);
+        assert!(lab.model.first("ok").holds("not that file"));
+    } else {
+        answer(&lab, &question, no).expect(0, "");
+    }
     lab.wait("api", "idle");
 
     assert!(lab.status("api")["question"].is_null() && !lab.work.join("made").exists());

@@ -33,13 +33,13 @@ fn assert_finished(lab: &Lab, outcome: &Outcome, is_resumed: bool) {
     assert!(last.mode == "ok" && last.holds(TASK));
 }
 
-/// Asserts that sheepdog tries once, and ends as the CLI does without it.
+/// Asserts that sheepdog makes that many runs, and ends as the CLI does without it.
 #[track_caller]
-fn assert_final(lab: &Lab, command: &[&str]) {
+fn assert_final(lab: &Lab, command: &[&str], runs: usize) {
     let plain = Outcome::of(lab.program(command[0]).args(&command[1..]).spawn().unwrap());
     let supervised = Outcome::of(run(lab, &[], command));
     assert!(plain.code != 0 && supervised.code == plain.code, "{plain:?}, but {supervised:?}");
-    assert_eq!(lab.events("api", "run.started").len(), 1);
+    assert_eq!(lab.events("api", "run.started").len(), runs);
 }
 
 test_with!(claude, codex, gemini, qwen, copilot, pi: it_is_resumed_after_a_crash);
@@ -65,7 +65,7 @@ fn it_is_resumed_after_a_stall(cli: Cli) {
     assert_eq!(lab.troubles("api"), ["stalled"]);
 }
 
-test_with!(claude, codex, gemini, qwen, copilot, pi: it_is_resumed_after_a_usage_limit_resets);
+test_with!(claude, codex, gemini, qwen, pi: it_is_resumed_after_a_usage_limit_resets);
 fn it_is_resumed_after_a_usage_limit_resets(cli: Cli) {
     let lab = Lab::subscribed();
     let prompt = task(&cli.limit(cli.short_limit()));
@@ -74,7 +74,7 @@ fn it_is_resumed_after_a_usage_limit_resets(cli: Cli) {
     assert_eq!(lab.alerts("api"), ["limited"]);
 }
 
-test_with!(claude, codex, gemini: a_usage_limit_is_known_when_its_two_outputs_are_one);
+test_with!(claude, codex, gemini, copilot: a_usage_limit_is_known_when_its_two_outputs_are_one);
 fn a_usage_limit_is_known_when_its_two_outputs_are_one(cli: Cli) {
     let (lab, prompt) = (Lab::subscribed(), task(&cli.limit(10800)));
     let mut shell = lab.program("sh");
@@ -85,12 +85,13 @@ fn a_usage_limit_is_known_when_its_two_outputs_are_one(cli: Cli) {
 
 test_with!(claude, codex, gemini: a_reset_beyond_limit_wait_ends_it_with_its_own_code);
 fn a_reset_beyond_limit_wait_ends_it_with_its_own_code(cli: Cli) {
-    assert_final(&Lab::subscribed(), &cli.headless(&[], &task(&cli.limit(10800))));
+    assert_final(&Lab::subscribed(), &cli.headless(&[], &task(&cli.limit(10800))), 1);
 }
 
 test_with!(claude, codex, gemini, qwen, copilot, pi: a_refused_key_ends_it_with_its_own_code);
 fn a_refused_key_ends_it_with_its_own_code(cli: Cli) {
-    assert_final(&Lab::new(), &cli.headless(&[], &task("401")));
+    // A new run may pick up a login that has been renewed.
+    assert_final(&Lab::new(), &cli.headless(&[], &task("401")), 2);
 }
 
 test_with!(pi: an_error_that_it_exits_0_after_is_no_success);
@@ -111,6 +112,6 @@ fn a_cap_on_turns_is_not_renewed(cli: Cli) {
         lab.write(".gemini/settings.json", json!({"model": {"maxSessionTurns": 2}}).to_string());
         &[]
     };
-    assert_final(&lab, &cli.headless(flags, &task("loop date +%N")));
+    assert_final(&lab, &cli.headless(flags, &task("loop date +%N")), 1);
     assert_eq!(lab.model.modes(), ["loop"; 4], "two without sheepdog, and two with it");
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::cli::Cli;
 use crate::lab::{Lab, TASK, task};
 use crate::pane::Pane;
-use crate::support::{Outcome, Signal, kill_and_wait, signal, until};
+use crate::support::{Outcome, Signal, kill_and_wait, process, signal, until};
 
 /// Attaches to `api` once it has completed a turn.
 fn attend<'a>(lab: &'a Lab, command: &[&str]) -> Pane<'a> {
@@ -48,9 +48,9 @@ fn crash(lab: &Lab) {
 
 /// The model that a new prompt goes to.
 fn model_in_use(lab: &Lab) -> String {
-    let prompt = format!("who are you {}", lab.model.requests().len());
-    lab.ok(&["send", "api", &prompt, "--wait", "90s"]);
-    until("the request", || lab.model.requests().pop().is_some_and(|last| last.holds(&prompt)));
+    let earlier = lab.model.requests().len();
+    lab.ok(&["send", "api", "who are you", "--wait", "90s"]);
+    until("the request", || lab.model.requests().len() > earlier);
     lab.model.last().model
 }
 
@@ -324,7 +324,10 @@ fn a_conversation_that_it_says_is_gone_is_replaced_at_the_first_try(cli: Cli) {
     lab.wait_until_saved(cli, TASK);
     let pid = lab.pid("api");
     signal(pid, Signal::STOP);
-    // Qwen Code's worker is not the process that was stopped, and may still be writing.
+    // A launcher's worker would write a part of the conversation anew as it exits.
+    for worker in process::descendants(pid, |_| true) {
+        signal(worker.pid(), Signal::KILL);
+    }
     until("its history to be gone", || fs::remove_dir_all(lab.user_home().join(cli.history())).is_ok());
 
     kill_and_wait(pid);
