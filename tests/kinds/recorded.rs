@@ -69,7 +69,8 @@ fn a_dialog_that_is_half_drawn_or_half_scrolled_away_has_no_input_box() {
     for it in Recorded::all() {
         let Some(dialog) = read(it.kind, &it.text).dialog else { continue };
         // Codex keeps its box on the screen while it shows the transcript.
-        if dialog.text.starts_with("Browsing") {
+        // Copilot CLI's is the field of a form.
+        if dialog.text.starts_with("Browsing") || (it.kind == COPILOT && it.name == "question-field") {
             continue;
         }
         let rows: Vec<_> = it.text.trim_end().lines().collect();
@@ -84,6 +85,10 @@ fn a_dialog_that_is_half_drawn_or_half_scrolled_away_has_no_input_box() {
 fn no_cli_s_rules_find_an_input_box_on_another_s_screen() {
     let all = Recorded::all();
     let pairs = all.iter().flat_map(|it| CLIS.map(|kind| (kind, it))).filter(|(kind, it)| *kind != it.kind);
+    // Without colours, these two draw the same box.
+    let pairs = pairs.filter(|(kind, it)| {
+        !matches!([*kind, it.kind].map(|it| [CLAUDE, COPILOT].contains(&it)), [true, true])
+    });
     let typeable = pairs.filter(|(kind, it)| read(*kind, &it.text).input.is_some());
     assert_none(typeable.map(|(kind, it)| format!("{kind} has a box in {} {}", it.kind, it.name)));
 }

@@ -9,6 +9,7 @@ pub fn rewrap(screen: &str, width: usize) -> String {
 fn redraw(row: &str, width: usize) -> Vec<String> {
     if let Some((margin, rest)) = row.split_once('│')
         && let Some(inner) = rest.strip_suffix('│')
+        && margin.trim().is_empty()
     {
         let room = width - margin.len() - 2;
         let frame = |inner: String| format!("{margin}│{inner:room$}│");

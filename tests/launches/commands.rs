@@ -61,8 +61,7 @@ fn qwen_copilot_and_pi_resume_without_their_first_prompt() {
 #[test]
 fn a_bare_word_makes_qwen_headless_unless_it_is_a_subcommand() {
     assert_eq!(["qwen fix", "qwen -i fix"].map(|line| traits(line).headless), [true, false]);
-    let listing = spec("qwen mcp list");
-    assert!(kinds::of(listing.settings.kind).is_management(&listing.command));
+    assert!(kinds::of(spec("qwen").settings.kind).is_management(&spec("qwen mcp list").command));
 }
 
 #[test]

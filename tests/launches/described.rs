@@ -114,8 +114,7 @@ fn a_mistake_does_not_keep_a_cli_from_being_managed() {
 fn an_unknown_kind_is_refused_with_the_known_ones() {
     let sandbox = with_program("mine");
     describe(&sandbox, "mine", "");
-    let known =
-        "there is no kind `codx`; use one of claude, codex, gemini, opencode, generic, mine, or describe";
+    let known = "there is no kind `codx`; use one of claude, codex, gemini, opencode, qwen, copilot, pi, generic, mine, or describe";
     sandbox.run(&["start", "a", "--kind", "codx", "--", "mine"]).expect(2, known);
     sandbox.run(&["hooks", "install", "--kind", "codx"]).expect(2, known);
     sandbox.write("sheepdog.toml", "[agents.a]\ncommand = ['mine']\nkind = 'codx'");

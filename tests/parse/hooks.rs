@@ -21,7 +21,7 @@ fn starts(heard: &[CliEvent]) -> Vec<(bool, bool)> {
 
 #[test]
 fn each_of_claudes_errors_has_its_own_meaning() {
-    let kinds = ["NeedsPerson", "NeedsPerson", "ContextFull", "Limit", "Transient"];
+    let kinds = ["Login", "NeedsPerson", "ContextFull", "Limit", "Transient"];
     assert_eq!(story(&hooks(CLAUDE, "errors")), kinds.map(|kind| format!("TurnFailed({kind})")).join(" "));
 }
 

@@ -175,6 +175,8 @@ fn an_interrupt_ends_the_turn_for_good_or_gives_another(cli: Cli) {
         lab.ok(&["send", "api", &task("slow 200"), "--wait", "90s"]);
         until("the request", || lab.model.modes().iter().filter(|mode| *mode == "slow").count() == number);
         lab.wait("api", "thinking");
+        // The key is pressed only at a screen that shows work, and Pi's request can be quicker than that.
+        until("its screen to be busy", || lab.ok(&["explain", "api"]).contains("screen: busy"));
     };
     begin(1);
 

@@ -87,7 +87,8 @@ fn what_a_person_has_chosen_outweighs_its_flags_after_a_crash(cli: Cli) {
     };
     let footer = match cli {
         Cli::Qwen => {
-            send("/model other-model", "· other-model");
+            // The space closes its list of completions, which would take the Enter.
+            send("/model other-model ", "· other-model");
             press(&pane, "BTab", "plan mode");
             "plan mode"
         }

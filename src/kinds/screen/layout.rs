@@ -48,8 +48,16 @@ impl Rules {
             .or_else(|| self.input_at_prompt(rows, filled))
     }
 
-    /// The rows above the last border, if the footer follows it. A dialog in the box's place keeps both.
-    pub(super) fn above_footer<'a>(&self, rows: &'a [&'a str]) -> Option<&'a [&'a str]> {
+    /// A dialog in the place of a box with no mark keeps the box's lower border, and the footer if there is one yet.
+    pub(super) fn without_box_end<'a>(&self, rows: &'a [&'a str]) -> &'a [&'a str] {
+        match rows {
+            [above @ .., last] if self.footer.is_given() && self.border.matches(last) => above,
+            _ => self.above_footer(rows).unwrap_or(rows),
+        }
+    }
+
+    /// The rows above the last border, if the footer follows it.
+    fn above_footer<'a>(&self, rows: &'a [&'a str]) -> Option<&'a [&'a str]> {
         let bottom = rows.iter().rposition(|row| self.footer.is_given() && self.border.matches(row))?;
         let footer = &rows[bottom + 1..];
         let fits = footer.len() <= self.footer_rows.unwrap_or(FOOTER_ROWS);

@@ -35,7 +35,7 @@ impl Rules {
     pub fn read(&self, screen: &Screen) -> Reading {
         let rows = self.main_rows(screen);
         let Some(input) = self.find_input(&rows, &screen.filled) else {
-            return self.read_without_box(screen, self.above_footer(&rows).unwrap_or(&rows));
+            return self.read_without_box(screen, self.without_box_end(&rows));
         };
         let mut above = self.conversation(&rows[..input.rows.start]);
         above.status.extend(self.border_status.capture(rows[input.rows.start]).map(String::from));
