@@ -60,7 +60,8 @@ class Anthropic:
                 "anthropic-ratelimit-unified-reset": str(int(time.time()) + wait),
             }
         status, kind, message = ERRORS[failure]
-        message = message.format(reset=time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(time.time() + wait)))
+        reset = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(time.time() + wait))
+        message = message.format(reset=reset)
         return Response(status, {"type": "error", "error": {"type": kind, "message": message}}, headers)
 
     def shell(self, request: Request, command: str, manner: Manner) -> Call:
@@ -76,7 +77,8 @@ class Anthropic:
         if "task" in request.tools:
             return Call("task", {"description": name, "prompt": prompt, "subagent_type": "general"})
         task = {"description": name, "prompt": prompt, "subagent_type": "general-purpose"}
-        return Call("agent" if "agent" in request.tools else "Agent", {**task, "run_in_background": background})
+        tool = "agent" if "agent" in request.tools else "Agent"
+        return Call(tool, {**task, "run_in_background": background})
 
     def answer(self, request: Request, text: str, calls: list[Call]) -> Response:
         content = [_tool_use(*call) for call in calls] or [{"type": "text", "text": text}]

@@ -12,8 +12,8 @@ use crate::client::Connection;
 use crate::config::Config;
 use crate::hook;
 use crate::kinds::{self, parse};
-use crate::model::SlotView;
 use crate::model::units::show_length;
+use crate::model::{Kind, SlotView};
 use crate::protocol::api::{Code, Request};
 use crate::state::home::Home;
 use crate::sys::process::{self, Change, Signal};
@@ -102,9 +102,11 @@ pub fn ls(cx: &mut Context) -> Result<u8> {
 
 /// Prints a refusal in the form that the CLI passes on to the model, or nothing.
 pub fn gate() {
-    match std::panic::catch_unwind(ask_gate) {
+    let named = std::env::args_os().skip_while(|word| word != "--kind").nth(1);
+    let kind = named.and_then(|word| word.to_str()?.parse().ok()).unwrap_or_else(kinds::default_kind);
+    match std::panic::catch_unwind(|| ask_gate(kind)) {
         Ok(Ok(Some(reason))) => {
-            if let Some(refusal) = parse::hook_format(kinds::default_kind()).refusal(&reason) {
+            if let Some(refusal) = parse::hook_format(kind).refusal(&reason) {
                 let _ = writeln!(io::stdout(), "{refusal}");
             }
         }
@@ -113,8 +115,8 @@ pub fn gate() {
     }
 }
 
-fn ask_gate() -> Result<Option<String>> {
-    let event = hook::event(&hook::read_payload()?, kinds::default_kind())?;
+fn ask_gate(kind: Kind) -> Result<Option<String>> {
+    let event = hook::event(&hook::read_payload()?, kind)?;
     let asked_for = parse::hook_format(event.kind).subagent_asked_for(&event.hook);
     let (Some(agent), Some(subagent_type)) = (event.agent, asked_for) else { return Ok(None) };
     let request = Request::Gate { agent, tool: event.hook.tool_use_id.unwrap_or_default(), subagent_type };

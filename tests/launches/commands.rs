@@ -276,9 +276,10 @@ fn management_commands_are_told_from_prompts_and_values() {
 
 #[test]
 fn traits_follow_the_cli_and_its_flags() {
-    let plain = Traits { converses: true, has_transcript: true, ..Traits::default() };
+    let plain = Traits { converses: true, has_transcript: true, expects_hooks: true, ..Traits::default() };
     let task = Traits { headless: true, has_prompt: true, ..plain };
     let gemini = |rest| Traits {
+        expects_hooks: false,
         forgets_prompt: true,
         fails_silently: true,
         warm_up: std::time::Duration::from_secs(4),

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::lab::Lab;
+use crate::cli::Cli;
+use crate::lab::{Lab, task};
 use crate::support::until;
 
 const ONE_AT_A_TIME: &str = "[slots.build]\ncapacity = 1\nsubagent_types = ['general-purpose']\n";
@@ -44,5 +45,17 @@ fn of_two_subagents_asked_for_at_once_the_second_is_refused_with_a_reason() {
     assert!(lab.model.requests().iter().any(|request| request.holds("the slot `build` allows 1 at a time")));
 
     lab.ok(&["stop", "api"]);
+    assert_eq!(lab.json(&["slot", "ls"])[0]["holders"], json!([]));
+}
+
+test_with!(qwen, copilot: a_subagent_beyond_the_slot_s_capacity_is_refused_with_a_reason);
+fn a_subagent_beyond_the_slot_s_capacity_is_refused_with_a_reason(cli: Cli) {
+    let lab = Lab::new();
+    lab.configure(ONE_AT_A_TIME);
+    lab.assign(cli.bold(), &[], &task("sub fg slow 4 ;; slow 4"));
+    lab.wait_for_finished_work();
+
+    assert!(lab.model.last().holds("the slot `build` allows 1 at a time"));
+    assert_eq!(lab.json(&["subagents", "api"]).as_array().unwrap().len(), 1);
     assert_eq!(lab.json(&["slot", "ls"])[0]["holders"], json!([]));
 }

@@ -11,7 +11,7 @@ use crate::sys::{self, shell, spawn};
 
 /// The hook commands for a supervised run, which has its home in its environment.
 pub fn hook_commands(cli: &Cli, has_gate: bool) -> HookCommands {
-    let gate = has_gate.then(|| sheepdog_command("slot gate"));
+    let gate = has_gate.then(|| sheepdog_command(&format!("slot gate --kind {}", cli.dialect())));
     HookCommands {
         event: sheepdog_command(&hook(cli)),
         gate,
