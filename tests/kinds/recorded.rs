@@ -211,6 +211,13 @@ fn new_words_change_the_output_and_a_timer_or_a_spinner_does_not() {
 }
 
 #[test]
+fn a_spinner_in_the_border_is_no_change_to_the_input_box() {
+    let text = screen(PI, "busy/writing");
+    assert!(text.contains('⠼'));
+    assert_eq!(read(PI, &text).input.unwrap(), read(PI, &text.replace('⠼', "⠋")).input.unwrap());
+}
+
+#[test]
 fn any_mixture_of_rows_is_read_and_no_dialog_in_it_has_an_input_box() {
     let all = Recorded::all();
     let mut rows: Vec<_> = all.iter().flat_map(|it| it.text.lines().map(String::from)).collect();

@@ -66,7 +66,9 @@ impl Rules {
             (None, None) => (Scene::Idle, "empty input box"),
         };
         let is_inserting = rows[input.rows.start..].iter().any(|row| self.insert_mode.matches(row));
-        let input = InputBox { rows: screen.excerpt(input.rows), draft };
+        // A key is pressed only while these rows are as they were, which a spinner never is.
+        let steady = input.rows.start + usize::from(self.border_status.is_given())..input.rows.end;
+        let input = InputBox { rows: screen.excerpt(steady), draft };
         let stopped_goal = self.stopped_goal.capture(&footer).map(|command| Goal::Stopped(command.into()));
         let goal = stopped_goal.or(self.goal.matches(&footer).then_some(Goal::Pursued));
         Reading {
