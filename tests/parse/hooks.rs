@@ -36,6 +36,12 @@ fn qwen_begins_no_turn_when_it_hands_a_tool_s_result_to_the_model() {
 }
 
 #[test]
+fn qwen_s_last_hook_is_no_sign_that_a_person_has_quit() {
+    let end = json!({"hook_event_name": "SessionEnd", "reason": "prompt_input_exit"});
+    assert_eq!([CLAUDE, QWEN].map(|kind| hear(kind, &end).signal), [Signal::Quit, Signal::Other]);
+}
+
+#[test]
 fn copilot_s_subagents_belong_to_its_conversation_and_its_calls_end_under_their_own_ids() {
     let heard = hooks(COPILOT, "turns");
     assert!(heard.iter().all(|it| it.session.is_some() && it.session == heard[0].session));

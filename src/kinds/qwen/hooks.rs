@@ -33,6 +33,8 @@ pub fn signal(hook: &Hook) -> Signal {
         "UserPromptSubmit" if hook.prompt.is_none() => Signal::Other,
         // `StopFailure` is not waited for, so this reminder may overtake it.
         "Notification" if hook.reason.as_deref() == Some("idle_prompt") => Signal::Other,
+        // Its reason is the same after a signal as after `/quit`, so it must not pass for a person's doing.
+        "SessionEnd" => Signal::Other,
         _ => claude_format::signal(hook),
     }
 }
