@@ -14,7 +14,7 @@ fn kimi_s_rules_read_each_of_its_recorded_screens_as_its_label() {
     assert!(!files.is_empty());
     for file in files {
         let label = file.parent().unwrap().file_name().unwrap().to_str().unwrap();
-        let found = verdict(&sandbox, "kimi", &fs::read_to_string(&file).unwrap());
+        let found = verdict(&sandbox, "kimi", fs::read_to_string(&file).unwrap());
         assert_eq!(found["phase"], label.replace("busy", "working"), "{}: {found}", file.display());
     }
 }
