@@ -9,10 +9,10 @@ use sheepdog::model::Kind;
 use sheepdog::policy::{FailureKind, Reading, Scene};
 
 use crate::rewrap::rewrap;
-use crate::support::kinds::{CLAUDE, CODEX, GEMINI, OPENCODE};
+use crate::support::kinds::{CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE, PI, QWEN};
 use crate::{assert_none, fixture, label, read, screen};
 
-const CLIS: [Kind; 4] = [CLAUDE, CODEX, GEMINI, OPENCODE];
+const CLIS: [Kind; 7] = [CLAUDE, CODEX, GEMINI, OPENCODE, QWEN, COPILOT, PI];
 
 struct Recorded {
     kind: Kind,
@@ -69,7 +69,8 @@ fn a_dialog_that_is_half_drawn_or_half_scrolled_away_has_no_input_box() {
     for it in Recorded::all() {
         let Some(dialog) = read(it.kind, &it.text).dialog else { continue };
         // Codex keeps its box on the screen while it shows the transcript.
-        if dialog.text.starts_with("Browsing") {
+        // Copilot CLI's is the field of a form.
+        if dialog.text.starts_with("Browsing") || (it.kind == COPILOT && it.name == "question-field") {
             continue;
         }
         let rows: Vec<_> = it.text.trim_end().lines().collect();
@@ -84,6 +85,10 @@ fn a_dialog_that_is_half_drawn_or_half_scrolled_away_has_no_input_box() {
 fn no_cli_s_rules_find_an_input_box_on_another_s_screen() {
     let all = Recorded::all();
     let pairs = all.iter().flat_map(|it| CLIS.map(|kind| (kind, it))).filter(|(kind, it)| *kind != it.kind);
+    // Without colours, these two draw the same box.
+    let pairs = pairs.filter(|(kind, it)| {
+        !matches!([*kind, it.kind].map(|it| [CLAUDE, COPILOT].contains(&it)), [true, true])
+    });
     let typeable = pairs.filter(|(kind, it)| read(*kind, &it.text).input.is_some());
     assert_none(typeable.map(|(kind, it)| format!("{kind} has a box in {} {}", it.kind, it.name)));
 }
@@ -194,12 +199,22 @@ fn new_words_change_the_output_and_a_timer_or_a_spinner_does_not() {
         (CODEX, "working", "2s", "MOCK_DONE"),
         (GEMINI, "working", "⠼", "MOCK_DONE"),
         (OPENCODE, "429", "17s", "MOCK_DONE"),
+        (QWEN, "writing", "5s", "slow line 4"),
+        (COPILOT, "tool", "8s", "77 B"),
+        (PI, "tool", "9.9s", "not found"),
     ] {
         let text = screen(kind, &format!("busy/{name}"));
         let output = |from, to| read(kind, &text.replace(from, to)).output.unwrap();
         assert_eq!(output(timer, if kind == GEMINI { "⠋" } else { "9s" }), output("", ""), "{kind} {name}");
         assert_ne!(output(words, "20 tokens"), output("", ""), "{kind} {name}");
     }
+}
+
+#[test]
+fn a_spinner_in_the_border_is_no_change_to_the_input_box() {
+    let text = screen(PI, "busy/writing");
+    assert!(text.contains('⠼'));
+    assert_eq!(read(PI, &text).input.unwrap(), read(PI, &text.replace('⠼', "⠋")).input.unwrap());
 }
 
 #[test]

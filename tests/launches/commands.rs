@@ -1,6 +1,6 @@
 //! The command lines that the built-in kinds make of a user's own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sheepdog::kinds::{self, Invocation};
 use sheepdog::model::Spec;
@@ -12,7 +12,8 @@ fn launch(spec: &Spec, opening: &Opening) -> Invocation {
     let (cli, injected) = (kinds::of(spec.settings.kind), tempfile::tempdir().unwrap());
     let mut launch =
         cli.launch(spec, opening, &sheepdog::hook::install::hook_commands(cli, false), injected.path());
-    let gives_hooks = |word: &String| word.starts_with("hooks=") || injected.path() == word.as_str();
+    let gives_hooks =
+        |word: &String| word.starts_with("hooks=") || Path::new(word).starts_with(injected.path());
     if let Some(at) = launch.command.iter().position(gives_hooks) {
         launch.command.drain(at - 1..=at);
     }
@@ -42,6 +43,25 @@ fn fresh(task: OpeningPrompt) -> Opening {
 fn traits(line: &str) -> Traits {
     let spec = spec(line);
     kinds::of(spec.settings.kind).traits(&spec)
+}
+
+#[test]
+fn qwen_copilot_and_pi_resume_without_their_first_prompt() {
+    let cases = [
+        ("qwen -y -i fix", "qwen --resume S -y --prompt-interactive=go"),
+        ("qwen -y fix it", "qwen --resume S -y --prompt=go"),
+        ("copilot --continue --name x -i fix", "copilot --resume=S --interactive=go"),
+        ("copilot -p fix --allow-tool a b", "copilot --resume=S --allow-tool a b --prompt=go"),
+        ("pi -nt -c fix", "pi --session S -nt -- go"),
+        ("pi --mode json -xt bash fix", "pi --session S --mode json -xt bash -- go"),
+    ];
+    assert_commands(&resume(None), None, &cases);
+}
+
+#[test]
+fn a_bare_word_makes_qwen_headless_unless_it_is_a_subcommand() {
+    assert_eq!(["qwen fix", "qwen -i fix"].map(|line| traits(line).headless), [true, false]);
+    assert!(kinds::of(spec("qwen").settings.kind).is_management(&spec("qwen mcp list").command));
 }
 
 #[test]
@@ -256,9 +276,10 @@ fn management_commands_are_told_from_prompts_and_values() {
 
 #[test]
 fn traits_follow_the_cli_and_its_flags() {
-    let plain = Traits { converses: true, has_transcript: true, ..Traits::default() };
+    let plain = Traits { converses: true, has_transcript: true, expects_hooks: true, ..Traits::default() };
     let task = Traits { headless: true, has_prompt: true, ..plain };
     let gemini = |rest| Traits {
+        expects_hooks: false,
         forgets_prompt: true,
         fails_silently: true,
         warm_up: std::time::Duration::from_secs(4),

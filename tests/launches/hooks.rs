@@ -20,7 +20,12 @@ fn codex_hooks(command: &[String]) -> toml::Value {
 }
 
 fn codex_hooks_for(line: &str) -> toml::Value {
-    let hooks = HookCommands { event: "echo \"it's é\"".into(), gate: None, installed: Vec::new() };
+    let hooks = HookCommands {
+        event: "echo \"it's é\"".into(),
+        gate: None,
+        installed: Vec::new(),
+        environment: Default::default(),
+    };
     let opening = Opening::AsAsked { session: "S".into() };
     codex_hooks(
         &kinds::of(Kind::named("codex")).launch(&spec(line), &opening, &hooks, "/unused".as_ref()).command,
@@ -98,6 +103,22 @@ fn the_plugin_joins_the_user_s_own_opencode_settings_which_are_stored_nowhere_el
     let command = source.find("\"test -x").map(|at| &source[at..]).unwrap();
     let command: Value = serde_json::Deserializer::from_str(command).into_iter().next().unwrap().unwrap();
     assert!(command.as_str().unwrap().ends_with("hook --kind opencode"), "{command}");
+}
+
+#[test]
+fn qwen_s_hooks_join_a_copy_of_the_administrator_s_defaults_and_never_hide_them() {
+    let (mut sandbox, key) = (with_program("qwen"), "QWEN_CODE_SYSTEM_DEFAULTS_PATH");
+    let theirs =
+        sandbox.write("defaults", r#"{"permissions": {"deny": ["x"]}, "hooks": {"Stop": ["audit"]}}"#);
+    sandbox.set(key, &theirs).start("a", &["probe=off"], &["qwen"]);
+    let copy = fs::read(variable(&sandbox, "a", key).unwrap()).unwrap();
+    let copy: Value = serde_json::from_slice(&copy).unwrap();
+    assert_eq!([&copy["permissions"]["deny"][0], &copy["hooks"]["Stop"][0]], ["x", "audit"]);
+    assert!(copy["hooks"]["Stop"][1].to_string().contains("hook --kind qwen"), "{copy}");
+
+    sandbox.write("defaults", "{broken");
+    sandbox.start("b", &["probe=off"], &["qwen"]);
+    assert_eq!(variable(&sandbox, "b", key).as_deref(), theirs.to_str());
 }
 
 #[test]

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::cli::Cli;
 use crate::lab::{Lab, TASK, task};
 use crate::pane::Pane;
-use crate::support::{Outcome, Signal, kill_and_wait, signal, until};
+use crate::support::{Outcome, Signal, kill_and_wait, process, signal, until};
 
 /// Attaches to `api` once it has completed a turn.
 fn attend<'a>(lab: &'a Lab, command: &[&str]) -> Pane<'a> {
@@ -48,9 +48,9 @@ fn crash(lab: &Lab) {
 
 /// The model that a new prompt goes to.
 fn model_in_use(lab: &Lab) -> String {
-    let prompt = format!("who are you {}", lab.model.requests().len());
-    lab.ok(&["send", "api", &prompt, "--wait", "90s"]);
-    until("the request", || lab.model.requests().pop().is_some_and(|last| last.holds(&prompt)));
+    let earlier = lab.model.requests().len();
+    lab.ok(&["send", "api", "who are you", "--wait", "90s"]);
+    until("the request", || lab.model.requests().len() > earlier);
     lab.model.last().model
 }
 
@@ -74,6 +74,43 @@ fn claude_keeps_a_mode_and_a_model_that_no_turn_has_used() {
         lab.model.last().holds(TASK)
             && lab.alerts("api").iter().all(|on| on != "trouble" && on != "needs_you")
     );
+}
+
+test_with!(qwen, copilot, pi: what_a_person_has_chosen_outweighs_its_flags_after_a_crash);
+fn what_a_person_has_chosen_outweighs_its_flags_after_a_crash(cli: Cli) {
+    let lab = Lab::new();
+    let model = if cli == Cli::Pi { "lab/mock-model" } else { "mock-model" };
+    let pane = attend(&lab, &[cli.bold(), &["--model", model]].concat());
+    let send = |words, shows| {
+        lab.ok(&["send", "api", words, "--wait", "90s"]);
+        lab.wait_for_screen("api", shows);
+    };
+    let footer = match cli {
+        Cli::Qwen => {
+            // The space closes its list of completions, which would take the Enter.
+            send("/model other-model ", "· other-model");
+            press(&pane, "BTab", "plan mode");
+            "plan mode"
+        }
+        Cli::Copilot => {
+            send("/model other-model", "Model changed");
+            send("/allow-all off", "· Manual Approval");
+            press(&pane, "BTab", "Plan · Manual Approval");
+            "Plan · Manual Approval"
+        }
+        _ => {
+            press(&pane, "C-p", "(lab) other-model");
+            "(lab) other-model"
+        }
+    };
+
+    for _ in 0..2 {
+        crash(&lab);
+        lab.wait_for_screen("api", footer);
+    }
+
+    assert_eq!(model_in_use(&lab), "other-model");
+    assert!(lab.model.last().holds(TASK));
 }
 
 #[test]
@@ -280,7 +317,7 @@ fn a_crash_in_a_turn_that_came_from_a_stream_fails_the_run() {
     Outcome::of(running).expect(137, "cannot be given again");
 }
 
-test_with!(codex, gemini, opencode: a_conversation_that_it_says_is_gone_is_replaced_at_the_first_try);
+test_with!(codex, gemini, opencode, qwen, copilot, pi: a_conversation_that_it_says_is_gone_is_replaced_at_the_first_try);
 fn a_conversation_that_it_says_is_gone_is_replaced_at_the_first_try(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[], TASK);
@@ -288,7 +325,11 @@ fn a_conversation_that_it_says_is_gone_is_replaced_at_the_first_try(cli: Cli) {
     lab.wait_until_saved(cli, TASK);
     let pid = lab.pid("api");
     signal(pid, Signal::STOP);
-    fs::remove_dir_all(lab.user_home().join(cli.history())).unwrap();
+    // A launcher's worker would write a part of the conversation anew as it exits.
+    for worker in process::descendants(pid, |_| true) {
+        signal(worker.pid(), Signal::KILL);
+    }
+    until("its history to be gone", || fs::remove_dir_all(lab.user_home().join(cli.history())).is_ok());
 
     kill_and_wait(pid);
 

@@ -35,10 +35,11 @@ impl Rules {
     pub fn read(&self, screen: &Screen) -> Reading {
         let rows = self.main_rows(screen);
         let Some(input) = self.find_input(&rows, &screen.filled) else {
-            return self.read_without_box(screen, &rows);
+            return self.read_without_box(screen, self.without_box_end(&rows));
         };
-        let (above, footer) =
-            (self.conversation(&rows[..input.rows.start]), self.join(&rows[input.rows.end..]));
+        let mut above = self.conversation(&rows[..input.rows.start]);
+        above.status.extend(self.border_status.capture(rows[input.rows.start]).map(String::from));
+        let footer = self.join(&rows[input.rows.end..]);
         let whole = rows.join("\n");
         let (status, last_block) = (|| above.status.iter(), above.blocks.last());
         let matched = self.first_rule(|region| match region {
@@ -65,7 +66,9 @@ impl Rules {
             (None, None) => (Scene::Idle, "empty input box"),
         };
         let is_inserting = rows[input.rows.start..].iter().any(|row| self.insert_mode.matches(row));
-        let input = InputBox { rows: screen.excerpt(input.rows), draft };
+        // A key is pressed only while these rows are as they were, which a spinner never is.
+        let steady = input.rows.start + usize::from(self.border_status.is_given())..input.rows.end;
+        let input = InputBox { rows: screen.excerpt(steady), draft };
         let stopped_goal = self.stopped_goal.capture(&footer).map(|command| Goal::Stopped(command.into()));
         let goal = stopped_goal.or(self.goal.matches(&footer).then_some(Goal::Pursued));
         Reading {
