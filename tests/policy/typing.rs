@@ -178,6 +178,23 @@ fn a_want_of_credit_gets_one_alert_and_no_key() {
 }
 
 #[test]
+fn a_person_s_interrupt_waits_for_the_screen_to_show_the_turn_and_is_not_followed_by_a_nudge() {
+    let mut world = World::idle(&[]);
+    world.hook("UserPromptSubmit", json!({"prompt": "the task"}));
+    world.act(|agent, now| agent.interrupt(None, now));
+    assert_eq!(world.strokes(), []);
+
+    world.show("✻ Pondering…", Activity::Working);
+    world.heed_interrupt();
+    world.pass("1h");
+
+    assert_eq!(
+        (world.strokes(), world.phase(), world.remedies()),
+        (vec![Keystroke::Interrupt], Phase::Idle, vec![])
+    );
+}
+
+#[test]
 fn enter_waits_its_time_from_when_the_paste_shows() {
     let mut world = World::idle(&[]);
     world.act(|agent, now| agent.send("hello".into(), now));

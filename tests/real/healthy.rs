@@ -35,7 +35,9 @@ test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: a_quiet_tool_may_
 fn a_quiet_tool_may_run_for_longer_than_thinking_may(cli: Cli) {
     let lab = Lab::new();
     // Qwen Code refuses a command that begins with `sleep`.
-    lab.assign(cli.bold(), &IMPATIENT, &task(&format!("tool true && sleep {LONG} && touch slept")));
+    let (settings, long) =
+        ([cli.thinking_timeout(), "probe_interval=1s"], if cli == Cli::OpenCode { 45 } else { LONG });
+    lab.assign(cli.bold(), &settings, &task(&format!("tool true && sleep {long} && touch slept")));
     lab.wait_for_finished_work();
     assert_untouched(&lab, &["tool", "ok"], &[]);
     assert!(lab.work.join("slept").exists());

@@ -35,6 +35,7 @@ pub enum Outgoing {
     Message(ToKeeper),
 }
 
+#[allow(clippy::large_enum_variant, reason = "nearly every message is the large one")]
 pub enum Incoming {
     Hello(Hello),
     Report(Numbered),

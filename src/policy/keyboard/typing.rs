@@ -209,6 +209,7 @@ impl Typing {
     pub fn due(&self) -> Option<Moment> {
         let job = self.job.as_ref().filter(|job| job.writing.is_none())?;
         let waits: &[Duration] = match job.next {
+            Next::Interrupt if job.purpose == Purpose::Send => &[PATIENCE],
             Next::Interrupt => &[],
             Next::LeaveInsert => &[REACTION],
             Next::InterruptAgain => &[DOUBLE_PRESS],
@@ -228,7 +229,9 @@ impl Typing {
     /// A person's interrupt, and the prompt that is to follow it. A run that is not busy gets only the prompt.
     pub fn begin_interrupt(&mut self, text: Option<String>, activity: &Tracker, step: &Step) {
         self.begin(text, Purpose::Send, activity, step);
-        if let Some(job) = self.job.as_mut().filter(|_| activity.looks_busy() == Some(true)) {
+        if let Some(job) =
+            self.job.as_mut().filter(|_| activity.looks_busy() == Some(true) || activity.turns().is_engaged())
+        {
             job.next = Next::Interrupt;
         }
     }
@@ -424,6 +427,14 @@ impl Job {
             activity.display().reading().scene == Scene::Busy || activity.looks_busy() == Some(true);
         let is_inserting = activity.display().reading().is_inserting;
         match (self.next, safety) {
+            // A hook may tell of a turn before the screen does, and at an idle prompt the key would open a menu.
+            (Next::Interrupt, _) if self.purpose == Purpose::Send && !is_busy => {
+                if activity.turns().is_engaged() && waited < PATIENCE {
+                    NextMove::Wait
+                } else {
+                    self.wait_for(Next::Paste, step.now)
+                }
+            }
             (Next::Interrupt, Ok(())) if is_inserting => {
                 self.next = Next::LeaveInsert;
                 NextMove::Press(Keystroke::Interrupt)

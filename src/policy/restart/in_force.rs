@@ -142,7 +142,8 @@ impl InForce {
         }
         for (name, value) in shown.into_iter().flatten() {
             let known = self.get(name).map(Setting::value).filter(|known| known.eq_ignore_ascii_case(value));
-            self.impose(name, &known.unwrap_or(value).to_owned());
+            let value = String::from(known.unwrap_or(value));
+            self.impose(name, &value);
         }
     }
 
