@@ -26,8 +26,12 @@ fn queries_answer_as_the_command_line_does() {
         ("evidence", &["evidence"]),
         ("evidence?agent=a", &["evidence", "a"]),
     ] {
-        let answer = server.get(&format!("/api/v1/{path}")).ok();
+        let mut answer = server.get(&format!("/api/v1/{path}")).ok();
         assert!(answer != json!([]) || path == "orphans", "{path}");
+        if path.starts_with("evidence") {
+            let files = answer[0].as_object_mut().unwrap().remove("files").unwrap();
+            assert_eq!(files[0], "summary.txt");
+        }
         assert_eq!(steady(answer), steady(sandbox.json(command)), "{path}");
     }
 }

@@ -37,9 +37,13 @@ fn a_path_that_only_begins_like_the_pages_needs_the_token() {
 fn no_answer_may_be_framed_cached_or_run_inline_script() {
     let server = Server::start();
     for reply in [server.get("/"), server.get("/api/v1/agents"), server.send("GET /metrics", NO_TOKEN, "")] {
-        for part in
-            ["default-src 'none'", "script-src 'self';", "frame-ancestors 'none'", "nosniff", "no-store"]
-        {
+        for part in [
+            "default-src 'none'",
+            "script-src 'self' 'sha256-",
+            "frame-ancestors 'none'",
+            "nosniff",
+            "no-store",
+        ] {
             assert!(reply.head.contains(part), "{part} is not in {}", reply.head);
         }
         assert!(!reply.head.contains("unsafe"));

@@ -64,7 +64,7 @@ fn every_route_in_the_document_is_served_and_in_the_manual() {
     for route in routes {
         let status = server.send(&route.replace("{folder}/{file}", &file), &[], "").status;
         assert!([200, 400, 409].contains(&status), "{route}: {status}");
-        let route = route.replace("{folder}/{file}", "FOLDER/FILE");
+        let route = route.replace("{folder}/{file}", "FOLDER/FILE").replace("{id}", "ID");
         assert!(manual.contains(&format!("`{route}`")), "{route} is not in the manual");
     }
 }

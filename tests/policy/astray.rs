@@ -205,6 +205,28 @@ fn output_during_compaction_is_progress_although_a_tools_end_was_lost() {
 }
 
 #[test]
+fn the_screen_ends_a_compaction_whose_last_hook_was_lost() {
+    let mut world = World::thinking(&[]);
+    world.signal(Signal::CompactionStarted);
+    world.show("✻ Compacting conversation…", Activity::Working);
+    world.pass("1m");
+    world.show("✻ Pondering…", Activity::Working);
+    world.pass("5s");
+    assert_eq!(world.phase(), Phase::Thinking);
+}
+
+#[test]
+fn a_turn_that_begins_a_tool_just_after_an_unheeded_interrupt_is_left_alone() {
+    let mut world = World::thinking(&[]);
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    world.pass("500ms");
+    world.signal(started(1));
+    world.pass("5m");
+    assert_eq!((world.phase(), world.strokes().len()), (Phase::Tool, 1), "{}", world.story());
+    assert!(world.remedies().is_empty(), "{}", world.story());
+}
+
+#[test]
 fn keys_that_may_have_come_before_a_dialog_only_put_its_alert_off() {
     let mut world = World::thinking(&[]);
     world.vitals.status = None;

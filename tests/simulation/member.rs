@@ -235,7 +235,7 @@ impl Member {
         self.decide(world, |agent, now| agent.observe(observation, now));
     }
 
-    /// A person's command to start or end a run.
+    /// A person's command that may start or end a run.
     pub fn order(&mut self, world: &mut World, change: impl FnOnce(&mut Agent, Now) -> Vec<Action>) {
         self.judge.is_ordered = true;
         self.change(world, change);

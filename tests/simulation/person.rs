@@ -149,7 +149,7 @@ impl Member {
             5.. if self.keeper.cli.make.has_screen() && !self.judge.is_awaited => {
                 self.orders("send", world);
                 self.judge.is_awaited = true;
-                self.change(world, |agent, now| agent.send("one more thing".into(), now));
+                self.order(world, |agent, now| agent.send("one more thing".into(), now));
             }
             _ => {}
         }

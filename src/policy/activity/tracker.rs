@@ -338,7 +338,8 @@ impl Tracker {
             Signal::ToolStarted { id, what } => {
                 self.open_turn(update);
                 self.turns.start_tool(id, what);
-                self.note_progress(update);
+                // No interrupt makes a CLI begin a tool, however soon after the key it does.
+                self.count_progress(update);
             }
             Signal::ToolEnded { id, .. } => {
                 self.turns.end_tool(&id);
@@ -553,6 +554,7 @@ impl Tracker {
         // Its hooks may not have told of the compaction, whose time is not the next request's.
         if was_compacting && !self.display.shows_compaction() {
             self.clock.restart(update.now);
+            self.turns.set_compacting(false);
         }
         if has_dialog_closed {
             self.turns.set_asking(None);
@@ -776,11 +778,15 @@ impl Tracker {
     /// Notes progress, unless it may be the CLI's reaction to sheepdog's own interrupt.
     fn note_progress(&mut self, update: &mut Update) {
         if !update.typing.has_just_interrupted(update.now) {
-            self.progress.note(update.now);
-            self.progress.note_spending();
-            update.conversation.note_progress();
-            update.news.extend([News::Progress, News::ModelAnswered]);
+            self.count_progress(update);
         }
+    }
+
+    fn count_progress(&mut self, update: &mut Update) {
+        self.progress.note(update.now);
+        self.progress.note_spending();
+        update.conversation.note_progress();
+        update.news.extend([News::Progress, News::ModelAnswered]);
     }
 
     /// The same for progress that no hook shows, and that the event log would otherwise lack.
