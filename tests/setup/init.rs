@@ -36,7 +36,7 @@ fn every_line_that_is_commented_out_works_when_it_is_not() {
     sandbox.write("sheepdog.toml", lines.join("\n"));
     let plans = sandbox.json(&["up", "--dry-run"]);
     assert_eq!((&plans[0]["name"], &plans[1]["name"]), (&json!("shop-main"), &json!("shop-server")));
-    assert_eq!(plans[0]["settings"]["recover"], false);
+    assert_eq!(plans[0]["settings"]["done_when"], "make test");
 }
 
 #[test]
