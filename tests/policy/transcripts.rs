@@ -77,3 +77,15 @@ fn turn_after_turn_of_the_same_reply_is_a_loop() {
     }
     assert!(world.story().starts_with("looping"), "{}", world.story());
 }
+
+#[test]
+fn work_after_a_compaction_whose_last_hook_was_lost_gets_time_of_its_own() {
+    let mut world = World::thinking(&[]);
+    world.hook("PreCompact", json!({}));
+    world.pass("14m");
+
+    record(&mut world, Trace::Model);
+    world.pass("5m");
+
+    assert_eq!(world.story(), "");
+}

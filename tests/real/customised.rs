@@ -89,6 +89,8 @@ fn a_hang_in_a_goal_is_interrupted_and_the_goal_goes_on() {
 
     until("several turns", || lab.model.modes().iter().filter(|mode| *mode == "ok").count() > 3);
 
+    // A nudge is logged once its effect has been seen, and the model may be quicker.
+    until("the second remedy", || lab.remedies("api").len() > 1);
     assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
 }
 

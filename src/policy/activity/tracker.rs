@@ -482,6 +482,10 @@ impl Tracker {
         self.transcript.follow(trace.clone());
         if !self.hooks.have_come() {
             self.follow_trace(&trace, at, update);
+        } else if self.turns.is_compacting() && at > clock_began && self.hooks.are_silent_since(at) {
+            // The hook that ends a compaction may have been lost. Only a tool proves that it is over.
+            self.clock.restart(update.now);
+            self.turns.set_compacting(!matches!(trace, Trace::Tool(_)));
         } else if trace == Trace::Model && self.turns.tools() > 0 && self.hooks.are_silent_since(at) {
             // The hook that ends a tool was lost, or the CLI has left the command running and gone on.
             self.turns.end_all_tools();
