@@ -123,7 +123,8 @@ fn the_pages_routes_show_the_fleet_or_say_why_not() {
     let url = &onlooker.json(&["web", "--fleet"])["url"];
     assert_eq!(get(url, "fleet")[1]["agents"][0]["question"]["text"], "Deploy?");
     let latest = || get(url, "fleet/history?host=west&agent=api")[0].clone();
-    eventually("the alert", || (latest()["text"] == "needs_you: Deploy?").then_some(()));
+    eventually("the alert", || (latest()["type"] == "alert").then_some(()));
+    assert_eq!(latest()["text"], "Deploy?");
     assert_eq!(get(url, "fleet/history?host=east")[0]["type"], "run.started");
     server.kill();
     assert!(get(url, "fleet")["error"]["message"].as_str().unwrap().contains("cannot reach NATS"));
