@@ -20,6 +20,10 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         true => (Phase::NeedsYou, "its usage limit lasts longer than limit_wait"),
         false => (Phase::Limited, why),
     };
+    // Claude Code reports that a refused login blocks it, which is no question while a restart may cure it.
+    let awaits_retry = failure == Some(FailureKind::Login)
+        && run.may_retry_login
+        && display.reading().scene != Scene::Dialog;
     let is_at_first_task = context.is_headless()
         && !display.vitals().takes_input
         && activity.conclusion().is_none()
@@ -39,7 +43,9 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         () if activity.is_exiting_on_error(context) => (Phase::Stopping, "its task has ended on an error"),
         () if run.news_of_move.is_some() => (Phase::NeedsYou, "its conversation has moved to the background"),
         () if display.awaited_limit().is_some() => limited("its screen shows it waiting at a usage limit"),
-        () if let Some((_, source)) = question(activity) => (Phase::NeedsYou, source),
+        () if let Some((_, source)) = question(activity).filter(|_| !awaits_retry) => {
+            (Phase::NeedsYou, source)
+        }
         () if !context.converses() && display.reported() == Some(Activity::Error) => {
             (Phase::NeedsYou, "its status report says that it has met an error")
         }
