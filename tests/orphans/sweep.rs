@@ -51,6 +51,21 @@ fn an_orphan_is_logged_without_the_values_of_its_variables() {
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs setsid, and to read the variables of `sleep`")]
+fn a_reaped_shell_does_not_go_on_to_its_next_command() {
+    let sandbox = sandbox("[daemon]\nsweep_interval = 'off'");
+    ended(&sandbox, "a", &[]);
+    let script = |n| format!("sh -c \"echo \\$\\$ >child-{n}; exec sleep 600\"; : >went-on");
+    let shells: Vec<_> = (0..20).map(|n| escape(&sandbox, "a", &script(n))).collect();
+    let children: Vec<_> = (0..20).map(|n| sandbox.pid_in(&format!("child-{n}"))).collect();
+
+    sandbox.ok(&["orphans", "--reap"]);
+
+    assert!(!shells.into_iter().chain(children).any(is_alive));
+    assert!(!sandbox.work.join("went-on").exists());
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs setsid, and to read the variables of `sleep`")]
 fn the_sweep_reaps_an_ended_run_s_process_and_its_unmarked_child_and_nothing_else() {
     let (sandbox, other_home) = (sandbox(BRISK), sandbox("[daemon]\nsweep_interval = 'off'"));
     sandbox.start_script("live", &[], "exec sleep 600");

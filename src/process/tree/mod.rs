@@ -163,6 +163,7 @@ impl Ending {
 
     /// True if none of them is worth waiting for.
     fn signal(&mut self, doomed: &[Process]) -> bool {
+        let doomed = parents_first(doomed);
         if self.is_overdue() {
             self.give_up_at.get_or_insert_with(|| Instant::now() + KILL_PATIENCE);
             return doomed.iter().filter(|found| self.kill(found)).count() == 0;
@@ -216,4 +217,13 @@ impl Ending {
             let _ = process::signal(&found.identity, signal);
         }
     }
+}
+
+/// A shell that outlived its command by a moment would go on to its next one.
+fn parents_first(processes: &[Process]) -> Vec<&Process> {
+    let parents: HashMap<_, _> = processes.iter().map(|process| (process.pid(), process.parent)).collect();
+    let depth = |pid| std::iter::successors(Some(pid), |pid| parents.get(pid).copied()).take(DEEPEST).count();
+    let mut ordered: Vec<_> = processes.iter().collect();
+    ordered.sort_by_cached_key(|process| depth(process.pid()));
+    ordered
 }
