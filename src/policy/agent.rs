@@ -736,12 +736,20 @@ impl Agent {
         self.phase().is_idle() && self.context.trouble().is_none() && !is_typing
     }
 
+    /// Whether its run is past `start_timeout` and has opened no conversation.
+    pub(super) fn has_never_come_up(&self) -> bool {
+        let has_opened = self.stage.live().is_some_and(|run| run.activity().startup().has_opened());
+        self.phase() == Phase::Unknown && !has_opened
+    }
+
     /// Whether the agent would try its API again if an incident let it.
     pub(super) fn would_try_again(&self, now: Moment) -> bool {
         let is_trying = match self.subject(now) {
             Some(run) if safety::require_no_person(&run).is_err() || run.remedies.hindrance().is_some() => {
                 false
             }
+            // No remedy is applied to a run of which nothing is known.
+            Some(run) if run.phase() == Phase::Unknown => false,
             Some(run) => run.trouble().is_some() || self.lasting.conversation.is_cut_short(),
             None => matches!(self.stage, Stage::Backoff { .. }),
         };

@@ -37,7 +37,8 @@ impl Alerts {
         if !is_attended || on == Topic::Failed {
             return Some(Fact::Alert { on, message });
         }
-        if self.owed.as_ref().is_none_or(|owed| owed.on == Topic::Trouble) {
+        let yields = |owed: &Owed| owed.on == Topic::Trouble || (on == Topic::NeedsYou && owed.on != on);
+        if self.owed.as_ref().is_none_or(yields) {
             self.owe(on, message, phase);
         }
         None

@@ -124,7 +124,8 @@ impl Run {
         }
         let detail = phase::detail(&run, phase);
         // An agent whose work goes on has not finished with its turn.
-        let last_turn = lasting.conversation.last_turn().filter(|_| !lasting.work.goes_on());
+        let is_finished = !lasting.work.goes_on() && run.failure().is_none();
+        let last_turn = lasting.conversation.last_turn().filter(|_| is_finished);
         let last_turn = last_turn.and_then(|turn| self.activity.waits().qualify(turn));
         step.enter(phase, detail, last_turn.as_ref());
         self.activity.restart_stall_clock(step.now);
@@ -189,6 +190,7 @@ impl Run {
             dialogs,
             subagents,
             news_of_move,
+            is_owed_prompt: lasting.conversation.follow_up().is_some(),
             may_retry_login: !lasting.budget.has_retried_login()
                 && context.restraint().is_none()
                 && context.settings().restart != Restart::Never,
@@ -289,6 +291,7 @@ impl Run {
             self.note_keys(lasting, step);
         }
         if before.halt == Some(Halt::Person) && vitals.halt != before.halt {
+            self.remedies.forget_hindrance();
             self.restart_clocks(lasting, step.now);
         }
         if let (Some(error), None) = (&vitals.log_error, &before.log_error) {
@@ -318,6 +321,7 @@ impl Run {
         lasting.work.questions.note_person(step.now);
         self.activity.drop_prompt_to_type();
         self.typing.call_off();
+        self.typing.take_loose_interrupt();
         if self.remedies.nudges() > 0 {
             self.reset_stall("a person has taken over", lasting, step);
         }
@@ -405,7 +409,7 @@ impl Run {
             RunTimer::Settle => self.track(lasting, step, Tracker::believe_display),
             RunTimer::Closing => self.track(lasting, step, Tracker::finish_closing),
             RunTimer::Start => {
-                self.activity.stop_waiting_for_start();
+                self.activity.stop_waiting_for_start(&mut lasting.conversation);
                 self.consult(lasting, step, |_, run| stall::start_overdue(run));
             }
             RunTimer::Warn => self.consult(lasting, step, |lasting, run| lasting.detectors.stall.warn(run)),
@@ -507,6 +511,7 @@ impl Run {
         self.reset_stall(why, lasting, step);
         self.restart_clocks(lasting, step.now);
         self.remedies.cancel(Change::ProbeAnswered);
+        self.remedies.forget_hindrance();
         lasting.detectors.probe.forget_misses();
         step.clear_trouble(why);
     }
@@ -588,11 +593,18 @@ impl Run {
                 self.accept(Finding::LoopOver(why), lasting, step);
             }
             News::Interrupted => self.typing.note_interrupt(step.now),
-            News::CameUp => _ = self.remedies.cancel(Change::CameUp),
+            News::CameUp => {
+                if self.remedies.cancel(Change::CameUp).is_some() {
+                    step.end_trouble(Trouble::Crashed, "a new run is up");
+                }
+            }
             News::TurnBegun => self.typing.note_turn_begun(),
             News::TurnEnded => {
                 self.dialogs.note_turn_ended();
                 lasting.looks.note_activity(step.now);
+                if self.typing.take_loose_interrupt() && !self.typing.has_interrupted() {
+                    lasting.conversation.take_up_interrupted_turn(step);
+                }
             }
             News::TurnCompleted if lasting.detectors.loops.is_last_reply_looping() => {}
             News::TurnCompleted => {
@@ -666,7 +678,6 @@ impl Run {
             // With hooks, the CLI itself tells of the prompt.
             Typed::Submitted(prompt) if !has_hooks => lasting.conversation.note_prompt(prompt),
             Typed::Submitted(_) => {}
-            Typed::Unheard { why, .. } if step.restraint().is_some() => self.activity.set_halted(Some(why)),
             Typed::Unheard { plan, why } => {
                 self.remedies.note_unheard();
                 plan.apply_without_keys(why, self, lasting, step)

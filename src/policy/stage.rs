@@ -230,7 +230,9 @@ impl Stage {
         if has_quit || (end.is_by_keys() && run.lifecycle().intent().is_none()) {
             lasting.in_force.note_quit();
         }
-        if verdict::was_interrupted_by_its_end(&run.subject(lasting, step), &lasting.conversation) {
+        if verdict::was_interrupted_by_its_end(&run.subject(lasting, step), &lasting.conversation)
+            || run.activity().shows_unfinished_turn(step)
+        {
             lasting.conversation.set_cut_short(true);
         }
         close_attempt(run, lasting, step);

@@ -21,6 +21,8 @@ pub struct Subject<'a> {
     pub subagents: usize,
     /// What to tell a person, if the conversation has moved out of the run.
     pub news_of_move: Option<String>,
+    /// Sheepdog has a prompt to type once the run is idle.
+    pub is_owed_prompt: bool,
     /// A refused login would be met with a restart, rather than be left to a person.
     pub may_retry_login: bool,
 }
@@ -58,6 +60,15 @@ impl<'a> Subject<'a> {
     /// The dialog on the screen, as a person is shown it.
     pub fn question(&self) -> Option<Question> {
         self.dialogs.question(self.lifecycle, self.display())
+    }
+
+    pub fn has_persons_draft(&self) -> bool {
+        self.display().draft().is_some() && !self.typing.owns_draft(self.display().vitals().keys)
+    }
+
+    /// Whether only a draft in the input box keeps sheepdog from typing the prompt that it owes.
+    pub fn is_prompt_blocked(&self) -> bool {
+        self.is_owed_prompt && self.has_persons_draft() && self.typing.is_done()
     }
 
     pub fn is_person_typing(&self) -> bool {

@@ -148,7 +148,11 @@ fn of_working_run(run: &Subject, lasting: &Lasting) -> impl Iterator<Item = (Run
         (RunTimer::Warn, detectors.stall.warning_due(run)),
         (RunTimer::Stall, stall::due(run).filter(|_| may_judge)),
         (RunTimer::Retry, detectors.api_error.retry_due(run).filter(|_| may_judge)),
-        (RunTimer::Hold, holds::next_release(run, lasting).filter(|_| !run.remedies.is_free())),
+        (
+            RunTimer::Hold,
+            holds::next_release(run, lasting).filter(|_| !run.remedies.is_free() || run.is_owed_prompt),
+        ),
+        (RunTimer::Hold, detectors.loops.review_due(run)),
         (RunTimer::Typing, run.typing.due().into_iter().chain(run.choosing.due()).min()),
         (RunTimer::SubagentStale, lasting.subagents.stale_due(run.context.shared().subagent_stale)),
         (RunTimer::Hooks, run.activity.transcript().hooks_due()),

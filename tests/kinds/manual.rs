@@ -46,6 +46,9 @@ fn the_cli_of_the_worked_example_is_supervised_by_its_screen() {
     let sandbox = with_pilot();
     let script = "echo \"$@\" > arguments; cat asking.txt; read -r _; printf '\\033[H\\033[2J'; cat limit.txt; read -r _";
     sandbox.write("pilot", script);
+    // A time that has only just passed would end the wait at once.
+    let reset = (jiff::Timestamp::now() + std::time::Duration::from_hours(3)).strftime("%H:%M").to_string();
+    sandbox.write("limit.txt", sandbox.read("limit.txt").replace("6:30am", &reset));
     sandbox.ok(&["start", "a", "--kind", "pilot", "--prompt", "clean up", "--", "sh", "pilot"]);
     until("the question", || sandbox.status("a")["question"]["options"] == json!(["Yes", "No"]));
     let status = sandbox.status("a");
@@ -56,7 +59,7 @@ fn the_cli_of_the_worked_example_is_supervised_by_its_screen() {
 
     sandbox.ok(&["answer", "a", "--id", status["question"]["id"].as_str().unwrap(), "Yes", "--force"]);
     sandbox.wait("a", "limited");
-    assert!(sandbox.status("a")["reset_at"].as_str().unwrap().ends_with("T06:30:00Z"));
+    assert!(sandbox.status("a")["reset_at"].as_str().unwrap().ends_with(&format!("T{reset}:00Z")));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! When a person is told.
 
 use sheepdog::model::Activity;
-use sheepdog::policy::{Agent, SharedSettings};
+use sheepdog::policy::{Agent, FailureKind, SharedSettings};
 
 use crate::world::{KILLED, SHARED_SETTINGS, World};
 
@@ -50,4 +50,20 @@ fn a_stall_that_a_draft_keeps_from_being_remedied_needs_a_person() {
     world.pass("9h");
     let why = "no progress for 6m while thinking; no remedy is applied, because its input box holds a person's draft";
     assert_eq!((world.alerts(), world.view().detail), (vec![format!("needs_you: {why}")], Some(why.into())));
+}
+
+#[test]
+fn a_standstill_is_told_of_although_a_lesser_alert_was_waiting_for_the_typing_to_stop() {
+    let mut world = World::thinking(&["recover=false"]);
+    world.person_types("");
+    world.exit(KILLED);
+    world.act(|agent, now| agent.start(None, now));
+    world.come_up();
+    world.begin_turn("go on");
+    world.pass("30s");
+
+    world.fail(FailureKind::Limit, "limit reached", Some(1));
+    world.pass("2m");
+
+    assert!(world.alerts().iter().any(|alert| alert.ends_with("`recover` is off")), "{:?}", world.alerts());
 }

@@ -284,3 +284,56 @@ fn a_turn_that_only_the_screen_shows_is_not_cut_short_for_memory() {
     world.pass("1m");
     assert_eq!(world.story(), "over_memory@0");
 }
+
+#[test]
+fn a_completion_that_was_overtaken_by_an_error_does_not_hide_it() {
+    let mut world = World::thinking(&[]);
+    world.pass("10s");
+    hear(&mut world, 9, Signal::TurnFailed(Failure::new(FailureKind::Transient, "500")));
+    world.show("", Activity::Error);
+
+    hear(&mut world, 8, Signal::TurnCompleted { message: None, background: None });
+
+    assert_eq!(world.view().trouble, Some(Trouble::Errored));
+}
+
+#[test]
+fn an_error_whose_hook_was_lost_is_found_between_turns_if_the_status_report_confirms_the_screen() {
+    for (activity, trouble) in [(Activity::Error, Some(Trouble::Errored)), (Activity::Done, None)] {
+        let mut world = World::thinking(&[]);
+        world.end_turn();
+        world.show("", activity);
+
+        world.read(failed(FailureKind::Transient));
+
+        assert_eq!(world.view().trouble, trouble);
+    }
+}
+
+#[test]
+fn a_limit_whose_hook_was_lost_is_not_tried_by_the_nudge_after_an_interrupt() {
+    let mut world = World::thinking(&[]);
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    world.vitals.status.as_mut().unwrap().activity = Activity::Error;
+    world.read(failed(FailureKind::Limit));
+
+    world.pass("10s");
+
+    assert_eq!((world.phase(), world.strokes()), (Phase::Limited, vec![Keystroke::Interrupt]));
+}
+
+#[test]
+fn with_no_hooks_an_error_that_leaves_the_screen_after_a_person_s_keys_is_over() {
+    let mut world = World::start("claude", &[]);
+    world.show("✻ Pondering…", Activity::Working);
+    world.vitals.status.as_mut().unwrap().activity = Activity::Error;
+    world.read(failed(FailureKind::Transient));
+    world.pass("2s");
+    assert_eq!(world.view().trouble, Some(Trouble::Errored));
+
+    world.vitals.keys += 1;
+    world.show("", Activity::Idle);
+    world.pass("1h");
+
+    assert_eq!((world.view().trouble, world.strokes()), (None, vec![]));
+}

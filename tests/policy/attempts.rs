@@ -2,10 +2,11 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Exit, Phase};
-use sheepdog::policy::{LastOutput, Observation, Opening, OpeningPrompt};
+use sheepdog::policy::{LastOutput, Observation, Opening, OpeningPrompt, Trace};
 use sheepdog::protocol::api::Stopper;
 use sheepdog::protocol::keeper::{NotStarted, Report};
 
+use crate::transcripts::record;
 use crate::world::{KILLED, World, code};
 
 /// An agent that has crashed in a turn and has been launched again, and its conversation.
@@ -204,4 +205,17 @@ fn a_slow_resume_that_comes_up_while_its_remedy_waits_keeps_its_conversation() {
     world.come_up();
     world.pass("5m");
     assert_eq!((world.remedies(), world.view().session_id), (vec!["restart"], Some(session)));
+    assert_eq!(world.view().trouble, None);
+}
+
+#[test]
+fn a_step_in_the_transcript_proves_a_start_with_no_hook() {
+    let (mut world, _) = relaunched();
+    world.show("✻ Pondering…", Activity::Working);
+    record(&mut world, Trace::Model);
+
+    world.exit(code(1));
+    await_launch(&mut world);
+
+    assert_eq!(world.view().restarts, 2);
 }

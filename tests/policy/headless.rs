@@ -144,3 +144,15 @@ fn a_run_that_says_nothing_is_working_and_is_resumed_after_a_crash() {
     world.exit(KILLED);
     assert!(matches!(world.openings()[1], Opening::Resume { .. }));
 }
+
+#[test]
+fn a_run_that_fails_while_its_restart_waits_is_left_to_exit() {
+    let mut world = working(&[], false);
+    world.act(|agent, now| agent.pause(None, now));
+    world.pass("7m");
+    assert!(world.view().detail.unwrap().contains("no remedy is applied"));
+
+    world.fail(Transient, "500", None);
+
+    assert!(!world.view().detail.unwrap_or_default().contains("no remedy is applied"));
+}

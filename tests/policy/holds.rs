@@ -6,10 +6,11 @@ use serde_json::json;
 use sheepdog::model::{Activity, Phase, QuestionKind, Trouble};
 use sheepdog::policy::{
     Action, Answer, Dialog, Failure, FailureKind, Keystroke, Now, Observation, Opening, Reading, Role, Scene,
-    Sight, Signal,
+    Sight, Signal, Trace,
 };
-use sheepdog::protocol::keeper::{Halt, Report, Vitals};
+use sheepdog::protocol::keeper::{Halt, Probed, Report, Vitals};
 
+use crate::transcripts::record;
 use crate::world::{KILLED, World, code};
 
 fn go_round(world: &mut World) {
@@ -293,4 +294,142 @@ fn explain_names_a_debugger_as_what_holds_a_remedy_back() {
     world.pass("3m");
     let signals = world.agent.explain(world.now).signals;
     assert_eq!(signals.last().unwrap(), "remedy: held back, because a debugger is attached");
+}
+
+#[test]
+fn a_loop_s_remedy_is_dropped_when_the_turn_is_completed_or_compacted() {
+    for event in ["Stop", "PreCompact"] {
+        let mut world = World::thinking(&[]);
+        world.person_types("");
+        world.pass("30s");
+        go_round(&mut world);
+
+        world.hook(event, json!({}));
+        world.show("", if event == "Stop" { Activity::Done } else { Activity::Working });
+        world.pass("5m");
+
+        assert_eq!((world.strokes(), world.view().trouble), (vec![], None), "{event}");
+    }
+}
+
+#[test]
+fn a_loop_s_remedy_is_dropped_when_a_later_call_has_ended_with_no_word_of_its_result() {
+    let mut world = World::thinking(&[]);
+    world.person_types("");
+    world.pass("30s");
+    go_round(&mut world);
+    world.hook("PreToolUse", json!({"tool_use_id": "another"}));
+    world.pass("1s");
+
+    record(&mut world, Trace::Model);
+    world.pass("5m");
+
+    assert_eq!((world.strokes(), world.view().trouble), (vec![], None));
+}
+
+#[test]
+fn a_loop_of_replies_that_is_left_alone_is_over_a_minute_after_the_last() {
+    let mut world = World::thinking(&["recover=false"]);
+    for _ in 0..5 {
+        world.hook("Stop", json!({"last_assistant_message": "Not yet."}));
+    }
+    world.show("● Not yet.", Activity::Done);
+    assert_eq!(world.view().trouble, Some(Trouble::Looping));
+
+    world.pass("61s");
+
+    assert_eq!(world.view().trouble, None);
+}
+
+#[test]
+fn a_restart_follows_the_pause_that_began_while_an_interrupt_went_unheard() {
+    let mut world = World::thinking(&[]);
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    world.act(|agent, now| agent.pause(None, now));
+    world.pass("10m");
+    assert_eq!(world.openings().len(), 1);
+
+    world.act(|agent, now| agent.unpause(now));
+
+    world.pass_until("7m", |world| world.openings().len() == 2);
+}
+
+#[test]
+fn a_turn_that_reads_its_interrupt_only_after_a_debugger_has_left_is_nudged() {
+    let mut world = World::thinking(&[]);
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    (world.is_traced, world.vitals.unechoed) = (true, true);
+    world.probes = Some(Probed::NotSent("debugged".into()));
+    world.snapshot();
+    world.pass("20m");
+    (world.is_traced, world.vitals.unechoed) = (false, false);
+
+    world.heed_interrupt();
+
+    assert!(world.take_nudge("5s").starts_with("Your last turn was cut short"));
+}
+
+#[test]
+fn what_holds_a_remedy_back_after_a_pause_is_told_of_too() {
+    let mut world = World::idle(&["max_memory=1000MiB"]);
+    world.person_types("half a thought");
+    world.pass("2m");
+    world.act(|agent, now| agent.pause(None, now));
+    world.vitals.memory = 2000 << 20;
+    world.snapshot();
+
+    world.act(|agent, now| agent.unpause(now));
+
+    let alerts = world.alerts();
+    assert!(
+        matches!(&alerts[..], [first, second] if first.ends_with("paused") && second.ends_with("draft")),
+        "{alerts:?}"
+    );
+}
+
+#[test]
+fn the_prompt_of_a_resume_is_typed_although_the_run_came_up_late() {
+    let mut world = World::start_as("a", "claude", &[], |traits| traits.resumes_unprompted = true);
+    world.come_up();
+    world.begin_turn("the task");
+    world.exit(KILLED);
+    world.hook("SessionStart", json!({"source": "resume"}));
+    world.pass("3m");
+
+    world.show("", Activity::Idle);
+
+    assert!(world.take_nudge("5s").starts_with("Your last turn was cut short"));
+}
+
+#[test]
+fn an_error_is_found_again_once_a_stopped_run_has_been_continued() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Transient, "529", None);
+    for within in ["7s", "20s", "40s", "80s"] {
+        world.take_nudge(within);
+        world.fail(FailureKind::Transient, "529", None);
+    }
+    (world.probes, world.vitals.halt) = (None, Some(Halt::Signal));
+    world.snapshot();
+    world.pass_until("100s", |world| world.remedies().contains(&"continue"));
+
+    (world.probes, world.vitals.halt) = (Some(Probed::Answered), None);
+    world.redraw();
+
+    assert_eq!(world.view().trouble, Some(Trouble::Errored));
+}
+
+#[test]
+fn a_limit_whose_try_was_held_for_long_is_tried_once() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Limit, "limit reached", None);
+    world.person_types("half a thought");
+    world.pass("1h");
+    let saved = captures(&world);
+    world.person_types("");
+
+    world.take_nudge("2m");
+    world.pass("1m");
+
+    assert_eq!((world.remedies(), captures(&world) - saved), (vec!["nudge"], 1));
 }

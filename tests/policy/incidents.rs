@@ -106,3 +106,15 @@ fn an_incident_closes_when_people_have_taken_all_its_agents_over() {
     fleet.pass(1);
     assert!(matches!(fleet.facts.last(), Some(Fact::IncidentClosed { .. })), "{:?}", fleet.facts);
 }
+
+#[test]
+fn a_scout_that_never_comes_up_again_is_replaced() {
+    let mut fleet = Fleet::thinking(3);
+    fleet.fail(0..3);
+    fleet.pass(1);
+    fleet.worlds[0].act(|agent, now| agent.restart(true, now));
+
+    fleet.pass(130);
+
+    assert_eq!(fleet.tried(), [1]);
+}

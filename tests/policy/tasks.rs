@@ -199,3 +199,18 @@ fn with_answer_timeout_a_permission_is_declined_and_never_approved() {
 
     assert_eq!(world.strokes(), [Keystroke::Dismiss]);
 }
+
+#[test]
+fn a_round_that_a_draft_keeps_from_being_typed_needs_a_person() {
+    let mut world = World::with_tasks(&[], &["mend it"]);
+    world.end_round(exited(2, "FAILED"));
+    world.person_types("half a thought");
+
+    world.pass("5m");
+
+    assert_eq!((world.phase(), world.alerts().len()), (Phase::NeedsYou, 1));
+    assert!(world.alerts()[0].ends_with("a person's draft"), "{:?}", world.alerts());
+    let pasted = world.strokes().len();
+    world.person_types("");
+    world.pass_until("61s", |world| world.strokes().len() > pasted);
+}

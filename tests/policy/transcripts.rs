@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase};
-use sheepdog::policy::{FailureKind, Trace, Transcribed};
+use sheepdog::policy::{FailureKind, Opening, Signal, Trace, Transcribed};
 
-use crate::world::World;
+use crate::world::{KILLED, World};
 
-fn record(world: &mut World, trace: Trace) {
+pub fn record(world: &mut World, trace: Trace) {
     world.transcribe(Transcribed { trace: Some((trace, world.wall())), ..Transcribed::default() });
 }
 
@@ -88,4 +88,96 @@ fn work_after_a_compaction_whose_last_hook_was_lost_gets_time_of_its_own() {
     world.pass("5m");
 
     assert_eq!(world.story(), "");
+}
+
+#[test]
+fn a_tool_after_a_compaction_gets_tool_timeout_although_both_hooks_were_lost() {
+    let mut world = World::thinking(&[]);
+    world.hook("PreCompact", json!({}));
+    record(&mut world, Trace::Tool("make".into()));
+
+    world.pass("55m");
+
+    assert!(world.remedies().is_empty(), "{}", world.story());
+}
+
+#[test]
+fn a_request_that_only_the_transcript_shows_is_timed_from_its_record() {
+    let mut world = World::thinking(&[]);
+    world.pass("5m");
+    let asked_at = world.wall();
+    world.pass("10s");
+    world.transcribe(Transcribed { trace: Some((Trace::Model, asked_at)), ..Transcribed::default() });
+
+    world.pass("6m");
+
+    assert!(world.story().starts_with("stalled@660"), "{}", world.story());
+}
+
+#[test]
+fn work_that_only_the_transcript_shows_after_a_stop_hook_is_resumed_with_a_prompt() {
+    for (is_sent_on, trace) in [(true, Trace::Model), (false, Trace::Over(None))] {
+        let mut world = World::thinking(&[]);
+        world.end_turn();
+        world.pass("1s");
+        record(&mut world, trace);
+
+        world.exit(KILLED);
+
+        let Some(Opening::Resume { prompt, .. }) = world.openings().pop() else {
+            panic!("it is not resumed")
+        };
+        assert_eq!(prompt.is_some(), is_sent_on);
+    }
+}
+
+#[test]
+fn a_transcript_that_lags_behind_a_stop_hook_does_not_have_a_finished_turn_resumed() {
+    let mut world = World::thinking(&[]);
+    record(&mut world, Trace::Model);
+    world.pass("1s");
+    world.end_turn();
+
+    world.exit(KILLED);
+
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
+}
+
+#[test]
+fn a_headless_turn_stays_open_when_its_hooks_come_again() {
+    let mut world = World::start("claude -p task", &[]);
+    world.hook("UserPromptSubmit", json!({"prompt": "task"}));
+    world.pass("20s");
+    world.transcribe(Transcribed { hooked_from: Some(world.wall()), ..Transcribed::default() });
+    world.pass("11s");
+    assert!(world.view().hooks_stopped);
+
+    world.signal(Signal::ToolsEnded);
+
+    assert_eq!(world.phase(), Phase::Thinking);
+}
+
+#[test]
+fn a_clock_that_is_set_back_does_not_make_hooks_seem_to_have_stopped() {
+    let mut world = World::thinking(&[]);
+    let before_the_step = world.wall() + Duration::from_hours(1);
+    world.transcribe(Transcribed { hooked_from: Some(before_the_step), ..Transcribed::default() });
+
+    world.pass("1m");
+
+    assert!(!world.view().hooks_stopped);
+}
+
+#[test]
+fn a_reply_that_is_recorded_during_an_interrupt_makes_the_conversation_worth_resuming() {
+    let mut world = World::start_as("a", "claude", &[], |traits| traits.forgets_prompt = true);
+    world.come_up();
+    world.begin_turn("the task");
+    record(&mut world, Trace::Model);
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    world.transcribe(Transcribed { output_at: Some(world.wall()), ..Transcribed::default() });
+
+    world.exit(KILLED);
+
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { .. })));
 }

@@ -53,6 +53,10 @@ impl Fleet {
         while !self.is_settled() && self.step(calm_at + CALM) {}
 
         let world = &mut self.world;
+        world.subject = None;
+        for member in &self.members {
+            world.note("policy", format_args!("{:?}", member.agent.explain(world.policy_time().at)));
+        }
         for (index, member) in self.members.iter().enumerate() {
             world.subject = Some(index);
             let complaint = member.unsettled(world.now).unwrap_or_default();

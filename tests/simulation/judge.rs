@@ -1,5 +1,7 @@
 //! The promises, checked against the truth. Where one is waived, the reason stands beside it.
 
+use std::mem::take;
+
 use sheepdog::model::{Exit, Fact, Phase, Remedy, Settings, Spec, State, SubagentState, Topic, Trouble};
 use sheepdog::policy::{Action, Agent, FailureKind, Keystroke, Opening, OpeningPrompt};
 use sheepdog::protocol::keeper::{Command, Halt};
@@ -73,6 +75,8 @@ pub struct Judge {
     evidence_at: Option<Ms>,
     /// The evidence for an interrupt also serves the nudge that completes it, whatever comes between.
     is_interrupt_evidenced: bool,
+    /// A nudge is logged only once it has had its effect. Evidence from after its Enter is the next remedy's.
+    evidence_since_enter: Option<Ms>,
     /// Its CLI had saved nothing when its end was decided. What it draws on its way out proves no reply.
     was_unsaved: bool,
     alerted_at: Option<Ms>,
@@ -110,7 +114,9 @@ impl Judge {
     }
 
     pub fn note_evidence(&mut self, now: Ms) {
-        self.evidence_at = Some(self.evidence_at.map_or(now, |at| at.min(now)));
+        for earliest in [&mut self.evidence_at, &mut self.evidence_since_enter] {
+            *earliest = Some(earliest.map_or(now, |at| at.min(now)));
+        }
     }
 
     pub fn note_exit(&mut self, exit: Exit, since_keys: Option<Ms>) {
@@ -140,6 +146,7 @@ impl Judge {
             Action::Keeper(Command::End { .. }) => self.see_harm("ended", cli, world),
             Action::Type { .. } if self.is_awaited => {}
             Action::Type { stroke: Keystroke::Interrupt, .. } => self.see_harm("interrupted", cli, world),
+            Action::Type { stroke: Keystroke::Submit, .. } => self.evidence_since_enter = None,
             Action::Type { stroke: Keystroke::Paste(_), .. } => {
                 let has_work = (cli.conversation.steps > 0 || self.tasks.owes_round) && !cli.is_busy();
                 let is_fair = has_work || self.may_seem_unwell(cli, world) || cli.is_unclear(world.now);
@@ -152,7 +159,7 @@ impl Judge {
             Action::Launch { opening, .. } => self.see_launch(opening, cli, world),
             Action::Sent(result) => {
                 self.has_failed_send |= result.is_err();
-                let was_awaited = std::mem::take(&mut self.is_awaited);
+                let was_awaited = take(&mut self.is_awaited);
                 world.require(was_awaited, Promise::ToldOnce, format_args!("nobody awaits this answer"));
             }
             _ => {}
@@ -210,8 +217,9 @@ impl Judge {
         match remedy {
             Remedy::Interrupt => self.is_interrupt_evidenced = self.evidence_at.is_some_and(|at| at <= now),
             Remedy::Nudge | Remedy::Continue => {
-                let is_served = remedy == Remedy::Nudge && std::mem::take(&mut self.is_interrupt_evidenced);
-                let has_evidence = self.evidence_at.take().is_some_and(|at| at <= now) || is_served;
+                let is_served = remedy == Remedy::Nudge && take(&mut self.is_interrupt_evidenced);
+                let has_evidence = self.evidence_at.is_some_and(|at| at <= now) || is_served;
+                self.evidence_at = self.evidence_since_enter.filter(|_| remedy == Remedy::Nudge);
                 world.require(
                     has_evidence,
                     Promise::EvidenceComesFirst,
@@ -245,17 +253,16 @@ impl Judge {
             Promise::StoppedStaysStopped,
             format_args!("it is started again"),
         );
-        let is_task_new = std::mem::take(&mut self.is_task_new);
-        let is_wanted =
-            std::mem::take(&mut self.is_doomed) || self.is_ordered || is_task_new || self.tasks.owes_round;
+        let is_task_new = take(&mut self.is_task_new);
+        let is_wanted = take(&mut self.is_doomed) || self.is_ordered || is_task_new || self.tasks.owes_round;
         let is_free = is_wanted || (self.settings.recover && world.now >= self.paused_until);
         world.require(is_free, Promise::RestraintHolds, format_args!("it is restarted"));
-        let (is_salvaged, has_work) = (std::mem::take(&mut self.is_salvaged), cli.conversation.steps > 0);
+        let (is_salvaged, has_work) = (take(&mut self.is_salvaged), cli.conversation.steps > 0);
         if self.is_ordered || is_task_new {
             self.restarts.clear();
         }
         (self.evidence_at, self.is_interrupt_evidenced, self.typed_at) = (None, false, None);
-        let is_handed_over = std::mem::take(&mut self.was_unsaved)
+        let is_handed_over = take(&mut self.was_unsaved)
             && has_work
             && matches!(opening, Opening::Fresh { task: OpeningPrompt::Handover(_), .. });
         if cli.conversation.is_in_doubt

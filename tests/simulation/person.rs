@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sheepdog::model::{Phase, State};
+use sheepdog::model::{Phase, State, Trouble};
 use sheepdog::policy::{Agent, FailureKind};
 use sheepdog::protocol::api::{Answer, Stopper};
 use sheepdog::protocol::keeper::Halt;
@@ -66,7 +66,10 @@ impl Member {
             doing => *doing == Doing::Idle && phase == Phase::NeedsYou,
         };
         let cli = &self.keeper.cli;
-        let is_stuck = cli.ailment(world.now).is_some() || matches!(cli.process.doing, Doing::Limited { .. });
+        let is_shown_stalled = self.agent.view(State::Running, None).trouble == Some(Trouble::Stalled);
+        let is_stuck = is_shown_stalled
+            || cli.ailment(world.now).is_some()
+            || matches!(cli.process.doing, Doing::Limited { .. });
         if !self.has_daemon {
             self.judge.is_called = true;
         } else if phase == Phase::Failed && !world.is_calm {

@@ -30,6 +30,11 @@ impl StallClock {
         self.since = now;
     }
 
+    /// The CLI took a step that long ago, of which the clock may not know.
+    pub(super) fn note_step(&mut self, ago: Duration, now: Moment) {
+        self.since = self.since + (now - self.since).saturating_sub(ago);
+    }
+
     pub(super) fn excuse(&mut self, now: Moment, length: Duration) {
         self.excused_until = now + length;
     }

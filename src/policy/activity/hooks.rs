@@ -17,8 +17,10 @@ pub struct Hooks {
     sender: Option<u32>,
     /// When the latest of the agent's own hooks or lines was heard.
     heard_at: Option<Moment>,
-    /// When the CLI sent the latest hook that began something.
+    /// When the CLI sent the latest hook that began something, or that reported an error.
     begun_at: Option<Timestamp>,
+    /// When the latest hook arrived that completed a turn, until the next turn begins.
+    completed_at: Option<Timestamp>,
     /// The number of the latest JSON line.
     lines: u64,
     /// When the latest hook or line arrived, by the clock that the transcript's times are from.
@@ -27,7 +29,7 @@ pub struct Hooks {
     have_stopped: bool,
 }
 
-stored_as!(struct Hooks => Hooks { sender, heard_at, begun_at, lines, arrived_at, have_stopped });
+stored_as!(struct Hooks => Hooks { sender, heard_at, begun_at, completed_at, lines, arrived_at, have_stopped });
 
 pub(super) fn is_just_before(sent_at: Option<Timestamp>, other: Option<Timestamp>) -> bool {
     sent_at.zip(other).is_some_and(|(sent_at, other)| {
@@ -57,6 +59,10 @@ impl Hooks {
         self.heard_at
     }
 
+    pub(super) fn completed_at(&self) -> Option<Timestamp> {
+        self.completed_at
+    }
+
     pub fn sender(&self) -> Option<u32> {
         self.sender
     }
@@ -76,6 +82,11 @@ impl Hooks {
         self.heard_at = Some(now);
         self.arrived_at = event.arrived_at.or(Some(wall));
         self.have_stopped = false;
+        match event.signal {
+            Signal::TurnCompleted { .. } => self.completed_at = self.arrived_at,
+            Signal::TurnStarted { .. } | Signal::TurnInterrupted => self.completed_at = None,
+            _ => {}
+        }
         self.sender = event.sender.or(self.sender);
     }
 
@@ -114,6 +125,10 @@ impl Hooks {
             | SubagentStarted { .. }
             | CompactionStarted => {
                 self.begun_at = self.begun_at.max(event.sent_at);
+                false
+            }
+            TurnFailed(_) if !self.predates_beginning(event) => {
+                self.begun_at = event.sent_at;
                 false
             }
             ToolsEnded

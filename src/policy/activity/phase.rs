@@ -11,6 +11,8 @@ use crate::protocol::keeper::Halt;
 const MOST_GIST_LINES: usize = 5;
 const LONGEST_GIST_LINE: usize = 300;
 
+const BLOCKED_PROMPT: &str = "its next prompt cannot be typed, because its input box holds a person's draft";
+
 /// The phase and the reason for it, by the first rule that holds. Nothing while the shown phase should stand.
 pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str)> {
     let Subject { lifecycle, activity, context, .. } = run;
@@ -72,6 +74,7 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         }
         () if run.has_error_for_person() => (Phase::NeedsYou, "its turn ended on an error"),
         () if failure == Some(FailureKind::Limit) => limited("its turn ended on a usage limit"),
+        () if run.is_prompt_blocked() => (Phase::NeedsYou, BLOCKED_PROMPT),
         () if run.subagents > 0 => (Phase::Working, "a subagent of its is still running"),
         () if is_at_first_task => (Phase::Working, "a headless run is at its task from the start"),
         () if activity.hooks().have_come() => (Phase::Idle, "its hooks show no open turn"),
@@ -104,7 +107,8 @@ pub fn detail(run: &Subject, phase: Phase) -> Option<String> {
             .or_else(|| awaited_input(run))
             .or_else(|| turns.halted_for().map(String::from))
             .or_else(failure)
-            .or_else(|| run.display().report_of(Activity::Error)?.message.clone()),
+            .or_else(|| run.display().report_of(Activity::Error)?.message.clone())
+            .or_else(|| run.is_prompt_blocked().then(|| BLOCKED_PROMPT.into())),
         (None, _) if phase.is_idle() || phase == Phase::Limited => failure().or_else(waits).or_else(notified),
         (None, Phase::Working) if run.subagents > 0 => Some(text::count(run.subagents, "subagent")),
         (None, Phase::Working) => notified().or_else(|| vitals.status.as_ref()?.message.clone()),

@@ -158,6 +158,16 @@ impl Tracker {
         self.turns.is_unannounced() && self.display.vitals().sees_commands
     }
 
+    /// Whether the transcript or the screen shows a turn that was not seen through, whatever the hooks have said.
+    /// No hook tells of the work that a Stop hook or a goal sets off.
+    pub fn shows_unfinished_turn(&self, definition: &Definition) -> bool {
+        let is_recorded = match self.hooks.completed_at() {
+            Some(at) => self.transcript.goes_on_since(at),
+            None => self.transcript.tool().is_some(),
+        };
+        is_recorded || self.failure(definition).is_some()
+    }
+
     pub fn interrupted_at(&self) -> Option<Moment> {
         self.interrupted_at
     }
@@ -198,10 +208,18 @@ impl Tracker {
     /// The error that the last turn ended on, or the usage limit that the turn waits at.
     pub fn failure(&self, definition: &Definition) -> Option<&Failure> {
         let is_limit = |failure: &Failure| failure.kind == FailureKind::Limit;
-        let goes_by_screen = !self.hooks.have_come() || definition.traits().fails_silently;
+        // The hook that reports an error may be lost, and a status report confirms that the screen's is no old one.
+        let goes_by_screen = !self.hooks.have_come()
+            || definition.traits().fails_silently
+            || (self.display.reported() == Some(Activity::Error) && !self.turns.is_engaged());
         let shown = self.display.reading().failure.as_ref().filter(|_| goes_by_screen);
         let told = self.turns.failure().filter(|told| is_limit(told) || !shown.is_some_and(is_limit));
         self.display.awaited_limit().or(told).or(shown)
+    }
+
+    /// Whether the display shows an error of which it is not yet certain that it has ended the turn.
+    pub fn is_error_unsettled(&self) -> bool {
+        self.turns.is_unsettled() && self.display.reading().failure.is_some()
     }
 
     /// What follows a headless run's error is decided once the run has exited, unless it awaits more input.
@@ -264,8 +282,11 @@ impl Tracker {
         self.startup.drop_prompt_to_type();
     }
 
-    /// The run has not come up in time. From now on it is judged as if it had.
-    pub fn stop_waiting_for_start(&mut self) {
+    /// The run has not come up in time. From now on it is judged as if it had, and its prompt waits until it is idle.
+    pub fn stop_waiting_for_start(&mut self, conversation: &mut Conversation) {
+        if let Some(prompt) = self.startup.prompt_to_type() {
+            conversation.owe_follow_up(prompt.into());
+        }
         self.startup.note_ready();
         self.startup.drop_prompt_to_type();
     }
@@ -410,6 +431,9 @@ impl Tracker {
 
     /// What any event of the agent's own shows, whatever it is about.
     fn take_as_sign_of_life(&mut self, event: &CliEvent, update: &mut Update) {
+        if self.hooks.have_stopped() {
+            self.turns.reopen_shown();
+        }
         self.hooks.note(event, update.now, update.wall);
         self.transcript.stop_missing_hooks();
         self.turns.trust_hooks();
@@ -475,16 +499,23 @@ impl Tracker {
         if is_at_work && transcribed.output_at.is_some_and(|at| at > clock_began) {
             self.note_output(update);
         }
-        if transcribed.hooked_from.is_some_and(|from| self.hooks.are_silent_since(from - HEAD_START)) {
+        if transcribed.output_at.is_some() && self.transcript.has_step() {
+            update.conversation.note_progress();
+        }
+        // A time in the future shows only that the clock has been set back.
+        let hooked_from = transcribed.hooked_from.filter(|from| *from <= update.wall);
+        if hooked_from.is_some_and(|from| self.hooks.are_silent_since(from - HEAD_START)) {
             self.transcript.miss_hook(update.now);
         }
         let Some((trace, at)) = transcribed.trace.clone() else { return };
-        self.transcript.follow(trace.clone());
+        self.transcript.follow(trace.clone(), at);
+        if is_at_work {
+            self.clock.note_step(update.wall.duration_since(at).try_into().unwrap_or_default(), update.now);
+        }
         if !self.hooks.have_come() {
             self.follow_trace(&trace, at, update);
         } else if self.turns.is_compacting() && at > clock_began && self.hooks.are_silent_since(at) {
             // The hook that ends a compaction may have been lost. Only a tool proves that it is over.
-            self.clock.restart(update.now);
             self.turns.set_compacting(!matches!(trace, Trace::Tool(_)));
         } else if trace == Trace::Model && self.turns.tools() > 0 && self.hooks.are_silent_since(at) {
             // The hook that ends a tool was lost, or the CLI has left the command running and gone on.
@@ -653,11 +684,24 @@ impl Tracker {
             self.turns.set_halted(None);
             self.startup.note_ready();
             self.note_work(update);
+        } else if self.has_person_cleared_error(update) {
+            self.close_turn(Outcome::Interrupted, None, update);
         } else {
             let outcome =
                 if update.typing.is_interrupting() { Outcome::Interrupted } else { Outcome::Completed };
             self.turns.begin_closing_shown(outcome, update.now);
         }
+    }
+
+    /// Whether the last turn's error has left the display after a person's keys. A turn that they interrupt at
+    /// once is too short to be seen.
+    fn has_person_cleared_error(&self, update: &Update) -> bool {
+        let typed_at = self.display.keys_at().map(|at| update.wall - (update.now - at));
+        self.turns.failure().is_some()
+            && self.display.reading().scene == Scene::Idle
+            && self.display.reported() == Some(Activity::Idle)
+            && self.display.error().is_none()
+            && update.conversation.last_turn().is_some_and(|turn| typed_at > Some(turn.ended_at))
     }
 
     /// The display has contradicted the hooks for long enough, so a hook was never sent.

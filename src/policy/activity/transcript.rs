@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use crate::policy::record::stored_as;
 use crate::policy::{Moment, Trace};
 
@@ -12,11 +14,12 @@ const HOOK_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Transcript {
     /// Nothing until the run has recorded a step.
     trace: Option<Trace>,
+    stepped_at: Option<Timestamp>,
     /// Since when the transcript has shown a whole command or turn for which no hook has come.
     unhooked_since: Option<Moment>,
 }
 
-stored_as!(struct Transcript => Transcript { trace, unhooked_since });
+stored_as!(struct Transcript => Transcript { trace, stepped_at, unhooked_since });
 stored_as!(enum Trace => Trace { Model, Tool(what), Over(answer), CutShort });
 
 impl Transcript {
@@ -31,6 +34,16 @@ impl Transcript {
     /// Whether the model has completed its turn.
     pub fn is_over(&self) -> bool {
         matches!(self.trace, Some(Trace::Over(_)))
+    }
+
+    /// Whether the run has recorded a step, and so has opened its conversation.
+    pub fn has_step(&self) -> bool {
+        self.stepped_at.is_some()
+    }
+
+    /// Whether the latest step is from that time or later, and leaves a turn unfinished.
+    pub(super) fn goes_on_since(&self, time: Timestamp) -> bool {
+        matches!(self.trace, Some(Trace::Model | Trace::Tool(_))) && self.stepped_at >= Some(time)
     }
 
     pub fn describe(&self) -> String {
@@ -48,7 +61,8 @@ impl Transcript {
         self.unhooked_since.map(|since| since + HOOK_PATIENCE)
     }
 
-    pub(super) fn follow(&mut self, trace: Trace) {
+    pub(super) fn follow(&mut self, trace: Trace, at: Timestamp) {
+        self.stepped_at = Some(at);
         self.trace = Some(trace);
     }
 

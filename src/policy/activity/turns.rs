@@ -150,6 +150,13 @@ impl Turns {
         self.settle_due().is_some() || self.closing.is_some()
     }
 
+    /// Hooks have come again, in the middle of a turn that may have been left to the display.
+    pub(super) fn reopen_shown(&mut self) {
+        if self.is_only_shown() && self.closing.is_none() {
+            self.turn = Turn::Open { tools: Vec::new() };
+        }
+    }
+
     /// A hook has come, which outranks whatever was concluded from the display.
     pub(super) fn trust_hooks(&mut self) {
         self.agreement = Agreement::Agreed;

@@ -53,8 +53,13 @@ impl ApiErrors {
         let is_in_hand = self.wait.is_some() || !run.remedies.is_free() || run.typing.is_remedy();
         let is_headless = run.context.is_headless();
         match (error, run.trouble()) {
-            (_, Some(Trouble::Frozen)) => Vec::new(),
+            // The error is found anew once the run answers again.
+            (_, Some(Trouble::Frozen)) => {
+                self.wait = None;
+                Vec::new()
+            }
             // A headless CLI exits on such an error, and its end is judged instead.
+            _ if run.activity.is_exiting_on_error(run.context) => vec![Finding::Changed(Change::Exiting)],
             _ if is_headless && run.activity.conclusion().is_some() => Vec::new(),
             (Some(error), _) if !is_in_hand && !is_headless => {
                 // No wait renews a login, and no other agent shares a stale one.

@@ -91,7 +91,7 @@ impl UsageLimit {
 
     /// The same for a live run. A headless one is tried again only once it has exited.
     pub fn go_on_due(&self, run: &Subject) -> Option<Moment> {
-        let is_trying = !run.remedies.is_free() || run.typing.awaits_echo();
+        let is_trying = !run.remedies.is_free() || run.is_sheepdog_typing();
         self.try_due(run.context).filter(|_| !is_trying && !run.context.is_headless())
     }
 

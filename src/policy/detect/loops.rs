@@ -8,11 +8,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Finding;
-use crate::model::{Trouble, text};
+use crate::model::{Phase, Trouble, text};
 use crate::policy::record::stored_as;
 use crate::policy::remedy::{Case, Change, Plan};
 use crate::policy::subject::Subject;
-use crate::policy::{Call, CliEvent, Signal};
+use crate::policy::{Call, CliEvent, Moment, Signal};
 
 const LONGEST_CYCLE: usize = 5;
 
@@ -54,6 +54,17 @@ struct Trail {
     digests: VecDeque<u64>,
     /// When its hook arrived. The calls of a time with no daemon are all heard at one moment.
     called_at: Timestamp,
+    latest: Latest,
+}
+
+/// What a trail ends in.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Latest {
+    #[default]
+    Result,
+    Reply,
+    /// A call has begun whose result is not known yet.
+    Call,
 }
 
 #[derive(Clone, Debug)]
@@ -66,7 +77,8 @@ struct Cycle {
 
 stored_as!(struct Loops => Loops { trails, found, ended, unended });
 stored_as!(struct Unended => UnendedCall { subagent, id, what, digest });
-stored_as!(struct Trail => Trail { subagent, digests, called_at });
+stored_as!(struct Trail => Trail { subagent, digests, called_at, latest });
+stored_as!(enum Latest => TrailEnd { Result, Reply, Call });
 stored_as!(struct Cycle => Cycle { subagent, digests, is_told });
 
 impl Loops {
@@ -84,6 +96,9 @@ impl Loops {
             }
             // Some CLIs give the same call the same id each time.
             Signal::ToolStarted { id, what } => {
+                if let Some(trail) = self.trails.iter_mut().find(|trail| trail.subagent == event.subagent) {
+                    trail.latest = Latest::Call;
+                }
                 self.ended.retain(|known| *known != text::digest(id));
                 self.unended.drain(..self.unended.len().saturating_sub(ENDS_REMEMBERED - 1));
                 self.unended.extend(event.call.as_ref().map(|input| Unended {
@@ -113,7 +128,7 @@ impl Loops {
     /// Whether the agent's latest reply is a part of the loop that was found, and so ends nothing.
     pub fn is_last_reply_looping(&self) -> bool {
         let own = self.trails.iter().find(|trail| trail.subagent.is_none());
-        let last = own.and_then(|trail| trail.digests.back());
+        let last = own.filter(|trail| trail.latest == Latest::Reply).and_then(|trail| trail.digests.back());
         self.found.as_ref().zip(last).is_some_and(|(found, last)| found.digests.contains(last))
     }
 
@@ -125,7 +140,11 @@ impl Loops {
     /// A remedy that had to wait is dropped once the repeats have stopped: the run may be in a long tool by now.
     pub fn review(&self, run: &Subject, wall: Timestamp) -> Vec<Finding> {
         let Some(found) = &self.found else { return Vec::new() };
-        let goes_on = self.trails.iter().any(|trail| trail.subagent == found.subagent && trail.is_warm(wall));
+        let goes_on = self.trails.iter().any(|trail| {
+            let has_lost_result =
+                trail.subagent.is_none() && trail.latest == Latest::Call && run.activity.turns().tools() == 0;
+            trail.subagent == found.subagent && trail.is_warm(wall) && !has_lost_result
+        }) && run.phase() != Phase::Compacting;
         if run.remedies.would_cancel(Change::LoopOver) && !goes_on && !run.typing.is_unlooping() {
             vec![Finding::LoopOver("it has stopped repeating")]
         } else if run.phase().is_idle() && run.remedies.is_free() && run.typing.is_done() {
@@ -133,6 +152,12 @@ impl Loops {
         } else {
             Vec::new()
         }
+    }
+
+    /// When a remedy that still waits is next worth a review. The repeats may have stopped with no hook to say so.
+    pub fn review_due(&self, run: &Subject) -> Option<Moment> {
+        let due = run.activity.hooks().heard_at()? + LONGEST_GAP;
+        (run.remedies.would_cancel(Change::LoopOver) && due > run.now).then_some(due)
     }
 
     /// The agent is being told what it repeats. If it goes on all the same, the next remedy halts it.
@@ -164,7 +189,7 @@ impl Loops {
         else {
             return Vec::new();
         };
-        let cycle = self.add(subagent, call.digest, repeats as usize, at);
+        let cycle = self.add(subagent, call, repeats as usize, at);
         let earlier = self.found.as_ref().filter(|found| found.subagent.as_deref() == subagent);
         let same = earlier.filter(|found| found.digests.contains(&call.digest));
         match cycle {
@@ -189,7 +214,7 @@ impl Loops {
     fn add(
         &mut self,
         subagent: Option<&str>,
-        digest: u64,
+        call: &Call,
         repeats: usize,
         at: Timestamp,
     ) -> Option<Vec<u64>> {
@@ -197,7 +222,8 @@ impl Loops {
         self.trails.retain(|trail| trail.is_warm(at));
         self.trails.drain(..self.trails.len().saturating_sub(MOST_TRAILS - 1));
         let mut trail = known.filter(|trail| trail.is_warm(at)).unwrap_or_default();
-        trail.digests.push_back(digest);
+        trail.digests.push_back(call.digest);
+        trail.latest = if call.what.starts_with(REPLY) { Latest::Reply } else { Latest::Result };
         trail.digests.drain(..trail.digests.len().saturating_sub(LONGEST_CYCLE * repeats));
         let cycle = trail.cycle(repeats);
         self.trails.push(Trail { subagent: subagent.map(String::from), called_at: at, ..trail });

@@ -52,7 +52,7 @@ pub fn timeout(run: &Subject) -> Option<(&'static str, Duration)> {
     let settings = run.settings();
     let (name, length) = match run.phase() {
         Phase::Working if !run.context.converses() => ("silence_timeout", settings.silence_timeout),
-        Phase::Thinking if run.activity.may_be_in_tool(run.subagents) => {
+        Phase::Thinking | Phase::Compacting if run.activity.may_be_in_tool(run.subagents) => {
             ("tool_timeout", settings.tool_timeout)
         }
         Phase::Thinking if run.display().shows_compaction() => ("compact_timeout", settings.compact_timeout),

@@ -94,7 +94,7 @@ impl ApiHealth {
 
 /// Whether the agent has dropped out of its incident without an answer.
 fn has_left(agent: &Agent, outage: &Outage) -> bool {
-    agent.phase().is_final() || (agent.is_left_idle() && !outage.is_over)
+    agent.phase().is_final() || ((agent.is_left_idle() || agent.has_never_come_up()) && !outage.is_over)
 }
 
 /// Opens and closes incidents, and says who is held.

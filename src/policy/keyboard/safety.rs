@@ -7,7 +7,7 @@ use crate::policy::{Answer, CannotType, Outlook, Scene, Sight};
 
 pub const PERSON_IS_TYPING: &str = "a person has been typing at it";
 
-const SHEEPDOG_IS_TYPING: &str = "sheepdog is typing something else";
+pub const SHEEPDOG_IS_TYPING: &str = "sheepdog is typing something else";
 
 /// Fails on anything that shows a person to be in the middle of something.
 pub fn require_no_person(run: &Subject) -> Result<(), CannotType> {
@@ -18,7 +18,7 @@ pub fn require_no_person(run: &Subject) -> Result<(), CannotType> {
     let is_at_error = run.failure().is_some() && run.display().reading().scene == Scene::Idle;
     let why = if let Some((question, _)) = phase::question(run.activity).filter(|_| !is_at_error) {
         format!("it is waiting for a person: {question}")
-    } else if run.display().draft().is_some() && !run.typing.owns_draft(run.display().vitals().keys) {
+    } else if run.has_persons_draft() {
         "its input box holds a person's draft".into()
     } else if run.is_person_typing() {
         PERSON_IS_TYPING.into()

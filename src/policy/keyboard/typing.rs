@@ -40,6 +40,8 @@ pub struct Typing {
     job: Option<Job>,
     /// Text in the box is sheepdog's own for as long as the count of a person's keys stays at this.
     ours_at_keys: Option<u64>,
+    /// A remedy was called off after its interrupt, which a run that stood still may yet read.
+    has_loose_interrupt: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -110,7 +112,7 @@ enum Next {
     Confirm,
 }
 
-stored_as!(struct Typing => Typing { job, ours_at_keys });
+stored_as!(struct Typing => Typing { job, ours_at_keys, has_loose_interrupt });
 stored_as!(struct Job => TypingJob {
     text, purpose, next, since, interrupted_at, writing, turns, keys, looked_at,
 });
@@ -171,10 +173,6 @@ impl Typing {
 
     pub fn has_unsent(&self) -> bool {
         self.has_job(|job| job.next != Next::Confirm)
-    }
-
-    pub fn awaits_echo(&self) -> bool {
-        self.has_job(|job| matches!(job.next, Next::See { .. }))
     }
 
     /// Whether a keystroke is on its way to the keeper.
@@ -283,7 +281,13 @@ impl Typing {
         let is_unpasted = |job: &Job| {
             !matches!(job.next, Next::See { .. } | Next::Submit | Next::Confirm) && job.writing.is_none()
         };
-        self.job.take_if(|job| job.purpose != Purpose::Send && is_unpasted(job));
+        let job = self.job.take_if(|job| job.purpose != Purpose::Send && is_unpasted(job));
+        self.has_loose_interrupt |= job.is_some_and(|job| job.next == Next::Stop && job.text.is_some());
+    }
+
+    /// Whether an interrupt of sheepdog's is unaccounted for. From now on it is not.
+    pub fn take_loose_interrupt(&mut self) -> bool {
+        std::mem::take(&mut self.has_loose_interrupt)
     }
 
     /// Sends the next keystroke if its moment has come. `may_be_frozen` says that the run has drawn nothing
@@ -471,6 +475,8 @@ impl Job {
                     self.since = step.now;
                     NextMove::Wait
                 }
+                // The turn may have ended on an error that rules a nudge out.
+                Some(_) if self.purpose.plan().is_some() && activity.is_error_unsettled() => NextMove::Wait,
                 Some(text)
                     if safety.is_ok() && (self.interrupted_at.is_none() || waited >= INTERRUPT_TO_PASTE) =>
                 {

@@ -25,8 +25,9 @@ macro_rules! records {
         pub struct $name { $($(#[$meta])* pub $field: $type),* }
         records! { $($rest)* }
     };
-    (enum $name:ident $variants:tt $($rest:tt)*) => {
+    ($(#[$derive:meta])* enum $name:ident $variants:tt $($rest:tt)*) => {
         #[derive(Serialize, Deserialize)]
+        $(#[$derive])*
         #[serde(rename_all = "snake_case")]
         pub enum $name $variants
         records! { $($rest)* }
@@ -164,7 +165,11 @@ records! {
         trails: Vec<Trail>, found: Option<Cycle>, ended: Vec<u64>, #[serde(default)] unended: Vec<UnendedCall>,
     }
     struct UnendedCall { subagent: Option<String>, id: String, what: String, digest: u64 }
-    struct Trail { subagent: Option<String>, digests: Vec<u64>, called_at: Timestamp }
+    struct Trail {
+        subagent: Option<String>, digests: Vec<u64>, called_at: Timestamp, #[serde(default)] latest: TrailEnd,
+    }
+    #[derive(Default)]
+    enum TrailEnd { #[default] Result, Reply, Call }
     struct Cycle { subagent: Option<String>, digests: Vec<u64>, is_told: bool }
     struct UsageLimit { episode: Option<LimitEpisode>, stated_reset: Option<Timestamp> }
     struct LimitEpisode {
@@ -209,7 +214,9 @@ records! {
         #[serde(default)] transcript: Transcript,
     }
     #[derive(Default)]
-    struct Transcript { trace: Option<Trace>, unhooked_since: Option<Moment> }
+    struct Transcript {
+        trace: Option<Trace>, unhooked_since: Option<Moment>, #[serde(default)] stepped_at: Option<Timestamp>,
+    }
     enum Trace { Model, Tool(String), Over(Option<String>), CutShort }
     struct Display {
         vitals: Vitals, output_at: Moment, keys_at: Option<Moment>, showed_dialog: bool,
@@ -218,6 +225,7 @@ records! {
     struct Hooks {
         sender: Option<u32>, heard_at: Option<Moment>, begun_at: Option<Timestamp>, lines: u64,
         #[serde(default)] arrived_at: Option<Timestamp>, #[serde(default)] have_stopped: bool,
+        #[serde(default)] completed_at: Option<Timestamp>,
     }
     struct Startup { readiness: Readiness, first_prompt: FirstPrompt, has_opened: bool, is_resumed: bool }
     enum Readiness { Silent, Stirring { since: Moment }, Ready }
@@ -246,7 +254,7 @@ records! {
 
 // A run's keyboard.
 records! {
-    struct Typing { job: Option<TypingJob>, ours_at_keys: Option<u64> }
+    struct Typing { job: Option<TypingJob>, ours_at_keys: Option<u64>, #[serde(default)] has_loose_interrupt: bool }
     struct TypingJob {
         text: Option<String>, purpose: Purpose, next: NextKey, since: Moment, interrupted_at: Option<Moment>,
         writing: Option<u64>, turns: u64, keys: u64, looked_at: Moment,

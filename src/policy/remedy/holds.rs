@@ -76,7 +76,12 @@ impl Hold {
                 keys()
             }
             Self::UnsafeToType | Self::UnsafeToInterrupt | Self::UnsafeToGoOn => {
-                refusal(safety::may_begin_typing(run))
+                match safety::may_type(run) {
+                    Ok(()) if run.is_sheepdog_typing() => {
+                        return Some(Obstacle::Quiet(safety::SHEEPDOG_IS_TYPING));
+                    }
+                    result => refusal(result),
+                }
             }
             Self::PersonBeyondLimitMenu
                 if run.phase() == Phase::Limited && run.display().dialog().is_some() =>

@@ -120,6 +120,13 @@ impl Remedies {
         self.nudges = self.nudges.max(1);
     }
 
+    /// What a person was told of has passed, so any other obstacle is news.
+    pub fn forget_hindrance(&mut self) {
+        if let Some(remedy) = &mut self.in_hand {
+            remedy.held_by = None;
+        }
+    }
+
     pub fn note_applied(&mut self) {
         self.in_hand = None;
     }

@@ -46,6 +46,8 @@ pub enum Change {
     ProbeAnswered,
     /// The run is found frozen, and will never do what a gentler remedy waits for.
     Frozen,
+    /// A headless run's task has ended on an error, so its exit is judged instead.
+    Exiting,
     /// Somebody else has set a run going that had stopped on an error.
     SetGoing,
     /// The run has opened its conversation.
@@ -112,7 +114,7 @@ impl Plan {
             },
             Self::Restart => Row {
                 held_by: &[Incident, Debugger, Suspension, Restraint, Person],
-                cancelled_by: &[Progress, SetGoing, Frozen, DebuggerFound],
+                cancelled_by: &[Progress, SetGoing, Exiting, Frozen, DebuggerFound],
                 if_held: IfHeld::Standstill,
             },
             Self::RestartForMemory => Row {
@@ -207,6 +209,9 @@ impl Plan {
     /// What takes the place of a typed remedy, in a run that has no input box or does not act on the keys.
     pub fn apply_without_keys(self, why: String, run: &mut Run, lasting: &mut Lasting, step: &mut Step) {
         match self {
+            Self::Unloop | Self::Halt if step.restraint().is_some() => {
+                run.propose(self, Case::new("looping", why), step)
+            }
             Self::Unloop => {
                 let next = NextRun::ResumeWithAdvice(advice(&why, lasting, step));
                 lasting.conversation.set_cut_short(true);

@@ -70,6 +70,7 @@ impl Attempt {
         let is_only_drawn = run.context.has_input_box()
             && run.activity.startup().has_opened()
             && !run.activity.hooks().have_come()
+            && !run.activity.transcript().has_step()
             && !run.activity.turns().is_engaged();
         (conversation.is_command_sound() && is_only_drawn).then(|| run.lifecycle.launched() + AT_ONCE)
     }

@@ -34,7 +34,7 @@ pub struct Conversation {
     untaken_prompt: Option<String>,
     /// Sentences on what a restart could not keep, until a prompt has told the agent.
     losses: Vec<String>,
-    /// The prompt of a task's next round, until a turn has begun.
+    /// A prompt that is typed once the run is idle, such as that of a task's next round, until a turn has begun.
     follow_up: Option<String>,
     last_turn: Option<LastTurn>,
     turns_ended: u64,
@@ -282,6 +282,14 @@ impl Conversation {
         }
         self.last_turn = Some(turn);
         self.turns_ended += 1;
+    }
+
+    /// If the last turn was interrupted, that was sheepdog's doing, and a nudge is owed.
+    pub fn take_up_interrupted_turn(&mut self, definition: &Definition) {
+        if self.last_turn().is_some_and(|turn| turn.outcome == Outcome::Interrupted) {
+            self.is_cut_short = true;
+            self.follow_up = Some(self.nudge(definition));
+        }
     }
 
     pub fn set_cut_short(&mut self, is_cut_short: bool) {

@@ -24,7 +24,15 @@ pub struct Sent {
 
 impl Cli {
     fn heard(&self, subagent: Option<String>, signal: Signal) -> CliEvent {
-        CliEvent { session: Some(self.conversation.session.clone()), subagent, signal, ..CliEvent::default() }
+        let call =
+            if let Signal::ToolStarted { id, .. } = &signal { Some(format!("input {id}")) } else { None };
+        CliEvent {
+            session: Some(self.conversation.session.clone()),
+            subagent,
+            signal,
+            call,
+            ..CliEvent::default()
+        }
     }
 
     pub(super) fn hook(&mut self, signal: Signal, world: &mut World) {
