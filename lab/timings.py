@@ -1,4 +1,4 @@
-"""Prints how long each fault waits for its remedy or its alert, at default settings. It takes about ten minutes.
+"""Prints how long each fault waits for its remedy or its alert, at default settings. It takes about a quarter of an hour.
 
 usage: LAB_PATH=$PWD/target/release lab/run python3 "$PWD/lab/timings.py" [CLI...]
 """
@@ -17,7 +17,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-PATIENCE_SECONDS = 420
+PATIENCE_SECONDS = 720
 
 # Each CLI as it runs any command, and as it asks first.
 COMMANDS = {
@@ -25,6 +25,9 @@ COMMANDS = {
     "codex": ("codex -s danger-full-access -a never", "codex -s read-only -a on-request"),
     "gemini": ("gemini --yolo", "gemini"),
     "opencode": ("opencode", "opencode --agent cautious"),
+    "qwen": ("qwen --yolo", "qwen --approval-mode default"),
+    "copilot": ("copilot --allow-all", "copilot"),
+    "pi": ("pi", "pi"),
 }
 
 
@@ -39,6 +42,7 @@ class Fault:
 
 FAULTS = [
     Fault("A hung request, to the next request", "1*hang", ""),
+    Fault("Its retries hang too, to the remedy", "hang", "remedy"),
     Fault("`kill -9`, to the restart", "slow 600", "remedy", signal.SIGKILL),
     Fault("`kill -STOP`, to the remedy", "slow 600", "remedy", signal.SIGSTOP),
     Fault("A permission dialog, to the alert", "1*ask touch approved", "alert"),

@@ -321,7 +321,7 @@ impl Run {
         lasting.work.questions.note_person(step.now);
         self.activity.drop_prompt_to_type();
         self.typing.call_off();
-        self.typing.take_loose_interrupt();
+        self.typing.forget_loose_interrupt();
         if self.remedies.nudges() > 0 {
             self.reset_stall("a person has taken over", lasting, step);
         }
@@ -409,7 +409,7 @@ impl Run {
             RunTimer::Settle => self.track(lasting, step, Tracker::believe_display),
             RunTimer::Closing => self.track(lasting, step, Tracker::finish_closing),
             RunTimer::Start => {
-                self.activity.stop_waiting_for_start(&mut lasting.conversation);
+                self.activity.stop_waiting_for_start();
                 self.consult(lasting, step, |_, run| stall::start_overdue(run));
             }
             RunTimer::Warn => self.consult(lasting, step, |lasting, run| lasting.detectors.stall.warn(run)),
@@ -459,6 +459,7 @@ impl Run {
 
     /// Begins to answer the open dialog. `sequel` is logged if that closes it.
     pub fn answer(&mut self, moves: Moves, by: Answerer, sequel: Option<Fact>, step: &Step) {
+        self.typing.forget_loose_interrupt();
         let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
         self.choosing.begin(moves, by, sequel, target, &self.dialogs, step.now);
     }
@@ -602,8 +603,9 @@ impl Run {
             News::TurnEnded => {
                 self.dialogs.note_turn_ended();
                 lasting.looks.note_activity(step.now);
-                if self.typing.take_loose_interrupt() && !self.typing.has_interrupted() {
+                if self.typing.has_loose_interrupt() {
                     lasting.conversation.take_up_interrupted_turn(step);
+                    self.typing.forget_loose_interrupt();
                 }
             }
             News::TurnCompleted if lasting.detectors.loops.is_last_reply_looping() => {}

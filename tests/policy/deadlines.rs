@@ -68,6 +68,32 @@ fn a_retry_countdown_extends_the_deadline() {
 }
 
 #[test]
+fn the_retry_of_a_hung_request_gets_time_of_its_own_but_a_second_hang_is_a_stall() {
+    let mut world = World::thinking(&[]);
+    for attempt in 1..=2 {
+        world.pass("5m");
+        assert_eq!(world.story(), "");
+        world
+            .show(&format!("✻ Request timed out · retrying in 1s · attempt {attempt}/10"), Activity::Working);
+        world.pass("1s");
+        world.show("✻ Pondering…", Activity::Working);
+    }
+    assert_eq!(world.story(), "stalled@601 evidence@601");
+}
+
+#[test]
+fn requests_that_fail_at_once_may_be_retried_for_as_long_as_the_cli_likes() {
+    let mut world = World::thinking(&[]);
+    for attempt in 1..=300 {
+        world.show(&format!("✻ API error · retrying in 30s · attempt {attempt}/300"), Activity::Working);
+        world.pass("30s");
+        world.show("✻ Pondering…", Activity::Working);
+        world.pass("3s");
+    }
+    assert_eq!(world.story(), "");
+}
+
+#[test]
 fn an_idle_prompt_and_a_dialog_have_no_deadline_at_all() {
     let mut world = World::idle(&[]);
     // The transcript gets one last look.

@@ -297,6 +297,48 @@ fn explain_names_a_debugger_as_what_holds_a_remedy_back() {
 }
 
 #[test]
+fn a_person_s_interrupt_is_pressed_again_when_output_has_moved_the_input_box() {
+    let mut world = World::thinking(&[]);
+    world.holds_writes = true;
+    world.act(|agent, now| agent.interrupt(None, now));
+    refuse_last_write(&mut world);
+    world.holds_writes = false;
+
+    world.redraw();
+    world.heed_interrupt();
+
+    let replies =
+        world.pick(|action| if let Action::Sent(result) = action { Some(result.is_ok()) } else { None });
+    assert_eq!((world.strokes().len(), replies), (2, vec![true]));
+}
+
+#[test]
+fn a_person_s_interrupt_fails_at_once_when_a_dialog_has_come_in_its_way() {
+    let mut world = World::thinking(&[]);
+    world.holds_writes = true;
+    world.act(|agent, now| agent.interrupt(Some("do this instead".into()), now));
+    refuse_last_write(&mut world);
+
+    world.show("", Activity::Blocked);
+
+    let replies =
+        world.pick(|action| if let Action::Sent(result) = action { Some(result.is_ok()) } else { None });
+    assert_eq!(replies, [false]);
+}
+
+#[test]
+fn a_resume_that_never_comes_up_is_replaced_after_a_pause() {
+    let mut world = World::thinking(&[]);
+    world.exit(KILLED);
+    world.act(|agent, now| agent.pause(None, now));
+    world.pass("10m");
+
+    world.act(|agent, now| agent.unpause(now));
+
+    world.pass_until("3m", |world| world.remedies().contains(&"fresh_start"));
+}
+
+#[test]
 fn a_loop_s_remedy_is_dropped_when_the_turn_is_completed_or_compacted() {
     for event in ["Stop", "PreCompact"] {
         let mut world = World::thinking(&[]);
@@ -347,7 +389,7 @@ fn a_restart_follows_the_pause_that_began_while_an_interrupt_went_unheard() {
     world.pass_until("7m", |world| !world.strokes().is_empty());
     world.act(|agent, now| agent.pause(None, now));
     world.pass("10m");
-    assert_eq!(world.openings().len(), 1);
+    assert!(world.view().detail.unwrap().ends_with("no remedy is applied, because it is paused"));
 
     world.act(|agent, now| agent.unpause(now));
 

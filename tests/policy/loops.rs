@@ -152,3 +152,18 @@ fn calls_that_a_hook_keeps_refusing_are_a_loop_if_they_are_the_same() {
         assert_eq!(world.view().trouble, trouble);
     }
 }
+
+#[test]
+fn a_halted_loop_is_over_when_a_person_s_prompt_begins_a_call_although_its_hook_was_lost() {
+    let mut world = World::thinking(&[]);
+    repeat(&mut world, &["make"], 5);
+    world.take_nudge("5s");
+    repeat(&mut world, &["make"], 5);
+    world.heed_interrupt();
+    world.pass("1m");
+
+    world.person_types("");
+    call(&mut world, None, "ls", "README");
+
+    assert_eq!(world.view().trouble, None);
+}

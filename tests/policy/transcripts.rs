@@ -132,6 +132,19 @@ fn work_that_only_the_transcript_shows_after_a_stop_hook_is_resumed_with_a_promp
 }
 
 #[test]
+fn a_person_s_own_command_after_a_turn_is_no_unfinished_work() {
+    let mut world = World::thinking(&[]);
+    world.end_turn();
+    world.person_types("");
+    record(&mut world, Trace::Model);
+    world.pass("1m");
+
+    world.exit(KILLED);
+
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
+}
+
+#[test]
 fn a_transcript_that_lags_behind_a_stop_hook_does_not_have_a_finished_turn_resumed() {
     let mut world = World::thinking(&[]);
     record(&mut world, Trace::Model);

@@ -85,3 +85,20 @@ fn a_variable_s_value_in_a_background_command_is_masked_in_the_log() {
 
     assert!(hooks.contains(r#""what":"sleep 600 # $DEPLOY_TOKEN""#) && !hooks.contains("hunter2"), "{hooks}");
 }
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_compaction_after_its_last_turn_is_no_work_to_go_on_with() {
+    let lab = Lab::new();
+    lab.assign(Cli::Claude.bold(), &[], &task("ok"));
+    lab.wait_until_done();
+    lab.ok(&["send", "api", "/compact", "--wait", "90s"]);
+    lab.wait_until_saved(Cli::Claude, "isCompactSummary");
+    lab.wait("api", "idle");
+
+    kill_and_wait(lab.pid("api"));
+
+    lab.nth_event("api", "run.started", 2);
+    lab.wait("api", "idle");
+    assert!(!lab.model.requests().iter().any(|request| request.holds("cut short")));
+}

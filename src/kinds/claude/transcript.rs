@@ -84,7 +84,8 @@ fn of_user(line: &Value) -> Vec<Entry> {
             None
         }
         () if words.starts_with("[Request interrupted by user") => Some(Entry::CutShort),
-        () if line["isMeta"] == true || line["isCompactSummary"] == true => Some(Entry::Continuation),
+        () if line["isCompactSummary"] == true => Some(Entry::Summary),
+        () if line["isMeta"] == true => Some(Entry::Continuation),
         () if words.starts_with("<task-notification>") => Some(Entry::Continuation),
         () => Some(Entry::Prompt(without_paste_marks(&words))),
     };

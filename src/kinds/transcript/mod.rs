@@ -110,6 +110,8 @@ pub enum Entry {
     Prompt(String),
     /// The CLI has turned to the model by itself.
     Continuation,
+    /// What a compaction has left. It is a step of the turn that is under way, and begins none.
+    Summary,
     Answer(String),
     Call {
         id: String,

@@ -144,7 +144,7 @@ fn fold(Record { at: time, entries, request, .. }: Record, page: &mut Vec<Said>)
                 }
                 continue;
             }
-            Entry::Answer(_) | Entry::Continuation | Entry::Completed => continue,
+            Entry::Answer(_) | Entry::Continuation | Entry::Summary | Entry::Completed => continue,
         };
         if page.iter().all(|known| known.id != said.id) {
             page.push(said);

@@ -49,8 +49,12 @@ impl Steps {
 
     /// If the entry ends a command or completes a turn, returns when that began.
     pub fn take(&mut self, entry: Entry, at: Timestamp) -> Option<Timestamp> {
+        if matches!(entry, Entry::Summary) && self.turn_began_at.is_none() {
+            return None;
+        }
         self.stepped_at = Some(at);
         match entry {
+            Entry::Summary => {}
             Entry::Prompt(_) | Entry::Continuation => {
                 self.ending = None;
                 self.answer = None;

@@ -19,7 +19,7 @@ pub struct Hooks {
     heard_at: Option<Moment>,
     /// When the CLI sent the latest hook that began something, or that reported an error.
     begun_at: Option<Timestamp>,
-    /// When the latest hook arrived that completed a turn, until the next turn begins.
+    /// When the latest hook arrived that completed a turn, until the next turn begins or a person types.
     completed_at: Option<Timestamp>,
     /// The number of the latest JSON line.
     lines: u64,
@@ -61,6 +61,10 @@ impl Hooks {
 
     pub(super) fn completed_at(&self) -> Option<Timestamp> {
         self.completed_at
+    }
+
+    pub(super) fn forget_completion(&mut self) {
+        self.completed_at = None;
     }
 
     pub fn sender(&self) -> Option<u32> {

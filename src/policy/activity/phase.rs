@@ -52,7 +52,7 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
             (Phase::NeedsYou, "its status report says that it has met an error")
         }
         () if !startup.is_ready() => (Phase::Starting, "it has not shown that it is ready"),
-        () if startup.prompt_to_type().is_some() => (Phase::Starting, "its prompt has yet to be typed"),
+        () if startup.awaits_typing() => (Phase::Starting, "its prompt has yet to be typed"),
         () if awaited_input(run).is_some() => (Phase::NeedsYou, "one of its commands is waiting for input"),
         () if turns.is_compacting() => (Phase::Compacting, "a hook began compaction, and none has ended it"),
         () if turns.tools() > 0 => (Phase::Tool, "a hook began a tool, and none has ended it"),

@@ -36,11 +36,13 @@ enum FirstPrompt {
     OnCommandLine,
     /// The CLI cannot be resumed with a prompt, so sheepdog has to type this one.
     ToType(String),
+    /// The same past `start_timeout`, when the run no longer counts as starting.
+    Overdue(String),
 }
 
 stored_as!(struct Startup => Startup { readiness, first_prompt, has_opened, is_resumed });
 stored_as!(enum Readiness => Readiness { Silent, Stirring { since }, Ready });
-stored_as!(enum FirstPrompt => FirstPrompt { None, OnCommandLine, ToType(prompt) });
+stored_as!(enum FirstPrompt => FirstPrompt { None, OnCommandLine, ToType(prompt), Overdue(prompt) });
 
 impl Startup {
     /// Takes the prompt out of the opening if it has to be typed.
@@ -83,7 +85,15 @@ impl Startup {
     }
 
     pub fn prompt_to_type(&self) -> Option<&str> {
-        if let FirstPrompt::ToType(prompt) = &self.first_prompt { Some(prompt) } else { None }
+        match &self.first_prompt {
+            FirstPrompt::ToType(prompt) | FirstPrompt::Overdue(prompt) => Some(prompt),
+            FirstPrompt::None | FirstPrompt::OnCommandLine => None,
+        }
+    }
+
+    /// Whether the run is starting until its prompt has been typed.
+    pub(super) fn awaits_typing(&self) -> bool {
+        matches!(self.first_prompt, FirstPrompt::ToType(_))
     }
 
     /// Whether the CLI has yet to pick up the prompt on its command line.
@@ -114,6 +124,13 @@ impl Startup {
 
     pub(super) fn note_ready(&mut self) {
         self.readiness = Readiness::Ready;
+    }
+
+    pub(super) fn note_overdue(&mut self) {
+        self.note_ready();
+        if let Some(prompt) = self.prompt_to_type() {
+            self.first_prompt = FirstPrompt::Overdue(prompt.into());
+        }
     }
 
     pub(super) fn stop_expecting_prompt(&mut self) {

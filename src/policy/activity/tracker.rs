@@ -14,7 +14,7 @@ use super::transcript::Transcript;
 use super::turns::{LAST_LOOK, Turns};
 use super::waits::Waits;
 use super::{Startup, Subagents, phase};
-use crate::model::{Activity, LastTurn, Outcome, Probe, Settings};
+use crate::model::{Activity, LastTurn, Outcome, Phase, Probe, Settings};
 use crate::policy::definition::{Definition, Mode};
 use crate::policy::keyboard::Typing;
 use crate::policy::record::stored_as;
@@ -283,12 +283,8 @@ impl Tracker {
     }
 
     /// The run has not come up in time. From now on it is judged as if it had, and its prompt waits until it is idle.
-    pub fn stop_waiting_for_start(&mut self, conversation: &mut Conversation) {
-        if let Some(prompt) = self.startup.prompt_to_type() {
-            conversation.owe_follow_up(prompt.into());
-        }
-        self.startup.note_ready();
-        self.startup.drop_prompt_to_type();
+    pub fn stop_waiting_for_start(&mut self) {
+        self.startup.note_overdue();
     }
 
     /// The run has shown faint signs of life for long enough.
@@ -352,11 +348,16 @@ impl Tracker {
                 if switched && !is_first && !is_same_session {
                     update.conversation.set_cut_short(false);
                     self.turns.set_failure(None);
+                    self.transcript = Transcript::default();
                 }
             }
             Signal::Quit => self.has_quit = true,
             Signal::TurnStarted { prompt } => self.begin_turn(prompt, update),
             Signal::ToolStarted { id, what } => {
+                // The hook for their prompt may have been lost.
+                if self.turns.halted_for().is_some() && self.has_person_typed_since_turn(update) {
+                    update.news.push(News::Redirected("a person has set it going"));
+                }
                 self.open_turn(update);
                 self.turns.start_tool(id, what);
                 // No interrupt makes a CLI begin a tool, however soon after the key it does.
@@ -377,7 +378,7 @@ impl Tracker {
                 }
                 self.note_output(update);
             }
-            Signal::Retrying { wait } => self.clock.excuse(update.now, wait),
+            Signal::Retrying { wait } => self.note_retry(wait, update),
             Signal::LimitResets(at) => update.news.push(News::LimitResets(at)),
             Signal::Asked { what } => self.turns.set_asking(Some(what)),
             Signal::Answered => self.turns.set_asking(None),
@@ -570,6 +571,10 @@ impl Tracker {
     ) -> Vitals {
         let before = self.display.take_vitals(vitals, now);
         let vitals = self.display.vitals();
+        // A person's own command, such as one for the shell, may be recorded like a prompt.
+        if vitals.keys != before.keys {
+            self.hooks.forget_completion();
+        }
         self.commands.take_vitals(vitals, &before, now);
         if self.turns.tools() == 0 && self.commands.has_long_one_ended(vitals, &before, settings, wall) {
             self.clock.restart(now);
@@ -595,10 +600,10 @@ impl Tracker {
             self.turns.set_asking(None);
             update.news.push(News::DialogClosed);
         }
-        let reading = self.display.reading();
-        if let Some(wait) = reading.retry_in.filter(|wait| Some(*wait) != earlier.retry_in) {
-            self.clock.excuse(update.now, wait);
+        if let Some(wait) = self.display.reading().retry_in.filter(|wait| Some(*wait) != earlier.retry_in) {
+            self.note_retry(wait, update);
         }
+        let reading = self.display.reading();
         let is_new = reading.output.is_some_and(|output| self.progress.take_output(output));
         if !is_new || reading.failure.is_some() {
             return;
@@ -675,7 +680,7 @@ impl Tracker {
     /// Without hooks, the display alone marks turns.
     fn follow_display(&mut self, is_busy: bool, update: &mut Update) {
         // A CLI may look busy while it starts up, and one whose prompt has yet to be typed has no work.
-        if is_busy && self.startup.prompt_to_type().is_none() {
+        if is_busy && !self.startup.awaits_typing() {
             if !self.turns.is_only_shown() {
                 self.transcript.forget_end();
                 self.commands.note_step(update.wall, HEAD_START);
@@ -696,12 +701,16 @@ impl Tracker {
     /// Whether the last turn's error has left the display after a person's keys. A turn that they interrupt at
     /// once is too short to be seen.
     fn has_person_cleared_error(&self, update: &Update) -> bool {
-        let typed_at = self.display.keys_at().map(|at| update.wall - (update.now - at));
         self.turns.failure().is_some()
             && self.display.reading().scene == Scene::Idle
             && self.display.reported() == Some(Activity::Idle)
             && self.display.error().is_none()
-            && update.conversation.last_turn().is_some_and(|turn| typed_at > Some(turn.ended_at))
+            && self.has_person_typed_since_turn(update)
+    }
+
+    fn has_person_typed_since_turn(&self, update: &Update) -> bool {
+        let typed_at = self.display.keys_at().map(|at| update.wall - (update.now - at));
+        update.conversation.last_turn().is_some_and(|turn| typed_at > Some(turn.ended_at))
     }
 
     /// The display has contradicted the hooks for long enough, so a hook was never sent.
@@ -821,6 +830,12 @@ impl Tracker {
         let turn = LastTurn::new(outcome, update.wall, message);
         update.conversation.note_turn_ended(turn, update.typing.owes_nudge() || update.is_ending);
         update.news.push(News::TurnEnded);
+    }
+
+    fn note_retry(&mut self, wait: Duration, update: &Update) {
+        let is_thinking = update.context.phase() == Phase::Thinking && !self.display.shows_compaction();
+        let patience = update.context.settings().thinking_timeout.filter(|_| is_thinking);
+        self.clock.excuse_retry(update.now, wait, self.progress.received_at(), patience);
     }
 
     /// Notes progress, unless it may be the CLI's reaction to sheepdog's own interrupt.

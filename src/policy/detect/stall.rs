@@ -145,7 +145,9 @@ fn describe_wait(run: &Subject) -> String {
 }
 
 pub fn start_due(run: &Subject) -> Option<Moment> {
-    let length = run.settings().start_timeout.filter(|_| run.phase() == Phase::Starting)?;
+    // The end of a pause drops the remedy in hand, so a resume that has still not come up is timed again.
+    let is_still_down = run.phase() == Phase::Unknown && is_unopened_resume(run) && run.remedies.is_free();
+    let length = run.settings().start_timeout.filter(|_| run.phase() == Phase::Starting || is_still_down)?;
     let clock = run.activity.clock();
     Some((clock.since() + length).max(clock.excused_until()))
 }
@@ -153,13 +155,17 @@ pub fn start_due(run: &Subject) -> Option<Moment> {
 /// A resume that never comes up may be choking on its conversation. Any other run is only reported.
 pub fn start_overdue(run: &Subject) -> Vec<Finding> {
     let why = format!("it has not come up in {}", show_length(run.now - run.activity.clock().since()));
-    let (startup, case) = (run.activity.startup(), Case::new("slow_start", &why));
-    let response = if startup.is_resumed() && !startup.has_opened() {
+    let case = Case::new("slow_start", &why);
+    let response = if is_unopened_resume(run) {
         Finding::Needs(Plan::RestartWithHandover, case.with_dump(true))
     } else {
         Finding::WorthSaving(case)
     };
     vec![Finding::WorthTelling(why), response]
+}
+
+fn is_unopened_resume(run: &Subject) -> bool {
+    run.activity.startup().is_resumed() && !run.activity.startup().has_opened()
 }
 
 /// When a headless run that has given its result should have exited.

@@ -212,6 +212,7 @@ impl Typing {
             Next::LeaveInsert => &[REACTION],
             Next::InterruptAgain => &[DOUBLE_PRESS],
             Next::Stop => &[DEAF],
+            Next::Paste if job.purpose == Purpose::Send => &[INTERRUPT_TO_PASTE, PATIENCE],
             Next::Paste => &[INTERRUPT_TO_PASTE],
             Next::See { .. } => &[PATIENCE],
             Next::Submit => &[PASTE_TO_ENTER, PATIENCE],
@@ -236,6 +237,7 @@ impl Typing {
 
     /// A remedy interrupts a busy run first. At an idle prompt, that key would open a menu or cancel a wait.
     pub fn begin(&mut self, text: Option<String>, purpose: Purpose, activity: &Tracker, step: &Step) {
+        self.forget_loose_interrupt();
         let interrupts = purpose.plan().is_some() && activity.looks_busy() == Some(true);
         self.job = Some(Job {
             text: text.map(|text| if step.converses() { padded(text) } else { text }),
@@ -259,6 +261,7 @@ impl Typing {
 
     /// A turn's hooks may overtake the report on the Enter that began it. That turn is not the interrupted one.
     pub fn note_turn_begun(&mut self) {
+        self.forget_loose_interrupt();
         if let Some(job) = self.job.as_mut().filter(|job| job.next == Next::Submit && job.writing.is_some()) {
             job.interrupted_at = None;
         }
@@ -285,9 +288,13 @@ impl Typing {
         self.has_loose_interrupt |= job.is_some_and(|job| job.next == Next::Stop && job.text.is_some());
     }
 
-    /// Whether an interrupt of sheepdog's is unaccounted for. From now on it is not.
-    pub fn take_loose_interrupt(&mut self) -> bool {
-        std::mem::take(&mut self.has_loose_interrupt)
+    pub fn has_loose_interrupt(&self) -> bool {
+        self.has_loose_interrupt
+    }
+
+    /// Something else would explain an interrupted turn from now on.
+    pub fn forget_loose_interrupt(&mut self) {
+        self.has_loose_interrupt = false;
     }
 
     /// Sends the next keystroke if its moment has come. `may_be_frozen` says that the run has drawn nothing
@@ -347,8 +354,14 @@ impl Typing {
         let is_first_key = was_interrupt || (job.next == Next::Paste && job.interrupted_at.is_none());
         job.writing = None;
         if let Some(why) = refused {
+            // Output moves the input box, which is no reason to fail a person's interrupt.
+            let may_try_again =
+                was_interrupt && job.purpose == Purpose::Send && step.now - job.since < PATIENCE;
             // A later keystroke is judged again on the next snapshot, unless a person has cut in.
-            if is_first_key {
+            if may_try_again {
+                job.next = Next::Interrupt;
+                job.interrupted_at = None;
+            } else if is_first_key {
                 self.finish(Err(CannotType::new(why, Outlook::Fleeting)), step);
             } else if job.keys != target.keys() {
                 self.call_off();
@@ -430,7 +443,22 @@ impl Job {
         let is_busy =
             activity.display().reading().scene == Scene::Busy || activity.looks_busy() == Some(true);
         let is_inserting = activity.display().reading().is_inserting;
+        // A person who waits for an answer is told of an obstacle, unless the interrupt has worked already.
+        let is_under_way = match self.next {
+            Next::Interrupt => true,
+            Next::InterruptAgain => is_busy,
+            Next::Stop => is_busy || activity.looks_busy().is_none(),
+            Next::Paste => self.text.is_some(),
+            Next::LeaveInsert | Next::See { .. } | Next::Submit | Next::Confirm => false,
+        };
         match (self.next, safety) {
+            (_, Err(no))
+                if self.purpose == Purpose::Send
+                    && is_under_way
+                    && (no.outlook != Outlook::Fleeting || waited >= PATIENCE) =>
+            {
+                NextMove::Abandon(no.why)
+            }
             // A hook may tell of a turn before the screen does, and at an idle prompt the key would open a menu.
             (Next::Interrupt, _) if self.purpose == Purpose::Send && !is_busy => {
                 if activity.turns().is_engaged() && waited < PATIENCE {
@@ -451,12 +479,6 @@ impl Job {
             (Next::Interrupt | Next::InterruptAgain, Ok(())) => {
                 self.interrupted_at = Some(step.now);
                 NextMove::Press(Keystroke::Interrupt)
-            }
-            (Next::Interrupt | Next::InterruptAgain | Next::Stop, Err(no))
-                if self.purpose == Purpose::Send
-                    && (no.outlook != Outlook::Fleeting || waited >= PATIENCE) =>
-            {
-                NextMove::Abandon(no.why)
             }
             (Next::Interrupt | Next::InterruptAgain, Err(_)) => NextMove::Wait,
 

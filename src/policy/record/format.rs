@@ -229,7 +229,7 @@ records! {
     }
     struct Startup { readiness: Readiness, first_prompt: FirstPrompt, has_opened: bool, is_resumed: bool }
     enum Readiness { Silent, Stirring { since: Moment }, Ready }
-    enum FirstPrompt { None, OnCommandLine, ToType(String) }
+    enum FirstPrompt { None, OnCommandLine, ToType(String), Overdue(String) }
     struct Turns {
         turn: Turn, count: u64, closing: Option<Closing>, is_compacting: bool, has_unnamed_tool: bool,
         asking: Option<String>, failure: Option<Failure>, halted_for: Option<String>, agreement: Agreement,
@@ -243,7 +243,9 @@ records! {
     struct Closing { due: Moment, outcome: Outcome, message: Option<String> }
     struct Failure { kind: FailureKind, message: String, reset_at: Option<Timestamp> }
     enum Agreement { Agreed, Disputed { since: Moment }, DisplayBelieved }
-    struct StallClock { since: Moment, excused_until: Moment, had_tool_time: bool }
+    struct StallClock {
+        since: Moment, excused_until: Moment, #[serde(default)] spent_on_retries: Duration, had_tool_time: bool,
+    }
     struct Progress {
         at: Option<Moment>, has_spent: bool, received_at: Option<Moment>, logged_at: Option<Moment>,
         outputs: Vec<u64>,
