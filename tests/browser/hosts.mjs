@@ -47,7 +47,7 @@ inScene(
 
       const page = await scene.open("west/api");
       await shows(page.locator("main .detail"), "Show <img src=x>?");
-      await shows(region(page, "Events"), "needs youShow");
+      await shows(region(page, "Events"), /needs you(approve )?Show/);
       assert.equal(await page.locator("main img, main textarea, main .title button").count(), 0);
       await shows(row(page, "east/api"), "working");
       assert.deepEqual(await names(page), ["west/api", "east/api"]);

@@ -124,7 +124,8 @@ fn the_pages_routes_show_the_fleet_or_say_why_not() {
     assert_eq!(get(url, "fleet")[1]["agents"][0]["question"]["text"], "Deploy?");
     let latest = || get(url, "fleet/history?host=west&agent=api")[0].clone();
     eventually("the alert", || (latest()["type"] == "alert").then_some(()));
-    assert_eq!(latest()["text"], "Deploy?");
+    // The alert has the hook's words if that came before any snapshot.
+    assert!(latest()["text"].as_str().unwrap().ends_with("Deploy?"), "{}", latest());
     assert_eq!(get(url, "fleet/history?host=east")[0]["type"], "run.started");
     server.kill();
     assert!(get(url, "fleet")["error"]["message"].as_str().unwrap().contains("cannot reach NATS"));

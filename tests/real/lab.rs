@@ -39,8 +39,10 @@ impl Lab {
             sandbox.set(key, value);
         }
         sandbox.set("SHELL", env::var("SHELL").unwrap());
-        // Copilot CLI would unpack 200 MB into each test's home.
-        sandbox.set("COPILOT_PKG_CACHE_HOME", Path::new(&env::var("LAB").unwrap()).join("copilot"));
+        // Copilot CLI would unpack 200 MB into each test's home, and Node.js would compile each CLI anew.
+        for (variable, folder) in [("COPILOT_PKG_CACHE_HOME", "copilot"), ("NODE_COMPILE_CACHE", "node")] {
+            sandbox.set(variable, Path::new(&env::var("LAB").unwrap()).join(folder));
+        }
         if profile::is_customised() {
             profile::customise(&sandbox.user_home());
         }
