@@ -475,3 +475,16 @@ fn a_limit_whose_try_was_held_for_long_is_tried_once() {
 
     assert_eq!((world.remedies(), captures(&world) - saved), (vec!["nudge"], 1));
 }
+
+#[test]
+fn a_turn_that_begins_to_compact_after_an_unheard_interrupt_is_not_restarted() {
+    let mut world = World::thinking(&[]);
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+
+    world.hook("PreCompact", json!({}));
+    world.pass("10m");
+    world.hook("PostCompact", json!({}));
+    world.pass("5m");
+
+    assert_eq!(world.openings().len(), 1, "{}", world.story());
+}

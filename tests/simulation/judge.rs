@@ -79,6 +79,8 @@ pub struct Judge {
     evidence_since_enter: Option<Ms>,
     /// Its CLI had saved nothing when its end was decided. What it draws on its way out proves no reply.
     was_unsaved: bool,
+    /// Its end has been decided. An interrupt from then on may as well be the CLI's reaction to that.
+    pub is_ending: bool,
     alerted_at: Option<Ms>,
     dialog_alerts: u32,
     killed_at: Option<Ms>,
@@ -130,6 +132,7 @@ impl Judge {
         }
         if matches!(action, Action::Keeper(Command::End { .. })) {
             self.was_unsaved = !cli.conversation.has_history;
+            self.is_ending = true;
         }
         match action {
             Action::Record { fact, .. } => self.see_fact(fact, cli, world),
@@ -262,6 +265,7 @@ impl Judge {
             self.restarts.clear();
         }
         (self.evidence_at, self.is_interrupt_evidenced, self.typed_at) = (None, false, None);
+        self.is_ending = false;
         let is_handed_over = take(&mut self.was_unsaved)
             && has_work
             && matches!(opening, Opening::Fresh { task: OpeningPrompt::Handover(_), .. });

@@ -112,7 +112,10 @@ impl Member {
         let is_idle = self.keeper.cli.process.doing == Doing::Idle;
         match world.below(12) {
             0..4 if self.types("writes a draft", world) => self.keeper.cli.write(Author::Person, world),
-            4 if self.types("interrupts", world) => self.keeper.cli.interrupt(Author::Person, world),
+            4 if self.types("interrupts", world) => {
+                self.keeper.cli.interrupt(Author::Person, world);
+                self.keeper.cli.conversation.is_in_doubt |= self.judge.is_ending;
+            }
             5 if !self.judge.is_doomed && self.types("quits", world) => {
                 self.judge.has_quit = true;
                 self.keeper.cli.quit(world);

@@ -355,7 +355,8 @@ impl Tracker {
             Signal::TurnStarted { prompt } => self.begin_turn(prompt, update),
             Signal::ToolStarted { id, what } => {
                 // The hook for their prompt may have been lost.
-                if self.turns.halted_for().is_some() && self.has_person_typed_since_turn(update) {
+                let is_halted = self.turns.halted_for().is_some() && !self.turns.is_open();
+                if is_halted && self.has_person_typed_since_turn(update) {
                     update.news.push(News::Redirected("a person has set it going"));
                 }
                 self.open_turn(update);
@@ -641,6 +642,9 @@ impl Tracker {
     pub fn reconcile(&mut self, update: &mut Update) {
         self.clock.follow_tool_time(self.shows_sign_of_tool(update.subagents.running()), update.now);
         self.follow_startup(update);
+        if self.has_person_cleared_error(update) {
+            self.close_turn(Outcome::Interrupted, None, update);
+        }
         let looks_busy = self.looks_busy();
         if self.hooks.have_come() {
             if self.turns.compare(looks_busy, update.now) {
@@ -689,8 +693,6 @@ impl Tracker {
             self.turns.set_halted(None);
             self.startup.note_ready();
             self.note_work(update);
-        } else if self.has_person_cleared_error(update) {
-            self.close_turn(Outcome::Interrupted, None, update);
         } else {
             let outcome =
                 if update.typing.is_interrupting() { Outcome::Interrupted } else { Outcome::Completed };
@@ -701,7 +703,7 @@ impl Tracker {
     /// Whether the last turn's error has left the display after a person's keys. A turn that they interrupt at
     /// once is too short to be seen.
     fn has_person_cleared_error(&self, update: &Update) -> bool {
-        self.turns.failure().is_some()
+        self.turns.failure().is_some_and(|failure| failure.kind == FailureKind::Transient)
             && self.display.reading().scene == Scene::Idle
             && self.display.reported() == Some(Activity::Idle)
             && self.display.error().is_none()
@@ -782,6 +784,7 @@ impl Tracker {
             self.complete_turn(message, update);
         } else {
             self.close_turn(Outcome::Interrupted, None, update);
+            self.display.forget_error();
         }
     }
 

@@ -487,7 +487,14 @@ impl Job {
                 NextMove::NoteStop
             }
             (Next::Stop, Ok(())) if self.is_unheard(activity, may_be_frozen, step.now) => {
-                NextMove::Fail("the key that interrupts had no effect")
+                let is_compacting = activity.turns().is_compacting() || activity.display().shows_compaction();
+                let why = "the key that interrupts had no effect";
+                // A stalled turn may have come to life, and `compact_timeout` will tell.
+                if is_compacting && self.purpose.yields_to(Change::Progress) {
+                    NextMove::Abandon(why.into())
+                } else {
+                    NextMove::Fail(why)
+                }
             }
             (Next::Stop, _) => NextMove::Wait,
 
@@ -545,7 +552,7 @@ impl Job {
                 let has_left_box = draft.is_none() && (seems_begun || waited >= NO_TURN);
                 if is_blind || activity.turns().count() > self.turns || has_left_box {
                     NextMove::Finish
-                } else if waited >= PATIENCE {
+                } else if waited >= PATIENCE && (self.purpose == Purpose::Send || !may_be_frozen) {
                     NextMove::Fail("Enter was sent, but the text is still in its input box")
                 } else {
                     NextMove::Wait
