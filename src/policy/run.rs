@@ -310,7 +310,10 @@ impl Run {
         // No timer runs while a run is suspended, so an end that it showed just before has to be believed now.
         let is_just_suspended = vitals.halt == Some(Halt::Person) && before.halt.is_none();
         let is_disputed = self.activity.turns().settle_due().is_some();
-        if is_just_suspended && is_disputed && self.activity.looks_busy() == Some(false) {
+        // A daemon that has fallen behind reads new hooks before old snapshots.
+        let is_after_hooks =
+            self.activity.hooks().heard_at().is_some_and(|at| step.now - at >= KEY_TO_SNAPSHOT);
+        if is_just_suspended && is_disputed && is_after_hooks && self.activity.looks_busy() == Some(false) {
             self.track(lasting, step, Tracker::believe_display);
         }
     }
@@ -587,6 +590,14 @@ impl Run {
     fn take_news(&mut self, news: News, lasting: &mut Lasting, step: &mut Step) {
         match news {
             News::Progress => self.reset_stall("it made progress", lasting, step),
+            News::Retrying => {
+                if step.trouble() == Some(Trouble::Stalled)
+                    && self.remedies.cancel(Change::Progress).is_some()
+                {
+                    self.typing.note_progress(step.now);
+                    step.clear_trouble("it is about to try again");
+                }
+            }
             News::ProgressToLog => step.record(Fact::Progress {}),
             News::ModelAnswered => lasting.note_model_answered(),
             News::Redirected(why) => {

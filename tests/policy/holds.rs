@@ -488,3 +488,20 @@ fn a_turn_that_begins_to_compact_after_an_unheard_interrupt_is_not_restarted() {
 
     assert_eq!(world.openings().len(), 1, "{}", world.story());
 }
+
+#[test]
+fn a_nudge_that_a_stop_signal_has_cut_short_is_sent_once_the_run_is_continued() {
+    let mut world = World::thinking(&[]);
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    world.heed_interrupt();
+    world.pass("1s");
+    (world.probes, world.vitals.halt) = (None, Some(Halt::Signal));
+    world.snapshot();
+    world.pass_until("100s", |world| world.remedies().contains(&"continue"));
+
+    (world.probes, world.vitals.halt) = (Some(Probed::Answered), None);
+    world.draft = "Your last turn was cut short.".into();
+    world.redraw();
+
+    world.pass_until("1s", |world| world.strokes().last() == Some(&Keystroke::Submit));
+}

@@ -51,6 +51,7 @@ fn hooks_from_after_the_clock_was_set_back_are_not_taken_for_late_ones() {
 #[test]
 fn a_turn_that_a_person_interrupted_just_before_suspending_it_is_not_taken_up_again() {
     let mut world = World::thinking(&[]);
+    world.pass("5s");
     world.person_types("");
     world.show("", Activity::Idle);
     world.vitals.halt = Some(Halt::Person);
@@ -170,7 +171,9 @@ fn a_late_end_from_before_the_machine_slept_does_not_end_the_next_tool() {
     let mut world = World::thinking(&[]);
     world.suspended = Duration::from_hours(1);
     hear(&mut world, 3600, started(2));
-    hear(&mut world, 0, Signal::ToolsEnded);
+    let (sent_at, arrived_at) = (Some(jiff::Timestamp::UNIX_EPOCH), Some(world.wall()));
+    let heard = CliEvent { sent_at, arrived_at, signal: Signal::ToolsEnded, ..CliEvent::default() };
+    world.observe(Observation::Hook { run: world.run(), heard });
     assert_eq!(world.phase(), Phase::Tool);
 }
 
@@ -207,4 +210,26 @@ fn a_nudged_turn_counts_although_its_hooks_overtake_the_report_on_its_enter() {
     world.pass("1h");
 
     assert_eq!((world.remedies(), world.view().trouble), (vec!["interrupt", "nudge"], None));
+}
+
+#[test]
+fn an_old_snapshot_of_a_suspension_does_not_end_the_turn_that_a_new_hook_has_begun() {
+    let mut world = World::idle(&[]);
+    world.hook("UserPromptSubmit", json!({"prompt": "the task"}));
+
+    world.vitals.halt = Some(Halt::Person);
+    world.snapshot();
+
+    assert_eq!(world.phase(), Phase::Thinking);
+}
+
+#[test]
+fn a_hook_that_waited_in_the_spool_is_not_taken_for_late_after_the_clock_was_set_back() {
+    let mut world = World::idle(&[]);
+    world.pass("10m");
+    hear(&mut world, 500, Signal::TurnStarted { prompt: None });
+
+    hear(&mut world, 100, Signal::TurnCompleted { message: None, background: None });
+
+    assert_eq!(world.view().last_turn.map(|turn| turn.outcome), Some(sheepdog::model::Outcome::Completed));
 }

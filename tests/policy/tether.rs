@@ -92,3 +92,18 @@ fn none_is_closed_before_the_first_sweep_unless_a_person_asks() {
         assert_eq!(world.phase(), Phase::Stopped);
     }
 }
+
+#[test]
+fn it_is_not_closed_at_a_stop_hook_while_its_status_report_shows_work() {
+    let mut world = in_terminal(&[]);
+    world.begin_turn("task");
+    attach(&mut world, 0);
+    world.pass("5m");
+    world.read(sheepdog::policy::Reading::default());
+
+    world.hook("Stop", json!({}));
+
+    assert!(!world.phase().is_final());
+    world.show("● done", Activity::Done);
+    assert_eq!(world.phase(), Phase::Stopped);
+}

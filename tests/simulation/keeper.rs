@@ -210,8 +210,9 @@ impl Keeper {
         (self.printed_at_input, self.cli.process.is_redrawn) = (Some(self.cli.process.printed), true);
         self.cli.forgo_typed_prompt();
         // One who types between an interrupt and its nudge has taken over.
-        self.cli.conversation.is_in_doubt |=
-            self.cli.process.doing == Doing::Idle && self.cli.conversation.steps > 0;
+        let is_interrupted =
+            self.cli.process.doing == Doing::Idle || self.cli.process.unread.contains(&Keystroke::Interrupt);
+        self.cli.conversation.is_in_doubt |= is_interrupted && self.cli.conversation.steps > 0;
         self.cli.process.draft.iter_mut().for_each(|(author, _)| *author = Author::Person);
         if self.cli.is_responsive() {
             self.cli.redraw();

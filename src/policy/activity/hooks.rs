@@ -112,8 +112,8 @@ impl Hooks {
     /// Whether the event was sent before the latest beginning, and would undo what has begun since.
     pub(super) fn is_overtaken(&mut self, event: &CliEvent, turns: &Turns, wall: Timestamp) -> bool {
         use Signal::*;
-        // A beginning in the future shows only that a clock has been set back.
-        self.begun_at.take_if(|at| *at > wall);
+        // A beginning in the future, or long after this event arrived, shows only that a clock has been set back.
+        self.begun_at.take_if(|at| *at > wall || event.arrived_at.is_some_and(|it| *at > it + LONGEST_DELAY));
         let is_own = event.subagent.is_none() || matches!(event.signal, SubagentStarted { .. });
         if !is_own || event.sent_at.is_none() {
             return false;

@@ -68,6 +68,8 @@ pub enum News {
     /// That progress shows in no hook, and is worth an event.
     ProgressToLog,
     ModelAnswered,
+    /// The CLI will try its request again, and has been given time for that.
+    Retrying,
     /// A person has given the run something new to do.
     Redirected(&'static str),
     /// The CLI has acted on an interrupt.
@@ -835,10 +837,13 @@ impl Tracker {
         update.news.push(News::TurnEnded);
     }
 
-    fn note_retry(&mut self, wait: Duration, update: &Update) {
+    fn note_retry(&mut self, wait: Duration, update: &mut Update) {
         let is_thinking = update.context.phase() == Phase::Thinking && !self.display.shows_compaction();
         let patience = update.context.settings().thinking_timeout.filter(|_| is_thinking);
         self.clock.excuse_retry(update.now, wait, self.progress.received_at(), patience);
+        if self.clock.excused_until() >= update.now {
+            update.news.push(News::Retrying);
+        }
     }
 
     /// Notes progress, unless it may be the CLI's reaction to sheepdog's own interrupt.

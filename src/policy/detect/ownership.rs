@@ -3,7 +3,7 @@
 //! Such an agent is unreachable. After a while, and never in a turn, it is closed.
 
 use super::Finding;
-use crate::model::{Fact, LostTerminal, Phase, Trouble};
+use crate::model::{Activity, Fact, LostTerminal, Phase, Trouble};
 use crate::policy::Moment;
 use crate::policy::record::stored_as;
 use crate::policy::remedy::{Case, Change, Plan};
@@ -110,6 +110,12 @@ impl Ownership {
             _ if run.context.is_headless() && !vitals.takes_input => false,
             _ if run.activity.waits().until(run.settings()).is_some_and(|until| run.now < until) => false,
             _ if run.activity.looks_busy() == Some(true) => false,
+            // A half-drawn screen may hide that a Stop hook has sent the turn on.
+            _ if run.activity.looks_busy().is_none()
+                && run.display().reported() == Some(Activity::Working) =>
+            {
+                false
+            }
             Phase::NeedsYou if run.activity.turns().halted_for().is_some() => true,
             phase if phase.is_idle() || phase == Phase::NeedsYou => {
                 matches!(run.trouble(), None | Some(Trouble::OverMemory))

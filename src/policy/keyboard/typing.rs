@@ -9,6 +9,7 @@ use crate::policy::record::stored_as;
 use crate::policy::remedy::{Change, Plan};
 use crate::policy::step::Step;
 use crate::policy::{Action, CannotType, Keystroke, Moment, Outlook, Scene};
+use crate::protocol::keeper::Halt;
 
 /// CLIs take an Enter that follows a paste more closely as part of the paste. A busy CLI may read the paste
 /// late, so this counts from when the text shows.
@@ -61,6 +62,8 @@ struct Job {
     keys: u64,
     /// When the job was last looked at, so that each wait ends in one timer.
     looked_at: Moment,
+    /// The run seemed to be standing still at that look.
+    seemed_frozen: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -115,7 +118,7 @@ enum Next {
 stored_as!(struct Typing => Typing { job, ours_at_keys, has_loose_interrupt });
 stored_as!(struct Job => TypingJob {
     text, purpose, next, since, interrupted_at, writing, turns, keys, looked_at,
-});
+} without { seemed_frozen });
 stored_as!(enum Purpose => Purpose { Send, Opening, FollowUp, Remedy { plan, why } });
 stored_as!(enum Next => NextKey { Interrupt, LeaveInsert, InterruptAgain, Stop, Paste, See { before }, Submit, Confirm });
 
@@ -249,6 +252,7 @@ impl Typing {
             turns: 0,
             keys: 0,
             looked_at: step.now,
+            seemed_frozen: false,
         });
     }
 
@@ -308,6 +312,13 @@ impl Typing {
     ) -> Vec<Typed> {
         let Some(job) = self.job.as_mut().filter(|job| job.writing.is_none()) else { return Vec::new() };
         job.looked_at = step.now;
+        // A run that has stood still for long needs a moment to act on the keys that it reads now.
+        if std::mem::replace(&mut job.seemed_frozen, may_be_frozen)
+            && !may_be_frozen
+            && step.now - job.since > IGNORED
+        {
+            job.since = step.now;
+        }
         let mut news = Vec::new();
         match job.next_move(target.activity, safety.clone(), may_be_frozen, step) {
             NextMove::Wait => {}
@@ -519,6 +530,13 @@ impl Job {
                 Some(_) => NextMove::Wait,
             },
 
+            // The probes will continue it or replace it.
+            (Next::See { .. } | Next::Submit, Err(_))
+                if self.purpose != Purpose::Send
+                    && activity.display().vitals().halt == Some(Halt::Signal) =>
+            {
+                NextMove::Wait
+            }
             (Next::See { .. } | Next::Submit, Err(no))
                 if no.outlook == Outlook::Fleeting && waited >= PATIENCE && self.purpose.has_other_way() =>
             {
