@@ -468,7 +468,7 @@ impl Agent {
         }
         self.step_run(now, |run, lasting, step| {
             lasting.work.questions.note_person(step.now);
-            run.interrupt(text, step)
+            run.interrupt(text, lasting, step)
         })
     }
 

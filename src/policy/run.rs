@@ -325,10 +325,15 @@ impl Run {
         self.activity.drop_prompt_to_type();
         self.typing.call_off();
         self.typing.forget_loose_interrupt();
+        self.note_takeover(lasting, step);
+        self.doubt_settings(lasting, step);
+    }
+
+    /// What follows a nudge is now a person's doing, and says nothing of whether the nudge has worked.
+    fn note_takeover(&mut self, lasting: &mut Lasting, step: &mut Step) {
         if self.remedies.nudges() > 0 {
             self.reset_stall("a person has taken over", lasting, step);
         }
-        self.doubt_settings(lasting, step);
     }
 
     pub fn hear(&mut self, event: CliEvent, lasting: &mut Lasting, step: &mut Step) {
@@ -456,7 +461,8 @@ impl Run {
         self.typing.begin(Some(text), purpose, &self.activity, step);
     }
 
-    pub fn interrupt(&mut self, text: Option<String>, step: &Step) {
+    pub fn interrupt(&mut self, text: Option<String>, lasting: &mut Lasting, step: &mut Step) {
+        self.note_takeover(lasting, step);
         self.typing.begin_interrupt(text, &self.activity, step);
     }
 

@@ -104,3 +104,12 @@ fn claude_code_still_goes_on_by_itself_once_the_time_has_passed() {
     let screen = Screen::from_text(screen);
     assert!(kinds::read(CLAUDE, &screen).goes_on_by_itself);
 }
+
+#[test]
+fn the_error_that_pi_shows_before_each_retry_is_no_new_output() {
+    let pi = Kind::named("pi");
+    let retrying = screen(pi, "busy/529");
+    let once_more = retrying.replacen(" Error: ", " Error: Request timed out.\n\n Error: ", 1);
+    assert_ne!(once_more, retrying);
+    assert_eq!(read(pi, &once_more).output.unwrap(), read(pi, &retrying).output.unwrap());
+}

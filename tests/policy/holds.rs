@@ -505,3 +505,15 @@ fn a_nudge_that_a_stop_signal_has_cut_short_is_sent_once_the_run_is_continued() 
 
     world.pass_until("1s", |world| world.strokes().last() == Some(&Keystroke::Submit));
 }
+
+#[test]
+fn a_nudged_turn_that_a_person_interrupts_is_left_with_no_trouble_and_no_restart() {
+    let mut world = World::thinking(&[]);
+    world.take_nudge("7m");
+
+    world.act(|agent, now| agent.interrupt(None, now));
+    world.heed_interrupt();
+    world.pass("1h");
+
+    assert_eq!((world.view().trouble, world.openings().len()), (None, 1));
+}

@@ -77,6 +77,8 @@ pub struct Judge {
     is_interrupt_evidenced: bool,
     /// A nudge is logged only once it has had its effect. Evidence from after its Enter is the next remedy's.
     evidence_since_enter: Option<Ms>,
+    /// A typed remedy is under way. A CONT that comes between its keys does not use up its evidence.
+    is_mid_remedy: bool,
     /// Its CLI had saved nothing when its end was decided. What it draws on its way out proves no reply.
     was_unsaved: bool,
     /// Its end has been decided. An interrupt from then on may as well be the CLI's reaction to that.
@@ -129,6 +131,7 @@ impl Judge {
     pub fn see_decision(&mut self, action: &Action, cli: &mut Cli, world: &mut World) {
         if matches!(action, Action::Type { .. }) {
             self.is_key_asked_for = self.is_awaited;
+            self.is_mid_remedy = !self.is_awaited && self.evidence_at.is_some();
         }
         if matches!(action, Action::Keeper(Command::End { .. })) {
             self.was_unsaved = !cli.conversation.has_history;
@@ -222,7 +225,9 @@ impl Judge {
             Remedy::Nudge | Remedy::Continue => {
                 let is_served = remedy == Remedy::Nudge && take(&mut self.is_interrupt_evidenced);
                 let has_evidence = self.evidence_at.is_some_and(|at| at <= now) || is_served;
-                self.evidence_at = self.evidence_since_enter.filter(|_| remedy == Remedy::Nudge);
+                if !take(&mut self.is_mid_remedy) || remedy == Remedy::Nudge {
+                    self.evidence_at = self.evidence_since_enter.filter(|_| remedy == Remedy::Nudge);
+                }
                 world.require(
                     has_evidence,
                     Promise::EvidenceComesFirst,
@@ -266,6 +271,7 @@ impl Judge {
         }
         (self.evidence_at, self.is_interrupt_evidenced, self.typed_at) = (None, false, None);
         self.is_ending = false;
+        self.is_mid_remedy = false;
         let is_handed_over = take(&mut self.was_unsaved)
             && has_work
             && matches!(opening, Opening::Fresh { task: OpeningPrompt::Handover(_), .. });
