@@ -109,7 +109,8 @@ fn claude_code_still_goes_on_by_itself_once_the_time_has_passed() {
 fn the_error_that_pi_shows_before_each_retry_is_no_new_output() {
     let pi = Kind::named("pi");
     let retrying = screen(pi, "busy/529");
-    let once_more = retrying.replacen(" Error: ", " Error: Request timed out.\n\n Error: ", 1);
-    assert_ne!(once_more, retrying);
+    let end_of_errors = retrying.rfind("}}").unwrap() + 2;
+    let mut once_more = retrying.clone();
+    once_more.insert_str(end_of_errors, "\n\n Error: Request timed out.");
     assert_eq!(read(pi, &once_more).output.unwrap(), read(pi, &retrying).output.unwrap());
 }
