@@ -126,6 +126,22 @@ fn only_a_person_s_restart_replaces_a_keeper_of_another_build() {
 }
 
 #[test]
+fn a_restart_that_a_new_daemon_gets_before_the_hello_still_replaces_the_keeper() {
+    let world = World::idle(&[]);
+    for says_hello_before_launch in [false, true] {
+        let mut link = Link::restore(greeted(hello(), &world.agent).save());
+        link.begin_connecting();
+        link.note_new_environment();
+        link.renew_at_next_launch();
+        if says_hello_before_launch {
+            link.greet(hello(), BUILD);
+        }
+        link.enqueue_launch(launch(&world), false);
+        assert!(matches!(queued(&link)[..], [Command::Close(_), Command::Launch(_)]));
+    }
+}
+
+#[test]
 fn a_keeper_forgets_a_report_only_once_it_is_stored() {
     let world = World::idle(&[]);
     let mut link = greeted(hello(), &world.agent);

@@ -36,6 +36,8 @@ pub struct Link {
     awaits_viewer: bool,
     /// The next launch is a person's restart, which replaces an outdated keeper.
     renews_keeper: bool,
+    /// A keeper that runs another binary than the daemon, or predates the agent's environment.
+    outdated_keeper: Option<Identity>,
     /// A keeper that was started when the home had another path.
     moved_keeper: Option<Identity>,
     /// The agent's directory holds a note that it was stopped, which stands in for a commit.
@@ -63,8 +65,6 @@ enum Connection {
     Open {
         /// The keeper's version of the protocol.
         version: u32,
-        /// It runs another binary than the daemon, or predates the agent's environment.
-        is_outdated: bool,
         /// The last command, and the last acknowledgement of a report, that went out on this connection.
         sent: u64,
         acknowledged: u64,
@@ -228,8 +228,10 @@ impl Link {
             return;
         }
         let Hello { version, build, keeper, last_command, backlog, run } = hello;
-        self.connection =
-            Connection::Open { version, is_outdated: build != own_build, sent: 0, acknowledged: 0 };
+        self.connection = Connection::Open { version, sent: 0, acknowledged: 0 };
+        if build != own_build {
+            self.outdated_keeper = Some(keeper.clone());
+        }
         if self.keeper.as_ref() != Some(&keeper) {
             self.keeper = Some(keeper);
             self.last_report = 0;
@@ -379,10 +381,12 @@ impl Link {
         let may_renew = std::mem::take(&mut self.renews_keeper) && !pipes_to_viewer;
         let command = Command::Launch(Box::new(launch));
         let is_unfit = match self.connection {
-            Connection::Open { version, is_outdated, .. } => {
-                (is_outdated && may_renew) || command.first_version() > version
+            Connection::Open { version, .. } => {
+                (may_renew && self.outdated_keeper == self.keeper) || command.first_version() > version
             }
-            Connection::Absent | Connection::Opening => false,
+            // Only its hello would tell whether it is outdated, and a keeper without a run is cheap to replace.
+            Connection::Opening => may_renew,
+            Connection::Absent => false,
         };
         if (is_unfit || changes_mode) && self.keeper.is_some() {
             self.outbox.close();
@@ -402,9 +406,7 @@ impl Link {
 
     /// A keeper has the confinements of the daemon that started it, which a new environment may not have.
     pub fn note_new_environment(&mut self) {
-        if let Connection::Open { is_outdated, .. } = &mut self.connection {
-            *is_outdated = true;
-        }
+        self.outdated_keeper = self.keeper.clone();
     }
 
     /// Commands go out even if the commit failed, but only `is_stored` lets the keeper forget its reports.
