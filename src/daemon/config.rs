@@ -1,11 +1,15 @@
 //! `config.toml`, as it was last read without a mistake.
 
 use std::ops::Deref;
+use std::time::{Duration, SystemTime};
 
 use crate::config::{self, Config, DaemonSettings, Placement};
 use crate::model::Settings;
 use crate::state::home::Home;
 use crate::sys::Stamp;
+
+/// An editor empties or removes the file before it writes the new text, for no longer than this.
+const SAVING: Duration = Duration::from_secs(1);
 
 pub struct LiveConfig {
     config: Config,
@@ -22,9 +26,17 @@ impl LiveConfig {
         Self { config: Config { daemon, ..Config::default() }, readings: 0, stamp: None }
     }
 
-    /// A mistake in the file leaves the settings as they were.
-    pub fn reload(&mut self, home: &Home) {
-        self.stamp = Stamp::of(home.config()).ok();
+    /// A mistake in the file leaves the settings as they were, and so does a file that is being saved.
+    pub fn reload(&mut self, home: &Home, now: SystemTime) {
+        let stamp = Stamp::of(home.config()).ok();
+        if has_text(self.stamp) && !has_text(stamp) {
+            // Removing a file changes its directory.
+            let changed = stamp.or_else(|| Stamp::of(home.root()).ok()).map(|it| it.modified);
+            if changed.is_some_and(|changed| now.duration_since(changed).is_ok_and(|age| age < SAVING)) {
+                return;
+            }
+        }
+        self.stamp = stamp;
         match Config::load(home) {
             Ok(config) => {
                 self.config = config;
@@ -48,10 +60,41 @@ impl LiveConfig {
     }
 }
 
+fn has_text(stamp: Option<Stamp>) -> bool {
+    stamp.is_some_and(|stamp| stamp.size > 0)
+}
+
 impl Deref for LiveConfig {
     type Target = Config;
 
     fn deref(&self) -> &Config {
         &self.config
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_emptied_or_removed_counts_only_once_no_editor_can_be_saving_it() {
+        for is_removed in [false, true] {
+            let dir = tempfile::tempdir().unwrap();
+            let (home, mut live) = (Home::at(dir.path()).unwrap(), LiveConfig::unread());
+            fs::write(home.config(), "[slots.build]\ncapacity = 1\n").unwrap();
+            live.reload(&home, SystemTime::now());
+
+            fs::write(home.config(), "").unwrap();
+            if is_removed {
+                fs::remove_file(home.config()).unwrap();
+            }
+            let changed = Stamp::of(home.config()).or_else(|_| Stamp::of(home.root())).unwrap().modified;
+            live.reload(&home, changed);
+            assert_eq!((live.slots.len(), live.is_outdated(&home)), (1, true));
+            live.reload(&home, changed + SAVING);
+            assert_eq!((live.slots.len(), live.is_outdated(&home)), (0, false));
+        }
     }
 }

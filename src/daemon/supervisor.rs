@@ -87,7 +87,7 @@ impl Supervisor {
     }
 
     pub fn reload_config(&mut self) {
-        self.config.reload(&self.home);
+        self.config.reload(&self.home, std::time::SystemTime::now());
         let configured = self.config.slots.clone();
         self.change_slots(|slots| Some(slots.configure(configured)).filter(|logged| !logged.is_empty()));
     }

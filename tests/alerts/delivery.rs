@@ -156,8 +156,7 @@ fn an_edit_applies_to_the_next_alert_and_a_mistake_leaves_the_receivers_as_they_
     sandbox.configure(&(second.table("") + &first.table("on = ['limited']")));
     sandbox.write("a", "");
     second.nth(1);
-    // A file that is written in place is empty for a moment, and an empty file is no mistake.
-    std::fs::rename(sandbox.write("mistake.toml", "[[alerts]\n"), sandbox.home.join("config.toml")).unwrap();
+    sandbox.configure("[[alerts]\n");
     sandbox.write("b", "");
     second.nth(2);
     assert_eq!((first.posts().len(), second.taken()), (0, vec!["a".into(), "b".into()]));

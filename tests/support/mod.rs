@@ -197,7 +197,7 @@ impl Sandbox {
 
     pub fn configure(&self, config: &str) {
         sheepdog::sys::create_private_dir(&self.home).unwrap();
-        fs::write(self.home.join("config.toml"), config).unwrap();
+        sheepdog::state::home::write_atomically(&self.home.join("config.toml"), config.as_bytes()).unwrap();
     }
 
     /// Any program, with this sandbox's environment and directory, no stdin, and its output captured.
