@@ -194,3 +194,16 @@ fn a_reply_that_is_recorded_during_an_interrupt_makes_the_conversation_worth_res
 
     assert!(matches!(world.openings().pop(), Some(Opening::Resume { .. })));
 }
+
+#[test]
+fn an_error_is_over_once_the_transcript_shows_the_nudged_turn_complete() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Transient, "500", None);
+    world.take_nudge("1m");
+
+    record(&mut world, Trace::Over(None));
+    world.show("", Activity::Idle);
+    world.pass("1h");
+
+    assert_eq!((world.view().trouble, world.remedies()), (None, vec!["nudge"]));
+}

@@ -95,7 +95,11 @@ fn gone(run: &Subject, trouble: Trouble) -> Vec<Finding> {
     }
     let has_moved_on = had_error || !phase.is_busy();
     let is_unaided = run.remedies.nudges() == 0 && !run.typing.is_remedy();
-    let has_recovered = matches!(phase, Phase::NeedsYou | Phase::Limited) || (has_moved_on && is_unaided);
+    // The hook that ends the nudged turn may have been lost.
+    let has_answered = phase.is_idle() && !run.typing.is_remedy() && run.activity.transcript().is_over();
+    let has_recovered = matches!(phase, Phase::NeedsYou | Phase::Limited)
+        || (has_moved_on && is_unaided)
+        || (had_error && has_answered);
     if has_recovered && !stall::is_at_input(run) {
         findings.extend([Finding::TypingMoot, Finding::Recovered(format!("it is {phase} now"))]);
     }
