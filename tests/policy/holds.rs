@@ -3,68 +3,23 @@
 use std::time::Duration;
 
 use serde_json::json;
-use sheepdog::model::{Activity, Phase, QuestionKind, Trouble};
-use sheepdog::policy::{
-    Action, Answer, Dialog, Failure, FailureKind, Keystroke, Now, Observation, Opening, Reading, Role, Scene,
-    Sight, Signal, Trace,
-};
+use sheepdog::model::{Activity, Phase, Trouble};
+use sheepdog::policy::{Action, Answer, FailureKind, Keystroke, Now, Observation, Role, Signal};
 use sheepdog::protocol::keeper::{Halt, Probed, Report, Vitals};
 
-use crate::transcripts::record;
+use crate::limits::limit_menu;
+use crate::loops::repeat;
 use crate::world::{KILLED, World, code};
 
-fn go_round(world: &mut World) {
-    let call = json!({"tool_name": "Bash", "tool_use_id": "t", "tool_input": {}, "tool_response": "no"});
-    for event in ["PreToolUse", "PostToolUse"].repeat(5) {
-        world.hook(event, call.clone());
-    }
-}
-
-fn captures(world: &World) -> usize {
+pub fn captures(world: &World) -> usize {
     world.pick(|action| matches!(action, Action::Capture { .. }).then_some(())).len()
 }
 
-fn refuse_last_write(world: &mut World) {
+pub fn refuse_last_write(world: &mut World) {
     let ticket =
         |action: &Action| if let Action::Type { ticket, .. } = action { Some(*ticket) } else { None };
     let (ticket, refused) = (world.pick(ticket).pop().unwrap(), Some("a person has just typed".into()));
     world.observe(Observation::Report(Report::Written { ticket, refused }));
-}
-
-fn limit_menu() -> Reading {
-    let (kind, options) = (QuestionKind::Limit, vec!["Keep trying".into()]);
-    let dialog = Dialog {
-        form: Default::default(),
-        kind,
-        text: "limit".into(),
-        sight: Sight::Whole,
-        options,
-        selected: Some(0),
-        way_on: Some(0),
-        rows: vec![],
-    };
-    let failure = Some(Failure::new(FailureKind::Limit, "limit reached"));
-    Reading { scene: Scene::Dialog, dialog: Some(dialog), failure, ..Reading::default() }
-}
-
-#[test]
-fn a_loop_that_has_stopped_by_the_time_it_may_be_interrupted_is_not() {
-    let mut world = World::thinking(&[]);
-    world.person_types("");
-    go_round(&mut world);
-    world.hook("PreToolUse", json!({"tool_use_id": "a long build"}));
-    world.pass("5m");
-    assert_eq!((world.strokes(), world.view().trouble), (vec![], None));
-}
-
-#[test]
-fn a_loop_is_over_when_its_turn_is_interrupted() {
-    let mut world = World::thinking(&[]);
-    go_round(&mut world);
-    world.take_nudge("5s");
-    world.hook("Interrupt", json!({}));
-    world.show("", Activity::Idle);
-    assert_eq!((world.phase(), world.view().trouble), (Phase::Idle, None));
 }
 
 #[test]
@@ -72,22 +27,10 @@ fn a_held_remedy_is_told_of_although_the_phase_changed_while_a_person_typed() {
     let mut world = World::thinking(&["recover=false"]);
     world.person_types("");
     for _ in 0..3 {
-        go_round(&mut world);
+        repeat(&mut world, &["make"], 5);
         world.pass("30s");
     }
     assert_eq!(world.alerts().len(), 1);
-}
-
-#[test]
-fn a_run_that_freezes_while_its_limit_holds_a_prompt_back_is_killed() {
-    let mut world = World::thinking(&[]);
-    world.fail(FailureKind::Limit, "limit reached", Some(30));
-    world.person_types("a draft");
-    world.pass("2m");
-    (world.probes, world.vitals.unechoed) = (None, true);
-    world.snapshot();
-    world.pass("2m");
-    assert_eq!(world.remedies(), ["kill", "restart"]);
 }
 
 #[test]
@@ -157,67 +100,6 @@ fn a_quit_that_crosses_a_restart_on_its_way_stands() {
     assert_eq!(world.phase(), Phase::Stopping);
     world.exit_after_keys(code(0), Some("1s"));
     assert_eq!((world.phase(), world.openings().len()), (Phase::Done, 1));
-}
-
-#[test]
-fn the_menu_at_a_limit_does_not_hold_back_a_restart_for_memory() {
-    let mut world = World::thinking(&["max_memory=1000MiB"]);
-    world.vitals.status = None;
-    world.read(limit_menu());
-    world.vitals.memory = 2000 << 20;
-    world.snapshot();
-    assert_eq!(world.remedies(), ["restart"]);
-}
-
-#[test]
-fn a_limit_that_is_met_while_a_nudge_waits_is_still_tried_again() {
-    let mut world = World::thinking(&["probe=off"]);
-    world.person_types("a draft");
-    world.pass("7m");
-    world.vitals.status = None;
-    world.read(limit_menu());
-    world.pass("2m");
-    assert_eq!(world.remedies().first(), Some(&"continue"), "{}", world.story());
-}
-
-#[test]
-fn a_limit_calls_off_the_nudge_that_an_interrupt_was_owed() {
-    let mut world = World::thinking(&[]);
-    world.pass("6m");
-    world.fail(FailureKind::Limit, "limit reached", Some(3600));
-    world.pass("50m");
-    assert_eq!((world.phase(), world.strokes()), (Phase::Limited, vec![Keystroke::Interrupt]));
-}
-
-#[test]
-fn a_limit_that_crosses_an_interrupt_does_not_have_it_stalled_again() {
-    let mut world = World::thinking(&[]);
-    world.holds_writes = true;
-    world.pass("6m");
-    world.signal(Signal::TurnFailed(Failure::new(FailureKind::Limit, "limit reached")));
-    world.pass("1s");
-    assert_eq!(captures(&world), 1);
-}
-
-#[test]
-fn an_interrupt_that_was_ignored_does_not_block_later_remedies() {
-    let mut world = World::thinking(&[]);
-    world.pass("6m10s");
-    world.signal(Signal::Wrote);
-    world.pass("2m");
-    go_round(&mut world);
-    assert_eq!((world.strokes(), world.remedies()), (vec![Keystroke::Interrupt; 2], vec![]));
-}
-
-#[test]
-fn a_turn_that_a_person_interrupted_just_before_sheepdog_is_not_gone_on_with() {
-    let mut world = World::thinking(&[]);
-    world.holds_writes = true;
-    world.pass("6m");
-    world.hook("Interrupt", json!({}));
-    refuse_last_write(&mut world);
-    world.exit(KILLED);
-    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
 }
 
 #[test]
@@ -297,36 +179,6 @@ fn explain_names_a_debugger_as_what_holds_a_remedy_back() {
 }
 
 #[test]
-fn a_person_s_interrupt_is_pressed_again_when_output_has_moved_the_input_box() {
-    let mut world = World::thinking(&[]);
-    world.holds_writes = true;
-    world.act(|agent, now| agent.interrupt(None, now));
-    refuse_last_write(&mut world);
-    world.holds_writes = false;
-
-    world.redraw();
-    world.heed_interrupt();
-
-    let replies =
-        world.pick(|action| if let Action::Sent(result) = action { Some(result.is_ok()) } else { None });
-    assert_eq!((world.strokes().len(), replies), (2, vec![true]));
-}
-
-#[test]
-fn a_person_s_interrupt_fails_at_once_when_a_dialog_has_come_in_its_way() {
-    let mut world = World::thinking(&[]);
-    world.holds_writes = true;
-    world.act(|agent, now| agent.interrupt(Some("do this instead".into()), now));
-    refuse_last_write(&mut world);
-
-    world.show("", Activity::Blocked);
-
-    let replies =
-        world.pick(|action| if let Action::Sent(result) = action { Some(result.is_ok()) } else { None });
-    assert_eq!(replies, [false]);
-}
-
-#[test]
 fn a_resume_that_never_comes_up_is_replaced_after_a_pause() {
     let mut world = World::thinking(&[]);
     world.exit(KILLED);
@@ -336,79 +188,6 @@ fn a_resume_that_never_comes_up_is_replaced_after_a_pause() {
     world.act(|agent, now| agent.unpause(now));
 
     world.pass_until("3m", |world| world.remedies().contains(&"fresh_start"));
-}
-
-#[test]
-fn a_loop_s_remedy_is_dropped_when_the_turn_is_completed_or_compacted() {
-    for event in ["Stop", "PreCompact"] {
-        let mut world = World::thinking(&[]);
-        world.person_types("");
-        world.pass("30s");
-        go_round(&mut world);
-
-        world.hook(event, json!({}));
-        world.show("", if event == "Stop" { Activity::Done } else { Activity::Working });
-        world.pass("5m");
-
-        assert_eq!((world.strokes(), world.view().trouble), (vec![], None), "{event}");
-    }
-}
-
-#[test]
-fn a_loop_s_remedy_is_dropped_when_a_later_call_has_ended_with_no_word_of_its_result() {
-    let mut world = World::thinking(&[]);
-    world.person_types("");
-    world.pass("30s");
-    go_round(&mut world);
-    world.hook("PreToolUse", json!({"tool_use_id": "another"}));
-    world.pass("1s");
-
-    record(&mut world, Trace::Model);
-    world.pass("5m");
-
-    assert_eq!((world.strokes(), world.view().trouble), (vec![], None));
-}
-
-#[test]
-fn a_loop_of_replies_that_is_left_alone_is_over_a_minute_after_the_last() {
-    let mut world = World::thinking(&["recover=false"]);
-    for _ in 0..5 {
-        world.hook("Stop", json!({"last_assistant_message": "Not yet."}));
-    }
-    world.show("● Not yet.", Activity::Done);
-    assert_eq!(world.view().trouble, Some(Trouble::Looping));
-
-    world.pass("61s");
-
-    assert_eq!(world.view().trouble, None);
-}
-
-#[test]
-fn a_restart_follows_the_pause_that_began_while_an_interrupt_went_unheard() {
-    let mut world = World::thinking(&[]);
-    world.pass_until("7m", |world| !world.strokes().is_empty());
-    world.act(|agent, now| agent.pause(None, now));
-    world.pass("10m");
-    assert!(world.view().detail.unwrap().ends_with("no remedy is applied, because it is paused"));
-
-    world.act(|agent, now| agent.unpause(now));
-
-    world.pass_until("7m", |world| world.openings().len() == 2);
-}
-
-#[test]
-fn a_turn_that_reads_its_interrupt_only_after_a_debugger_has_left_is_nudged() {
-    let mut world = World::thinking(&[]);
-    world.pass_until("7m", |world| !world.strokes().is_empty());
-    (world.is_traced, world.vitals.unechoed) = (true, true);
-    world.probes = Some(Probed::NotSent("debugged".into()));
-    world.snapshot();
-    world.pass("20m");
-    (world.is_traced, world.vitals.unechoed) = (false, false);
-
-    world.heed_interrupt();
-
-    assert!(world.take_nudge("5s").starts_with("Your last turn was cut short"));
 }
 
 #[test]
@@ -462,34 +241,6 @@ fn an_error_is_found_again_once_a_stopped_run_has_been_continued() {
 }
 
 #[test]
-fn a_limit_whose_try_was_held_for_long_is_tried_once() {
-    let mut world = World::thinking(&[]);
-    world.fail(FailureKind::Limit, "limit reached", None);
-    world.person_types("half a thought");
-    world.pass("1h");
-    let saved = captures(&world);
-    world.person_types("");
-
-    world.take_nudge("2m");
-    world.pass("1m");
-
-    assert_eq!((world.remedies(), captures(&world) - saved), (vec!["nudge"], 1));
-}
-
-#[test]
-fn a_turn_that_begins_to_compact_after_an_unheard_interrupt_is_not_restarted() {
-    let mut world = World::thinking(&[]);
-    world.pass_until("7m", |world| !world.strokes().is_empty());
-
-    world.hook("PreCompact", json!({}));
-    world.pass("10m");
-    world.hook("PostCompact", json!({}));
-    world.pass("5m");
-
-    assert_eq!(world.openings().len(), 1, "{}", world.story());
-}
-
-#[test]
 fn a_nudge_that_a_stop_signal_has_cut_short_is_sent_once_the_run_is_continued() {
     let mut world = World::thinking(&[]);
     world.pass_until("7m", |world| !world.strokes().is_empty());
@@ -504,16 +255,4 @@ fn a_nudge_that_a_stop_signal_has_cut_short_is_sent_once_the_run_is_continued() 
     world.redraw();
 
     world.pass_until("1s", |world| world.strokes().last() == Some(&Keystroke::Submit));
-}
-
-#[test]
-fn a_nudged_turn_that_a_person_interrupts_is_left_with_no_trouble_and_no_restart() {
-    let mut world = World::thinking(&[]);
-    world.take_nudge("7m");
-
-    world.act(|agent, now| agent.interrupt(None, now));
-    world.heed_interrupt();
-    world.pass("1h");
-
-    assert_eq!((world.view().trouble, world.openings().len()), (None, 1));
 }

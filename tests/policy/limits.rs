@@ -5,6 +5,7 @@ use std::time::Duration;
 use sheepdog::model::{Activity, Phase, QuestionKind};
 use sheepdog::policy::{Dialog, Failure, FailureKind::*, InputBox, Keystroke, Reading, Scene, Sight, Signal};
 
+use crate::holds::captures;
 use crate::world::World;
 
 const HOUR: i64 = 3600;
@@ -20,6 +21,22 @@ fn shown(reset_at: i64) -> Option<Failure> {
         reset_at: jiff::Timestamp::from_second(reset_at).ok(),
         ..Failure::new(Limit, "limit reached")
     })
+}
+
+pub fn limit_menu() -> Reading {
+    let (kind, options) = (QuestionKind::Limit, vec!["Keep trying".into()]);
+    let dialog = Dialog {
+        form: Default::default(),
+        kind,
+        text: "limit".into(),
+        sight: Sight::Whole,
+        options,
+        selected: Some(0),
+        way_on: Some(0),
+        rows: vec![],
+    };
+    let failure = Some(Failure::new(Limit, "limit reached"));
+    Reading { scene: Scene::Dialog, dialog: Some(dialog), failure, ..Reading::default() }
 }
 
 fn seconds(world: &World) -> i64 {
@@ -186,4 +203,71 @@ fn after_a_stated_time_that_was_wrong_no_wait_is_skipped() {
         world.take_nudge(wait);
     }
     assert!((21..23).contains(&(seconds(&world) / 60)));
+}
+
+#[test]
+fn a_run_that_freezes_while_its_limit_holds_a_prompt_back_is_killed() {
+    let mut world = World::thinking(&[]);
+    world.fail(Limit, "limit reached", Some(30));
+    world.person_types("a draft");
+    world.pass("2m");
+    (world.probes, world.vitals.unechoed) = (None, true);
+    world.snapshot();
+    world.pass("2m");
+    assert_eq!(world.remedies(), ["kill", "restart"]);
+}
+
+#[test]
+fn the_menu_at_a_limit_does_not_hold_back_a_restart_for_memory() {
+    let mut world = World::thinking(&["max_memory=1000MiB"]);
+    world.vitals.status = None;
+    world.read(limit_menu());
+    world.vitals.memory = 2000 << 20;
+    world.snapshot();
+    assert_eq!(world.remedies(), ["restart"]);
+}
+
+#[test]
+fn a_limit_that_is_met_while_a_nudge_waits_is_still_tried_again() {
+    let mut world = World::thinking(&["probe=off"]);
+    world.person_types("a draft");
+    world.pass("7m");
+    world.vitals.status = None;
+    world.read(limit_menu());
+    world.pass("2m");
+    assert_eq!(world.remedies().first(), Some(&"continue"), "{}", world.story());
+}
+
+#[test]
+fn a_limit_calls_off_the_nudge_that_an_interrupt_was_owed() {
+    let mut world = World::thinking(&[]);
+    world.pass("6m");
+    world.fail(Limit, "limit reached", Some(3600));
+    world.pass("50m");
+    assert_eq!((world.phase(), world.strokes()), (Phase::Limited, vec![Keystroke::Interrupt]));
+}
+
+#[test]
+fn a_limit_that_crosses_an_interrupt_does_not_have_it_stalled_again() {
+    let mut world = World::thinking(&[]);
+    world.holds_writes = true;
+    world.pass("6m");
+    world.signal(Signal::TurnFailed(Failure::new(Limit, "limit reached")));
+    world.pass("1s");
+    assert_eq!(captures(&world), 1);
+}
+
+#[test]
+fn a_limit_whose_try_was_held_for_long_is_tried_once() {
+    let mut world = World::thinking(&[]);
+    world.fail(Limit, "limit reached", None);
+    world.person_types("half a thought");
+    world.pass("1h");
+    let saved = captures(&world);
+    world.person_types("");
+
+    world.take_nudge("2m");
+    world.pass("1m");
+
+    assert_eq!((world.remedies(), captures(&world) - saved), (vec!["nudge"], 1));
 }

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Trouble};
-use sheepdog::policy::{Action, Keystroke, Observation, Opening};
+use sheepdog::policy::{Action, Keystroke, Observation, Opening, Trace};
 use sheepdog::protocol::keeper::Report;
 
+use crate::transcripts::record;
 use crate::world::World;
 
 fn call(world: &mut World, subagent: Option<&str>, command: &str, result: &str) {
@@ -14,7 +15,7 @@ fn call(world: &mut World, subagent: Option<&str>, command: &str, result: &str) 
     world.hook("PostToolUse", call);
 }
 
-fn repeat(world: &mut World, commands: &[&str], times: usize) {
+pub fn repeat(world: &mut World, commands: &[&str], times: usize) {
     commands.repeat(times).iter().for_each(|command| call(world, None, command, "the same"));
 }
 
@@ -164,6 +165,71 @@ fn a_halted_loop_is_over_when_a_person_s_prompt_begins_a_call_although_its_hook_
 
     world.person_types("");
     call(&mut world, None, "ls", "README");
+
+    assert_eq!(world.view().trouble, None);
+}
+
+#[test]
+fn a_loop_that_has_stopped_by_the_time_it_may_be_interrupted_is_not() {
+    let mut world = World::thinking(&[]);
+    world.person_types("");
+    repeat(&mut world, &["make"], 5);
+    world.hook("PreToolUse", json!({"tool_use_id": "a long build"}));
+    world.pass("5m");
+    assert_eq!((world.strokes(), world.view().trouble), (vec![], None));
+}
+
+#[test]
+fn a_loop_is_over_when_its_turn_is_interrupted() {
+    let mut world = World::thinking(&[]);
+    repeat(&mut world, &["make"], 5);
+    world.take_nudge("5s");
+    world.hook("Interrupt", json!({}));
+    world.show("", Activity::Idle);
+    assert_eq!((world.phase(), world.view().trouble), (Phase::Idle, None));
+}
+
+#[test]
+fn a_loop_s_remedy_is_dropped_when_the_turn_is_completed_or_compacted() {
+    for event in ["Stop", "PreCompact"] {
+        let mut world = World::thinking(&[]);
+        world.person_types("");
+        world.pass("30s");
+        repeat(&mut world, &["make"], 5);
+
+        world.hook(event, json!({}));
+        world.show("", if event == "Stop" { Activity::Done } else { Activity::Working });
+        world.pass("5m");
+
+        assert_eq!((world.strokes(), world.view().trouble), (vec![], None), "{event}");
+    }
+}
+
+#[test]
+fn a_loop_s_remedy_is_dropped_when_a_later_call_has_ended_with_no_word_of_its_result() {
+    let mut world = World::thinking(&[]);
+    world.person_types("");
+    world.pass("30s");
+    repeat(&mut world, &["make"], 5);
+    world.hook("PreToolUse", json!({"tool_use_id": "another"}));
+    world.pass("1s");
+
+    record(&mut world, Trace::Model);
+    world.pass("5m");
+
+    assert_eq!((world.strokes(), world.view().trouble), (vec![], None));
+}
+
+#[test]
+fn a_loop_of_replies_that_is_left_alone_is_over_a_minute_after_the_last() {
+    let mut world = World::thinking(&["recover=false"]);
+    for _ in 0..5 {
+        world.hook("Stop", json!({"last_assistant_message": "Not yet."}));
+    }
+    world.show("● Not yet.", Activity::Done);
+    assert_eq!(world.view().trouble, Some(Trouble::Looping));
+
+    world.pass("61s");
 
     assert_eq!(world.view().trouble, None);
 }
