@@ -19,7 +19,7 @@ use super::run::inherited_variables;
 use crate::model::Name;
 use crate::process::git;
 use crate::process::secrets::Secrets;
-use crate::process::tree::Ending;
+use crate::process::tree::{self, Ending};
 use crate::protocol::keeper::{CheckOrder, CheckOutcome};
 use crate::state::home::Home;
 use crate::sys::process::{self, Change};
@@ -109,7 +109,7 @@ fn wait(shell: u32, timeout: Option<Duration>) -> End {
 fn end_tree(order: &CheckOrder) {
     let mut ending = Ending::new(None, &order.keeper_settings);
     loop {
-        let found_none = ending.step_below_self(&[], None);
+        let found_none = tree::step_below_self(&mut ending, &[], None);
         // A child that exited meanwhile may have left one of its own, which that step missed.
         let has_child_exited = std::iter::from_fn(process::next_change).count() > 0;
         if (found_none && !has_child_exited) || ending.is_out_of_patience() {

@@ -57,7 +57,7 @@ pub async fn end_escaped(
     let leftovers = tokio::task::spawn_blocking(move || {
         let lock = tree::surely(|| Lock::read(&dir.running_lock())).filter(|lock| lock.run == run);
         let mut ending = Ending::of_run(main.or(lock.map(|lock| lock.process)), &settings, marker);
-        ending.end_escaped(&dir);
+        tree::end_escaped(&mut ending, &dir);
         let _ = fs::remove_file(dir.running_lock());
         // If the lock is held, the socket is a newer keeper's.
         if let Ok(Some(_lock)) = home::try_lock(&dir.keeper_lock()) {

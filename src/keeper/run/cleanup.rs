@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::keeper::helpers::Helpers;
-use crate::process::tree::Ending;
+use crate::process::tree::{self, Ending};
 use crate::sys::cgroup::Cgroup;
 use crate::sys::process;
 
@@ -27,7 +27,7 @@ impl Cleanup {
 
     /// Signals every descendant of the keeper but its helpers. True if it found none.
     pub fn sweep(&mut self, helpers: &Helpers, cgroup: Option<&Cgroup>) -> bool {
-        let found_none = self.ending.step_below_self(&Vec::from_iter(helpers.pids()), cgroup);
+        let found_none = tree::step_below_self(&mut self.ending, &Vec::from_iter(helpers.pids()), cgroup);
         self.is_last_try = self.ending.is_out_of_patience();
         found_none
     }
