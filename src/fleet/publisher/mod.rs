@@ -4,10 +4,10 @@
 //! server how things stand, so a first start, an outage and a crash all take the same path.
 
 mod event_stream;
+mod host;
 mod presence;
 mod silent_hosts;
 
-use std::cell::RefCell;
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
@@ -16,16 +16,15 @@ use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until, timeout};
 
 use self::event_stream::EventStream;
-use self::presence::{ConflictingPulse, NameClaim};
+use self::host::Host;
+use self::presence::{Claimant, NameClaim};
 use self::silent_hosts::SilentHosts;
 use super::bus::{Bus, PermanentError};
-use super::censor::Censor;
-use super::checkpoint::{Checkpoint, Trouble};
+use super::checkpoint::Trouble;
 use super::layout::Pulse;
 use crate::config::{Config, FleetSettings};
 use crate::model::{AgentView, Event, Name, Topic};
 use crate::state::home::Home;
-use crate::sys;
 
 /// The least time between two messages of events, and between two lists of the agents.
 const EVENTS_GAP: Duration = Duration::from_millis(100);
@@ -77,15 +76,9 @@ impl Brief {
 }
 
 struct Publisher<'a, D> {
-    home: &'a Home,
-    daemon: &'a D,
-    config: Brief,
-    /// The random id that this publisher puts in its pulses.
-    id: String,
+    host: Host<'a, D>,
+    claimant: Claimant,
     commits: watch::Receiver<()>,
-    checkpoint: RefCell<Checkpoint>,
-    censor: RefCell<Censor>,
-    conflict: RefCell<Option<ConflictingPulse>>,
 }
 
 /// Publishes with the latest settings from `updates`, until their sender is dropped. `commits` announces
@@ -99,14 +92,9 @@ pub async fn run(
     loop {
         let config = updates.borrow_and_update().clone();
         let publisher = config.map(|config| Publisher {
-            id: format!("{:016x}", u64::from_ne_bytes(sys::random())),
+            host: Host::new(home, daemon, config),
+            claimant: Claimant::new(),
             commits: commits.clone(),
-            checkpoint: RefCell::new(Checkpoint { trouble: None, ..Checkpoint::read(home) }),
-            censor: RefCell::new(Censor::new(config.settings.share_text)),
-            conflict: RefCell::default(),
-            home,
-            daemon,
-            config,
         });
         let publishing = async {
             match &publisher {
@@ -119,7 +107,8 @@ pub async fn run(
             never = publishing => match never {},
         };
         if let Some(publisher) = publisher {
-            let keeps_name = updates.borrow().as_ref().is_some_and(|next| next.host == publisher.config.host);
+            let keeps_name =
+                updates.borrow().as_ref().is_some_and(|next| next.host == publisher.host.config.host);
             if is_stopping || !keeps_name {
                 let _ = timeout(LAST_CALL, publisher.finish(!keeps_name)).await;
             }
@@ -136,19 +125,19 @@ impl<D: Daemon> Publisher<'_, D> {
         loop {
             let began = Instant::now();
             let Err(error) = self.session().await;
-            self.set_trouble(Some(Trouble {
+            self.host.set_trouble(Some(Trouble {
                 why: format!("{error:#}"),
                 is_lasting: PermanentError::is(&error),
             }));
-            pause = if began.elapsed() > 3 * self.config.interval() { FIRST_RETRY } else { pause * 2 };
-            pause = pause.min(self.config.interval());
+            pause = if began.elapsed() > 3 * self.host.config.interval() { FIRST_RETRY } else { pause * 2 };
+            pause = pause.min(self.host.config.interval());
             // Jitter, so that hosts that were cut off together do not all reconnect together.
             sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         }
     }
 
     async fn session(&self) -> Result<Infallible> {
-        let bus = Bus::connect(&self.config.settings).await?;
+        let bus = Bus::connect(&self.host.config.settings).await?;
         let (claim, event_stream) = self.join(&bus).await?;
         tokio::select! {
             ended = self.keep_sending_status(&bus, claim) => ended,
@@ -157,17 +146,18 @@ impl<D: Daemon> Publisher<'_, D> {
     }
 
     async fn join(&self, bus: &Bus) -> Result<(NameClaim, EventStream)> {
-        let stream = bus.make_streams(self.config.settings.replicas, self.config.events_kept).await?;
-        let claim = self.take_name(bus).await?;
-        Ok((claim, self.open_event_stream(bus, stream.created).await?))
+        let stream =
+            bus.make_streams(self.host.config.settings.replicas, self.host.config.events_kept).await?;
+        let claim = self.claimant.take_name(&self.host, bus).await?;
+        Ok((claim, EventStream::open(&self.host, bus, stream.created).await?))
     }
 
     async fn keep_sending(&self, bus: &Bus, mut event_stream: EventStream) -> Result<Infallible> {
         let mut commits = self.commits.clone();
         loop {
             commits.mark_unchanged();
-            while self.send_events(bus, &mut event_stream).await? {}
-            self.set_trouble(None);
+            while event_stream.send(&self.host, bus).await? {}
+            self.host.set_trouble(None);
             sleep(EVENTS_GAP).await;
             next_commit(&mut commits).await;
         }
@@ -177,46 +167,32 @@ impl<D: Daemon> Publisher<'_, D> {
         let mut commits = self.commits.clone();
         let mut silent_hosts = SilentHosts::default();
         loop {
-            let due = tokio::time::Instant::now() + self.config.interval();
-            self.check_silent_hosts(bus, &mut silent_hosts, &claim).await?;
+            let due = tokio::time::Instant::now() + self.host.config.interval();
+            silent_hosts.check(&self.host, bus, claim.last_pulse()).await?;
             loop {
                 let change = async {
                     sleep(ROSTER_GAP).await;
                     next_commit(&mut commits).await
                 };
                 tokio::select! { () = sleep_until(due) => break, () = change => {} }
-                self.send_roster(bus, &mut claim).await?;
+                claim.send_roster(&self.host, bus).await?;
             }
             commits.mark_unchanged();
-            self.send_roster(bus, &mut claim).await?;
-            self.send_pulse(bus, &mut claim, false).await?;
+            claim.send_roster(&self.host, bus).await?;
+            claim.send_pulse(&self.host, bus, false).await?;
         }
     }
 
     /// Sends the remaining events. The host then says that it has left, if it is `leaving_fleet` or no agent
     /// still runs. Otherwise it just goes silent, and the other hosts raise an alert.
     async fn finish(&self, leaving_fleet: bool) -> Result<()> {
-        let bus = Bus::connect(&self.config.settings).await?;
+        let bus = Bus::connect(&self.host.config.settings).await?;
         let (mut claim, mut event_stream) = self.join(&bus).await?;
-        while self.send_events(&bus, &mut event_stream).await? {}
-        if leaving_fleet || self.daemon.agents().await?.iter().all(|agent| agent.phase.is_final()) {
-            self.send_pulse(&bus, &mut claim, true).await?;
+        while event_stream.send(&self.host, &bus).await? {}
+        if leaving_fleet || self.host.daemon.agents().await?.iter().all(|agent| agent.phase.is_final()) {
+            claim.send_pulse(&self.host, &bus, true).await?;
         }
         Ok(())
-    }
-
-    /// Logs a problem once, and logs when it is over.
-    fn set_trouble(&self, trouble: Option<Trouble>) {
-        if self.checkpoint.borrow().trouble != trouble {
-            self.daemon.log(trouble.as_ref().map_or("publishing again", |trouble| &trouble.why));
-            self.update_checkpoint(|checkpoint| checkpoint.trouble = trouble);
-        }
-    }
-
-    fn update_checkpoint(&self, change: impl FnOnce(&mut Checkpoint)) {
-        let mut checkpoint = self.checkpoint.borrow_mut();
-        change(&mut checkpoint);
-        checkpoint.write(self.home);
     }
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::presence::NameClaim;
-use super::{Daemon, Publisher};
+use super::Daemon;
+use super::host::Host;
 use crate::alerts::unreachable_message;
 use crate::fleet::bus::{Bus, Message, PutConditions, Wanted};
 use crate::fleet::layout::{self, ALL_PULSES, Alarm, Pulse, STATUS};
@@ -28,30 +28,23 @@ pub struct SilentHosts {
     settled: u64,
 }
 
-impl<D: Daemon> Publisher<'_, D> {
+impl SilentHosts {
     /// The bucket keeps only each host's last pulse, so its oldest are those of the silent hosts, and
     /// the walk can end at the first that is on time.
-    pub(super) async fn check_silent_hosts(
-        &self,
-        bus: &Bus,
-        silent_hosts: &mut SilentHosts,
-        claim: &NameClaim,
-    ) -> Result<()> {
-        let own = bus.get(STATUS, Wanted::At { seq: claim.pulse }).await?;
+    pub async fn check(&mut self, host: &Host<'_, impl Daemon>, bus: &Bus, own_pulse: u64) -> Result<()> {
+        let own = bus.get(STATUS, Wanted::At { seq: own_pulse }).await?;
         let Some(now) = own.map(|own| own.time) else { return Ok(()) };
         let since = |time| Duration::try_from(now.duration_since(time)).unwrap_or_default();
-        let connected_span = silent_hosts
-            .connected_span
-            .filter(|(_, latest)| since(*latest) < self.config.settings.unreachable_after);
-        let connected_for =
-            since(silent_hosts.connected_span.insert((connected_span.map_or(now, |it| it.0), now)).0);
+        let connected_span =
+            self.connected_span.filter(|(_, latest)| since(*latest) < host.config.settings.unreachable_after);
+        let connected_for = since(self.connected_span.insert((connected_span.map_or(now, |it| it.0), now)).0);
 
-        let mut last_seen = silent_hosts.settled;
+        let mut last_seen = self.settled;
         let mut is_all_settled = true;
         for _ in 0..AT_ONCE {
             let Some(message) = bus.next(STATUS, ALL_PULSES, last_seen + 1).await? else { break };
             let pulse = message.read::<Pulse>().filter(|pulse| !pulse.has_left);
-            if let Some((host, Pulse { unreachable_after, .. })) =
+            if let Some((name, Pulse { unreachable_after, .. })) =
                 layout::host_in(&message.subject).zip(pulse)
             {
                 if message.age(now) <= Pulse::interval(unreachable_after) {
@@ -59,51 +52,50 @@ impl<D: Daemon> Publisher<'_, D> {
                 }
                 // A host that has a receiver for the alert goes first.
                 let allowed_silence =
-                    unreachable_after.saturating_mul(if self.config.has_incident_receiver { 1 } else { 2 });
+                    unreachable_after.saturating_mul(if host.config.has_incident_receiver { 1 } else { 2 });
                 let is_missed = message.age(now).min(connected_for) > allowed_silence;
-                is_all_settled &= is_missed && self.raise_alert_once(bus, &host, &message, now).await?;
+                is_all_settled &= is_missed && raise_alert_once(host, bus, &name, &message, now).await?;
             }
             last_seen = message.revision;
             if is_all_settled {
-                silent_hosts.settled = last_seen;
+                self.settled = last_seen;
             }
         }
         Ok(())
     }
+}
 
-    /// Returns true once some host has raised the alert. A host first wins the right to raise it, and marks
-    /// that right as used only when the event is in the store. So a daemon that is killed between the two
-    /// steps finishes the job.
-    async fn raise_alert_once(
-        &self,
-        bus: &Bus,
-        host: &Name,
-        pulse: &Message,
-        now: Timestamp,
-    ) -> Result<bool> {
-        let subject = layout::alarm_of(host);
-        let last = bus.last(STATUS, &subject).await?;
-        let conditions =
-            PutConditions { after: Some(last.as_ref().map_or(0, |last| last.revision)), id: None };
-        let put = async |alarm: &Alarm| bus.put(&subject, serde_json::to_vec(alarm)?, conditions).await;
-        let alarm = match last.and_then(|last| last.read::<Alarm>()).filter(|it| it.pulse == pulse.revision) {
-            Some(alarm) if alarm.is_raised || alarm.by != self.config.host => return Ok(true),
-            Some(alarm) if Store::open_to_read(&self.home.store())?.has_event(&alarm.event)? => {
-                return Ok(put(&Alarm { is_raised: true, ..alarm }).await?.is_some());
+/// Returns true once some host has raised the alert. A host first wins the right to raise it, and marks
+/// that right as used only when the event is in the store. So a daemon that is killed between the two
+/// steps finishes the job.
+async fn raise_alert_once(
+    host: &Host<'_, impl Daemon>,
+    bus: &Bus,
+    name: &Name,
+    pulse: &Message,
+    now: Timestamp,
+) -> Result<bool> {
+    let subject = layout::alarm_of(name);
+    let last = bus.last(STATUS, &subject).await?;
+    let conditions = PutConditions { after: Some(last.as_ref().map_or(0, |last| last.revision)), id: None };
+    let put = async |alarm: &Alarm| bus.put(&subject, serde_json::to_vec(alarm)?, conditions).await;
+    let alarm = match last.and_then(|last| last.read::<Alarm>()).filter(|it| it.pulse == pulse.revision) {
+        Some(alarm) if alarm.is_raised || alarm.by != host.config.host => return Ok(true),
+        Some(alarm) if Store::open_to_read(&host.home.store())?.has_event(&alarm.event)? => {
+            return Ok(put(&Alarm { is_raised: true, ..alarm }).await?.is_some());
+        }
+        Some(alarm) => alarm,
+        None => {
+            let event = Event::new_id(Timestamp::now(), u64::from_ne_bytes(sys::random()));
+            let alarm =
+                Alarm { pulse: pulse.revision, by: host.config.host.clone(), event, is_raised: false };
+            if put(&alarm).await?.is_none() {
+                return Ok(false);
             }
-            Some(alarm) => alarm,
-            None => {
-                let event = Event::new_id(Timestamp::now(), u64::from_ne_bytes(sys::random()));
-                let alarm =
-                    Alarm { pulse: pulse.revision, by: self.config.host.clone(), event, is_raised: false };
-                if put(&alarm).await?.is_none() {
-                    return Ok(false);
-                }
-                alarm
-            }
-        };
-        let fact = Fact::Alert { on: Topic::Incident, message: unreachable_message(host, pulse.age(now)) };
-        self.daemon.raise(Event::new(alarm.event, Timestamp::now(), None, None, &fact)).await;
-        Ok(false)
-    }
+            alarm
+        }
+    };
+    let fact = Fact::Alert { on: Topic::Incident, message: unreachable_message(name, pulse.age(now)) };
+    host.daemon.raise(Event::new(alarm.event, Timestamp::now(), None, None, &fact)).await;
+    Ok(false)
 }
