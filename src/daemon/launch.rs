@@ -23,7 +23,7 @@ pub fn enqueue(entry: &mut Entry, run: RunId, opening: &Opening, home: &Home, co
         tracing::warn!("{}: launching it by the last rules that could be read: {error:#}", spec.name);
     }
     let cli = kinds::of(spec.settings.kind);
-    let Restored { command, warning } = cli.restore(&spec, opening, agent.in_force_mut());
+    let Restored { command, warning } = Restored::new(cli, &spec, opening, agent.in_force_mut());
     spec.command = match agent.reduced_cap() {
         Some(cap) => cli.with_cap(&command, cap),
         None => command,
@@ -34,7 +34,7 @@ pub fn enqueue(entry: &mut Entry, run: RunId, opening: &Opening, home: &Home, co
     let has_gate = config.slots.values().any(|slot| !slot.subagent_types.is_empty());
     let hooks = install::hooks_of_run(cli, has_gate, &files);
     let Invocation { command, dir, unset, set, listing, hooks_failed } =
-        cli.launch(&spec, opening, &hooks, &files.injected());
+        Invocation::new(cli, &spec, opening, &hooks, &files.injected());
     if let Some(error) = hooks_failed {
         tracing::error!("{}: cannot write its hooks to {}: {error}", spec.name, files.injected().display());
     }

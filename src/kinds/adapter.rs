@@ -8,9 +8,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::HookCommands;
 use super::flags::CommandLine;
 use super::transcript::Format;
-use super::{Cli, HookCommands};
 use crate::model::{Environment, Exit, Hook, Kind, LineEvent, Screen, ToolRequest};
 use crate::policy::{Failure, InForce, Move, Signal};
 use crate::protocol::keeper::Listing;
@@ -185,11 +185,4 @@ pub trait Background {
 
     /// Whether the background's copy can be resumed.
     fn is_saved(&self, moved: &Move) -> bool;
-}
-
-impl Cli {
-    /// The code of the built-in CLI that this kind is, or is like.
-    pub fn adapter(&self) -> Option<&'static dyn Adapter> {
-        super::adapter_of(self.dialect())
-    }
 }

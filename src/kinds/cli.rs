@@ -5,8 +5,8 @@ use anstream::adapter::strip_str;
 use super::description::{Description, Hooks, Operands, PromptTemplate};
 use super::flags::{CommandLine, Role};
 use super::screen::Rules;
-use super::{Adapter, HOOK_TIMEOUT, is_built_in};
-use crate::model::{Kind, Spec};
+use super::{Adapter, HOOK_TIMEOUT, caps, is_built_in};
+use crate::model::{Cap, Environment, Kind, Spec};
 use crate::policy::{Keystroke, LastOutput, Traits};
 
 /// A CLI follows a refusal with no more advice than fits in this many lines.
@@ -47,6 +47,11 @@ impl Cli {
     pub fn dialect(&self) -> Kind {
         let kind = self.described.like.unwrap_or(self.kind);
         if is_built_in(kind) { kind } else { Kind::Generic }
+    }
+
+    /// The code of the built-in CLI that this kind is, or is like.
+    pub fn adapter(&self) -> Option<&'static dyn Adapter> {
+        super::adapter_of(self.dialect())
     }
 
     /// Whether sheepdog can follow its turns.
@@ -118,7 +123,7 @@ impl Cli {
             has_prompt,
             picks_conversation,
             capped: line.has_any(&flags.caps),
-            cap: self.cap_in(&line),
+            cap: caps::read(flags, &line),
             has_transcript: !saves_nothing && self.adapter().is_some_and(|it| it.transcripts().is_some()),
             expects_hooks: self.described.hooks.inject && !line.has_any(&flags.without_hooks),
             saves_nothing,
@@ -129,6 +134,24 @@ impl Cli {
             warm_up: traits.warm_up,
             fails_silently: traits.fails_silently,
         }
+    }
+
+    /// Like [`Self::traits`], with a cap that the CLI takes from its own settings files.
+    pub fn traits_with_settings(&self, spec: &Spec, environment: &Environment) -> Traits {
+        let traits = self.traits(spec);
+        match self.adapter().and_then(|adapter| adapter.turns_in_settings(environment, &spec.dir)) {
+            Some(turns) => {
+                Traits { capped: true, cap: Cap { turns: Some(turns), cost: None, is_fixed: true }, ..traits }
+            }
+            None => traits,
+        }
+    }
+
+    /// The command, with that cap in place of its own.
+    pub fn with_cap(&self, command: &[String], cap: Cap) -> Vec<String> {
+        let mut line = self.parse(command);
+        caps::write(&self.described.flags, &mut line, cap);
+        [line.program.clone(), line.arguments()].concat()
     }
 
     /// Whether the command manages the CLI itself (`--version`, `mcp add`) and is no agent.

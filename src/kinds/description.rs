@@ -1,7 +1,6 @@
 //! The format in which a CLI is described, and how a user's file is laid over a built-in one.
 //! `docs/reference/rules.md` explains each key.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -9,7 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::flags::Grammar;
-use super::kept::Kept;
+use super::kept::KeptSettings;
 use super::screen::{Pattern, Rules};
 use super::{Adapter, adapter_of, built_in, is_built_in};
 use crate::model::{Kind, text, units};
@@ -24,7 +23,7 @@ pub struct Description {
     pub tested: Option<String>,
     pub flags: Grammar,
     pub launch: Launch,
-    pub kept: BTreeMap<String, Kept>,
+    pub kept: KeptSettings,
     pub keys: Keys,
     pub traits: Habits,
     pub hooks: Hooks,

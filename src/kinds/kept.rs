@@ -13,9 +13,14 @@ use crate::policy::{InForce, Opening, Setting, Stated};
 
 const VALUE: &str = "{value}";
 
+/// Each by its name.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+pub struct KeptSettings(BTreeMap<String, Kept>);
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Kept {
+struct Kept {
     /// Patterns that capture its value from the rows around the input box.
     shown: Vec<Pattern>,
     /// A pattern for a row anywhere on the screen that tells of a change. The last one captures its value.
@@ -106,51 +111,15 @@ fn without_initial_capitals(text: &str) -> String {
     words.map(|word| lower(word).unwrap_or_else(|| word.into())).collect()
 }
 
-impl Cli {
-    /// The settings that its screen shows.
-    pub(super) fn shown_settings(&self, screen: &Screen) -> Stated {
-        let Some(rows) = self.screen().and_then(|rules| rules.around_input(screen)) else {
-            return Stated::new();
-        };
-        self.described
-            .kept
-            .iter()
-            .filter_map(|(name, kept)| Some((name.clone(), kept.read(&rows, screen)?)))
-            .collect()
-    }
-
-    /// Settles which settings a launch is to have, in `in_force`, and makes the command that gives them.
-    pub fn restore(&self, spec: &Spec, opening: &Opening, in_force: &mut InForce) -> Restored {
-        let mut line = self.parse(&spec.command);
-        let is_resume = matches!(opening, Opening::Resume { .. });
-        let interactive = self.adapter().filter(|_| !self.is_headless(&spec.command));
-        let unsaved = interactive.and_then(|adapter| adapter.recall_settings(in_force));
-        let lost = unsaved.or(if is_resume { None } else { self.drop_restraint(in_force) });
-        let lowered = self.lower(in_force, &line, lost.is_some());
-
-        let (parts, mut words) = (line.parts.len(), Vec::new());
-        for (name, kept) in self.described.kept.iter().filter(|(_, it)| !(is_resume && it.in_conversation)) {
-            if let Some(setting) = in_force.get(name) {
-                words.extend(kept.replace(setting, &mut line, !lowered.is_empty()));
-            }
-        }
-        let is_unchanged = words.is_empty() && line.parts.len() == parts;
-        self.described.flags.insert(&mut line, Part::flags(words));
-        let command = if is_unchanged {
-            spec.command.clone()
-        } else {
-            [line.program.clone(), line.arguments()].concat()
-        };
-
-        let why = lost.unwrap_or_else(|| "sheepdog could not see what it was last allowed to do".into());
-        let warning = (!lowered.is_empty())
-            .then(|| format!("{why}, so it comes back with less: {}", lowered.join(", ")));
-        Restored { command, warning }
+impl KeptSettings {
+    /// The settings that a screen shows. `rows` are those around its input box.
+    pub fn shown(&self, rows: &str, screen: &Screen) -> Stated {
+        self.0.iter().filter_map(|(name, kept)| Some((name.clone(), kept.read(rows, screen)?))).collect()
     }
 
     /// Forgets a restraint that only a resume would have kept, and says so.
     fn drop_restraint(&self, in_force: &mut InForce) -> Option<String> {
-        let (name, value) = self.described.kept.iter().find_map(|(name, kept)| {
+        let (name, value) = self.0.iter().find_map(|(name, kept)| {
             let value = kept.rules_of(in_force.get(name)?)?;
             (kept.in_conversation && value.restrains).then_some((name, value))
         })?;
@@ -162,7 +131,7 @@ impl Cli {
     fn lower(&self, in_force: &mut InForce, line: &CommandLine, all: bool) -> Vec<String> {
         let before = in_force.clone();
         let mut lowered = Vec::new();
-        for (name, kept) in &self.described.kept {
+        for (name, kept) in &self.0 {
             let Some(least) = &kept.least else { continue };
             let is_least = before.get(name).is_some_and(|setting| setting.value() == least);
             if !is_least && (all || kept.is_unknown(name, &before, line)) {
@@ -171,5 +140,37 @@ impl Cli {
             }
         }
         lowered
+    }
+}
+
+impl Restored {
+    /// Settles which settings a launch is to have, in `in_force`, and makes the command that gives them.
+    pub fn new(cli: &Cli, spec: &Spec, opening: &Opening, in_force: &mut InForce) -> Self {
+        let table = &cli.described.kept;
+        let mut line = cli.parse(&spec.command);
+        let is_resume = matches!(opening, Opening::Resume { .. });
+        let interactive = cli.adapter().filter(|_| !cli.is_headless(&spec.command));
+        let unsaved = interactive.and_then(|adapter| adapter.recall_settings(in_force));
+        let lost = unsaved.or(if is_resume { None } else { table.drop_restraint(in_force) });
+        let lowered = table.lower(in_force, &line, lost.is_some());
+
+        let (parts, mut words) = (line.parts.len(), Vec::new());
+        for (name, kept) in table.0.iter().filter(|(_, it)| !(is_resume && it.in_conversation)) {
+            if let Some(setting) = in_force.get(name) {
+                words.extend(kept.replace(setting, &mut line, !lowered.is_empty()));
+            }
+        }
+        let is_unchanged = words.is_empty() && line.parts.len() == parts;
+        cli.described.flags.insert(&mut line, Part::flags(words));
+        let command = if is_unchanged {
+            spec.command.clone()
+        } else {
+            [line.program.clone(), line.arguments()].concat()
+        };
+
+        let why = lost.unwrap_or_else(|| "sheepdog could not see what it was last allowed to do".into());
+        let warning = (!lowered.is_empty())
+            .then(|| format!("{why}, so it comes back with less: {}", lowered.join(", ")));
+        Self { command, warning }
     }
 }

@@ -23,53 +23,62 @@ pub struct Invocation {
     pub hooks_failed: Option<io::Error>,
 }
 
-impl Cli {
+impl Invocation {
     /// Files that the launch needs for its hooks are written to `injected`.
-    pub fn launch(
-        &self,
-        spec: &Spec,
-        opening: &Opening,
-        hooks: &HookCommands,
-        injected: &Path,
-    ) -> Invocation {
-        let launch = &self.described.launch;
-        let mut line = self.parse(&spec.command);
-        let mode = self.mode(&line, spec.settings.terminal);
-        let dir = self.return_to(opening, &mut line, &mode).unwrap_or(&spec.dir).clone();
+    pub fn new(cli: &Cli, spec: &Spec, opening: &Opening, hooks: &HookCommands, injected: &Path) -> Self {
+        let launch = &cli.described.launch;
+        let mut draft = Draft::new(cli, spec, opening);
+        let dir = draft.return_to().unwrap_or(&spec.dir).clone();
         if dir != spec.dir {
-            self.described.flags.anchor(&mut line, &spec.dir);
+            cli.described.flags.anchor(&mut draft.line, &spec.dir);
         }
-        let (template, session, prompt) = self.open(spec, opening, &mut line, &mode);
+        let (template, session, prompt) = draft.open();
+        let prompt = prompt.filter(|_| !cli.traits(spec).starts_unprompted);
+        let prompt_words = prompt.map(|prompt| draft.prompt_words(prompt)).unwrap_or_default();
 
+        let mut line = draft.line;
         let is_missing = |flag: &&String| line.parts.iter().all(|part| part.name != **flag);
         let missing: Vec<_> = launch.always.iter().filter(is_missing).cloned().collect();
         line.program.extend(missing);
-        let (listing, hooks_failed) = match self.inject(&mut line, hooks, injected) {
-            Ok(listing) => (listing, None),
-            Err(error) => (None, Some(error)),
-        };
+        let adapter = cli.adapter().filter(|_| cli.hooks().inject);
+        let (listing, hooks_failed) =
+            match adapter.map_or(Ok(None), |adapter| adapter.inject(&mut line, hooks, injected)) {
+                Ok(listing) => (listing, None),
+                Err(error) => (None, Some(error)),
+            };
 
-        let mut command = line.program.clone();
-        command.extend(fill(template, session, line.arguments()));
-        let prompt = prompt.filter(|_| !self.traits(spec).starts_unprompted);
-        command.extend(prompt.into_iter().flat_map(|prompt| self.prompt_words(&mode, prompt)));
+        let command =
+            [line.program.clone(), fill(template, session, line.arguments()), prompt_words].concat();
         let unset = launch.unset.iter().cloned().chain([HOOKS_VARIABLE.into()]).collect();
-        let needs_installed = self.hooks().settings.is_some() && !self.hooks().inject;
+        let needs_installed = cli.hooks().settings.is_some() && !cli.hooks().inject;
         let mut set = line.variables;
-        set.extend(needs_installed.then(|| (HOOKS_VARIABLE.into(), self.dialect().into())));
-        Invocation { command, dir, unset, set, listing, hooks_failed }
+        set.extend(needs_installed.then(|| (HOOKS_VARIABLE.into(), cli.dialect().into())));
+        Self { command, dir, unset, set, listing, hooks_failed }
+    }
+}
+
+/// The user's command, while it is being fitted to an opening.
+struct Draft<'a> {
+    cli: &'a Cli,
+    spec: &'a Spec,
+    opening: &'a Opening,
+    line: CommandLine,
+    mode: Mode<'a>,
+}
+
+impl<'a> Draft<'a> {
+    fn new(cli: &'a Cli, spec: &'a Spec, opening: &'a Opening) -> Self {
+        let line = cli.parse(&spec.command);
+        let mode = cli.mode(&line, spec.settings.terminal);
+        Self { cli, spec, opening, line, mode }
     }
 
     /// The directory of the recorded conversation, unless the user's own arguments lead there. If it is
     /// returned, those that would lead away from it have been taken out.
-    fn return_to<'a>(
-        &self,
-        opening: &'a Opening,
-        line: &mut CommandLine,
-        mode: &Mode,
-    ) -> Option<&'a PathBuf> {
+    fn return_to(&mut self) -> Option<&'a PathBuf> {
+        let Self { cli, opening, ref mut line, ref mode, .. } = *self;
         let (Opening::Resume { dir, .. } | Opening::Fresh { dir, .. }) = opening else { return None };
-        let flags = &self.described.flags;
+        let flags = &cli.described.flags;
         let is_operand = mode.operands == Operands::Directory && line.with_role(Role::Operand).count() > 0;
         let leads_there =
             (is_operand || line.has_any(&flags.choose_directory)) && !line.has_any(&flags.make_directory);
@@ -81,15 +90,10 @@ impl Cli {
     }
 
     /// Takes out of the line what the opening replaces, and returns its template, session and prompt.
-    fn open<'a>(
-        &'a self,
-        spec: &Spec,
-        opening: &'a Opening,
-        line: &mut CommandLine,
-        mode: &Mode,
-    ) -> (Option<&'a Template>, &'a str, Option<String>) {
-        let (flags, launch) = (&self.described.flags, &self.described.launch);
-        let original = spec.prompt.clone().or_else(|| self.prompt_in(line, mode));
+    fn open(&mut self) -> (Option<&'a Template>, &'a str, Option<String>) {
+        let Self { cli, spec, opening, ref mut line, ref mode } = *self;
+        let (flags, launch) = (&cli.described.flags, &cli.described.launch);
+        let original = spec.prompt.clone().or_else(|| cli.prompt_in(line, mode));
         let (template, session, prompt) = match opening {
             Opening::AsAsked { session } => {
                 if spec.prompt.is_some() {
@@ -131,25 +135,15 @@ impl Cli {
         ((!reopens).then_some(template), session, prompt)
     }
 
-    fn prompt_words(&self, mode: &Mode, mut prompt: String) -> Vec<String> {
+    fn prompt_words(&self, mut prompt: String) -> Vec<String> {
         // A prompt becomes the last argument, which is where most CLIs take one.
-        let Some(template) = mode.prompt else { return vec![prompt] };
+        let Some(template) = self.mode.prompt else { return vec![prompt] };
         // Even after `--`, a CLI may take these for a subcommand or for stdin.
-        let is_mistakable = prompt == "-" || self.described.flags.management.contains(&prompt);
+        let is_mistakable = prompt == "-" || self.cli.described.flags.management.contains(&prompt);
         if is_mistakable && template.0.iter().any(|word| word == PROMPT) {
             prompt.push(' ');
         }
         template.0.iter().map(|word| word.replace(PROMPT, &prompt)).collect()
-    }
-
-    fn inject(
-        &self,
-        line: &mut CommandLine,
-        hooks: &HookCommands,
-        dir: &Path,
-    ) -> io::Result<Option<Listing>> {
-        let adapter = self.adapter().filter(|_| self.hooks().inject);
-        adapter.map_or(Ok(None), |adapter| adapter.inject(line, hooks, dir))
     }
 }
 

@@ -99,7 +99,9 @@ pub struct Registered {
 pub fn read(kind: Kind, screen: &Screen) -> Reading {
     let cli = of(kind);
     let reading = cli.screen().map(|rules| rules.read(screen)).unwrap_or_default();
-    Reading { settings: cli.shown_settings(screen), ..reading }
+    let rows = cli.screen().and_then(|rules| rules.around_input(screen));
+    let settings = rows.map(|rows| cli.described.kept.shown(&rows, screen)).unwrap_or_default();
+    Reading { settings, ..reading }
 }
 
 /// What an error's text means, wherever it was found.

@@ -29,7 +29,7 @@ fn the_events_and_the_timeout_are_those_of_a_supervised_run() {
     let (cli, opening) = (kinds::of(Kind::named("claude")), Opening::AsAsked { session: "S".into() });
     let spec = Spec::new("a".parse().unwrap(), vec!["claude".into()], "/".into(), Settings::default());
     let commands = sheepdog::hook::install::hook_commands(cli, false);
-    cli.launch(&spec, &opening, &commands, &user.sandbox.work);
+    sheepdog::kinds::Invocation::new(cli, &spec, &opening, &commands, &user.sandbox.work);
     let injected = user.sandbox.read("hooks/hooks.json");
     let as_text = |command: &str| Value::from(command).to_string();
     let installed = user.text().replace(&as_text(&user.command("Stop")), &as_text(&commands.event));

@@ -10,8 +10,13 @@ use crate::spec;
 
 fn launch(spec: &Spec, opening: &Opening) -> Invocation {
     let (cli, injected) = (kinds::of(spec.settings.kind), tempfile::tempdir().unwrap());
-    let mut launch =
-        cli.launch(spec, opening, &sheepdog::hook::install::hook_commands(cli, false), injected.path());
+    let mut launch = kinds::Invocation::new(
+        cli,
+        spec,
+        opening,
+        &sheepdog::hook::install::hook_commands(cli, false),
+        injected.path(),
+    );
     let gives_hooks =
         |word: &String| word.starts_with("hooks=") || Path::new(word).starts_with(injected.path());
     if let Some(at) = launch.command.iter().position(gives_hooks) {

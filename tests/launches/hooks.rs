@@ -28,7 +28,14 @@ fn codex_hooks_for(line: &str) -> toml::Value {
     };
     let opening = Opening::AsAsked { session: "S".into() };
     codex_hooks(
-        &kinds::of(Kind::named("codex")).launch(&spec(line), &opening, &hooks, "/unused".as_ref()).command,
+        &kinds::Invocation::new(
+            kinds::of(Kind::named("codex")),
+            &spec(line),
+            &opening,
+            &hooks,
+            "/unused".as_ref(),
+        )
+        .command,
     )
 }
 

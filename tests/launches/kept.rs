@@ -21,7 +21,8 @@ fn fresh() -> Opening {
 
 fn restore(line: &str, opening: &Opening, mut in_force: InForce) -> (String, Option<String>) {
     let spec = spec(line);
-    let Restored { command, warning } = kinds::of(spec.settings.kind).restore(&spec, opening, &mut in_force);
+    let Restored { command, warning } =
+        Restored::new(kinds::of(spec.settings.kind), &spec, opening, &mut in_force);
     (command.join(" "), warning)
 }
 

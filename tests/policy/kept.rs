@@ -34,8 +34,12 @@ fn after_a_turn(command: &str, footer: &str) -> World {
 /// The command that the latest launch starts from, and what a person is warned of.
 fn relaunch(world: &mut World) -> (String, Option<String>) {
     let (spec, opening) = (world.agent.spec().clone(), world.openings().pop().unwrap());
-    let Restored { command, warning } =
-        kinds::of(Kind::named("claude")).restore(&spec, &opening, world.in_force_at_launch.as_mut().unwrap());
+    let Restored { command, warning } = kinds::Restored::new(
+        kinds::of(Kind::named("claude")),
+        &spec,
+        &opening,
+        world.in_force_at_launch.as_mut().unwrap(),
+    );
     (command.join(" "), warning)
 }
 
