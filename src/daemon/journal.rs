@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::model::{Event, Fact, Name, RunId, Topic};
 use crate::protocol::api::{Code, Refusal};
-use crate::state::store::{Changes, Store};
+use crate::state::store::{Changes, Store, aside};
 use crate::sys;
 
 /// How many of an agent's latest events go with its evidence.
@@ -169,7 +169,7 @@ impl Journal {
 
     /// Sets a damaged store aside and opens a new one. Returns the old one's new path.
     pub fn replace_store(&mut self) -> Result<PathBuf> {
-        let (store, aside) = Store::replace(&self.path)?;
+        let (store, aside) = aside::replace(&self.path)?;
         // Never closed: SQLite would delete its write-ahead log by the old name, which is now the new store's.
         std::mem::forget(std::mem::replace(&mut self.store, store));
         Ok(aside)

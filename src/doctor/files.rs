@@ -14,7 +14,7 @@ use crate::model::units::show_length;
 use crate::state::home::Home;
 use crate::state::lock;
 use crate::state::spool::{self, Spool};
-use crate::state::store::{Store, TooNew};
+use crate::state::store::{Store, TooNew, aside};
 use crate::sys::{self, Privacy, socket};
 
 /// A running daemon takes an event within moments, so one this old is stuck.
@@ -37,7 +37,7 @@ pub fn settings(home: &Home) -> Finding {
 }
 
 pub fn store(home: &Home) -> Vec<Finding> {
-    let aside = Store::those_set_aside(&home.store());
+    let aside = aside::list(&home.store());
     let aside = aside.last().map(|latest| {
         Status::Warn.because(
             format!("{} set aside, the latest as {}", count(aside.len(), "damaged store"), latest.display()),

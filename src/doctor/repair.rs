@@ -13,7 +13,7 @@ use crate::protocol::api::{DaemonInfo, Request};
 use crate::state::home::{self, Home};
 use crate::state::lock;
 use crate::state::spool::Spool;
-use crate::state::store::Store;
+use crate::state::store::{Store, aside};
 use crate::sys::process::{self, Signal};
 use crate::{guard, sys};
 
@@ -133,10 +133,10 @@ fn set_store_aside(home: &Home) -> Result<PathBuf> {
     };
     // The daemon may already have found the damage and replaced the store while it was stopping.
     let is_intact = matches!(Store::open_to_read(&home.store()).and_then(|it| it.first_fault()), Ok(None));
-    if let Some(aside) = Store::those_set_aside(&home.store()).pop().filter(|_| is_intact) {
+    if let Some(aside) = aside::list(&home.store()).pop().filter(|_| is_intact) {
         return Ok(aside);
     }
-    let (_, aside) = Store::replace(&home.store())?;
+    let (_, aside) = aside::replace(&home.store())?;
     let _ = guard::leave_note(home, format!("the store is damaged; it is now {}", aside.display()));
     Ok(aside)
 }

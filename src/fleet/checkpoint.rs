@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Event, Name};
 use crate::state::home::{self, Home};
 use crate::state::store::Store;
+use crate::state::store::history::History;
 
 /// Losing this file loses nothing: the server knows what it has, and wins where the two disagree.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,7 +60,8 @@ impl Checkpoint {
         let store = Store::open_to_read(&home.store())?;
         let published = self.published_seq(&store)?;
         let Some(oldest) = store.events_after(None, published, 1)?.pop() else { return Ok(None) };
-        Ok(Some((store.count_after(published)?.0.iter().map(|it| it.count).sum(), oldest.time)))
+        let (counts, _) = History::open(&home.store())?.count_after(published)?;
+        Ok(Some((counts.iter().map(|it| it.count).sum(), oldest.time)))
     }
 
     /// The `seq` of the last published event. It is 0 if the store has been replaced, because a new store

@@ -9,7 +9,7 @@ use super::{Fold, Report};
 use crate::model::{AgentView, LastTurn, Name, Task, TaskState};
 use crate::process::secrets::Secrets;
 use crate::state::home::Home;
-use crate::state::store::Store;
+use crate::state::store::history::History;
 
 /// Covers the last `length` of time, and only the agents that are named, if any are.
 pub fn compile(
@@ -24,7 +24,7 @@ pub fn compile(
     let until = Timestamp::from_millisecond(Timestamp::now().as_millisecond())?;
     let (since, path) = (until - length, home.store());
     let mut fold = Fold::new(since, until);
-    let read = Store::open_to_read(&path)?.each_since(since, |event| fold.take(event));
+    let read = History::open(&path)?.each_since(since, |event| fold.take(event));
     read.with_context(|| format!("cannot read {}; see `sheepdog doctor`", path.display()))?;
     for task in tasks.iter().filter(|task| task.state == TaskState::Queued) {
         fold.meet_task(Secrets::of_agent(&home.agent(&task.agent), None).mask_task(task.brief()));

@@ -18,7 +18,7 @@ use crate::model::{Event, Fact, Name, Phase};
 use crate::process::evidence;
 use crate::protocol::api::{Code, Request};
 use crate::state::home::Home;
-use crate::state::store::Store;
+use crate::state::store::history::History;
 
 pub const LATEST: u32 = 200;
 
@@ -115,8 +115,8 @@ pub struct FileText {
     cut: bool,
 }
 
-fn store(home: &Home) -> anyhow::Result<Store> {
-    Store::open_to_read(&home.store())
+fn log(home: &Home) -> anyhow::Result<History> {
+    History::open(&home.store())
 }
 
 /// The latest 200 events, newest first.
@@ -126,7 +126,7 @@ pub async fn history(
     State(api): State<Api>,
     Params(Selection { agent, all }): Params<Selection>,
 ) -> Result<Json<Vec<Described>>, Failure> {
-    let events = api.off_thread(move |home| Ok(store(home)?.history(agent.as_ref(), all, LATEST)?)).await?;
+    let events = api.off_thread(move |home| Ok(log(home)?.latest(agent.as_ref(), all, LATEST)?)).await?;
     Ok(Json(events.into_iter().map(Described::from).collect()))
 }
 
@@ -140,9 +140,9 @@ pub async fn timeline(
 ) -> Result<Json<Timeline>, Failure> {
     _ = api.relay(Request::Status { name: name.clone() }).await?;
     api.off_thread(move |home| {
-        let (store, to) = (store(home)?, Timestamp::now());
+        let (log, to) = (log(home)?, Timestamp::now());
         let since = to - SignedDuration::from_secs(window.seconds().into());
-        let exact = spans(&store.phases(&name, since)?, since, to);
+        let exact = spans(&log.phases(&name, since)?, since, to);
         let from = exact.first().map_or(to, |span| span.from);
         let mut seconds = BTreeMap::new();
         for span in &exact {
@@ -150,7 +150,7 @@ pub async fn timeline(
         }
         let is_mark =
             |event: &Event| event.time >= from && matches!(&*event.r#type, "trouble.found" | "remedy");
-        let marks = store.history(Some(&name), false, 5 * LATEST)?.into_iter().rev().filter(is_mark);
+        let marks = log.latest(Some(&name), false, 5 * LATEST)?.into_iter().rev().filter(is_mark);
         Ok(Json(Timeline {
             from,
             to,

@@ -18,8 +18,7 @@ use crate::model::{
     AgentView, Kind, Phase, Remedy, SlotView, Subagent, SubagentState, TaskState, Topic, Trouble, Usage,
 };
 use crate::protocol::api::{DaemonInfo, Request};
-use crate::state::store::Store;
-use crate::state::store::timeline::Count;
+use crate::state::store::history::{Count, History};
 
 /// Stands for every kind that a user has described, of which there may be any number.
 const OTHER_KIND: &str = "other";
@@ -38,11 +37,11 @@ impl Tally {
         Self { began: Timestamp::now(), counted_to: None, counts: HashMap::new() }
     }
 
-    fn catch_up(&mut self, store: &Store) -> anyhow::Result<()> {
-        let after = self.counted_to.map_or_else(|| store.seq_before(self.began), Ok)?;
-        let (counts, last) = match store.count_after(after)? {
+    fn catch_up(&mut self, log: &History) -> anyhow::Result<()> {
+        let after = self.counted_to.map_or_else(|| log.seq_before(self.began), Ok)?;
+        let (counts, last) = match log.count_after(after)? {
             // A damaged store has been replaced, and the new one numbers from 1.
-            (_, last) if last < after => store.count_after(0)?,
+            (_, last) if last < after => log.count_after(0)?,
             counted => counted,
         };
         for Count { r#type, sort, count } in counts {
@@ -170,7 +169,7 @@ pub async fn metrics(State(api): State<Api>) -> Result<impl IntoResponse, Failur
     let tally = api.tally.clone();
     api.off_thread(move |home| {
         let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
-        tally.catch_up(&Store::open_to_read(&home.store())?)?;
+        tally.catch_up(&History::open(&home.store())?)?;
 
         let mut out = Exposition::default();
         out.family("build_info", "The daemon's version.", by("version", &[&daemon.version], |_| 1));

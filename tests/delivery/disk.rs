@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use sheepdog::state::store::Store;
+use sheepdog::state::store::aside;
 
 use crate::scene::{self, hook, own_alerts};
 use crate::support::{Sandbox, Signal, eventually, is_alive, kill_and_wait, signal, until};
@@ -106,7 +106,7 @@ fn an_older_binary_refuses_a_newer_store_and_leaves_it_as_it_is() {
     scene::open_store(&sandbox).pragma_update(None, "user_version", 999).unwrap();
     let (path, before) = (scene::home(&sandbox).store(), fs::read(scene::home(&sandbox).store()).unwrap());
     sandbox.run(&["ls"]).expect(1, "a newer sheepdog wrote it");
-    assert!(fs::read(&path).unwrap() == before && Store::those_set_aside(&path).is_empty());
+    assert!(fs::read(&path).unwrap() == before && aside::list(&path).is_empty());
 }
 
 /// With one agent running and one stopped, has `damage` done, and returns the last event's number before it.
@@ -123,7 +123,7 @@ fn the_daemon_replaces_the_store(damage: impl FnOnce(&Sandbox)) -> (Sandbox, u64
     sandbox.ok(&["daemon", "start"]);
     let aside = eventually("a store set aside", || {
         sandbox.run(&["events", "--agent", "running"]);
-        Store::those_set_aside(&scene::home(&sandbox).store()).pop()
+        aside::list(&scene::home(&sandbox).store()).pop()
     });
     assert!(aside.metadata().unwrap().len() > 0);
     assert_eq!(

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 use sheepdog::state::spool::ADVISORY_CAPACITY;
-use sheepdog::state::store::Store;
+use sheepdog::state::store::aside;
 
 use crate::scene::{self, home};
 use crate::support::{SHEEPDOG, Sandbox, is_alive, steady, until};
@@ -48,7 +48,7 @@ fn a_damaged_store_is_set_aside_and_running_agents_are_adopted_with_the_same_pid
             &[],
         );
 
-        let aside = Store::those_set_aside(&home(&sandbox).store());
+        let aside = aside::list(&home(&sandbox).store());
         assert!(aside.len() == 1 && fs::read(&aside[0]).unwrap() == damaged);
         assert!(scene::own_alerts(&sandbox).concat().contains("the store is damaged"));
         assert_eq!(sandbox.pid("a"), agent);
@@ -86,7 +86,7 @@ fn a_store_from_a_newer_release_is_not_taken_for_damaged() {
     sandbox.configure("");
     scene::open_store(&sandbox).pragma_update(None, "user_version", 999).unwrap();
     fix(&sandbox).has("store", "fail", &["newer", "upgrade"]);
-    assert!(Store::those_set_aside(&home(&sandbox).store()).is_empty());
+    assert!(aside::list(&home(&sandbox).store()).is_empty());
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::model::{Event, Name, Spec};
 use crate::process::evidence;
 use crate::state::home::{AgentDir, Home};
 use crate::state::spool::Spool;
-use crate::state::store::Store;
+use crate::state::store::{Store, aside};
 use crate::sys;
 
 /// What a keeper writes beside the files that [`AgentDir`] names.
@@ -87,14 +87,14 @@ fn own_files(home: &Home) -> Vec<PathBuf> {
 /// The store, and those that were set aside as damaged, each with its journal.
 fn stores(home: &Home) -> Vec<PathBuf> {
     let has_our_tables = |store: Store| store.agents().is_ok() && store.has_event("").is_ok();
-    let mut stores = Store::those_set_aside(&home.store());
+    let mut stores = aside::list(&home.store());
     stores.extend(Store::open_to_read(&home.store()).is_ok_and(has_our_tables).then(|| home.store()));
     let with = |store: &PathBuf, suffix| {
         let mut path = store.clone().into_os_string();
         path.push(suffix);
         PathBuf::from(path)
     };
-    stores.iter().flat_map(|store| Store::SUFFIXES.map(|suffix| with(store, suffix))).collect()
+    stores.iter().flat_map(|store| aside::SUFFIXES.map(|suffix| with(store, suffix))).collect()
 }
 
 fn of_agent(dir: &AgentDir, name: &Name) -> Vec<PathBuf> {

@@ -13,8 +13,8 @@ use crate::model::Name;
 use crate::model::text::count;
 use crate::policy::{Moment, Slots};
 use crate::state::home::Home;
-use crate::state::store::Store;
 use crate::state::store::record::{FORMAT, Record};
+use crate::state::store::{Store, aside};
 use crate::sys::process;
 
 /// All that a daemon starts from.
@@ -46,7 +46,7 @@ impl Records {
         }
         let mut records = match Self::from_store(home) {
             Err(error) if Store::is_damage(&error) => {
-                let (_, aside) = Store::replace(&home.store())?;
+                let (_, aside) = aside::replace(&home.store())?;
                 complaints.push(format!("the store is damaged ({error:#}); it is now {}", aside.display()));
                 Self::from_store(home)
             }

@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::{Store, outbox};
+use super::{Store, write_letter};
 
 /// Followed by the time, it is the extension of a store that has been set aside.
 const ASIDE: &str = "damaged-";
+
+/// What follows the store's name in those of its files.
+pub const SUFFIXES: [&str; 4] = ["-wal", "-shm", "-journal", ""];
 
 /// What outlasts a damaged store.
 #[derive(Default)]
@@ -19,69 +22,66 @@ struct Salvage {
     last_seq: i64,
 }
 
-impl Store {
-    /// What follows the store's name in those of its files.
-    pub const SUFFIXES: [&str; 4] = ["-wal", "-shm", "-journal", ""];
-
-    /// Renames a damaged store, with its journal, and starts another with the records that can still
-    /// be read. Returns that, and the old one's new path. Nothing is deleted.
-    pub fn replace(path: &Path) -> Result<(Self, PathBuf)> {
-        let salvage = Self::open_to_read(path).map(|old| old.salvage()).unwrap_or_default();
-        let aside = path.with_added_extension(format!("{ASIDE}{}", Timestamp::now().as_millisecond()));
-        for suffix in Self::SUFFIXES {
-            let with_suffix = |path: &Path| {
-                let mut name = path.as_os_str().to_owned();
-                name.push(suffix);
-                PathBuf::from(name)
-            };
-            if with_suffix(path).exists() {
-                std::fs::rename(with_suffix(path), with_suffix(&aside))
-                    .with_context(|| format!("cannot set {} aside", path.display()))?;
-            }
-        }
-        let mut store = Self::open(path)?;
-        // Without it, agents are adopted from their directories.
-        let _ = store.restore(&salvage);
-        Ok((store, aside))
-    }
-
-    fn salvage(&self) -> Salvage {
-        let last_seq = self.connection.query_row("SELECT seq FROM sqlite_sequence", [], |row| row.get(0));
+impl Salvage {
+    fn of(old: &Store) -> Self {
+        let last_seq = old.connection.query_row("SELECT seq FROM sqlite_sequence", [], |row| row.get(0));
         // Both or neither: a record's deadlines mean nothing without the clock that they were set by.
-        let tables = self.agents().ok().zip(self.pairs("SELECT key, value FROM meta").ok());
+        let tables = old.agents().ok().zip(old.pairs("SELECT key, value FROM meta").ok());
         let (agents, meta) = tables.unwrap_or_default();
-        Salvage {
+        Self {
             agents,
             meta,
-            letters: self.letters().unwrap_or_default(),
+            letters: old.letters().unwrap_or_default(),
             last_seq: last_seq.unwrap_or_default(),
         }
     }
 
-    fn restore(&mut self, salvage: &Salvage) -> Result<()> {
-        let transaction = self.connection.transaction()?;
-        for (table, rows) in [("agents", &salvage.agents), ("meta", &salvage.meta)] {
+    fn put_into(&self, new: &mut Store) -> Result<()> {
+        let transaction = new.connection.transaction()?;
+        for (table, rows) in [("agents", &self.agents), ("meta", &self.meta)] {
             for (key, value) in rows {
                 transaction.execute(&format!("REPLACE INTO {table} VALUES (?,?)"), [key, value])?;
             }
         }
-        for (number, letter) in &salvage.letters {
-            outbox::write(&transaction, *number, Some(letter))?;
+        for (number, letter) in &self.letters {
+            write_letter(&transaction, *number, Some(letter))?;
         }
         // The numbering goes on, or whoever follows the log would miss all up to their last number.
-        transaction.execute("INSERT INTO sqlite_sequence VALUES ('events', ?)", [salvage.last_seq])?;
+        transaction.execute("INSERT INTO sqlite_sequence VALUES ('events', ?)", [self.last_seq])?;
         Ok(transaction.commit()?)
     }
+}
 
-    /// The stores that [`Self::replace`] has put beside this one, oldest first.
-    pub fn those_set_aside(path: &Path) -> Vec<PathBuf> {
-        let is_aside = |file: &PathBuf| {
-            let time = file.extension().and_then(|extension| extension.to_str()?.strip_prefix(ASIDE));
-            file.file_stem() == path.file_name() && time.is_some_and(|time| time.parse::<u64>().is_ok())
+/// Renames a damaged store, with its journal, and starts another with the records that can still
+/// be read. Returns that, and the old one's new path. Nothing is deleted.
+pub fn replace(path: &Path) -> Result<(Store, PathBuf)> {
+    let salvage = Store::open_to_read(path).map(|old| Salvage::of(&old)).unwrap_or_default();
+    let aside = path.with_added_extension(format!("{ASIDE}{}", Timestamp::now().as_millisecond()));
+    for suffix in SUFFIXES {
+        let with_suffix = |path: &Path| {
+            let mut name = path.as_os_str().to_owned();
+            name.push(suffix);
+            PathBuf::from(name)
         };
-        let files = path.parent().and_then(|dir| dir.read_dir().ok()).into_iter().flatten().flatten();
-        let mut found: Vec<_> = files.map(|file| file.path()).filter(is_aside).collect();
-        found.sort();
-        found
+        if with_suffix(path).exists() {
+            std::fs::rename(with_suffix(path), with_suffix(&aside))
+                .with_context(|| format!("cannot set {} aside", path.display()))?;
+        }
     }
+    let mut store = Store::open(path)?;
+    // Without it, agents are adopted from their directories.
+    let _ = salvage.put_into(&mut store);
+    Ok((store, aside))
+}
+
+/// The stores that [`replace`] has put beside this one, oldest first.
+pub fn list(path: &Path) -> Vec<PathBuf> {
+    let is_aside = |file: &PathBuf| {
+        let time = file.extension().and_then(|extension| extension.to_str()?.strip_prefix(ASIDE));
+        file.file_stem() == path.file_name() && time.is_some_and(|time| time.parse::<u64>().is_ok())
+    };
+    let files = path.parent().and_then(|dir| dir.read_dir().ok()).into_iter().flatten().flatten();
+    let mut found: Vec<_> = files.map(|file| file.path()).filter(is_aside).collect();
+    found.sort();
+    found
 }

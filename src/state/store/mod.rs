@@ -2,11 +2,9 @@
 //!
 //! Only the daemon writes. An event and the state that it caused are one transaction.
 
-mod aside;
-mod history;
-mod outbox;
+pub mod aside;
+pub mod history;
 pub mod record;
-pub mod timeline;
 pub mod views;
 
 use std::cell::OnceCell;
@@ -15,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Row, Transaction, params};
 
 use crate::model::{Event, Name, RunId};
 use crate::sys;
@@ -122,13 +120,7 @@ impl Store {
     }
 
     pub fn open_to_read(path: &Path) -> Result<Self> {
-        let open = || -> Result<Self> {
-            let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-            connection.busy_timeout(Duration::from_secs(1))?;
-            checked_version(&connection)?;
-            Ok(Self { connection, file: sys::file_id(path), damage: OnceCell::new() })
-        };
-        open().with_context(|| format!("cannot read {}", path.display()))
+        Ok(Self { connection: connect_to_read(path)?, file: sys::file_id(path), damage: OnceCell::new() })
     }
 
     /// Whether an error means that the file is damaged, rather than that the disk is full or busy.
@@ -186,7 +178,7 @@ impl Store {
             transaction.prepare_cached("REPLACE INTO meta VALUES (?,?)")?.execute([key, value.as_str()])?;
         }
         for (number, letter) in &changes.letters {
-            outbox::write(&transaction, *number, letter.as_deref())?;
+            write_letter(&transaction, *number, letter.as_deref())?;
         }
         Ok(transaction.commit()?)
     }
@@ -201,6 +193,14 @@ impl Store {
     /// Each agent's name and record.
     pub fn agents(&self) -> Result<Vec<(String, String)>> {
         self.pairs("SELECT name, record FROM agents ORDER BY name")
+    }
+
+    /// The alerts that have yet to arrive, oldest first. To the store, each is a number and some JSON.
+    pub fn letters(&self) -> Result<Vec<(i64, String)>> {
+        self.noting_damage(|store| {
+            let mut query = store.prepare("SELECT number, letter FROM outbox ORDER BY number")?;
+            query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
+        })
     }
 
     fn pairs(&self, sql: &str) -> Result<Vec<(String, String)>> {
@@ -240,6 +240,26 @@ impl Store {
             "DELETE FROM events WHERE seq IN (SELECT seq FROM events ORDER BY seq LIMIT ?) AND time < ?";
         self.noting_damage(|store| store.execute(sql, params![limit, time.as_millisecond()]))
     }
+}
+
+fn connect_to_read(path: &Path) -> Result<Connection> {
+    let connect = || -> Result<Connection> {
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        connection.busy_timeout(Duration::from_secs(1))?;
+        checked_version(&connection)?;
+        Ok(connection)
+    };
+    connect().with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn write_letter(transaction: &Transaction, number: i64, letter: Option<&str>) -> Result<()> {
+    match letter {
+        Some(letter) => {
+            transaction.prepare_cached("REPLACE INTO outbox VALUES (?,?)")?.execute(params![number, letter])
+        }
+        None => transaction.prepare_cached("DELETE FROM outbox WHERE number = ?")?.execute([number]),
+    }?;
+    Ok(())
 }
 
 fn code_of(error: &anyhow::Error) -> Option<ErrorCode> {
