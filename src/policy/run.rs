@@ -694,6 +694,7 @@ impl Run {
                 }
             }
             Typed::Opening => self.activity.drop_prompt_to_type(),
+            Typed::Prompted => self.activity.expect_turn(step),
             // With hooks, the CLI itself tells of the prompt.
             Typed::Submitted(prompt) if !has_hooks => lasting.conversation.note_prompt(prompt),
             Typed::Submitted(_) => {}

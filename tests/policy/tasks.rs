@@ -1,7 +1,7 @@
 //! Checks, rounds, the queue, and questions that nobody answers.
 
 use serde_json::json;
-use sheepdog::model::{Activity, Phase};
+use sheepdog::model::{Activity, NewTask, Phase};
 use sheepdog::policy::{Keystroke, Observation, Opening};
 use sheepdog::protocol::api::Stopper;
 use sheepdog::protocol::keeper::{CheckOutcome, Report};
@@ -213,4 +213,32 @@ fn a_round_that_a_draft_keeps_from_being_typed_needs_a_person() {
     let pasted = world.strokes().len();
     world.person_types("");
     world.pass_until("61s", |world| world.strokes().len() > pasted);
+}
+
+#[test]
+fn a_turn_that_only_a_screen_tells_of_ends_its_task_although_no_snapshot_saw_it_at_work() {
+    for is_slow_to_begin in [false, true] {
+        let mut world = World::start_as("a", "claude", &[], |traits| {
+            (traits.has_transcript, traits.expects_hooks, traits.starts_unprompted) = (false, false, true);
+        });
+        world.show("", Activity::Idle);
+        let task = NewTask { prompt: "mend it".into(), done_when: None };
+        world.act(|agent, now| agent.add_task(task, now));
+        world.pass_until("10s", |world| world.openings().len() == 2);
+        world.show("", Activity::Idle);
+        world.pass_until("10s", |world| !world.strokes().is_empty());
+        world.draft = "mend it".into();
+        world.redraw();
+        world.pass_until("10s", |world| world.strokes().last() == Some(&Keystroke::Submit));
+        world.draft.clear();
+
+        world.show("● mended", Activity::Idle);
+        world.pass("4s");
+        if is_slow_to_begin {
+            world.show("✻ Pondering…", Activity::Working);
+        }
+        world.pass("1m");
+
+        assert_eq!(world.task_states(), [if is_slow_to_begin { "running" } else { "ended" }]);
+    }
 }

@@ -284,6 +284,13 @@ impl Tracker {
         self.startup.drop_prompt_to_type();
     }
 
+    /// Sheepdog has submitted a prompt. Hooks and transcripts tell of its turn by themselves.
+    pub fn expect_turn(&mut self, definition: &Definition) {
+        if !self.hooks.have_come() && !definition.traits().has_transcript {
+            self.turns.expect();
+        }
+    }
+
     /// The run has not come up in time. From now on it is judged as if it had, and its prompt waits until it is idle.
     pub fn stop_waiting_for_start(&mut self) {
         self.startup.note_overdue();
@@ -616,6 +623,8 @@ impl Tracker {
         if answers_nudge && reading.scene == Scene::Idle && update.typing.is_remedy() {
             self.turns.show();
         }
+        let is_quick_answer =
+            self.turns.is_expected() && !self.hooks.have_come() && reading.scene == Scene::Idle;
         // A resumed conversation is drawn before the spinner is. A narrow screen may hide the spinner.
         let is_under_way = self.progress.at().is_some() || !self.startup.is_resumed();
         let is_reported = self.turns.is_open() && self.display.reported() == Some(Activity::Working);
@@ -623,6 +632,10 @@ impl Tracker {
         // A tool's own output is no progress.
         if (answers_nudge || (update.context.phase().is_busy() && was_working)) && self.turns.tools() == 0 {
             self.note_output(update);
+        }
+        if is_quick_answer {
+            self.note_work(update);
+            self.turns.begin_closing_unseen(update.now);
         }
     }
 

@@ -12,6 +12,9 @@ pub(super) const SETTLE: Duration = Duration::from_secs(3);
 /// How long a screen gets to show the error that a turn has ended on, or that the turn has not ended at all.
 pub(super) const LAST_LOOK: Duration = Duration::from_secs(1);
 
+/// The same for a turn that was never seen at work, and so may still be about to begin.
+const LONG_LOOK: Duration = Duration::from_secs(5);
+
 /// With more tools open, the oldest is forgotten.
 const MOST_TOOLS: usize = 64;
 
@@ -37,6 +40,8 @@ pub struct Turns {
 enum Turn {
     #[default]
     None,
+    /// Sheepdog has submitted a prompt, and only the display can tell of its turn.
+    Expected,
     /// No hook has come, but the display has shown a turn.
     Shown,
     /// A hook has begun a turn.
@@ -73,7 +78,7 @@ enum Agreement {
 stored_as!(struct Turns => Turns {
     turn, count, closing, is_compacting, has_unnamed_tool, asking, failure, halted_for, agreement,
 });
-stored_as!(enum Turn => Turn { None, Shown, Open { tools } });
+stored_as!(enum Turn => Turn { None, Expected, Shown, Open { tools } });
 stored_as!(struct Tool => Tool { id, what });
 stored_as!(struct Closing => Closing { due, outcome, message });
 stored_as!(enum Agreement => Agreement { Agreed, Disputed { since }, DisplayBelieved });
@@ -192,6 +197,22 @@ impl Turns {
     pub(super) fn show(&mut self) {
         self.turn = Turn::Shown;
         self.closing = None;
+    }
+
+    pub(super) fn expect(&mut self) {
+        if matches!(self.turn, Turn::None) {
+            self.turn = Turn::Expected;
+        }
+    }
+
+    pub(super) fn is_expected(&self) -> bool {
+        matches!(self.turn, Turn::Expected)
+    }
+
+    /// The expected turn seems to have come and gone between two snapshots.
+    pub(super) fn begin_closing_unseen(&mut self, now: Moment) {
+        self.turn = Turn::Shown;
+        self.closing = Some(Closing { due: now + LONG_LOOK, outcome: Outcome::Completed, message: None });
     }
 
     /// Work has begun, so how the last turn ended no longer matters.

@@ -128,8 +128,10 @@ pub enum Typed {
     Refused { was_interrupt: bool },
     /// The keeper has written a keystroke of a remedy.
     Remedy { plan: Plan, is_first_key: bool },
-    /// The keeper has written a keystroke of the opening prompt.
+    /// The keeper has pasted the opening prompt.
     Opening,
+    /// The opening prompt, or that of a round, has been submitted.
+    Prompted,
     /// A person's prompt has been submitted.
     Submitted(String),
     /// The keys of a remedy have had no effect, so it takes a new run.
@@ -390,6 +392,7 @@ impl Typing {
         self.ours_at_keys = Some(job.keys);
         match &job.purpose {
             Purpose::Remedy { plan, .. } => Some(Typed::Remedy { plan: *plan, is_first_key }),
+            Purpose::Opening | Purpose::FollowUp if next == Next::Confirm => Some(Typed::Prompted),
             Purpose::Opening => Some(Typed::Opening),
             Purpose::Send if next == Next::Confirm => {
                 Some(Typed::Submitted(job.text.as_ref()?.trim().into()))

@@ -234,7 +234,7 @@ records! {
         turn: Turn, count: u64, closing: Option<Closing>, is_compacting: bool, has_unnamed_tool: bool,
         asking: Option<String>, failure: Option<Failure>, halted_for: Option<String>, agreement: Agreement,
     }
-    enum Turn { None, Shown, Open { tools: Vec<Tool> } }
+    enum Turn { None, Expected, Shown, Open { tools: Vec<Tool> } }
     #[derive(Default)]
     struct Waits { awaited: Vec<Awaited>, since: Moment, wakes_by: Option<Moment> }
     #[derive(Default)]
