@@ -48,13 +48,24 @@ fn each_task_and_each_round_happens_once() {
         }
     }
 
+    let mut second_rounds = 0;
     for name in (0..AGENTS).map(|number| format!("a{number}")) {
         let ids: Vec<_> = (1..=TASKS).map(|number| format!("{name}:{number}")).collect();
         sandbox.wait(&name, "done");
         assert_eq!(sandbox.fields(&name, "task.started", "id"), ids);
         assert_eq!(sandbox.fields(&name, "task.ended", "state"), ["passed"; TASKS]);
-        assert_eq!(sandbox.fields(&name, "task.checked", "round"), ["1", "2"].repeat(TASKS));
+        let checks = sandbox.events(&name, "task.checked");
+        for id in ids {
+            let checks = checks.iter().map(|check| &check["data"]).filter(|check| check["id"] == id);
+            let rounds: Vec<_> = checks.map(|check| json!([check["round"], check["passed"]])).collect();
+            // A stand-in that is killed while it says that it is done does the work when it is resumed.
+            if rounds != [json!([1, true])] {
+                assert_eq!(rounds, [json!([1, false]), json!([2, true])], "{id}");
+                second_rounds += 1;
+            }
+        }
     }
+    assert!(second_rounds > AGENTS * TASKS / 2, "only {second_rounds} tasks had a second round");
 }
 
 /// Each task says that it is done before it is, and so takes two rounds.
@@ -63,7 +74,9 @@ fn project() -> String {
     for agent in 0..AGENTS {
         writeln!(file, "[agents.a{agent}]\ncommand = {}", json!([SHEEPDOG, "stand-in", "claude"])).unwrap();
         for task in 0..TASKS {
-            let prompt = format!("think 300ms; reply Done.; tool touch {agent}-{task}");
+            // Each blow may cost the stand-in one step.
+            let work = format!("; tool touch {agent}-{task}").repeat(MOST_BLOWS + 1);
+            let prompt = format!("think 300ms; reply Done.{work}");
             let check = format!("sleep 0.3; test -e {agent}-{task}");
             writeln!(file, "[[agents.a{agent}.tasks]]\nprompt = {prompt:?}\ndone_when = {check:?}").unwrap();
         }
