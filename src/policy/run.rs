@@ -695,8 +695,11 @@ impl Run {
             }
             Typed::Opening => self.activity.drop_prompt_to_type(),
             Typed::Prompted => self.activity.expect_turn(step),
+            Typed::Submitted(text) if step.converses() && text.starts_with('/') => {
+                self.activity.note_command()
+            }
             // With hooks, the CLI itself tells of the prompt.
-            Typed::Submitted(prompt) if !has_hooks => lasting.conversation.note_prompt(prompt),
+            Typed::Submitted(prompt) if !has_hooks => lasting.conversation.note_sent(prompt),
             Typed::Submitted(_) => {}
             Typed::Unheard { plan, why } => {
                 self.remedies.note_unheard();

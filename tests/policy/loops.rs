@@ -233,3 +233,18 @@ fn a_loop_of_replies_that_is_left_alone_is_over_a_minute_after_the_last() {
 
     assert_eq!(world.view().trouble, None);
 }
+
+#[test]
+fn a_loop_s_remedy_is_dropped_when_a_batch_ends_of_whose_calls_no_hook_has_told() {
+    for (batches, is_interrupted) in [(1, true), (2, false)] {
+        let mut world = World::thinking(&[]);
+        world.person_types("");
+        world.pass("30s");
+        repeat(&mut world, &["make"], 5);
+
+        (0..batches).for_each(|_| world.hook("PostToolBatch", json!({})));
+        world.pass("45s");
+
+        assert_eq!(world.strokes().contains(&Keystroke::Interrupt), is_interrupted);
+    }
+}

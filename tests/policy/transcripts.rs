@@ -207,3 +207,38 @@ fn an_error_is_over_once_the_transcript_shows_the_nudged_turn_complete() {
 
     assert_eq!((world.view().trouble, world.remedies()), (None, vec!["nudge"]));
 }
+
+#[test]
+fn a_turn_that_is_sent_on_into_a_compaction_is_resumed_unless_a_person_asked_for_that() {
+    for is_asked_for in [false, true] {
+        let mut world = World::thinking(&[]);
+        world.end_turn();
+        if is_asked_for {
+            world.send("/compact");
+        }
+        world.hook("PreCompact", json!({}));
+        world.show("✻ Compacting…", Activity::Working);
+        record(&mut world, Trace::Model);
+        world.person_types("");
+        world.pass("1m");
+
+        world.exit(KILLED);
+        world.pass("5s");
+
+        let Some(Opening::Resume { prompt, .. }) = world.openings().pop() else { panic!("no resume") };
+        assert_eq!(prompt.is_none(), is_asked_for);
+    }
+}
+
+#[test]
+fn a_sent_prompt_whose_turn_no_source_saw_is_still_a_conversation_to_resume() {
+    let mut world = World::start("claude", &[]);
+    world.show("", Activity::Idle);
+    world.pass("1m");
+    world.send("mend it");
+
+    world.exit(KILLED);
+    world.pass("5s");
+
+    assert!(matches!(world.openings()[..], [_, Opening::Resume { .. }]), "{:?}", world.openings());
+}

@@ -198,6 +198,17 @@ impl World {
         }
     }
 
+    /// A person's `send`, of whose effect nothing shows but that the text leaves the box.
+    pub fn send(&mut self, text: &str) {
+        self.act(|agent, now| agent.send(text.into(), now));
+        self.draft = text.into();
+        self.redraw();
+        self.pass_until("5s", |world| world.strokes().last() == Some(&Keystroke::Submit));
+        self.draft.clear();
+        self.redraw();
+        self.pass("3s");
+    }
+
     /// Does what a CLI does with a nudge: stops if it is interrupted, shows the text, and begins a turn at Enter.
     #[track_caller]
     pub fn take_nudge(&mut self, within: &str) -> String {

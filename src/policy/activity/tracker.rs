@@ -291,6 +291,11 @@ impl Tracker {
         }
     }
 
+    /// A person has sent one of the CLI's own commands, which may be recorded like a prompt.
+    pub fn note_command(&mut self) {
+        self.hooks.forget_completion();
+    }
+
     /// The run has not come up in time. From now on it is judged as if it had, and its prompt waits until it is idle.
     pub fn stop_waiting_for_start(&mut self) {
         self.startup.note_overdue();
@@ -520,6 +525,11 @@ impl Tracker {
         }
         let Some((trace, at)) = transcribed.trace.clone() else { return };
         self.transcript.follow(trace.clone(), at);
+        // A Stop hook or a goal has sent the turn on, and the compaction's hook came before this reading.
+        let is_sent_on = self.hooks.completed_at().is_some_and(|at| self.transcript.goes_on_since(at));
+        if is_sent_on && self.turns.is_compacting() {
+            update.conversation.set_cut_short(true);
+        }
         if is_at_work {
             self.clock.note_step(update.wall.duration_since(at).try_into().unwrap_or_default(), update.now);
         }

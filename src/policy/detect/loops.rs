@@ -63,6 +63,8 @@ enum Latest {
     #[default]
     Result,
     Reply,
+    /// The batch of the latest result has ended.
+    Batch,
     /// A call has begun whose result is not known yet.
     Call,
 }
@@ -78,7 +80,7 @@ struct Cycle {
 stored_as!(struct Loops => Loops { trails, found, ended, unended });
 stored_as!(struct Unended => UnendedCall { subagent, id, what, digest });
 stored_as!(struct Trail => Trail { subagent, digests, called_at, latest });
-stored_as!(enum Latest => TrailEnd { Result, Reply, Call });
+stored_as!(enum Latest => TrailEnd { Result, Reply, Batch, Call });
 stored_as!(struct Cycle => Cycle { subagent, digests, is_told });
 
 impl Loops {
@@ -92,11 +94,15 @@ impl Loops {
                 let refused: Vec<_> =
                     self.unended.extract_if(.., |call| call.subagent == event.subagent).collect();
                 let calls = refused.into_iter().map(|Unended { what, digest, .. }| Call { what, digest });
-                return calls.flat_map(|call| self.count_call(subagent, &call, at, run)).collect();
+                let findings = calls.flat_map(|call| self.count_call(subagent, &call, at, run)).collect();
+                if let Some(trail) = self.trail_of(event) {
+                    trail.end_batch();
+                }
+                return findings;
             }
             // Some CLIs give the same call the same id each time.
             Signal::ToolStarted { id, what } => {
-                if let Some(trail) = self.trails.iter_mut().find(|trail| trail.subagent == event.subagent) {
+                if let Some(trail) = self.trail_of(event) {
                     trail.latest = Latest::Call;
                 }
                 self.ended.retain(|known| *known != text::digest(id));
@@ -176,6 +182,10 @@ impl Loops {
         *self = Self::default();
     }
 
+    fn trail_of(&mut self, event: &CliEvent) -> Option<&mut Trail> {
+        self.trails.iter_mut().find(|trail| trail.subagent == event.subagent)
+    }
+
     fn count_call(
         &mut self,
         subagent: Option<&str>,
@@ -232,6 +242,14 @@ impl Loops {
 }
 
 impl Trail {
+    fn end_batch(&mut self) {
+        self.latest = match self.latest {
+            Latest::Result => Latest::Batch,
+            // This batch held a call of which no hook has told.
+            Latest::Reply | Latest::Batch | Latest::Call => Latest::Call,
+        };
+    }
+
     fn is_warm(&self, now: Timestamp) -> bool {
         now.duration_since(self.called_at).unsigned_abs() < LONGEST_GAP
     }

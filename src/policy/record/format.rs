@@ -169,7 +169,7 @@ records! {
         subagent: Option<String>, digests: Vec<u64>, called_at: Timestamp, #[serde(default)] latest: TrailEnd,
     }
     #[derive(Default)]
-    enum TrailEnd { #[default] Result, Reply, Call }
+    enum TrailEnd { #[default] Result, Reply, Batch, Call }
     struct Cycle { subagent: Option<String>, digests: Vec<u64>, is_told: bool }
     struct UsageLimit { episode: Option<LimitEpisode>, stated_reset: Option<Timestamp> }
     struct LimitEpisode {

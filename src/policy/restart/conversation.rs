@@ -249,6 +249,12 @@ impl Conversation {
         self.last_prompt = Some(prompt);
     }
 
+    /// The same for a prompt whose turn may be too short to be seen. A resume finds out whether it was saved.
+    pub fn note_sent(&mut self, prompt: String) {
+        self.has_history = true;
+        self.note_prompt(prompt);
+    }
+
     pub fn note_turn_begun(&mut self, is_prompt_saved: bool) {
         self.has_history |= is_prompt_saved;
         self.was_prompted = true;
