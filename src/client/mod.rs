@@ -52,6 +52,9 @@ const PASSED_ON: [&str; 12] = [
 /// A larger daemon log is emptied when a daemon is started.
 const LARGEST_LOG: u64 = 1 << 20;
 
+/// How often an order that no daemon has read is sent again.
+const MOST_REPEATS: usize = 3;
+
 const WENT_AWAY: &str = "the daemon went away before it answered; `sheepdog ls` shows what was done";
 
 /// A blocking connection that speaks in frames.
@@ -191,8 +194,14 @@ impl Client {
                 "start an agent that has `may_answer`",
             )?;
         }
-        let answer = self.connected()?.call(request, None).inspect_err(|_| self.connection = None);
-        Ok(answer.context(WENT_AWAY)??)
+        let mut repeats = 0..MOST_REPEATS;
+        loop {
+            let answer = self.connected()?.call(request, None).inspect_err(|_| self.connection = None);
+            // A daemon that is dying has its socket for a moment more.
+            if !answer.as_ref().is_err_and(crate::sys::proves_unread) || repeats.next().is_none() {
+                return Ok(answer.context(WENT_AWAY)??);
+            }
+        }
     }
 
     /// Sends several orders at once, so that they share the daemon's commits. Returns the first error.

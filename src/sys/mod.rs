@@ -32,5 +32,11 @@ pub use portable::files::{Privacy, Space, Stamp};
 /// Whether a socket with a full queue of callers gives the next the same error as one that nobody listens on.
 pub const REFUSES_WHEN_FULL: bool = cfg!(target_os = "macos");
 
+/// Whether the error of a local connection proves that the other end closed it before reading all that was sent.
+pub fn proves_unread(error: &std::io::Error) -> bool {
+    use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
+    cfg!(target_os = "linux") && matches!(error.kind(), BrokenPipe | ConnectionReset)
+}
+
 #[cfg(not(any(target_os = "linux", target_os = "macos", all(windows, target_arch = "x86_64"))))]
 compile_error!("sheepdog does not run on this system; see docs/reference/platforms.md");

@@ -86,3 +86,23 @@ fn an_agent_whose_keeper_stays_out_of_reach_is_left_alone_until_a_person_ends_it
         assert_eq!(sandbox.status("a")["state"], if verb == "stop" { "stopped" } else { "running" });
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_order_that_a_dying_daemon_has_not_read_goes_to_the_next_one_once() {
+    let sandbox = Sandbox::new();
+    sandbox.start_script("a", &[], "cat >> typed");
+    sandbox.wait("a", "working");
+    let (daemon, _) = guarded(&sandbox);
+    scene::freeze(daemon);
+    let callers = scene::callers(&sandbox);
+    let order = sandbox.command(&["send", "a", "first", "--wait", "60s"]).spawn().unwrap();
+    until("the order to reach the socket", || scene::callers(&sandbox) > callers);
+
+    crate::support::kill_and_wait(daemon);
+
+    crate::support::Outcome::of(order).expect(0, "");
+    sandbox.ok(&["send", "a", "second", "--wait", "60s"]);
+    until("the keys", || sandbox.read("typed").ends_with("second\n"));
+    assert_eq!(sandbox.read("typed"), "first\nsecond\n");
+}
