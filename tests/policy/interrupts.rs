@@ -2,11 +2,12 @@
 
 use serde_json::json;
 use sheepdog::model::Activity;
-use sheepdog::policy::{Action, Keystroke, Opening, Signal};
+use sheepdog::policy::{Action, Keystroke, Opening, Signal, Trace};
 use sheepdog::protocol::keeper::Probed;
 
 use crate::holds::refuse_last_write;
 use crate::loops::repeat;
+use crate::transcripts::record;
 use crate::world::{KILLED, World};
 
 #[test]
@@ -111,4 +112,16 @@ fn a_nudged_turn_that_a_person_interrupts_is_left_with_no_trouble_and_no_restart
     world.pass("1h");
 
     assert_eq!((world.view().trouble, world.openings().len()), (None, 1));
+}
+
+#[test]
+fn a_turn_whose_transcript_alone_shows_a_new_tool_after_an_unheard_interrupt_is_not_restarted() {
+    let mut world = World::thinking(&[]);
+    world.pass_until("7m", |world| world.strokes() == [Keystroke::Interrupt]);
+    world.pass("1s");
+
+    record(&mut world, Trace::Tool("make".into()));
+    world.pass("30m");
+
+    assert_eq!((world.openings().len(), world.view().trouble), (1, None));
 }

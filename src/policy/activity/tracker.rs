@@ -524,6 +524,10 @@ impl Tracker {
             self.transcript.miss_hook(update.now);
         }
         let Some((trace, at)) = transcribed.trace.clone() else { return };
+        // No interrupt makes a CLI begin a tool, and the tool's hook may have been lost.
+        if matches!(trace, Trace::Tool(_)) && at > clock_began && update.typing.is_interrupting() {
+            self.count_progress(update);
+        }
         self.transcript.follow(trace.clone(), at);
         // A Stop hook or a goal has sent the turn on, and the compaction's hook came before this reading.
         let is_sent_on = self.hooks.completed_at().is_some_and(|at| self.transcript.goes_on_since(at));
