@@ -89,12 +89,7 @@ fn stores(home: &Home) -> Vec<PathBuf> {
     let has_our_tables = |store: Store| store.agents().is_ok() && store.has_event("").is_ok();
     let mut stores = aside::list(&home.store());
     stores.extend(Store::open_to_read(&home.store()).is_ok_and(has_our_tables).then(|| home.store()));
-    let with = |store: &PathBuf, suffix| {
-        let mut path = store.clone().into_os_string();
-        path.push(suffix);
-        PathBuf::from(path)
-    };
-    stores.iter().flat_map(|store| aside::SUFFIXES.map(|suffix| with(store, suffix))).collect()
+    stores.iter().flat_map(|store| aside::files_of(store)).collect()
 }
 
 fn of_agent(dir: &AgentDir, name: &Name) -> Vec<PathBuf> {

@@ -10,9 +10,6 @@ use super::{Store, write_letter};
 /// Followed by the time, it is the extension of a store that has been set aside.
 const ASIDE: &str = "damaged-";
 
-/// What follows the store's name in those of its files.
-pub const SUFFIXES: [&str; 4] = ["-wal", "-shm", "-journal", ""];
-
 /// What outlasts a damaged store.
 #[derive(Default)]
 struct Salvage {
@@ -57,15 +54,9 @@ impl Salvage {
 pub fn replace(path: &Path) -> Result<(Store, PathBuf)> {
     let salvage = Store::open_to_read(path).map(|old| Salvage::of(&old)).unwrap_or_default();
     let aside = path.with_added_extension(format!("{ASIDE}{}", Timestamp::now().as_millisecond()));
-    for suffix in SUFFIXES {
-        let with_suffix = |path: &Path| {
-            let mut name = path.as_os_str().to_owned();
-            name.push(suffix);
-            PathBuf::from(name)
-        };
-        if with_suffix(path).exists() {
-            std::fs::rename(with_suffix(path), with_suffix(&aside))
-                .with_context(|| format!("cannot set {} aside", path.display()))?;
+    for (file, renamed) in files_of(path).into_iter().zip(files_of(&aside)) {
+        if file.exists() {
+            std::fs::rename(file, renamed).with_context(|| format!("cannot set {} aside", path.display()))?;
         }
     }
     let mut store = Store::open(path)?;
@@ -84,4 +75,13 @@ pub fn list(path: &Path) -> Vec<PathBuf> {
     let mut found: Vec<_> = files.map(|file| file.path()).filter(is_aside).collect();
     found.sort();
     found
+}
+
+/// The files that a store may consist of, with its own last.
+pub fn files_of(store: &Path) -> [PathBuf; 4] {
+    ["-wal", "-shm", "-journal", ""].map(|suffix| {
+        let mut name = store.as_os_str().to_owned();
+        name.push(suffix);
+        name.into()
+    })
 }
