@@ -4,8 +4,11 @@
 //! whether a turn has begun. So the loop gives all [`News`] to the intake, and gets it back only when the spool
 //! has been listed since it arrived and every hook of that listing has been applied. Deadlines wait for
 //! [`Progress::CaughtUp`]. No handler reads the spool, and none has to.
+//!
+//! Reading takes a file descriptor. The intake keeps one in reserve, and if even that fails, all else waits.
 
 use std::collections::HashSet;
+use std::fs::{self, ReadDir};
 use std::io;
 
 use super::hooks;
@@ -13,9 +16,9 @@ use super::input::News;
 use super::spool_cleaner::SpoolCleaner;
 use super::supervisor::Supervisor;
 use crate::model::{Event, Topic};
-use crate::process::tree;
 use crate::state::home::Home;
 use crate::state::spool::{ADVISORY_CAPACITY, Entry, Spool};
+use crate::sys;
 
 /// Entries read between two looks at the sockets. More would keep a request waiting for its answer.
 const AT_ONCE: usize = 50;
@@ -37,6 +40,7 @@ pub struct Intake {
     /// Entries that have been applied. Their files stay until their events are stored.
     unstored: Vec<Entry>,
     cleaner: SpoolCleaner,
+    reserve: Reserve,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +50,31 @@ pub enum Progress {
     Behind,
     /// No more hooks are read until those in memory have been stored.
     WaitingForStore,
+    /// Hooks may be waiting, and there is no descriptor to read them with.
+    WaitingForDescriptor,
+}
+
+/// A descriptor that is held only to be given up when there is no other.
+struct Reserve(Option<ReadDir>);
+
+struct NoDescriptor;
+
+impl Reserve {
+    fn new() -> Self {
+        Self(fs::read_dir("/").ok())
+    }
+
+    /// What `read` gives, unless it fails for want of a descriptor.
+    fn lend<T>(&mut self, read: impl Fn() -> io::Result<T>) -> Result<io::Result<T>, NoDescriptor> {
+        let result = read().or_else(|_| {
+            self.0 = None;
+            read()
+        });
+        if self.0.is_none() {
+            *self = Self::new();
+        }
+        if result.as_ref().is_err_and(sys::is_out_of_descriptors) { Err(NoDescriptor) } else { Ok(result) }
+    }
 }
 
 impl Intake {
@@ -57,6 +86,7 @@ impl Intake {
             unlisted: Vec::new(),
             unstored: Vec::new(),
             cleaner: SpoolCleaner::default(),
+            reserve: Reserve::new(),
         }
     }
 
@@ -77,14 +107,18 @@ impl Intake {
         }
         // The end of an earlier turn's listing is not the end of the spool.
         let progress = if self.unread.is_empty() {
-            self.list();
+            if self.list().is_err() {
+                return (Progress::WaitingForDescriptor, Vec::new());
+            }
             Progress::CaughtUp
         } else {
             Progress::Behind
         };
         let mut count = 0;
-        while let Some(entry) = self.unread.pop() {
-            self.apply(entry, supervisor);
+        while !self.unread.is_empty() {
+            if self.apply_next(supervisor).is_err() {
+                return (Progress::WaitingForDescriptor, Vec::new());
+            }
             count += 1;
             if count % AT_ONCE == 0 && !self.unread.is_empty() {
                 tokio::task::yield_now().await;
@@ -98,9 +132,8 @@ impl Intake {
 
     /// For a daemon that is starting, and has a verdict to give before its first turn.
     pub fn read_all_hooks(&mut self, supervisor: &mut Supervisor) {
-        self.list();
-        while let Some(entry) = self.unread.pop() {
-            self.apply(entry, supervisor);
+        if self.list().is_ok() {
+            while !self.unread.is_empty() && self.apply_next(supervisor).is_ok() {}
         }
     }
 
@@ -128,15 +161,22 @@ impl Intake {
         }
     }
 
-    fn list(&mut self) {
+    fn list(&mut self) -> Result<(), NoDescriptor> {
         let applied: HashSet<_> = self.unstored.iter().map(Entry::name).collect();
-        self.unread = self.spool.entries_but(|name| applied.contains(name) || self.cleaner.holds(name));
+        let list = || self.spool.entries_but(|name| applied.contains(name) || self.cleaner.holds(name));
+        self.unread = self.reserve.lend(list)?.unwrap_or_default();
         self.unread.reverse();
         self.behind_listing.append(&mut self.unlisted);
+        Ok(())
     }
 
-    fn apply(&mut self, entry: Entry, supervisor: &mut Supervisor) {
-        match entry.read() {
+    fn apply_next(&mut self, supervisor: &mut Supervisor) -> Result<(), NoDescriptor> {
+        let Some(entry) = self.unread.pop() else { return Ok(()) };
+        let Ok(read) = self.reserve.lend(|| entry.read()) else {
+            self.unread.push(entry);
+            return Err(NoDescriptor);
+        };
+        match read {
             Ok(event) => {
                 hooks::take(supervisor, event, entry.arrived_at());
                 self.unstored.push(entry);
@@ -153,10 +193,9 @@ impl Intake {
                     Err(error) => tracing::error!("cannot set {} aside: {error}", entry.path().display()),
                 }
             }
-            // There is no descriptor to read with. Later entries must not overtake this one when one comes free.
-            Err(_) if !tree::can_see() => self.unread.clear(),
             // The file has gone, or may be readable the next time.
             Err(_) => {}
         }
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! The loop. [`Daemon::turn`] is the order of one turn, and [`Daemon::commit`] is the order of a commit.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use tokio::sync::mpsc;
@@ -30,6 +30,9 @@ use crate::sys::spawn::FileLimit;
 
 /// At most this many inputs share a commit, so that a request never waits long for its answer.
 const MOST_INPUTS: usize = 256;
+
+/// Nothing says when a file descriptor comes free, so the daemon looks this often.
+const DESCRIPTOR_RETRY: Duration = Duration::from_millis(100);
 
 pub struct Daemon {
     supervisor: Supervisor,
@@ -323,6 +326,7 @@ impl Daemon {
             Progress::Behind => Instant::now(),
             // No deadline fires until the store can be written, so none is waited for.
             Progress::WaitingForStore => retry.unwrap_or_else(Instant::now),
+            Progress::WaitingForDescriptor => Instant::now() + DESCRIPTOR_RETRY,
             Progress::CaughtUp => {
                 let attempt = self.alerts.next_attempt(supervisor.now().wall);
                 [deadline, retry, attempt].into_iter().flatten().fold(self.pruner.due(), Instant::min)

@@ -90,16 +90,16 @@ impl Spool {
 
     /// What is waiting, oldest first.
     pub fn entries(&self) -> Vec<Entry> {
-        self.entries_but(|_| false)
+        self.entries_but(|_| false).unwrap_or_default()
     }
 
     /// The same, less those with names that the caller knows already.
-    pub fn entries_but(&self, is_known: impl Fn(&OsStr) -> bool) -> Vec<Entry> {
+    pub fn entries_but(&self, is_known: impl Fn(&OsStr) -> bool) -> io::Result<Vec<Entry>> {
         // A listing can miss a file that appears meanwhile yet show a later one, so both are left
         // for the next. Their hooks are still to call the daemon.
         let horizon = stamp();
         let is_too_new = |name: &str| name.starts_with(boot_tag()) && name >= horizon.as_str();
-        let listed = fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|file| file.file_name());
+        let listed = fs::read_dir(&self.dir)?.flatten().map(|file| file.file_name());
         let waiting = listed.filter(|name| !is_known(name)).filter_map(|name| {
             let text = name.to_string_lossy();
             let is_left = text.starts_with('.') || (is_too_new(&text) && *text < *stamp());
@@ -108,7 +108,7 @@ impl Spool {
         });
         let mut waiting: Vec<_> = waiting.collect();
         waiting.sort_unstable();
-        waiting.into_iter().map(|(_, name)| Entry(self.dir.join(name))).collect()
+        Ok(waiting.into_iter().map(|(_, name)| Entry(self.dir.join(name))).collect())
     }
 
     /// Moves an entry out of the way, and returns where to.

@@ -38,5 +38,14 @@ pub fn proves_unread(error: &std::io::Error) -> bool {
     cfg!(target_os = "linux") && matches!(error.kind(), BrokenPipe | ConnectionReset)
 }
 
+/// Whether a file could not be opened because this process, or the system, has too many open.
+pub fn is_out_of_descriptors(error: &std::io::Error) -> bool {
+    #[cfg(unix)]
+    let codes = [libc::EMFILE, libc::ENFILE];
+    #[cfg(windows)]
+    let codes = [windows_sys::Win32::Foundation::ERROR_TOO_MANY_OPEN_FILES as i32];
+    error.raw_os_error().is_some_and(|code| codes.contains(&code))
+}
+
 #[cfg(not(any(target_os = "linux", target_os = "macos", all(windows, target_arch = "x86_64"))))]
 compile_error!("sheepdog does not run on this system; see docs/reference/platforms.md");

@@ -5,10 +5,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use sheepdog::model::Identity;
+use sheepdog::sys::process::Signal;
 
 use crate::agent::{self, STUBBORN};
 use crate::scene;
-use crate::support::{Outcome, Process, Sandbox, is_alive, kill_and_wait, until};
+use crate::support::{Outcome, Process, Sandbox, is_alive, kill_and_wait, signal, until};
 
 /// A lowered limit on a process's descriptors, until this is dropped.
 pub struct Famine {
@@ -67,6 +68,24 @@ fn a_daemon_that_cannot_look_starts_no_run_beside_that_of_a_lost_keeper() {
     starve(daemon, || kill_and_wait(run.parent));
     agent::nth(&sandbox, "runs", 2);
     assert!(!is_alive(run.pid()));
+}
+
+#[test]
+fn a_daemon_with_no_descriptors_still_takes_a_run_s_last_hook_before_its_exit() {
+    let sandbox = Sandbox::new();
+    let hook = r#"echo '{"hook_event_name": "Stop"}' | sheepdog hook"#;
+    let script =
+        format!("trap '{}; exit 0' USR1; echo $$ >> runs; sleep 600 & wait", hook.replace('\'', r"'\''"));
+    let run = agent::start(&sandbox, &script);
+    let (daemon, _) = scene::guarded(&sandbox);
+
+    starve(daemon, || {
+        signal(run.pid(), Signal::USR1);
+        until("the run to end", || !is_alive(run.pid()));
+    });
+
+    let seq = |r#type| sandbox.nth_event("a", r#type, 1)["seq"].as_u64().unwrap();
+    assert!(seq("hook") < seq("run.exited"));
 }
 
 #[test]
