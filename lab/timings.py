@@ -42,7 +42,8 @@ class Fault:
 
 FAULTS = [
     Fault("A hung request, to the next request", "1*hang", ""),
-    Fault("Its retries hang too, to the remedy", "hang", "remedy"),
+    Fault("Its retries hang too, to the remedy or the alert", "hang", "remedy alert"),
+    Fault("The same, to the remedy", "hang", "remedy"),
     Fault("`kill -9`, to the restart", "slow 600", "remedy", signal.SIGKILL),
     Fault("`kill -STOP`, to the remedy", "slow 600", "remedy", signal.SIGSTOP),
     Fault("A permission dialog, to the alert", "1*ask touch approved", "alert"),

@@ -35,21 +35,25 @@ words! {
 /// What the policy, the views and the report go by, where they have no rule for the phase itself.
 #[derive(PartialEq)]
 enum Class {
+    /// Busy, and waiting for the model: its deadline is `thinking_timeout`.
+    AwaitingModel,
+    /// Busy in any other way: its deadline is `tool_timeout`, unless it has one of its own.
     Busy,
     /// At its prompt, between turns.
     Idle,
     /// Neither at work nor free to be given any.
-    Held,
+    Unavailable,
     Final,
 }
 
 impl Phase {
     fn class(self) -> Class {
         match self {
-            Self::Thinking | Self::Tool | Self::Compacting | Self::Working => Class::Busy,
+            Self::Thinking => Class::AwaitingModel,
+            Self::Tool | Self::Compacting | Self::Working => Class::Busy,
             Self::Idle => Class::Idle,
-            Self::NeedsYou | Self::Limited | Self::Unknown => Class::Held,
-            Self::Starting | Self::Stopping | Self::Backoff => Class::Held,
+            Self::NeedsYou | Self::Limited | Self::Unknown => Class::Unavailable,
+            Self::Starting | Self::Stopping | Self::Backoff => Class::Unavailable,
             Self::Done | Self::Failed | Self::Stopped => Class::Final,
         }
     }
@@ -64,7 +68,11 @@ impl Phase {
     }
 
     pub fn is_busy(self) -> bool {
-        self.class() == Class::Busy
+        matches!(self.class(), Class::AwaitingModel | Class::Busy)
+    }
+
+    pub fn awaits_model(self) -> bool {
+        self.class() == Class::AwaitingModel
     }
 }
 

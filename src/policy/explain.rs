@@ -1,7 +1,7 @@
 //! The policy's state, as people are shown it.
 
 use super::activity::phase;
-use super::detect::{self, Ownership, stall};
+use super::detect::{Ownership, stall};
 use super::lasting::Lasting;
 use super::remedy::Plan;
 use super::remedy::holds::{self, Obstacle};
@@ -188,7 +188,7 @@ impl<'a> Explainer<'a> {
                 let miss = detectors.probe.history().misses + 1;
                 ("probe_timeout", format!("count miss {miss}; it is frozen at {}", settings.kill_after))
             }
-            RunTimer::Warn => ("tool_warn", "save evidence and alert".into()),
+            RunTimer::Warn => (stall::warning(run)?.0, "save evidence and alert".into()),
             RunTimer::Stall => (stall::timeout(run)?.0, describe_next_remedy(run)),
             RunTimer::Retry => ("error_backoff", describe_next_remedy(run)),
             RunTimer::GoOn => ("limit", "save evidence and have it go on".into()),
@@ -278,10 +278,11 @@ impl<'a> Explainer<'a> {
 }
 
 fn describe_next_remedy(run: &Subject) -> String {
-    match (run.context.restraint(), detect::next_plan(run, run.trouble())) {
+    match (run.context.restraint(), Plan::next(run, run.trouble())) {
         (Some(restraint), _) => format!("save evidence and alert, but no more: {restraint}"),
-        (None, Plan::Nudge) if run.phase().is_busy() => "save evidence, interrupt it and nudge it".into(),
-        (None, Plan::Nudge) => "save evidence and nudge it".into(),
-        (None, _) => "save evidence and restart it".into(),
+        (None, plan) if plan.is_typed() && run.phase().is_busy() => {
+            format!("save evidence, interrupt it and {}", plan.describe())
+        }
+        (None, plan) => format!("save evidence and {}", plan.describe()),
     }
 }

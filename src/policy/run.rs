@@ -128,8 +128,11 @@ impl Run {
         let last_turn = lasting.conversation.last_turn().filter(|_| is_finished);
         let last_turn = last_turn.and_then(|turn| self.activity.waits().qualify(turn));
         step.enter(phase, detail, last_turn.as_ref());
-        self.activity.restart_stall_clock(step.now);
-        lasting.detectors.stall.allow_warning();
+        // One wait for the model has one deadline, whatever it is shown as.
+        if !(left.awaits_model() && phase.awaits_model()) {
+            self.activity.restart_stall_clock(step.now);
+            lasting.detectors.stall.allow_warning();
+        }
         let has_come_up = left == Phase::Starting && self.lifecycle.is_up() && self.remedies.is_free();
         // A loop is over only once the agent does something else.
         if has_come_up && step.trouble() != Some(Trouble::Looping) {

@@ -2,10 +2,11 @@
 
 use axum::Router;
 use axum::http::{HeaderValue, header};
-use axum::response::Response;
+use axum::response::{Html, Response};
 use axum::routing::get;
 
 use super::Api;
+use crate::model::Phase;
 
 /// Nothing from elsewhere, and nothing inline but one line of `index.html`. With no trusted types, no string can become markup.
 const POLICY: &str = "default-src 'none'; script-src 'self' 'sha256-2U009o+rQAuUVEnhHJJEKPI5pcy9k9aoADV62GGBs4M='; \
@@ -15,10 +16,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self' 'sha256-2U009o+rQAuU
 
 macro_rules! files {
     ($($type:literal: $($name:literal)+;)+) => {
-        &[
-            ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
-            $($((concat!("/page/", $name), $type, include_str!(concat!("page/", $name))),)+)+
-        ]
+        &[$($((concat!("/page/", $name), $type, include_str!(concat!("page/", $name))),)+)+]
     };
 }
 
@@ -32,13 +30,20 @@ const FILES: &[(&str, &str, &str)] = files! {
 };
 
 pub fn has(path: &str) -> bool {
-    FILES.iter().any(|(own, ..)| *own == path)
+    path == "/" || FILES.iter().any(|(own, ..)| *own == path)
 }
 
 pub fn routes() -> Router<Api> {
-    FILES.iter().fold(Router::new(), |router, &(path, r#type, contents)| {
+    let index = Router::new().route("/", get(async || Html(index())));
+    FILES.iter().fold(index, |router, &(path, r#type, contents)| {
         router.route(path, get(async move || ([(header::CONTENT_TYPE, r#type)], contents)))
     })
+}
+
+/// The page is told which phases are busy ones, so that it keeps no list of its own.
+fn index() -> String {
+    let busy: Vec<_> = Phase::ALL.iter().filter(|phase| phase.is_busy()).map(|phase| phase.word()).collect();
+    include_str!("page/index.html").replace("BUSY_PHASES", &busy.join(" "))
 }
 
 pub async fn confine(mut response: Response) -> Response {

@@ -32,9 +32,9 @@ fn shared_code() -> Vec<(String, String)> {
 
 #[test]
 fn no_shared_code_names_a_built_in_cli() {
-    // A very short name is a part of many other words.
+    // A short name is a part of many other words.
     let has = |line: &str, name: &str| match name.len() {
-        ..=2 => line.split(|letter: char| !letter.is_alphabetic() && letter != '_').any(|word| word == name),
+        ..=3 => line.split(|letter: char| !letter.is_alphabetic() && letter != '_').any(|word| word == name),
         _ => line.contains(name),
     };
     let names_one = |line: &str| ADAPTERS.iter().any(|it| has(&line.to_lowercase(), it.kind().word()));

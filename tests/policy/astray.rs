@@ -337,3 +337,20 @@ fn with_no_hooks_an_error_that_leaves_the_screen_after_a_person_s_keys_is_over()
 
     assert_eq!((world.view().trouble, world.strokes()), (None, vec![]));
 }
+
+#[test]
+fn an_announced_dialog_that_no_snapshot_shows_is_over_once_a_person_has_typed() {
+    let mut world = World::thinking(&[]);
+    let input = Some(InputBox { rows: Vec::new(), draft: None });
+    let busy = Reading { scene: Scene::Busy, input, ..Reading::default() };
+    world.vitals.status = None;
+    world.read(busy.clone());
+    hear(&mut world, 0, started(1));
+    hear(&mut world, 0, Signal::Asked { what: "approve a tool".into() });
+    for (keys, phase) in [(0, Phase::NeedsYou), (1, Phase::Tool)] {
+        world.pass("1s");
+        world.vitals.keys = keys;
+        world.read(busy.clone());
+        assert_eq!(world.phase(), phase);
+    }
+}

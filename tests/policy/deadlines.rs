@@ -68,17 +68,28 @@ fn a_retry_countdown_extends_the_deadline() {
 }
 
 #[test]
-fn the_retry_of_a_hung_request_gets_time_of_its_own_but_a_second_hang_is_a_stall() {
+fn the_retry_of_a_hung_request_gets_time_of_its_own_and_an_alert_but_a_second_hang_is_a_stall() {
     let mut world = World::thinking(&[]);
     for attempt in 1..=2 {
         world.pass("5m");
-        assert_eq!(world.story(), "");
         world
             .show(&format!("✻ Request timed out · retrying in 1s · attempt {attempt}/10"), Activity::Working);
         world.pass("1s");
         world.show("✻ Pondering…", Activity::Working);
     }
-    assert_eq!(world.story(), "stalled@601 evidence@601");
+    assert_eq!(world.story(), "evidence@360 alert@360 stalled@601 evidence@601");
+    assert!(world.alerts()[0].contains("no progress for 6m while thinking; a request has hung"));
+}
+
+#[test]
+fn a_retry_that_is_answered_within_thinking_timeout_raises_no_alert() {
+    let mut world = World::thinking(&[]);
+    world.pass("5m");
+    world.show("✻ Request timed out · retrying in 1s · attempt 1/10", Activity::Working);
+    world.pass("50s");
+    world.show("● An answer\n✻ Pondering…", Activity::Working);
+    world.pass("5m");
+    assert_eq!(world.story(), "");
 }
 
 #[test]

@@ -248,3 +248,18 @@ fn a_loop_s_remedy_is_dropped_when_a_batch_ends_of_whose_calls_no_hook_has_told(
         assert_eq!(world.strokes().contains(&Keystroke::Interrupt), is_interrupted);
     }
 }
+
+#[test]
+fn an_agent_that_is_left_in_its_loop_is_still_restarted_far_over_max_memory() {
+    let mut world = World::thinking(&["max_memory=1000MiB"]);
+    repeat(&mut world, &["make"], 5);
+    world.take_nudge("5s");
+    repeat(&mut world, &["make"], 5);
+    world.heed_interrupt();
+    for (mebibytes, last_remedy) in [(1499, "interrupt"), (1500, "restart")] {
+        world.vitals.memory = mebibytes << 20;
+        world.snapshot();
+        world.pass("1m");
+        assert_eq!(world.remedies().last(), Some(&last_remedy));
+    }
+}

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use sheepdog::model::{Activity, Phase};
 use sheepdog::policy::{FailureKind, Opening, Signal, Trace, Transcribed};
+use sheepdog::protocol::keeper::Halt;
 
 use crate::world::{KILLED, World};
 
@@ -142,6 +143,20 @@ fn a_person_s_own_command_after_a_turn_is_no_unfinished_work() {
     world.exit(KILLED);
 
     assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
+}
+
+#[test]
+fn a_turn_that_is_sent_on_and_suspended_at_once_is_resumed_after_a_crash() {
+    let mut world = World::thinking(&[]);
+    world.hook("Stop", json!({"background_tasks": []}));
+    world.vitals.halt = Some(Halt::Person);
+    world.person_types("");
+    record(&mut world, Trace::Model);
+    world.pass("1m");
+
+    world.exit(KILLED);
+
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: Some(_), .. })));
 }
 
 #[test]

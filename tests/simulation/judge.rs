@@ -90,8 +90,9 @@ pub struct Judge {
     is_salvaged: bool,
     /// The next launch is a task's first, which gets a conversation and a budget of its own.
     is_task_new: bool,
-    /// Its person has been told that a `send` did not go through, so its text may be in the box.
-    has_failed_send: bool,
+    /// Text in the box is a person's to deal with. They were told that a `send` did not go through, or they took
+    /// over before the CLI had read an interrupt, at which it puts its prompt back.
+    pub is_box_a_persons: bool,
 }
 
 impl Judge {
@@ -164,7 +165,7 @@ impl Judge {
             }
             Action::Launch { opening, .. } => self.see_launch(opening, cli, world),
             Action::Sent(result) => {
-                self.has_failed_send |= result.is_err();
+                self.is_box_a_persons |= result.is_err();
                 let was_awaited = take(&mut self.is_awaited);
                 world.require(was_awaited, Promise::ToldOnce, format_args!("nobody awaits this answer"));
             }
@@ -355,7 +356,7 @@ impl Judge {
             _ if cli.make == Make::Service && view.trouble == Some(Trouble::OverMemory) => return None,
             _ if view.trouble.is_some() => "a trouble is left",
             (Phase::Working, _) if cli.make == Make::Service => return None,
-            (Phase::Idle, _) if process.draft.is_some() && !self.has_failed_send => {
+            (Phase::Idle, _) if process.draft.is_some() && !self.is_box_a_persons => {
                 "text is left in its input box"
             }
             (Phase::Idle, _) if has_deadline => "a deadline is left",

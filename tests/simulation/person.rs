@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sheepdog::model::{Phase, State, Trouble};
-use sheepdog::policy::{Agent, FailureKind};
+use sheepdog::policy::{Agent, FailureKind, Keystroke};
 use sheepdog::protocol::api::{Answer, Stopper};
 use sheepdog::protocol::keeper::Halt;
 
@@ -49,6 +49,7 @@ impl Member {
         self.judge.is_called |= self.keeper.cli.process.doing == Doing::Asking
             || self.agent.phase() == Phase::NeedsYou
             || self.keeper.cli.ailment(world.now).is_some();
+        self.judge.is_box_a_persons |= self.keeper.cli.process.unread.contains(&Keystroke::Interrupt);
         self.keeper.note_keys(&mut self.judge, world);
         self.keeper.cli.is_responsive()
     }

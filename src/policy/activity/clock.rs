@@ -31,6 +31,11 @@ impl StallClock {
         self.excused_until
     }
 
+    /// Whether the CLI has given up a hung request since the last progress, in order to try again.
+    pub fn has_retried_hang(&self) -> bool {
+        !self.spent_on_retries.is_zero()
+    }
+
     pub(super) fn restart(&mut self, now: Moment) {
         self.since = now;
         self.spent_on_retries = Duration::ZERO;

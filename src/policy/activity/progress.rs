@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use super::{News, Update};
 use crate::policy::Moment;
 use crate::policy::record::stored_as;
 
@@ -38,8 +39,34 @@ impl Progress {
         self.received_at
     }
 
-    pub(super) fn note(&mut self, now: Moment) {
-        self.at = Some(now);
+    /// The model has taken a step, unless this is the CLI's reaction to sheepdog's own interrupt.
+    pub(super) fn note_step(&mut self, update: &mut Update) {
+        if !update.typing.has_just_interrupted(update.now) {
+            self.note_sure_step(update);
+        }
+    }
+
+    /// The same for a step that no interrupt can have caused.
+    pub(super) fn note_sure_step(&mut self, update: &mut Update) {
+        self.at = Some(update.now);
+        self.has_spent = true;
+        update.conversation.note_progress();
+        update.news.extend([News::Progress, News::ModelAnswered]);
+    }
+
+    /// The same for the model's output, which no hook shows and the event log would otherwise lack.
+    pub(super) fn note_output(&mut self, update: &mut Update) {
+        if !update.typing.has_just_interrupted(update.now) {
+            self.note_sure_step(update);
+            self.log(update);
+        }
+    }
+
+    /// Output that need not be a model's.
+    pub(super) fn note_raw_output(&mut self, update: &mut Update) {
+        self.at = Some(update.now);
+        update.news.push(News::Progress);
+        self.log(update);
     }
 
     pub(super) fn note_spending(&mut self) {
@@ -60,12 +87,10 @@ impl Progress {
         self.outputs.len() > 1
     }
 
-    /// True if an event is due, which then counts as logged.
-    pub(super) fn take_event(&mut self, now: Moment) -> bool {
-        let is_due = self.logged_at.is_none_or(|at| now - at >= EVENT_GAP);
-        if is_due {
-            self.logged_at = Some(now);
+    fn log(&mut self, update: &mut Update) {
+        if self.logged_at.is_none_or(|at| update.now - at >= EVENT_GAP) {
+            self.logged_at = Some(update.now);
+            update.news.push(News::ProgressToLog);
         }
-        is_due
     }
 }

@@ -12,16 +12,14 @@ use super::progress::Progress;
 use super::result::{Conclusion, TaskResult};
 use super::transcript::Transcript;
 use super::turns::{LAST_LOOK, Turns};
+use super::update::{News, Update};
 use super::waits::Waits;
-use super::{Startup, Subagents, phase};
-use crate::model::{Activity, LastTurn, Outcome, Phase, Probe, Settings};
+use super::{Startup, phase};
+use crate::model::{Activity, LastTurn, Outcome, Probe, Settings};
 use crate::policy::definition::{Definition, Mode};
-use crate::policy::keyboard::Typing;
 use crate::policy::record::stored_as;
-use crate::policy::restart::Conversation;
-use crate::policy::step::Context;
 use crate::policy::{CliEvent, Failure, FailureKind, Moment, Reading, Scene, Signal, Trace, Transcribed};
-use crate::protocol::keeper::{RunningCommand, Vitals};
+use crate::protocol::keeper::{Halt, RunningCommand, Vitals};
 
 /// A turn that ends this soon after a person's key, with no word on why, was interrupted by that key.
 const KEY_TO_END: Duration = Duration::from_secs(3);
@@ -45,45 +43,6 @@ pub struct Tracker {
 }
 
 stored_as!(struct Tracker => Activity { display, hooks, startup, turns, clock, progress, result, waits, commands, transcript, has_quit, interrupted_at });
-
-/// What the tracker needs to know while it takes a signal, and where it leaves its news.
-pub struct Update<'a> {
-    pub now: Moment,
-    pub wall: Timestamp,
-    pub context: &'a Context,
-    pub conversation: &'a mut Conversation,
-    pub subagents: &'a Subagents,
-    /// What sheepdog is typing. A signal that sheepdog has caused means something else.
-    pub typing: &'a Typing,
-    /// Sheepdog has nudged the run since its last progress.
-    pub was_nudged: bool,
-    pub is_ending: bool,
-    pub news: Vec<News>,
-}
-
-/// What the other parts have to learn from a signal.
-pub enum News {
-    /// The run has made progress, so it is not stalled.
-    Progress,
-    /// That progress shows in no hook, and is worth an event.
-    ProgressToLog,
-    ModelAnswered,
-    /// The CLI will try its request again, and has been given time for that.
-    Retrying,
-    /// A person has given the run something new to do.
-    Redirected(&'static str),
-    /// The CLI has acted on an interrupt.
-    Interrupted,
-    /// The run has opened its conversation.
-    CameUp,
-    /// A hook has begun a turn.
-    TurnBegun,
-    /// A turn has ended, in any way.
-    TurnEnded,
-    TurnCompleted,
-    DialogClosed,
-    LimitResets(Timestamp),
-}
 
 /// Questions.
 impl Tracker {
@@ -376,11 +335,11 @@ impl Tracker {
                 self.open_turn(update);
                 self.turns.start_tool(id, what);
                 // No interrupt makes a CLI begin a tool, however soon after the key it does.
-                self.count_progress(update);
+                self.progress.note_sure_step(update);
             }
             Signal::ToolEnded { id, .. } => {
                 self.turns.end_tool(&id);
-                self.note_progress(update);
+                self.progress.note_step(update);
             }
             Signal::ToolsEnded => {
                 self.turns.end_all_tools();
@@ -391,7 +350,7 @@ impl Tracker {
                 if self.turns.count() == 0 && self.conclusion().is_none() {
                     self.open_turn(update);
                 }
-                self.note_output(update);
+                self.progress.note_output(update);
             }
             Signal::Retrying { wait } => self.note_retry(wait, update),
             Signal::LimitResets(at) => update.news.push(News::LimitResets(at)),
@@ -413,7 +372,7 @@ impl Tracker {
                 self.turns.set_compacting(false);
                 // A nudge that sets off compaction has worked only once the model answers.
                 if !update.was_nudged {
-                    self.note_progress(update);
+                    self.progress.note_step(update);
                 }
             }
             Signal::TurnCompleted { message, background } => {
@@ -477,10 +436,10 @@ impl Tracker {
             Signal::Answered => self.turns.set_asking(None),
             Signal::ToolEnded { .. } | Signal::SubagentEnded { .. } => {
                 self.turns.set_asking(None);
-                self.note_progress(update);
+                self.progress.note_step(update);
             }
             Signal::ToolStarted { .. } | Signal::SubagentStarted { .. } | Signal::Wrote => {
-                self.note_progress(update)
+                self.progress.note_step(update)
             }
             _ => {}
         }
@@ -513,7 +472,7 @@ impl Tracker {
         let clock_began = update.wall - (update.now - self.clock.since());
         let is_at_work = update.context.phase().is_busy() && !update.typing.is_remedy() && !update.is_ending;
         if is_at_work && transcribed.output_at.is_some_and(|at| at > clock_began) {
-            self.note_output(update);
+            self.progress.note_output(update);
         }
         if transcribed.output_at.is_some() && self.transcript.has_step() {
             update.conversation.note_progress();
@@ -526,7 +485,7 @@ impl Tracker {
         let Some((trace, at)) = transcribed.trace.clone() else { return };
         // No interrupt makes a CLI begin a tool, and the tool's hook may have been lost.
         if matches!(trace, Trace::Tool(_)) && at > clock_began && update.typing.is_interrupting() {
-            self.count_progress(update);
+            self.progress.note_sure_step(update);
         }
         self.transcript.follow(trace.clone(), at);
         // A Stop hook or a goal has sent the turn on, and the compaction's hook came before this reading.
@@ -595,8 +554,9 @@ impl Tracker {
     ) -> Vitals {
         let before = self.display.take_vitals(vitals, now);
         let vitals = self.display.vitals();
-        // A person's own command, such as one for the shell, may be recorded like a prompt.
-        if vitals.keys != before.keys {
+        // A person's own command, such as one for the shell, may be recorded like a prompt. Ctrl-Z is none.
+        let has_suspended = vitals.halt == Some(Halt::Person) && before.halt.is_none();
+        if vitals.keys.abs_diff(before.keys) > u64::from(has_suspended) {
             self.hooks.forget_completion();
         }
         self.commands.take_vitals(vitals, &before, now);
@@ -624,6 +584,10 @@ impl Tracker {
             self.turns.set_asking(None);
             update.news.push(News::DialogClosed);
         }
+        // A person may answer an announced dialog before any snapshot has shown it.
+        if self.display.reading().input.is_some() && self.display.keys_at() >= self.hooks.heard_at() {
+            self.turns.set_asking(None);
+        }
         if let Some(wait) = self.display.reading().retry_in.filter(|wait| Some(*wait) != earlier.retry_in) {
             self.note_retry(wait, update);
         }
@@ -645,7 +609,7 @@ impl Tracker {
         let was_working = earlier.scene != Scene::Idle || (is_reported && is_under_way);
         // A tool's own output is no progress.
         if (answers_nudge || (update.context.phase().is_busy() && was_working)) && self.turns.tools() == 0 {
-            self.note_output(update);
+            self.progress.note_output(update);
         }
         if is_quick_answer {
             self.note_work(update);
@@ -661,9 +625,7 @@ impl Tracker {
             Mode::Headless => !self.hooks.has_lines(),
         };
         if goes_by_output && self.turns.tools() == 0 && update.context.phase().is_busy() {
-            self.progress.note(update.now);
-            update.news.push(News::Progress);
-            self.log_progress(update);
+            self.progress.note_raw_output(update);
         }
     }
 
@@ -865,39 +827,11 @@ impl Tracker {
     }
 
     fn note_retry(&mut self, wait: Duration, update: &mut Update) {
-        let is_thinking = update.context.phase() == Phase::Thinking && !self.display.shows_compaction();
+        let is_thinking = update.context.phase().awaits_model() && !self.display.shows_compaction();
         let patience = update.context.settings().thinking_timeout.filter(|_| is_thinking);
         self.clock.excuse_retry(update.now, wait, self.progress.received_at(), patience);
         if self.clock.excused_until() >= update.now {
             update.news.push(News::Retrying);
-        }
-    }
-
-    /// Notes progress, unless it may be the CLI's reaction to sheepdog's own interrupt.
-    fn note_progress(&mut self, update: &mut Update) {
-        if !update.typing.has_just_interrupted(update.now) {
-            self.count_progress(update);
-        }
-    }
-
-    fn count_progress(&mut self, update: &mut Update) {
-        self.progress.note(update.now);
-        self.progress.note_spending();
-        update.conversation.note_progress();
-        update.news.extend([News::Progress, News::ModelAnswered]);
-    }
-
-    /// The same for progress that no hook shows, and that the event log would otherwise lack.
-    fn note_output(&mut self, update: &mut Update) {
-        self.note_progress(update);
-        if !update.typing.has_just_interrupted(update.now) {
-            self.log_progress(update);
-        }
-    }
-
-    fn log_progress(&mut self, update: &mut Update) {
-        if self.progress.take_event(update.now) {
-            update.news.push(News::ProgressToLog);
         }
     }
 }

@@ -10,10 +10,8 @@ use crate::policy::remedy::{Case, Change};
 use crate::policy::subject::Subject;
 use crate::policy::{Failure, FailureKind, Moment};
 
-/// The wait before each nudge, in seconds. After the last nudge comes a restart.
+/// The wait before each remedy, in seconds. The last one repeats.
 const WAITS: [u64; 5] = [5, 15, 30, 60, 120];
-
-pub(super) const NUDGES: usize = WAITS.len();
 
 /// How long to leave the API alone after that many tries.
 pub fn error_wait(tries: usize) -> Duration {

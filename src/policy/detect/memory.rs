@@ -18,7 +18,9 @@ pub fn review(run: &Subject) -> Vec<Finding> {
     if !is_due {
         findings.push(Finding::Changed(Change::MemoryNotDue));
     }
-    match (exceeded, run.trouble()) {
+    // No remedy follows for a loop that has been left to a person.
+    let is_left = run.activity.turns().halted_for().is_some() && run.typing.is_done();
+    match (exceeded, run.trouble().filter(|trouble| !(*trouble == Trouble::Looping && is_left && is_due))) {
         (None, Some(Trouble::OverMemory)) if run.phase() != Phase::Starting => {
             findings.push(Finding::TroubleOver(Trouble::OverMemory, "it is within its limit"));
         }

@@ -18,10 +18,10 @@ use self::mismatch::Mismatches;
 pub use self::ownership::Ownership;
 use self::probe::Prober;
 use self::stall::Stalls;
+use super::Action;
 use super::record::stored_as;
 use super::remedy::{Case, Change, Plan};
 use super::subject::Subject;
-use super::{Action, FailureKind};
 use crate::model::{Fact, Trouble};
 
 #[derive(Clone, Debug, Default)]
@@ -92,20 +92,7 @@ impl Detectors {
     }
 }
 
-/// The smallest remedy that has not been tried yet, for a stall or an API error.
-pub fn next_plan(run: &Subject, trouble: Option<Trouble>) -> Plan {
-    let (nudges, restart) = match run.failure().map(|failure| failure.kind) {
-        // Some CLIs make room when they are next prompted, which would save the history.
-        Some(FailureKind::ContextFull) => (1, Plan::RestartWithHandover),
-        // The CLI reads its credentials as it starts.
-        Some(FailureKind::Login) => (0, Plan::Restart),
-        _ if trouble == Some(Trouble::Errored) => (api_error::NUDGES, Plan::Restart),
-        _ => (1, Plan::Restart),
-    };
-    if run.context.has_input_box() && run.remedies.nudges() < nudges { Plan::Nudge } else { restart }
-}
-
 fn escalate(run: &Subject, trouble: Option<Trouble>, case: Case) -> Finding {
-    let plan = next_plan(run, trouble);
-    Finding::Needs(plan, case.with_dump(plan != Plan::Nudge))
+    let plan = Plan::next(run, trouble);
+    Finding::Needs(plan, case.with_dump(!plan.is_typed()))
 }

@@ -31,14 +31,21 @@ stored_as!(struct Stalls => Stalls { has_warned });
 
 impl Stalls {
     pub fn warning_due(&self, run: &Subject) -> Option<Moment> {
-        let applies = run.context.converses() && matches!(run.phase(), Phase::Tool | Phase::Working);
-        let length = run.settings().tool_warn.filter(|_| applies && !self.has_warned)?;
-        Some(run.activity.clock().since() + length)
+        let (_, length) = warning(run).filter(|_| !self.has_warned)?;
+        let at = run.activity.clock().since() + length;
+        if !run.phase().awaits_model() {
+            return Some(at);
+        }
+        // An answer that is arriving calls for no warning, and nor does a stall that is due as soon.
+        Some(at.max(receiving_until(run).unwrap_or_default())).filter(|at| due(run) > Some(*at))
     }
 
     pub fn warn(&mut self, run: &Subject) -> Vec<Finding> {
         self.has_warned = true;
-        let why = describe_wait(run);
+        let mut why = describe_wait(run);
+        if run.phase().awaits_model() {
+            why += "; a request has hung, and the CLI's own retry is left to work";
+        }
         vec![Finding::WorthSaving(Case::new("slow", &why)), Finding::WorthTelling(why)]
     }
 
@@ -47,18 +54,28 @@ impl Stalls {
     }
 }
 
+/// The setting after which a person is told of the present wait, and its length.
+pub fn warning(run: &Subject) -> Option<(&'static str, Duration)> {
+    let settings = run.settings();
+    match run.phase() {
+        Phase::Tool | Phase::Working if run.context.converses() => Some(("tool_warn", settings.tool_warn?)),
+        // The retry may be healthy, so it gets a deadline of its own. The time is lost all the same.
+        phase if phase.awaits_model() && run.activity.clock().has_retried_hang() => timeout(run),
+        _ => None,
+    }
+}
+
 /// The setting that bounds the present wait, and its length.
 pub fn timeout(run: &Subject) -> Option<(&'static str, Duration)> {
     let settings = run.settings();
+    let may_be_in_tool = || run.activity.may_be_in_tool(run.subagents);
+    let is_compacting =
+        run.phase() == Phase::Compacting || (run.phase().awaits_model() && run.display().shows_compaction());
     let (name, length) = match run.phase() {
         Phase::Working if !run.context.converses() => ("silence_timeout", settings.silence_timeout),
-        Phase::Thinking | Phase::Compacting if run.activity.may_be_in_tool(run.subagents) => {
-            ("tool_timeout", settings.tool_timeout)
-        }
-        Phase::Thinking if run.display().shows_compaction() => ("compact_timeout", settings.compact_timeout),
-        Phase::Thinking => ("thinking_timeout", settings.thinking_timeout),
-        Phase::Compacting => ("compact_timeout", settings.compact_timeout),
-        Phase::Tool | Phase::Working => ("tool_timeout", settings.tool_timeout),
+        _ if is_compacting && !may_be_in_tool() => ("compact_timeout", settings.compact_timeout),
+        phase if phase.awaits_model() && !may_be_in_tool() => ("thinking_timeout", settings.thinking_timeout),
+        phase if phase.is_busy() => ("tool_timeout", settings.tool_timeout),
         Phase::NeedsYou if is_at_input(run) && settings.answer_timeout.is_some() => {
             ("answer_timeout", settings.answer_timeout)
         }
@@ -112,11 +129,8 @@ fn working_until(run: &Subject) -> Option<Moment> {
 /// same from outside, so `tool_timeout` bounds the excuse.
 fn receiving_until(run: &Subject) -> Option<Moment> {
     let settings = run.settings();
-    let at = run
-        .activity
-        .progress()
-        .received_at()
-        .filter(|_| run.phase() == Phase::Thinking || owes_result(run))?;
+    let at =
+        run.activity.progress().received_at().filter(|_| run.phase().awaits_model() || owes_result(run))?;
     let until = at + settings.thinking_timeout?.clamp(*STREAM_GAP.start(), *STREAM_GAP.end());
     Some(settings.tool_timeout.map_or(until, |most| until.min(run.activity.clock().since() + most)))
 }
@@ -124,7 +138,7 @@ fn receiving_until(run: &Subject) -> Option<Moment> {
 pub fn overdue(run: &Subject) -> Vec<Finding> {
     let why = describe_wait(run);
     let mut findings = vec![Finding::Trouble(Trouble::Stalled, why.clone())];
-    if run.phase() == Phase::Thinking {
+    if run.phase().awaits_model() {
         findings.push(Finding::ApiFault(Trouble::Stalled, why.clone()));
     }
     findings.extend([Finding::TypingMoot, escalate(run, Some(Trouble::Stalled), Case::new("stalled", why))]);

@@ -525,7 +525,7 @@ impl Job {
                 {
                     // A nudge would get one turn out of a CLI whose goal has stopped.
                     let goal = activity.display().way_back_to_goal();
-                    let is_nudge = self.purpose.yields_to(Change::Progress) && draft.is_none();
+                    let is_nudge = self.purpose.plan().is_some_and(Plan::asks_to_go_on) && draft.is_none();
                     let text = goal.filter(|_| is_nudge).unwrap_or(text);
                     let gap = if draft.is_some() { " " } else { "" };
                     NextMove::Press(Keystroke::Paste(format!("{gap}{text}").into()))

@@ -25,7 +25,7 @@ const FRESH_EVIDENCE: Duration = Duration::from_secs(90);
 #[derive(Clone, Debug, Default)]
 pub struct Remedies {
     in_hand: Option<InHand>,
-    /// Nudges since the last progress.
+    /// The remedies that have been typed for a stall or an API error since the last progress.
     nudges: usize,
     captures: Captures,
 }
@@ -110,7 +110,7 @@ impl Remedies {
 
     /// A remedy that is typed stays in hand until the keeper has accepted its first keystroke.
     pub fn note_first_key(&mut self) {
-        if self.cancel(Change::FirstKeyTyped) == Some(Plan::Nudge) {
+        if self.cancel(Change::FirstKeyTyped).is_some_and(Plan::counts_as_try) {
             self.nudges += 1;
         }
     }

@@ -1,8 +1,9 @@
-//! The remedies: what holds each back, what cancels it, and what it does.
+//! The remedies: the order in which they are tried, what holds each back, what cancels it, and what it does.
 
 use super::Case;
 use super::holds::Hold;
 use crate::model::{Answerer, Phase, Remedy, Topic, Trouble, text, words};
+use crate::policy::FailureKind;
 use crate::policy::detect::stall;
 use crate::policy::keyboard::{Moves, Purpose};
 use crate::policy::lasting::Lasting;
@@ -10,6 +11,7 @@ use crate::policy::lifecycle::Intent;
 use crate::policy::restart::NextRun;
 use crate::policy::run::Run;
 use crate::policy::step::{Context, Step};
+use crate::policy::subject::Subject;
 use crate::protocol::keeper::Command;
 
 words! {
@@ -37,6 +39,20 @@ words! {
         /// Stop an agent that nobody can reach.
         Close = "close",
     }
+}
+
+/// The remedies for a stall or an API error, from the gentlest. Progress leads back to the first.
+mod order {
+    use super::Plan::{self, *};
+
+    pub const STALL: &[Plan] = &[Nudge, Restart];
+    pub const ERROR: &[Plan] = &[Nudge, Nudge, Nudge, Nudge, Nudge, Restart];
+    /// Some CLIs make room when they are next prompted, which would save the history.
+    pub const FULL_CONTEXT: &[Plan] = &[Nudge, RestartWithHandover];
+    /// The CLI reads its credentials as it starts.
+    pub const LOGIN: &[Plan] = &[Restart];
+
+    pub const ALL: [&[Plan]; 4] = [STALL, ERROR, FULL_CONTEXT, LOGIN];
 }
 
 /// Something that happens while a remedy is in hand, and may make it pointless.
@@ -78,6 +94,18 @@ struct Row {
 }
 
 impl Plan {
+    /// The gentlest remedy that has not been tried yet, for a stall or an API error.
+    pub fn next(run: &Subject, trouble: Option<Trouble>) -> Self {
+        let order = match run.failure().map(|failure| failure.kind) {
+            Some(FailureKind::ContextFull) => order::FULL_CONTEXT,
+            Some(FailureKind::Login) => order::LOGIN,
+            _ if trouble == Some(Trouble::Errored) => order::ERROR,
+            _ => order::STALL,
+        };
+        let last = order.len() - 1;
+        order[if run.context.has_input_box() { run.remedies.nudges().min(last) } else { last }]
+    }
+
     fn row(self) -> Row {
         use Change::*;
         use Hold::*;
@@ -235,6 +263,33 @@ impl Plan {
         } else if self == Self::Halt {
             lasting.detectors.loops.forget_calls();
         }
+    }
+
+    /// What the remedy does, as `explain` says it.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Nudge | Self::GoOn => "nudge it",
+            Self::Unloop => "tell it what it repeats",
+            Self::Halt => "leave it to a person",
+            Self::Restart | Self::RestartWithHandover | Self::RestartForMemory => "restart it",
+            Self::Continue => "continue it",
+            Self::Kill | Self::OrderedKill => "kill it",
+            Self::Dismiss | Self::OutOfTime | Self::Close => "end it",
+        }
+    }
+
+    pub fn is_typed(self) -> bool {
+        self.is_cancelled_by(Change::FirstKeyTyped)
+    }
+
+    /// Whether [`Self::next`] moves on once this remedy has been tried.
+    pub(super) fn counts_as_try(self) -> bool {
+        order::ALL.iter().any(|order| order.contains(&self))
+    }
+
+    /// Whether all that it types is a request to go on, for which a CLI with a goal has words of its own.
+    pub fn asks_to_go_on(self) -> bool {
+        matches!(self, Self::Nudge | Self::GoOn)
     }
 
     /// Whether a person has decided on the remedy, so that nothing holds it back.

@@ -47,7 +47,7 @@ export function marksOf(agent) {
 
 /** @param {Agent} agent */
 export function isBusy(agent) {
-  return ["thinking", "tool", "compacting", "working"].includes(agent.phase);
+  return (document.body.dataset.busyPhases ?? "").split(" ").includes(agent.phase);
 }
 
 /** @param {string} text */
