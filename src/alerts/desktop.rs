@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::wording::escape_markup;
-use super::{Alert, Failure, Outlook};
+use super::{Alert, Failure, Retryability};
 use crate::sys;
 
 /// The longest body, in bytes. A notification shows far less.
@@ -51,7 +51,7 @@ pub fn is_there() -> bool {
 pub fn notifier(alert: &Alert) -> Result<Command, Failure> {
     if sys::HAS_TOASTS {
         let mut command = installed("powershell")
-            .ok_or_else(|| Outlook::Final.because("`powershell` is not on the PATH"))?;
+            .ok_or_else(|| Retryability::Final.because("`powershell` is not on the PATH"))?;
         command.args(["-NoProfile", "-NonInteractive", "-Command", &POWERSHELL.join("; ")]);
         command
             .env("SHEEPDOG_TITLE", alert.title())
@@ -64,7 +64,7 @@ pub fn notifier(alert: &Alert) -> Result<Command, Failure> {
         return Ok(command);
     }
     let mut command = installed("notify-send").ok_or_else(|| {
-        Outlook::Final.because("neither `notify-send` nor `osascript` is on the PATH; install libnotify")
+        Retryability::Final.because("neither `notify-send` nor `osascript` is on the PATH; install libnotify")
     })?;
     // `notify-send` expands backslash escapes in the body, and `\074` would become markup.
     let body = alert.body(BODY_LIMIT, |words| escape_markup(words).replace('\\', "\\\\"));

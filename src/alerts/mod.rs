@@ -109,11 +109,11 @@ fn local_page(listen: &str) -> String {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub why: String,
-    pub outlook: Outlook,
+    pub retryability: Retryability,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Outlook {
+pub enum Retryability {
     /// The receiver is down or busy, and may have said for how long.
     Transient(Option<Duration>),
     /// A program failed, and there is no telling whether a retry will help.
@@ -121,8 +121,8 @@ pub enum Outlook {
     Final,
 }
 
-impl Outlook {
+impl Retryability {
     pub fn because(self, why: impl Into<String>) -> Failure {
-        Failure { why: why.into(), outlook: self }
+        Failure { why: why.into(), retryability: self }
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Alert, Failure, Outlook, Receiver};
+use super::{Alert, Failure, Receiver, Retryability};
 use crate::model::{Name, Question, Topic, words};
 use crate::state::home::Home;
 
@@ -156,17 +156,19 @@ impl Outbox {
     /// Takes the result of an attempt. Returns the letter if it is now dead.
     pub fn settle(&mut self, number: i64, result: Result<(), Failure>, now: Timestamp) -> Option<Letter> {
         self.in_flight.retain(|_, held| *held != number);
-        let Err(Failure { why, outlook }) = result else {
+        let Err(Failure { why, retryability }) = result else {
             self.remove(number);
             return None;
         };
         self.edit(number, |letter| {
             let backoff = Duration::from_secs(1 << letter.attempts.min(16)).min(LONGEST_BACKOFF);
             letter.attempts += 1;
-            let wait = match outlook {
-                Outlook::Transient(asked) => Some(asked.unwrap_or_default().clamp(backoff, LONGEST_WAIT)),
-                Outlook::Doubtful => (letter.attempts < DOUBTFUL_ATTEMPTS).then_some(backoff),
-                Outlook::Final => None,
+            let wait = match retryability {
+                Retryability::Transient(asked) => {
+                    Some(asked.unwrap_or_default().clamp(backoff, LONGEST_WAIT))
+                }
+                Retryability::Doubtful => (letter.attempts < DOUBTFUL_ATTEMPTS).then_some(backoff),
+                Retryability::Final => None,
             };
             letter.due = wait.filter(|_| now < letter.posted + LIFETIME).map(|wait| now + wait);
             letter.error = Some(why);

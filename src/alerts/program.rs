@@ -4,7 +4,7 @@ use std::io::{self, Read, Seek, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{Failure, Outlook};
+use super::{Failure, Retryability};
 use crate::model::units::show_length;
 use crate::model::{Exit, text};
 use crate::state::home::{HOME_VARIABLE, Home};
@@ -34,16 +34,16 @@ pub fn run(command: &mut Command, input: &str, home: &Home, timeout: Duration) -
         command.current_dir(dir);
     }
     let (exit, error_output) = run_with_timeout(command, input, timeout)
-        .map_err(|error| Outlook::Doubtful.because(format!("it cannot be started: {error}")))?;
-    let (outlook, why) = match exit {
+        .map_err(|error| Retryability::Doubtful.because(format!("it cannot be started: {error}")))?;
+    let (retryability, why) = match exit {
         Some(exit) if exit.is_success() => return Ok(()),
         // The shell's codes for a command that it could not run.
-        Some(exit @ Exit { code: Some(126 | 127), .. }) => (Outlook::Final, format!("it {exit}")),
-        Some(exit) => (Outlook::Doubtful, format!("it {exit}")),
-        None => (Outlook::Doubtful, format!("it was killed after {}", show_length(timeout))),
+        Some(exit @ Exit { code: Some(126 | 127), .. }) => (Retryability::Final, format!("it {exit}")),
+        Some(exit) => (Retryability::Doubtful, format!("it {exit}")),
+        None => (Retryability::Doubtful, format!("it was killed after {}", show_length(timeout))),
     };
     let error_output = String::from_utf8_lossy(&error_output);
-    Err(outlook.because(match error_output.lines().map(text::one_line).rfind(|line| !line.is_empty()) {
+    Err(retryability.because(match error_output.lines().map(text::one_line).rfind(|line| !line.is_empty()) {
         Some(last) => format!("{why}: {}", text::cut(&last, 200)),
         None => why,
     }))

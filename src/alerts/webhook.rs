@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::wording::escape_markup;
-use super::{Alert, Failure, Format, Outlook};
+use super::{Alert, Failure, Format, Retryability};
 use crate::client::http::Address;
 use crate::model::units::show_length;
 use crate::model::{Topic, text};
@@ -23,11 +23,11 @@ const DISCORD_SUPPRESS_EMBEDS: u32 = 1 << 2;
 const UNUSABLE: &str = "its address cannot be used";
 
 pub fn post(url: &str, format: Format, alert: &Alert, timeout: Duration) -> Result<(), Failure> {
-    let address = Address::parse(&address(url, format)).map_err(|_| Outlook::Final.because(UNUSABLE))?;
+    let address = Address::parse(&address(url, format)).map_err(|_| Retryability::Final.because(UNUSABLE))?;
     // Transient, because a daemon started with the right proxy or certificate variables can still deliver the
     // alert.
-    let client =
-        client(&address, timeout).map_err(|error| Outlook::Transient(None).because(error.to_string()))?;
+    let client = client(&address, timeout)
+        .map_err(|error| Retryability::Transient(None).because(error.to_string()))?;
     let (headers, body) = compose(format, alert);
     let request = address.request(|uri| client.post(uri));
     let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
@@ -40,9 +40,9 @@ pub fn post(url: &str, format: Format, alert: &Alert, timeout: Duration) -> Resu
     let wait = response.headers().get("retry-after").and_then(|it| retry_after(it.to_str().ok()?));
     match status.as_u16() {
         200..300 => Ok(()),
-        300..400 => Err(Outlook::Final.because(format!("{why}, and no redirect is followed"))),
-        408 | 429 | 500..600 => Err(Outlook::Transient(wait).because(why.trim_end())),
-        _ => Err(Outlook::Final.because(why.trim_end())),
+        300..400 => Err(Retryability::Final.because(format!("{why}, and no redirect is followed"))),
+        408 | 429 | 500..600 => Err(Retryability::Transient(wait).because(why.trim_end())),
+        _ => Err(Retryability::Final.because(why.trim_end())),
     }
 }
 
@@ -98,7 +98,7 @@ fn separate_backticks(words: &str) -> String {
 fn connection_failure(error: &ureq::Error, address: &Address, timeout: Duration) -> Failure {
     let why = match error {
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => {
-            return Outlook::Final.because(UNUSABLE);
+            return Retryability::Final.because(UNUSABLE);
         }
         ureq::Error::Timeout(_) => format!("no answer in {}", show_length(timeout)),
         ureq::Error::Io(error) => error.to_string(),
@@ -107,7 +107,7 @@ fn connection_failure(error: &ureq::Error, address: &Address, timeout: Duration)
     // A certificate's error names the host, and with some services that is the secret.
     let why = address.uri().host().map_or(why.clone(), |it| why.replace(it, "HOST"));
     let way = if matches!(address.proxy(), Ok(Some(_))) { ", by way of HTTPS_PROXY" } else { "" };
-    Outlook::Transient(None).because(text::cut(&text::one_line(&why), 200) + way)
+    Retryability::Transient(None).because(text::cut(&text::one_line(&why), 200) + way)
 }
 
 /// Parses `Retry-After`: seconds, which Discord may give with a fraction, or a date.

@@ -29,14 +29,14 @@ pub fn run(cx: &mut Context, process: Internal) -> Result<u8> {
         Internal::DoneWhen { name } => keeper::check::run(&cx.home, &name)?,
         Internal::Dumper => evidence::dumper()?,
         Internal::Probe { target } => probe(&target.try_into().map_err(|error: String| anyhow!(error))?)?,
-        Internal::Watched { command } => return Err(become_watched(&command)),
+        Internal::Watched { command } => return Err(exec_with_watchdog_pid(&command)),
         Internal::StandIn { arguments } => return stand_in::run(&arguments),
     }
     Ok(0)
 }
 
 /// `WATCHDOG_PID` has to name the agent's own pid, which only its own process can know in time.
-fn become_watched(command: &[String]) -> anyhow::Error {
+fn exec_with_watchdog_pid(command: &[String]) -> anyhow::Error {
     let mut agent = std::process::Command::new(&command[0]);
     let error =
         spawn::replace_with(agent.args(&command[1..]).env("WATCHDOG_PID", std::process::id().to_string()));

@@ -9,14 +9,14 @@ use tokio::task::JoinSet;
 
 use super::agents::{Agents, Entry};
 use super::supervisor::Supervisor;
-use crate::alerts::{Alert, Failure, Order, Outbox, Outlook};
+use crate::alerts::{Alert, Failure, Order, Outbox, Retryability};
 use crate::model::{Event, Name, State};
 use crate::policy::Agent;
 use crate::process::secrets::{self, Secrets};
 use crate::state::home::Home;
 
 /// How long a daemon that is stopping waits for attempts, each of which the next daemon would have to repeat.
-const LAST_CALL: Duration = Duration::from_secs(2);
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Alerts {
     outbox: Outbox,
@@ -61,13 +61,13 @@ impl Alerts {
         for (number, letter) in self.outbox.take_due(supervisor.now().wall) {
             let receiver = config.alerts.iter().find(|receiver| receiver.key() == letter.key).cloned();
             let receiver = receiver.ok_or_else(|| match config.readings() {
-                0 => Outlook::Transient(None).because("config.toml has a mistake"),
-                _ => Outlook::Final.because("its receiver is no longer in config.toml"),
+                0 => Retryability::Transient(None).because("config.toml has a mistake"),
+                _ => Retryability::Final.because("its receiver is no longer in config.toml"),
             });
             let home = supervisor.home().clone();
             let sent = tokio::task::spawn_blocking(move || receiver?.send(&letter.alert, &home));
             self.attempts.spawn(async move {
-                let broke_off = |_| Err(Outlook::Doubtful.because("the attempt broke off"));
+                let broke_off = |_| Err(Retryability::Doubtful.because("the attempt broke off"));
                 (number, sent.await.unwrap_or_else(broke_off))
             });
         }
@@ -88,8 +88,8 @@ impl Alerts {
     }
 
     /// Until when a daemon that stops now waits for attempts.
-    pub fn last_call() -> tokio::time::Instant {
-        tokio::time::Instant::now() + LAST_CALL
+    pub fn shutdown_deadline() -> tokio::time::Instant {
+        tokio::time::Instant::now() + SHUTDOWN_WAIT
     }
 
     /// Carries out `alerts retry` and `alerts clear`.

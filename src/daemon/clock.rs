@@ -10,7 +10,7 @@ use crate::policy::{Moment, Now};
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
 
 /// Waking later than this after the alarm means that the daemon was stopped, starved or suspended.
-const LATE: Duration = Duration::from_millis(1000);
+const MOST_OVERSLEEP: Duration = Duration::from_millis(1000);
 
 pub struct Clock {
     awake: Duration,
@@ -43,7 +43,7 @@ impl Clock {
     /// After a late waking there is no telling when the pause began, so none of that sleep counts.
     fn advance_to(&mut self, instant: Instant) {
         let slept = instant - std::mem::replace(&mut self.read_at, instant);
-        if self.planned.is_none_or(|planned| slept <= planned + LATE) {
+        if self.planned.is_none_or(|planned| slept <= planned + MOST_OVERSLEEP) {
             self.awake += slept;
         }
     }

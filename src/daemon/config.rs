@@ -9,7 +9,7 @@ use crate::state::home::Home;
 use crate::sys::Stamp;
 
 /// An editor empties or removes the file before it writes the new text, for no longer than this.
-const SAVING: Duration = Duration::from_secs(1);
+const LONGEST_SAVE: Duration = Duration::from_secs(1);
 
 pub struct LiveConfig {
     config: Config,
@@ -32,7 +32,8 @@ impl LiveConfig {
         if has_text(self.stamp) && !has_text(stamp) {
             // Removing a file changes its directory.
             let changed = stamp.or_else(|| Stamp::of(home.root()).ok()).map(|it| it.modified);
-            if changed.is_some_and(|changed| now.duration_since(changed).is_ok_and(|age| age < SAVING)) {
+            if changed.is_some_and(|changed| now.duration_since(changed).is_ok_and(|age| age < LONGEST_SAVE))
+            {
                 return;
             }
         }
@@ -93,7 +94,7 @@ mod tests {
             let changed = Stamp::of(home.config()).or_else(|_| Stamp::of(home.root())).unwrap().modified;
             live.reload(&home, changed);
             assert_eq!((live.slots.len(), live.is_outdated(&home)), (1, true));
-            live.reload(&home, changed + SAVING);
+            live.reload(&home, changed + LONGEST_SAVE);
             assert_eq!((live.slots.len(), live.is_outdated(&home)), (0, false));
         }
     }

@@ -7,7 +7,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::input::{Handle, Input};
 use super::supervisor::Supervisor;
-use crate::fleet::publisher::{self, Brief, Daemon, LAST_CALL};
+use crate::fleet::publisher::{self, Brief, Daemon, SHUTDOWN_WAIT};
 use crate::model::{AgentView, Event};
 use crate::protocol::api::Request;
 use crate::state::home::Home;
@@ -63,7 +63,7 @@ impl Publisher {
     pub async fn finish(self) {
         if let Some(Thread { briefs, commits: _commits, ended }) = self.thread {
             drop(briefs);
-            let _ = tokio::time::timeout(LAST_CALL + Duration::from_millis(200), ended).await;
+            let _ = tokio::time::timeout(SHUTDOWN_WAIT + Duration::from_millis(200), ended).await;
         }
     }
 }

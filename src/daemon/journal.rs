@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::model::{Event, Fact, Name, RunId, Topic};
 use crate::protocol::api::{Code, Refusal};
-use crate::state::store::{Changes, Store, aside};
+use crate::state::store::{Store, WriteBatch, aside};
 use crate::sys;
 
 /// How many of an agent's latest events go with its evidence.
@@ -148,8 +148,8 @@ impl Journal {
     }
 
     /// Writes the unstored events and `rest` in one transaction.
-    pub fn write(&mut self, rest: Changes) -> Result<()> {
-        self.store.commit(&Changes { events: &self.unstored, ..rest })
+    pub fn write(&mut self, rest: WriteBatch) -> Result<()> {
+        self.store.commit(&WriteBatch { events: &self.unstored, ..rest })
     }
 
     /// Plans the next try after a failure, and raises an alert at the first.

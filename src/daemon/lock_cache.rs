@@ -7,15 +7,15 @@ use crate::model::State;
 use crate::state::lock::{self, Lock};
 use crate::sys::{self, PollFd, PollFlags, Stamp, process};
 
-/// The classifier's last `running`, as a test of whether it stands: the file is as it was, and its process
-/// has not exited. That takes two system calls, and classifying takes a dozen.
+/// After a lock has read as `running`, holds a check that the lock's file is unchanged and its process has not
+/// exited. The check takes two system calls, where classifying the lock again takes a dozen.
 #[derive(Default)]
 pub struct LockCache(Option<Box<dyn Fn() -> bool>>);
 
 impl LockCache {
     /// Always what [`lock::classify`] would say.
     pub fn state(&mut self, path: &Path) -> State {
-        if self.0.as_ref().is_some_and(|stands| stands()) {
+        if self.0.as_ref().is_some_and(|is_still_valid| is_still_valid()) {
             return State::Running;
         }
         // Read first, so that a change meanwhile is seen the next time.

@@ -24,7 +24,7 @@ pub fn observe(supervisor: &mut Supervisor, name: &Name, observation: Observatio
         observe_in_memory(supervisor, name, Observation::GitLock { run: run.clone(), path, age });
     }
     if matches!(observation, Observation::Report(Report::Cleared { .. })) {
-        transcripts::look(supervisor, name, transcripts::AT_END_OF_RUN);
+        transcripts::look(supervisor, name, transcripts::BYTES_AT_END_OF_RUN);
     }
     supervisor.mark_changed(name);
     observe_in_memory(supervisor, name, observation);

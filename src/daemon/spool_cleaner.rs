@@ -11,7 +11,7 @@ use super::crash_point::crash_point;
 use crate::state::spool::Entry;
 
 /// So few are not worth waking a thread for.
-const FEW: usize = 32;
+const MOST_DELETED_INLINE: usize = 32;
 
 /// The entries that are waiting to be deleted, which are never more than the spool holds.
 #[derive(Clone, Default)]
@@ -27,7 +27,7 @@ struct Contents {
 
 impl SpoolCleaner {
     pub fn discard(&self, entries: Vec<Entry>) {
-        if entries.len() <= FEW {
+        if entries.len() <= MOST_DELETED_INLINE {
             for entry in &entries {
                 delete(entry);
             }

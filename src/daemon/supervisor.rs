@@ -20,7 +20,7 @@ use crate::process::git;
 use crate::protocol::api::{Code, Refusal};
 use crate::protocol::keeper::{Capture, Command, Input, KeeperSettings};
 use crate::state::home::Home;
-use crate::state::store::Changes;
+use crate::state::store::WriteBatch;
 use crate::sys::process::{self, Signal};
 use crate::{kinds, sys};
 
@@ -356,7 +356,7 @@ impl Supervisor {
             meta.push((SLOTS_KEY, serde_json::to_string(self.slots.get())?));
         }
         let agents = self.agents.changed_records(self.now)?;
-        self.journal.write(Changes { events: &[], agents, meta, letters })
+        self.journal.write(WriteBatch { events: &[], agents, meta, letters })
     }
 
     /// Answers the requests that were waiting for the commit. What was not stored stays marked as changed.

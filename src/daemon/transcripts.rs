@@ -11,10 +11,10 @@ use crate::state::home::AgentDir;
 use crate::{kinds, sys};
 
 /// So many bytes are read at a time, which keeps no request waiting for long.
-pub const USUAL: u64 = 1 << 20;
+pub const BYTES_PER_READ: u64 = 1 << 20;
 
 /// At the end of a run, what has been spent decides whether another follows.
-pub const AT_END_OF_RUN: u64 = 16 << 20;
+pub const BYTES_AT_END_OF_RUN: u64 = 16 << 20;
 
 pub fn look(supervisor: &mut Supervisor, name: &Name, allowance: u64) {
     let (files, now) = (supervisor.home().agent(name), supervisor.now().wall);

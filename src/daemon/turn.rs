@@ -98,8 +98,10 @@ impl Daemon {
         }
         // Lets the answer to `Shutdown` out.
         tokio::task::yield_now().await;
-        let last_call = Alerts::last_call();
-        while let Ok(Some(())) = tokio::time::timeout_at(last_call, self.alerts.settle_next_attempt()).await {
+        let shutdown_deadline = Alerts::shutdown_deadline();
+        while let Ok(Some(())) =
+            tokio::time::timeout_at(shutdown_deadline, self.alerts.settle_next_attempt()).await
+        {
             self.commit();
         }
         // The publisher reads the store once its requests fail.
@@ -223,7 +225,7 @@ impl Daemon {
         let now = supervisor.now().at;
         for name in supervisor.agents().due(now) {
             background::look_for_move(supervisor, &name);
-            transcripts::look(supervisor, &name, transcripts::USUAL);
+            transcripts::look(supervisor, &name, transcripts::BYTES_PER_READ);
             supervisor.change(&name, Agent::tick);
         }
         if supervisor.slots().next_deadline().is_some_and(|deadline| deadline <= now) {

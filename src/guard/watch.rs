@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Guard, replace_frozen};
 use crate::client::Connection;
 use crate::model::{Identity, units};
-use crate::process::tree::surely;
+use crate::process::tree::look_reliably;
 use crate::protocol::api::Request;
 use crate::sys::process::{self, Process};
 use crate::sys::{self, OwnedFd, PollFd, PollFlags, socket};
@@ -33,7 +33,7 @@ struct GuardedDaemon<'a> {
 
 impl GuardedDaemon<'_> {
     fn is_alive(&self) -> bool {
-        surely(|| Process::find(self.daemon)).is_some()
+        look_reliably(|| Process::find(self.daemon)).is_some()
     }
 
     /// Waits for `length`, or until the daemon exits or writes to `ping`. True if it is still there.

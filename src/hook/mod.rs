@@ -4,7 +4,7 @@
 //! So this is quick, prints only to stderr, and cannot fail.
 
 mod caller;
-mod courier;
+mod http_delivery;
 mod input;
 pub mod install;
 mod post;
@@ -17,11 +17,11 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde_json::Value;
 
-pub use courier::{ATTEMPT, BUDGET, PAUSES};
+pub use http_delivery::{ATTEMPT, BUDGET, PAUSES};
 pub use input::{STDIN_PATIENCE, read_payload};
 pub use post::CONNECT;
 
-use self::courier::Courier;
+use self::http_delivery::HttpDelivery;
 use self::post::Endpoint;
 use crate::client;
 use crate::kinds::{self, Sender, parse};
@@ -124,11 +124,14 @@ fn send(event: Option<HookEvent>, url: &str) {
     let spool = Home::locate().inspect_err(|error| say(format_args!("there is no spool: {error:#}")));
     let endpoint =
         Endpoint::at(url).inspect_err(|error| say(format_args!("{error}, so nothing is posted"))).ok();
-    let courier =
-        Courier::new(endpoint, spool.ok().map(|home| Spool::at(home.spool())), variable(token::VARIABLE));
+    let delivery = HttpDelivery::new(
+        endpoint,
+        spool.ok().map(|home| Spool::at(home.spool())),
+        variable(token::VARIABLE),
+    );
     match event {
-        Some(event) => courier.deliver(&event),
-        None => courier.flush(),
+        Some(event) => delivery.deliver(&event),
+        None => delivery.flush(),
     }
 }
 

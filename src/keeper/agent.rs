@@ -416,8 +416,8 @@ impl Agent {
         }
         let started = match probe {
             Probe::Redraw => return self.console.force_redraw(run).map_err(String::from),
-            Probe::Exec(line) => self.helpers.start_shell_probe(ticket, line, run.surroundings()),
-            _ => self.helpers.start_network_probe(ticket, probe, run.surroundings()),
+            Probe::Exec(line) => self.helpers.start_shell_probe(ticket, line, run.probe_context()),
+            _ => self.helpers.start_network_probe(ticket, probe, run.probe_context()),
         };
         started.map_err(|error| format!("cannot start the probe: {error}"))
     }

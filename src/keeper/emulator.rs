@@ -13,12 +13,12 @@ use crate::model::{Screen, Size, Status, text};
 const MOST_SHADES: usize = 12;
 
 pub struct Emulator {
-    parser: vt100::Parser<Extras>,
+    parser: vt100::Parser<UnhandledSequences>,
 }
 
 /// What the screen model passes on because it does not handle it.
 #[derive(Default)]
-struct Extras {
+struct UnhandledSequences {
     modes: Modes,
     status: Option<Status>,
     /// A real terminal sees this output too, and answers for itself.
@@ -30,7 +30,7 @@ struct Extras {
 impl Emulator {
     pub fn new(size: Size) -> Self {
         let (rows, cols) = dimensions(size);
-        Self { parser: vt100::Parser::new_with_callbacks(rows, cols, 0, Extras::default()) }
+        Self { parser: vt100::Parser::new_with_callbacks(rows, cols, 0, UnhandledSequences::default()) }
     }
 
     /// Starts afresh, in the memory of the last screen.
@@ -53,7 +53,7 @@ impl Emulator {
 
     /// The model panics on some wide characters at the right edge. That may cost the picture, but
     /// not the modes or the agent.
-    fn guarded(&mut self, change: impl FnOnce(&mut vt100::Parser<Extras>)) {
+    fn guarded(&mut self, change: impl FnOnce(&mut vt100::Parser<UnhandledSequences>)) {
         if catch_unwind(AssertUnwindSafe(|| change(&mut self.parser))).is_err() {
             let (screen, extras) = self.parser.screen_and_callbacks_mut();
             let alternate = if screen.alternate_screen() { "\x1b[?1049h" } else { "" };
@@ -155,7 +155,7 @@ impl Emulator {
 }
 
 /// Processes output, less the text that later lines of it would push off the screen.
-fn skim(parser: &mut vt100::Parser<Extras>, output: &[u8], rows: usize) {
+fn skim(parser: &mut vt100::Parser<UnhandledSequences>, output: &[u8], rows: usize) {
     // Only once a line has scrolled the screen is it sure that each further one will.
     let mut is_rolling = false;
     for (piece, will_scroll_off) in scrolled_off::pieces(output, rows) {
@@ -183,7 +183,7 @@ fn row_text<'a>(cells: impl Iterator<Item = &'a vt100::Cell>) -> String {
     text
 }
 
-impl Extras {
+impl UnhandledSequences {
     fn answer(&mut self, reply: &str) {
         if !self.deferring {
             self.replies += reply;
@@ -207,7 +207,7 @@ impl Extras {
     }
 }
 
-impl vt100::Callbacks for Extras {
+impl vt100::Callbacks for UnhandledSequences {
     fn on_scroll(&mut self, _: vt100::capture::RowContents, _: bool) {
         self.has_scrolled = true;
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::earliest;
 use super::peers::{ConnectionId, Peers};
-use super::run::Surroundings;
+use super::run::ProbeContext;
 use crate::model::{Exit, Name, Probe, text};
 use crate::process::evidence;
 use crate::protocol::keeper::{CheckOrder, CheckOutcome, Evidence, FromKeeper, Probed, Report};
@@ -116,13 +116,13 @@ impl Helpers {
         self.running.iter().any(|helper| !matches!(helper.job, Job::Killed))
     }
 
-    pub fn start_shell_probe(&mut self, ticket: u64, line: &str, run: &Surroundings) -> io::Result<()> {
+    pub fn start_shell_probe(&mut self, ticket: u64, line: &str, run: &ProbeContext) -> io::Result<()> {
         let job = Job::Probe { ticket, is_program_missing: run.hides_missing_program(line) };
         self.running.push(HelperProcess::start(&mut run.shell(line), job, None)?);
         Ok(())
     }
 
-    pub fn start_network_probe(&mut self, ticket: u64, probe: &Probe, run: &Surroundings) -> io::Result<()> {
+    pub fn start_network_probe(&mut self, ticket: u64, probe: &Probe, run: &ProbeContext) -> io::Result<()> {
         let job = Job::Probe { ticket, is_program_missing: false };
         self.running.push(HelperProcess::start(
             &mut run.network_probe(probe),

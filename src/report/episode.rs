@@ -75,23 +75,23 @@ impl Episode {
     }
 
     /// Takes its cause from evidence that is about it, and says whether it did.
-    pub(super) fn learn_from(&mut self, evidence: &Evidence) -> bool {
-        let is_about_it = match self.trouble {
+    pub(super) fn attach_evidence(&mut self, evidence: &Evidence) -> bool {
+        let is_relevant = match self.trouble {
             // It is written up after the restart, and so perhaps after it has cleared.
             Trouble::Crashed => self.cause.is_none() && evidence.time >= self.found_at,
             Trouble::Frozen => self.cause.is_none() && evidence.time + DUMP_LEAD >= self.found_at,
             _ => self.is_open() && evidence.time >= self.found_at,
         } && evidence.run == self.run;
-        if is_about_it {
+        if is_relevant {
             // What its process was waiting for explains a hang or a crash, but not an error or a loop.
             let is_explained = matches!(self.trouble, Trouble::Frozen | Trouble::Stalled | Trouble::Crashed);
             let cause = if is_explained { &evidence.cause } else { &self.why };
             (self.cause, self.evidence) = (Some(cause.clone()), Some(evidence.path.clone()));
         }
-        is_about_it
+        is_relevant
     }
 
-    pub(super) fn treat(&mut self, remedy: Remedy) {
+    pub(super) fn note_remedy(&mut self, remedy: Remedy) {
         if self.is_open() {
             super::keep(&mut self.remedies, remedy);
             self.has_progressed = false;

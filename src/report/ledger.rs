@@ -84,7 +84,7 @@ impl Ledger {
                 self.amend(|episode| episode.note_more_trouble(time));
                 self.file_episode();
                 let episode = self.episode.insert(Episode::new(trouble, why, time, event.run.clone()));
-                self.evidence.take().inspect(|evidence| _ = episode.learn_from(evidence));
+                self.evidence.take().inspect(|evidence| _ = episode.attach_evidence(evidence));
             }
             Fact::TroubleCleared { why, .. } => {
                 self.count_to(time);
@@ -95,13 +95,13 @@ impl Ledger {
                 let evidence = Evidence { time, run: event.run.clone(), cause, path };
                 // In a crash loop, the next crash can come before this one has been written up.
                 let mut episodes = self.episode.iter_mut().chain(self.account.troubles.last_mut());
-                let is_claimed = episodes.any(|episode| episode.learn_from(&evidence));
+                let is_claimed = episodes.any(|episode| episode.attach_evidence(&evidence));
                 self.evidence = (!is_claimed).then_some(evidence);
             }
             Fact::Remedy { remedy, .. } => {
                 let is_restart = matches!(remedy, Remedy::Restart | Remedy::FreshStart);
                 self.account.restarts += usize::from(is_restart && is_within);
-                self.amend(|episode| episode.treat(remedy));
+                self.amend(|episode| episode.note_remedy(remedy));
                 // Another task may follow, and then the agent does not fail.
                 if remedy == Remedy::GiveUp {
                     self.amend(|episode| episode.note_failure(time));
@@ -146,7 +146,7 @@ impl Ledger {
     }
 
     /// Takes what only the daemon knows of an agent that still exists.
-    pub fn meet(&mut self, agent: &AgentView) {
+    pub fn add_current_state(&mut self, agent: &AgentView) {
         // Its phase began before the oldest event that is kept.
         if !self.has_phase {
             self.enter(agent.phase, None, agent.since);

@@ -117,12 +117,12 @@ pub struct Notice {
 }
 
 /// A report in the making. Events from before `since` only set the scene.
-pub struct Fold {
+pub struct ReportBuilder {
     report: Report,
     ledgers: BTreeMap<Name, Ledger>,
 }
 
-impl Fold {
+impl ReportBuilder {
     pub fn new(since: Timestamp, until: Timestamp) -> Self {
         let report = Report {
             since,
@@ -167,7 +167,7 @@ impl Fold {
     }
 
     /// Takes a task that has not ended, which the log knows little or nothing of.
-    pub fn meet_task(&mut self, task: Task) {
+    pub fn add_open_task(&mut self, task: Task) {
         let Report { since, until, .. } = self.report;
         let ledger =
             self.ledgers.entry(task.agent.clone()).or_insert_with(|| Ledger::new(&task.agent, since, until));
@@ -179,7 +179,7 @@ impl Fold {
         let Self { mut report, mut ledgers } = self;
         for agent in agents {
             let new = || Ledger::new(&agent.name, report.since, report.until);
-            ledgers.entry(agent.name.clone()).or_insert_with(new).meet(agent);
+            ledgers.entry(agent.name.clone()).or_insert_with(new).add_current_state(agent);
         }
         ledgers.retain(
             |name, ledger| if named.is_empty() { ledger.is_of_interest() } else { named.contains(name) },

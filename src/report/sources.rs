@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::{Fold, Report};
+use super::{Report, ReportBuilder};
 use crate::model::{AgentView, LastTurn, Name, Task, TaskState};
 use crate::process::secrets::Secrets;
 use crate::state::home::Home;
@@ -23,13 +23,13 @@ pub fn compile(
     // The log's times are whole milliseconds.
     let until = Timestamp::from_millisecond(Timestamp::now().as_millisecond())?;
     let (since, path) = (until - length, home.store());
-    let mut fold = Fold::new(since, until);
-    let read = History::open(&path)?.each_since(since, |event| fold.take(event));
+    let mut builder = ReportBuilder::new(since, until);
+    let read = History::open(&path)?.each_since(since, |event| builder.take(event));
     read.with_context(|| format!("cannot read {}; see `sheepdog doctor`", path.display()))?;
     for task in tasks.iter().filter(|task| task.state == TaskState::Queued) {
-        fold.meet_task(Secrets::of_agent(&home.agent(&task.agent), None).mask_task(task.brief()));
+        builder.add_open_task(Secrets::of_agent(&home.agent(&task.agent), None).mask_task(task.brief()));
     }
-    Ok(fold.finish(&agents, names))
+    Ok(builder.finish(&agents, names))
 }
 
 /// A report gets passed on, so what it takes from an agent's status is masked as the log is.

@@ -26,7 +26,7 @@ const FILES: &[(&str, &str, &str)] = files! {
     "text/css; charset=utf-8": "base.css" "fleet.css" "detail.css" "story.css";
     "text/javascript; charset=utf-8": "agent.js" "api.js" "board.js" "composer.js" "controls.js" "conversation.js"
         "dom.js" "events.js" "evidence.js" "fleet.js" "format.js" "hosts.js" "local.js" "main.js" "overview.js" "poll.js"
-        "question.js" "report.js" "screen.js" "session.js" "standing.js" "table.js" "tasks.js" "timeline.js";
+        "question.js" "report.js" "screen.js" "session.js" "status.js" "table.js" "tasks.js" "timeline.js";
 };
 
 pub fn has(path: &str) -> bool {

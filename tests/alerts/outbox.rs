@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sheepdog::alerts::{Outbox, Outlook, Receiver, Route};
+use sheepdog::alerts::{Outbox, Receiver, Retryability, Route};
 use sheepdog::model::{Question, QuestionKind, Topic};
 
 use crate::scene::alert;
@@ -21,32 +21,35 @@ fn holding(on: &str) -> Outbox {
 }
 
 /// The seconds before each attempt at a letter that always fails so, until it is dead.
-fn waits(outlook: Outlook) -> Vec<u64> {
+fn waits(retryability: Retryability) -> Vec<u64> {
     let (mut outbox, mut now, mut waits) = (holding("failed"), START, Vec::new());
     while let Some(wait) = outbox.next_attempt_in(now) {
         waits.push(wait.as_secs());
         now += wait;
         let (number, _) = outbox.take_due(now)[0];
-        outbox.settle(number, Err(outlook.because("no")), now);
+        outbox.settle(number, Err(retryability.because("no")), now);
     }
     waits
 }
 
 #[test]
 fn waits_double_up_to_five_minutes_and_end_after_a_day() {
-    let waits = waits(Outlook::Transient(None));
+    let waits = waits(Retryability::Transient(None));
     assert_eq!(waits[..12], [0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
     assert!((86_400..86_700).contains(&waits.iter().sum::<u64>()));
 }
 
 #[test]
 fn a_receiver_may_ask_for_an_hour_at_most() {
-    assert_eq!(waits(Outlook::Transient(Some(Duration::MAX)))[..3], [0, 3600, 3600]);
+    assert_eq!(waits(Retryability::Transient(Some(Duration::MAX)))[..3], [0, 3600, 3600]);
 }
 
 #[test]
 fn a_program_gets_eight_attempts_and_a_refusal_one() {
-    assert_eq!([Outlook::Doubtful, Outlook::Final].map(|outlook| waits(outlook).len()), [8, 1]);
+    assert_eq!(
+        [Retryability::Doubtful, Retryability::Final].map(|retryability| waits(retryability).len()),
+        [8, 1]
+    );
 }
 
 #[test]

@@ -151,7 +151,7 @@ behindProxy("two daemons under two paths keep their sign-ins, and need no last s
       ["two", "second"],
     ]) {
       await page.goto(`https://localhost:8443/${path}#/agents/${name}`);
-      await shows(page.locator(".standing"), "working");
+      await shows(page.locator(".agent-status"), "working");
     }
   } finally {
     await two.end();

@@ -99,7 +99,7 @@ inScene("an unnamed run is listed if it has failed, and any opens by its link", 
   const page = await scene.open(failed);
   assert.deepEqual(await names(page), [failed]);
   await page.goto(`${scene.base}#/agents/${done}`);
-  await shows(page.locator(".standing"), "done");
+  await shows(page.locator(".agent-status"), "done");
 });
 
 inScene("times gain a date after midnight", async (scene) => {

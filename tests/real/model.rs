@@ -45,7 +45,7 @@ impl Model {
         fs::write(self.folder.join("lifted"), "").unwrap();
     }
 
-    /// Every request so far, leaving out the CLI's own errands.
+    /// Every request so far, leaving out those that the CLI makes for its own purposes.
     pub fn requests(&self) -> Vec<Request> {
         let log = fs::read_to_string(self.folder.join("req.jsonl")).unwrap_or_default();
         let requests = log.lines().filter_map(|line| serde_json::from_str::<Request>(line).ok());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use sheepdog::model::{Event, RunId};
-use sheepdog::state::store::{Changes, Store};
+use sheepdog::state::store::{Store, WriteBatch};
 
 use crate::support::Sandbox;
 
@@ -26,7 +26,7 @@ fn night(entries: impl IntoIterator<Item = Entry>) -> Sandbox {
     let events: Vec<_> = entries.into_iter().enumerate().map(event).collect();
     sandbox.configure("");
     let mut store = Store::open(&sandbox.home.join("store.db")).unwrap();
-    store.commit(&Changes { events: &events, ..Changes::default() }).unwrap();
+    store.commit(&WriteBatch { events: &events, ..WriteBatch::default() }).unwrap();
     sandbox
 }
 

@@ -15,7 +15,7 @@ use crate::cli::{Context, listing};
 use crate::fleet::{Host, HostEvent, Presence, Viewer};
 use crate::model::{Event, Name};
 use crate::protocol::api::Code;
-use crate::report::{Fold, Report};
+use crate::report::{Report, ReportBuilder};
 
 /// Events from this long before the report begins are read too, to learn how things stood then.
 const LEAD: Duration = Duration::from_hours(24);
@@ -38,23 +38,23 @@ pub fn report(cx: &Context, names: &[Name], span: Duration, render: fn(&Outline)
     let since = now - span;
     // Nothing is known of the time since a host was last heard, so none of it is counted.
     let until = |host: &Host| if host.status == Presence::Live { now } else { host.last_heard.max(since) };
-    let mut folds: BTreeMap<_, _> =
-        hosts.iter().map(|it| (&it.host, (it, Fold::new(since, until(it))))).collect();
+    let mut builders: BTreeMap<_, _> =
+        hosts.iter().map(|it| (&it.host, (it, ReportBuilder::new(since, until(it))))).collect();
     let mut fleet_seq = viewer.before_span(span + LEAD)?;
     while let Some(page) = viewer.events_after(&mut fleet_seq)? {
         for HostEvent { host, event, .. } in page {
-            if let Some((host, fold)) = folds.get_mut(&host) {
-                fold.take(&Event { time: host.local(event.time), ..event });
+            if let Some((host, builder)) = builders.get_mut(&host) {
+                builder.take(&Event { time: host.local(event.time), ..event });
             }
         }
     }
 
-    let finish = |(host, fold): (&Host, Fold)| {
-        let report = fold.finish(&host.agents, names);
+    let finish = |(host, builder): (&Host, ReportBuilder)| {
+        let report = builder.finish(&host.agents, names);
         let Host { status, last_heard, .. } = *host;
         HostReport { host: host.host.clone(), status, last_heard, caveat: host.caveat(now), report }
     };
-    let mut reports: Vec<_> = folds.into_values().map(finish).collect();
+    let mut reports: Vec<_> = builders.into_values().map(finish).collect();
     let is_known = |name: &Name| reports.iter().flat_map(|it| &it.report.agents).any(|it| it.name == *name);
     if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
         let message = format!("no host has an agent named `{unknown}`; `sheepdog ls --fleet` lists them");

@@ -45,13 +45,13 @@ impl KnownKeeper {
     }
 
     /// The keeper, if it is alive and ought to have a socket.
-    fn on_duty(&self) -> Option<&Identity> {
+    fn expected_to_listen(&self) -> Option<&Identity> {
         self.identity.as_ref().filter(|identity| !self.is_closing && is_alive(identity))
     }
 }
 
 /// Carries messages between the loop and one keeper, until that keeper is gone.
-pub async fn carry(
+pub async fn relay_messages(
     home: Home,
     name: Name,
     mut start: Option<Start>,
@@ -64,7 +64,7 @@ pub async fn carry(
     let failure = loop {
         let connected = socket::connect(&home.agent(&name).socket()).and_then(AsyncStream::from_std);
         if connected.as_ref().is_err_and(is_missing)
-            && let Some(identity) = keeper.on_duty()
+            && let Some(identity) = keeper.expected_to_listen()
         {
             absence.get_or_insert_with(Absence::begin).wait(&name, identity, &handle).await;
             continue;

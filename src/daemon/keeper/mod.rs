@@ -78,7 +78,7 @@ impl Connections {
         let (channel, outgoing) = mpsc::unbounded_channel();
         self.channels.insert(name.clone(), channel);
         let handle = self.handle.clone();
-        self.handle.spawn(connection::carry(
+        self.handle.spawn(connection::relay_messages(
             self.home.clone(),
             name.clone(),
             start,

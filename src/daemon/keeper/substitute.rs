@@ -55,7 +55,7 @@ pub async fn end_escaped(
     let marker = Marker::new(home, name, run);
     let run = run.clone();
     let leftovers = tokio::task::spawn_blocking(move || {
-        let lock = tree::surely(|| Lock::read(&dir.running_lock())).filter(|lock| lock.run == run);
+        let lock = tree::look_reliably(|| Lock::read(&dir.running_lock())).filter(|lock| lock.run == run);
         let mut ending = Ending::of_run(main.or(lock.map(|lock| lock.process)), &settings, marker);
         tree::end_escaped(&mut ending, &dir);
         let _ = fs::remove_file(dir.running_lock());

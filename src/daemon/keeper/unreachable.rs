@@ -21,7 +21,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Enough for a keeper to tell another home's daemon, if it has one, how its run ended.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const EXIT_WAIT: Duration = Duration::from_secs(1);
 
 /// A connection's task asks the loop whether to end the keeper and its run. No answer means no.
 pub struct Question {
@@ -72,7 +72,7 @@ async fn end(keeper: Identity, mut ending: Ending) {
         }
     })
     .await;
-    let _ = tokio::time::timeout(LAST_WORDS, tree::seen_gone(&keeper)).await;
+    let _ = tokio::time::timeout(EXIT_WAIT, tree::seen_gone(&keeper)).await;
     let _ = process::signal(&keeper, Signal::KILL);
 }
 

@@ -34,7 +34,7 @@ const ROSTER_GAP: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 
 /// How long a daemon that is stopping tries to send the rest. What is left goes with the next daemon.
-pub const LAST_CALL: Duration = Duration::from_secs(3);
+pub const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);
 
 /// What the publisher needs of the daemon.
 pub trait Daemon {
@@ -110,7 +110,7 @@ pub async fn run(
             let keeps_name =
                 updates.borrow().as_ref().is_some_and(|next| next.host == publisher.host.config.host);
             if is_stopping || !keeps_name {
-                let _ = timeout(LAST_CALL, publisher.finish(!keeps_name)).await;
+                let _ = timeout(SHUTDOWN_WAIT, publisher.finish(!keeps_name)).await;
             }
         }
         if is_stopping {

@@ -28,7 +28,7 @@ pub struct Spawned {
     pub stdout: Option<Pipe>,
     pub stderr: Option<Pipe>,
     pub notify: Option<NotifySocket>,
-    pub surroundings: Surroundings,
+    pub probe_context: ProbeContext,
 }
 
 pub fn spawn(
@@ -55,14 +55,14 @@ pub fn spawn(
             if error.kind() == io::ErrorKind::NotFound { " (is its interpreter installed?)" } else { "" };
         NotStarted::passing(126, format!("cannot execute `{}`: {error}{hint}", launch.command[0]))
     })?;
-    let surroundings = Surroundings { dir: launch.dir.clone(), variables, pid: child.process.pid };
+    let probe_context = ProbeContext { dir: launch.dir.clone(), variables, pid: child.process.pid };
     Ok(Spawned {
         process: child.process,
         stdin: child.stdin,
         stdout: child.stdout,
         stderr: child.stderr,
         notify,
-        surroundings,
+        probe_context,
     })
 }
 
@@ -137,13 +137,13 @@ fn find_program(launch: &Launch, variables: &Variables) -> Result<Command, NotSt
 }
 
 /// A run's directory, environment and pid, which its probes are given too.
-pub struct Surroundings {
+pub struct ProbeContext {
     dir: PathBuf,
     variables: Variables,
     pid: u32,
 }
 
-impl Surroundings {
+impl ProbeContext {
     /// A shell command with the run's directory and environment, and its pid in `SHEEPDOG_PID`.
     pub fn shell(&self, line: &str) -> Command {
         let mut command = shell::command(line);

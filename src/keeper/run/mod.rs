@@ -12,7 +12,7 @@ use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use self::cleanup::Cleanup;
-pub use self::command::{Surroundings, inherited_variables};
+pub use self::command::{ProbeContext, inherited_variables};
 use self::notify::NotifySocket;
 use self::sampler::Sampler;
 use self::tree_recorder::TreeRecorder;
@@ -45,7 +45,7 @@ pub struct Run {
     process: Identity,
     stage: Stage,
     settings: KeeperSettings,
-    surroundings: Surroundings,
+    probe_context: ProbeContext,
     marker: Marker,
     /// Whether snapshots carry the screen.
     is_screen_watched: bool,
@@ -106,7 +106,7 @@ impl Run {
                 launch.watch_screen,
             ),
             settings: launch.keeper_settings,
-            surroundings: spawned.surroundings,
+            probe_context: spawned.probe_context,
             marker,
             is_screen_watched: launch.watch_screen,
             vitals: Vitals {
@@ -134,8 +134,8 @@ impl Run {
         &self.process
     }
 
-    pub fn surroundings(&self) -> &Surroundings {
-        &self.surroundings
+    pub fn probe_context(&self) -> &ProbeContext {
+        &self.probe_context
     }
 
     /// Whether its main process has yet to exit.

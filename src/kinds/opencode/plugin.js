@@ -35,7 +35,7 @@ const EXIT_PATIENCE_MS = 2000;
  */
 
 /** Runs the hook for each event in turn. */
-class Courier {
+class HookQueue {
   /** @type {string[]} */
   #queue = [];
   /** @type {Promise<void> | undefined} */
@@ -81,21 +81,21 @@ function deliver(json) {
   });
 }
 
-/** Follows the sessions of one project, and tells a courier when one of them changes. */
+/** Follows the sessions of one project, and queues an event when one of them changes. */
 class Listener {
   /** @type {Map<string, Session>} */
   #sessions = new Map();
   /** @type {string | undefined} The conversation that was opened or prompted last. */
   #current;
-  #courier;
+  #hookQueue;
   #directory;
 
   /**
-   * @param {Courier} courier
+   * @param {HookQueue} hookQueue
    * @param {string} directory
    */
-  constructor(courier, directory) {
-    this.#courier = courier;
+  constructor(hookQueue, directory) {
+    this.#hookQueue = hookQueue;
     this.#directory = directory;
   }
 
@@ -238,7 +238,7 @@ class Listener {
     // A run has one conversation. One that a person has left must not end the turn of the next.
     if (process.env.SHEEPDOG_RUN && !root && id !== this.#current) return;
     const source = { root, agent, directory: this.#directory, pid: process.pid, time: Date.now() };
-    this.#courier.post({ type, properties: { ...about, sessionID: id }, ...source });
+    this.#hookQueue.post({ type, properties: { ...about, sessionID: id }, ...source });
   }
 
   /**
@@ -282,8 +282,8 @@ export async function Sheepdog(project) {
   if (heard.has(project)) return {};
   heard.add(project);
 
-  const courier = new Courier();
-  const listener = new Listener(courier, project.directory);
+  const hookQueue = new HookQueue();
+  const listener = new Listener(hookQueue, project.directory);
   return {
     event: harmless((/** @type {Fields} */ { event }) => listener.hear(event.type, event.properties)),
     "chat.message": harmless((/** @type {Fields} */ input, /** @type {Fields} */ output) =>
@@ -292,6 +292,6 @@ export async function Sheepdog(project) {
     "tool.execute.before": harmless((/** @type {Fields} */ call, /** @type {Fields} */ { args }) =>
       listener.called(call, args),
     ),
-    dispose: () => courier.finish(),
+    dispose: () => hookQueue.finish(),
   };
 }

@@ -58,7 +58,7 @@ fn parse(line: &Value) -> Option<Record> {
     Some(Record { entries, ..record })
 }
 
-/// Unlike the usage beside each answer, these records cover subagents and the CLI's own errands.
+/// Unlike the usage beside each answer, these records cover subagents and the CLI's own requests.
 fn request(line: &Value) -> Option<Request> {
     let event =
         Some(&line["systemPayload"]["uiEvent"]).filter(|it| it["event.name"] == "qwen-code.api_response")?;

@@ -160,8 +160,8 @@ fn second_sample(
     let process = member.clone();
     let mut tables = mem::take(sockets);
     let detailed = with_deadline(deadline, move || {
-        let take_sample = take_sample(pid, true);
-        let holders = take_sample.threads.iter().filter_map(|thread| match &thread.wait {
+        let sample = take_sample(pid, true);
+        let holders = sample.threads.iter().filter_map(|thread| match &thread.wait {
             Wait::FileLock { holder, .. } => Some(holder.as_ref()?.pid),
             _ => None,
         });
@@ -172,14 +172,14 @@ fn second_sample(
             refusal: inspect::refusal(pid),
             ..SampledProcess::default()
         };
-        Process::find(&process.identity).map(|_| (take_sample, sampled, environment, tables))
+        Process::find(&process.identity).map(|_| (sample, sampled, environment, tables))
     });
     let (now, mut sampled) = match detailed {
         Some(found) => {
-            let (take_sample, sampled, environment, tables) = found?;
+            let (sample, sampled, environment, tables) = found?;
             secrets.add(environment);
             *sockets = tables;
-            (Some(take_sample), sampled)
+            (Some(sample), sampled)
         }
         None => {
             let refusal = Some(Refusal::because("the kernel did not answer in time"));

@@ -21,7 +21,7 @@ const HURRIED_STEP: Duration = Duration::from_millis(2);
 const KILL_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A process that was killed less than this long ago is taken to be dying.
-const DYING: Duration = Duration::from_secs(1);
+const TIME_TO_DIE: Duration = Duration::from_secs(1);
 
 /// More leftovers than this are still ended, but not listed. The spared have as many places again.
 const MOST_LISTED: usize = 200;
@@ -197,7 +197,7 @@ impl Ending {
         let refused = process::signal(&found.identity, Signal::KILL).is_err();
         let since = self.killed.entry(found.identity.clone()).or_insert_with(Instant::now).elapsed();
         let is_awaited = is_main || !(refused || self.is_out_of_patience());
-        if !is_awaited && (refused || since >= DYING) {
+        if !is_awaited && (refused || since >= TIME_TO_DIE) {
             self.list(found, Some("it could not be killed".into()));
         }
         is_awaited

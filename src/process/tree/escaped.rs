@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Ending, Record, can_see, members, surely};
+use super::{Ending, Record, can_see, look_reliably, members};
 use crate::state::home::AgentDir;
 use crate::sys::cgroup::Cgroup;
 use crate::sys::process::{self, Process};
@@ -13,7 +13,7 @@ const MOST_FOLLOWED: u32 = 4096;
 /// Ends what is left of any run of an agent that has no keeper, and returns when that is done. On a full
 /// disk, the last run may have left no record.
 pub fn end_escaped(ending: &mut Ending, dir: &AgentDir) {
-    let record = surely(|| Record::read(dir));
+    let record = look_reliably(|| Record::read(dir));
     let cgroup = record.as_ref().and_then(Record::cgroup);
     ending.learn(record.iter().flat_map(|record| record.descendants.clone()));
     // Two scans in a row must find nothing, because a process shows no environment during an exec.

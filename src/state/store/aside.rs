@@ -12,14 +12,14 @@ const ASIDE: &str = "damaged-";
 
 /// What outlasts a damaged store.
 #[derive(Default)]
-struct Salvage {
+struct ReadableRows {
     agents: Vec<(String, String)>,
     meta: Vec<(String, String)>,
     letters: Vec<(i64, String)>,
     last_seq: i64,
 }
 
-impl Salvage {
+impl ReadableRows {
     fn of(old: &Store) -> Self {
         let last_seq = old.connection.query_row("SELECT seq FROM sqlite_sequence", [], |row| row.get(0));
         // Both or neither: a record's deadlines mean nothing without the clock that they were set by.
@@ -52,7 +52,7 @@ impl Salvage {
 /// Renames a damaged store, with its journal, and starts another with the records that can still
 /// be read. Returns that, and the old one's new path. Nothing is deleted.
 pub fn replace(path: &Path) -> Result<(Store, PathBuf)> {
-    let salvage = Store::open_to_read(path).map(|old| Salvage::of(&old)).unwrap_or_default();
+    let rows = Store::open_to_read(path).map(|old| ReadableRows::of(&old)).unwrap_or_default();
     let aside = path.with_added_extension(format!("{ASIDE}{}", Timestamp::now().as_millisecond()));
     for (file, renamed) in files_of(path).into_iter().zip(files_of(&aside)) {
         if file.exists() {
@@ -61,7 +61,7 @@ pub fn replace(path: &Path) -> Result<(Store, PathBuf)> {
     }
     let mut store = Store::open(path)?;
     // Without it, agents are adopted from their directories.
-    let _ = salvage.put_into(&mut store);
+    let _ = rows.put_into(&mut store);
     Ok((store, aside))
 }
 

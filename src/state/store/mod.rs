@@ -68,7 +68,7 @@ impl std::error::Error for TooNew {}
 
 /// What one transaction writes.
 #[derive(Default)]
-pub struct Changes<'a> {
+pub struct WriteBatch<'a> {
     pub events: &'a [Event],
     /// No record removes the agent.
     pub agents: Vec<(Name, Option<String>)>,
@@ -156,9 +156,9 @@ impl Store {
         Ok((verdict != "ok").then_some(verdict))
     }
 
-    pub fn commit(&mut self, changes: &Changes) -> Result<()> {
+    pub fn commit(&mut self, batch: &WriteBatch) -> Result<()> {
         let transaction = self.connection.transaction()?;
-        for Event { id, time, agent, run, r#type, data, .. } in changes.events {
+        for Event { id, time, agent, run, r#type, data, .. } in batch.events {
             let (agent, run) = (agent.as_ref().map(Name::as_str), run.as_ref().map(|run| &run.0));
             transaction
                 .prepare_cached(
@@ -166,7 +166,7 @@ impl Store {
                 )?
                 .execute(params![id, time.as_millisecond(), agent, run, r#type, data.to_string()])?;
         }
-        for (name, record) in &changes.agents {
+        for (name, record) in &batch.agents {
             match record {
                 Some(record) => transaction
                     .prepare_cached("REPLACE INTO agents VALUES (?,?)")?
@@ -174,10 +174,10 @@ impl Store {
                 None => transaction.execute("DELETE FROM agents WHERE name = ?", [name.as_str()]),
             }?;
         }
-        for (key, value) in &changes.meta {
+        for (key, value) in &batch.meta {
             transaction.prepare_cached("REPLACE INTO meta VALUES (?,?)")?.execute([key, value.as_str()])?;
         }
-        for (number, letter) in &changes.letters {
+        for (number, letter) in &batch.letters {
             write_letter(&transaction, *number, letter.as_deref())?;
         }
         Ok(transaction.commit()?)
@@ -294,7 +294,7 @@ mod tests {
     fn a_store_that_moves_to_a_network_keeps_what_was_in_its_log_and_shares_no_memory() {
         let (local, remote) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let write = |store: &mut Store, key| {
-            store.commit(&Changes { meta: vec![(key, "kept".into())], ..Changes::default() }).unwrap()
+            store.commit(&WriteBatch { meta: vec![(key, "kept".into())], ..WriteBatch::default() }).unwrap()
         };
         let mut first = Store::open_with(&local.path().join("store.db"), "WAL").unwrap();
         write(&mut first, "before");

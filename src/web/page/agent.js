@@ -9,7 +9,7 @@ import { evidence } from "./evidence.js";
 import { age, clock, size, spending, summary, words } from "./format.js";
 import { question } from "./question.js";
 import { screen } from "./screen.js";
-import { hasEnded, marksOf, tag, toneOf } from "./standing.js";
+import { hasEnded, marksOf, tag, toneOf } from "./status.js";
 import { table } from "./table.js";
 import { queue } from "./tasks.js";
 import { timeline } from "./timeline.js";
@@ -30,16 +30,16 @@ const subagents = (name) => ({
 });
 
 /**
- * @param {boolean} tellsQuestion Whether nothing else shows what it asks.
+ * @param {boolean} tellsQuestion Whether to show the agent's question, because nothing else on the page does.
  * @returns {Part}
  */
-export function standing(tellsQuestion) {
+export function agentStatus(tellsQuestion) {
   const [phase, since, marks] = [h("span", { class: "phase" }), h("span"), h("span", { class: "marks" })];
   const [figures, detail] = [h("span", { class: "figures" }), h("p", { class: "detail" })];
   const paused = h("p", {}, "The agent works on, and sheepdog applies no remedy.");
   const element = h(
     "div",
-    { class: "standing" },
+    { class: "agent-status" },
     h("p", {}, phase, " ", since, marks, figures),
     detail,
     paused,
@@ -126,7 +126,7 @@ export function agentView(agent, signal, refresh) {
     question(name, refresh),
     composer(name, refresh),
   ];
-  const [state, details] = [standing(false), facts()];
+  const [state, details] = [agentStatus(false), facts()];
   const element = h(
     "article",
     {},

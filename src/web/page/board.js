@@ -7,7 +7,7 @@ import { clock, redrawStamps } from "./format.js";
 import { everyHost } from "./hosts.js";
 import { thisMachine } from "./local.js";
 import { poll } from "./poll.js";
-import { toneOf } from "./standing.js";
+import { toneOf } from "./status.js";
 
 /** With no answer for this many milliseconds, the page is not live, whatever the last answer was. */
 const FRESH = 4000;

@@ -3,7 +3,7 @@
 import { orderly } from "./controls.js";
 import { button, h, onChange, setText } from "./dom.js";
 import { draftOf, keepDraft } from "./session.js";
-import { hasEnded, isBusy } from "./standing.js";
+import { hasEnded, isBusy } from "./status.js";
 
 /**
  * @param {string} name

@@ -3,7 +3,7 @@
 import { order } from "./api.js";
 import { button, h, setText } from "./dom.js";
 import { reason } from "./format.js";
-import { hasEnded } from "./standing.js";
+import { hasEnded } from "./status.js";
 
 /** A refusal is shown for this many milliseconds. By then it says nothing of the present. */
 const REFUSAL_LIFE = 20_000;

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { choice, h, keyed, section } from "./dom.js";
 import { stamp, words } from "./format.js";
 import { failureNotice, poll } from "./poll.js";
-import { addressOf } from "./standing.js";
+import { addressOf } from "./status.js";
 
 /** By an alert's topic, a task's state, or else the type. @type {Record<string, string>} */
 const TONES = {

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { choice, h, keyed, section, setText } from "./dom.js";
 import { reason, stamp, words } from "./format.js";
 import { failureNotice, poll } from "./poll.js";
-import { tag } from "./standing.js";
+import { tag } from "./status.js";
 
 /** @type {Record<string, string>} */
 const FILES = {

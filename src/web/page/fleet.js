@@ -2,7 +2,7 @@
 
 import { arrange, button, fill, h, onChange, setText } from "./dom.js";
 import { age, summary, words } from "./format.js";
-import { addressOf, GROUPS, marksOf, tag, toneOf } from "./standing.js";
+import { addressOf, GROUPS, marksOf, tag, toneOf } from "./status.js";
 
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
@@ -33,7 +33,7 @@ function row(name) {
 }
 
 /**
- * @param {import("./standing.js").Group} group
+ * @param {import("./status.js").Group} group
  * @param {() => void} onPress
  */
 function shelf({ title, tone }, onPress) {

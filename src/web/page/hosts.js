@@ -1,6 +1,6 @@
 // The page as `web --fleet` serves it: every host's agents, and nothing that acts on one.
 
-import { facts, standing } from "./agent.js";
+import { facts, agentStatus } from "./agent.js";
 import { get } from "./api.js";
 import { fill, h, onChange, section } from "./dom.js";
 import { events } from "./events.js";
@@ -71,7 +71,7 @@ export function everyHost() {
 
     agentView({ name }, signal) {
       const [host, agent] = name.split("/");
-      const parts = [standing(true), facts()];
+      const parts = [agentStatus(true), facts()];
       const element = h(
         "article",
         {},

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { choice, fill, h, keyed, onChange, section, setText } from "./dom.js";
 import { count, spending, stamp, summary, words } from "./format.js";
 import { failureNotice, poll } from "./poll.js";
-import { addressOf, hasEnded, tag, toneOf } from "./standing.js";
+import { addressOf, hasEnded, tag, toneOf } from "./status.js";
 import { taskCard } from "./tasks.js";
 
 /** @type {Record<string, number>} */

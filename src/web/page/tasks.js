@@ -6,7 +6,7 @@ import { conversation } from "./conversation.js";
 import { button, h, keyed, section } from "./dom.js";
 import { count, length, spending } from "./format.js";
 import { failureNotice, poll } from "./poll.js";
-import { addressOf, tag } from "./standing.js";
+import { addressOf, tag } from "./status.js";
 
 /** @type {Record<string, string>} */
 const TONES = { passed: "busy", failed: "urgent", running: "calm", queued: "wary" };

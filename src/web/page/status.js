@@ -1,4 +1,4 @@
-// How an agent stands: its group in the list, its colour, and the marks beside its phase.
+// An agent's status: its group in the list, its colour, and the marks beside its phase.
 
 import { h } from "./dom.js";
 import { words } from "./format.js";

@@ -31,7 +31,7 @@ const SHORTEST_ATTEMPT: Duration = Duration::from_millis(20);
 /// Taking turns only saves repeats, so a hook that is stuck holds up the others no longer than this.
 const TURN_PATIENCE: Duration = Duration::from_millis(300);
 
-pub struct Courier {
+pub struct HttpDelivery {
     /// Missing when the address is malformed. The mistake is not the events', so they stay.
     endpoint: Option<Endpoint>,
     /// Missing when there is no home to have one.
@@ -47,7 +47,7 @@ pub struct Courier {
 /// An event stayed undelivered, and so must those after it.
 struct Stuck;
 
-impl Courier {
+impl HttpDelivery {
     pub fn new(endpoint: Option<Endpoint>, spool: Option<Spool>, token: Option<String>) -> Self {
         Self { endpoint, spool, token, pauses: &PAUSES, deadline: None, taken: RefCell::default() }
     }
@@ -85,7 +85,7 @@ impl Courier {
                 self.deadline = Some(began + BUDGET);
                 let _turn = self.take_turn();
                 let _ = self.post_waiting(is_same_run);
-                self.give_verdict(spool, event, &entry);
+                self.report_outcome(spool, event, &entry);
             }
             unspooled => {
                 if let Some((_, Err(error))) = unspooled {
@@ -111,17 +111,17 @@ impl Courier {
         self.deadline = Some(began + ATTEMPT);
         let _ = self.post_waiting(is_same_run);
         self.deadline = Some(began + BUDGET);
-        let verdict = match self.attempt(event, self.token.as_deref()) {
+        let outcome = match self.attempt(event, self.token.as_deref()) {
             Some(Outcome::Taken(_)) => "was delivered",
             Some(Outcome::Refused(_)) => "was refused, and is lost",
             _ => "was not delivered, and is lost",
         };
-        say(format_args!("{} {verdict}", name(event)));
+        say(format_args!("{} {outcome}", name(event)));
     }
 
     /// Read from the disk, because another hook may have carried the event.
-    fn give_verdict(&self, spool: &Spool, event: &HookEvent, entry: &Entry) {
-        let verdict = if self.taken.borrow().contains(&event.id) {
+    fn report_outcome(&self, spool: &Spool, event: &HookEvent, entry: &Entry) {
+        let outcome = if self.taken.borrow().contains(&event.id) {
             "was delivered".into()
         } else if entry.path().exists() {
             "was not delivered; it stays in the spool for a later hook or `sheepdog hook --flush`".into()
@@ -133,7 +133,7 @@ impl Courier {
         } else {
             "was taken from the spool by another hook, or by the daemon of this home".into()
         };
-        say(format_args!("{} {verdict}", name(event)));
+        say(format_args!("{} {outcome}", name(event)));
     }
 
     fn take_turn(&self) -> Option<File> {

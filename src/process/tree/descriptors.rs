@@ -12,7 +12,7 @@ pub fn can_see() -> bool {
 }
 
 /// What `look` finds. It waits for descriptors rather than take their lack for a no.
-pub fn surely<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
+pub fn look_reliably<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
     let mut could_see = false;
     loop {
         match look() {
