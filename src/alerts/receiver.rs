@@ -11,7 +11,7 @@ use crate::state::home::Home;
 
 #[derive(Clone, Debug)]
 pub struct Receiver {
-    /// Its position among the `[[alerts]]` tables, from 1.
+    /// The receiver's position among the `[[alerts]]` tables, from 1.
     pub place: usize,
     pub route: Route,
     pub on: Vec<Topic>,

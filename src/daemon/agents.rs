@@ -33,7 +33,7 @@ pub struct Entry {
     watch: Watch,
     follower: Follower,
     revision: Revision,
-    /// The home that its record was copied from, until it is started here.
+    /// The home that the agent's record was copied from, until the agent is started in this home.
     original_home: Option<String>,
     lock: LockCache,
 }
@@ -210,7 +210,7 @@ impl Entry {
         }
     }
 
-    /// Its record, with `agent` as the policy's part.
+    /// The record to store, with `agent` as the policy's part.
     pub fn record_with<A>(&self, agent: A) -> Record<A> {
         let link::Saved { keeper, last_report, last_command, outbox, closing, has_terminal } =
             self.link.save();
@@ -278,7 +278,7 @@ impl Entry {
         self.original_home = root;
     }
 
-    /// Whether it is in a final phase and its keeper has gone.
+    /// Whether the agent is in a final phase and its keeper has gone.
     pub fn is_at_rest(&self) -> bool {
         self.agent.phase().is_final() && self.link.is_absent()
     }

@@ -20,7 +20,7 @@ const SHUTDOWN_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Alerts {
     outbox: Outbox,
-    /// Each gives its letter's number, and what came of it.
+    /// Each attempt returns its letter's number and its result.
     attempts: JoinSet<(i64, Result<(), Failure>)>,
 }
 

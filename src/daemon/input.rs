@@ -22,7 +22,7 @@ pub type Asker = oneshot::Sender<Reply>;
 pub enum Input {
     Request(Request, Asker),
     News(News),
-    /// It is time, for the Nth time, to look for keepers that a signal has stopped.
+    /// Time to look for keepers that a signal has stopped. The number counts these looks.
     ContinueKeepers(usize),
     /// A command has found no socket.
     Mend,

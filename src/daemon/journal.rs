@@ -84,7 +84,7 @@ impl Journal {
         self.unstored.push(event);
     }
 
-    /// For an event that its source repeats until it finds it in the store.
+    /// Adds an event unless its id is already queued or stored. Some sources repeat an event until it is stored.
     pub fn add_once(&mut self, event: Event) {
         let is_waiting = self.unstored.iter().any(|waiting| waiting.id == event.id);
         if !is_waiting && !self.store.has_event(&event.id).unwrap_or(true) {

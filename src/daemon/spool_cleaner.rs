@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::crash_point::crash_point;
 use crate::state::spool::Entry;
 
-/// So few are not worth waking a thread for.
+/// Up to this many entries are deleted at once, since they are not worth waking a thread for.
 const MOST_DELETED_INLINE: usize = 32;
 
 /// The entries that are waiting to be deleted, which are never more than the spool holds.

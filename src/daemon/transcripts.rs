@@ -10,7 +10,7 @@ use crate::protocol::api::TranscriptPlace;
 use crate::state::home::AgentDir;
 use crate::{kinds, sys};
 
-/// So many bytes are read at a time, which keeps no request waiting for long.
+/// Small enough that reading a transcript keeps no request waiting for long.
 pub const BYTES_PER_READ: u64 = 1 << 20;
 
 /// At the end of a run, what has been spent decides whether another follows.
@@ -54,7 +54,8 @@ fn environment_of(files: &AgentDir) -> Option<Environment> {
     files.read_environment().ok().or_else(|| Some(Environment::new(sys::variables(), Default::default())))
 }
 
-/// A watched agent is its conversation. Any other has not spent what its conversation had before it began.
+/// From when a transcript's usage counts as the agent's. A watched agent's whole conversation counts. For any
+/// other agent, what the conversation used before the run began does not.
 pub fn counts_from(agent: &Agent, now: Timestamp) -> Timestamp {
     if agent.spec().watched { Timestamp::UNIX_EPOCH } else { now }
 }

@@ -126,7 +126,7 @@ impl Waiters {
         });
     }
 
-    /// If a `restart --when-idle` is due, returns whether it is fresh. Its asker then waits for the new run.
+    /// If a `restart --when-idle` is due, returns whether it is fresh. The client then waits for the new run.
     pub fn take_due_restart(&mut self, changed: &Name, agent: &Agent) -> Option<bool> {
         if !agent.phase().is_idle() && !agent.phase().is_final() {
             return None;

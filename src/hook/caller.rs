@@ -12,7 +12,7 @@ use crate::sys::process::Process;
 const SHELLS: [&str; 8] = ["sh", "dash", "bash", "zsh", "fish", "cmd", "powershell", "pwsh"];
 const RUNTIMES: [&str; 3] = ["node", "nodejs", "bun"];
 
-/// The CLI that ran this process, directly or through shells; or the ancestor that it says it is.
+/// The CLI that ran this process, directly or through shells; or the ancestor whose pid is `claimed`.
 pub fn find(kind: Kind, claimed: Option<u32>) -> Option<Process> {
     let named = if kind == Kind::Generic { kinds::default_kind() } else { kind };
     let program = named.word();

@@ -32,13 +32,13 @@ const SHORTEST_ATTEMPT: Duration = Duration::from_millis(20);
 const TURN_PATIENCE: Duration = Duration::from_millis(300);
 
 pub struct HttpDelivery {
-    /// Missing when the address is malformed. The mistake is not the events', so they stay.
+    /// Missing when the address is malformed. The events are not at fault, so they stay in the spool.
     endpoint: Option<Endpoint>,
-    /// Missing when there is no home to have one.
+    /// Missing when the home cannot be located.
     spool: Option<Spool>,
     token: Option<String>,
     pauses: &'static [Duration],
-    /// A flush has none: it goes on for as long as events are taken.
+    /// Missing for a flush, which goes on for as long as the server takes events.
     deadline: Option<Instant>,
     /// The ids of the events that the server has taken from this process.
     taken: RefCell<Vec<String>>,
@@ -101,7 +101,7 @@ impl HttpDelivery {
         self.token.as_deref().filter(|token| token::claim(token).is_some())
     }
 
-    /// It has no later chance, so it goes out of order if it cannot go in order.
+    /// An event that is not in the spool gets no later attempt, so it is posted even if earlier events are stuck.
     fn post_unspooled(
         &mut self,
         event: &HookEvent,
@@ -119,7 +119,7 @@ impl HttpDelivery {
         say(format_args!("{} {outcome}", name(event)));
     }
 
-    /// Read from the disk, because another hook may have carried the event.
+    /// Says what became of the event. The spool is consulted, because another hook may have posted the event.
     fn report_outcome(&self, spool: &Spool, event: &HookEvent, entry: &Entry) {
         let outcome = if self.taken.borrow().contains(&event.id) {
             "was delivered".into()
@@ -163,7 +163,7 @@ impl HttpDelivery {
         })
     }
 
-    /// An event and the token to post it with. Nothing if it is not for this process to post.
+    /// An event and the token to post it with. Nothing if this process is not to post the event.
     fn read(&self, spool: &Spool, entry: &Entry) -> Result<Option<(HookEvent, Option<String>)>, Stuck> {
         self.patience().ok_or(Stuck)?;
         match entry.read_with_token() {

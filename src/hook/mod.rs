@@ -37,7 +37,7 @@ use crate::sys::{self, PollFd, PollFlags, signals};
 pub fn main(arguments: impl Iterator<Item = OsString>) {
     let arguments: Vec<_> = arguments.map(|argument| argument.to_string_lossy().into_owned()).collect();
     signals::ignore(&[Signal::XFSZ]);
-    // Its run may be ending, and this may be that run's last event. A flush loses nothing by ending.
+    // The hook's run may be ending, and this may be that run's last event. A flush loses nothing by ending.
     if !arguments.iter().any(|word| word == "--flush") {
         signals::ignore(&[Signal::TERM, Signal::HUP, Signal::INT]);
     }
@@ -113,13 +113,13 @@ fn hand_over(event: Option<HookEvent>) -> Result<()> {
         return Ok(());
     }
     let spooled = event.map_or(Ok(()), |event| spool(&home, &event));
-    // Even if it could not be spooled: a daemon that empties the spool makes room for the next.
+    // Even if the event could not be spooled: a daemon that empties the spool makes room for the next.
     let woken = client::wake_daemon(&home);
     spooled?;
     woken.context("events are spooled, but the daemon cannot be started")
 }
 
-/// To a daemon somewhere else. None is started here: it would take the events for itself.
+/// To a daemon somewhere else. No local daemon is started, since it would take the events for itself.
 fn send(event: Option<HookEvent>, url: &str) {
     let spool = Home::locate().inspect_err(|error| say(format_args!("there is no spool: {error:#}")));
     let endpoint =

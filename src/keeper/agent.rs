@@ -37,7 +37,7 @@ pub struct Agent {
     settings: KeeperSettings,
     console: Console,
     pending: Option<PendingLaunch>,
-    /// It is here until the last process of its tree has gone.
+    /// Kept until the last process of the run's tree has gone.
     run: Option<Run>,
     last_run: Option<EndedRun>,
     /// What the last headless run printed, if that is to be passed on only when no other run follows.
@@ -114,7 +114,7 @@ impl Agent {
 
     // What the loop waits for.
 
-    /// While the agent is `held_up` its output is not read, so that its writes block.
+    /// While the agent `is_held_up`, its output is not read, so that its writes block.
     pub fn output_sources(&self, is_held_up: bool) -> impl Iterator<Item = BorrowedFd<'_>> {
         let terminal = self.console.pty().map(|pty| &pty.master);
         let outputs = terminal.into_iter().chain(self.run.iter().flat_map(Run::output_pipes));
@@ -195,7 +195,7 @@ impl Agent {
             let opened = self.console.open_terminal(size.bounded());
             opened.map_err(|error| NotStarted::ours("cannot open a terminal for it", error))?;
         }
-        // They may have changed while the launch was pending.
+        // The settings may have changed while the launch was pending.
         launch.keeper_settings = self.settings.clone();
         let started = Run::start(&self.home, &self.name, launch, self.console.pty());
         // A new run gets a blank screen, so that nothing of the last is read as its own.

@@ -62,7 +62,7 @@ fn check(home: &Home, name: &Name, order: &CheckOrder) -> Result<CheckOutcome> {
     let mut command = shell::command(&order.line);
     command.env_clear().envs(&variables).current_dir(&dir).stdin(Stdio::null());
     let child = command.stdout(writer.try_clone()?).stderr(writer).spawn().context("cannot start a shell")?;
-    // It holds the pipe's other end.
+    // `command` holds the pipe's other end.
     drop(command);
     let output = Output::follow(reader);
     let end = wait(process::track(child), order.timeout);

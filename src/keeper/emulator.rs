@@ -130,8 +130,8 @@ impl Emulator {
         [margins, &self.step_down(), &self.undo()].concat()
     }
 
-    /// Takes the cursor to a new line below all that is on the main screen, if it is above any of it.
-    /// An inline program keeps it in its input box, where whatever came next would overprint.
+    /// Takes the cursor to a new line below the main screen's text, unless the cursor is below that text already.
+    /// An inline program keeps the cursor in its input box, where whatever came next would overprint.
     pub fn step_down(&self) -> String {
         let screen = self.parser.screen();
         match self.screen().rows.len().saturating_sub(usize::from(screen.cursor_position().0) + 1) {
@@ -140,7 +140,7 @@ impl Emulator {
         }
     }
 
-    /// The scrolling region, unless it is the whole screen. The model keeps it to itself, so a
+    /// The scrolling region, unless it is the whole screen. The screen model does not expose it, so a
     /// copy is asked where its cursor can go.
     fn margins(&self) -> Option<(u16, u16)> {
         let mut copy = vt100::Parser::new(NonZeroU16::MIN, NonZeroU16::MIN, 0);
@@ -254,7 +254,7 @@ impl vt100::Callbacks for UnhandledSequences {
 
     fn unhandled_osc(&mut self, _: &mut vt100::Screen, params: &[&[u8]]) {
         match params {
-            // The reports are for sheepdog, so it answers this one whoever is attached.
+            // Status reports are for sheepdog, so the keeper answers this query whoever is attached.
             [b"7501", [b'?', ..]] => self.replies += "\x1b]7501;?\x1b\\",
             [b"7501", record] => self.report(&String::from_utf8_lossy(record)),
             [b"10", b"?"] => self.answer("\x1b]10;rgb:ffff/ffff/ffff\x1b\\"),

@@ -58,16 +58,16 @@ enum Job {
     },
     /// A check that has been cancelled, and is ending its tree.
     CancelledCheck,
-    /// Nobody waits for its result. It is remembered until it exits, so that it is not taken for the run's.
+    /// The result is not wanted. The helper is remembered until it exits, so as not to be taken for part of the run.
     Killed,
 }
 
 struct HelperProcess {
     pid: u32,
     job: Job,
-    /// Its stdout and stderr. A user's own command may print anything, so that is not kept.
+    /// The helper's stdout and stderr. Missing for a user's own command, which may print anything.
     output: Option<File>,
-    /// A check goes on only for as long as this is open, so it ends with a keeper that is killed.
+    /// A check runs only while this pipe is open, so the check ends if the keeper is killed.
     stdin: Option<ChildStdin>,
 }
 

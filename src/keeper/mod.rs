@@ -89,7 +89,7 @@ enum Stage {
         until: Instant,
     },
     Serving,
-    /// It exits once nothing is left to do or to report, and gives viewers this farewell.
+    /// The keeper exits once nothing is left to do or to report, and gives viewers this farewell.
     Closing(Option<Farewell>),
 }
 

@@ -18,7 +18,7 @@ pub struct Terminal {
     pty: Pty,
     emulator: Emulator,
     size: Size,
-    /// While [`Self::force_redraw`] has it narrowed: when to widen it again.
+    /// While [`Self::force_redraw`] has the terminal narrowed: when to widen it again.
     narrow_until: Option<Instant>,
 }
 

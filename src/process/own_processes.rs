@@ -48,7 +48,7 @@ fn birth_order(process: &Process) -> (u64, u32) {
 pub struct RunningKeeper {
     pub identity: Identity,
     pub name: Name,
-    /// Where it looks for its files and its agent's hooks report, even after that home has been moved.
+    /// Where the keeper looks for its files and where its agent's hooks report, even after the home has moved.
     pub home: Home,
 }
 
@@ -60,7 +60,7 @@ pub struct ApparentRun {
 }
 
 impl RunningKeeper {
-    /// Those of every home, oldest first.
+    /// The keepers of every home, oldest first.
     pub fn all() -> Vec<Self> {
         let mut processes = process::all();
         processes.sort_by_key(birth_order);
@@ -80,7 +80,7 @@ impl RunningKeeper {
         process.shares_path(home.root()).then_some(Self { identity, name, home })
     }
 
-    /// Whether it was started in that home, under whichever path.
+    /// Whether the keeper was started in that home, under whichever path.
     pub fn serves(&self, home: &Home) -> bool {
         sys::file_id(home.root()).is_some_and(|id| Some(id) == sys::file_id(self.home.root()))
     }
@@ -92,7 +92,7 @@ impl RunningKeeper {
         children
     }
 
-    /// Its run, going by its children alone. What the rules in `keep` spare may be of an earlier run.
+    /// The keeper's run, going by its children alone. What the rules in `keep` spare may be of an earlier run.
     pub fn apparent_run(&self, keep: &[String]) -> Option<ApparentRun> {
         let is_its_own = |child: &Process| {
             reason_to_spare(child, keep).is_none()

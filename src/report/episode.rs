@@ -40,7 +40,7 @@ words! {
         /// More trouble came before any progress did.
         Relapsed = "relapsed",
         Failed = "failed",
-        /// A person stopped it, restarted it or typed at it.
+        /// A person stopped the agent, restarted it or typed at it.
         TakenOver = "taken_over",
     }
 }
@@ -74,16 +74,16 @@ impl Episode {
         self.outcome == Verdict::Ongoing
     }
 
-    /// Takes its cause from evidence that is about it, and says whether it did.
+    /// If the evidence is about this episode, takes the cause and the path from it and returns true.
     pub(super) fn attach_evidence(&mut self, evidence: &Evidence) -> bool {
         let is_relevant = match self.trouble {
-            // It is written up after the restart, and so perhaps after it has cleared.
+            // A crash's evidence is saved after the restart, and so perhaps after the trouble has cleared.
             Trouble::Crashed => self.cause.is_none() && evidence.time >= self.found_at,
             Trouble::Frozen => self.cause.is_none() && evidence.time + DUMP_LEAD >= self.found_at,
             _ => self.is_open() && evidence.time >= self.found_at,
         } && evidence.run == self.run;
         if is_relevant {
-            // What its process was waiting for explains a hang or a crash, but not an error or a loop.
+            // What the process was waiting for explains a hang or a crash, but not an error or a loop.
             let is_explained = matches!(self.trouble, Trouble::Frozen | Trouble::Stalled | Trouble::Crashed);
             let cause = if is_explained { &evidence.cause } else { &self.why };
             (self.cause, self.evidence) = (Some(cause.clone()), Some(evidence.path.clone()));

@@ -147,7 +147,7 @@ impl Ledger {
 
     /// Takes what only the daemon knows of an agent that still exists.
     pub fn add_current_state(&mut self, agent: &AgentView) {
-        // Its phase began before the oldest event that is kept.
+        // The agent's phase began before the oldest event that is kept.
         if !self.has_phase {
             self.enter(agent.phase, None, agent.since);
             self.account.trouble = agent.trouble;

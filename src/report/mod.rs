@@ -27,14 +27,14 @@ const MOST_LISTED: usize = 100;
 pub struct Report {
     pub since: Timestamp,
     pub until: Timestamp,
-    /// Those that were begun, ended or waiting in that time, by agent and in order.
+    /// The tasks that were begun, ended or waiting in that time, by agent and in order.
     pub tasks: Vec<Task>,
-    /// Those that need a person first.
+    /// The agents that need a person come first.
     pub agents: Vec<Account>,
     pub incidents: Vec<Incident>,
     /// Trouble of sheepdog's own, such as a daemon that was replaced.
     pub notices: Vec<Notice>,
-    /// Its agents were asked for by name.
+    /// The report's agents were asked for by name.
     #[serde(skip)]
     pub is_selection: bool,
 }
@@ -174,7 +174,7 @@ impl ReportBuilder {
         ledger.note_task(task);
     }
 
-    /// Ends it with the agents that exist now. If any are `named`, it is about those alone.
+    /// Completes the report with the agents that exist now. If any are `named`, it covers only those.
     pub fn finish(self, agents: &[AgentView], named: &[Name]) -> Report {
         let Self { mut report, mut ledgers } = self;
         for agent in agents {

@@ -190,7 +190,7 @@ impl AgentDir {
         self.0.join("notify.sock")
     }
 
-    /// A copy of the agent's spec, from which it is adopted if the store loses it.
+    /// A copy of the agent's spec, from which the agent is adopted if the store loses its record.
     pub fn spec(&self) -> PathBuf {
         self.0.join("agent.json")
     }

@@ -175,7 +175,7 @@ impl Entry {
     }
 
     pub fn remove(&self) {
-        // One that stays is delivered again, and known by its id.
+        // If the file stays, its event is delivered again and recognised as a repeat by its id.
         let _ = fs::remove_file(&self.0);
     }
 }

@@ -9,7 +9,7 @@ use crate::model::text;
 
 const LARGEST: u64 = 1 << 20;
 
-/// Its text with `\n` between lines, or nothing if there is no such file.
+/// The file's text with `\n` between lines, or nothing if there is no such file.
 pub fn read(path: &Path) -> Result<Option<String>> {
     let (name, cannot_read) = (path.display(), || format!("cannot read {}", path.display()));
     match path.metadata() {

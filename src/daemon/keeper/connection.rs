@@ -35,7 +35,7 @@ pub struct Start {
 /// What the task knows of its keeper. A missing socket does not show that a keeper has gone.
 pub struct KnownKeeper {
     identity: Option<Identity>,
-    /// It has been sent `Close`. It then removes its socket, and may stay on for a slow viewer.
+    /// The keeper has been sent `Close`. It then removes its socket, and may stay on for a slow viewer.
     is_closing: bool,
 }
 

@@ -20,13 +20,13 @@ use crate::sys::process::{self, Process, Signal};
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// Enough for a keeper to tell another home's daemon, if it has one, how its run ended.
+/// Long enough for a keeper that serves another home to tell that home's daemon how the run ended.
 const EXIT_WAIT: Duration = Duration::from_secs(1);
 
 /// A connection's task asks the loop whether to end the keeper and its run. No answer means no.
 pub struct Question {
     keeper: Identity,
-    /// It has not been asked before in this absence.
+    /// This is the first such question since the keeper lost its socket.
     is_first: bool,
     answer: oneshot::Sender<Ending>,
 }

@@ -27,7 +27,7 @@ impl ConnectionId {
 pub struct Connection {
     id: ConnectionId,
     stream: Stream,
-    /// The other end has closed it, or has sent something that is not a frame.
+    /// The other end has closed the connection, or has sent something that is not a frame.
     is_closed: bool,
     inbox: Decoder,
     outbox: VecDeque<u8>,

@@ -21,7 +21,7 @@ pub struct DaemonLink {
     keeper: Identity,
     connection: Option<Connection>,
     last_command: u64,
-    /// It needs no bound: each report follows from a command, and those stop when the daemon does.
+    /// The queue needs no bound: each report follows from a command, and those stop when the daemon does.
     unstored: VecDeque<Numbered>,
     last_report: u64,
     /// When the first and the latest change happened that the daemon has not been shown.

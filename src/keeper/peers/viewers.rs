@@ -32,7 +32,7 @@ impl ViewerKind {
 struct Viewer {
     connection: Connection,
     kind: ViewerKind,
-    /// It has missed output, and is sent no more until it has been repainted.
+    /// The viewer has missed output, and is sent no more until its screen has been repainted.
     is_behind: bool,
     /// The size of a typist's terminal.
     size: Option<Size>,

@@ -99,7 +99,7 @@ fn variables(
     let mut set = |key: &str, value: OsString| variables.insert(key.into(), value);
     set(AGENT_VARIABLE, name.as_str().into());
     set(RUN_VARIABLE, launch.run.0.as_str().into());
-    // Few runs need it, so a full disk that keeps it from being made stops none.
+    // Few runs need the token, so a run starts even if a full disk keeps the token from being made.
     if let Ok(user_token) = token::of_user(home) {
         set(token::VARIABLE, token::of_run(&user_token, name, &launch.run).into());
     }
@@ -107,7 +107,7 @@ fn variables(
         set("NOTIFY_SOCKET", notify.path().into());
         set("WATCHDOG_USEC", timeout.as_micros().to_string().into());
     }
-    // Started from cron or CI it would have none, or `dumb`, and draw nothing that can be read.
+    // An agent started from cron or CI would have no `TERM`, or `dumb`, and draw nothing that can be read.
     let term = OsString::from("TERM");
     if has_terminal && variables.get(&term).is_none_or(|term| term.is_empty() || term == "dumb") {
         variables.insert(term, "xterm-256color".into());

@@ -59,7 +59,7 @@ pub struct Run {
     notify: Option<NotifySocket>,
     headless: Option<HeadlessOutput>,
     last_keys: Option<Keys>,
-    /// It has had the terminal in raw mode, as a full-screen program does.
+    /// The run has had the terminal in raw mode, as a full-screen program does.
     has_been_raw: bool,
     next_halt_check: Option<Instant>,
     sampler: Sampler,
@@ -162,7 +162,7 @@ impl Run {
         ])
     }
 
-    // Its pipes.
+    // The run's pipes.
 
     pub fn stdin(&self) -> Option<&Pipe> {
         self.stdin.as_ref()
@@ -192,7 +192,7 @@ impl Run {
         self.notify.as_ref().map(|notify| notify.read_into(&mut self.vitals.notified)).is_some()
     }
 
-    /// Writes as much of `input` as fits, and closes stdin after the last of it. True if that closed it.
+    /// Writes as much of `input` as fits, and closes stdin after the last byte. True if this call closed stdin.
     pub fn write_stdin(&mut self, input: &mut VecDeque<u8>, may_be_more: bool) -> bool {
         let Some(stdin) = &self.stdin else { return false };
         let waiting = input.len();
@@ -251,7 +251,7 @@ impl Run {
         self.has_been_raw && !pty.is_raw() && self.vitals.halt != Some(Halt::Signal)
     }
 
-    /// Looks at its processes, if that is due. True if there is news for the daemon.
+    /// Looks at the run's processes, if that is due. True if there is news for the daemon.
     pub fn inspect_tree(&mut self, now: Instant, helpers: &Helpers) -> bool {
         let tree = Tree { main: &self.process, keep: &self.settings.keep, helpers };
         let has_news = self.is_live() && self.sampler.sample_if_due(now, &tree, &mut self.vitals);
@@ -259,7 +259,7 @@ impl Run {
         has_news
     }
 
-    /// How it stands, with the headless lines that came after `last_line`.
+    /// The run's present state, with the headless lines that came after `last_line`.
     pub fn snapshot(&self, emulator: Option<&Emulator>, viewers: &Viewers, last_line: u64) -> Snapshot {
         let headless = self.headless.as_ref();
         Snapshot {
@@ -289,7 +289,7 @@ impl Run {
         self.next_halt_check = must_check.then(|| Instant::now() + HALT_CHECK_EVERY);
     }
 
-    /// True if it is time to ask whether the stopped process has continued. It plans the next check.
+    /// True if a check is due of whether the stopped process has continued. Also plans the next check.
     pub fn take_halt_check(&mut self, now: Instant) -> bool {
         let is_due = take_if_due(&mut self.next_halt_check, now);
         if is_due && self.is_live() {
@@ -308,15 +308,15 @@ impl Run {
         process::signal_group(self.process.pid, Signal::CONT);
     }
 
-    // Its end.
+    // The run's end.
 
-    /// Begins to end its tree, or hurries to look at it again.
+    /// Begins to end the run's tree. If that has begun, brings the next sweep forward.
     pub fn end(&mut self) {
         let stage = if self.is_live() { Stage::Stopping } else { Stage::Exited };
         self.begin_cleanup(stage);
     }
 
-    /// Its main process has exited, leaving `screen`. Begins to end the rest, and returns what to report.
+    /// The main process has exited, leaving `screen`. Begins to end the rest, and returns what to report.
     pub fn note_exit(&mut self, exit: Exit, screen: &Screen) -> Vec<Report> {
         self.begin_cleanup(Stage::Exited);
         let last_words = match &mut self.headless {
@@ -354,7 +354,7 @@ impl Run {
         self.cleanup().is_some_and(|cleanup| cleanup.due() <= now)
     }
 
-    /// Signals what is left of its tree. True if that is nothing, and the main process has been collected.
+    /// Signals what is left of the tree. True if nothing is left, and the main process has been collected.
     pub fn sweep(&mut self, helpers: &Helpers) -> bool {
         let (Stage::Stopping(cleanup) | Stage::Exited(cleanup)) = &mut self.stage else { return false };
         cleanup.sweep(helpers, self.recorder.cgroup()) && !self.is_live()
@@ -366,7 +366,7 @@ impl Run {
         cleanup.conclude(found_none, has_child_exited)
     }
 
-    /// Removes its files. Returns the report that it is gone, and any output that was held back.
+    /// Removes the run's files. Returns the report that the run is gone, and any output that was held back.
     pub fn close(self) -> (Report, Vec<u8>) {
         self.recorder.close();
         let leftovers = match self.stage {

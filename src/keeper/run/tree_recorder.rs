@@ -102,7 +102,7 @@ impl TreeRecorder {
         self.record.descendants = found;
         let is_written = self.record.write(&self.dir).is_ok();
         if !is_written {
-            // So that the next look finds them new.
+            // The next look then takes the descendants for new.
             self.record.descendants.clear();
         }
         is_written

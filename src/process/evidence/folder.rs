@@ -139,7 +139,7 @@ pub fn prune(dir: &Path, agent: Option<&Name>, kept: u32) {
     let own = list(dir).into_iter().filter(|entry| entry.agent.as_ref() == agent);
     let (dumped, plain): (Vec<_>, Vec<_>) = own.partition(|entry| entry.path.join(DUMPED).exists());
     for sort in [dumped, plain] {
-        // One that another capture has just removed must not use up a place.
+        // A folder that another capture has just removed must not use up a place.
         let newest_first = sort.iter().rev().filter(|entry| entry.path.exists());
         newest_first.skip(kept.max(1) as usize).for_each(|entry| discard(dir, &entry.path));
     }

@@ -145,7 +145,7 @@ pub fn list(dir: &Path) -> Vec<Entry> {
     folder::list(dir)
 }
 
-/// The body of `sheepdog dumper`, the process that [`capture`] starts so that it can give up on it.
+/// The body of `sheepdog dumper`, which is a separate process so that [`capture`] can give up on a dump.
 pub fn dumper() -> Result<()> {
     dump::serve()
 }

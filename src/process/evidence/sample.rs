@@ -48,12 +48,12 @@ pub struct SampledProcess {
 pub struct SampledThread {
     #[serde(flatten)]
     pub now: Thread,
-    /// Its state at the first sample, if it was there.
+    /// The thread's state at the first sample, if the thread existed then.
     pub earlier_state: Option<State>,
     pub cpu_share: f64,
     /// How many times it went to sleep between the samples.
     pub new_sleeps: u64,
-    /// Whether its stack shows that it is taking a lock.
+    /// Whether the stack shows the thread taking a lock.
     #[serde(skip)]
     pub taking_lock: bool,
 }

@@ -1,4 +1,4 @@
-//! Looking at a process takes descriptors. To one that has none left, every other seems to have gone.
+//! Looking at a process takes descriptors. With none left, every process seems to have gone.
 
 use std::time::Duration;
 
@@ -6,12 +6,12 @@ use super::STEP;
 use crate::model::Identity;
 use crate::sys::process::{self, Process};
 
-/// Whether there are enough for a walk through the processes.
+/// Whether there are enough free descriptors for a walk through the processes.
 pub fn can_see() -> bool {
     [std::io::pipe(), std::io::pipe()].iter().all(Result::is_ok)
 }
 
-/// What `look` finds. It waits for descriptors rather than take their lack for a no.
+/// What `look` finds. While descriptors are short, `None` proves nothing, so this waits and looks again.
 pub fn look_reliably<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
     let mut could_see = false;
     loop {

@@ -124,7 +124,7 @@ impl Ending {
         Instant::now() >= self.kill_at
     }
 
-    /// Whether it runs below something that has been spared.
+    /// Whether the process runs below one that has been spared.
     pub(super) fn is_shielded(&self, found: &Process) -> bool {
         let parent = |child: &Process| Process::of(child.parent);
         !self.spared.is_empty()
@@ -214,7 +214,7 @@ impl Ending {
             return;
         }
         self.told.insert(found.identity.clone());
-        // One that has given its memory back is exiting by itself, as a CLI does just after its launcher.
+        // A process that has given its memory back is exiting by itself, as a CLI does just after its launcher.
         let is_exiting = Process::find(&found.identity).is_none_or(|now| now.memory == 0);
         if !self.is_main(found) && !is_exiting {
             self.list(found, None);

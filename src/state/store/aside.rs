@@ -7,10 +7,10 @@ use jiff::Timestamp;
 
 use super::{Store, write_letter};
 
-/// Followed by the time, it is the extension of a store that has been set aside.
+/// A store that has been set aside gets this extension, followed by the time.
 const ASIDE: &str = "damaged-";
 
-/// What outlasts a damaged store.
+/// What can still be read from a damaged store, to be copied to the new one.
 #[derive(Default)]
 struct ReadableRows {
     agents: Vec<(String, String)>,
@@ -50,7 +50,7 @@ impl ReadableRows {
 }
 
 /// Renames a damaged store, with its journal, and starts another with the records that can still
-/// be read. Returns that, and the old one's new path. Nothing is deleted.
+/// be read. Returns the new store, and the old one's new path. Nothing is deleted.
 pub fn replace(path: &Path) -> Result<(Store, PathBuf)> {
     let rows = Store::open_to_read(path).map(|old| ReadableRows::of(&old)).unwrap_or_default();
     let aside = path.with_added_extension(format!("{ASIDE}{}", Timestamp::now().as_millisecond()));
@@ -60,7 +60,7 @@ pub fn replace(path: &Path) -> Result<(Store, PathBuf)> {
         }
     }
     let mut store = Store::open(path)?;
-    // Without it, agents are adopted from their directories.
+    // If the copy fails, agents are adopted from their directories.
     let _ = rows.put_into(&mut store);
     Ok((store, aside))
 }

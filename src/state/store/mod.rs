@@ -70,15 +70,15 @@ impl std::error::Error for TooNew {}
 #[derive(Default)]
 pub struct WriteBatch<'a> {
     pub events: &'a [Event],
-    /// No record removes the agent.
+    /// `None` in place of a record removes the agent.
     pub agents: Vec<(Name, Option<String>)>,
     pub meta: Vec<(&'static str, String)>,
-    /// No letter removes the one of that number.
+    /// `None` in place of a letter removes the letter of that number.
     pub letters: Vec<(i64, Option<String>)>,
 }
 
 impl Store {
-    /// Opens it for writing, creating or upgrading it.
+    /// Opens the store for writing. It is created or upgraded if need be.
     pub fn open(path: &Path) -> Result<Self> {
         // Those who use a write-ahead log share memory through a file, which a network cannot keep in step.
         Self::open_with(path, if path.parent().is_some_and(sys::is_remote) { "TRUNCATE" } else { "WAL" })
@@ -111,7 +111,7 @@ impl Store {
             }
             Ok(Self { connection, file: sys::file_id(path), damage: OnceCell::new() })
         };
-        // Sharing it with readers takes a file that a full disk has no room for, and `stop` must work then.
+        // Sharing the store with readers takes a file that a full disk has no room for, and `stop` must work then.
         let opened = open("NORMAL").or_else(|error| match code_of(&error) {
             Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => open("EXCLUSIVE"),
             _ => Err(error),
@@ -132,7 +132,7 @@ impl Store {
         code_of(error) == Some(ErrorCode::DatabaseBusy)
     }
 
-    /// False once its file has been deleted or replaced. SQLite would go on writing to it, unseen.
+    /// False once the store's file has been deleted or replaced. SQLite would go on writing to the old file.
     pub fn is_at(&self, path: &Path) -> bool {
         self.file == sys::file_id(path)
     }
