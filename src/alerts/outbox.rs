@@ -113,7 +113,10 @@ impl Outbox {
         let oldest: Vec<_> = waiting.take((queue.len() + 1).saturating_sub(CAPACITY)).collect();
         for number in oldest {
             let why = format!("more than {CAPACITY} alerts were waiting");
-            self.edit(*number, |letter| (letter.due, letter.error) = (None, Some(why)));
+            self.edit(*number, |letter| {
+                letter.due = None;
+                letter.error = Some(why);
+            });
             self.trim_dead_letters();
         }
     }
@@ -188,8 +191,9 @@ impl Outbox {
             }
             self.edit(number, |letter| {
                 let same = known.iter().find(|(_, key)| *key == letter.key);
-                if let Some(receiver) = same.or(known.iter().find(|(name, _)| *name == letter.receiver)) {
-                    (letter.receiver, letter.key) = receiver.clone();
+                if let Some((name, key)) = same.or(known.iter().find(|(name, _)| *name == letter.receiver)) {
+                    letter.receiver = name.clone();
+                    letter.key = key.clone();
                 }
                 letter.posted = now;
                 letter.attempts = 0;

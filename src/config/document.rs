@@ -59,8 +59,9 @@ impl Document {
                     .map(|(key, value)| (value.get_ref(), key.span().start)),
                 Step::Index(index) => value.get(index).map(|item| (item.get_ref(), item.span().start)),
             };
-            let Some(found) = found else { break };
-            (value, offset) = found;
+            let Some((child, start)) = found else { break };
+            value = child;
+            offset = start;
         }
         text_file::line_at(&self.text, offset)
     }

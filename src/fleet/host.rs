@@ -156,8 +156,8 @@ impl HostEvent {
         message.lines().zip(message.revision.saturating_mul(SEQS_PER_MESSAGE)..).filter_map(
             move |(line, fleet_seq)| {
                 let mut event: Event = serde_json::from_slice(line).ok()?;
-                (event.time, event.r#type) =
-                    (clamp_time(event.time), text::cut(&text::one_line(&event.r#type), 40));
+                event.time = clamp_time(event.time);
+                event.r#type = text::cut(&text::one_line(&event.r#type), 40);
                 Some(Self { fleet_seq, host: host.clone()?, event })
             },
         )

@@ -50,7 +50,9 @@ impl HeadlessOutput {
         }
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.partial.take_if(|line| line.len() + piece.len() > LONGEST_LINE);
-            self.partial.iter_mut().for_each(|line| line.extend(piece));
+            if let Some(line) = &mut self.partial {
+                line.extend(piece);
+            }
             if piece.ends_with(b"\n") {
                 self.end_line();
             }

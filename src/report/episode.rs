@@ -86,7 +86,8 @@ impl Episode {
             // What the process was waiting for explains a hang or a crash, but not an error or a loop.
             let is_explained = matches!(self.trouble, Trouble::Frozen | Trouble::Stalled | Trouble::Crashed);
             let cause = if is_explained { &evidence.cause } else { &self.why };
-            (self.cause, self.evidence) = (Some(cause.clone()), Some(evidence.path.clone()));
+            self.cause = Some(cause.clone());
+            self.evidence = Some(evidence.path.clone());
         }
         is_relevant
     }
@@ -134,6 +135,7 @@ impl Episode {
     fn end(&mut self, outcome: Verdict, time: Timestamp) {
         let was_treated = self.remedies.iter().any(|remedy| *remedy != Remedy::GiveUp);
         self.worked = (was_treated && outcome != Verdict::TakenOver).then_some(outcome == Verdict::Recovered);
-        (self.outcome, self.cleared_at) = (outcome, Some(time));
+        self.outcome = outcome;
+        self.cleared_at = Some(time);
     }
 }

@@ -120,7 +120,9 @@ impl Ledger {
 
     fn enter(&mut self, phase: Phase, detail: Option<String>, time: Timestamp) {
         self.count_to(time);
-        (self.account.phase, self.account.phase_since, self.account.detail) = (phase, time, detail);
+        self.account.phase = phase;
+        self.account.phase_since = time;
+        self.account.detail = detail;
         self.has_phase = true;
         match phase {
             Phase::Failed => self.amend(|episode| episode.note_failure(time)),

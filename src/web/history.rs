@@ -167,7 +167,9 @@ fn spans(phases: &[(Timestamp, Phase)], since: Timestamp, now: Timestamp) -> Vec
     let mut spans: Vec<Span> = Vec::new();
     for &(time, phase) in phases {
         let from = time.clamp(spans.last().map_or(since, |span| span.from), now);
-        spans.last_mut().into_iter().for_each(|span| span.to = from);
+        if let Some(span) = spans.last_mut() {
+            span.to = from;
+        }
         spans.push(Span { phase, from, to: now });
     }
     spans

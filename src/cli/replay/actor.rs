@@ -72,10 +72,13 @@ impl Actor {
             Cue::Hook { hook, opens_run } => self.hook(&hook, opens_run),
             Cue::Progress => self.display.outputs += 1,
             Cue::Show { scene, text } => {
-                (self.display.scene, self.display.question, self.display.failure) = (scene, text, None);
+                self.display.scene = scene;
+                self.display.question = text;
+                self.display.failure = None;
             }
             Cue::Fail(failure) => {
-                (self.display.scene, self.display.failure) = (Some(Scene::Idle), Some(failure))
+                self.display.scene = Some(Scene::Idle);
+                self.display.failure = Some(failure);
             }
             Cue::Exit { exit, last_words } => {
                 let Some(run) = self.agent.run_id().cloned() else { return };
@@ -124,7 +127,8 @@ impl Actor {
         match action {
             Action::Record { run, fact } => self.facts.push((run, fact)),
             Action::Launch { run, .. } => {
-                (self.display, self.last_reading) = Default::default();
+                self.display = Default::default();
+                self.last_reading = None;
                 self.inbox.push_back(Observation::Linked { run: None });
                 self.report(Report::Started { run, process: Identity { pid: 1, ..Identity::default() } });
             }

@@ -74,7 +74,9 @@ impl<Emit: FnMut(Event) -> Result<()>> Stage<Emit> {
 
     fn change(&mut self, index: usize, change: impl FnOnce(&mut Actor, Now)) -> Result<()> {
         let actor = &mut self.actors[index];
-        actor.deadline.into_iter().for_each(|due| _ = self.deadlines.remove(&(due, index)));
+        if let Some(due) = actor.deadline {
+            self.deadlines.remove(&(due, index));
+        }
         change(actor, self.now);
         self.deadlines.extend(actor.deadline.map(|due| (due, index)));
         if actor.agent.has_outage() && !actor.has_left() {

@@ -196,7 +196,9 @@ impl Reader {
         let manner = &mut parts[thread.part].manner;
         let is_late = thread.run.is_some() && thread.run != run;
         if matches!(fact, Fact::Phase { .. } | Fact::RunStarted { .. }) && thread.run != run {
-            (thread.run, thread.has_hooked, thread.exit) = (run, false, None);
+            thread.run = run;
+            thread.has_hooked = false;
+            thread.exit = None;
         }
         let failure = match fact {
             Fact::RunStarted { manner: Some(recorded), .. } => {
@@ -213,7 +215,9 @@ impl Reader {
             Fact::Progress {} => return Some(Cue::Progress),
             Fact::Phase { phase: Phase::Stopped, .. } => {
                 // That exit was a quit.
-                thread.exit.into_iter().for_each(|exit| cues[exit].2 = Cue::Stop);
+                if let Some(exit) = thread.exit {
+                    cues[exit].2 = Cue::Stop;
+                }
                 return Some(Cue::Stop);
             }
             Fact::Phase { phase: Phase::Limited, detail } => {

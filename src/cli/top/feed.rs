@@ -151,7 +151,10 @@ fn keep_fetching_details(home: &Home, updates: &UpdateSender, focus_changes: &Re
     let mut gap = DETAILS_GAP.1;
     loop {
         match focus_changes.recv_timeout(gap) {
-            Ok(next) => (focus, last) = (focus_changes.try_iter().last().unwrap_or(next), None),
+            Ok(next) => {
+                focus = focus_changes.try_iter().last().unwrap_or(next);
+                last = None;
+            }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }

@@ -43,7 +43,8 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
     match hook.event.as_str() {
         "AfterAgent" => {
             let answer = keep::message(&payload["prompt_response"]).map(|it| it.trim().to_owned());
-            (hook.prompt, hook.message) = (None, answer.filter(|it| !it.is_empty() && it != NO_ANSWER));
+            hook.prompt = None;
+            hook.message = answer.filter(|it| !it.is_empty() && it != NO_ANSWER);
         }
         "Notification" => {
             hook.tool_subject = keep::subject(&payload["details"]);

@@ -137,7 +137,10 @@ impl Payload {
             self.values += usize::from(matches!(byte, b'{' | b'[' | b','));
         }
         match byte {
-            b'"' => (self.string_start, self.is_skipping) = (Some(self.kept.len()), self.dropping.is_some()),
+            b'"' => {
+                self.string_start = Some(self.kept.len());
+                self.is_skipping = self.dropping.is_some();
+            }
             b'{' | b'[' => {
                 self.depth += 1;
                 self.dropping = self.dropping.or((self.depth >= DEEPEST).then_some(self.depth));
@@ -163,7 +166,8 @@ impl Payload {
         let closes = byte == b'"' && !self.is_escaped;
         self.is_escaped = byte == b'\\' && !self.is_escaped;
         if closes {
-            (self.string_start, self.is_skipping) = (None, false);
+            self.string_start = None;
+            self.is_skipping = false;
             self.kept.extend(self.dropping.is_none().then_some(byte));
         } else if !self.is_skipping {
             self.kept.push(byte);

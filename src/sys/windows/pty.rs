@@ -99,8 +99,8 @@ impl Pty {
         let (mut attributes, mut started) = ([0u64; 16], PROCESS_INFORMATION::default());
         let (list, mut room) = (attributes.as_mut_ptr().cast(), size_of_val(&attributes));
         let mut startup = STARTUPINFOEXW { lpAttributeList: list, ..Default::default() };
-        (startup.StartupInfo.cb, startup.StartupInfo.dwFlags) =
-            (size_of_val(&startup) as u32, STARTF_USESTDHANDLES);
+        startup.StartupInfo.cb = size_of_val(&startup) as u32;
+        startup.StartupInfo.dwFlags = STARTF_USESTDHANDLES;
         let (which, console) = (PROC_THREAD_ATTRIBUTE_PSEUDOCONSOLE as usize, self.console as *const _);
         // SAFETY: every pointer is to a local that outlives the calls, and the handles that come back are new.
         unsafe {

@@ -105,7 +105,9 @@ fn locks_without_holders_are_a_deadlock_only_if_stacks_show_two_different_ones()
 fn a_spinning_thread_is_found_however_little_cpu_it_is_given() {
     let mut starved = process(10, 1, vec![Wait::Unknown], vec![]);
     let thread = &mut starved.threads[0];
-    (thread.now.state, thread.earlier_state, thread.cpu_share) = (State::Running, Some(State::Running), 0.05);
+    thread.now.state = State::Running;
+    thread.earlier_state = Some(State::Running);
+    thread.cpu_share = 0.05;
     assert_eq!(of_tree(&[starved.clone()], 10, false).kind, Kind::BusyLoop);
     starved.threads[0].new_sleeps = 5;
     assert_eq!(of_tree(&[starved], 10, false).kind, Kind::Unknown);
