@@ -176,6 +176,22 @@ pub struct Explanation {
     pub deadlines: Vec<Deadline>,
 }
 
+impl Explanation {
+    /// What comes next in this phase when there are no deadlines.
+    pub fn next_without_deadline(&self) -> &'static str {
+        match self.phase {
+            Phase::NeedsYou => "nothing happens until you answer or step in",
+            Phase::Limited => "sheepdog waits for the usage limit to end",
+            Phase::Starting => "sheepdog waits for the agent to be ready",
+            Phase::Stopping => "sheepdog waits for the run to end",
+            phase if phase.is_final() => "nothing happens until you start the agent again",
+            phase if phase.is_idle() => "sheepdog waits for the agent's next turn",
+            phase if phase.is_busy() => "the agent works on, with no time limit for now",
+            _ => "sheepdog waits for a sign of what the agent is doing",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deadline {
     pub name: String,

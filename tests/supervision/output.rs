@@ -68,6 +68,16 @@ fn explain_gives_the_signals_the_next_deadline_and_what_follows_it() {
 }
 
 #[test]
+fn explain_says_what_is_awaited_when_there_is_no_deadline() {
+    let sandbox = Sandbox::new();
+    sandbox.stand_in_at("a", &["probe=off"], "ask Push to main?", "needs_you");
+    let explain = || sandbox.ok(&["explain", "a"]);
+    assert!(explain().contains("nothing happens until you answer"), "{}", explain());
+    sandbox.ok(&["stop", "a"]);
+    assert!(explain().contains("nothing happens until you start the agent again"), "{}", explain());
+}
+
+#[test]
 fn events_follow_misses_and_repeats_nothing_across_a_daemon_s_death() {
     let sandbox = Sandbox::new();
     sandbox.start_script("other", &[], IDLE);

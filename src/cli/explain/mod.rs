@@ -64,7 +64,11 @@ fn agent(cx: &mut Context, name: Name) -> Result<u8> {
             .map(|next| format!("in {} ({}): {}", show_length(next.due_in), next.name, next.then));
         section(
             "Next",
-            if it.deadlines.is_empty() { vec!["no deadline".into()] } else { deadlines.collect() },
+            if it.deadlines.is_empty() {
+                vec![it.next_without_deadline().into()]
+            } else {
+                deadlines.collect()
+            },
         );
         out
     })?;

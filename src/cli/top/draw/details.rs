@@ -127,7 +127,14 @@ fn explain(it: &Explanation, width: u16) -> Vec<Line<'static>> {
     let typing = it.cannot_type_because.as_ref().map_or("safe".into(), |why| format!("not now: {why}"));
     let sections = [
         ("Why", vec![it.why.clone()]),
-        ("Next", if it.deadlines.is_empty() { vec!["no deadline".into()] } else { deadlines.collect() }),
+        (
+            "Next",
+            if it.deadlines.is_empty() {
+                vec![it.next_without_deadline().into()]
+            } else {
+                deadlines.collect()
+            },
+        ),
         ("Typing", vec![typing]),
         ("Signals", it.signals.clone()),
     ];
