@@ -186,9 +186,11 @@ mod tests {
             time: at(5000),
             payload: value.to_string().into(),
         };
-        let pulse = json!({"daemon": "1", "version": "1", "clock": at(clock), "unreachable_after": 60});
+        let pulse = json!({
+            "daemon": "1", "version": "1", "clock": at(clock), "unreachable_after": 60, "has_left": false,
+        });
         let now = Now { server: at(5000 + later), reader: at(90_000) };
-        Host::of(&message(pulse), Some(&message(json!({"agents": agents}))), now).unwrap()
+        Host::of(&message(pulse), Some(&message(json!({"agents": agents, "left_out": 0}))), now).unwrap()
     }
 
     fn agent(name: &str, phase: &str, since: i64) -> Value {

@@ -57,7 +57,6 @@ pub struct Pulse {
     #[serde(with = "units::length")]
     pub unreachable_after: Duration,
     /// The host has left on purpose, so its silence raises no alert.
-    #[serde(default)]
     pub has_left: bool,
 }
 
@@ -73,7 +72,6 @@ impl Pulse {
 pub struct Roster<Agent> {
     pub agents: Vec<Agent>,
     /// How many more did not fit.
-    #[serde(default)]
     pub left_out: usize,
 }
 

@@ -66,7 +66,6 @@ pub enum Fact {
         code: Option<i32>,
         signal: Option<i32>,
         /// sheepdog was ending the run.
-        #[serde(default)]
         ordered: bool,
     },
     #[serde(rename = "hook")]

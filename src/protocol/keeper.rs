@@ -210,9 +210,7 @@ pub struct Launch {
     /// Variables to take out of the agent's environment.
     pub unset: Vec<String>,
     /// Variables to put in. They are sheepdog's own, never the user's: a launch is stored.
-    #[serde(default)]
     pub set: Vec<(String, String)>,
-    #[serde(default)]
     pub listing: Option<Listing>,
     /// The size of its terminal; missing for pipes.
     pub terminal: Option<Size>,
@@ -221,7 +219,6 @@ pub struct Launch {
     /// Whether snapshots carry the screen.
     pub watch_screen: bool,
     /// Set for a headless run of a known CLI.
-    #[serde(default)]
     pub headless: Option<Headless>,
     /// Offer `sd_notify`, with this timeout.
     #[serde(with = "units::optional")]

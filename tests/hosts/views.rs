@@ -151,7 +151,9 @@ fn what_a_strange_host_publishes_stays_text_and_breaks_no_view() {
         event(Timestamp::MIN, text, json!(text)),
         json!("no event"),
     ];
-    let pulse = json!({"daemon": "", "version": text, "clock": Timestamp::MAX, "unreachable_after": 9999});
+    let pulse = json!({
+        "daemon": "", "version": text, "clock": Timestamp::MAX, "unreachable_after": 9999, "has_left": false,
+    });
     let messages = [
         (
             layout::roster_of(&name),
