@@ -1,5 +1,9 @@
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::symlink;
+
+use jiff::Timestamp;
+use serde_json::json;
 
 use crate::support::{SHEEPDOG, is_alive, until};
 use crate::{clinic, examine, fake_claude};
@@ -34,6 +38,33 @@ fn only_a_running_agent_whose_hooks_are_overdue_is_named() {
     sandbox.start("silent", &["probe=off", "start_timeout=1ms"], &["claude"]);
     sandbox.nth_event("silent", "alert", 1);
     examine(&sandbox).has("claude", "warn", &["no hook has arrived from `silent`;", "restart"]);
+}
+
+#[test]
+fn an_agent_whose_transcript_goes_on_without_hooks_is_named() {
+    let sandbox = clinic();
+    let path = sandbox.write("s.jsonl", "");
+    let payload = json!({"hook_event_name": "UserPromptSubmit", "session_id": "s", "transcript_path": path});
+    sandbox.write("payload", payload.to_string());
+    fake_claude(
+        &sandbox,
+        "test -n \"$SHEEPDOG_AGENT\" || exec echo 9.9.9; sheepdog hook < payload; exec sleep 600",
+    );
+    sandbox.start("a", &["probe=off"], &["claude"]);
+    sandbox.nth_event("a", "hook", 1);
+    let has_row = || examine(&sandbox).0["checks"].as_array().unwrap().iter().any(|it| it["name"] == "hooks");
+    assert!(!has_row());
+
+    let mut transcript = fs::File::options().append(true).open(path).unwrap();
+    until("turns without hooks to be noticed", || {
+        let now = Timestamp::now();
+        let prompt = json!({"type": "user", "timestamp": now, "message": {"content": "go on"}});
+        let message = json!({"content": [{"type": "text", "text": "Done."}], "stop_reason": "end_turn"});
+        let answer = json!({"type": "assistant", "timestamp": now, "message": message});
+        transcript.write_all(format!("{prompt}\n{answer}\n").as_bytes()).unwrap();
+        has_row()
+    });
+    examine(&sandbox).has("hooks", "warn", &["the hooks of `a` have stopped", "restart"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Agents that look stuck and are not.
 
+use serde_json::json;
+
 use crate::agents::IDLE;
 use crate::person::Person;
 use crate::support::{Outcome, Sandbox, is_alive};
@@ -46,6 +48,42 @@ fn a_dialog_gets_one_alert_and_no_keys_past_every_timeout() {
         assert_eq!(sandbox.keys(name), typed);
         sandbox.assert_untouched(name);
     }
+}
+
+/// Only on Linux does a script's process have the script's name.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_tool_that_has_opened_an_editor_needs_a_person_until_the_editor_closes() {
+    let sandbox = Sandbox::new();
+    // Like a real editor, it is not blocked in a read, so only its name shows that it waits for a person.
+    sandbox.write("editor", "#!/bin/sh\nsleep 600 & echo $! > editing; wait\n");
+    // The real CLIs start each tool in a session of its own, and the stand-in does not.
+    sandbox.write("commit", "install editor vim.basic && setsid -w ./vim.basic\n");
+    sandbox.stand_in_at("a", &[], "tool sh commit", "tool");
+
+    sandbox.wait("a", "needs_you");
+    assert_eq!(sandbox.status("a")["detail"], "`sh commit` is waiting for input, in `vim.basic`");
+
+    crate::support::kill_and_wait(sandbox.pid_in("editing"));
+    sandbox.wait("a", "idle");
+    sandbox.assert_untouched("a");
+}
+
+#[test]
+fn a_monitor_that_a_turn_leaves_running_is_what_the_agent_waits_for() {
+    let sandbox = Sandbox::new();
+    let tasks = json!([
+        {"id": "m1", "type": "monitor", "status": "running", "description": "errors in deploy.log"},
+        {"id": "m2", "type": "monitor", "status": "completed", "description": "the build"},
+    ]);
+    sandbox.write("stop", json!({"hook_event_name": "Stop", "background_tasks": tasks}).to_string());
+    sandbox.start_script("a", &["kind=claude", "probe=off"], &format!("sheepdog hook < stop; {IDLE}"));
+    sandbox.wait_for_hook("a", "Stop", 1);
+    sandbox.wait("a", "idle");
+    assert_eq!(
+        sandbox.status("a")["waits_for"],
+        json!([{"kind": "monitor", "what": "errors in deploy.log", "due": null}])
+    );
 }
 
 #[test]
