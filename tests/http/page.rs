@@ -13,6 +13,8 @@ fn every_file_of_the_page_is_served_unchanged_without_the_token() {
     for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/web/page")).unwrap() {
         let path = file.unwrap().path();
         let (name, contents) = (path.file_name().unwrap().display(), fs::read_to_string(&path).unwrap());
+        // The one thing that the server fills in.
+        let contents = contents.replace("BUSY_PHASES", "thinking tool compacting working");
         let (route, r#type) = match path.extension().unwrap().to_str().unwrap() {
             "html" => ("/".into(), "text/html"),
             "js" => (format!("/page/{name}"), "text/javascript"),
