@@ -2,8 +2,8 @@
 //! at the processes.
 
 use super::supervisor::Supervisor;
-use crate::model::{Identity, Kind, Name, Probe, Restart, RunId, Settings, Spec};
-use crate::policy::watch::{Belonging, UnmarkedHook, Watch};
+use crate::model::{Identity, Kind, Name, RunId, Spec};
+use crate::policy::watch::{self, Belonging, UnmarkedHook, Watch};
 use crate::sys::process::{self, Process};
 
 /// The run that an unmarked hook belongs to. Begins that run, and enrols its agent, if the hook is its first sign.
@@ -51,17 +51,7 @@ fn spec(
     process: Option<&Identity>,
 ) -> Spec {
     let command = process.and_then(Process::find).map_or(vec![kind.to_string()], |found| found.arguments());
-    let defaults = supervisor.config().default_settings();
-    let settings = Settings {
-        kind,
-        probe: Probe::Off,
-        restart: Restart::Never,
-        max_runtime: None,
-        max_tokens: None,
-        max_cost: None,
-        answer_timeout: None,
-        ..defaults
-    };
+    let settings = watch::settings(kind, supervisor.config().default_settings());
     let spec = Spec::new(name.clone(), command, dir.unwrap_or_default().into(), settings);
     Spec { unnamed: true, watched: true, ..spec }
 }

@@ -106,7 +106,7 @@ impl Agent {
 }
 
 /// A conversation, and the mode and model that are in force in it.
-pub struct Legacy(Conversation, InForce);
+pub struct AdoptedConversation(Conversation, InForce);
 
 /// What the daemon observes.
 impl Agent {
@@ -213,21 +213,21 @@ impl Agent {
     }
 
     /// What a supervised agent needs in order to go on with this one's conversation.
-    pub fn legacy(&self) -> Legacy {
-        Legacy(self.lasting.conversation.clone(), self.lasting.in_force.clone())
+    pub fn conversation_to_adopt(&self) -> AdoptedConversation {
+        AdoptedConversation(self.lasting.conversation.clone(), self.lasting.in_force.clone())
     }
 
     /// Takes over a watched agent's conversation. `shown` are the settings on its last screen, if that was seen.
     pub fn inherit(
         &mut self,
-        Legacy(conversation, in_force): Legacy,
+        AdoptedConversation(conversation, in_force): AdoptedConversation,
         shown: Option<&Stated>,
         now: Now,
     ) -> Vec<Action> {
         self.step(now, |_, lasting, _| {
             lasting.conversation = conversation;
             lasting.conversation.presume_begun();
-            lasting.conversation.set_cut_short(false);
+            lasting.conversation.leave_turn_to_person();
             lasting.work.questions.settle(lasting.conversation.turns_ended());
             lasting.in_force = in_force;
             lasting.in_force.take_over(shown);
@@ -588,6 +588,12 @@ impl Agent {
         self.context.next_spec().unwrap_or(self.first_spec())
     }
 
+    /// An agent that has ended comes back in the background, since the terminal or process that owned it has moved on.
+    pub fn spec_for_restart(&self) -> Spec {
+        let spec = self.latest_spec().clone();
+        if self.phase().is_final() { Spec { foreground: None, owner: None, ..spec } } else { spec }
+    }
+
     pub fn phase(&self) -> Phase {
         self.context.phase()
     }
@@ -773,7 +779,7 @@ impl Agent {
         let session = conversation.session().map(String::from);
         let carried_on = (conversation.is_cut_short(), session, attempt.is_some(), in_force.clone());
         let ownership = (detectors.ownership.is_released(), detectors.ownership.lost_at());
-        (detectors.probe.history().misses, ownership, carried_on)
+        (detectors.probe.history().misses, ownership, carried_on, detectors.goal)
     }
 
     /// What no keeper, hook or screen could tell again. A backup is due whenever this changes.

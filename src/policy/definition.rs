@@ -75,7 +75,7 @@ stored_as!(struct Definition => Definition { spec, traits, own_prompt, next, fal
 
 /// How a new definition differs from the one that it has replaced.
 #[derive(Clone, Copy, Default)]
-pub struct Changes {
+pub struct DefinitionChanges {
     /// The directory, the prompt or the CLI.
     pub task: bool,
     pub command: bool,
@@ -186,10 +186,10 @@ impl Definition {
         self.own_prompt = prompt;
     }
 
-    pub fn replace(&mut self, spec: Spec, traits: Traits) -> Changes {
+    pub fn replace(&mut self, spec: Spec, traits: Traits) -> DefinitionChanges {
         let old = &self.spec;
         let is_same_kind = spec.settings.kind == old.settings.kind;
-        let changes = Changes {
+        let changes = DefinitionChanges {
             task: spec.dir != old.dir || spec.prompt != old.prompt || !is_same_kind,
             command: spec.command != old.command,
             owner: spec.owner != old.owner || spec.foreground != old.foreground,
@@ -211,7 +211,7 @@ impl Definition {
         self.next = Some((spec, traits));
     }
 
-    pub fn take_next(&mut self) -> Changes {
+    pub fn take_next(&mut self) -> DefinitionChanges {
         self.next.take().map(|(spec, traits)| self.replace(spec, traits)).unwrap_or_default()
     }
 }

@@ -1,15 +1,15 @@
 //! The parts of an agent that outlast its runs, and the changes that concern several of them.
 
 use super::activity::Subagents;
-use super::definition::{Changes, Definition};
+use super::definition::{Definition, DefinitionChanges};
 use super::detect::Detectors;
 use super::dice::Dice;
 use super::host::incidents::ApiHealth;
-use super::looks::Looks;
 use super::record::stored_as;
 use super::restart::{Attempt, Budget, Conversation, InForce, LastRun, NextRun};
 use super::step::Step;
 use super::task::Work;
+use super::transcript_schedule::TranscriptSchedule;
 use super::{LastOutput, Moment, Opening, Transcribed};
 use crate::model::{Fact, Phase, Remedy, Topic};
 
@@ -27,12 +27,12 @@ pub struct Lasting {
     pub api: ApiHealth,
     pub dice: Dice,
     pub work: Work,
-    pub looks: Looks,
+    pub transcript_schedule: TranscriptSchedule,
 }
 
 stored_as!(struct Lasting => Lasting {
     conversation, in_force, attempt, budget, last_run, subagents, detectors, api, dice, work,
-} without { looks });
+} without { transcript_schedule });
 
 impl Lasting {
     pub fn new(seed: u64, now: Moment) -> Self {
@@ -47,7 +47,7 @@ impl Lasting {
             api: ApiHealth::default(),
             dice: Dice::new(seed),
             work: Work::default(),
-            looks: Looks::default(),
+            transcript_schedule: TranscriptSchedule::default(),
         }
     }
 
@@ -63,7 +63,11 @@ impl Lasting {
     }
 
     /// The change is to the first command. A fallback stays in use for as long as its conversation does.
-    pub fn change_definition(&mut self, change: impl FnOnce(&mut Definition) -> Changes, step: &mut Step) {
+    pub fn change_definition(
+        &mut self,
+        change: impl FnOnce(&mut Definition) -> DefinitionChanges,
+        step: &mut Step,
+    ) {
         let fallback = step.definition_mut().use_first();
         let changes = change(step.definition_mut());
         match fallback.filter(|_| !changes.task) {
@@ -72,13 +76,13 @@ impl Lasting {
                 if changes.command {
                     self.work.handover.forget_first_settings();
                 }
-                self.follow_definition(Changes { command: false, ..changes }, step)
+                self.follow_definition(DefinitionChanges { command: false, ..changes }, step)
             }
             None => self.follow_definition(changes, step),
         }
     }
 
-    fn follow_definition(&mut self, changes: Changes, step: &mut Step) {
+    fn follow_definition(&mut self, changes: DefinitionChanges, step: &mut Step) {
         if changes.task {
             self.forget_conversation();
             self.work.lose_conversation(step);
@@ -164,7 +168,7 @@ impl Lasting {
 
     /// Takes what a transcript says of the agent as a whole.
     pub fn take_transcript(&mut self, transcribed: &Transcribed, step: &mut Step) {
-        self.looks.note_look(transcribed.is_behind, step.now);
+        self.transcript_schedule.note_look(transcribed.is_behind, step.now);
         if let Some(dirs) = transcribed.dirs.clone() {
             self.conversation.note_dirs(dirs, step);
         }

@@ -39,7 +39,6 @@ mod keyboard;
 mod lasting;
 mod lifecycle;
 pub mod link;
-mod looks;
 mod observation;
 mod reading;
 mod record;
@@ -52,6 +51,7 @@ mod subject;
 mod task;
 mod time;
 mod timers;
+mod transcript_schedule;
 pub mod watch;
 
 pub use action::{Action, CannotType, Keystroke, Opening, OpeningPrompt, Survey};

@@ -79,6 +79,9 @@ impl Run {
         self.consult(lasting, step, |lasting, run| {
             lasting.detectors.api_error.review(run, &mut lasting.dice)
         });
+        self.consult(lasting, step, |lasting, run| {
+            lasting.detectors.goal.review(run, lasting.work.questions.has_declined())
+        });
     }
 
     fn apply_remedy(&mut self, lasting: &mut Lasting, step: &mut Step) {
@@ -103,10 +106,17 @@ impl Run {
         {
             self.begin_typing(words.into(), Purpose::FollowUp, step);
         }
+        if step.restraint().is_some() && self.typing.is_leaving_insert_mode() {
+            self.typing.call_off();
+        }
         if !self.typing.is_done() {
             let run = self.subject(lasting, step);
             let (safety, may_be_frozen) =
                 (safety::may_type(&run), lasting.detectors.probe.will_settle_echo(&run));
+            let way_back = lasting.detectors.goal.way_back(&run).filter(|_| run.display().draft().is_none());
+            if let Some(prompt) = way_back.map(String::from) {
+                self.typing.reword_nudge(&prompt, step.settings());
+            }
             let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
             for typed in self.typing.advance(target, safety, may_be_frozen, step) {
                 self.take_typed(typed, lasting, step);
@@ -325,6 +335,7 @@ impl Run {
     fn note_keys(&mut self, lasting: &mut Lasting, step: &mut Step) {
         step.note_typing();
         lasting.work.questions.note_person(step.now);
+        lasting.detectors.goal.stop_owing();
         self.activity.drop_prompt_to_type();
         self.typing.call_off();
         self.typing.forget_loose_interrupt();
@@ -350,7 +361,7 @@ impl Run {
         if !step.converses() {
             return;
         }
-        lasting.looks.note_activity(step.now);
+        lasting.transcript_schedule.note_activity(step.now);
         let wall = step.wall;
         self.consult(lasting, step, |lasting, run| lasting.detectors.loops.hear(&event, run, wall));
         if event.subagent.is_none() {
@@ -550,6 +561,12 @@ impl Run {
         }
     }
 
+    /// The run's whole tree is gone, and its transcript has been read to the end.
+    pub fn note_cleared(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        self.note_end(End::default(), lasting, step);
+        self.track(lasting, step, Tracker::settle_last_turn);
+    }
+
     /// For `stage`, which has the last word on why a run has ended.
     pub fn lifecycle_mut(&mut self) -> &mut Lifecycle {
         &mut self.lifecycle
@@ -622,7 +639,7 @@ impl Run {
             News::TurnBegun => self.typing.note_turn_begun(),
             News::TurnEnded => {
                 self.dialogs.note_turn_ended();
-                lasting.looks.note_activity(step.now);
+                lasting.transcript_schedule.note_activity(step.now);
                 if self.typing.has_loose_interrupt() {
                     lasting.conversation.take_up_interrupted_turn(step);
                     self.typing.forget_loose_interrupt();
@@ -632,7 +649,7 @@ impl Run {
             News::TurnCompleted => {
                 let why = "its turn was completed";
                 self.typing.call_off();
-                lasting.detectors.loops.note_turn_completed();
+                lasting.detectors.loops.note_turn_completed(lasting.detectors.goal.is_owed());
                 self.accept(Finding::LoopOver(why), lasting, step);
                 self.reset_stall(why, lasting, step);
                 lasting.budget.note_success();
@@ -665,7 +682,7 @@ impl Run {
             Finding::Recovered(why) => self.reset_stall(&why, lasting, step),
             Finding::Excused => self.activity.restart_stall_clock(step.now),
             Finding::TypingMoot => self.typing.call_off(),
-            Finding::TurnCutShort => lasting.conversation.set_cut_short(true),
+            Finding::TurnCutShort => lasting.conversation.note_unfinished_work(),
             Finding::LoopOver(why) => {
                 self.remedies.cancel(Change::LoopOver);
                 self.activity.set_halted(None);
@@ -685,7 +702,7 @@ impl Run {
             Typed::Refused { was_interrupt } => {
                 // Nothing was typed, so if the turn has been interrupted meanwhile, a person did that.
                 if was_interrupt && has_hooks && !turns.is_open() && turns.failure().is_none() {
-                    lasting.conversation.set_cut_short(false);
+                    lasting.conversation.leave_turn_to_person();
                 }
                 self.activity.doubt_display();
             }

@@ -112,7 +112,9 @@ impl Stage {
                 self.launch(NextRun::RESUME, Origin::Restart, lasting, step);
             }
             Timer::Forget => self.lose_sight(lasting, step),
-            Timer::Look => lasting.looks.note_look(lasting.looks.is_behind(), step.now),
+            Timer::Look => {
+                lasting.transcript_schedule.note_look(lasting.transcript_schedule.is_behind(), step.now)
+            }
             Timer::Check => lasting.lose_check(step),
             // Every step reads the clocks, asks the tasks, raises an owed alert and is stored. These call for no more.
             Timer::ClockCheck | Timer::Tasks | Timer::Alert | Timer::Checkpoint => {}
@@ -218,7 +220,7 @@ impl Stage {
     /// The run's whole tree is gone, so the next run may start.
     pub fn clear(&mut self, leftovers: Vec<Leftover>, lasting: &mut Lasting, step: &mut Step) {
         let Self::Live(run) = self else { return };
-        run.note_end(End::default(), lasting, step);
+        run.note_cleared(lasting, step);
         log_leftovers(leftovers, step);
         let has_given_up =
             run.activity().waits().until(step.settings()).is_some_and(|until| until <= step.now);
@@ -233,7 +235,7 @@ impl Stage {
         if verdict::was_interrupted_by_its_end(&run.subject(lasting, step), &lasting.conversation)
             || run.activity().shows_unfinished_turn(step)
         {
-            lasting.conversation.set_cut_short(true);
+            lasting.conversation.note_unfinished_work();
         }
         close_attempt(run, lasting, step);
         if has_quit {

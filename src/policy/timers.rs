@@ -86,7 +86,9 @@ pub fn all(stage: &Stage, lasting: &Lasting, context: &Context, now: Moment) -> 
         (Timer::Alert, context.alert_due(is_drawing_dialog)),
         (
             Timer::Look,
-            lasting.looks.due(context, stage.live().is_some_and(|run| run.activity().hooks().have_come())),
+            lasting
+                .transcript_schedule
+                .due(context, stage.live().is_some_and(|run| run.activity().hooks().have_come())),
         ),
         (Timer::Tasks, director::due(stage, lasting, context, now)),
         (Timer::Check, lasting.work.rounds.as_ref().and_then(|rounds| rounds.check_due(context.settings()))),
@@ -135,7 +137,7 @@ fn of_working_run(run: &Subject, lasting: &Lasting) -> impl Iterator<Item = (Run
     let detectors = &lasting.detectors;
     let waits_until = run.activity.waits().until(run.settings()).unwrap_or_default();
     let close_due = detectors.ownership.close_due(run.context).map(|due| due.max(waits_until));
-    let may_judge = detectors.may_judge_waits(run) && !lasting.looks.is_behind();
+    let may_judge = detectors.may_judge_waits(run) && !lasting.transcript_schedule.is_behind();
     [
         (RunTimer::Ready, run.activity.startup().ready_due(run.context)),
         (RunTimer::Start, stall::start_due(run)),

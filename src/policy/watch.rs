@@ -1,7 +1,7 @@
 //! Following processes that no keeper holds: an agent that sheepdog did not start, or the owner of one that it did.
 
 use super::{Action, Agent, Now, Observation, Signal};
-use crate::model::Identity;
+use crate::model::{Identity, Kind, Probe, Restart, Settings};
 
 /// With more processes below a watched agent, the rest are known only by their environment.
 const MOST_DESCENDANTS: usize = 200;
@@ -36,6 +36,20 @@ pub enum Belonging {
 pub enum Loss {
     OwnProcess,
     Owner,
+}
+
+/// A watched agent has the user's deadlines, but none of the settings by which sheepdog would touch or end it.
+pub fn settings(kind: Kind, defaults: Settings) -> Settings {
+    Settings {
+        kind,
+        probe: Probe::Off,
+        restart: Restart::Never,
+        max_runtime: None,
+        max_tokens: None,
+        max_cost: None,
+        answer_timeout: None,
+        ..defaults
+    }
 }
 
 impl UnmarkedHook<'_> {

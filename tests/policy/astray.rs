@@ -354,3 +354,13 @@ fn an_announced_dialog_that_no_snapshot_shows_is_over_once_a_person_has_typed() 
         assert_eq!(world.phase(), phase);
     }
 }
+
+#[test]
+fn a_half_drawn_screen_does_not_end_a_dialog_whose_hook_was_lost() {
+    let mut world = World::thinking(&[]);
+    hear(&mut world, 0, started(1));
+    world.show("", Activity::Blocked);
+    world.vitals.status = None;
+    world.read(Reading::default());
+    assert_eq!(world.phase(), Phase::NeedsYou);
+}

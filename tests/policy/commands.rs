@@ -1,9 +1,11 @@
 //! The process tree as a source, and turns that go on after the hook that ends them.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Status};
-use sheepdog::policy::{Goal, InputBox, Keystroke, Opening, Reading, Scene};
+use sheepdog::policy::{InputBox, Opening, Reading, Scene};
 use sheepdog::protocol::keeper::RunningCommand;
 
 use crate::world::{KILLED, World};
@@ -190,26 +192,30 @@ fn a_headless_run_with_no_result_after_its_turn_is_resumed() {
 }
 
 #[test]
-fn a_goal_is_taken_up_again_only_if_no_person_stopped_it() {
-    for has_typed in [false, true] {
-        let mut world = thinking(&["probe=off"]);
-        world.read(Reading { goal: Some(Goal::Pursued), ..screen(Scene::Busy) });
-        world.vitals.keys += u64::from(has_typed);
-        world.snapshot();
-        world.pass_until("7m", |world| !world.strokes().is_empty());
-        world.hook("Interrupt", json!({}));
-        world.vitals.status = Some(Status { activity: Activity::Idle, message: None });
-        world.read(Reading { goal: Some(Goal::Stopped("/goal resume".into())), ..screen(Scene::Idle) });
-        world.pass("1s");
-        let Some(Keystroke::Paste(text)) = world.strokes().pop() else { panic!("nothing was pasted") };
-        assert_eq!(text.as_str() == "/goal resume", !has_typed);
-    }
-}
-
-#[test]
 fn a_generic_agent_that_reports_an_error_needs_a_person() {
     let mut world = World::start("server", &[]);
     world.vitals.status = Some(Status { activity: Activity::Error, message: Some("no credit".into()) });
     world.snapshot();
     assert_eq!((world.phase(), world.alerts()), (Phase::NeedsYou, vec!["needs_you: no credit".into()]));
+}
+
+#[test]
+fn a_tool_at_work_keeps_its_time_although_the_clock_was_set_back_before_it_began() {
+    let mut world = thinking(&[]);
+    world.suspended = Duration::from_hours(3);
+    world.hook("PreToolUse", json!({"tool_name": "Bash", "tool_use_id": "t"}));
+    world.suspended = Duration::ZERO;
+    start_command(&mut world);
+    work_for(&mut world, 90);
+    assert!(!is_stalled(&world));
+}
+
+#[test]
+fn a_prompt_that_is_queued_behind_a_tool_whose_hook_was_lost_does_not_cost_the_tool_its_time() {
+    let mut world = thinking(&[]);
+    start_command(&mut world);
+    work_for(&mut world, 1);
+    world.hook("UserPromptSubmit", json!({"prompt": "one more thing"}));
+    work_for(&mut world, 90);
+    assert!(!is_stalled(&world));
 }

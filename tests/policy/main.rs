@@ -9,6 +9,7 @@ mod deadlines;
 mod ends;
 mod errors;
 mod fallback;
+mod goals;
 mod headless;
 mod holds;
 mod incidents;

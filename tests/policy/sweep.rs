@@ -37,8 +37,8 @@ fn below(ancestor: &str) -> Candidate {
     }
 }
 
-fn agent(standing: AgentStatus) -> BTreeMap<Name, AgentStatus> {
-    [("a".parse().unwrap(), standing)].into()
+fn agent(status: AgentStatus) -> BTreeMap<Name, AgentStatus> {
+    [("a".parse().unwrap(), status)].into()
 }
 
 /// Whether two sweeps an hour apart reap it, whether `--reap` does, and how it is shown.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase};
-use sheepdog::policy::{FailureKind, Opening, Signal, Trace, Transcribed};
-use sheepdog::protocol::keeper::Halt;
+use sheepdog::policy::{FailureKind, Observation, Opening, Signal, Trace, Transcribed};
+use sheepdog::protocol::keeper::{Halt, Report};
 
 use crate::world::{KILLED, World};
 
@@ -256,4 +256,39 @@ fn a_sent_prompt_whose_turn_no_source_saw_is_still_a_conversation_to_resume() {
     world.pass("5s");
 
     assert!(matches!(world.openings()[..], [_, Opening::Resume { .. }]), "{:?}", world.openings());
+}
+
+#[test]
+fn a_first_prompt_whose_hook_was_lost_is_not_given_again() {
+    for is_over in [false, true] {
+        let mut world = World::start("claude 'the task'", &[]);
+        world.hook("SessionStart", json!({"source": "startup"}));
+        world.show("✻ Pondering…", Activity::Working);
+        match is_over {
+            true => world.end_turn(),
+            false => record(&mut world, Trace::Model),
+        }
+
+        world.exit(KILLED);
+
+        assert!(matches!(world.openings().pop(), Some(Opening::Resume { .. })), "{is_over}");
+    }
+}
+
+#[test]
+fn a_turn_whose_last_hook_was_lost_is_not_resumed_if_the_transcript_shows_it_complete() {
+    let mut world = World::thinking(&[]);
+    world.pass("1s");
+    let run = world.run();
+    world.observe(Observation::Report(Report::Exited {
+        run: run.clone(),
+        exit: KILLED,
+        since_keys: None,
+        fed: false,
+    }));
+    record(&mut world, Trace::Over(Some("done".into())));
+
+    world.observe(Observation::Report(Report::Cleared { run, leftovers: Vec::new() }));
+
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
 }

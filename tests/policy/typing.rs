@@ -64,6 +64,15 @@ fn in_insert_mode_the_interrupt_is_a_second_esc_once_the_first_has_left_that_mod
 }
 
 #[test]
+fn a_pause_between_the_two_presses_spares_the_turn() {
+    let mut world = leaving_insert_mode();
+    world.read(busy_in_vim(false));
+    world.act(|agent, now| agent.pause(None, now));
+    world.pass("1m");
+    assert_eq!(world.strokes().len(), 1);
+}
+
+#[test]
 fn an_insert_mode_that_does_not_end_holds_up_no_remedy() {
     let mut world = leaving_insert_mode();
     world.pass("5s");

@@ -94,6 +94,37 @@ fn a_hang_in_a_goal_is_interrupted_and_the_goal_goes_on() {
     assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
 }
 
+fn pursue(lab: &Lab, directive: &str) {
+    lab.start("api", &[], Cli::Codex.bold());
+    lab.wait("api", "idle");
+    lab.ok(&["send", "api", &format!("/goal {}", task(directive))]);
+}
+
+fn await_goal_taken_up(lab: &Lab) {
+    until("its remedy", || lab.fields("api", "remedy", "why").iter().any(|why| why.contains("its goal")));
+}
+
+#[test]
+#[ignore = "needs the real Codex: run lab/test"]
+fn a_goal_goes_on_after_its_loop_has_been_named_and_is_halted_when_the_loop_comes_back() {
+    let lab = Lab::new();
+    pursue(&lab, "1*ok");
+
+    await_goal_taken_up(&lab);
+
+    lab.wait("api", "needs_you");
+    assert_eq!(lab.status("api")["trouble"], "looping");
+}
+
+#[test]
+#[ignore = "needs the real Codex: run lab/test"]
+fn a_goal_goes_on_after_an_api_error() {
+    let lab = Lab::new();
+    pursue(&lab, "500");
+
+    assert_eq!(lab.nth_event("api", "trouble.found", 1)["data"]["trouble"], "errored");
+}
+
 test_with!(claude, gemini, opencode: a_tool_that_is_at_work_outlasts_tool_timeout);
 fn a_tool_that_is_at_work_outlasts_tool_timeout(cli: Cli) {
     let lab = Lab::new();

@@ -29,6 +29,8 @@ faults! {
     Leak,
     HungRequest,
     HungTool,
+    /// A tool waits for input that nobody gives.
+    PasswordPrompt,
     /// Esc does not end its hang.
     Deafness,
     Loop,

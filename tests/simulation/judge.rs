@@ -6,7 +6,7 @@ use sheepdog::model::{Exit, Fact, Phase, Remedy, Settings, Spec, State, Subagent
 use sheepdog::policy::{Action, Agent, FailureKind, Keystroke, Opening, OpeningPrompt};
 use sheepdog::protocol::keeper::{Command, Halt};
 
-use crate::cli::{Author, Cli, Doing, NEWS, Stillness};
+use crate::cli::{Author, Cli, Doing, Goal, NEWS, Stillness};
 use crate::make::Make;
 use crate::tasks::Ledger;
 use crate::world::{MINUTE, Ms, SECOND, World};
@@ -155,12 +155,21 @@ impl Judge {
             Action::Type { stroke: Keystroke::Interrupt, .. } => self.see_harm("interrupted", cli, world),
             Action::Type { stroke: Keystroke::Submit, .. } => self.evidence_since_enter = None,
             Action::Type { stroke: Keystroke::Paste(_), .. } => {
-                let has_work = (cli.conversation.steps > 0 || self.tasks.owes_round) && !cli.is_busy();
+                let has_work = cli.conversation.steps > 0 || cli.conversation.goal.is_some();
+                let has_work = (has_work || self.tasks.owes_round) && !cli.is_busy();
                 let is_fair = has_work || self.may_seem_unwell(cli, world) || cli.is_unclear(world.now);
                 world.require(
                     is_fair,
                     Promise::HealthyIsUnharmed,
                     format_args!("it is prompted for nothing"),
+                );
+            }
+            Action::Keeper(Command::Check(_)) => {
+                let is_early = cli.awaits_wake_up() && cli.is_responsive() && !cli.has_just_turned(world.now);
+                world.require(
+                    !is_early,
+                    Promise::TasksHappenOnce,
+                    format_args!("it is checked while it waits"),
                 );
             }
             Action::Launch { opening, .. } => self.see_launch(opening, cli, world),
@@ -200,6 +209,7 @@ impl Judge {
         self.tasks.see_fact(fact, self.is_ordered, world);
         match fact {
             Fact::TaskStarted(_) if self.has_tasks => self.is_task_new = true,
+            Fact::Phase { phase, .. } if phase.is_busy() => cli.process.is_prompt_unseen = false,
             Fact::Remedy { remedy, why } => self.see_remedy(*remedy, why, cli, world),
             Fact::Alert { on: Topic::Finished | Topic::Limited, .. } => {}
             Fact::Alert { on, message } => {
@@ -273,7 +283,8 @@ impl Judge {
         (self.evidence_at, self.is_interrupt_evidenced, self.typed_at) = (None, false, None);
         self.is_ending = false;
         self.is_mid_remedy = false;
-        let is_handed_over = take(&mut self.was_unsaved)
+        let is_nameless = cli.make == Make::Codex && !cli.conversation.is_named;
+        let is_handed_over = (take(&mut self.was_unsaved) || is_nameless)
             && has_work
             && matches!(opening, Opening::Fresh { task: OpeningPrompt::Handover(_), .. });
         if cli.conversation.is_in_doubt
@@ -352,6 +363,9 @@ impl Judge {
             (_, Some("frozen")) if is_told && cli.make == Make::Service => return None,
             (_, Some(ailment)) => ailment,
             _ if has_work => "its task is left unfinished",
+            _ if self.settings.recover && cli.conversation.goal.as_ref().is_some_and(Goal::is_owed) => {
+                "its goal is left stopped"
+            }
             // It is never idle, so it is left alone below one and a half times its limit.
             _ if cli.make == Make::Service && view.trouble == Some(Trouble::OverMemory) => return None,
             _ if view.trouble.is_some() => "a trouble is left",

@@ -175,6 +175,10 @@ impl Keeper {
             cli.process.received += 1;
             self.snapshot_due = world.now + 10 * SECOND;
         }
+        if let Some((command, true)) = cli.process.command.as_mut().filter(|_| !cli.process.is_hung) {
+            command.work += 1;
+            self.snapshot_due = self.snapshot_due.min(world.now + 5 * MINUTE);
+        }
         let reading = match &self.shown {
             _ if !cli.make.has_screen() => None,
             Some(_) if is_drawing && world.befalls(Fault::HalfFrame, 30) => {
@@ -198,6 +202,7 @@ impl Keeper {
             memory: process.memory,
             received: process.received,
             sees_commands: true,
+            command: process.command.as_ref().map(|(command, _)| command.clone()),
             has_printed: !process.lines.is_empty(),
             ..Vitals::default()
         });
@@ -209,6 +214,7 @@ impl Keeper {
         (self.keys, self.typed_at, judge.typed_at) = (self.keys + 1, Some(world.now), Some(world.now));
         (self.printed_at_input, self.cli.process.is_redrawn) = (Some(self.cli.process.printed), true);
         self.cli.forgo_typed_prompt();
+        self.cli.leave_goal_to_person();
         // One who types between an interrupt and its nudge has taken over.
         let is_interrupted =
             self.cli.process.doing == Doing::Idle || self.cli.process.unread.contains(&Keystroke::Interrupt);

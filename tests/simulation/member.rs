@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sheepdog::model::{Settings, Size};
 use sheepdog::policy::link::{Delivery, Link, News};
-use sheepdog::policy::{Action, Agent, Moment, Now, Observation, SharedSettings};
+use sheepdog::policy::{Action, Agent, Goal, Moment, Now, Observation, SharedSettings};
 use sheepdog::protocol::keeper::{Capture, Command, Input, KeeperSettings, Launch, Report, ToKeeper};
 
 use crate::cli::{Cli, Doing};
@@ -41,7 +41,7 @@ impl Member {
     pub fn new(index: usize, make: Make, world: &mut World) -> Self {
         world.note("truth", format_args!("is a {make:?}"));
         let spec = make.spec(index, world);
-        let (keeper, judge) = (Keeper::new(Cli::new(make), &spec), Judge::new(&spec));
+        let (keeper, judge) = (Keeper::new(Cli::new(make, world), &spec), Judge::new(&spec));
         let mut agent = Agent::new(spec.clone(), make.traits(&spec), world.number(), world.policy_time());
         agent.redefine(spec.clone(), make.traits(&spec), false, world.policy_time());
         agent.set_shared_settings(SHARED_SETTINGS);
@@ -149,7 +149,17 @@ impl Member {
                 self.link.greet(hello, BUILD);
             }
             Incoming::Report(report) => self.link.receive(report),
-            Incoming::Shown(observation) => self.apply(world, |agent, now| agent.observe(observation, now)),
+            Incoming::Shown(observation) => {
+                if let Observation::Snapshot { run, reading: Some(reading), .. } = &observation
+                    && reading.goal == Some(Goal::Pursued)
+                    && self.agent.run_id() == Some(run)
+                    && self.agent.has_process()
+                    && let Some(goal) = &mut self.keeper.cli.conversation.goal
+                {
+                    goal.note_seen();
+                }
+                self.apply(world, |agent, now| agent.observe(observation, now))
+            }
             Incoming::Gone => {
                 if self.link.keeper().is_none() && !self.link.save().outbox.is_empty() {
                     world.count("link", "a launch never got its keeper");

@@ -155,6 +155,7 @@ impl Member {
             3 | 4 => self.unpause(world),
             5.. if self.keeper.cli.make.has_screen() && !self.judge.is_awaited => {
                 self.orders("send", world);
+                self.keeper.cli.leave_goal_to_person();
                 self.judge.is_awaited = true;
                 self.order(world, |agent, now| agent.send("one more thing".into(), now));
             }

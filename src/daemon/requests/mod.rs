@@ -156,16 +156,17 @@ impl<'a> Requests<'a> {
                 start(supervisor, name, prompt)
             }
             Request::Adopt { watched, spec, environment, shown } => {
-                let legacy =
-                    Some(agent(supervisor, &watched)?).filter(|it| it.spec().watched).map(Agent::legacy);
-                let legacy = legacy
+                let conversation = Some(agent(supervisor, &watched)?)
+                    .filter(|it| it.spec().watched)
+                    .map(Agent::conversation_to_adopt);
+                let conversation = conversation
                     .ok_or_else(|| Code::Running.because(format!("`{watched}` is supervised already")))?;
                 let name = spec.name.clone();
                 supervisor.change(&watched, Agent::unwatch);
                 refuse_if_running(supervisor, &name)?;
                 definitions::define(supervisor, *spec, Some(environment), name != watched)?;
                 let shown = shown.map(|shown| shown.into_iter().collect());
-                supervisor.change(&name, |agent, now| agent.inherit(legacy, shown.as_ref(), now));
+                supervisor.change(&name, |agent, now| agent.inherit(conversation, shown.as_ref(), now));
                 start(supervisor, name, None)
             }
             Request::Redefine { spec, environment } => {
@@ -366,12 +367,7 @@ fn restart(
     }
     let has_ended = agent.phase().is_final();
     let old = agent.run_id().cloned();
-    let mut spec = agent.latest_spec().clone();
-    if has_ended {
-        // Whatever it belonged to is done with it, so it comes back in the background.
-        spec.foreground = None;
-        spec.owner = None;
-    }
+    let spec = agent.spec_for_restart();
     let declared = || dir.read_environment().map(|kept| kept.declared).unwrap_or_default();
     definitions::define(supervisor, spec, environment.map(|new| new.declaring(declared())), false)?;
     if !fresh {

@@ -3,7 +3,7 @@
 use super::{agent, definitions};
 use crate::daemon::background;
 use crate::daemon::supervisor::Supervisor;
-use crate::model::{Name, NewTask, Phase, Spec, Task, TaskId};
+use crate::model::{Name, NewTask, Phase, Task, TaskId};
 use crate::protocol::api::{Code, Refusal};
 
 pub fn add(supervisor: &mut Supervisor, name: &Name, task: NewTask) -> Result<Task, Refusal> {
@@ -13,8 +13,7 @@ pub fn add(supervisor: &mut Supervisor, name: &Name, task: NewTask) -> Result<Ta
         return Err(Code::Usage.because(format!("`{name}` can be given no task: {why}")));
     }
     if matches!(agent.phase(), Phase::Done | Phase::Failed) {
-        // Whatever it belonged to is done with it, so it comes back in the background.
-        let spec = Spec { foreground: None, owner: None, ..agent.latest_spec().clone() };
+        let spec = agent.spec_for_restart();
         definitions::claim_conversation(supervisor, name, false)?;
         definitions::define(supervisor, spec, None, false)?;
         background::look_for_past_move(supervisor, name);

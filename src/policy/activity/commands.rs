@@ -61,7 +61,11 @@ impl Commands {
         self.awaited(before).is_some_and(is_long) && self.awaited(vitals).is_none()
     }
 
-    pub fn take_vitals(&mut self, vitals: &Vitals, before: &Vitals, now: Moment) {
+    pub fn take_vitals(&mut self, vitals: &Vitals, before: &Vitals, now: Moment, wall: Timestamp) {
+        // The clock has been set back, which must not make every new command seem an old one.
+        if self.horizon > Some(wall) {
+            self.horizon = wall.checked_sub(LONG).ok();
+        }
         let work =
             |vitals: &Vitals| vitals.command.as_ref().map(|command| (command.started_at, command.work));
         if self.awaited(vitals).is_some_and(|command| command.work > 0) && work(vitals) != work(before) {

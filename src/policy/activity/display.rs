@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::model::{Activity, Settings, Status};
 use crate::policy::record::stored_as;
-use crate::policy::{Dialog, Failure, FailureKind, Goal, Moment, Reading, Scene};
+use crate::policy::{Dialog, Failure, FailureKind, Moment, Reading, Scene};
 use crate::protocol::keeper::{Halt, Vitals};
 
 #[derive(Clone, Debug)]
@@ -19,14 +19,12 @@ pub struct Display {
     showed_dialog: bool,
     /// When a dialog was last seen to close. A late hook that announces it is compared with this.
     answered_at: Option<Timestamp>,
-    /// The screen has shown a goal being pursued, and no person has typed since.
-    had_goal: bool,
     /// The latest screen that could be read showed compaction.
     shows_compaction: bool,
 }
 
 stored_as!(struct Display => Display {
-    vitals, output_at, keys_at, showed_dialog, answered_at, had_goal,
+    vitals, output_at, keys_at, showed_dialog, answered_at,
 } without { reading, freshness, shows_compaction });
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -49,7 +47,6 @@ impl Display {
             keys_at: None,
             showed_dialog: false,
             answered_at: None,
-            had_goal: false,
             shows_compaction: false,
         }
     }
@@ -112,14 +109,6 @@ impl Display {
         self.dialog().filter(|dialog| dialog.selected.is_some())?.way_on
     }
 
-    /// The prompt that takes up a goal again which has stopped, unless a person may have stopped it.
-    pub fn way_back_to_goal(&self) -> Option<&str> {
-        match &self.reading.goal {
-            Some(Goal::Stopped(prompt)) if self.had_goal => Some(prompt),
-            _ => None,
-        }
-    }
-
     /// The error on the screen or in the status report. One that no rule knows is left to a person.
     pub(super) fn error(&self) -> Option<Failure> {
         self.reading.failure.clone().or_else(|| {
@@ -143,7 +132,6 @@ impl Display {
         self.freshness = Freshness::Current;
         if vitals.keys != self.vitals.keys {
             self.keys_at = Some(now);
-            self.had_goal = false;
         }
         if vitals.output != self.vitals.output {
             self.output_at = now;
@@ -157,7 +145,6 @@ impl Display {
 
     /// Returns the reading that this replaces, and whether a dialog has closed.
     pub(super) fn take_reading(&mut self, reading: Reading, wall: Timestamp) -> (Reading, bool) {
-        self.had_goal |= reading.goal == Some(Goal::Pursued);
         if reading.scene != Scene::Unknown {
             self.shows_compaction = reading.is_compacting;
         }

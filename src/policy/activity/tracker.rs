@@ -309,17 +309,21 @@ impl Tracker {
         let slack =
             if event.signal == Signal::ToolsEnded && update.context.has_screen() { TICK } else { HEAD_START };
         let had_tools = self.turns.tools() > 0;
+        // A prompt may be queued behind a tool whose hook was lost.
+        let is_queued = matches!(event.signal, Signal::TurnStarted { .. })
+            && update.context.phase().is_busy()
+            && self.command().is_some();
         self.take_as_sign_of_life(&event, update);
         match event.signal {
             Signal::SessionStarted { dir, has_history, switched } => {
                 let is_resume = is_first && self.startup.is_resumed();
                 update.conversation.note_opened(dir, has_history || self.turns.is_open() || is_resume);
-                // A run that already seems to be at work on its prompt is not idle until the next hook.
+                // A run that already seems to be at work on its prompt must not show as idle until the prompt's hook comes.
                 if self.startup.is_ready() && self.startup.expects_prompt() {
                     self.turns.open();
                 }
                 if switched && !is_first && !is_same_session {
-                    update.conversation.set_cut_short(false);
+                    update.conversation.leave_turn_to_person();
                     self.turns.set_failure(None);
                     self.transcript = Transcript::default();
                 }
@@ -363,7 +367,7 @@ impl Tracker {
             Signal::CompactionStarted => {
                 // A Stop hook or a goal has sent the turn on, and this is the first hook to show it.
                 if self.transcript.awaits_model() {
-                    update.conversation.set_cut_short(true);
+                    update.conversation.note_unfinished_work();
                 }
                 self.turns.set_compacting(true);
                 self.turns.end_all_tools();
@@ -399,7 +403,7 @@ impl Tracker {
             Signal::Finished { message, failure } => self.take_result(message, failure, update),
             Signal::SubagentStarted { .. } | Signal::SubagentEnded { .. } | Signal::Other => {}
         }
-        if !had_tools || self.turns.tools() == 0 {
+        if (!had_tools || self.turns.tools() == 0) && !is_queued {
             self.commands.note_step(event.sent_at.unwrap_or(update.wall), slack);
         }
     }
@@ -488,10 +492,14 @@ impl Tracker {
             self.progress.note_sure_step(update);
         }
         self.transcript.follow(trace.clone(), at);
+        // The prompt's hook may have been lost. A resumed CLI records repairs to its last turn with no prompt.
+        if self.hooks.have_come() && !self.startup.is_resumed() {
+            update.conversation.note_prompt_taken(!update.context.traits().forgets_prompt);
+        }
         // A Stop hook or a goal has sent the turn on, and the compaction's hook came before this reading.
         let is_sent_on = self.hooks.completed_at().is_some_and(|at| self.transcript.goes_on_since(at));
         if is_sent_on && self.turns.is_compacting() {
-            update.conversation.set_cut_short(true);
+            update.conversation.note_unfinished_work();
         }
         if is_at_work {
             self.clock.note_step(update.wall.duration_since(at).try_into().unwrap_or_default(), update.now);
@@ -505,6 +513,15 @@ impl Tracker {
             // The hook that ends a tool was lost, or the CLI has left the command running and gone on.
             self.turns.end_all_tools();
             self.commands.note_step(at, TICK);
+        }
+    }
+
+    /// The run is gone. If the hook that ended its turn was lost, only the transcript is left to show that.
+    pub fn settle_last_turn(&mut self, update: &mut Update) {
+        if self.turns.is_open() && self.transcript.over_at().is_some_and(|at| self.hooks.are_silent_since(at))
+        {
+            let answer = self.transcript.take_answer();
+            self.complete_turn(answer, update);
         }
     }
 
@@ -559,7 +576,7 @@ impl Tracker {
         if vitals.keys.abs_diff(before.keys) > u64::from(has_suspended) {
             self.hooks.forget_completion();
         }
-        self.commands.take_vitals(vitals, &before, now);
+        self.commands.take_vitals(vitals, &before, now, wall);
         if self.turns.tools() == 0 && self.commands.has_long_one_ended(vitals, &before, settings, wall) {
             self.clock.restart(now);
         }
@@ -583,6 +600,10 @@ impl Tracker {
         if has_dialog_closed {
             self.turns.set_asking(None);
             update.news.push(News::DialogClosed);
+        }
+        // Should its hook be lost, a half-drawn screen must not pass for the dialog's end.
+        if self.display.dialog().is_some() && self.turns.is_open() && self.turns.asking().is_none() {
+            self.turns.set_asking(Some("answer a dialog".into()));
         }
         // A person may answer an announced dialog before any snapshot has shown it.
         if self.display.reading().input.is_some() && self.display.keys_at() >= self.hooks.heard_at() {
@@ -716,7 +737,7 @@ impl Tracker {
             update.news.push(News::Redirected("a person has set it going"));
         }
         if self.is_continuing() {
-            update.conversation.set_cut_short(true);
+            update.conversation.note_unfinished_work();
         }
     }
 
@@ -725,7 +746,10 @@ impl Tracker {
         if let Some(failure) = self.display.reading().failure.clone() {
             self.fail_turn(failure, update);
         } else if self.display.vitals().sees_commands && !update.typing.has_interrupted() {
-            update.conversation.set_cut_short(self.turns.failure().is_some());
+            match self.turns.failure() {
+                Some(_) => update.conversation.note_unfinished_work(),
+                None => update.conversation.note_work_finished(),
+            }
         }
     }
 }
@@ -819,6 +843,9 @@ impl Tracker {
     }
 
     fn close_turn(&mut self, outcome: Outcome, message: Option<String>, update: &mut Update) {
+        if outcome != Outcome::Interrupted && self.hooks.have_come() {
+            update.conversation.note_prompt_taken(!update.context.traits().forgets_prompt);
+        }
         self.turns.close();
         self.clock.end_excuse();
         let turn = LastTurn::new(outcome, update.wall, message);

@@ -36,6 +36,10 @@ impl Transcript {
         matches!(self.trace, Some(Trace::Over(_)))
     }
 
+    pub(super) fn over_at(&self) -> Option<Timestamp> {
+        self.stepped_at.filter(|_| self.is_over())
+    }
+
     /// Whether the run has recorded a step, and so has opened its conversation.
     pub fn has_step(&self) -> bool {
         self.stepped_at.is_some()

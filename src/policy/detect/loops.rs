@@ -24,6 +24,9 @@ const MOST_TRAILS: usize = 32;
 
 const ENDS_REMEMBERED: usize = 16;
 
+/// A CLI runs no more calls than this side by side, so with more open, some were refused.
+const MOST_PARALLEL: usize = 10;
+
 /// How the description of a reply begins.
 const REPLY: &str = "the reply ";
 
@@ -102,6 +105,8 @@ impl Loops {
             }
             // Some CLIs give the same call the same id each time.
             Signal::ToolStarted { id, what } => {
+                let refused = self.take_refused(event);
+                let findings = refused.map(|call| self.count_call(subagent, &call, at, run));
                 if let Some(trail) = self.trail_of(event) {
                     trail.latest = Latest::Call;
                 }
@@ -113,6 +118,7 @@ impl Loops {
                     what: what.clone(),
                     digest: text::digest(input),
                 }));
+                return findings.unwrap_or_default();
             }
             Signal::ToolEnded { id, call: Some(call), .. }
                 if id.is_empty() || !self.ended.contains(&text::digest(id)) =>
@@ -138,9 +144,11 @@ impl Loops {
         self.found.as_ref().zip(last).is_some_and(|(found, last)| found.digests.contains(last))
     }
 
-    /// A turn has been completed. The calls are remembered, in case the agent is sent on with no prompt.
-    pub fn note_turn_completed(&mut self) {
-        *self = Self { trails: std::mem::take(&mut self.trails), ..Self::default() };
+    /// A turn has been completed. The calls are remembered, in case the agent is sent on with no prompt. So is
+    /// the loop, if sheepdog is about to take a goal up again that may lead straight back into it.
+    pub fn note_turn_completed(&mut self, is_goal_to_go_on: bool) {
+        let found = self.found.take().filter(|_| is_goal_to_go_on);
+        *self = Self { trails: std::mem::take(&mut self.trails), found, ..Self::default() };
     }
 
     /// A remedy that had to wait is dropped once the repeats have stopped: the run may be in a long tool by now.
@@ -180,6 +188,17 @@ impl Loops {
 
     pub fn forget(&mut self) {
         *self = Self::default();
+    }
+
+    /// An earlier try at the call that has begun, for a CLI that tells of neither a refusal nor a batch's end.
+    fn take_refused(&mut self, event: &CliEvent) -> Option<Call> {
+        let input = text::digest(event.call.as_ref()?);
+        let is_own = |call: &Unended| call.subagent == event.subagent;
+        let is_crowded = self.unended.iter().filter(|call| is_own(call)).count() >= MOST_PARALLEL;
+        let earlier =
+            self.unended.iter().position(|call| is_crowded && is_own(call) && call.digest == input)?;
+        let Unended { what, digest, .. } = self.unended.remove(earlier);
+        Some(Call { what, digest })
     }
 
     fn trail_of(&mut self, event: &CliEvent) -> Option<&mut Trail> {

@@ -1,6 +1,7 @@
 //! The detectors. Each owns its state, reads a run through a [`Subject`], and returns [`Finding`]s.
 
 mod api_error;
+mod goal;
 mod limit;
 mod loops;
 pub mod memory;
@@ -12,6 +13,7 @@ pub mod stall;
 pub use api_error::error_wait;
 
 use self::api_error::ApiErrors;
+use self::goal::Pursuit;
 use self::limit::UsageLimit;
 use self::loops::Loops;
 use self::mismatch::Mismatches;
@@ -33,9 +35,10 @@ pub struct Detectors {
     pub limit: UsageLimit,
     pub ownership: Ownership,
     pub mismatch: Mismatches,
+    pub goal: Pursuit,
 }
 
-stored_as!(struct Detectors => Detectors { stall, probe, api_error, loops, limit, ownership, mismatch });
+stored_as!(struct Detectors => Detectors { stall, probe, api_error, loops, limit, ownership, mismatch, goal });
 
 /// What a detector has found. `Run::accept` passes each finding to the part that it concerns.
 pub enum Finding {
@@ -75,6 +78,7 @@ impl Detectors {
         self.restart_waits();
         self.probe.begin_run();
         self.limit.begin_run();
+        self.goal.begin_run();
     }
 
     /// Forgets what has been done about the present wait.

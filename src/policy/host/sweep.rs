@@ -132,7 +132,8 @@ impl Sweep {
             findings.orphans.push(candidate.describe(age, state, note));
         }
         let watching = findings.orphans.iter().filter(|orphan| orphan.state == OrphanState::Watching).count();
-        (self.counters.candidates, self.counters.watching) = (findings.orphans.len() as u64, watching as u64);
+        self.counters.candidates = findings.orphans.len() as u64;
+        self.counters.watching = watching as u64;
         findings
     }
 
@@ -148,11 +149,11 @@ impl Sweep {
     }
 }
 
-fn verdict(candidate: &Candidate, standing: Option<&AgentStatus>, live: &BTreeSet<&Identity>) -> Verdict {
+fn verdict(candidate: &Candidate, agent: Option<&AgentStatus>, live: &BTreeSet<&Identity>) -> Verdict {
     let is_of_live_run =
-        standing.and_then(|it| it.live.as_ref()).is_some_and(|(run, _)| match &candidate.proof {
+        agent.and_then(|it| it.live.as_ref()).is_some_and(|(run, _)| match &candidate.proof {
             Proof::Marker(marked) => marked == run,
-            Proof::Conversation | Proof::Recorded => standing.is_some_and(|it| it.is_watched),
+            Proof::Conversation | Proof::Recorded => agent.is_some_and(|it| it.is_watched),
             Proof::Below(_) => false,
         });
     let lineage = || [&candidate.process].into_iter().chain(&candidate.ancestors);
@@ -162,17 +163,15 @@ fn verdict(candidate: &Candidate, standing: Option<&AgentStatus>, live: &BTreeSe
     {
         return Verdict::Unlisted;
     }
-    let keep = standing.map_or(&[][..], |standing| &standing.keep);
-    match (lineage().find_map(|it| reason_to_spare(it, keep)), standing) {
+    let keep = agent.map_or(&[][..], |agent| &agent.keep);
+    match (lineage().find_map(|it| reason_to_spare(it, keep)), agent) {
         (Some(Spared::Because(why)), _) => Verdict::Spared(why),
         (Some(Spared::Ours), _) => Verdict::Spared("a keeper is looking after it".into()),
         (None, None) => Verdict::OnRequest("its agent has been removed, and with it any `keep` rule"),
-        (None, Some(standing)) if standing.is_in_flux => {
+        (None, Some(agent)) if agent.is_in_flux => {
             Verdict::Spared("its agent is starting or stopping".into())
         }
-        (None, Some(standing)) if standing.is_watched => {
-            Verdict::OnRequest("sheepdog did not start its agent")
-        }
+        (None, Some(agent)) if agent.is_watched => Verdict::OnRequest("sheepdog did not start its agent"),
         (None, Some(_)) => Verdict::Leftover,
     }
 }

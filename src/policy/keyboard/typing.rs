@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Target;
-use crate::model::Remedy;
+use crate::model::{Remedy, Settings, text};
 use crate::policy::activity::Tracker;
 use crate::policy::record::stored_as;
 use crate::policy::remedy::{Change, Plan};
@@ -185,6 +185,13 @@ impl Typing {
         self.has_job(|job| job.writing.is_some())
     }
 
+    /// Whether the keys so far have only changed the mode of the input box, and have left the turn alone.
+    pub fn is_leaving_insert_mode(&self) -> bool {
+        self.has_job(|job| {
+            matches!(job.next, Next::LeaveInsert | Next::InterruptAgain) && job.interrupted_at.is_none()
+        })
+    }
+
     pub fn has_interrupted(&self) -> bool {
         self.has_job(|job| job.interrupted_at.is_some())
     }
@@ -292,6 +299,15 @@ impl Typing {
         };
         let job = self.job.take_if(|job| job.purpose != Purpose::Send && is_unpasted(job));
         self.has_loose_interrupt |= job.is_some_and(|job| job.next == Next::Stop && job.text.is_some());
+    }
+
+    /// Has a remedy that was only to ask the agent to go on use these words instead.
+    pub fn reword_nudge(&mut self, words: &str, settings: &Settings) {
+        let is_remedy = |job: &&mut Job| job.purpose.plan().is_some();
+        let text = self.job.as_mut().filter(is_remedy).and_then(|job| job.text.as_mut());
+        if let Some(text) = text.filter(|text| **text == padded(text::one_line(&settings.nudge))) {
+            *text = words.into();
+        }
     }
 
     pub fn has_loose_interrupt(&self) -> bool {
@@ -523,10 +539,6 @@ impl Job {
                 Some(text)
                     if safety.is_ok() && (self.interrupted_at.is_none() || waited >= INTERRUPT_TO_PASTE) =>
                 {
-                    // A nudge would get one turn out of a CLI whose goal has stopped.
-                    let goal = activity.display().way_back_to_goal();
-                    let is_nudge = self.purpose.plan().is_some_and(Plan::asks_to_go_on) && draft.is_none();
-                    let text = goal.filter(|_| is_nudge).unwrap_or(text);
                     let gap = if draft.is_some() { " " } else { "" };
                     NextMove::Press(Keystroke::Paste(format!("{gap}{text}").into()))
                 }

@@ -262,7 +262,7 @@ impl Link {
         match (failure, agent.run_id()) {
             (None, _) if self.is_closing() => self.outbox.keep_for_next_keeper(),
             (Some(why), Some(run)) => {
-                let report = match self.outbox.errand() {
+                let report = match self.outbox.first_needing_keeper() {
                     Some(Command::Check(order)) => {
                         Report::Checked { ticket: order.ticket, outcome: CheckOutcome::NotRun(why) }
                     }
@@ -272,7 +272,7 @@ impl Link {
                 self.tell(News::Observation(Observation::Report(report)));
             }
             // The last daemon ended between deciding on a launch and starting a keeper for it.
-            _ if !had_keeper && self.outbox.errand().is_some() => {}
+            _ if !had_keeper && self.outbox.first_needing_keeper().is_some() => {}
             _ => {
                 self.outbox.clear();
                 self.tell(News::Observation(Observation::KeeperLost));
@@ -365,7 +365,10 @@ impl Link {
 
     /// Queues a command, if there is a keeper or if one will be started for a launch or a check.
     pub fn enqueue(&mut self, command: Command) {
-        if !self.is_absent() || self.outbox.errand().is_some() || command.needs_keeper().is_some() {
+        if !self.is_absent()
+            || self.outbox.first_needing_keeper().is_some()
+            || command.needs_keeper().is_some()
+        {
             self.outbox.push(command);
         }
     }
@@ -413,7 +416,9 @@ impl Link {
     pub fn flush(&mut self, is_stored: bool) -> Delivery {
         match &mut self.connection {
             Connection::Absent => {
-                let Some((run, settings)) = self.outbox.errand().and_then(Command::needs_keeper) else {
+                let Some((run, settings)) =
+                    self.outbox.first_needing_keeper().and_then(Command::needs_keeper)
+                else {
                     return Delivery::Nothing;
                 };
                 self.connection = Connection::Opening;

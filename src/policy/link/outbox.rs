@@ -33,7 +33,7 @@ impl Outbox {
     }
 
     /// The first command that is worth starting a keeper for.
-    pub fn errand(&self) -> Option<&Command> {
+    pub fn first_needing_keeper(&self) -> Option<&Command> {
         self.commands.iter().map(|(_, command)| command).find(|command| command.needs_keeper().is_some())
     }
 

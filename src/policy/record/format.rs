@@ -143,8 +143,10 @@ records! {
 records! {
     struct Detectors {
         stall: Stalls, probe: Prober, api_error: ApiErrors, loops: Loops, limit: UsageLimit,
-        ownership: Ownership, #[serde(default)] mismatch: Mismatches,
+        ownership: Ownership, #[serde(default)] mismatch: Mismatches, #[serde(default)] goal: Pursuit,
     }
+    #[derive(Default)]
+    enum Pursuit { #[default] None, Running, Owed }
     #[derive(Default)]
     struct Mismatches {
         blind_since: Option<Moment>, untold: Option<(Topic, String)>, has_told_of_screen: bool, has_told_of_hooks: bool,
@@ -220,7 +222,7 @@ records! {
     enum Trace { Model, Tool(String), Over(Option<String>), CutShort }
     struct Display {
         vitals: Vitals, output_at: Moment, keys_at: Option<Moment>, showed_dialog: bool,
-        answered_at: Option<Timestamp>, #[serde(default)] had_goal: bool,
+        answered_at: Option<Timestamp>,
     }
     struct Hooks {
         sender: Option<u32>, heard_at: Option<Moment>, begun_at: Option<Timestamp>, lines: u64,

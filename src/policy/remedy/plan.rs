@@ -21,6 +21,8 @@ words! {
         Nudge = "nudge",
         /// Have the run try again after a usage limit.
         GoOn = "go_on",
+        /// Type the prompt that takes a stopped goal up again.
+        ResumeGoal = "resume_goal",
         /// Interrupt the run, and tell it what it repeats.
         Unloop = "unloop",
         /// Interrupt the run, and leave it to a person.
@@ -71,6 +73,7 @@ pub enum Change {
     LimitMet,
     LimitGone,
     LoopOver,
+    GoalNotDue,
     MemoryNotDue,
     CloseNotDue,
     DebuggerFound,
@@ -118,6 +121,11 @@ impl Plan {
             Self::GoOn => Row {
                 held_by: &[Debugger, Suspension, Restraint, UnsafeToGoOn],
                 cancelled_by: &[Progress, LimitGone, FirstKeyTyped, Frozen, DebuggerFound],
+                if_held: IfHeld::Standstill,
+            },
+            Self::ResumeGoal => Row {
+                held_by: &[Debugger, Suspension, Restraint, UnsafeToType],
+                cancelled_by: &[GoalNotDue, FirstKeyTyped, Frozen, DebuggerFound],
                 if_held: IfHeld::Standstill,
             },
             Self::Unloop => Row {
@@ -188,6 +196,11 @@ impl Plan {
                 let nudge = text::one_line(&nudge);
                 run.begin_typing(nudge, Purpose::Remedy { plan: self, why }, step);
             }
+            Self::ResumeGoal => {
+                if let Some(prompt) = lasting.detectors.goal.way_back(&run.subject(lasting, step)) {
+                    run.begin_typing(prompt.into(), Purpose::Remedy { plan: self, why }, step);
+                }
+            }
             Self::Unloop => {
                 if !step.has_input_box() {
                     self.note_begun(lasting);
@@ -242,17 +255,26 @@ impl Plan {
             }
             Self::Unloop => {
                 let next = NextRun::ResumeWithAdvice(advice(&why, lasting, step));
-                lasting.conversation.set_cut_short(true);
+                lasting.conversation.note_unfinished_work();
                 run.end(Intent::Recover { next, why }, lasting, step)
             }
             Self::Halt => run.end(Intent::GiveUp { why }, lasting, step),
-            _ => {
+            Self::Nudge | Self::GoOn | Self::ResumeGoal => {
                 if step.trouble().is_none() {
                     step.find_trouble(Trouble::Stalled, &why);
                 }
-                lasting.conversation.set_cut_short(true);
+                lasting.conversation.note_unfinished_work();
                 run.propose(Self::Restart, Case::new("stalled", why), step)
             }
+            Self::Dismiss
+            | Self::Restart
+            | Self::RestartWithHandover
+            | Self::RestartForMemory
+            | Self::Continue
+            | Self::Kill
+            | Self::OrderedKill
+            | Self::OutOfTime
+            | Self::Close => self.apply(why, run, lasting, step),
         }
     }
 
@@ -262,6 +284,8 @@ impl Plan {
             lasting.detectors.loops.note_told();
         } else if self == Self::Halt {
             lasting.detectors.loops.forget_calls();
+        } else if self == Self::ResumeGoal {
+            lasting.detectors.goal.stop_owing();
         }
     }
 
@@ -269,6 +293,7 @@ impl Plan {
     pub fn describe(self) -> &'static str {
         match self {
             Self::Nudge | Self::GoOn => "nudge it",
+            Self::ResumeGoal => "take its goal up again",
             Self::Unloop => "tell it what it repeats",
             Self::Halt => "leave it to a person",
             Self::Restart | Self::RestartWithHandover | Self::RestartForMemory => "restart it",
@@ -285,11 +310,6 @@ impl Plan {
     /// Whether [`Self::next`] moves on once this remedy has been tried.
     pub(super) fn counts_as_try(self) -> bool {
         order::ALL.iter().any(|order| order.contains(&self))
-    }
-
-    /// Whether all that it types is a request to go on, for which a CLI with a goal has words of its own.
-    pub fn asks_to_go_on(self) -> bool {
-        matches!(self, Self::Nudge | Self::GoOn)
     }
 
     /// Whether a person has decided on the remedy, so that nothing holds it back.

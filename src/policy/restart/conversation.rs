@@ -255,11 +255,16 @@ impl Conversation {
         self.note_prompt(prompt);
     }
 
-    pub fn note_turn_begun(&mut self, is_prompt_saved: bool) {
-        self.has_history |= is_prompt_saved;
+    /// The run has taken a prompt, whether or not any source has shown the beginning of its turn.
+    pub fn note_prompt_taken(&mut self, is_saved: bool) {
+        self.has_history |= is_saved;
         self.was_prompted = true;
-        self.is_cut_short = true;
         self.untaken_prompt = None;
+    }
+
+    pub fn note_turn_begun(&mut self, is_prompt_saved: bool) {
+        self.note_prompt_taken(is_prompt_saved);
+        self.is_cut_short = true;
         self.follow_up = None;
         self.losses.clear();
     }
@@ -298,8 +303,19 @@ impl Conversation {
         }
     }
 
-    pub fn set_cut_short(&mut self, is_cut_short: bool) {
-        self.is_cut_short = is_cut_short;
+    /// A source shows work that has not been seen through, although no turn is known to be open.
+    pub fn note_unfinished_work(&mut self) {
+        self.is_cut_short = true;
+    }
+
+    /// Work that no hook told of, as after a Stop hook, has come to its end.
+    pub fn note_work_finished(&mut self) {
+        self.is_cut_short = false;
+    }
+
+    /// A person has ended the latest turn or turned away from it, so sheepdog must not take it up.
+    pub fn leave_turn_to_person(&mut self) {
+        self.is_cut_short = false;
     }
 
     pub fn moved(&self) -> Option<&Move> {

@@ -1,13 +1,15 @@
 //! An agent as it truly is. The policy sees only its signs; the judge sees all of it.
 
+mod goal;
 mod signs;
 mod transcript;
 mod turn;
 
 use sheepdog::model::{Activity, Exit, RunId};
 use sheepdog::policy::{CliEvent, Failure, Keystroke, Opening, OpeningPrompt, Signal};
-use sheepdog::protocol::keeper::Halt;
+use sheepdog::protocol::keeper::{Halt, RunningCommand};
 
+pub use self::goal::Goal;
 pub use self::signs::NEWS;
 use self::signs::Sent;
 use self::transcript::Transcript;
@@ -35,6 +37,8 @@ pub enum Doing {
     /// Counting down to its own retry.
     Retrying,
     Tool,
+    /// A hook of the user's runs after a tool.
+    UsersHook,
     Compacting,
     /// A permission dialog is open.
     Asking,
@@ -43,6 +47,8 @@ pub enum Doing {
         calls: u64,
         in_background: bool,
     },
+    /// At its prompt, until the wake-up that it has scheduled.
+    Sleeping,
     /// At its prompt, after an API error.
     Failed(Failure),
     /// At a usage limit: in a menu, or else waiting to go on by itself.
@@ -77,6 +83,9 @@ pub struct Conversation {
     pub steps: u64,
     /// The policy cannot know that, or has left the task to a person, and no turn has begun since.
     pub is_in_doubt: bool,
+    /// A hook has told of its id.
+    pub is_named: bool,
+    pub goal: Option<Goal>,
     is_poisoned: bool,
     is_full: bool,
     rut: Option<Rut>,
@@ -93,6 +102,12 @@ pub struct Process {
     pub still: Option<(Stillness, Ms)>,
     pub memory: u64,
     pub draft: Option<(Author, u64)>,
+    /// The draft is the command that takes a goal up again.
+    is_draft_for_goal: bool,
+    /// Its input box is in vim's insert mode, where Esc only leaves that.
+    is_inserting: bool,
+    /// The process of its tool or of a user's hook, and whether that visibly works.
+    pub command: Option<(RunningCommand, bool)>,
     pub selected: usize,
     pub exit: Option<Exit>,
     /// Bytes of output, and a count of the model's.
@@ -109,6 +124,10 @@ pub struct Process {
     /// When a turn last began or ended, and whether a sign of that may have gone astray.
     turned_at: Option<Ms>,
     pub is_blurred: bool,
+    /// The hook of its prompt was lost, and no daemon has seen it at work since.
+    pub is_prompt_unseen: bool,
+    /// Only the hook that ends a turn tells of a wake-up.
+    is_wake_up_known: bool,
     is_deaf: bool,
     has_prompt: bool,
     is_resumed: bool,
@@ -122,6 +141,7 @@ pub struct Process {
 
 pub struct Cli {
     pub make: Make,
+    has_vim_mode: bool,
     pub run: RunId,
     pub process: Process,
     pub conversation: Conversation,
@@ -132,10 +152,11 @@ pub struct Cli {
 }
 
 impl Cli {
-    pub fn new(make: Make) -> Self {
+    pub fn new(make: Make, world: &mut World) -> Self {
         let process = Process { due: NEVER, ..Process::default() };
         Self {
             make,
+            has_vim_mode: make.has_screen() && world.one_in(5),
             run: RunId(String::new()),
             process,
             conversation: Conversation::default(),
@@ -157,8 +178,12 @@ impl Cli {
         use Doing::*;
         matches!(
             self.process.doing,
-            Thinking | Retrying | Tool | Compacting | Delegating { in_background: false, .. }
+            Thinking | Retrying | Tool | UsersHook | Compacting | Delegating { in_background: false, .. }
         )
+    }
+
+    pub fn awaits_wake_up(&self) -> bool {
+        self.process.doing == Doing::Sleeping && self.process.is_wake_up_known
     }
 
     pub fn has_input_box(&self) -> bool {
@@ -174,7 +199,9 @@ impl Cli {
     /// What is wrong with it, if anything is that a remedy is for.
     pub fn ailment(&self, now: Ms) -> Option<&'static str> {
         let process = &self.process;
-        let is_between_turns = matches!(process.doing, Doing::Idle | Doing::Failed(_));
+        let is_between_turns = matches!(process.doing, Doing::Idle | Doing::Sleeping | Doing::Failed(_));
+        let is_at_rest =
+            matches!(process.doing, Doing::Idle | Doing::Asking | Doing::Sleeping) && !self.awaits_wake_up();
         match process.still {
             _ if !self.is_alive() => None,
             _ if process.memory >= MAX_MEMORY * 3 / 2 => Some("far over its memory"),
@@ -183,19 +210,18 @@ impl Cli {
             _ if process.is_hung => Some("hung"),
             _ if matches!(process.doing, Doing::Failed(_)) => Some("errored"),
             _ if self.conversation.rut.as_ref().is_some_and(|rut| rut.is_loop(now)) => Some("looping"),
-            _ if self.is_orphaned
-                && (self.make == Make::Service || matches!(process.doing, Doing::Idle | Doing::Asking)) =>
-            {
-                Some("unreachable")
-            }
+            _ if self.is_orphaned && (self.make == Make::Service || is_at_rest) => Some("unreachable"),
             _ => None,
         }
     }
 
     /// Whether news of the latest turn's beginning or end may not have reached the policy.
     pub fn is_unclear(&self, now: Ms) -> bool {
-        let is_fresh = self.process.turned_at.is_some_and(|at| now - at <= NEWS);
-        self.conversation.is_in_doubt || self.process.is_blurred || is_fresh
+        self.conversation.is_in_doubt || self.process.is_blurred || self.has_just_turned(now)
+    }
+
+    pub fn has_just_turned(&self, now: Ms) -> bool {
+        self.process.turned_at.is_some_and(|at| now - at <= NEWS)
     }
 
     /// A prompt that it could not be resumed with is not typed once a person has typed or been alerted.
@@ -203,6 +229,12 @@ impl Cli {
         let is_owed =
             self.make == Make::Gemini && self.process.is_resumed && self.process.turned_at.is_none();
         self.conversation.is_in_doubt |= is_owed;
+    }
+
+    pub fn leave_goal_to_person(&mut self) {
+        if let Some(goal) = &mut self.conversation.goal {
+            goal.leave_to_person();
+        }
     }
 
     pub fn due(&self) -> Ms {
@@ -228,6 +260,7 @@ impl Cli {
             is_resumed,
             has_no_conversation: is_resumed && !can_resume,
             booted_at: world.now,
+            is_inserting: self.has_vim_mode,
             ..Process::default()
         };
         let due = world.after(500, 30 * SECOND);
@@ -245,6 +278,7 @@ impl Cli {
         let process = &mut self.process;
         process.transcript.record(&doing, process.last_outcome, world.policy_time().wall);
         (process.doing, process.due, process.is_hung, process.is_deaf) = (doing, due, false, false);
+        process.command = None;
         self.redraw();
     }
 
@@ -261,7 +295,7 @@ impl Cli {
             let process = &mut self.process;
             (process.doing, process.due, process.still, process.draft) = (Doing::Nothing, NEVER, None, None);
             process.exit = Some(exit);
-            self.conversation.is_in_doubt |= self.is_unclear(world.now);
+            self.conversation.is_in_doubt |= self.is_unclear(world.now) || self.process.is_prompt_unseen;
         }
     }
 
@@ -311,8 +345,15 @@ impl Cli {
             return self.process.unread.push(stroke);
         }
         match stroke {
+            Keystroke::Interrupt if self.process.is_inserting => {
+                world.count("keystroke", "leaves insert mode");
+                self.process.is_inserting = false;
+            }
             Keystroke::Interrupt | Keystroke::Dismiss => self.interrupt(Author::Sheepdog, world),
-            Keystroke::Paste(_) => self.write(Author::Sheepdog, world),
+            Keystroke::Paste(text) => {
+                self.write(Author::Sheepdog, world);
+                self.process.is_draft_for_goal = text.as_str() == goal::RESUME;
+            }
             Keystroke::Submit => self.enter(world),
             Keystroke::Right | Keystroke::Left | Keystroke::NextPage => {
                 unreachable!("no dialog here has them")
@@ -326,6 +367,7 @@ impl Cli {
     pub fn write(&mut self, author: Author, world: &mut World) {
         if self.has_input_box() {
             self.process.draft = Some((author, world.number()));
+            self.process.is_draft_for_goal = false;
             self.redraw();
         }
     }
@@ -339,11 +381,13 @@ impl Cli {
             Doing::Asking => self.interrupt(Author::Person, world),
             Doing::Limited { in_menu: true, .. } => self.think(world),
             _ if self.process.draft.take().is_none() => {}
+            _ if self.process.is_draft_for_goal && !self.is_busy() => self.resume_goal(world),
             // It is queued, and the turn takes it in.
             _ if self.is_busy() => self.hook(Signal::TurnStarted { prompt: Some(QUEUED.into()) }, world),
             Doing::Delegating { .. } => {}
             _ => self.begin_turn(Some("go on".into()), world),
         }
+        self.process.is_inserting = self.has_vim_mode;
         self.redraw();
     }
 

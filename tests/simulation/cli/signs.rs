@@ -5,7 +5,7 @@ use std::time::Duration;
 use sheepdog::model::{Activity, QuestionKind, RunId, Status};
 use sheepdog::policy::{CliEvent, Dialog, InputBox, Reading, Scene, Sight, Signal};
 
-use super::{Cli, Doing};
+use super::{Cli, Doing, Goal};
 use crate::fault::Fault;
 use crate::make::Make;
 use crate::world::{Ms, SECOND, World};
@@ -47,11 +47,14 @@ impl Cli {
             "hook",
             format_args!("{signal:?}{}", if subagent.is_some() { " of a subagent" } else { "" }),
         );
-        let process = &mut self.process;
-        if world.befalls(Fault::LostHook, 20) {
-            process.is_blurred = true;
+        let (is_lost, process) = (world.befalls(Fault::LostHook, 20), &mut self.process);
+        if matches!(signal, Signal::TurnStarted { .. }) {
+            process.is_prompt_unseen = is_lost;
+        }
+        if is_lost {
             return;
         }
+        self.conversation.is_named = true;
         let is_late = world.befalls(Fault::LateHook, 12);
         let is_doubled = world.befalls(Fault::DoubledHook, 6);
         process.is_blurred |= is_late;
@@ -76,7 +79,7 @@ impl Cli {
             _ if !self.make.reports_status() => return None,
             Doing::Nothing | Doing::Booting | Doing::Exiting(_) => return None,
             Doing::Asking => Activity::Blocked,
-            Doing::Idle | Doing::Failed(_) | Doing::Limited { .. } => {
+            Doing::Idle | Doing::Sleeping | Doing::Failed(_) | Doing::Limited { .. } => {
                 self.process.last_outcome.unwrap_or(Activity::Idle)
             }
             _ => Activity::Working,
@@ -90,7 +93,9 @@ impl Cli {
         let at_prompt = |scene| {
             let draft = process.draft.map(|(_, digest)| digest);
             let input = Some(InputBox { rows: self.rows(), draft });
-            Reading { scene, input, output: Some(process.wrote), ..Reading::default() }
+            let goal = self.conversation.goal.as_ref().map(Goal::shown);
+            let is_inserting = process.is_inserting;
+            Reading { scene, input, goal, is_inserting, output: Some(process.wrote), ..Reading::default() }
         };
         let dialog = |kind, way_on| {
             let (text, options) = (format!("question {}", process.wrote), vec!["Yes".into(), "No".into()]);
@@ -121,6 +126,7 @@ impl Cli {
                 let retry_in = Some(Duration::from_secs(process.due.saturating_sub(now) / SECOND));
                 Reading { retry_in, ..at_prompt(Scene::Busy) }
             }
+            Doing::UsersHook => Reading { runs_hook: self.make == Make::Claude, ..at_prompt(Scene::Busy) },
             Doing::Compacting => Reading { is_compacting: true, ..at_prompt(Scene::Busy) },
             _ => at_prompt(if self.is_busy() { Scene::Busy } else { Scene::Idle }),
         }

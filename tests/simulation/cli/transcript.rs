@@ -21,9 +21,8 @@ impl Transcript {
             (Doing::Thinking, _) => Trace::Model,
             (Doing::Tool | Doing::Asking, _) => Trace::Tool("Bash".into()),
             (Doing::Delegating { in_background: false, .. }, _) => Trace::Tool("Agent".into()),
-            (Doing::Delegating { .. }, _) | (Doing::Idle | Doing::Exiting(_), Some(Activity::Done)) => {
-                Trace::Over(None)
-            }
+            (Doing::Delegating { .. } | Doing::Sleeping, _)
+            | (Doing::Idle | Doing::Exiting(_), Some(Activity::Done)) => Trace::Over(None),
             (
                 Doing::Idle | Doing::Exiting(_) | Doing::Failed(_) | Doing::Limited { in_menu: false, .. },
                 Some(_),

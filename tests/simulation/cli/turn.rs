@@ -1,12 +1,15 @@
 //! How an agent works through its task. When healthy it takes nearly all the time that it is allowed.
 
+use std::time::Duration;
+
 use sheepdog::model::{Activity, BackgroundTask, SubagentState};
 use sheepdog::policy::{Call, Failure, FailureKind, Signal};
+use sheepdog::protocol::keeper::RunningCommand;
 
-use super::{Author, Cli, Doing, KILLED, code};
+use super::{Author, Cli, Doing, Goal, KILLED, code};
 use crate::fault::Fault;
 use crate::make::Make;
-use crate::world::{MINUTE, Ms, NEVER, SECOND, World, timestamp};
+use crate::world::{HOUR, MINUTE, Ms, NEVER, SECOND, World, timestamp};
 
 const LOOP_REPEATS: u64 = 5;
 
@@ -47,6 +50,7 @@ impl Cli {
             Doing::Booting => self.come_up(world),
             Doing::Thinking | Doing::Retrying => self.hear_from_model(world),
             Doing::Tool => self.end_tool(world),
+            Doing::UsersHook => self.think(world),
             Doing::Compacting => {
                 self.hook(Signal::CompactionEnded, world);
                 self.think(world);
@@ -54,7 +58,7 @@ impl Cli {
             Doing::Delegating { calls, in_background } => {
                 self.hear_from_subagent(calls, in_background, world)
             }
-            Doing::Limited { .. } => self.begin_turn(None, world),
+            Doing::Limited { .. } | Doing::Sleeping => self.begin_turn(None, world),
             Doing::Exiting(status) => self.die(code(status), world),
             Doing::Nothing | Doing::Serving | Doing::Idle | Doing::Asking | Doing::Failed(_) => {
                 unreachable!()
@@ -75,6 +79,9 @@ impl Cli {
         self.line(Signal::SessionStarted { dir: None, has_history: true, switched: false });
         match self.process.has_prompt {
             true => self.begin_turn(Some("the task".into()), world),
+            false if self.conversation.goal.as_ref().is_some_and(Goal::is_running) => {
+                self.go_on_unprompted(world)
+            }
             false => self.begin(Doing::Idle, NEVER, world),
         }
     }
@@ -90,6 +97,9 @@ impl Cli {
         self.say_hello(world);
         if self.conversation.steps == 0 {
             self.conversation.steps = 1 + world.below(12);
+            if self.make == Make::Codex && self.conversation.goal.is_none() && world.one_in(3) {
+                self.conversation.goal = Some(Goal::default());
+            }
         }
         // Gemini CLI saves nothing before the first reply.
         self.conversation.has_history |= self.make != Make::Gemini;
@@ -97,6 +107,20 @@ impl Cli {
         self.conversation.is_poisoned |= world.befalls(Fault::PoisonedConversation, 40);
         (self.process.has_replied, self.process.turned_at) = (false, Some(world.now));
         self.hook(Signal::TurnStarted { prompt }, world);
+        self.think(world);
+    }
+
+    /// No hook tells of a goal's turn.
+    pub(super) fn resume_goal(&mut self, world: &mut World) {
+        let Some(goal) = &mut self.conversation.goal else { return };
+        world.count("goal", "resumed");
+        goal.set_running(true);
+        self.go_on_unprompted(world);
+    }
+
+    fn go_on_unprompted(&mut self, world: &mut World) {
+        self.conversation.steps = self.conversation.steps.max(1 + world.below(6));
+        self.process.turned_at = Some(world.now);
         self.think(world);
     }
 
@@ -141,7 +165,7 @@ impl Cli {
             self.hang(world);
         } else if may_wait && self.conversation.rut.is_none() && world.one_in(40) {
             let due = world.after(10 * SECOND, 20 * MINUTE);
-            self.line(Signal::Retrying { wait: std::time::Duration::from_millis(due - world.now) });
+            self.line(Signal::Retrying { wait: Duration::from_millis(due - world.now) });
             self.begin(Doing::Retrying, due, world);
         } else {
             self.process.wrote += 1;
@@ -210,16 +234,32 @@ impl Cli {
     }
 
     pub(super) fn run_tool(&mut self, world: &mut World) {
+        let is_busy = !self.conversation.rut.as_ref().is_some_and(Rut::goes_on) && world.one_in(100);
         let (least, most) = match self.conversation.rut.as_ref().filter(|rut| rut.goes_on()) {
+            _ if is_busy => (HOUR, 3 * HOUR),
             Some(rut) if rut.is_patient => (100 * SECOND, 3 * MINUTE),
             Some(_) => (100, 10 * SECOND),
             None if world.one_in(8) => (7 * MINUTE, 58 * MINUTE),
             None => (100, 2 * MINUTE),
         };
         self.begin(Doing::Tool, world.after(least, most), world);
+        if is_busy || world.one_in(2) {
+            self.start_command(is_busy, world);
+        }
         if world.befalls(Fault::HungTool, 60) {
             self.hang(world);
+        } else if self.make.has_screen() && world.befalls(Fault::PasswordPrompt, 100) {
+            self.start_command(false, world);
+            self.process.command.iter_mut().for_each(|(command, _)| command.reader = Some("sudo".into()));
+            self.hang(world);
+        } else if is_busy {
+            world.count("tool", "outlasts tool_timeout");
         }
+    }
+
+    fn start_command(&mut self, is_working: bool, world: &mut World) {
+        let command = RunningCommand { started_at: world.policy_time().wall, work: 0, reader: None };
+        self.process.command = Some((command, is_working));
     }
 
     fn end_tool(&mut self, world: &mut World) {
@@ -236,7 +276,12 @@ impl Cli {
         // The result is drawn.
         self.process.wrote += 1;
         self.announce_end(Some(Call { what: "Bash".into(), digest }), None, world);
-        self.think(world);
+        if !self.make.has_hooks() || self.conversation.rut.is_some() || !world.one_in(40) {
+            return self.think(world);
+        }
+        world.count("tool", "is followed by a user's hook");
+        self.begin(Doing::UsersHook, world.after(MINUTE, 20 * MINUTE), world);
+        self.start_command(false, world);
     }
 
     fn announce_end(&mut self, call: Option<Call>, backgrounded: Option<String>, world: &mut World) {
@@ -297,15 +342,35 @@ impl Cli {
     fn complete(&mut self, world: &mut World) {
         world.count("task", "completed");
         self.conversation.rut = None;
+        if self.make == Make::Claude && world.one_in(16) {
+            return self.sleep(world);
+        }
         self.hook(Signal::TurnCompleted { message: None, background: Some(vec![]) }, world);
-        // A Stop hook of the user's, or a goal, sends it on. No hook says so.
-        if matches!(self.make, Make::Claude | Make::Codex) && world.one_in(8) {
+        self.conversation.goal.take_if(|goal| goal.is_running() && world.one_in(2));
+        // A goal, or a Stop hook of the user's, sends it on.
+        if self.conversation.goal.as_ref().is_some_and(Goal::is_running)
+            || (matches!(self.make, Make::Claude | Make::Codex) && world.one_in(8))
+        {
             world.count("turn", "continued");
-            (self.conversation.steps, self.process.turned_at) = (1 + world.below(6), Some(world.now));
-            return self.think(world);
+            return self.go_on_unprompted(world);
         }
         self.line(Signal::Finished { message: None, failure: None });
         self.end_turn(Activity::Done, Doing::Idle, world);
+    }
+
+    fn sleep(&mut self, world: &mut World) {
+        world.count("turn", "ends on a wake-up");
+        let wakes_at = world.after(MINUTE, HOUR);
+        let due = Some(world.policy_time().wall + Duration::from_millis(wakes_at - world.now));
+        let (r#type, status) = ("wake_up".into(), "running".into());
+        let task = BackgroundTask { r#type, status, due, ..BackgroundTask::default() };
+        let sent = self.spool.len();
+        self.hook(Signal::TurnCompleted { message: None, background: Some(vec![task]) }, world);
+        self.process.is_wake_up_known = self.spool.len() > sent;
+        self.end_turn(Activity::Done, Doing::Sleeping, world);
+        self.process.due = wakes_at;
+        // After a crash it is told of the wake-up that it has lost, although no turn was cut short.
+        self.process.is_blurred = true;
     }
 
     fn fail(&mut self, failure: Failure, world: &mut World) {
@@ -332,6 +397,9 @@ impl Cli {
 
     fn end_turn(&mut self, outcome: Activity, doing: Doing, world: &mut World) {
         (self.process.last_outcome, self.process.turned_at) = (Some(outcome), Some(world.now));
+        if let Some(goal) = &mut self.conversation.goal {
+            goal.set_running(false);
+        }
         if self.make != Make::Headless {
             return self.begin(doing, NEVER, world);
         }
@@ -352,6 +420,7 @@ impl Cli {
         }
         if by == Author::Person {
             (self.conversation.steps, self.conversation.rut) = (0, None);
+            self.leave_goal_to_person();
         } else if self.make == Make::Claude && !self.process.has_replied {
             // It puts the prompt back.
             self.write(by, world);

@@ -14,7 +14,7 @@ const USUAL_GAP: Duration = Duration::from_secs(10);
 const SHORT_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, Default)]
-pub struct Looks {
+pub struct TranscriptSchedule {
     looked_at: Moment,
     /// The last time that the agent may have been writing to its transcript.
     active_at: Moment,
@@ -22,7 +22,7 @@ pub struct Looks {
     is_behind: bool,
 }
 
-impl Looks {
+impl TranscriptSchedule {
     pub fn is_behind(&self) -> bool {
         self.is_behind
     }

@@ -1,0 +1,135 @@
+//! A goal, which an interrupt or an error stops, and which only the CLI's own command takes up again.
+
+use serde_json::json;
+use sheepdog::model::{Activity, Phase, Status};
+use sheepdog::policy::{Failure, FailureKind, Goal, InputBox, Keystroke, Reading, Scene, Signal};
+
+use crate::loops::repeat;
+use crate::world::{KILLED, World};
+
+const RESUME: &str = "/goal resume";
+
+fn show(world: &mut World, scene: Scene, goal: Goal, draft: Option<u64>) {
+    let activity = if scene == Scene::Busy { Activity::Working } else { Activity::Idle };
+    world.vitals.status = Some(Status { activity, message: None });
+    let input = Some(InputBox { rows: Vec::new(), draft });
+    world.read(Reading { scene, input, goal: Some(goal), ..Reading::default() });
+}
+
+fn show_stopped(world: &mut World) {
+    show(world, Scene::Idle, Goal::Stopped(RESUME.into()), None);
+}
+
+fn pursuing() -> World {
+    let mut world = World::thinking(&["probe=off"]);
+    world.vitals.sees_commands = true;
+    show(&mut world, Scene::Busy, Goal::Pursued, None);
+    world
+}
+
+fn heed_interrupt(world: &mut World) {
+    world.pass_until("7m", |world| world.strokes().last() == Some(&Keystroke::Interrupt));
+    world.hook("Interrupt", json!({}));
+    show_stopped(world);
+}
+
+/// Takes the next prompt as the CLI does, and returns it.
+#[track_caller]
+fn take_prompt(world: &mut World) -> String {
+    world.pass_until("2m", |world| matches!(world.strokes().last(), Some(Keystroke::Paste(_))));
+    let Some(Keystroke::Paste(text)) = world.strokes().pop() else { unreachable!() };
+    show(world, Scene::Idle, Goal::Stopped(RESUME.into()), Some(1));
+    world.pass_until("1s", |world| world.strokes().last() == Some(&Keystroke::Submit));
+    if text.as_str() == RESUME {
+        show(world, Scene::Busy, Goal::Pursued, None);
+    } else {
+        world.hook("UserPromptSubmit", json!({"prompt": text.as_str()}));
+        show(world, Scene::Busy, Goal::Stopped(RESUME.into()), None);
+    }
+    world.pass("5s");
+    text.as_str().into()
+}
+
+fn end_turn(world: &mut World) {
+    world.hook("Stop", json!({"background_tasks": []}));
+    show_stopped(world);
+}
+
+#[test]
+fn after_a_stall_the_goal_is_taken_up_in_place_of_the_nudge() {
+    let mut world = pursuing();
+    heed_interrupt(&mut world);
+    assert_eq!(take_prompt(&mut world), RESUME);
+}
+
+#[test]
+fn the_same_follows_an_error_and_a_usage_limit() {
+    for kind in [FailureKind::Transient, FailureKind::Limit] {
+        let mut world = pursuing();
+        world.signal(Signal::TurnFailed(Failure::new(kind, "no")));
+        show_stopped(&mut world);
+        assert_eq!(take_prompt(&mut world), RESUME);
+    }
+}
+
+#[test]
+fn a_loop_is_named_before_the_goal_is_taken_up_and_is_halted_if_it_comes_back() {
+    let mut world = pursuing();
+    repeat(&mut world, &["make"], 5);
+    heed_interrupt(&mut world);
+    assert!(take_prompt(&mut world).contains("You are in a loop"));
+    end_turn(&mut world);
+    assert_eq!(take_prompt(&mut world), RESUME);
+
+    repeat(&mut world, &["make"], 5);
+    heed_interrupt(&mut world);
+    world.pass("1h");
+
+    assert_eq!((world.phase(), world.strokes().pop()), (Phase::NeedsYou, Some(Keystroke::Interrupt)));
+}
+
+#[test]
+fn a_goal_that_was_stopped_before_a_restart_is_taken_up_after_it() {
+    let mut world = pursuing();
+    heed_interrupt(&mut world);
+    world.exit(KILLED);
+    world.actions.clear();
+    world.hook("SessionStart", json!({"source": "resume"}));
+    world.begin_turn("go on");
+    world.restart_daemon();
+    end_turn(&mut world);
+    assert_eq!(take_prompt(&mut world), RESUME);
+}
+
+#[test]
+fn a_goal_that_a_person_has_stopped_stays_stopped() {
+    let mut world = pursuing();
+    world.vitals.keys += 1;
+    show(&mut world, Scene::Busy, Goal::Stopped(RESUME.into()), None);
+    heed_interrupt(&mut world);
+    assert_ne!(take_prompt(&mut world), RESUME);
+    end_turn(&mut world);
+    world.pass("1h");
+    assert_eq!(world.remedies(), ["interrupt", "nudge"]);
+}
+
+#[test]
+fn a_goal_that_the_model_has_stopped_stays_stopped_through_a_restart() {
+    let mut world = pursuing();
+    end_turn(&mut world);
+    world.exit(KILLED);
+    world.hook("SessionStart", json!({"source": "resume"}));
+    show_stopped(&mut world);
+    world.pass("1h");
+    assert_eq!((world.phase(), world.strokes()), (Phase::Idle, vec![]));
+}
+
+#[test]
+fn an_error_soon_after_a_person_s_keys_does_not_pass_for_their_wish() {
+    let mut world = pursuing();
+    world.vitals.keys += 1;
+    world.snapshot();
+    world.signal(Signal::TurnFailed(Failure::new(FailureKind::Transient, "no")));
+    show_stopped(&mut world);
+    assert_eq!(take_prompt(&mut world), RESUME);
+}
