@@ -266,9 +266,11 @@ fn an_agent_that_is_left_in_its_loop_is_still_restarted_far_over_max_memory() {
 
 #[test]
 fn refused_calls_are_a_loop_with_no_hook_for_a_batch_s_end_but_parallel_ones_are_not() {
-    for (calls, trouble) in [(10, None), (15, Some(Trouble::Looping))] {
+    for (calls, ids, trouble) in
+        [(10, 10, None), (15, 15, Some(Trouble::Looping)), (15, 1, Some(Trouble::Looping))]
+    {
         let mut world = World::thinking(&[]);
-        for id in 0..calls {
+        for id in (0..ids).cycle().take(calls) {
             let call = json!({"tool_name": "Bash", "tool_use_id": id.to_string(), "tool_input": {"command": "ship"}});
             world.hook("PreToolUse", call);
         }

@@ -83,19 +83,17 @@ fn a_call_that_a_hook_keeps_refusing_is_a_loop() {
 #[ignore = "needs the real Codex: run lab/test"]
 fn a_hang_in_a_goal_is_interrupted_and_the_goal_goes_on() {
     let lab = Lab::new();
-    lab.start("api", &[THINKING_TIMEOUT, "loop_repeats=off"], Cli::Codex.bold());
-    lab.wait("api", "idle");
-    lab.ok(&["send", "api", &format!("/goal {}", task("1*hang"))]);
+    pursue(&lab, &[THINKING_TIMEOUT, "loop_repeats=off"], "1*hang");
 
-    until("several turns", || lab.model.modes().iter().filter(|mode| *mode == "ok").count() > 3);
+    await_several_turns(&lab);
 
     // A nudge is logged once its effect has been seen, and the model may be quicker.
     until("the second remedy", || lab.remedies("api").len() > 1);
     assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
 }
 
-fn pursue(lab: &Lab, directive: &str) {
-    lab.start("api", &[], Cli::Codex.bold());
+fn pursue(lab: &Lab, settings: &[&str], directive: &str) {
+    lab.start("api", settings, Cli::Codex.bold());
     lab.wait("api", "idle");
     lab.ok(&["send", "api", &format!("/goal {}", task(directive))]);
 }
@@ -108,7 +106,7 @@ fn await_goal_taken_up(lab: &Lab) {
 #[ignore = "needs the real Codex: run lab/test"]
 fn a_goal_goes_on_after_its_loop_has_been_named_and_is_halted_when_the_loop_comes_back() {
     let lab = Lab::new();
-    pursue(&lab, "1*ok");
+    pursue(&lab, &[], "1*ok");
 
     await_goal_taken_up(&lab);
 
@@ -118,11 +116,37 @@ fn a_goal_goes_on_after_its_loop_has_been_named_and_is_halted_when_the_loop_come
 
 #[test]
 #[ignore = "needs the real Codex: run lab/test"]
-fn a_goal_goes_on_after_an_api_error() {
+fn a_goal_that_a_usage_limit_has_stopped_goes_on_after_a_restart() {
     let lab = Lab::new();
-    pursue(&lab, "500");
+    pursue(&lab, &["loop_repeats=off"], "1*usage");
+    lab.wait("api", "limited");
 
-    assert_eq!(lab.nth_event("api", "trouble.found", 1)["data"]["trouble"], "errored");
+    lab.ok(&["restart", "api"]);
+
+    await_goal_taken_up(&lab);
+    await_several_turns(&lab);
+}
+
+fn await_several_turns(lab: &Lab) {
+    until("several turns", || lab.model.modes().iter().filter(|mode| *mode == "ok").count() > 3);
+}
+
+test_with!(codex, copilot: a_call_that_a_rule_keeps_denying_is_interrupted);
+fn a_call_that_a_rule_keeps_denying_is_interrupted(cli: Cli) {
+    let lab = Lab::new();
+    let mut command = cli.bold().to_vec();
+    if cli == Cli::Codex {
+        let rules = lab.user_home().join(".codex/rules");
+        fs::create_dir_all(&rules).unwrap();
+        fs::write(rules.join("default.rules"), r#"prefix_rule(pattern=["touch"], decision="forbidden")"#)
+            .unwrap();
+    } else {
+        command.extend(["--deny-tool", "shell(touch)"]);
+    }
+    lab.assign(&command, &[], &task("loop touch deployed"));
+
+    assert_eq!(lab.nth_event("api", "remedy", 1)["data"]["remedy"], "interrupt");
+    assert_eq!(lab.troubles("api")[0], "looping");
 }
 
 test_with!(claude, gemini, opencode: a_tool_that_is_at_work_outlasts_tool_timeout);

@@ -2,7 +2,7 @@
 //!
 //! A reply counts as a call, because a Stop hook or a goal can send the agent round without a new prompt.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -88,7 +88,7 @@ stored_as!(struct Cycle => Cycle { subagent, digests, is_told });
 
 impl Loops {
     pub fn hear(&mut self, event: &CliEvent, run: &Subject, wall: Timestamp) -> Vec<Finding> {
-        if let Signal::ToolStarted { id, .. } | Signal::ToolEnded { id, .. } = &event.signal {
+        if let Signal::ToolEnded { id, .. } = &event.signal {
             self.unended.retain(|call| call.id != *id);
         }
         let (subagent, at) = (event.subagent.as_deref(), event.arrived_at.unwrap_or(wall));
@@ -96,7 +96,10 @@ impl Loops {
             Signal::ToolsEnded => {
                 let refused: Vec<_> =
                     self.unended.extract_if(.., |call| call.subagent == event.subagent).collect();
-                let calls = refused.into_iter().map(|Unended { what, digest, .. }| Call { what, digest });
+                // A call may have been told of twice.
+                let mut ids = HashSet::new();
+                let calls = refused.into_iter().filter(|call| ids.insert(call.id.clone()));
+                let calls = calls.map(|Unended { what, digest, .. }| Call { what, digest });
                 let findings = calls.flat_map(|call| self.count_call(subagent, &call, at, run)).collect();
                 if let Some(trail) = self.trail_of(event) {
                     trail.end_batch();
@@ -105,11 +108,11 @@ impl Loops {
             }
             // Some CLIs give the same call the same id each time.
             Signal::ToolStarted { id, what } => {
-                let refused = self.take_refused(event);
-                let findings = refused.map(|call| self.count_call(subagent, &call, at, run));
                 if let Some(trail) = self.trail_of(event) {
                     trail.latest = Latest::Call;
                 }
+                let refused = self.take_refused(event);
+                let findings = refused.map(|call| self.count_call(subagent, &call, at, run));
                 self.ended.retain(|known| *known != text::digest(id));
                 self.unended.drain(..self.unended.len().saturating_sub(ENDS_REMEMBERED - 1));
                 self.unended.extend(event.call.as_ref().map(|input| Unended {
