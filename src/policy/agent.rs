@@ -448,7 +448,7 @@ impl Agent {
             return vec![Action::Sent(Err(no))];
         }
         self.step(now, |stage, lasting, step| {
-            lasting.work.questions.note_person(step.now);
+            lasting.note_person(step.now);
             if let Stage::Live(run) = stage {
                 return run.begin_typing(text, Purpose::Send, step);
             }
@@ -467,7 +467,7 @@ impl Agent {
             return vec![Action::Sent(Err(no))];
         }
         self.step_run(now, |run, lasting, step| {
-            lasting.work.questions.note_person(step.now);
+            lasting.note_person(step.now);
             run.interrupt(text, lasting, step)
         })
     }

@@ -101,6 +101,7 @@ impl Lasting {
         self.conversation = Conversation::default();
         self.in_force = InForce::default();
         self.work.questions.settle(0);
+        self.detectors.goal = Default::default();
     }
 
     /// Settles which conversation a new run opens. True if the run will begin with a prompt.
@@ -158,6 +159,12 @@ impl Lasting {
     /// What the next run is to do: what the latest run failed to, or else carry on.
     pub fn next_run(&self) -> NextRun {
         self.attempt.as_ref().map_or(NextRun::RESUME, Attempt::to_repeat)
+    }
+
+    /// A person has typed at the agent, prompted it or interrupted it.
+    pub fn note_person(&mut self, now: Moment) {
+        self.work.questions.note_person(now);
+        self.detectors.goal.note_person();
     }
 
     pub fn note_model_answered(&mut self) {

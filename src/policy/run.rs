@@ -334,8 +334,7 @@ impl Run {
     /// A person has typed, and so has taken over from sheepdog.
     fn note_keys(&mut self, lasting: &mut Lasting, step: &mut Step) {
         step.note_typing();
-        lasting.work.questions.note_person(step.now);
-        lasting.detectors.goal.stop_owing();
+        lasting.note_person(step.now);
         self.activity.drop_prompt_to_type();
         self.typing.call_off();
         self.typing.forget_loose_interrupt();

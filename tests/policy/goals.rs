@@ -133,3 +133,11 @@ fn an_error_soon_after_a_person_s_keys_does_not_pass_for_their_wish() {
     show_stopped(&mut world);
     assert_eq!(take_prompt(&mut world), RESUME);
 }
+
+#[test]
+fn a_goal_that_an_error_stops_before_any_snapshot_shows_it_is_taken_up() {
+    let mut world = World::thinking(&["probe=off"]);
+    world.signal(Signal::TurnFailed(Failure::new(FailureKind::Transient, "no")));
+    show_stopped(&mut world);
+    assert_eq!(take_prompt(&mut world), RESUME);
+}

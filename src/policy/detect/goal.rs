@@ -8,15 +8,16 @@ use crate::policy::subject::Subject;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Pursuit {
-    /// There is no goal, or a person or the model has stopped it.
     #[default]
-    None,
+    Unseen,
     Running,
     /// A trouble, a remedy or a restart has stopped the goal, so sheepdog takes it up again.
     Owed,
+    /// A person or the model has stopped it.
+    LeftStopped,
 }
 
-stored_as!(enum Pursuit => Pursuit { None, Running, Owed });
+stored_as!(enum Pursuit => Pursuit { Unseen, Running, Owed, LeftStopped });
 
 impl Pursuit {
     pub fn is_owed(self) -> bool {
@@ -37,10 +38,15 @@ impl Pursuit {
         }
     }
 
-    /// Sheepdog has tried to take the goal up, which it does only once, or a person has taken over.
-    pub fn stop_owing(&mut self) {
+    /// If the prompt that takes the goal up has no effect, the goal is left stopped.
+    pub fn note_taken_up(&mut self) {
+        *self = Self::Running;
+    }
+
+    /// A person has typed, or has given the agent a prompt.
+    pub fn note_person(&mut self) {
         if self.is_owed() {
-            *self = Self::None;
+            *self = Self::LeftStopped;
         }
     }
 
@@ -50,16 +56,17 @@ impl Pursuit {
         let is_troubled = run.trouble().is_some() || run.typing.owes_nudge() || has_declined;
         let is_settled = !run.activity.turns().is_unsettled();
         let is_at_prompt = run.phase().is_idle() && is_settled && !is_troubled && run.failure().is_none();
+        let has_person = run.is_person_typing() || run.typing.is_sending();
         *self = match (&run.display().reading().goal, *self) {
             (Some(Goal::Pursued), _) => Self::Running,
-            (Some(Goal::Stopped(_)), _) if run.typing.is_sending() => Self::None,
-            (Some(Goal::Stopped(_)), Self::Running) => match () {
+            // An error may stop a goal before any snapshot has shown it running.
+            (Some(Goal::Stopped(_)), Self::Unseen | Self::Running) => match () {
                 () if run.failure().is_some() => Self::Owed,
-                // The error that has stopped the goal may have yet to show.
-                () if run.is_person_typing() && !is_settled => Self::Running,
-                () if run.is_person_typing() || is_at_prompt => Self::None,
-                () if is_troubled => Self::Owed,
-                () => Self::Running,
+                // That error may have yet to show.
+                () if has_person && !is_settled => *self,
+                () if has_person || (is_at_prompt && !run.is_sheepdog_typing()) => Self::LeftStopped,
+                () if is_troubled && *self == Self::Running => Self::Owed,
+                () => *self,
             },
             (_, unchanged) => unchanged,
         };

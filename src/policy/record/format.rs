@@ -146,7 +146,7 @@ records! {
         ownership: Ownership, #[serde(default)] mismatch: Mismatches, #[serde(default)] goal: Pursuit,
     }
     #[derive(Default)]
-    enum Pursuit { #[default] None, Running, Owed }
+    enum Pursuit { #[default] Unseen, Running, Owed, LeftStopped }
     #[derive(Default)]
     struct Mismatches {
         blind_since: Option<Moment>, untold: Option<(Topic, String)>, has_told_of_screen: bool, has_told_of_hooks: bool,

@@ -285,7 +285,7 @@ impl Plan {
         } else if self == Self::Halt {
             lasting.detectors.loops.forget_calls();
         } else if self == Self::ResumeGoal {
-            lasting.detectors.goal.stop_owing();
+            lasting.detectors.goal.note_taken_up();
         }
     }
 
