@@ -34,7 +34,7 @@ struct LastSweep {
 
 impl Sweeper {
     pub fn counters(&self) -> SweepCounters {
-        self.sweep.counters
+        self.sweep.counters()
     }
 
     /// `None` while there is nothing to look for, so that an idle daemon sleeps.

@@ -87,7 +87,7 @@ fn one_that_is_being_reaped_is_left_to_it_and_a_failure_is_tried_again() {
     sweep.attempted(&candidates[0].process.identity, false);
     assert_eq!(reaps(&mut sweep, Purpose::Sweep(Some(Duration::ZERO))), 1);
     sweep.attempted(&candidates[0].process.identity, true);
-    assert_eq!(sweep.counters, SweepCounters { candidates: 1, watching: 0, reaped: 1, failed: 1 });
+    assert_eq!(sweep.counters(), SweepCounters { candidates: 1, watching: 0, reaped: 1, failed: 1 });
 }
 
 #[test]

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 use crate::arena::{prepare, turn};
 use crate::scene::{Scene, locate, timed};
 
-const TURNS: usize = 5;
+/// One turn differs from the next by more than the target allows.
+const TURNS: usize = 15;
 
 /// Runs the command for each line of its input, and prints how many tool calls were made. The mock counts
 /// requests by tag, so each turn has a tag of its own.

@@ -95,8 +95,8 @@ impl Payload {
                 None => self.structure(byte),
                 Some(start) => self.string(start, byte),
             }
-            if self.is_skipping && !self.is_escaped {
-                bytes = &bytes[memchr::memchr2(b'"', b'\\', bytes).unwrap_or(bytes.len())..];
+            if let Some(start) = self.string_start.filter(|_| !self.is_escaped) {
+                bytes = &bytes[self.plain_text(start, bytes)..];
             }
         }
         ensure!(self.kept.len() <= LARGEST, "the payload is over 8 MiB even with its long strings cut");
@@ -175,6 +175,17 @@ impl Payload {
                 self.cut(start);
             }
         }
+    }
+
+    /// Takes at once the bytes before the string's next quote or escape, as far as they fit. Returns how many.
+    fn plain_text(&mut self, start: usize, bytes: &[u8]) -> usize {
+        let plain = memchr::memchr2(b'"', b'\\', bytes).unwrap_or(bytes.len());
+        if self.is_skipping {
+            return plain;
+        }
+        let fitting = plain.min(start + LONGEST_STRING - self.kept.len());
+        self.kept.extend_from_slice(&bytes[..fitting]);
+        fitting
     }
 
     /// Keeps no more of this string, and drops an escape that may be unfinished from its end.

@@ -78,7 +78,7 @@ pub enum Purpose {
 pub struct Sweep {
     found_at: BTreeMap<Identity, Moment>,
     reaping: BTreeSet<Identity>,
-    pub counters: SweepCounters,
+    counters: SweepCounters,
 }
 
 enum Verdict {
@@ -142,6 +142,10 @@ impl Sweep {
         if self.reaping.remove(process) {
             *(if is_gone { &mut self.counters.reaped } else { &mut self.counters.failed }) += 1;
         }
+    }
+
+    pub fn counters(&self) -> SweepCounters {
+        self.counters
     }
 
     pub fn is_reaping(&self) -> bool {
