@@ -5,7 +5,8 @@
 //! has been listed since it arrived and every hook of that listing has been applied. Deadlines wait for
 //! [`Progress::CaughtUp`]. No handler reads the spool, and none has to.
 //!
-//! Reading takes a file descriptor. The intake keeps one in reserve, and if even that fails, all else waits.
+//! Reading takes a file descriptor, so the intake keeps one in reserve. While it needs that one, deadlines wait,
+//! since no transcript could be read before them. If even that one fails, news waits too.
 
 use std::collections::HashSet;
 use std::fs::{self, ReadDir};
@@ -50,29 +51,33 @@ pub enum Progress {
     Behind,
     /// No more hooks are read until those in memory have been stored.
     WaitingForStore,
-    /// Hooks may be waiting, and there is no descriptor to read them with.
+    /// The daemon has no file descriptor to spare.
     WaitingForDescriptor,
 }
 
 /// A descriptor that is held only to be given up when there is no other.
-struct Reserve(Option<ReadDir>);
+struct Reserve {
+    held: Option<ReadDir>,
+    /// The latest read found no other descriptor.
+    was_needed: bool,
+}
 
 struct NoDescriptor;
 
 impl Reserve {
     fn new() -> Self {
-        Self(fs::read_dir("/").ok())
+        Self { held: fs::read_dir("/").ok(), was_needed: false }
     }
 
     /// What `read` gives, unless it fails for want of a descriptor.
     fn lend<T>(&mut self, read: impl Fn() -> io::Result<T>) -> Result<io::Result<T>, NoDescriptor> {
-        let result = read().or_else(|_| {
-            self.0 = None;
-            read()
-        });
-        if self.0.is_none() {
-            *self = Self::new();
+        let mut result = read();
+        let was_needed = result.as_ref().is_err_and(sys::is_out_of_descriptors);
+        if was_needed {
+            self.held = None;
+            result = read();
         }
+        *self = Self { held: self.held.take().or_else(|| Self::new().held), was_needed };
         if result.as_ref().is_err_and(sys::is_out_of_descriptors) { Err(NoDescriptor) } else { Ok(result) }
     }
 }
@@ -110,7 +115,7 @@ impl Intake {
             if self.list().is_err() {
                 return (Progress::WaitingForDescriptor, Vec::new());
             }
-            Progress::CaughtUp
+            if self.reserve.was_needed { Progress::WaitingForDescriptor } else { Progress::CaughtUp }
         } else {
             Progress::Behind
         };

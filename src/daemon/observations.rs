@@ -7,7 +7,7 @@ use super::{background, transcripts};
 use crate::kinds::transcript::Reader;
 use crate::kinds::{self, parse};
 use crate::model::{Exit, Kind, Name, RunId, ToolRequest};
-use crate::policy::Observation;
+use crate::policy::{Failure, Observation};
 use crate::process::git;
 use crate::protocol::keeper::{Line, Report, Snapshot};
 
@@ -59,6 +59,8 @@ pub fn take_snapshot(
             }
             reading.transcribed = waiting_calls(supervisor, name).unwrap_or_default();
         }
+        reading.failure =
+            reading.failure.map(|shown| whole_failure(supervisor, name, &shown).unwrap_or(shown));
         reading
     });
     observe_in_memory(supervisor, name, Observation::Snapshot { run, vitals: Box::new(vitals), reading });
@@ -94,6 +96,13 @@ fn waiting_calls(supervisor: &Supervisor, name: &Name) -> Option<Vec<ToolRequest
     let agent = supervisor.agents().agent(name)?;
     let environment = || supervisor.home().agent(name).read_environment().ok();
     Some(kinds::of(agent.spec().settings.kind).adapter()?.waiting_calls(&environment, agent.session()?))
+}
+
+fn whole_failure(supervisor: &Supervisor, name: &Name, shown: &Failure) -> Option<Failure> {
+    let agent = supervisor.agents().agent(name)?;
+    let cli = kinds::of(agent.spec().settings.kind);
+    let environment = || supervisor.home().agent(name).read_environment().ok();
+    cli.screen()?.complete_failure(shown, &cli.adapter()?.latest_error(&environment, agent.session()?)?)
 }
 
 /// A limit's reset and `stop_at` are in the agent's own time zone, which may not be the daemon's.

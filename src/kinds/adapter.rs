@@ -110,6 +110,11 @@ pub trait Adapter: Sync {
         Vec::new()
     }
 
+    /// The latest error that a conversation's transcript has, for a CLI whose screen may show only the end of one.
+    fn latest_error(&self, _: ReadEnvironment, _session: &str) -> Option<String> {
+        None
+    }
+
     /// Takes up the settings that only its transcript states. Says why, if they grant more than a person chose.
     fn recall_settings(&self, _: &mut InForce) -> Option<String> {
         None

@@ -14,7 +14,7 @@ use super::step::{Context, Step};
 use super::subject::Subject;
 use super::timers::RunTimer;
 use super::{Action, CliEvent, Failure, Moment, Reading, Transcribed};
-use crate::model::{Answerer, Awaited, Exit, Fact, Identity, Phase, Restart, Topic, Trouble};
+use crate::model::{Answerer, Awaited, Exit, Fact, Identity, Outcome, Phase, Restart, Topic, Trouble};
 use crate::protocol::keeper::{Command, Halt, Report, Vitals};
 
 /// What a key has changed on the screen reaches the daemon within this long.
@@ -638,6 +638,9 @@ impl Run {
             News::TurnBegun => self.typing.note_turn_begun(),
             News::TurnEnded => {
                 self.dialogs.note_turn_ended();
+                if self.has_person_ended_turn(lasting) {
+                    lasting.detectors.goal.note_person();
+                }
                 lasting.transcript_schedule.note_activity(step.now);
                 if self.typing.has_loose_interrupt() {
                     lasting.conversation.take_up_interrupted_turn(step);
@@ -656,6 +659,16 @@ impl Run {
             News::DialogClosed => self.dialogs.note_closed(self.activity.display(), step),
             News::LimitResets(at) => lasting.detectors.limit.note_stated_reset(at),
         }
+    }
+
+    /// Whether the last turn was interrupted, and sheepdog had no hand in that. A refused request does it too.
+    fn has_person_ended_turn(&self, lasting: &Lasting) -> bool {
+        let is_sheepdogs = self.typing.has_interrupted()
+            || self.typing.has_loose_interrupt()
+            || self.lifecycle.is_ending()
+            || lasting.work.questions.has_declined();
+        !is_sheepdogs
+            && lasting.conversation.last_turn().is_some_and(|turn| turn.outcome == Outcome::Interrupted)
     }
 
     /// Shows the run to a detector, and passes its findings on.
@@ -682,6 +695,7 @@ impl Run {
             Finding::Excused => self.activity.restart_stall_clock(step.now),
             Finding::TypingMoot => self.typing.call_off(),
             Finding::TurnCutShort => lasting.conversation.note_unfinished_work(),
+            Finding::SubagentsGone => lasting.subagents.cancel_all(step),
             Finding::LoopOver(why) => {
                 self.remedies.cancel(Change::LoopOver);
                 self.activity.set_halted(None);

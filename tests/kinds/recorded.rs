@@ -240,7 +240,8 @@ fn any_mixture_of_rows_is_read_and_no_dialog_in_it_has_an_input_box() {
 
 #[test]
 fn vim_s_insert_mode_is_seen_only_where_it_is_on() {
-    let is_misread = |it: &Recorded| read(it.kind, &it.text).is_inserting != (it.name == "vim-insert");
+    let is_misread =
+        |it: &Recorded| read(it.kind, &it.text).is_inserting != it.name.starts_with("vim-insert");
     assert_none(Recorded::all().into_iter().filter(is_misread).map(|it| it.text));
 }
 

@@ -364,3 +364,13 @@ fn a_half_drawn_screen_does_not_end_a_dialog_whose_hook_was_lost() {
     world.read(Reading::default());
     assert_eq!(world.phase(), Phase::NeedsYou);
 }
+
+#[test]
+fn an_agent_that_reports_being_idle_is_not_nudged_for_a_subagent_whose_end_was_lost() {
+    let mut world = World::thinking(&[]);
+    world.hook("SubagentStart", json!({"agent_id": "helper", "agent_type": "general"}));
+    world.show("", Activity::Done);
+    world.pass("2h");
+    assert_eq!((world.phase(), world.strokes()), (Phase::Idle, vec![]));
+    assert!(world.alerts().last().unwrap().contains("its subagents count as ended"));
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Status};
-use sheepdog::policy::{InputBox, Opening, Reading, Scene};
+use sheepdog::policy::{InputBox, Opening, Reading, Scene, Trace, Transcribed};
 use sheepdog::protocol::keeper::RunningCommand;
 
 use crate::world::{KILLED, World};
@@ -216,6 +216,39 @@ fn a_prompt_that_is_queued_behind_a_tool_whose_hook_was_lost_does_not_cost_the_t
     start_command(&mut world);
     work_for(&mut world, 1);
     world.hook("UserPromptSubmit", json!({"prompt": "one more thing"}));
+    work_for(&mut world, 90);
+    assert!(!is_stalled(&world));
+}
+
+#[test]
+fn a_poll_that_runs_each_time_is_no_loop_although_no_hook_tells_of_its_ends() {
+    let mut world = thinking(&[]);
+    for id in 0..30 {
+        let input = json!({"command": "sleep 30; gh run view"});
+        world.hook(
+            "PreToolUse",
+            json!({"tool_name": "Bash", "tool_use_id": id.to_string(), "tool_input": input}),
+        );
+        start_command(&mut world);
+        world.pass("30s");
+    }
+    assert_eq!(world.view().trouble, None);
+}
+
+#[test]
+fn a_tool_that_began_while_no_daemon_ran_is_still_seen_at_work() {
+    let mut world = World::start("claude --bare", &[]);
+    world.show("", Activity::Idle);
+    world.pass("1m");
+    let began = world.wall();
+    world.pass("10m");
+    world.vitals.sees_commands = true;
+    world.vitals.command = Some(RunningCommand { started_at: began, work: 0, reader: None });
+    world.show("✻ Pondering…", Activity::Working);
+    world.transcribe(Transcribed {
+        trace: Some((Trace::Tool("make".into()), began)),
+        ..Transcribed::default()
+    });
     work_for(&mut world, 90);
     assert!(!is_stalled(&world));
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Status};
 use sheepdog::policy::{Failure, FailureKind, Goal, InputBox, Keystroke, Reading, Scene, Signal};
+use sheepdog::protocol::api::Stopper;
 
 use crate::loops::repeat;
 use crate::world::{KILLED, World};
@@ -140,4 +141,34 @@ fn a_goal_that_an_error_stops_before_any_snapshot_shows_it_is_taken_up() {
     world.signal(Signal::TurnFailed(Failure::new(FailureKind::Transient, "no")));
     show_stopped(&mut world);
     assert_eq!(take_prompt(&mut world), RESUME);
+}
+
+#[test]
+fn a_goal_is_not_taken_up_after_a_turn_that_a_person_has_ended_from_afar() {
+    let mut world = pursuing();
+    repeat(&mut world, &["make"], 5);
+    heed_interrupt(&mut world);
+    take_prompt(&mut world);
+
+    world.hook("Interrupt", json!({}));
+    show_stopped(&mut world);
+    world.pass("1h");
+
+    assert_eq!(world.strokes().last(), Some(&Keystroke::Submit));
+}
+
+#[test]
+fn a_start_with_another_prompt_leaves_a_stopped_goal_stopped() {
+    let mut world = pursuing();
+    world.signal(Signal::TurnFailed(Failure::new(FailureKind::Limit, "no")));
+    show_stopped(&mut world);
+    world.act(|agent, now| agent.stop(Stopper::Person, now));
+
+    world.act(|agent, now| agent.start(Some("something else".into()), now));
+    world.hook("SessionStart", json!({"source": "resume"}));
+    world.begin_turn("something else");
+    end_turn(&mut world);
+    world.pass("1h");
+
+    assert_eq!(world.strokes(), []);
 }

@@ -270,6 +270,8 @@ fn refused_calls_are_a_loop_with_no_hook_for_a_batch_s_end_but_parallel_ones_are
         [(10, 10, None), (15, 15, Some(Trouble::Looping)), (15, 1, Some(Trouble::Looping))]
     {
         let mut world = World::thinking(&[]);
+        world.vitals.sees_commands = true;
+        world.snapshot();
         for id in (0..ids).cycle().take(calls) {
             let call = json!({"tool_name": "Bash", "tool_use_id": id.to_string(), "tool_input": {"command": "ship"}});
             world.hook("PreToolUse", call);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use sheepdog::model::{Activity, Phase};
+use sheepdog::model::{Activity, Outcome, Phase, Status};
 use sheepdog::policy::{FailureKind, Observation, Opening, Signal, Trace, Transcribed};
 use sheepdog::protocol::keeper::{Halt, Report};
 
@@ -291,4 +291,23 @@ fn a_turn_whose_last_hook_was_lost_is_not_resumed_if_the_transcript_shows_it_com
     world.observe(Observation::Report(Report::Cleared { run, leftovers: Vec::new() }));
 
     assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
+}
+
+#[test]
+fn a_turn_that_the_transcript_shows_cut_short_is_not_complete_on_the_word_of_a_hook() {
+    let mut world = World::start_as("a", "claude", &[], |traits| traits.fails_silently = true);
+    world.come_up();
+    world.begin_turn("the task");
+    world.end_turn();
+    record(&mut world, Trace::CutShort);
+    world.pass("5s");
+    assert_eq!(world.view().last_turn.unwrap().outcome, Outcome::Interrupted);
+}
+
+#[test]
+fn a_refused_login_needs_no_person_while_its_hook_is_on_the_way() {
+    let mut world = World::thinking(&[]);
+    world.vitals.status = Some(Status { activity: Activity::Blocked, message: None });
+    world.read(crate::astray::failed(FailureKind::Login));
+    assert_eq!(world.phase(), Phase::Thinking);
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::cli::Cli;
 use crate::lab::{Lab, TASK, task};
-use crate::support::{Outcome, built, eventually};
+use crate::profile::is_customised;
+use crate::support::{Outcome, built, eventually, until};
 
 /// Chooses the first option that begins like that.
 fn answer(lab: &Lab, question: &Value, beginning: &str) -> Outcome {
@@ -188,8 +189,12 @@ fn an_answer_to_the_trust_question_cannot_reach_a_dialog_above_it(cli: Cli) {
     let lab = Lab::without_installed_hooks();
     fs::remove_file(lab.user_home().join(".gemini/trustedFolders.json")).unwrap();
     lab.assign(cli.cautious(), &[], &task("tool touch made"));
+    // A small screen has room for the lower dialog alone.
+    until("the call", || lab.run(&["conversation", "api"]).stdout.contains("touch made\n"));
     let question = eventually("both dialogs", || {
-        let shows_both = |text: &str| text.contains("Allow execution") && text.contains("Do you trust");
+        let shows_both = |text: &str| {
+            (is_customised() || text.contains("Allow execution")) && text.contains("Do you trust")
+        };
         Some(lab.status("api")["question"].take()).filter(|it| it["text"].as_str().is_some_and(shows_both))
     });
 

@@ -8,7 +8,7 @@ use super::keeper::stop_note;
 use super::supervisor::Supervisor;
 use super::sweeper::{self, Sweeper};
 use super::waiters::{Awaited, json, refuse_to_type};
-use super::{HttpServer, background};
+use super::{HttpServer, background, transcripts};
 use crate::model::{Environment, LONGEST_PROMPT, Name, Paste, Phase, Probe, Spec};
 use crate::policy::{self, Action, Agent, Now, Purpose};
 use crate::process::secrets::Secrets;
@@ -241,7 +241,7 @@ impl<'a> Requests<'a> {
                 if let Some(number) = task.filter(|number| agent.tasks().all(|it| it.id.number != *number)) {
                     return Err(Code::NotFound.because(format!("`{name}` has no task {number}")));
                 }
-                now(&super::transcripts::place(supervisor, &name, task))
+                now(&transcripts::place(supervisor, &name, task))
             }
             Request::Explain { name } => now(&agent(supervisor, &name)?.explain(supervisor.now().at)),
             Request::Subagents { name: Some(name) } => now(&agent(supervisor, &name)?.subagents()),
@@ -316,6 +316,7 @@ fn answer_after_hooks(supervisor: &mut Supervisor, request: AfterHooks) -> Outco
             change_and_await(Awaited::Sent(name.clone()), name, |agent, now| agent.interrupt(text, now))
         }
         AfterHooks::Answer { name, answer } => {
+            transcripts::look(supervisor, &name, transcripts::BYTES_PER_READ);
             agent(supervisor, &name)?.may_answer(&answer).map_err(|no| refuse_to_type(&name, no))?;
             change_and_await(Awaited::Sent(name.clone()), name, |agent, now| agent.answer(answer, now))
         }

@@ -71,6 +71,10 @@ impl Adapter for Gemini {
         transcript::waiting_calls(&Whereabouts { session, hint: None, environment })
     }
 
+    fn latest_error(&self, environment: ReadEnvironment, session: &str) -> Option<String> {
+        transcript::latest_error(&Whereabouts { session, hint: None, environment })
+    }
+
     /// Its launcher replaces the process that does the work whenever that asks for a restart.
     fn hook_owner(&self, nearest: Process, is_cli: &dyn Fn(&Process) -> bool) -> Option<Process> {
         Process::of(nearest.parent).filter(is_cli).or(Some(nearest))

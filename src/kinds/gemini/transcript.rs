@@ -3,7 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
@@ -111,18 +111,23 @@ fn has_ended(call: &Value) -> bool {
 /// The calls of the model's latest message that have not ended. With no hooks installed, only these say what a
 /// dialog is about.
 pub fn waiting_calls(whereabouts: &Whereabouts) -> Vec<ToolRequest> {
-    let message = Transcripts.find(whereabouts).and_then(|path| latest_message(&path)).unwrap_or_default();
+    let message = latest(whereabouts, "gemini").unwrap_or_default();
     items(&message["toolCalls"])
         .filter(|call| !has_ended(call))
         .filter_map(|call| parse::request::of(call["name"].as_str()?, &call["args"]))
         .collect()
 }
 
-fn latest_message(path: &Path) -> Option<Value> {
-    let (mut file, mut tail) = (File::open(path).ok()?, Vec::new());
+pub fn latest_error(whereabouts: &Whereabouts) -> Option<String> {
+    Some(texts(&latest(whereabouts, "error")?["content"]))
+}
+
+/// The last message of that type.
+fn latest(whereabouts: &Whereabouts, r#type: &str) -> Option<Value> {
+    let (mut file, mut tail) = (File::open(Transcripts.find(whereabouts)?).ok()?, Vec::new());
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
     file.take(TAIL).read_to_end(&mut tail).ok()?;
     let mut lines =
         tail.rsplit(|byte| *byte == b'\n').filter_map(|it| serde_json::from_slice::<Value>(it).ok());
-    lines.find(|line| line["type"] == "gemini")
+    lines.find(|line| line["type"] == r#type)
 }

@@ -26,6 +26,8 @@ pub struct Conversation {
     pub blocks: Vec<String>,
     /// The status blocks that no other block follows.
     pub status: Vec<String>,
+    /// The first block has scrolled partly off the screen, and with it the mark that tells whose it is.
+    pub is_top_cut: bool,
 }
 
 impl Rules {
@@ -166,7 +168,9 @@ impl Rules {
             (was_framed, is_framed) => was_framed && is_framed,
         };
         let texts = rows.chunk_by(goes_on).map(|rows| self.block_text(rows));
-        let mut conversation = Conversation { blocks: Vec::new(), status: Vec::new() };
+        let is_top_cut =
+            self.block.is_given() && rows.first().is_some_and(|row| !row.is_empty() && !begins(row));
+        let mut conversation = Conversation { blocks: Vec::new(), status: Vec::new(), is_top_cut };
         for text in texts.filter(|text| text.contains(char::is_alphanumeric)) {
             if self.status.matches(&text) {
                 conversation.status.push(text);

@@ -32,6 +32,14 @@ impl Rules {
         Meaning::of(&text::one_line(message), &self.failures).map(|kind| reset::limit_or(kind, message))
     }
 
+    /// The error whose end a screen has shown, if that is the end of `whole` too.
+    pub fn complete_failure(&self, shown: &Failure, whole: &str) -> Option<Failure> {
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        let is_same =
+            squeezed(whole).ends_with(&squeezed(&shown.message)) || self.error_note.matches(&shown.message);
+        is_same.then(|| failure_of(self.classify(whole).unwrap_or(shown.kind), whole))
+    }
+
     pub fn read(&self, screen: &Screen) -> Reading {
         let rows = self.main_rows(screen);
         let Some(input) = self.find_input(&rows, &screen.filled) else {
@@ -142,7 +150,12 @@ impl Rules {
     }
 
     fn failure(&self, above: &Conversation) -> Option<Failure> {
-        let message = self.error.capture(above.blocks.last()?).filter(|it| !self.not_error.matches(it))?;
+        // A tall error loses its beginning on a small screen, and only the note below it tells what it was.
+        let note = above.status.iter().find(|status| self.error_note.matches(status));
+        let last = above.blocks.last();
+        let message =
+            last.and_then(|block| self.error.capture(block)).or(note.and(last.or(note)).map(|it| it.trim()));
+        let message = message.filter(|it| !self.not_error.matches(it))?;
         let otherwise = || self.other_errors.map(|kind| reset::limit_or(kind, message));
         Some(failure_of(self.classify(message).or_else(otherwise)?, message))
     }
@@ -151,7 +164,9 @@ impl Rules {
     /// letters and digits, which are the same at any width.
     fn digest_output(&self, above: &Conversation, tokens: Option<&str>) -> u64 {
         let is_output = |block: &&String| self.output.matches(block);
-        let latest = above.blocks.iter().rev().skip_while(|block| !is_output(block)).take_while(is_output);
+        // The rest of a prompt that is scrolling away must not pass for new output.
+        let blocks = &above.blocks[usize::from(above.is_top_cut && above.blocks.len() > 1)..];
+        let latest = blocks.iter().rev().skip_while(|block| !is_output(block)).take_while(is_output);
         let backwards =
             latest.flat_map(|block| self.masked.remove_from(block).chars().rev().collect::<Vec<_>>());
         let tail = backwards.filter(|c| c.is_alphanumeric()).take(OUTPUT_TAIL);

@@ -42,6 +42,7 @@ pub struct Rules {
     pub(super) stopped_goal: Pattern,
 
     pub(super) error: Pattern,
+    pub(super) error_note: Pattern,
     pub(super) not_error: Pattern,
     pub(super) failures: Vec<Meaning<FailureKind>>,
     pub(super) other_errors: Option<FailureKind>,

@@ -47,6 +47,11 @@ impl Commands {
         self.worked_at = None;
     }
 
+    /// A tool has been running since then, although news that came late has shown a step after that.
+    pub fn note_tool_since(&mut self, at: Timestamp) {
+        self.horizon = self.horizon.into_iter().chain(at.checked_sub(HEAD_START).ok()).min();
+    }
+
     /// Whether a command has ended that took long enough to owe the model a full deadline afterwards.
     pub fn has_long_one_ended(
         &self,

@@ -172,7 +172,9 @@ impl Tracker {
         // The hook that reports an error may be lost, and a status report confirms that the screen's is no old one.
         let goes_by_screen = !self.hooks.have_come()
             || definition.traits().fails_silently
-            || (self.display.reported() == Some(Activity::Error) && !self.turns.is_engaged());
+            || (self.display.reported() == Some(Activity::Error) && !self.turns.is_engaged())
+            || (self.display.reported() == Some(Activity::Blocked)
+                && self.display.reading().scene == Scene::Idle);
         let shown = self.display.reading().failure.as_ref().filter(|_| goes_by_screen);
         let told = self.turns.failure().filter(|told| is_limit(told) || !shown.is_some_and(is_limit));
         self.display.awaited_limit().or(told).or(shown)
@@ -478,7 +480,7 @@ impl Tracker {
         if is_at_work && transcribed.output_at.is_some_and(|at| at > clock_began) {
             self.progress.note_output(update);
         }
-        if transcribed.output_at.is_some() && self.transcript.has_step() {
+        if transcribed.output_at.is_some() && (self.transcript.has_step() || transcribed.trace.is_some()) {
             update.conversation.note_progress();
         }
         // A time in the future shows only that the clock has been set back.
@@ -602,7 +604,8 @@ impl Tracker {
             update.news.push(News::DialogClosed);
         }
         // Should its hook be lost, a half-drawn screen must not pass for the dialog's end.
-        if self.display.dialog().is_some() && self.turns.is_open() && self.turns.asking().is_none() {
+        let has_question = self.display.dialog().is_some() && self.display.awaited_limit().is_none();
+        if has_question && self.turns.is_open() && self.turns.asking().is_none() {
             self.turns.set_asking(Some("answer a dialog".into()));
         }
         // A person may answer an announced dialog before any snapshot has shown it.
@@ -653,6 +656,9 @@ impl Tracker {
     /// Brings the account into line with the latest signals of every source.
     pub fn reconcile(&mut self, update: &mut Update) {
         self.clock.follow_tool_time(self.shows_sign_of_tool(update.subagents.running()), update.now);
+        if let Some(at) = self.transcript.tool_began_at() {
+            self.commands.note_tool_since(at);
+        }
         self.follow_startup(update);
         if self.has_person_cleared_error(update) {
             self.close_turn(Outcome::Interrupted, None, update);
@@ -809,7 +815,8 @@ impl Tracker {
         let is_after_keys = self.display.keys_at().is_some_and(|at| update.now - at < KEY_TO_END + LAST_LOOK);
         let was_interrupted = closing.outcome == Outcome::Interrupted
             || update.typing.is_interrupting()
-            || (was_only_shown && is_after_keys);
+            || (was_only_shown && is_after_keys)
+            || self.transcript.is_cut_short();
         match self.display.error() {
             Some(failure) => self.fail_turn(failure, update),
             None if was_interrupted => self.close_turn(Outcome::Interrupted, None, update),

@@ -27,6 +27,10 @@ impl Transcript {
         if let Some(Trace::Tool(what)) = &self.trace { Some(what) } else { None }
     }
 
+    pub(super) fn tool_began_at(&self) -> Option<Timestamp> {
+        self.tool().and(self.stepped_at)
+    }
+
     pub fn awaits_model(&self) -> bool {
         self.trace == Some(Trace::Model)
     }
@@ -34,6 +38,11 @@ impl Transcript {
     /// Whether the model has completed its turn.
     pub fn is_over(&self) -> bool {
         matches!(self.trace, Some(Trace::Over(_)))
+    }
+
+    /// Whether an interrupt or an error has ended the turn.
+    pub(super) fn is_cut_short(&self) -> bool {
+        self.trace == Some(Trace::CutShort)
     }
 
     pub(super) fn over_at(&self) -> Option<Timestamp> {

@@ -1,6 +1,7 @@
 //! A goal that a trouble or its remedy has stopped. The CLI takes any prompt after that for a single turn.
 
 use super::Finding;
+use crate::model::Trouble;
 use crate::policy::Goal;
 use crate::policy::record::stored_as;
 use crate::policy::remedy::{Case, Change, Plan};
@@ -43,7 +44,7 @@ impl Pursuit {
         *self = Self::Running;
     }
 
-    /// A person has typed, or has given the agent a prompt.
+    /// A person has typed, prompted the agent or ended its turn.
     pub fn note_person(&mut self) {
         if self.is_owed() {
             *self = Self::LeftStopped;
@@ -53,7 +54,8 @@ impl Pursuit {
     /// Follows the goal, and asks for it to be taken up once the run is over its trouble and at its prompt.
     /// `has_declined` says that sheepdog has declined a dialog, which ends the turn as an interrupt does.
     pub fn review(&mut self, run: &Subject, has_declined: bool) -> Vec<Finding> {
-        let is_troubled = run.trouble().is_some() || run.typing.owes_nudge() || has_declined;
+        let has_trouble = run.trouble().is_some_and(|trouble| trouble != Trouble::OverMemory);
+        let is_troubled = has_trouble || run.typing.owes_nudge() || has_declined;
         let is_settled = !run.activity.turns().is_unsettled();
         let is_at_prompt = run.phase().is_idle() && is_settled && !is_troubled && run.failure().is_none();
         let has_person = run.is_person_typing() || run.typing.is_sending();

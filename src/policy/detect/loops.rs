@@ -48,6 +48,8 @@ struct Unended {
     what: String,
     /// Of the call's input.
     digest: u64,
+    /// A command has been seen since it began. Codex never tells of the end of one that it stops waiting for.
+    has_run: bool,
 }
 
 /// The latest calls of the agent itself, or of one subagent.
@@ -81,7 +83,7 @@ struct Cycle {
 }
 
 stored_as!(struct Loops => Loops { trails, found, ended, unended });
-stored_as!(struct Unended => UnendedCall { subagent, id, what, digest });
+stored_as!(struct Unended => UnendedCall { subagent, id, what, digest, has_run });
 stored_as!(struct Trail => Trail { subagent, digests, called_at, latest });
 stored_as!(enum Latest => TrailEnd { Result, Reply, Batch, Call });
 stored_as!(struct Cycle => Cycle { subagent, digests, is_told });
@@ -120,6 +122,7 @@ impl Loops {
                     id: id.clone(),
                     what: what.clone(),
                     digest: text::digest(input),
+                    has_run: !run.display().vitals().sees_commands,
                 }));
                 return findings.unwrap_or_default();
             }
@@ -155,7 +158,10 @@ impl Loops {
     }
 
     /// A remedy that had to wait is dropped once the repeats have stopped: the run may be in a long tool by now.
-    pub fn review(&self, run: &Subject, wall: Timestamp) -> Vec<Finding> {
+    pub fn review(&mut self, run: &Subject, wall: Timestamp) -> Vec<Finding> {
+        if run.activity.command().is_some() {
+            self.unended.iter_mut().for_each(|call| call.has_run = true);
+        }
         let Some(found) = &self.found else { return Vec::new() };
         let goes_on = self.trails.iter().any(|trail| {
             let has_lost_result =
@@ -196,7 +202,7 @@ impl Loops {
     /// An earlier try at the call that has begun, for a CLI that tells of neither a refusal nor a batch's end.
     fn take_refused(&mut self, event: &CliEvent) -> Option<Call> {
         let input = text::digest(event.call.as_ref()?);
-        let is_own = |call: &Unended| call.subagent == event.subagent;
+        let is_own = |call: &Unended| call.subagent == event.subagent && !call.has_run;
         let is_crowded = self.unended.iter().filter(|call| is_own(call)).count() >= MOST_PARALLEL;
         let earlier =
             self.unended.iter().position(|call| is_crowded && is_own(call) && call.digest == input)?;

@@ -59,6 +59,8 @@ pub enum Finding {
     TypingMoot,
     /// The last turn was not seen through after all.
     TurnCutShort,
+    /// The subagents that hooks have shown running can no longer be.
+    SubagentsGone,
     /// The run is out of its loop, so it need no longer wait for a person.
     LoopOver(&'static str),
     /// The agent has begun to wait for a usage limit.

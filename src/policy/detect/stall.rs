@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Finding, escalate};
 use crate::model::units::show_length;
-use crate::model::{Phase, Trouble};
+use crate::model::{Activity, Phase, Trouble};
 use crate::policy::Moment;
 use crate::policy::activity::phase;
 use crate::policy::record::stored_as;
@@ -58,9 +58,10 @@ impl Stalls {
 pub fn warning(run: &Subject) -> Option<(&'static str, Duration)> {
     let settings = run.settings();
     match run.phase() {
-        Phase::Tool | Phase::Working if run.context.converses() => Some(("tool_warn", settings.tool_warn?)),
         // The retry may be healthy, so it gets a deadline of its own. The time is lost all the same.
-        phase if phase.awaits_model() && run.activity.clock().has_retried_hang() => timeout(run),
+        phase if phase.awaits_model() => timeout(run).filter(|_| run.activity.clock().has_retried_hang()),
+        Phase::Compacting => None,
+        phase if phase.is_busy() && run.context.converses() => Some(("tool_warn", settings.tool_warn?)),
         _ => None,
     }
 }
@@ -137,6 +138,12 @@ fn receiving_until(run: &Subject) -> Option<Moment> {
 
 pub fn overdue(run: &Subject) -> Vec<Finding> {
     let why = describe_wait(run);
+    // The hook that ends a subagent may have been lost, and a prompt would set a finished agent going.
+    let is_reported_idle = matches!(run.display().reported(), Some(Activity::Idle | Activity::Done));
+    if run.phase() == Phase::Working && run.subagents > 0 && is_reported_idle {
+        let message = format!("{why}; it says that it is idle, so its subagents count as ended");
+        return vec![Finding::WorthTelling(message), Finding::SubagentsGone];
+    }
     let mut findings = vec![Finding::Trouble(Trouble::Stalled, why.clone())];
     if run.phase().awaits_model() {
         findings.push(Finding::ApiFault(Trouble::Stalled, why.clone()));

@@ -1,6 +1,7 @@
 //! When sheepdog may type a prompt, and when it may choose an option.
 
 use super::Moves;
+use crate::model::QuestionKind;
 use crate::policy::activity::phase;
 use crate::policy::subject::Subject;
 use crate::policy::{Answer, CannotType, Outlook, Scene, Sight};
@@ -63,6 +64,10 @@ pub fn may_dismiss(run: &Subject) -> Result<(), CannotType> {
         None => no("it is showing no dialog"),
         Some(dialog) if dialog.sight == Sight::Stacked => {
             no("it shows two dialogs, and a key may reach both, so it needs `sheepdog attach`")
+        }
+        // A CLI may begin its task behind the question of trust, and a small screen hides the upper dialog.
+        Some(dialog) if dialog.kind == QuestionKind::Trust && run.activity.transcript().tool().is_some() => {
+            no("it may have two dialogs open, and a key may reach both, so it needs `sheepdog attach`")
         }
         Some(_) if run.display().vitals().halt.is_some() => no("its process is stopped"),
         Some(_) if !run.choosing.is_done() || run.typing.is_sending() => no(SHEEPDOG_IS_TYPING),

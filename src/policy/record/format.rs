@@ -166,7 +166,9 @@ records! {
     struct Loops {
         trails: Vec<Trail>, found: Option<Cycle>, ended: Vec<u64>, #[serde(default)] unended: Vec<UnendedCall>,
     }
-    struct UnendedCall { subagent: Option<String>, id: String, what: String, digest: u64 }
+    struct UnendedCall {
+        subagent: Option<String>, id: String, what: String, digest: u64, #[serde(default)] has_run: bool,
+    }
     struct Trail {
         subagent: Option<String>, digests: Vec<u64>, called_at: Timestamp, #[serde(default)] latest: TrailEnd,
     }

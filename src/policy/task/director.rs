@@ -52,6 +52,7 @@ pub fn start(prompt: Option<String>, lasting: &mut Lasting, step: &mut Step) -> 
     if prompt.is_some() {
         work.end(TaskState::Cancelled, Some("a person gave the agent another prompt".into()), step);
         lasting.conversation.drop_follow_up();
+        lasting.detectors.goal.note_person();
     } else {
         work.queue.repeat_earlier_failures(step.spec());
     }
