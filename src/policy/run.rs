@@ -577,6 +577,7 @@ impl Run {
         self.remedies = Remedies::default();
         lasting.detectors.restart_waits();
         self.track(lasting, step, Tracker::finish_closing);
+        self.activity.remember_failure(step);
         let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
         if let Some(typed) = self.typing.abandon(why, target, step) {
             self.take_typed(typed, lasting, step);

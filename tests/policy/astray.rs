@@ -374,3 +374,21 @@ fn an_agent_that_reports_being_idle_is_not_nudged_for_a_subagent_whose_end_was_l
     assert_eq!((world.phase(), world.strokes()), (Phase::Idle, vec![]));
     assert!(world.alerts().last().unwrap().contains("its subagents count as ended"));
 }
+
+#[test]
+fn a_refused_login_that_only_the_screen_showed_gets_one_restart_although_the_cli_wipes_that_as_it_exits() {
+    let mut world = failing_silently();
+    for _ in 0..2 {
+        world.hook("Interrupt", json!({}));
+        world.show("", Activity::Idle);
+        world.pass("2s");
+        world.wipes_screen_at_exit = true;
+        world.read(failed(FailureKind::Login));
+        world.pass("5s");
+        if world.phase() == Phase::Starting {
+            world.come_up();
+            world.begin_turn("go on");
+        }
+    }
+    assert_eq!((world.remedies(), world.phase()), (vec!["restart"], Phase::NeedsYou));
+}

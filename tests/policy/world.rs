@@ -46,6 +46,7 @@ pub struct World {
     pub is_traced: bool,
     /// The keeper says nothing of keystrokes, so that a test can.
     pub holds_writes: bool,
+    pub wipes_screen_at_exit: bool,
     /// What a survey finds.
     pub files: Files,
     /// Why launches fail, if they do.
@@ -81,6 +82,7 @@ impl World {
             dumps_work: true,
             is_traced: false,
             holds_writes: false,
+            wipes_screen_at_exit: false,
             files: Files::default(),
             cannot_launch: None,
             in_force_at_launch: None,
@@ -383,6 +385,10 @@ impl World {
                 self.inbox.push_back(Observation::Snapshot { run, vitals: Box::default(), reading: None });
             }
             Action::Keeper(Command::End { run }) => {
+                if self.wipes_screen_at_exit {
+                    let (vitals, reading) = (Box::new(self.vitals.clone()), Some(Reading::default()));
+                    self.inbox.push_back(Observation::Snapshot { run: run.clone(), vitals, reading });
+                }
                 self.report(Report::Exited {
                     run: run.clone(),
                     exit: code(143),

@@ -151,7 +151,7 @@ impl Rules {
 
     fn failure(&self, above: &Conversation) -> Option<Failure> {
         // A tall error loses its beginning on a small screen, and only the note below it tells what it was.
-        let note = above.status.iter().find(|status| self.error_note.matches(status));
+        let note = self.error_note(above);
         let last = above.blocks.last();
         let message =
             last.and_then(|block| self.error.capture(block)).or(note.and(last.or(note)).map(|it| it.trim()));
@@ -160,12 +160,17 @@ impl Rules {
         Some(failure_of(self.classify(message).or_else(otherwise)?, message))
     }
 
+    fn error_note<'a>(&self, above: &'a Conversation) -> Option<&'a String> {
+        above.status.iter().find(|status| self.error_note.matches(status))
+    }
+
     /// Takes only the latest run of output, which stays put when earlier ones scroll away, and only its
     /// letters and digits, which are the same at any width.
     fn digest_output(&self, above: &Conversation, tokens: Option<&str>) -> u64 {
         let is_output = |block: &&String| self.output.matches(block);
-        // The rest of a prompt that is scrolling away must not pass for new output.
-        let blocks = &above.blocks[usize::from(above.is_top_cut && above.blocks.len() > 1)..];
+        // The rest of a prompt or an error that is scrolling away must not pass for new output.
+        let may_be_output = above.blocks.len() < 2 && self.error_note(above).is_none();
+        let blocks = above.blocks.get(usize::from(above.is_top_cut && !may_be_output)..).unwrap_or_default();
         let latest = blocks.iter().rev().skip_while(|block| !is_output(block)).take_while(is_output);
         let backwards =
             latest.flat_map(|block| self.masked.remove_from(block).chars().rev().collect::<Vec<_>>());

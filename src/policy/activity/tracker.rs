@@ -252,6 +252,11 @@ impl Tracker {
         }
     }
 
+    /// The run is ending, and what it draws on its way out may take its error off the screen.
+    pub fn remember_failure(&mut self, definition: &Definition) {
+        self.turns.set_failure(self.failure(definition).cloned());
+    }
+
     /// A person has sent one of the CLI's own commands, which may be recorded like a prompt.
     pub fn note_command(&mut self) {
         self.hooks.forget_completion();
