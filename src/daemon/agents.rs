@@ -20,7 +20,8 @@ use crate::state::store::views;
 
 pub struct Agents {
     home: Home,
-    entries: BTreeMap<Name, Entry>,
+    /// Boxed, because a tree keeps room for about twice the entries that it has.
+    entries: BTreeMap<Name, Box<Entry>>,
     agenda: Agenda,
     /// An agent that has been removed is among these, and has no entry.
     changed: BTreeSet<Name>,
@@ -48,11 +49,11 @@ impl Agents {
     }
 
     pub fn get(&self, name: &Name) -> Option<&Entry> {
-        self.entries.get(name)
+        self.entries.get(name).map(Box::as_ref)
     }
 
     pub fn get_mut(&mut self, name: &Name) -> Option<&mut Entry> {
-        self.entries.get_mut(name)
+        self.entries.get_mut(name).map(Box::as_mut)
     }
 
     pub fn agent(&self, name: &Name) -> Option<&Agent> {
@@ -65,11 +66,11 @@ impl Agents {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Name, &Entry)> {
-        self.entries.iter()
+        self.entries.iter().map(|(name, entry)| (name, entry.as_ref()))
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.values()
+        self.entries.values().map(Box::as_ref)
     }
 
     pub fn list(&mut self, all: bool) -> Vec<AgentView> {
@@ -79,7 +80,7 @@ impl Agents {
 
     /// Replaces any agent of the same name.
     pub fn insert(&mut self, entry: Entry) {
-        self.entries.insert(entry.agent.spec().name.clone(), entry);
+        self.entries.insert(entry.agent.spec().name.clone(), Box::new(entry));
     }
 
     pub fn remove(&mut self, name: &Name) {
@@ -95,7 +96,7 @@ impl Agents {
         now: Moment,
         step: impl FnOnce(&mut Agent) -> Vec<Action>,
     ) -> Option<Vec<Action>> {
-        let Entry { agent, lock, .. } = self.entries.get_mut(name)?;
+        let Entry { agent, lock, .. } = self.entries.get_mut(name)?.as_mut();
         let before = agent.fingerprint();
         let actions = step(agent);
         self.agenda.update(name, agent, now);

@@ -43,7 +43,8 @@ async fn serve(mut stream: AsyncStream, handle: Handle) -> io::Result<()> {
 
 /// Cancelling this loses nothing. The end of the stream is an error.
 pub async fn read_frame(reader: &mut (impl AsyncRead + Unpin), decoder: &mut Decoder) -> io::Result<Frame> {
-    let mut buffer = [0; 4096];
+    // Each agent's connection holds one for as long as it waits.
+    let mut buffer = [0; 1024];
     loop {
         if let Some(frame) = decoder.pop()? {
             return Ok(frame);

@@ -64,11 +64,11 @@ pub struct Definition {
     /// The prompt in the command line, which only the kind can find.
     own_prompt: Option<String>,
     /// A new definition that waits until a person next starts the agent.
-    next: Option<(Spec, Traits)>,
+    next: Option<Box<(Spec, Traits)>>,
     /// The same agent with its `fallback` for a command.
-    fallback: Option<(Spec, Traits)>,
+    fallback: Option<Box<(Spec, Traits)>>,
     /// While that command is the one in use: the first.
-    relieved: Option<(Spec, Traits)>,
+    relieved: Option<Box<(Spec, Traits)>>,
 }
 
 stored_as!(struct Definition => Definition { spec, traits, own_prompt, next, fallback, relieved });
@@ -93,16 +93,16 @@ impl Definition {
     }
 
     pub fn next_spec(&self) -> Option<&Spec> {
-        self.next.as_ref().map(|(spec, _)| spec)
+        self.next.as_deref().map(|(spec, _)| spec)
     }
 
     /// As a person has defined it, whichever command is in use.
     pub fn first_spec(&self) -> &Spec {
-        self.relieved.as_ref().map_or(&self.spec, |(spec, _)| spec)
+        self.relieved.as_deref().map_or(&self.spec, |(spec, _)| spec)
     }
 
     pub fn fallback_spec(&self) -> Option<&Spec> {
-        self.fallback.as_ref().map(|(spec, _)| spec)
+        self.fallback.as_deref().map(|(spec, _)| spec)
     }
 
     pub fn is_on_fallback(&self) -> bool {
@@ -110,22 +110,24 @@ impl Definition {
     }
 
     pub fn set_fallback(&mut self, fallback: Option<(Spec, Traits)>) {
-        self.fallback = fallback;
+        self.fallback = fallback.map(Box::new);
     }
 
     /// Puts the fallback in use, or the one given. All but its command and its way of running is the first's.
     pub fn use_fallback(&mut self, given: Option<(Spec, Traits)>) {
-        let Some((other, traits)) = given.or_else(|| self.fallback.clone()) else { return };
+        let Some((other, traits)) = given.or_else(|| self.fallback.as_deref().cloned()) else { return };
         let Settings { kind, terminal, probe, .. } = other.settings;
         let settings = Settings { kind, terminal, probe, ..self.spec.settings.clone() };
         let spec = Spec { command: other.command, settings, ..self.spec.clone() };
-        self.relieved =
-            Some((std::mem::replace(&mut self.spec, spec), std::mem::replace(&mut self.traits, traits)));
+        self.relieved = Some(Box::new((
+            std::mem::replace(&mut self.spec, spec),
+            std::mem::replace(&mut self.traits, traits),
+        )));
     }
 
     /// Goes back to the first command. Returns the fallback, if that was in use.
     pub fn use_first(&mut self) -> Option<(Spec, Traits)> {
-        let (spec, traits) = self.relieved.take()?;
+        let (spec, traits) = *self.relieved.take()?;
         Some((std::mem::replace(&mut self.spec, spec), std::mem::replace(&mut self.traits, traits)))
     }
 
@@ -208,10 +210,10 @@ impl Definition {
     pub fn defer(&mut self, spec: Spec, traits: Traits) {
         let Settings { kind, terminal, probe, .. } = self.spec.settings.clone();
         self.spec.settings = Settings { kind, terminal, probe, ..spec.settings.clone() };
-        self.next = Some((spec, traits));
+        self.next = Some(Box::new((spec, traits)));
     }
 
     pub fn take_next(&mut self) -> DefinitionChanges {
-        self.next.take().map(|(spec, traits)| self.replace(spec, traits)).unwrap_or_default()
+        self.next.take().map(|next| self.replace(next.0, next.1)).unwrap_or_default()
     }
 }

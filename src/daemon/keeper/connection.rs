@@ -56,7 +56,7 @@ pub async fn relay_messages(
     name: Name,
     mut start: Option<Start>,
     mut keeper: KnownKeeper,
-    mut outgoing: mpsc::UnboundedReceiver<ToKeeper>,
+    mut outgoing: mpsc::UnboundedReceiver<Box<ToKeeper>>,
     handle: Handle,
 ) -> News {
     let mut attempts = 0;
@@ -134,7 +134,7 @@ async fn exchange(
     mut stream: AsyncStream,
     name: &Name,
     keeper: &mut KnownKeeper,
-    outgoing: &mut mpsc::UnboundedReceiver<ToKeeper>,
+    outgoing: &mut mpsc::UnboundedReceiver<Box<ToKeeper>>,
     handle: &Handle,
 ) -> io::Result<()> {
     let (mut reader, mut writer) = stream.split();
@@ -153,7 +153,7 @@ async fn exchange(
                 }
             }
             Some(message) = outgoing.recv() => {
-                keeper.is_closing |= matches!(message, ToKeeper::Command { command: Command::Close(_), .. });
+                keeper.is_closing |= matches!(*message, ToKeeper::Command { command: Command::Close(_), .. });
                 // A failed write ends nothing: what the keeper said last is still to be read.
                 let _ = writer.write_all(&frame::encode_message(&message)).await;
             }

@@ -28,7 +28,8 @@ pub struct Connections {
     handle: Handle,
     file_limit: FileLimit,
     /// A channel holds no more than the link's outbox, and one acknowledgement for each commit.
-    channels: HashMap<Name, mpsc::UnboundedSender<ToKeeper>>,
+    /// Messages are boxed, because even an empty channel keeps room for 32.
+    channels: HashMap<Name, mpsc::UnboundedSender<Box<ToKeeper>>>,
 }
 
 impl Connections {
@@ -64,7 +65,7 @@ impl Connections {
                 }
                 if let Some(channel) = self.channels.get(name) {
                     for message in messages {
-                        let _ = channel.send(message);
+                        let _ = channel.send(Box::new(message));
                     }
                 }
                 for withheld in withheld {
@@ -78,13 +79,9 @@ impl Connections {
         let (channel, outgoing) = mpsc::unbounded_channel();
         self.channels.insert(name.clone(), channel);
         let handle = self.handle.clone();
-        self.handle.spawn(connection::relay_messages(
-            self.home.clone(),
-            name.clone(),
-            start,
-            keeper,
-            outgoing,
-            handle,
-        ));
+        let relay =
+            connection::relay_messages(self.home.clone(), name.clone(), start, keeper, outgoing, handle);
+        // Unboxed, its state would take up room twice in the task that awaits it.
+        self.handle.spawn(Box::pin(relay));
     }
 }

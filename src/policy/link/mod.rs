@@ -290,6 +290,10 @@ impl Link {
 
     pub fn next_news(&mut self, agent: &Agent) -> Option<News> {
         loop {
+            // An idle agent keeps no room for news.
+            if self.inbox.is_empty() {
+                self.inbox.shrink_to_fit();
+            }
             let news = match self.inbox.pop_front()? {
                 Pending::News(news) => Some(news),
                 Pending::Report(report) => self.take_report(report),

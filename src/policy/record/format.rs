@@ -49,8 +49,9 @@ records! {
         run: Option<RunId>, alerts: Alerts, tickets: u64,
     }
     struct Definition {
-        spec: Spec, traits: Traits, own_prompt: Option<String>, next: Option<(Spec, Traits)>,
-        #[serde(default)] fallback: Option<(Spec, Traits)>, #[serde(default)] relieved: Option<(Spec, Traits)>,
+        spec: Spec, traits: Traits, own_prompt: Option<String>, next: Option<Box<(Spec, Traits)>>,
+        #[serde(default)] fallback: Option<Box<(Spec, Traits)>>,
+        #[serde(default)] relieved: Option<Box<(Spec, Traits)>>,
     }
     struct Traits {
         converses: bool, resumes_unseen: bool, headless: bool, has_prompt: bool, picks_conversation: bool,
