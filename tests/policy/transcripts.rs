@@ -311,3 +311,13 @@ fn a_refused_login_needs_no_person_while_its_hook_is_on_the_way() {
     world.read(crate::astray::failed(FailureKind::Login));
     assert_eq!(world.phase(), Phase::Thinking);
 }
+
+#[test]
+fn a_turn_with_no_last_words_and_no_last_hook_is_complete_if_its_transcript_says_so() {
+    let mut world = World::thinking(&[]);
+    world.pass("1s");
+    record(&mut world, Trace::Over(None));
+    world.show("", Activity::Done);
+    world.pass("5s");
+    assert_eq!(world.view().last_turn.unwrap().outcome, Outcome::Completed);
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use sheepdog::model::{Exit, Identity, Probe, RunId, Spec};
 use sheepdog::policy::{Keystroke, LastOutput, Observation, Opening, Reading};
 use sheepdog::protocol::keeper::{
-    CheckOutcome, Command, Evidence, Probed, Report, ToKeeper, Vitals, WritePrecondition,
+    CheckOutcome, Command, Evidence, Probed, Report, RunningCommand, ToKeeper, Vitals, WritePrecondition,
 };
 
 use crate::cli::{Author, Cli, Doing, KILLED, Stillness, code};
@@ -179,6 +179,15 @@ impl Keeper {
             command.work += 1;
             self.snapshot_due = self.snapshot_due.min(world.now + 5 * MINUTE);
         }
+        let mut command = cli.process.command.as_ref().map(|(command, _)| command.clone());
+        // A keeper takes some seconds to be sure that a process waits for input.
+        let is_new = |command: &&mut RunningCommand| {
+            world.policy_time().wall.duration_since(command.started_at).unsigned_abs()
+                < Duration::from_secs(8)
+        };
+        if command.as_mut().filter(is_new).and_then(|command| command.reader.take()).is_some() {
+            self.snapshot_due = self.snapshot_due.min(world.now + 8 * SECOND);
+        }
         let reading = match &self.shown {
             _ if !cli.make.has_screen() => None,
             Some(_) if is_drawing && world.befalls(Fault::HalfFrame, 30) => {
@@ -202,7 +211,7 @@ impl Keeper {
             memory: process.memory,
             received: process.received,
             sees_commands: true,
-            command: process.command.as_ref().map(|(command, _)| command.clone()),
+            command,
             has_printed: !process.lines.is_empty(),
             ..Vitals::default()
         });

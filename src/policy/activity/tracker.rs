@@ -501,7 +501,8 @@ impl Tracker {
         self.transcript.follow(trace.clone(), at);
         // The prompt's hook may have been lost. A resumed CLI records repairs to its last turn with no prompt.
         if self.hooks.have_come() && !self.startup.is_resumed() {
-            update.conversation.note_prompt_taken(!update.context.traits().forgets_prompt);
+            let has_reply = transcribed.output_at.is_some() || matches!(trace, Trace::Tool(_));
+            update.conversation.note_prompt_taken(has_reply || !update.context.traits().forgets_prompt);
         }
         // A Stop hook or a goal has sent the turn on, and the compaction's hook came before this reading.
         let is_sent_on = self.hooks.completed_at().is_some_and(|at| self.transcript.goes_on_since(at));
@@ -525,8 +526,7 @@ impl Tracker {
 
     /// The run is gone. If the hook that ended its turn was lost, only the transcript is left to show that.
     pub fn settle_last_turn(&mut self, update: &mut Update) {
-        if self.turns.is_open() && self.transcript.over_at().is_some_and(|at| self.hooks.are_silent_since(at))
-        {
+        if self.turns.is_open() && self.is_over_since_last_hook() {
             let answer = self.transcript.take_answer();
             self.complete_turn(answer, update);
         }
@@ -833,17 +833,25 @@ impl Tracker {
     }
 
     fn end_unannounced(&mut self, update: &mut Update) {
-        let answer = self.transcript.take_answer().filter(|_| !update.typing.has_interrupted());
+        let answer = self.transcript.take_answer();
+        let is_over = answer.is_some() || self.is_over_since_last_hook();
         match self.display.error() {
             Some(failure) => self.fail_turn(failure, update),
             // The hook that ends the turn was lost.
-            None if answer.is_some() => self.complete_turn(answer, update),
+            None if is_over && !update.typing.has_interrupted() => self.complete_turn(answer, update),
             None => self.close_turn(Outcome::Interrupted, None, update),
         }
     }
 
+    fn is_over_since_last_hook(&self) -> bool {
+        self.transcript.over_at().is_some_and(|at| self.hooks.are_silent_since(at))
+    }
+
     fn complete_turn(&mut self, message: Option<String>, update: &mut Update) {
         self.close_turn(Outcome::Completed, message, update);
+        if !update.is_ending {
+            update.conversation.note_losses_told();
+        }
         // A quick turn can be over before the screen is next read, which may still show an earlier error.
         self.display.forget_error();
         update.news.extend([News::TurnCompleted, News::ModelAnswered]);

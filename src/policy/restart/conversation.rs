@@ -276,6 +276,11 @@ impl Conversation {
         }
     }
 
+    /// The run's first prompt has told of them, although its hook may have been lost.
+    pub fn note_losses_told(&mut self) {
+        self.losses.clear();
+    }
+
     /// Any CLI saves a turn in which the model has done something.
     pub fn note_progress(&mut self) {
         self.has_history |= self.is_cut_short;

@@ -200,8 +200,8 @@ impl Cli {
     pub fn ailment(&self, now: Ms) -> Option<&'static str> {
         let process = &self.process;
         let is_between_turns = matches!(process.doing, Doing::Idle | Doing::Sleeping | Doing::Failed(_));
-        let is_at_rest =
-            matches!(process.doing, Doing::Idle | Doing::Asking | Doing::Sleeping) && !self.awaits_wake_up();
+        let is_at_rest = matches!(process.doing, Doing::Idle | Doing::Asking | Doing::Sleeping)
+            && (!self.awaits_wake_up() || self.has_just_turned(now));
         match process.still {
             _ if !self.is_alive() => None,
             _ if process.memory >= MAX_MEMORY * 3 / 2 => Some("far over its memory"),
