@@ -1,6 +1,6 @@
 // The page as `web --fleet` serves it: every host's agents, and nothing that acts on one.
 
-import { facts, agentStatus } from "./agent.js";
+import { agentStatus, facts } from "./agent.js";
 import { get } from "./api.js";
 import { fill, h, onChange, section } from "./dom.js";
 import { events } from "./events.js";
