@@ -129,6 +129,11 @@ impl Lifecycle {
         &self.id
     }
 
+    /// Since when the run has been known to be ending.
+    pub fn ending_since(&self) -> Option<Moment> {
+        self.ending_since
+    }
+
     pub fn launched(&self) -> Moment {
         self.launched
     }

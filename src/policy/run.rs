@@ -563,7 +563,8 @@ impl Run {
     /// The run's whole tree is gone, and its transcript has been read to the end.
     pub fn note_cleared(&mut self, lasting: &mut Lasting, step: &mut Step) {
         self.note_end(End::default(), lasting, step);
-        self.track(lasting, step, Tracker::settle_last_turn);
+        let ended_at = step.wall - (step.now - self.lifecycle.ending_since().unwrap_or(step.now));
+        self.track(lasting, step, |activity, update| activity.settle_last_turn(ended_at, update));
     }
 
     /// For `stage`, which has the last word on why a run has ended.

@@ -279,3 +279,18 @@ fn refused_calls_are_a_loop_with_no_hook_for_a_batch_s_end_but_parallel_ones_are
         assert_eq!(world.view().trouble, trouble);
     }
 }
+
+#[test]
+fn a_halt_that_a_person_s_key_has_cut_short_is_tried_again() {
+    let mut world = World::thinking(&[]);
+    repeat(&mut world, &["make"], 5);
+    world.take_nudge("5s");
+    repeat(&mut world, &["make"], 5);
+    world.person_types("");
+    world.pass("61s");
+    let before = world.strokes().len();
+
+    repeat(&mut world, &["make"], 5);
+
+    assert_eq!(world.strokes()[before..], [Keystroke::Interrupt]);
+}

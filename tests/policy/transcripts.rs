@@ -276,21 +276,21 @@ fn a_first_prompt_whose_hook_was_lost_is_not_given_again() {
 }
 
 #[test]
-fn a_turn_whose_last_hook_was_lost_is_not_resumed_if_the_transcript_shows_it_complete() {
-    let mut world = World::thinking(&[]);
-    world.pass("1s");
-    let run = world.run();
-    world.observe(Observation::Report(Report::Exited {
-        run: run.clone(),
-        exit: KILLED,
-        since_keys: None,
-        fed: false,
-    }));
-    record(&mut world, Trace::Over(Some("done".into())));
+fn a_turn_with_no_last_hook_is_resumed_unless_the_transcript_shows_it_complete_before_the_exit() {
+    for (delay, is_resumed) in [("0s", false), ("100ms", true)] {
+        let mut world = World::thinking(&[]);
+        world.pass("1s");
+        let run = world.run();
+        let exited = Report::Exited { run: run.clone(), exit: KILLED, since_keys: None, fed: false };
+        world.observe(Observation::Report(exited));
+        world.pass(delay);
+        record(&mut world, Trace::Over(Some("done".into())));
 
-    world.observe(Observation::Report(Report::Cleared { run, leftovers: Vec::new() }));
+        world.observe(Observation::Report(Report::Cleared { run, leftovers: Vec::new() }));
 
-    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
+        let Some(Opening::Resume { prompt, .. }) = world.openings().pop() else { panic!("no resume") };
+        assert_eq!(prompt.is_some(), is_resumed);
+    }
 }
 
 #[test]

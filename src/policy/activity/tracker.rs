@@ -525,8 +525,11 @@ impl Tracker {
     }
 
     /// The run is gone. If the hook that ended its turn was lost, only the transcript is left to show that.
-    pub fn settle_last_turn(&mut self, update: &mut Update) {
-        if self.turns.is_open() && self.is_over_since_last_hook() {
+    ///
+    /// A CLI's worker may outlive the run, see its tool killed, and get an answer to that. Such a turn was cut short.
+    pub fn settle_last_turn(&mut self, ended_at: Timestamp, update: &mut Update) {
+        let was_over = self.is_over_since_last_hook() && self.transcript.over_at() <= Some(ended_at);
+        if self.turns.is_open() && self.turns.closing_due().is_none() && was_over {
             let answer = self.transcript.take_answer();
             self.complete_turn(answer, update);
         }

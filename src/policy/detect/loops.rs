@@ -222,7 +222,11 @@ impl Loops {
         run: &Subject,
     ) -> Vec<Finding> {
         // What ends while the run is being interrupted says nothing of what it will do next.
-        let is_interrupted = run.typing.is_unlooping() || run.activity.turns().halted_for().is_some();
+        // A halt whose keys a person has cut short has stopped nothing.
+        let goes_on =
+            run.typing.is_done() && run.activity.turns().is_open() && run.activity.looks_busy() == Some(true);
+        let is_halted = run.activity.turns().halted_for().is_some() && !goes_on;
+        let is_interrupted = run.typing.is_unlooping() || is_halted;
         let Some(repeats) = run.settings().loop_repeats.filter(|_| !is_interrupted && run.lifecycle.is_up())
         else {
             return Vec::new();
