@@ -321,3 +321,15 @@ fn a_turn_with_no_last_words_and_no_last_hook_is_complete_if_its_transcript_says
     world.pass("5s");
     assert_eq!(world.view().last_turn.unwrap().outcome, Outcome::Completed);
 }
+
+#[test]
+fn a_first_turn_that_only_its_compaction_tells_of_is_resumed_with_a_prompt() {
+    let mut world = World::start("claude 'the task'", &[]);
+    world.hook("SessionStart", json!({"source": "startup"}));
+    world.hook("PreCompact", json!({}));
+    record(&mut world, Trace::CutShort);
+
+    world.exit(KILLED);
+
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: Some(_), .. })));
+}

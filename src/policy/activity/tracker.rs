@@ -372,8 +372,8 @@ impl Tracker {
             Signal::StillAsking => self.turns.set_asking(Some("approve a tool".into())),
             Signal::StillIdle => self.end_unannounced(update),
             Signal::CompactionStarted => {
-                // A Stop hook or a goal has sent the turn on, and this is the first hook to show it.
-                if self.transcript.awaits_model() {
+                // This is the first hook to show a turn that was sent on, or whose prompt's hook was lost.
+                if self.transcript.awaits_model() || self.startup.expects_prompt() {
                     update.conversation.note_unfinished_work();
                 }
                 self.turns.set_compacting(true);
