@@ -215,9 +215,9 @@ impl Client {
         let mut unsent = Vec::new();
         // Every answer is waited for, since a request may be dropped with its connection.
         for (request, connection) in sent {
-            match connection {
-                Ok(mut connection) => answers.push(connection.answer::<IgnoredAny>(None)),
-                Err(_) => unsent.push(request),
+            match connection.map(|mut connection| connection.answer::<IgnoredAny>(None)) {
+                Ok(answer) if !answer.as_ref().is_err_and(crate::sys::proves_unread) => answers.push(answer),
+                _ => unsent.push(request),
             }
         }
         for answer in answers {

@@ -193,7 +193,7 @@ impl Intake {
                     Ok(path) => {
                         let message =
                             format!("an event cannot be read ({error}); it is now {}", path.display());
-                        supervisor.journal_mut().complain(Topic::Trouble, message);
+                        supervisor.journal_mut().alert(Topic::Trouble, message);
                     }
                     Err(error) => tracing::error!("cannot set {} aside: {error}", entry.path().display()),
                 }

@@ -70,7 +70,7 @@ impl Journal {
     }
 
     /// Tells a person of trouble that is sheepdog's own.
-    pub fn complain(&mut self, on: Topic, message: String) {
+    pub fn alert(&mut self, on: Topic, message: String) {
         tracing::error!("{message}");
         self.record(None, None, &Fact::Alert { on, message });
     }
@@ -97,7 +97,7 @@ impl Journal {
         let dropped = std::mem::take(&mut self.dropped);
         if dropped > 0 {
             let message = format!("{dropped} events were dropped while the store could not be written");
-            self.complain(Topic::NeedsYou, message);
+            self.alert(Topic::NeedsYou, message);
         }
         dropped > 0
     }
@@ -156,7 +156,7 @@ impl Journal {
     pub fn note_attempt(&mut self, outcome: &Result<()>) {
         if let (Err(error), None) = (outcome, self.retry_at) {
             let message = format!("the store cannot be written, so events wait until it can: {error:#}");
-            self.complain(Topic::NeedsYou, message);
+            self.alert(Topic::NeedsYou, message);
         }
         self.retry_at = outcome.is_err().then(|| Instant::now() + RETRY);
     }

@@ -119,7 +119,7 @@ impl Supervisor {
     }
 
     /// Makes sure that there is an agent of that name.
-    pub fn enrol(&mut self, spec: &Spec) {
+    pub fn register(&mut self, spec: &Spec) {
         if self.agents.get(&spec.name).is_none() {
             let traits = kinds::of(spec.settings.kind).traits(spec);
             let seed = u64::from_ne_bytes(sys::random());

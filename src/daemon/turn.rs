@@ -309,7 +309,7 @@ impl Daemon {
         crash_point("aside");
         self.supervisor.mark_all_changed();
         let message = format!("the store is damaged ({damage}); it is now {}", aside.display());
-        self.supervisor.journal_mut().complain(Topic::NeedsYou, message);
+        self.supervisor.journal_mut().alert(Topic::NeedsYou, message);
         self.alerts.post(&mut self.supervisor, self.http.address());
         self.alerts.mark_all_changed();
         self.write()

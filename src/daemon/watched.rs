@@ -18,7 +18,7 @@ pub fn run_of(
         Belonging::NoRun => return None,
         Belonging::LatestRun => {}
         Belonging::NewRun => {
-            supervisor.enrol(&spec(supervisor, name, kind, dir, hook.process));
+            supervisor.register(&spec(supervisor, name, kind, dir, hook.process));
             supervisor.entry_mut(name)?.watch_mut().follow(hook.process.cloned());
             supervisor.change(name, |agent, now| agent.watch(hook.process.cloned(), now));
             supervisor.await_process_of(name);

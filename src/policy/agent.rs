@@ -317,7 +317,7 @@ fn link(held: Option<(RunId, Identity)>, stage: &mut Stage, lasting: &mut Lastin
         _ => {}
     }
     if let Stage::Live(run) = stage {
-        run.restart_clocks(lasting, step.now);
+        run.note_linked(lasting, step.now);
     }
 }
 

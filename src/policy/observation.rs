@@ -175,7 +175,10 @@ pub enum Signal {
     },
     /// When the usage limit that the CLI has just met resets.
     LimitResets(Timestamp),
-    CompactionStarted,
+    CompactionStarted {
+        /// The CLI says that nobody asked for it, so it makes room for a request.
+        is_automatic: bool,
+    },
     CompactionEnded,
     TurnCompleted {
         message: Option<String>,

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::activity::{News, Startup, Tracker, Update, phase};
+use super::activity::{News, SNAPSHOT_DELAY, Startup, Tracker, Update, phase};
 use super::detect::{Finding, memory, stall};
 use super::keyboard::{Choosing, Dialogs, Moves, Purpose, Target, Typed, Typing, safety};
 use super::lasting::Lasting;
@@ -13,12 +13,9 @@ use super::remedy::{Case, Change, Plan, Remedies, holds};
 use super::step::{Context, Step};
 use super::subject::Subject;
 use super::timers::RunTimer;
-use super::{Action, CliEvent, Failure, Moment, Reading, Transcribed};
+use super::{Action, CliEvent, Failure, Moment, Reading, Signal, Transcribed};
 use crate::model::{Answerer, Awaited, Exit, Fact, Identity, Outcome, Phase, Restart, Topic, Trouble};
 use crate::protocol::keeper::{Command, Halt, Report, Vitals};
-
-/// What a key has changed on the screen reaches the daemon within this long.
-const KEY_TO_SNAPSHOT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -143,11 +140,22 @@ impl Run {
             self.activity.restart_stall_clock(step.now);
             lasting.detectors.stall.allow_warning();
         }
-        let has_come_up = left == Phase::Starting && self.lifecycle.is_up() && self.remedies.is_free();
-        // A loop is over only once the agent does something else.
-        if has_come_up && step.trouble() != Some(Trouble::Looping) {
-            step.clear_trouble("a new run is up");
+        if left == Phase::Starting && self.lifecycle.is_up() && self.remedies.is_free() {
+            end_trouble_of_last_run(step);
         }
+    }
+}
+
+/// Such as `/compact`. A prompt that begins with a path is none.
+fn is_cli_command(text: &str) -> bool {
+    let name = text.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
+    name.is_some_and(|name| !name.contains(['/', '.']))
+}
+
+/// A loop is over only once the agent does something else.
+fn end_trouble_of_last_run(step: &mut Step) {
+    if step.trouble() != Some(Trouble::Looping) {
+        step.clear_trouble("a new run is up");
     }
 }
 
@@ -244,7 +252,7 @@ impl Run {
             Report::Exited { run, exit, since_keys, fed } if run == *self.lifecycle.id() => {
                 // No daemon may have seen what the last keys changed.
                 if since_keys
-                    .is_some_and(|since| since < KEY_TO_SNAPSHOT || !self.activity.display().is_seen())
+                    .is_some_and(|since| since < SNAPSHOT_DELAY || !self.activity.display().is_seen())
                 {
                     self.doubt_settings(lasting, step);
                 }
@@ -298,6 +306,9 @@ impl Run {
         lasting: &mut Lasting,
         step: &mut Step,
     ) {
+        if vitals.keys != self.activity.display().vitals().keys {
+            self.doubt_wait_for_person(step);
+        }
         let before = self.activity.take_vitals(vitals.clone(), step.settings(), step.now, step.wall);
         lasting.detectors.ownership.take_vitals(&vitals);
         if vitals.keys != before.keys {
@@ -323,11 +334,16 @@ impl Run {
         // No timer runs while a run is suspended, so an end that it showed just before has to be believed now.
         let is_just_suspended = vitals.halt == Some(Halt::Person) && before.halt.is_none();
         let is_disputed = self.activity.turns().settle_due().is_some();
-        // A daemon that has fallen behind reads new hooks before old snapshots.
-        let is_after_hooks =
-            self.activity.hooks().heard_at().is_some_and(|at| step.now - at >= KEY_TO_SNAPSHOT);
+        let is_after_hooks = self.activity.is_display_as_new_as_hooks(step.now);
         if is_just_suspended && is_disputed && is_after_hooks && self.activity.looks_busy() == Some(false) {
             self.track(lasting, step, Tracker::believe_display);
+        }
+    }
+
+    /// The wait that a person was told of may have ended while no daemon ran, so the next one gets its own alert.
+    fn doubt_wait_for_person(&self, step: &mut Step) {
+        if step.phase() == Phase::NeedsYou && !self.activity.display().is_seen() {
+            step.enter(Phase::Unknown, None, None);
         }
     }
 
@@ -364,6 +380,9 @@ impl Run {
         let wall = step.wall;
         self.consult(lasting, step, |lasting, run| lasting.detectors.loops.hear(&event, run, wall));
         if event.subagent.is_none() {
+            if matches!(event.signal, Signal::ToolEnded { .. } | Signal::ToolStarted { .. }) {
+                self.doubt_wait_for_person(step);
+            }
             lasting.in_force.hear(&event.settings, event.transcript.as_deref());
             // A hook may be late, so the screen has the last word on whatever it shows.
             self.read_settings(lasting, step.now);
@@ -515,6 +534,14 @@ impl Run {
         lasting.detectors.probe.restart_clock(now);
     }
 
+    /// The keeper is in touch again. A remedy that has yet to reach the turn was decided on too long ago.
+    pub fn note_linked(&mut self, lasting: &mut Lasting, now: Moment) {
+        self.restart_clocks(lasting, now);
+        if self.typing.is_leaving_insert_mode() {
+            self.typing.call_off();
+        }
+    }
+
     pub fn trust_display(&mut self) {
         self.activity.trust_display();
     }
@@ -634,7 +661,7 @@ impl Run {
             News::Interrupted => self.typing.note_interrupt(step.now),
             News::CameUp => {
                 if self.remedies.cancel(Change::CameUp).is_some() {
-                    step.end_trouble(Trouble::Crashed, "a new run is up");
+                    end_trouble_of_last_run(step);
                 }
             }
             News::TurnBegun => self.typing.note_turn_begun(),
@@ -719,6 +746,9 @@ impl Run {
                 if was_interrupt && has_hooks && !turns.is_open() && turns.failure().is_none() {
                     lasting.conversation.leave_turn_to_person();
                 }
+                if was_interrupt {
+                    self.activity.take_back_interrupt();
+                }
                 self.activity.doubt_display();
             }
             Typed::Remedy { plan, is_first_key } => {
@@ -730,7 +760,7 @@ impl Run {
             }
             Typed::Opening => self.activity.drop_prompt_to_type(),
             Typed::Prompted => self.activity.expect_turn(step),
-            Typed::Submitted(text) if step.converses() && text.starts_with('/') => {
+            Typed::Submitted(text) if step.converses() && is_cli_command(&text) => {
                 self.activity.note_command()
             }
             // With hooks, the CLI itself tells of the prompt.

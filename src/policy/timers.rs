@@ -142,7 +142,8 @@ fn of_working_run(run: &Subject, lasting: &Lasting) -> impl Iterator<Item = (Run
         (RunTimer::Ready, run.activity.startup().ready_due(run.context)),
         (RunTimer::Start, stall::start_due(run)),
         (RunTimer::Settle, run.activity.turns().settle_due()),
-        (RunTimer::Closing, run.activity.turns().closing_due()),
+        // How the turn has ended may depend on whether the keeper has typed an interrupt.
+        (RunTimer::Closing, run.activity.turns().closing_due().filter(|_| !run.typing.is_writing())),
         (RunTimer::GoOn, detectors.limit.go_on_due(run)),
         (RunTimer::Exit, stall::exit_due(run)),
         (RunTimer::Reply, detectors.probe.reply_due(run)),

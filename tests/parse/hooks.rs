@@ -79,6 +79,7 @@ fn the_events_that_claude_is_asked_for_end_its_compaction() {
     told.retain(|payload| is_asked_for(payload["hook_event_name"].as_str().unwrap()));
     let heard: Vec<_> = told.iter().map(|payload| hear(CLAUDE, payload)).collect();
     assert_eq!(story(&heard[2..]), "CompactionStarted child:SubagentEnded CompactionEnded TurnCompleted");
+    assert_eq!(heard[2].signal, Signal::CompactionStarted { is_automatic: true });
 }
 
 #[test]
@@ -104,6 +105,7 @@ fn codex_switches_conversation_on_clear_and_resume_but_not_on_compaction() {
     let heard = hooks(CODEX, "assorted");
     assert_eq!(starts(&heard), [(false, true), (true, true)]);
     assert_eq!(story(&heard[2..5]), "CompactionStarted CompactionEnded CompactionEnded");
+    assert_eq!(heard[2].signal, Signal::CompactionStarted { is_automatic: true });
 }
 
 #[test]

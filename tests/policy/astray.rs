@@ -12,6 +12,8 @@ use sheepdog::policy::{
 use crate::world::{KILLED, World};
 
 /// Hears a hook that was sent at that second.
+pub const COMPACTING: Signal = Signal::CompactionStarted { is_automatic: true };
+
 pub fn hear(world: &mut World, sent_at: i64, signal: Signal) {
     let sent_at = Timestamp::from_second(sent_at).ok();
     let heard = CliEvent { sent_at, arrived_at: sent_at, signal, ..CliEvent::default() };
@@ -65,9 +67,9 @@ fn an_end_that_was_overtaken_does_not_end_what_has_begun_since() {
     let cases = [
         (started(2), Signal::ToolsEnded, Phase::Tool),
         (started(2), Signal::TurnInterrupted, Phase::Tool),
-        (Signal::CompactionStarted, Signal::CompactionEnded, Phase::Compacting),
-        (Signal::CompactionStarted, started(1), Phase::Compacting),
-        (started(2), Signal::CompactionStarted, Phase::Tool),
+        (COMPACTING, Signal::CompactionEnded, Phase::Compacting),
+        (COMPACTING, started(1), Phase::Compacting),
+        (started(2), COMPACTING, Phase::Tool),
     ];
     for (beginning, late, phase) in cases {
         let mut world = World::thinking(&[]);
@@ -197,7 +199,7 @@ fn a_limit_on_the_screen_outranks_an_earlier_error() {
 fn output_during_compaction_is_progress_although_a_tools_end_was_lost() {
     let mut world = World::thinking(&[]);
     world.signal(started(1));
-    world.signal(Signal::CompactionStarted);
+    world.signal(COMPACTING);
     world.pass("14m");
     world.show("● going on\n\n✻ Pondering…", Activity::Working);
     world.pass("14m");
@@ -207,7 +209,7 @@ fn output_during_compaction_is_progress_although_a_tools_end_was_lost() {
 #[test]
 fn the_screen_ends_a_compaction_whose_last_hook_was_lost() {
     let mut world = World::thinking(&[]);
-    world.signal(Signal::CompactionStarted);
+    world.signal(COMPACTING);
     world.show("✻ Compacting conversation…", Activity::Working);
     world.pass("1m");
     world.show("✻ Pondering…", Activity::Working);

@@ -172,3 +172,19 @@ fn a_start_with_another_prompt_leaves_a_stopped_goal_stopped() {
 
     assert_eq!(world.strokes(), []);
 }
+
+#[test]
+fn a_goal_that_a_person_interrupts_as_soon_as_it_is_taken_up_is_left_to_them() {
+    let mut world = pursuing();
+    heed_interrupt(&mut world);
+    world.pass_until("2s", |world| world.strokes().len() == 2);
+    show(&mut world, Scene::Idle, Goal::Stopped(RESUME.into()), Some(1));
+    world.pass_until("1s", |world| world.strokes().last() == Some(&Keystroke::Submit));
+
+    world.hook("Interrupt", json!({}));
+    world.vitals.keys += 1;
+    show_stopped(&mut world);
+    world.pass("5s");
+
+    assert!(!world.is_prompted_by_restart());
+}

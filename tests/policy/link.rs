@@ -196,3 +196,25 @@ fn a_keeper_with_no_socket_is_ended_only_when_its_run_is_over_or_is_to_be() {
     assert_ne!(world.agent.phase(), Phase::Working);
     assert_eq!(Unreachable::judge(&world.agent, true), Unreachable::EndRunAndKeeper);
 }
+
+#[test]
+fn a_new_daemon_sends_no_keystroke_that_the_last_one_failed_to() {
+    let world = World::idle(&[]);
+    let mut link = greeted(hello(), &world.agent);
+    link.enqueue(keys(world.run()));
+    link.enqueue(Command::End { run: world.run() });
+    let outcome = |last_command| {
+        let mut link = Link::restore(link.save());
+        link.begin_connecting();
+        link.greet(Hello { last_command, ..hello() }, BUILD);
+        let is_refused = news(&mut link, &world.agent).iter().any(|news| {
+            matches!(
+                news,
+                News::Observation(Observation::Report(Report::Written { ticket: 3, refused: Some(_) }))
+            )
+        });
+        (is_refused, queued(&link).len())
+    };
+    assert_eq!(outcome(0), (true, 1));
+    assert_eq!(outcome(1), (false, 2), "the keeper's own report tells of a keystroke that it has had");
+}

@@ -19,6 +19,7 @@ mod limits;
 mod link;
 mod loops;
 mod mismatches;
+mod new_daemon;
 mod night;
 mod ownership;
 mod probes;

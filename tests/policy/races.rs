@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use serde_json::json;
-use sheepdog::model::{Activity, Phase, Trouble};
+use sheepdog::model::{Activity, Outcome, Phase, Trouble};
 use sheepdog::policy::{
-    Action, CliEvent, FailureKind, InputBox, Keystroke, Observation, Opening, Reading, Scene, Signal,
+    Action, CliEvent, FailureKind, InputBox, Keystroke, Observation, Opening, Reading, Scene, Signal, Trace,
 };
 use sheepdog::protocol::keeper::{Halt, Report};
 
-use crate::astray::{ended, failed, hear, started};
+use crate::astray::{COMPACTING, ended, failed, hear, started};
+use crate::transcripts::record;
 use crate::world::World;
 
 fn showing(scene: Scene) -> Reading {
@@ -41,7 +42,7 @@ fn hooks_from_after_the_clock_was_set_back_are_not_taken_for_late_ones() {
     let mut world = World::thinking(&[]);
     world.suspended = Duration::from_mins(20);
     [started(1), ended(1)].into_iter().for_each(|signal| hear(&mut world, 1000, signal));
-    hear(&mut world, 100, Signal::CompactionStarted);
+    hear(&mut world, 100, COMPACTING);
     hear(&mut world, 400, Signal::CompactionEnded);
     hear(&mut world, 410, started(2));
     world.pass("30m");
@@ -231,5 +232,52 @@ fn a_hook_that_waited_in_the_spool_is_not_taken_for_late_after_the_clock_was_set
 
     hear(&mut world, 100, Signal::TurnCompleted { message: None, background: None });
 
-    assert_eq!(world.view().last_turn.map(|turn| turn.outcome), Some(sheepdog::model::Outcome::Completed));
+    assert_eq!(world.view().last_turn.map(|turn| turn.outcome), Some(Outcome::Completed));
+}
+
+#[test]
+fn the_hook_of_a_tool_that_is_heard_after_the_next_turn_has_ended_opens_no_turn() {
+    let mut world = World::thinking(&[]);
+    world.pass("10s");
+    hear(&mut world, 5, Signal::TurnStarted { prompt: None });
+    hear(&mut world, 7, Signal::TurnCompleted { message: None, background: None });
+    world.show("● done", Activity::Done);
+
+    hear(&mut world, 2, started(1));
+
+    assert_eq!(world.phase(), Phase::Idle);
+}
+
+#[test]
+fn a_turn_that_ends_while_its_interrupt_is_being_refused_is_complete() {
+    let mut world = World::start("claude", &["probe=off"]);
+    world.show("", Activity::Idle);
+    world.show("✻ Pondering…", Activity::Working);
+    record(&mut world, Trace::Model);
+    world.holds_writes = true;
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    world.show("● done", Activity::Done);
+    world.pass("2s");
+
+    world.refuse_key();
+    world.redraw();
+    world.pass("1m");
+
+    assert_eq!(world.view().last_turn.map(|turn| turn.outcome), Some(Outcome::Completed));
+    assert_eq!(world.strokes(), [Keystroke::Interrupt]);
+}
+
+#[test]
+fn a_run_that_comes_up_just_as_it_is_given_up_loses_the_trouble_of_the_last_one() {
+    let mut world = World::thinking(&[]);
+    world.probes = None;
+    world.pass_until("10m", |world| world.openings().len() == 2);
+    world.pass("90s");
+    world.person_types("");
+    world.pass("40s");
+    assert_eq!((world.phase(), world.view().trouble), (Phase::Unknown, Some(Trouble::Frozen)));
+
+    world.come_up();
+
+    assert_eq!(world.view().trouble, None);
 }

@@ -7,7 +7,7 @@ use sheepdog::model::{Activity, Outcome, Phase, Status};
 use sheepdog::policy::{FailureKind, Observation, Opening, Signal, Trace, Transcribed};
 use sheepdog::protocol::keeper::{Halt, Report};
 
-use crate::world::{KILLED, World};
+use crate::world::{KILLED, World, code};
 
 pub fn record(world: &mut World, trace: Trace) {
     world.transcribe(Transcribed { trace: Some((trace, world.wall())), ..Transcribed::default() });
@@ -231,7 +231,7 @@ fn a_turn_that_is_sent_on_into_a_compaction_is_resumed_unless_a_person_asked_for
         if is_asked_for {
             world.send("/compact");
         }
-        world.hook("PreCompact", json!({}));
+        world.hook("PreCompact", json!({"trigger": if is_asked_for { "manual" } else { "auto" }}));
         world.show("✻ Compacting…", Activity::Working);
         record(&mut world, Trace::Model);
         world.person_types("");
@@ -332,4 +332,46 @@ fn a_first_turn_that_only_its_compaction_tells_of_is_resumed_with_a_prompt() {
     world.exit(KILLED);
 
     assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: Some(_), .. })));
+}
+
+#[test]
+fn a_later_turn_that_only_its_compaction_tells_of_is_resumed_with_a_prompt() {
+    let mut world = World::thinking(&[]);
+    world.end_turn();
+    world.person_types("");
+    world.hook("PreCompact", json!({"trigger": "auto"}));
+    record(&mut world, Trace::Model);
+
+    assert!(world.is_prompted_by_restart());
+}
+
+#[test]
+fn a_turn_whose_last_hook_was_lost_is_complete_although_a_person_has_quit_since() {
+    let mut world = World::thinking(&[]);
+    world.pass("5s");
+    record(&mut world, Trace::Over(None));
+    world.pass("1s");
+
+    world.signal(Signal::Quit);
+    world.exit(code(0));
+
+    assert!(!world.is_prompted_by_restart());
+}
+
+#[test]
+fn a_limit_is_waited_out_unless_a_person_has_begun_and_interrupted_a_turn_since() {
+    for has_turn in [false, true] {
+        let mut world = World::thinking(&[]);
+        world.fail(FailureKind::Limit, "limit reached", Some(600));
+        world.pass("1m");
+        world.person_types("");
+        if has_turn {
+            record(&mut world, Trace::CutShort);
+        }
+        world.show("", Activity::Idle);
+
+        world.pass("15m");
+
+        assert_eq!(world.strokes().is_empty(), has_turn);
+    }
 }

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase};
-use sheepdog::policy::{InputBox, Keystroke, Opening, Reading, Scene};
+use sheepdog::policy::{InputBox, Keystroke, Opening, Reading, Scene, Trace};
 
+use crate::transcripts::record;
 use crate::world::World;
 
 /// Stalled, and interrupted with its prompt put back in the box.
@@ -36,13 +37,13 @@ fn a_nudge_is_esc_a_paste_a_look_and_one_enter() {
     assert_eq!(nudged().strokes().last(), Some(&Keystroke::Submit));
 }
 
-fn busy_in_vim(is_inserting: bool) -> Reading {
+pub fn busy_in_vim(is_inserting: bool) -> Reading {
     let input = Some(InputBox { rows: Vec::new(), draft: None });
     Reading { scene: Scene::Busy, input, is_inserting, ..Reading::default() }
 }
 
 /// Stalled in insert mode, and given the first Esc.
-fn leaving_insert_mode() -> World {
+pub fn leaving_insert_mode() -> World {
     let mut world = World::thinking(&["nudge=go on", "probe=off"]);
     world.read(busy_in_vim(true));
     world.pass_until("7m", |world| !world.strokes().is_empty());
@@ -224,4 +225,18 @@ fn a_nudge_that_is_not_taken_is_followed_up_even_if_the_interrupt_passed_for_pro
     world.show("", Activity::Idle);
     world.pass("1m");
     assert_eq!(world.remedies(), ["interrupt", "restart"]);
+}
+
+#[test]
+fn without_hooks_a_prompt_that_begins_with_a_path_is_remembered_and_a_command_is_not() {
+    let is_remembered = |text| {
+        let mut world = World::start_as("a", "claude", &[], |traits| traits.forgets_prompt = true);
+        world.show("", Activity::Idle);
+        world.send(text);
+        world.show("✻ Pondering…", Activity::Working);
+        record(&mut world, Trace::Model);
+        world.take_nudge("7m").contains(text)
+    };
+    assert!(is_remembered("/srv/app is broken") && is_remembered("/notes.md has the plan"));
+    assert!(!is_remembered("/review src/main.rs"));
 }

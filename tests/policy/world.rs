@@ -319,8 +319,14 @@ impl World {
 
     /// Stores the agent and reads it back, as a new daemon does.
     pub fn restart_daemon(&mut self) {
+        self.restart_daemon_after(|_| {});
+    }
+
+    /// The same, with the hooks and reports that have waited for the new daemon.
+    pub fn restart_daemon_after(&mut self, backlog: impl FnOnce(&mut Self)) {
         self.agent = serde_json::from_str(&serde_json::to_string(&self.agent).unwrap()).unwrap();
         self.agent.set_shared_settings(SHARED_SETTINGS);
+        backlog(self);
         self.observe(Observation::Linked { run: Some((self.run(), process())) });
         let snapshot = self.snapshot_of_screen();
         self.observe(snapshot);
@@ -441,6 +447,22 @@ impl World {
 
     pub fn strokes(&self) -> Vec<Keystroke> {
         self.pick(|action| if let Action::Type { stroke, .. } = action { Some(stroke.clone()) } else { None })
+    }
+
+    /// Gives the keeper's report on the latest keystroke, for a test that holds those back.
+    pub fn refuse_key(&mut self) {
+        let tickets =
+            self.pick(|action| if let Action::Type { ticket, .. } = action { Some(*ticket) } else { None });
+        let (ticket, refused) = (*tickets.last().unwrap(), Some("it was not typed".into()));
+        self.observe(Observation::Report(Report::Written { ticket, refused }));
+    }
+
+    /// Has a person restart the agent, and says whether the new run is asked to go on.
+    #[track_caller]
+    pub fn is_prompted_by_restart(&mut self) -> bool {
+        self.act(|agent, now| agent.restart(false, now));
+        let Some(Opening::Resume { prompt, .. }) = self.openings().pop() else { panic!("no resume") };
+        prompt.is_some()
     }
 
     pub fn openings(&self) -> Vec<Opening> {

@@ -41,7 +41,7 @@ pub fn recover(
     connections: &mut Connections,
 ) -> Result<Recovered> {
     let mut backups = Backups::of(home);
-    let Records { store, mut agents, pasts, slots, outbox, clock, complaints } =
+    let Records { store, mut agents, pasts, slots, outbox, clock, warnings } =
         Records::load(home, &mut backups)?;
     for name in pasts.keys() {
         if agents.get(name).is_some_and(|entry| backups.is_due(name, entry)) {
@@ -51,8 +51,8 @@ pub fn recover(
     let mut clock = Clock::resume(clock);
     let journal = Journal::new(store, home.store());
     let mut supervisor = Supervisor::new(home.clone(), handle.clone(), agents, journal, slots, clock.read());
-    for complaint in complaints {
-        supervisor.journal_mut().complain(Topic::NeedsYou, complaint);
+    for warning in warnings {
+        supervisor.journal_mut().alert(Topic::NeedsYou, warning);
     }
     intake.read_notes(&mut supervisor);
     supervisor.reload_config();
@@ -94,7 +94,7 @@ fn reconnect(
              neither touched nor restarted; `sheepdog status NAME` says why",
             count(disowned, "agent")
         );
-        supervisor.journal_mut().complain(Topic::NeedsYou, message);
+        supervisor.journal_mut().alert(Topic::NeedsYou, message);
     }
 }
 
@@ -142,7 +142,7 @@ fn adopt(supervisor: &mut Supervisor, name: &Name) -> bool {
         tracing::error!("cannot adopt `{name}`: {} cannot be read", dir.spec().display());
         return false;
     };
-    supervisor.enrol(&spec);
+    supervisor.register(&spec);
     supervisor.mark_changed(name);
     if let Some(lock) = Lock::read(&dir.running_lock()).filter(|lock| Process::find(&lock.process).is_some())
     {

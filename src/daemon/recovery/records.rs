@@ -27,7 +27,7 @@ pub struct Records {
     /// No record has been written later than this.
     pub clock: Moment,
     /// What a person has to be told.
-    pub complaints: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 /// What has become of an agent's machine and home since its record was written.
@@ -40,19 +40,19 @@ pub struct Past {
 impl Records {
     /// Takes each agent's latest record, from the store or from its backup.
     pub fn load(home: &Home, backups: &mut Backups) -> Result<Self> {
-        let mut complaints = Vec::new();
+        let mut warnings = Vec::new();
         if has_lost_store(home) {
-            complaints.push("the store has been deleted or emptied, and its events are lost".to_owned());
+            warnings.push("the store has been deleted or emptied, and its events are lost".to_owned());
         }
         let mut records = match Self::from_store(home) {
             Err(error) if Store::is_damage(&error) => {
                 let (_, aside) = aside::replace(&home.store())?;
-                complaints.push(format!("the store is damaged ({error:#}); it is now {}", aside.display()));
+                warnings.push(format!("the store is damaged ({error:#}); it is now {}", aside.display()));
                 Self::from_store(home)
             }
             other => other,
         }?;
-        records.complaints.splice(..0, complaints);
+        records.warnings.splice(..0, warnings);
         records.take_later_backups(home, backups);
         Ok(records)
     }
@@ -70,14 +70,14 @@ impl Records {
                 .unwrap_or_default(),
             outbox: Outbox::holding(alerts::letters_in(&store)?),
             clock: Moment(store.meta(CLOCK_KEY)?.and_then(|clock| clock.parse().ok()).unwrap_or(0)),
-            complaints: Vec::new(),
+            warnings: Vec::new(),
             store,
         };
         for (name, json) in rows {
             match Record::read(&json) {
                 Ok(record) => records.insert(record, rebooted),
                 Err(error) => {
-                    records.complaints.push(format!("the record of `{name}` cannot be read ({error})"))
+                    records.warnings.push(format!("the record of `{name}` cannot be read ({error})"))
                 }
             }
         }
@@ -99,7 +99,7 @@ impl Records {
         }
         if taken > 0 {
             self.agents.mark_all_changed();
-            self.complaints.push(format!(
+            self.warnings.push(format!(
                 "the store had lost track of {}; each goes on from the record in its own directory",
                 count(taken, "agent")
             ));

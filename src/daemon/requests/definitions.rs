@@ -38,7 +38,7 @@ pub fn define(
     save(&dir, &spec, environment)
         .map_err(|error| Code::Error.because(format!("cannot write to {}: {error}", dir.path().display())))?;
     supervisor.reload_config();
-    supervisor.enrol(&spec);
+    supervisor.register(&spec);
     let cli = kinds::of(spec.settings.kind);
     let saved = dir.read_environment().unwrap_or_default();
     let traits = cli.traits_with_settings(&spec, &saved);

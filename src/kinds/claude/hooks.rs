@@ -64,7 +64,7 @@ pub fn signal(hook: &Hook) -> Signal {
         }
         ("Notification", "permission_prompt", _) => Signal::StillAsking,
         ("Notification", "idle_prompt", _) => Signal::StillIdle,
-        ("PreCompact", ..) => Signal::CompactionStarted,
+        ("PreCompact", trigger, _) => Signal::CompactionStarted { is_automatic: trigger == "auto" },
         ("Stop", ..) => {
             Signal::TurnCompleted { message: hook.message.clone(), background: hook.background_tasks.clone() }
         }

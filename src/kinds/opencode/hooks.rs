@@ -62,7 +62,7 @@ pub fn signal(hook: &Hook) -> Signal {
         ("session.idle", _) => Signal::StillIdle,
         ("session.error", _) if is_aborted => Signal::TurnInterrupted,
         ("session.error", _) => Signal::TurnFailed(failure::by_codes(&hook.into())),
-        ("session.compacting", _) => Signal::CompactionStarted,
+        ("session.compacting", _) => Signal::CompactionStarted { is_automatic: false },
         ("session.compacted", _) => Signal::CompactionEnded,
         ("tool.execute.before", _) => keep::tool_started(hook),
         ("tool.execute.after", _) => keep::tool_ended(hook),

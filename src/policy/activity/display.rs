@@ -1,11 +1,16 @@
 //! The latest snapshot of a run: its screen, its status report, and the keeper's counts.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use crate::model::{Activity, Settings, Status};
 use crate::policy::record::stored_as;
 use crate::policy::{Dialog, Failure, FailureKind, Moment, Reading, Scene};
 use crate::protocol::keeper::{Halt, Vitals};
+
+/// A change of the screen reaches the daemon within this long.
+pub const SNAPSHOT_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub struct Display {

@@ -23,7 +23,7 @@ pub struct Hooks {
     completed_at: Option<Timestamp>,
     /// The number of the latest JSON line.
     lines: u64,
-    /// When the latest hook or line arrived, by the clock that the transcript's times are from.
+    /// When the latest hook or line about the work arrived, by the clock that the transcript's times are from.
     arrived_at: Option<Timestamp>,
     /// The transcript has shown that hooks which the CLI owes do not arrive.
     have_stopped: bool,
@@ -84,7 +84,9 @@ impl Hooks {
 
     pub(super) fn note(&mut self, event: &CliEvent, now: Moment, wall: Timestamp) {
         self.heard_at = Some(now);
-        self.arrived_at = event.arrived_at.or(Some(wall));
+        if event.signal != Signal::Quit {
+            self.arrived_at = event.arrived_at.or(Some(wall));
+        }
         self.have_stopped = false;
         match event.signal {
             Signal::TurnCompleted { .. } => self.completed_at = self.arrived_at,
@@ -120,14 +122,18 @@ impl Hooks {
         }
         let is_just_late = is_just_before(event.sent_at, self.begun_at);
         match event.signal {
-            CompactionStarted if turns.tools() > 0 && self.predates_beginning(event) => true,
-            ToolStarted { .. } if turns.is_compacting() && is_just_late => true,
+            CompactionStarted { .. } if turns.tools() > 0 && self.predates_beginning(event) => true,
+            ToolStarted { .. }
+                if is_just_late && (turns.is_compacting() || event.sent_at < self.completed_at) =>
+            {
+                true
+            }
             TurnStarted { .. } if turns.halted_for().is_some() && is_just_late => true,
             TurnStarted { .. }
             | ToolStarted { .. }
             | Asked { .. }
             | SubagentStarted { .. }
-            | CompactionStarted => {
+            | CompactionStarted { .. } => {
                 self.begun_at = self.begun_at.max(event.sent_at);
                 false
             }

@@ -18,7 +18,7 @@ mod turns;
 mod update;
 mod waits;
 
-pub use display::Display;
+pub use display::{Display, SNAPSHOT_DELAY};
 pub use startup::Startup;
 pub use subagents::Subagents;
 pub use tracker::Tracker;

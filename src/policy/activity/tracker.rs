@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::clock::StallClock;
 use super::commands::{Commands, HEAD_START, TICK};
-use super::display::Display;
+use super::display::{Display, SNAPSHOT_DELAY};
 use super::hooks::{Hooks, is_just_before};
 use super::progress::Progress;
 use super::result::{Conclusion, TaskResult};
@@ -137,6 +137,11 @@ impl Tracker {
         self.has_quit
     }
 
+    /// False just after a hook, because a daemon that has fallen behind reads new hooks before old snapshots.
+    pub fn is_display_as_new_as_hooks(&self, now: Moment) -> bool {
+        self.hooks.heard_at().is_some_and(|at| now - at >= SNAPSHOT_DELAY)
+    }
+
     /// Whether the status report and the screen show the run at work. Nothing if they do not say.
     pub fn looks_busy(&self) -> Option<bool> {
         match (self.display.reported(), self.display.reading().scene) {
@@ -234,6 +239,10 @@ impl Tracker {
     /// The keeper has refused a keystroke, so the screen has changed.
     pub fn doubt_display(&mut self) {
         self.display.doubt();
+    }
+
+    pub fn take_back_interrupt(&mut self) {
+        self.turns.take_back_interrupt();
     }
 
     /// Leaves the run for a person to look at, or ends that.
@@ -371,16 +380,12 @@ impl Tracker {
                 if !self.turns.is_open() || self.turns.asking().is_some() => {}
             Signal::StillAsking => self.turns.set_asking(Some("approve a tool".into())),
             Signal::StillIdle => self.end_unannounced(update),
-            Signal::CompactionStarted => {
-                // This is the first hook to show a turn that was sent on, or whose prompt's hook was lost.
-                if self.transcript.awaits_model() || self.startup.expects_prompt() {
-                    update.conversation.note_unfinished_work();
-                }
-                self.turns.set_compacting(true);
-                self.turns.end_all_tools();
+            Signal::CompactionStarted { is_automatic } => {
+                self.turns.begin_compaction(is_automatic);
+                self.find_turn_behind_compaction(update);
             }
             Signal::CompactionEnded => {
-                self.turns.set_compacting(false);
+                self.turns.end_compaction();
                 // A nudge that sets off compaction has worked only once the model answers.
                 if !update.was_nudged {
                     self.progress.note_step(update);
@@ -504,11 +509,7 @@ impl Tracker {
             let has_reply = transcribed.output_at.is_some() || matches!(trace, Trace::Tool(_));
             update.conversation.note_prompt_taken(has_reply || !update.context.traits().forgets_prompt);
         }
-        // A Stop hook or a goal has sent the turn on, and the compaction's hook came before this reading.
-        let is_sent_on = self.hooks.completed_at().is_some_and(|at| self.transcript.goes_on_since(at));
-        if is_sent_on && self.turns.is_compacting() {
-            update.conversation.note_unfinished_work();
-        }
+        self.find_turn_behind_compaction(update);
         if is_at_work {
             self.clock.note_step(update.wall.duration_since(at).try_into().unwrap_or_default(), update.now);
         }
@@ -516,7 +517,9 @@ impl Tracker {
             self.follow_trace(&trace, at, update);
         } else if self.turns.is_compacting() && at > clock_began && self.hooks.are_silent_since(at) {
             // The hook that ends a compaction may have been lost. Only a tool proves that it is over.
-            self.turns.set_compacting(!matches!(trace, Trace::Tool(_)));
+            if matches!(trace, Trace::Tool(_)) {
+                self.turns.end_compaction();
+            }
         } else if trace == Trace::Model && self.turns.tools() > 0 && self.hooks.are_silent_since(at) {
             // The hook that ends a tool was lost, or the CLI has left the command running and gone on.
             self.turns.end_all_tools();
@@ -605,7 +608,9 @@ impl Tracker {
         // Its hooks may not have told of the compaction, whose time is not the next request's.
         if was_compacting && !self.display.shows_compaction() {
             self.clock.restart(update.now);
-            self.turns.set_compacting(false);
+            if self.is_display_as_new_as_hooks(update.now) {
+                self.turns.end_compaction();
+            }
         }
         if has_dialog_closed {
             self.turns.set_asking(None);
@@ -727,9 +732,15 @@ impl Tracker {
     }
 
     /// Whether the last turn's error has left the display after a person's keys. A turn that they interrupt at
-    /// once is too short to be seen.
+    /// once is too short to be seen. The wait for a usage limit is given up only if the transcript has that turn.
     fn has_person_cleared_error(&self, update: &Update) -> bool {
-        self.turns.failure().is_some_and(|failure| failure.kind == FailureKind::Transient)
+        let has_later_turn = update
+            .conversation
+            .last_turn()
+            .is_some_and(|turn| self.transcript.cut_short_at() > Some(turn.ended_at));
+        let may_be_cleared =
+            |kind| kind == FailureKind::Transient || (kind == FailureKind::Limit && has_later_turn);
+        self.turns.failure().is_some_and(|failure| may_be_cleared(failure.kind))
             && self.display.reading().scene == Scene::Idle
             && self.display.reported() == Some(Activity::Idle)
             && self.display.error().is_none()
@@ -787,6 +798,14 @@ impl Tracker {
         self.waits.drop_due(update.wall);
         update.news.push(News::TurnBegun);
         self.open_turn(update);
+    }
+
+    /// A compaction may be the first sign of a turn that was sent on, or whose prompt's hook was lost.
+    fn find_turn_behind_compaction(&self, update: &mut Update) {
+        let is_for_request = self.turns.is_compacting_by_itself() && self.transcript.awaits_model();
+        if is_for_request || (self.turns.is_compacting() && self.startup.expects_prompt()) {
+            update.conversation.note_unfinished_work();
+        }
     }
 
     fn open_turn(&mut self, update: &mut Update) {

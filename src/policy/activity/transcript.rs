@@ -45,6 +45,10 @@ impl Transcript {
         self.trace == Some(Trace::CutShort)
     }
 
+    pub(super) fn cut_short_at(&self) -> Option<Timestamp> {
+        self.stepped_at.filter(|_| self.is_cut_short())
+    }
+
     pub(super) fn over_at(&self) -> Option<Timestamp> {
         self.stepped_at.filter(|_| self.is_over())
     }

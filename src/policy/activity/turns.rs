@@ -26,6 +26,8 @@ pub struct Turns {
     closing: Option<Closing>,
     /// A CLI may also compact between turns.
     is_compacting: bool,
+    /// Nobody asked for the latest compaction.
+    is_compaction_automatic: bool,
     /// A dialog or a subagent shows the run to be in a tool, which no hook may have told of.
     has_unnamed_tool: bool,
     /// What the dialog asks that a hook has announced. Most CLIs have no hook for the answer.
@@ -76,7 +78,8 @@ enum Agreement {
 }
 
 stored_as!(struct Turns => Turns {
-    turn, count, closing, is_compacting, has_unnamed_tool, asking, failure, halted_for, agreement,
+    turn, count, closing, is_compacting, is_compaction_automatic, has_unnamed_tool, asking, failure, halted_for,
+    agreement,
 });
 stored_as!(enum Turn => Turn { None, Expected, Shown, Open { tools } });
 stored_as!(struct Tool => Tool { id, what });
@@ -91,6 +94,10 @@ impl Turns {
 
     pub fn is_compacting(&self) -> bool {
         self.is_compacting
+    }
+
+    pub(super) fn is_compacting_by_itself(&self) -> bool {
+        self.is_compacting && self.is_compaction_automatic
     }
 
     /// Whether the hooks show a turn or a compaction under way.
@@ -245,8 +252,14 @@ impl Turns {
         }
     }
 
-    pub(super) fn set_compacting(&mut self, is_compacting: bool) {
-        self.is_compacting = is_compacting;
+    pub(super) fn begin_compaction(&mut self, is_automatic: bool) {
+        self.is_compacting = true;
+        self.is_compaction_automatic = is_automatic;
+        self.end_all_tools();
+    }
+
+    pub(super) fn end_compaction(&mut self) {
+        self.is_compacting = false;
     }
 
     pub(super) fn set_unnamed_tool(&mut self, has_unnamed_tool: bool) {
@@ -273,6 +286,13 @@ impl Turns {
     pub(super) fn begin_closing_shown(&mut self, outcome: Outcome, now: Moment) {
         if matches!(self.turn, Turn::Shown) && self.closing.is_none() {
             self.begin_closing(outcome, None, now);
+        }
+    }
+
+    /// An interrupt was never typed, so a turn that the display has shown to end meanwhile ended by itself.
+    pub(super) fn take_back_interrupt(&mut self) {
+        if let (Turn::Shown, Some(closing)) = (&self.turn, &mut self.closing) {
+            closing.outcome = Outcome::Completed;
         }
     }
 

@@ -226,7 +226,8 @@ impl Loops {
         let goes_on =
             run.typing.is_done() && run.activity.turns().is_open() && run.activity.looks_busy() == Some(true);
         let is_halted = run.activity.turns().halted_for().is_some() && !goes_on;
-        let is_interrupted = run.typing.is_unlooping() || is_halted;
+        // The daemon that decided on an interrupt may have ended before it could send the key.
+        let is_interrupted = (run.typing.is_unlooping() && run.display().is_seen()) || is_halted;
         let Some(repeats) = run.settings().loop_repeats.filter(|_| !is_interrupted && run.lifecycle.is_up())
         else {
             return Vec::new();

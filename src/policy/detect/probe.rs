@@ -236,7 +236,7 @@ impl Prober {
                 self.present.is_out = false;
                 let mut findings = Vec::new();
                 if run.settings().probe != Probe::Redraw {
-                    findings.extend(self.complain(&why, run));
+                    findings.extend(self.warn_of_probe(&why, run));
                 }
                 findings.extend(self.end_check(Err(format!("the probe could not be sent: {why}")), run));
                 findings
@@ -328,14 +328,14 @@ impl Prober {
             findings.push(Finding::WorthSaving(Case::new("frozen", self.describe_silence()).with_dump(true)));
         }
         if self.is_at_limit(run.settings()) && !self.present.has_answered {
-            findings.extend(self.complain(&why, run));
+            findings.extend(self.warn_of_probe(&why, run));
         }
         findings.extend(self.end_check(Err(why), run));
         findings
     }
 
     /// Says once in a run that the probe itself is at fault.
-    fn complain(&mut self, why: &str, run: &Subject) -> Option<Finding> {
+    fn warn_of_probe(&mut self, why: &str, run: &Subject) -> Option<Finding> {
         let probe = &run.settings().probe;
         let message = format!("the probe `{probe}` is not working ({why}), so nothing is killed on its word");
         (!std::mem::replace(&mut self.present.has_complained, true)).then_some(Finding::WorthTelling(message))

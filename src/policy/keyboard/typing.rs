@@ -383,6 +383,9 @@ impl Typing {
         let is_first_key = was_interrupt || (job.next == Next::Paste && job.interrupted_at.is_none());
         job.writing = None;
         if let Some(why) = refused {
+            if job.next == Next::InterruptAgain {
+                job.interrupted_at = None;
+            }
             // Output moves the input box, which is no reason to fail a person's interrupt.
             let may_try_again =
                 was_interrupt && job.purpose == Purpose::Send && step.now - job.since < PATIENCE;
@@ -403,6 +406,10 @@ impl Typing {
             Next::Paste => Next::See { before: target.activity.display().draft() },
             Next::See { .. } | Next::Submit | Next::Confirm => Next::Confirm,
         };
+        // The CLI has reported sheepdog's interrupt and has its new prompt, so another interrupt is a person's.
+        if next == Next::Confirm && target.activity.interrupted_at() >= job.interrupted_at {
+            job.interrupted_at = None;
+        }
         job.next = next;
         job.since = step.now;
         self.ours_at_keys = Some(job.keys);

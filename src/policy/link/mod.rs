@@ -1,5 +1,5 @@
-//! The daemon's dealings with one agent's keeper: each report is taken once, and each command is sent until it
-//! has been applied.
+//! The daemon's dealings with one agent's keeper: each report is taken once, and each command but a keystroke
+//! is sent until it has been applied.
 //!
 //! To drive a [`Link`]:
 //!
@@ -241,6 +241,11 @@ impl Link {
 
         let has_run = run.is_some();
         self.inbox.extend(backlog.into_iter().map(Pending::Report));
+        // A keystroke that never arrived is judged anew, on what the run is doing by now.
+        for ticket in self.outbox.take_writes_after(last_command) {
+            let refused = Some("the daemon lost touch with its keeper".into());
+            self.tell(News::Observation(Observation::Report(Report::Written { ticket, refused })));
+        }
         if !has_run {
             self.inbox.push_back(Pending::RetireIfMoved);
         }

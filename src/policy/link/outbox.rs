@@ -78,6 +78,19 @@ impl Outbox {
         self.commands.retain(|(_, command)| !matches!(command, Command::Launch(_) | Command::Close(_)));
     }
 
+    /// Takes out the keystrokes whose ids are above `id`, and returns their tickets.
+    pub fn take_writes_after(&mut self, id: u64) -> Vec<u64> {
+        let mut tickets = Vec::new();
+        self.commands.retain(|(own, command)| match command {
+            Command::Write { ticket, .. } if *own > id => {
+                tickets.push(*ticket);
+                false
+            }
+            _ => true,
+        });
+        tickets
+    }
+
     /// Takes out the commands for the present keeper that need a later protocol than `version`.
     pub fn take_unknown_to(&mut self, version: u32) -> Vec<Command> {
         let end = self.end_of_present_keeper().unwrap_or(self.commands.len());

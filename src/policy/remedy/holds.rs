@@ -80,6 +80,9 @@ impl Hold {
                     Ok(()) if run.is_sheepdog_typing() => {
                         return Some(Obstacle::Quiet(safety::SHEEPDOG_IS_TYPING));
                     }
+                    Ok(()) if run.activity.turns().closing_due().is_some() => {
+                        return Some(Obstacle::Quiet("its turn seems to be over"));
+                    }
                     result => refusal(result),
                 }
             }

@@ -351,7 +351,9 @@ impl Cli {
             }
             Keystroke::Interrupt | Keystroke::Dismiss => self.interrupt(Author::Sheepdog, world),
             Keystroke::Paste(text) => {
-                self.write(Author::Sheepdog, world);
+                // A paste that is read late may join a draft that a person has taken for their own.
+                let author = self.process.draft.map_or(Author::Sheepdog, |(author, _)| author);
+                self.write(author, world);
                 self.process.is_draft_for_goal = text.as_str() == goal::RESUME;
             }
             Keystroke::Submit => self.enter(world),

@@ -192,7 +192,7 @@ impl Cli {
             _ if self.conversation.steps == 0 => self.complete(world),
             0..3 => self.think(world),
             3 => {
-                self.hook(Signal::CompactionStarted, world);
+                self.hook(Signal::CompactionStarted { is_automatic: true }, world);
                 self.begin(Doing::Compacting, world.after(100 * SECOND, 14 * MINUTE), world);
             }
             4 | 5 if self.make.has_screen() => {

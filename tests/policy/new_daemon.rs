@@ -1,0 +1,78 @@
+//! What has changed while no daemon ran, and the decisions that it has outdated.
+
+use serde_json::json;
+use sheepdog::model::{Activity, Phase};
+use sheepdog::policy::Keystroke;
+
+use crate::loops::repeat;
+use crate::typing::{busy_in_vim, leaving_insert_mode};
+use crate::world::World;
+
+/// At a dialog, of which a person has been told.
+fn asking() -> World {
+    let mut world = World::thinking(&[]);
+    world.show("", Activity::Blocked);
+    world.pass("1m");
+    assert_eq!(world.alerts().len(), 1);
+    world
+}
+
+fn alerts_after(backlog: impl FnOnce(&mut World)) -> usize {
+    let mut world = asking();
+    world.restart_daemon_after(backlog);
+    world.pass("2m");
+    assert_eq!(world.phase(), Phase::NeedsYou);
+    world.alerts().len()
+}
+
+#[test]
+fn a_dialog_that_has_stayed_open_gets_no_second_alert() {
+    assert_eq!(alerts_after(|_| {}), 1);
+}
+
+#[test]
+fn a_dialog_that_may_have_replaced_another_gets_its_own_alert() {
+    assert_eq!(alerts_after(|world| world.hook("PreToolUse", json!({"tool_name": "Bash"}))), 2);
+    assert_eq!(alerts_after(|world| world.vitals.keys += 1), 2);
+}
+
+#[test]
+fn an_interrupt_that_was_never_sent_is_dropped_if_the_loop_has_ended() {
+    let interrupts_after = |command| {
+        let mut world = World::thinking(&[]);
+        world.holds_writes = true;
+        repeat(&mut world, &["make"], 5);
+        assert_eq!(world.strokes(), [Keystroke::Interrupt]);
+        world.restart_daemon_after(|world| {
+            repeat(world, &[command], 1);
+            world.refuse_key();
+        });
+        world.pass("5s");
+        world.strokes().len() - 1
+    };
+    assert_eq!((interrupts_after("make"), interrupts_after("ls")), (1, 0));
+}
+
+#[test]
+fn a_second_esc_does_not_follow_a_first_that_an_earlier_daemon_pressed() {
+    let mut world = leaving_insert_mode();
+    world.restart_daemon();
+    world.read(busy_in_vim(false));
+    world.pass("1m");
+    assert_eq!(world.strokes(), [Keystroke::Interrupt]);
+}
+
+#[test]
+fn a_turn_that_has_ended_by_itself_gets_no_nudge_for_a_second_esc_that_was_never_sent() {
+    let mut world = leaving_insert_mode();
+    world.holds_writes = true;
+    world.read(busy_in_vim(false));
+    world.pass("1s");
+    world.vitals.status.as_mut().unwrap().activity = Activity::Done;
+    world.restart_daemon_after(|world| {
+        world.hook("Stop", json!({}));
+        world.refuse_key();
+    });
+    world.pass("1m");
+    assert_eq!(world.strokes(), [Keystroke::Interrupt, Keystroke::Interrupt]);
+}
