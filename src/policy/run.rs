@@ -306,7 +306,8 @@ impl Run {
         lasting: &mut Lasting,
         step: &mut Step,
     ) {
-        if vitals.keys != self.activity.display().vitals().keys {
+        let display = self.activity.display();
+        if display.has_shown_dialog() && vitals.keys != display.vitals().keys && !vitals.unechoed {
             self.doubt_wait_for_person(step);
         }
         let before = self.activity.take_vitals(vitals.clone(), step.settings(), step.now, step.wall);
@@ -534,7 +535,7 @@ impl Run {
         lasting.detectors.probe.restart_clock(now);
     }
 
-    /// The keeper is in touch again. A remedy that has yet to reach the turn was decided on too long ago.
+    /// The keeper is in touch again. A remedy that has yet to reach the turn is begun anew, if it is still due.
     pub fn note_linked(&mut self, lasting: &mut Lasting, now: Moment) {
         self.restart_clocks(lasting, now);
         if self.typing.is_leaving_insert_mode() {

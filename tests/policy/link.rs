@@ -203,18 +203,16 @@ fn a_new_daemon_sends_no_keystroke_that_the_last_one_failed_to() {
     let mut link = greeted(hello(), &world.agent);
     link.enqueue(keys(world.run()));
     link.enqueue(Command::End { run: world.run() });
-    let outcome = |last_command| {
+    // With 2, a daemon in between has dropped the keystroke, sent the other command and stored nothing.
+    for last_command in [0, 2] {
         let mut link = Link::restore(link.save());
         link.begin_connecting();
         link.greet(Hello { last_command, ..hello() }, BUILD);
-        let is_refused = news(&mut link, &world.agent).iter().any(|news| {
-            matches!(
-                news,
-                News::Observation(Observation::Report(Report::Written { ticket: 3, refused: Some(_) }))
-            )
-        });
-        (is_refused, queued(&link).len())
-    };
-    assert_eq!(outcome(0), (true, 1));
-    assert_eq!(outcome(1), (false, 2), "the keeper's own report tells of a keystroke that it has had");
+        let first = news(&mut link, &world.agent).remove(0);
+        assert!(matches!(
+            first,
+            News::Observation(Observation::Report(Report::Written { ticket: 3, refused: Some(_) }))
+        ));
+        assert!(matches!(queued(&link)[..], [Command::End { .. }]));
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase};
-use sheepdog::policy::Keystroke;
+use sheepdog::policy::{FailureKind, Keystroke};
 
 use crate::loops::repeat;
 use crate::typing::{busy_in_vim, leaving_insert_mode};
@@ -28,6 +28,7 @@ fn alerts_after(backlog: impl FnOnce(&mut World)) -> usize {
 #[test]
 fn a_dialog_that_has_stayed_open_gets_no_second_alert() {
     assert_eq!(alerts_after(|_| {}), 1);
+    assert_eq!(alerts_after(|world| (world.vitals.keys, world.vitals.unechoed) = (1, true)), 1);
 }
 
 #[test]
@@ -54,12 +55,33 @@ fn an_interrupt_that_was_never_sent_is_dropped_if_the_loop_has_ended() {
 }
 
 #[test]
-fn a_second_esc_does_not_follow_a_first_that_an_earlier_daemon_pressed() {
-    let mut world = leaving_insert_mode();
-    world.restart_daemon();
+fn a_second_esc_does_not_follow_an_earlier_daemons_first_if_the_loop_has_ended() {
+    let mut world = World::thinking(&[]);
+    world.read(busy_in_vim(true));
+    repeat(&mut world, &["make"], 5);
+    world.restart_daemon_after(|world| repeat(world, &["ls"], 1));
     world.read(busy_in_vim(false));
     world.pass("1m");
     assert_eq!(world.strokes(), [Keystroke::Interrupt]);
+}
+
+#[test]
+fn a_stall_still_gets_its_nudge_if_the_daemon_has_died_between_the_two_presses_of_esc() {
+    let mut world = leaving_insert_mode();
+    world.restart_daemon();
+    world.read(busy_in_vim(false));
+    world.pass_until("5s", |world| world.strokes().len() == 2);
+    assert_eq!(world.take_nudge("5s"), "go on");
+}
+
+#[test]
+fn a_key_at_an_agent_that_waits_on_an_error_brings_no_second_alert() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::NeedsPerson, "no credit", None);
+    world.pass("1m");
+    world.restart_daemon_after(|world| world.vitals.keys += 1);
+    world.pass("2m");
+    assert_eq!(world.alerts().len(), 1);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase};
-use sheepdog::policy::{InputBox, Keystroke, Opening, Reading, Scene, Trace};
+use sheepdog::policy::{Agent, InputBox, Keystroke, Opening, Reading, Scene, Trace};
 
 use crate::transcripts::record;
 use crate::world::World;
@@ -71,6 +71,10 @@ fn a_pause_between_the_two_presses_spares_the_turn() {
     world.act(|agent, now| agent.pause(None, now));
     world.pass("1m");
     assert_eq!(world.strokes().len(), 1);
+
+    world.act(Agent::unpause);
+    world.pass_until("7m", |world| world.strokes().len() == 2);
+    assert_eq!(world.take_nudge("5s"), "go on");
 }
 
 #[test]

@@ -381,8 +381,11 @@ impl Tracker {
             Signal::StillAsking => self.turns.set_asking(Some("approve a tool".into())),
             Signal::StillIdle => self.end_unannounced(update),
             Signal::CompactionStarted { is_automatic } => {
+                // This is the first hook to show a turn that was sent on, or whose prompt's hook was lost.
+                if self.transcript.awaits_model() || self.startup.expects_prompt() {
+                    update.conversation.note_unfinished_work();
+                }
                 self.turns.begin_compaction(is_automatic);
-                self.find_turn_behind_compaction(update);
             }
             Signal::CompactionEnded => {
                 self.turns.end_compaction();
@@ -509,7 +512,10 @@ impl Tracker {
             let has_reply = transcribed.output_at.is_some() || matches!(trace, Trace::Tool(_));
             update.conversation.note_prompt_taken(has_reply || !update.context.traits().forgets_prompt);
         }
-        self.find_turn_behind_compaction(update);
+        // The compaction's hook came before this reading. A person's `/compact` may be recorded like a prompt.
+        if self.turns.is_compacting_by_itself() && self.transcript.awaits_model() {
+            update.conversation.note_unfinished_work();
+        }
         if is_at_work {
             self.clock.note_step(update.wall.duration_since(at).try_into().unwrap_or_default(), update.now);
         }
@@ -798,14 +804,6 @@ impl Tracker {
         self.waits.drop_due(update.wall);
         update.news.push(News::TurnBegun);
         self.open_turn(update);
-    }
-
-    /// A compaction may be the first sign of a turn that was sent on, or whose prompt's hook was lost.
-    fn find_turn_behind_compaction(&self, update: &mut Update) {
-        let is_for_request = self.turns.is_compacting_by_itself() && self.transcript.awaits_model();
-        if is_for_request || (self.turns.is_compacting() && self.startup.expects_prompt()) {
-            update.conversation.note_unfinished_work();
-        }
     }
 
     fn open_turn(&mut self, update: &mut Update) {

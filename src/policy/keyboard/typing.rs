@@ -379,13 +379,10 @@ impl Typing {
         step: &mut Step,
     ) -> Option<Typed> {
         let job = self.job.as_mut().filter(|job| job.writing == Some(ticket))?;
-        let was_interrupt = matches!(job.next, Next::Interrupt | Next::LeaveInsert);
+        let was_interrupt = matches!(job.next, Next::Interrupt | Next::LeaveInsert | Next::InterruptAgain);
         let is_first_key = was_interrupt || (job.next == Next::Paste && job.interrupted_at.is_none());
         job.writing = None;
         if let Some(why) = refused {
-            if job.next == Next::InterruptAgain {
-                job.interrupted_at = None;
-            }
             // Output moves the input box, which is no reason to fail a person's interrupt.
             let may_try_again =
                 was_interrupt && job.purpose == Purpose::Send && step.now - job.since < PATIENCE;
@@ -414,6 +411,8 @@ impl Typing {
         job.since = step.now;
         self.ours_at_keys = Some(job.keys);
         match &job.purpose {
+            // This key has not reached the turn, so the remedy stays in hand.
+            Purpose::Remedy { .. } if next == Next::LeaveInsert => None,
             Purpose::Remedy { plan, .. } => Some(Typed::Remedy { plan: *plan, is_first_key }),
             Purpose::Opening | Purpose::FollowUp if next == Next::Confirm => Some(Typed::Prompted),
             Purpose::Opening => Some(Typed::Opening),

@@ -241,8 +241,9 @@ impl Link {
 
         let has_run = run.is_some();
         self.inbox.extend(backlog.into_iter().map(Pending::Report));
-        // A keystroke that never arrived is judged anew, on what the run is doing by now.
-        for ticket in self.outbox.take_writes_after(last_command) {
+        // A keystroke that never arrived is judged anew, on what the run is doing by now. If it did arrive, the
+        // backlog has answered its ticket, and this second report is ignored.
+        for ticket in self.outbox.take_writes() {
             let refused = Some("the daemon lost touch with its keeper".into());
             self.tell(News::Observation(Observation::Report(Report::Written { ticket, refused })));
         }

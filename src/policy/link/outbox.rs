@@ -78,17 +78,13 @@ impl Outbox {
         self.commands.retain(|(_, command)| !matches!(command, Command::Launch(_) | Command::Close(_)));
     }
 
-    /// Takes out the keystrokes whose ids are above `id`, and returns their tickets.
-    pub fn take_writes_after(&mut self, id: u64) -> Vec<u64> {
-        let mut tickets = Vec::new();
-        self.commands.retain(|(own, command)| match command {
-            Command::Write { ticket, .. } if *own > id => {
-                tickets.push(*ticket);
-                false
-            }
-            _ => true,
-        });
-        tickets
+    /// Takes out the keystrokes, and returns their tickets.
+    pub fn take_writes(&mut self) -> Vec<u64> {
+        let ticket = |command: &Command| {
+            if let Command::Write { ticket, .. } = command { Some(*ticket) } else { None }
+        };
+        let writes = self.commands.extract_if(.., |(_, command)| ticket(command).is_some());
+        writes.filter_map(|(_, command)| ticket(&command)).collect()
     }
 
     /// Takes out the commands for the present keeper that need a later protocol than `version`.
