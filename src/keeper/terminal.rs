@@ -4,7 +4,6 @@ use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
 use super::emulator::Emulator;
-use super::take_if_due;
 use crate::model::Size;
 use crate::sys::terminal::Pty;
 
@@ -12,14 +11,22 @@ use crate::sys::terminal::Pty;
 const SHORT_READ: usize = 1 << 10;
 
 /// Long enough for a program to see both sizes rather than no change.
-const NARROW_FOR: Duration = Duration::from_millis(60);
+const SHORTEST_NARROWING: Duration = Duration::from_millis(60);
+
+/// A program that waits for the size to settle would find it unchanged, so it gets this long to draw.
+const LONGEST_NARROWING: Duration = Duration::from_secs(2);
 
 pub struct Terminal {
     pty: Pty,
     emulator: Emulator,
     size: Size,
-    /// While [`Self::force_redraw`] has the terminal narrowed: when to widen it again.
-    narrow_until: Option<Instant>,
+    narrowing: Option<Narrowing>,
+}
+
+/// [`Terminal::force_redraw`] has the terminal narrowed.
+struct Narrowing {
+    since: Instant,
+    has_drawn: bool,
 }
 
 impl Terminal {
@@ -27,7 +34,7 @@ impl Terminal {
     pub fn open(size: Size) -> io::Result<Self> {
         let pty = Pty::open(size)?;
         pty.control()?;
-        Ok(Self { pty, emulator: Emulator::new(Size { rows: 2, cols: 4 }), size, narrow_until: None })
+        Ok(Self { pty, emulator: Emulator::new(Size { rows: 2, cols: 4 }), size, narrowing: None })
     }
 
     pub fn pty(&self) -> &Pty {
@@ -56,6 +63,9 @@ impl Terminal {
 
     /// Draws output, and returns the answers to its queries that no attached terminal will give.
     pub fn draw(&mut self, output: &[u8], has_real_terminal: bool) -> String {
+        if let Some(narrowing) = &mut self.narrowing {
+            narrowing.has_drawn = true;
+        }
         self.emulator.feed(output, has_real_terminal)
     }
 
@@ -70,19 +80,21 @@ impl Terminal {
         is_change
     }
 
-    /// Narrows the terminal by a column for a moment. The screen model keeps its size throughout.
+    /// Narrows the terminal by a column until the program has drawn. The screen model keeps its size throughout.
     pub fn force_redraw(&mut self) -> io::Result<()> {
         self.pty.resize(Size { cols: self.size.cols - 1, ..self.size })?;
-        self.narrow_until = Some(Instant::now() + NARROW_FOR);
+        self.narrowing = Some(Narrowing { since: Instant::now(), has_drawn: false });
         Ok(())
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
-        self.narrow_until
+        let Narrowing { since, has_drawn } = self.narrowing.as_ref()?;
+        Some(*since + if *has_drawn { SHORTEST_NARROWING } else { LONGEST_NARROWING })
     }
 
     pub fn run_timer(&mut self, now: Instant) {
-        if take_if_due(&mut self.narrow_until, now) {
+        if self.next_deadline().is_some_and(|due| due <= now) {
+            self.narrowing = None;
             let _ = self.pty.resize(self.size);
         }
     }

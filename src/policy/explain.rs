@@ -204,6 +204,7 @@ impl<'a> Explainer<'a> {
             RunTimer::Typing
             | RunTimer::Hooks
             | RunTimer::Mismatch
+            | RunTimer::Repaint
             | RunTimer::Restored
             | RunTimer::Opened => return None,
         })

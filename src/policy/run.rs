@@ -14,7 +14,7 @@ use super::step::{Context, Step};
 use super::subject::Subject;
 use super::timers::RunTimer;
 use super::{Action, CliEvent, Failure, Moment, Reading, Signal, Transcribed};
-use crate::model::{Answerer, Awaited, Exit, Fact, Identity, Outcome, Phase, Restart, Topic, Trouble};
+use crate::model::{Answerer, Awaited, Exit, Fact, Identity, Outcome, Phase, Probe, Restart, Topic, Trouble};
 use crate::protocol::keeper::{Command, Halt, Report, Vitals};
 
 #[derive(Clone, Debug)]
@@ -79,6 +79,8 @@ impl Run {
         self.consult(lasting, step, |lasting, run| {
             lasting.detectors.goal.review(run, lasting.work.questions.has_declined())
         });
+        let run = self.subject(lasting, step);
+        lasting.detectors.repaint.review(&run);
     }
 
     fn apply_remedy(&mut self, lasting: &mut Lasting, step: &mut Step) {
@@ -466,15 +468,14 @@ impl Run {
             RunTimer::SubagentStale => lasting.subagents.end_stale(step),
             RunTimer::Restored => lasting.report_lost_settings(step),
             RunTimer::Hooks => self.activity.do_without_hooks(),
-            // The step that follows acts on it.
-            RunTimer::Mismatch => {}
+            RunTimer::Repaint => self.repaint(lasting, step),
             RunTimer::Keeper => {
                 self.lifecycle.stop_waiting_for_keeper();
                 step.alert(Topic::Trouble, "its keeper has not ended the run, and is replaced");
                 step.act(Action::KillKeeper);
             }
             // `advance` follows every timer, and is all that these call for.
-            RunTimer::Opened | RunTimer::Hold | RunTimer::Typing | RunTimer::Close => {}
+            RunTimer::Opened | RunTimer::Mismatch | RunTimer::Hold | RunTimer::Typing | RunTimer::Close => {}
         }
     }
 }
@@ -527,6 +528,13 @@ impl Run {
         let (ticket, probe) = (step.ticket(), step.settings().probe.clone());
         lasting.detectors.probe.note_sent(ticket, step.now, step.wall);
         step.command(Command::Probe { ticket, run: self.lifecycle.id().clone(), probe });
+    }
+
+    /// No answer to this probe is awaited, because a screen that stays unreadable is no sign of a freeze.
+    fn repaint(&self, lasting: &mut Lasting, step: &mut Step) {
+        lasting.detectors.repaint.note_asked();
+        let ticket = step.ticket();
+        step.command(Command::Probe { ticket, run: self.lifecycle.id().clone(), probe: Probe::Redraw });
     }
 
     /// Gives every deadline its full length again, after a time in which the run could not be observed.

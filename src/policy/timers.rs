@@ -71,6 +71,8 @@ pub enum RunTimer {
     Hooks,
     /// No rule has matched the screen for long enough.
     Mismatch,
+    /// The screen has been unreadable for long enough to have it drawn afresh.
+    Repaint,
     /// An agent has been unreachable for long enough.
     Close,
 }
@@ -160,6 +162,7 @@ fn of_working_run(run: &Subject, lasting: &Lasting) -> impl Iterator<Item = (Run
         (RunTimer::SubagentStale, lasting.subagents.stale_due(run.context.shared().subagent_stale)),
         (RunTimer::Hooks, run.activity.transcript().hooks_due()),
         (RunTimer::Mismatch, detectors.mismatch.due().filter(|due| *due > run.now)),
+        (RunTimer::Repaint, detectors.repaint.due(run)),
         (RunTimer::Close, close_due.filter(|due| *due > run.now)),
     ]
     .into_iter()

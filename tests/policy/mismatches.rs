@@ -1,13 +1,15 @@
 //! A CLI whose screen or hooks are not what its rules expect.
 
 use sheepdog::model::Activity;
-use sheepdog::policy::{Reading, Trace, Transcribed};
+use sheepdog::policy::{Action, Reading, Trace, Transcribed};
+use sheepdog::protocol::keeper::Command;
 
 use crate::world::World;
 
 #[test]
 fn a_screen_that_no_rule_matches_gets_one_alert_that_names_the_version() {
     let mut world = World::idle(&[]);
+    world.probes = None;
     world.read(Reading::default());
     world.pass("110s");
     world.person_types("");
@@ -21,6 +23,39 @@ fn a_screen_that_no_rule_matches_gets_one_alert_that_names_the_version() {
         matches!(&world.alerts()[..], [alert] if alert.starts_with("needs_you: claude 9.9: no rule matches its screen"))
     );
     assert_eq!(world.agent.next_deadline(world.now), None);
+    assert_eq!(
+        (repaints(&world), world.remedies()),
+        (2, vec![]),
+        "one for each time that it became unreadable"
+    );
+}
+
+fn repaints(world: &World) -> usize {
+    world.pick(|action| matches!(action, Action::Keeper(Command::Probe { .. })).then_some(())).len()
+}
+
+#[test]
+fn a_screen_that_other_output_has_spoilt_is_drawn_afresh_once_nobody_is_typing() {
+    let mut world = World::idle(&[]);
+    world.person_types("");
+    world.read(Reading::default());
+    world.pass("50s");
+    assert_eq!(repaints(&world), 0);
+
+    world.pass("1h");
+
+    assert_eq!((repaints(&world), world.alerts()), (1, vec![]));
+    assert!(world.agent.may_send(world.now).is_ok());
+}
+
+#[test]
+fn a_stalled_agent_whose_screen_is_spoilt_still_gets_its_nudge() {
+    let mut world = World::thinking(&["nudge=go on", "probe_interval=1h"]);
+    world.read(Reading::default());
+    world.pass("5m");
+    assert_eq!(repaints(&world), 0);
+
+    assert_eq!(world.take_nudge("2m"), "go on");
 }
 
 #[test]

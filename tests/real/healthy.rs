@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::cli::Cli;
 use crate::lab::{Lab, STALL_SECONDS, THINKING_TIMEOUT, TOOL_TIMEOUT, set, task};
+use crate::support::until;
 
 const IMPATIENT: [&str; 2] = [THINKING_TIMEOUT, "probe_interval=1s"];
 
@@ -103,6 +104,21 @@ fn an_idle_prompt_gets_no_key(cli: Cli) {
     assert_eq!(lab.status("api")["last_turn"], json!(null));
     let explained = lab.json(&["explain", "api"]);
     assert_eq!((&explained["can_type"], &explained["deadlines"]), (&json!(true), &json!([])));
+}
+
+test_with!(claude, codex, gemini, opencode, qwen, copilot, pi: at_its_prompt_it_answers_a_probe_and_mends_a_spoilt_screen);
+fn at_its_prompt_it_answers_a_probe_and_mends_a_spoilt_screen(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &[], &task("ok"));
+    lab.wait_for_finished_work();
+
+    std::fs::write(format!("/proc/{}/fd/1", lab.pid("api")), "\r\nSTRAY".repeat(40)).unwrap();
+
+    until("the stray output", || lab.ok(&["logs", "api", "--raw"]).matches("STRAY").count() == 40);
+    until("a new drawing", || !lab.ok(&["screen", "api"]).trim_end().ends_with("STRAY"));
+    until("an input box", || lab.json(&["explain", "api"])["can_type"] == true);
+    assert_eq!(lab.json(&["check", "api"])["responded"], true);
+    assert_untouched(&lab, &["ok"], &[]);
 }
 
 test_with!(claude, codex, gemini, copilot: a_shell_left_in_the_background_does_not_keep_it_working);

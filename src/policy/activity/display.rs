@@ -64,6 +64,11 @@ impl Display {
         &self.reading
     }
 
+    /// Whether some rule has matched the screen.
+    pub fn is_readable(&self) -> bool {
+        self.reading.scene != Scene::Unknown || self.reading.input.is_some()
+    }
+
     pub fn is_seen(&self) -> bool {
         self.freshness != Freshness::Unseen
     }

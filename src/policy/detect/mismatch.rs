@@ -6,7 +6,7 @@ use super::Finding;
 use crate::model::{Fact, Phase, Topic};
 use crate::policy::record::stored_as;
 use crate::policy::subject::Subject;
-use crate::policy::{Action, Moment, Scene};
+use crate::policy::{Action, Moment};
 
 /// A screen that no rule matches may be a person's editor or pager for this long.
 const PATIENCE: Duration = Duration::from_mins(2);
@@ -31,8 +31,7 @@ impl Mismatches {
     }
 
     pub fn review(&mut self, run: &Subject) -> Vec<Finding> {
-        let (reading, phase) = (run.display().reading(), run.phase());
-        let is_read = reading.scene != Scene::Unknown || reading.input.is_some();
+        let (is_read, phase) = (run.display().is_readable(), run.phase());
         let is_blind = run.context.has_screen()
             && !is_read
             && (phase == Phase::Unknown || phase.is_idle())

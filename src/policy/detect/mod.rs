@@ -8,6 +8,7 @@ pub mod memory;
 mod mismatch;
 mod ownership;
 mod probe;
+mod repaint;
 pub mod stall;
 
 pub use api_error::error_wait;
@@ -19,6 +20,7 @@ use self::loops::Loops;
 use self::mismatch::Mismatches;
 pub use self::ownership::Ownership;
 use self::probe::Prober;
+use self::repaint::Repaint;
 use self::stall::Stalls;
 use super::Action;
 use super::record::stored_as;
@@ -36,9 +38,12 @@ pub struct Detectors {
     pub ownership: Ownership,
     pub mismatch: Mismatches,
     pub goal: Pursuit,
+    pub repaint: Repaint,
 }
 
-stored_as!(struct Detectors => Detectors { stall, probe, api_error, loops, limit, ownership, mismatch, goal });
+stored_as!(struct Detectors => Detectors {
+    stall, probe, api_error, loops, limit, ownership, mismatch, goal,
+} without { repaint });
 
 /// What a detector has found. `Run::accept` passes each finding to the part that it concerns.
 pub enum Finding {
@@ -81,6 +86,7 @@ impl Detectors {
         self.probe.begin_run();
         self.limit.begin_run();
         self.goal.begin_run();
+        self.repaint = Repaint::default();
     }
 
     /// Forgets what has been done about the present wait.
