@@ -308,8 +308,9 @@ impl Run {
         lasting: &mut Lasting,
         step: &mut Step,
     ) {
-        let display = self.activity.display();
-        if display.has_shown_dialog() && vitals.keys != display.vitals().keys && !vitals.unechoed {
+        let dialog = reading.as_ref().and_then(|reading| reading.dialog.as_ref());
+        let has_keys = vitals.keys != self.activity.display().vitals().keys;
+        if has_keys && dialog.is_some_and(|dialog| self.dialogs.is_other_than_latest(dialog)) {
             self.doubt_wait_for_person(step);
         }
         let before = self.activity.take_vitals(vitals.clone(), step.settings(), step.now, step.wall);
@@ -543,12 +544,10 @@ impl Run {
         lasting.detectors.probe.restart_clock(now);
     }
 
-    /// The keeper is in touch again. A remedy that has yet to reach the turn is begun anew, if it is still due.
+    /// The keeper is in touch again.
     pub fn note_linked(&mut self, lasting: &mut Lasting, now: Moment) {
         self.restart_clocks(lasting, now);
-        if self.typing.is_leaving_insert_mode() {
-            self.typing.call_off();
-        }
+        self.typing.note_linked(now);
     }
 
     pub fn trust_display(&mut self) {

@@ -252,3 +252,30 @@ fn a_tool_that_began_while_no_daemon_ran_is_still_seen_at_work() {
     work_for(&mut world, 90);
     assert!(!is_stalled(&world));
 }
+
+#[test]
+fn a_users_hook_gets_time_of_its_own_after_a_long_tool_whose_end_was_not_heard() {
+    let mut world = in_tool(&[]);
+    world.pass("55m");
+    start_command(&mut world);
+
+    world.pass("55m");
+    assert!(!is_stalled(&world), "{}", world.story());
+
+    world.pass("10m");
+    assert!(is_stalled(&world));
+}
+
+#[test]
+fn a_status_line_that_comes_and_goes_gives_a_hung_tool_no_more_time() {
+    let mut world = in_tool(&[]);
+    let tool = world.vitals.command.clone();
+    world.pass("59m");
+    start_command(&mut world);
+    world.vitals.command = tool;
+    world.snapshot();
+
+    world.pass("2m");
+
+    assert!(is_stalled(&world));
+}

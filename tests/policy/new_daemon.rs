@@ -28,13 +28,17 @@ fn alerts_after(backlog: impl FnOnce(&mut World)) -> usize {
 #[test]
 fn a_dialog_that_has_stayed_open_gets_no_second_alert() {
     assert_eq!(alerts_after(|_| {}), 1);
-    assert_eq!(alerts_after(|world| (world.vitals.keys, world.vitals.unechoed) = (1, true)), 1);
+    assert_eq!(alerts_after(|world| world.vitals.keys += 1), 1);
 }
 
 #[test]
 fn a_dialog_that_may_have_replaced_another_gets_its_own_alert() {
     assert_eq!(alerts_after(|world| world.hook("PreToolUse", json!({"tool_name": "Bash"}))), 2);
-    assert_eq!(alerts_after(|world| world.vitals.keys += 1), 2);
+    let answer_at_terminal = |world: &mut World| {
+        world.vitals.keys += 1;
+        world.above = "another command\n".into();
+    };
+    assert_eq!(alerts_after(answer_at_terminal), 2);
 }
 
 #[test]
@@ -97,4 +101,22 @@ fn a_turn_that_has_ended_by_itself_gets_no_nudge_for_a_second_esc_that_was_never
     });
     world.pass("1m");
     assert_eq!(world.strokes(), [Keystroke::Interrupt, Keystroke::Interrupt]);
+}
+
+#[test]
+fn a_nudge_whose_enter_was_never_sent_survives_a_half_drawn_screen() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Transient, "529", None);
+    world.pass_until("10s", |world| !world.strokes().is_empty());
+    (world.holds_writes, world.draft) = (true, "go on".into());
+    world.redraw();
+    world.pass("1m");
+    let status = world.vitals.status.take();
+
+    world.restart_daemon_after(World::refuse_key);
+    world.vitals.status = status;
+    world.redraw();
+    world.pass("1s");
+
+    assert_eq!(world.strokes()[1..], [Keystroke::Submit, Keystroke::Submit]);
 }

@@ -375,3 +375,16 @@ fn a_limit_is_waited_out_unless_a_person_has_begun_and_interrupted_a_turn_since(
         assert_eq!(world.strokes().is_empty(), has_turn);
     }
 }
+
+#[test]
+fn a_cli_that_names_its_own_conversations_is_never_resumed_under_a_name_of_sheepdogs() {
+    let mut world = World::start_as("a", "claude task", &[], |traits| traits.picks_conversation = true);
+    world.act(|agent, now| agent.restart(true, now));
+    world.show("✻ Pondering…", Activity::Working);
+    world.pass("1m");
+
+    world.exit(KILLED);
+    world.pass("5s");
+
+    assert!(matches!(world.openings()[..], [_, _, Opening::Fresh { .. }]), "{:?}", world.openings());
+}

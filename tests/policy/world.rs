@@ -57,7 +57,7 @@ pub struct World {
     pub actions: Vec<(Moment, Action)>,
     /// The text in the input box, and the lines above it.
     pub draft: String,
-    above: String,
+    pub above: String,
     inbox: VecDeque<Observation>,
 }
 

@@ -28,9 +28,11 @@ pub struct Commands {
     horizon: Option<Timestamp>,
     /// When the command was last seen to do work.
     worked_at: Option<Moment>,
+    /// When the youngest command began.
+    began_at: Option<Moment>,
 }
 
-stored_as!(struct Commands => Commands { horizon, worked_at });
+stored_as!(struct Commands => Commands { horizon, worked_at } without { began_at });
 
 impl Commands {
     pub fn awaited<'a>(&self, vitals: &'a Vitals) -> Option<&'a RunningCommand> {
@@ -39,6 +41,10 @@ impl Commands {
 
     pub fn worked_at(&self) -> Option<Moment> {
         self.worked_at
+    }
+
+    pub fn began_at(&self) -> Option<Moment> {
+        self.began_at
     }
 
     /// The CLI has taken a step with no tool running, give or take `slack`.
@@ -70,6 +76,11 @@ impl Commands {
         // The clock has been set back, which must not make every new command seem an old one.
         if self.horizon > Some(wall) {
             self.horizon = wall.checked_sub(LONG).ok();
+        }
+        let start = |vitals: &Vitals| vitals.command.as_ref().map(|command| command.started_at);
+        if self.began_at.is_none() || start(vitals) != start(before) {
+            let age = |at| u64::try_from(wall.duration_since(at).as_millis()).unwrap_or(0);
+            self.began_at = start(vitals).map(|at| Moment(now.0.saturating_sub(age(at))));
         }
         let work =
             |vitals: &Vitals| vitals.command.as_ref().map(|command| (command.started_at, command.work));

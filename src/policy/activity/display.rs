@@ -109,11 +109,6 @@ impl Display {
         self.reading.dialog.as_ref()
     }
 
-    /// Whether the latest screen that could be read had a dialog. A new daemon knows this before it sees one.
-    pub fn has_shown_dialog(&self) -> bool {
-        self.showed_dialog
-    }
-
     /// A digest of the text in the input box, if there is any.
     pub fn draft(&self) -> Option<u64> {
         self.reading.input.as_ref()?.draft

@@ -108,6 +108,10 @@ impl Tracker {
         self.commands.awaited(self.display.vitals())
     }
 
+    pub fn command_began_at(&self) -> Option<Moment> {
+        self.command().and(self.commands.began_at())
+    }
+
     /// When that command was last seen to do work.
     pub fn command_worked_at(&self) -> Option<Moment> {
         self.command().and(self.commands.worked_at())

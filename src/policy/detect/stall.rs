@@ -115,14 +115,17 @@ pub fn due(run: &Subject) -> Option<Moment> {
     let (_, length) = timeout(run)?;
     let clock = run.activity.clock();
     let due = clock.since().max(clock.excused_until()) + length;
-    Some(due.max(receiving_until(run).max(working_until(run)).unwrap_or_default()))
+    Some(due.max(receiving_until(run).max(command_until(run)).unwrap_or_default()))
 }
 
-/// Until when a command is excused because its processes are visibly at work.
-fn working_until(run: &Subject) -> Option<Moment> {
-    let settings = run.settings();
-    let until =
-        run.activity.command_worked_at()? + settings.tool_timeout?.clamp(*WORK_GAP.start(), *WORK_GAP.end());
+/// Until when a command is excused, because its processes are visibly at work or because it is young. A young
+/// one may be a user's hook that has followed a tool whose end went unheard.
+fn command_until(run: &Subject) -> Option<Moment> {
+    let (settings, length) = (run.settings(), run.settings().tool_timeout?);
+    let working =
+        run.activity.command_worked_at().map(|at| at + length.clamp(*WORK_GAP.start(), *WORK_GAP.end()));
+    let young = run.activity.command_began_at().filter(|_| run.phase() == Phase::Tool).map(|at| at + length);
+    let until = working.max(young)?;
     Some(settings.busy_tool_timeout.map_or(until, |most| until.min(run.activity.clock().since() + most)))
 }
 

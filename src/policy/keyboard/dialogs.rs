@@ -17,9 +17,11 @@ pub struct Dialogs {
     answered: u64,
     /// The latest dialog that sheepdog has not answered, and the count of a person's keys when it opened.
     open: Option<(QuestionKind, u64)>,
+    /// A digest of the latest dialog's words, by which a new daemon knows it.
+    latest: Option<u64>,
 }
 
-stored_as!(struct Dialogs => Dialogs { requests, answered, open });
+stored_as!(struct Dialogs => Dialogs { requests, answered, open, latest });
 
 impl Dialogs {
     /// The dialog on the screen. The id changes whenever anybody may have answered it.
@@ -58,12 +60,14 @@ impl Dialogs {
             .is_some_and(|it| it.sight == Sight::Partial && self.request_of(it, display).is_none())
     }
 
-    /// A digest of one showing of a dialog. It leaves out white space, so that it is the same at any width.
+    /// A digest of one showing of a dialog.
     pub(super) fn appearance(&self, dialog: &Dialog, display: &Display) -> u64 {
-        let words: String =
-            dialog.options.iter().chain([&dialog.text]).flat_map(|it| it.split_whitespace()).collect();
         let request = self.request_of(dialog, display).map(ToolRequest::text).unwrap_or_default();
-        text::digest(format!("{} {words} {request}", self.answered))
+        text::digest(format!("{} {} {request}", self.answered, words_of(dialog)))
+    }
+
+    pub fn is_other_than_latest(&self, dialog: &Dialog) -> bool {
+        self.latest != Some(text::digest(words_of(dialog)))
     }
 
     /// What a hook has said that the dialog is about, or else what the transcript has.
@@ -87,6 +91,7 @@ impl Dialogs {
     /// Notes which dialog is open, after a new screen or a hook.
     pub fn follow(&mut self, display: &Display, is_sheepdog_choosing: bool) {
         let Some(dialog) = display.dialog() else { return };
+        self.latest = Some(text::digest(words_of(dialog)));
         self.requests.note_dialog(&dialog.text);
         if !is_sheepdog_choosing {
             self.open.get_or_insert((dialog.kind, display.vitals().keys)).0 = dialog.kind;
@@ -123,4 +128,9 @@ impl Dialogs {
             self.requests.note_answered();
         }
     }
+}
+
+/// Without white space, so that they are the same at any width.
+fn words_of(dialog: &Dialog) -> String {
+    dialog.options.iter().chain([&dialog.text]).flat_map(|it| it.split_whitespace()).collect()
 }

@@ -301,6 +301,18 @@ impl Typing {
         self.has_loose_interrupt |= job.is_some_and(|job| job.next == Next::Stop && job.text.is_some());
     }
 
+    /// The keeper is in touch again. A remedy that has yet to reach the turn is begun anew if it is still due,
+    /// and text in the box gets its full time to show.
+    pub fn note_linked(&mut self, now: Moment) {
+        if self.is_leaving_insert_mode() {
+            self.call_off();
+        }
+        if let Some(job) = self.job.as_mut().filter(|job| matches!(job.next, Next::See { .. } | Next::Submit))
+        {
+            job.since = now;
+        }
+    }
+
     /// Has a remedy that was only to ask the agent to go on use these words instead.
     pub fn reword_nudge(&mut self, words: &str, settings: &Settings) {
         let is_remedy = |job: &&mut Job| job.purpose.plan().is_some();
@@ -331,8 +343,9 @@ impl Typing {
         let Some(job) = self.job.as_mut().filter(|job| job.writing.is_none()) else { return Vec::new() };
         job.looked_at = step.now;
         // A run that has stood still for long needs a moment to act on the keys that it reads now.
-        if std::mem::replace(&mut job.seemed_frozen, may_be_frozen)
-            && !may_be_frozen
+        let stands_still = may_be_frozen || target.activity.display().vitals().halt.is_some();
+        if std::mem::replace(&mut job.seemed_frozen, stands_still)
+            && !stands_still
             && step.now - job.since > IGNORED
         {
             job.since = step.now;
