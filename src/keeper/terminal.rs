@@ -10,10 +10,11 @@ use crate::sys::terminal::Pty;
 /// A terminal gives a few KiB at a time. With less than this in one read, no more is likely to be waiting.
 const SHORT_READ: usize = 1 << 10;
 
-/// Long enough for a program to see both sizes rather than no change.
-const SHORTEST_NARROWING: Duration = Duration::from_millis(60);
+/// Long enough for a program to see both sizes rather than no change. OpenCode waits 100 ms for a size to
+/// settle, and its spinner may draw meanwhile.
+const SHORTEST_NARROWING: Duration = Duration::from_millis(250);
 
-/// A program that waits for the size to settle would find it unchanged, so it gets this long to draw.
+/// A slow program that has drawn nothing gets this long.
 const LONGEST_NARROWING: Duration = Duration::from_secs(2);
 
 pub struct Terminal {
@@ -82,6 +83,10 @@ impl Terminal {
 
     /// Narrows the terminal by a column until the program has drawn. The screen model keeps its size throughout.
     pub fn force_redraw(&mut self) -> io::Result<()> {
+        // The same size again would send no signal.
+        if self.narrowing.take().is_some() {
+            return self.pty.resize(self.size);
+        }
         self.pty.resize(Size { cols: self.size.cols - 1, ..self.size })?;
         self.narrowing = Some(Narrowing { since: Instant::now(), has_drawn: false });
         Ok(())

@@ -122,6 +122,7 @@ impl Cli {
             headless,
             has_prompt,
             picks_conversation,
+            picks_new_ids: picks_conversation && !launch.new.names_session(),
             capped: line.has_any(&flags.caps),
             cap: caps::read(flags, &line),
             has_transcript: !saves_nothing && self.adapter().is_some_and(|it| it.transcripts().is_some()),

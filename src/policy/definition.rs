@@ -17,6 +17,8 @@ pub struct Traits {
     pub has_prompt: bool,
     /// The CLI or the user's flags pick the conversation, so sheepdog has to learn its id.
     pub picks_conversation: bool,
+    /// The CLI picks the id even of a conversation that sheepdog begins without the user's flags.
+    pub picks_new_ids: bool,
     /// The user's flags or settings cap turns or spending, and a resume would grant the allowance again.
     pub capped: bool,
     /// That cap, as far as it is understood.
@@ -42,8 +44,9 @@ pub struct Traits {
 }
 
 stored_as!(struct Traits => Traits {
-    converses, resumes_unseen, headless, has_prompt, picks_conversation, capped, cap, has_transcript, expects_hooks, saves_nothing,
-    streams_input, forgets_prompt, resumes_unprompted, warm_up, fails_silently, starts_unprompted,
+    converses, resumes_unseen, headless, has_prompt, picks_conversation, picks_new_ids, capped, cap,
+    has_transcript, expects_hooks, saves_nothing, streams_input, forgets_prompt, resumes_unprompted,
+    warm_up, fails_silently, starts_unprompted,
 });
 
 /// How the program works. An agent in any mode may also be watched, that is, not started by sheepdog.

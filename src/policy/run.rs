@@ -87,7 +87,8 @@ impl Run {
         let Some(plan) = self.remedies.plan().filter(|_| !self.typing.is_writing()) else { return };
         let run = self.subject(lasting, step);
         let obstacle = holds::obstacles(plan, &run, lasting).next();
-        let may_alert = run.display().is_current() && !run.is_person_typing();
+        let may_alert =
+            run.display().is_current() && !run.is_person_typing() && !lasting.detectors.repaint.may_help();
         if let Some((plan, why)) = self.remedies.advance(obstacle, may_alert, step) {
             plan.apply(why, self, lasting, step);
         }
@@ -533,9 +534,10 @@ impl Run {
 
     /// No answer to this probe is awaited, because a screen that stays unreadable is no sign of a freeze.
     fn repaint(&self, lasting: &mut Lasting, step: &mut Step) {
-        lasting.detectors.repaint.note_asked();
-        let ticket = step.ticket();
-        step.command(Command::Probe { ticket, run: self.lifecycle.id().clone(), probe: Probe::Redraw });
+        if lasting.detectors.repaint.advance(step.now) {
+            let ticket = step.ticket();
+            step.command(Command::Probe { ticket, run: self.lifecycle.id().clone(), probe: Probe::Redraw });
+        }
     }
 
     /// Gives every deadline its full length again, after a time in which the run could not be observed.

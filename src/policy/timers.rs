@@ -71,7 +71,7 @@ pub enum RunTimer {
     Hooks,
     /// No rule has matched the screen for long enough.
     Mismatch,
-    /// The screen has been unreadable for long enough to have it drawn afresh.
+    /// The screen has been unreadable for long enough to have it drawn afresh, or for that to have failed.
     Repaint,
     /// An agent has been unreachable for long enough.
     Close,

@@ -301,12 +301,18 @@ fn traits_follow_the_cli_and_its_flags() {
                 ..task
             },
         ),
-        ("codex resume A", Traits { picks_conversation: true, fails_silently: true, ..plain }),
-        ("codex e x", Traits { picks_conversation: true, fails_silently: true, ..task }),
+        (
+            "codex resume A",
+            Traits { picks_conversation: true, picks_new_ids: true, fails_silently: true, ..plain },
+        ),
+        ("codex e x", Traits { picks_conversation: true, picks_new_ids: true, fails_silently: true, ..task }),
         ("gemini", gemini(Traits { resumes_unprompted: true, ..plain })),
         ("gemini -p x", gemini(task)),
-        ("opencode sub", Traits { picks_conversation: true, resumes_unprompted: true, ..plain }),
-        ("opencode run x", Traits { picks_conversation: true, ..task }),
+        (
+            "opencode sub",
+            Traits { picks_conversation: true, picks_new_ids: true, resumes_unprompted: true, ..plain },
+        ),
+        ("opencode run x", Traits { picks_conversation: true, picks_new_ids: true, ..task }),
         ("make x", Traits::default()),
     ] {
         assert_eq!(traits(line), expected, "{line}");

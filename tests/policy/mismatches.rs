@@ -56,6 +56,18 @@ fn a_stalled_agent_whose_screen_is_spoilt_still_gets_its_nudge() {
     assert_eq!(repaints(&world), 0);
 
     assert_eq!(world.take_nudge("2m"), "go on");
+    assert_eq!(world.alerts(), [""; 0]);
+}
+
+#[test]
+fn a_person_is_told_of_a_stall_whose_screen_stays_unreadable() {
+    let mut world = World::thinking(&["probe_interval=1h"]);
+    world.probes = None;
+    world.read(Reading::default());
+
+    world.pass("6m10s");
+
+    assert!(matches!(&world.alerts()[..], [alert] if alert.ends_with("its input box is not showing")));
 }
 
 #[test]

@@ -378,7 +378,7 @@ fn a_limit_is_waited_out_unless_a_person_has_begun_and_interrupted_a_turn_since(
 
 #[test]
 fn a_cli_that_names_its_own_conversations_is_never_resumed_under_a_name_of_sheepdogs() {
-    let mut world = World::start_as("a", "claude task", &[], |traits| traits.picks_conversation = true);
+    let mut world = World::start_as("a", "claude task", &[], |traits| traits.picks_new_ids = true);
     world.act(|agent, now| agent.restart(true, now));
     world.show("✻ Pondering…", Activity::Working);
     world.pass("1m");

@@ -61,6 +61,7 @@ impl Make {
             headless: self == Self::Headless,
             has_prompt: spec.prompt.is_some(),
             picks_conversation: self == Self::Codex,
+            picks_new_ids: self == Self::Codex,
             capped: false,
             expects_hooks: self.has_hooks(),
             cap: Cap::default(),

@@ -11,7 +11,10 @@ use crate::policy::remedy::Plan;
 use crate::policy::subject::Subject;
 
 /// A screen may be half drawn for this long.
-const PATIENCE: Duration = Duration::from_secs(2);
+const HALF_DRAWN: Duration = Duration::from_secs(2);
+
+/// How long a CLI may take to draw its screen afresh.
+const DRAWING: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Repaint {
@@ -20,15 +23,26 @@ pub enum Repaint {
     Wanted {
         since: Moment,
     },
-    /// It is not asked for again until the screen has been readable.
-    Asked,
+    Asked {
+        at: Moment,
+    },
+    /// It has not helped, and is not asked for again until the screen has been readable.
+    Failed,
 }
 
 impl Repaint {
     pub fn due(self, run: &Subject) -> Option<Moment> {
-        let Self::Wanted { since } = self else { return None };
         let unattended_from = run.display().keys_at().map(|at| at + run.settings().typing_quiet);
-        Some((since + PATIENCE).max(unattended_from.unwrap_or_default()))
+        match self {
+            Self::Wanted { since } => Some((since + HALF_DRAWN).max(unattended_from.unwrap_or_default())),
+            Self::Asked { at } => Some(at + DRAWING),
+            Self::Needless | Self::Failed => None,
+        }
+    }
+
+    /// Whether the screen is about to become readable, so that nobody need be told that it is not.
+    pub fn may_help(self) -> bool {
+        matches!(self, Self::Wanted { .. } | Self::Asked { .. })
     }
 
     pub fn review(&mut self, run: &Subject) {
@@ -47,7 +61,10 @@ impl Repaint {
         };
     }
 
-    pub fn note_asked(&mut self) {
-        *self = Self::Asked;
+    /// Takes the deadline. True if the CLI is to be asked now.
+    pub fn advance(&mut self, now: Moment) -> bool {
+        let asks = matches!(self, Self::Wanted { .. });
+        *self = if asks { Self::Asked { at: now } } else { Self::Failed };
+        asks
     }
 }

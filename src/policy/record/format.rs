@@ -55,7 +55,7 @@ records! {
     }
     struct Traits {
         converses: bool, resumes_unseen: bool, headless: bool, has_prompt: bool, picks_conversation: bool,
-        #[serde(default)] expects_hooks: bool,
+        #[serde(default)] picks_new_ids: bool, #[serde(default)] expects_hooks: bool,
         capped: bool, saves_nothing: bool, streams_input: bool, forgets_prompt: bool,
         resumes_unprompted: bool, warm_up: Duration, fails_silently: bool, #[serde(default)] cap: Cap,
         #[serde(default)] has_transcript: bool, #[serde(default)] starts_unprompted: bool,

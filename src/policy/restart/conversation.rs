@@ -446,7 +446,7 @@ impl Conversation {
                 OpeningPrompt::Given(prompt)
             }
         };
-        self.session = (!traits.picks_conversation).then(|| session.clone());
+        self.session = (!traits.picks_new_ids).then(|| session.clone());
         self.has_history = false;
         let is_prompted =
             if task == OpeningPrompt::Original { traits.has_prompt } else { task != OpeningPrompt::None };
