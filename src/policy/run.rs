@@ -753,7 +753,8 @@ impl Run {
         match typed {
             Typed::Refused { was_interrupt } => {
                 // Nothing was typed, so if the turn has been interrupted meanwhile, a person did that.
-                if was_interrupt && has_hooks && !turns.is_open() && turns.failure().is_none() {
+                let is_over = has_hooks && !turns.is_open() && !self.activity.is_continuing();
+                if was_interrupt && is_over && turns.failure().is_none() {
                     lasting.conversation.leave_turn_to_person();
                 }
                 if was_interrupt {

@@ -279,3 +279,14 @@ fn a_status_line_that_comes_and_goes_gives_a_hung_tool_no_more_time() {
 
     assert!(is_stalled(&world));
 }
+
+#[test]
+fn a_turn_that_was_sent_on_is_still_owed_after_its_interrupt_was_refused() {
+    let mut world = continuing();
+    world.holds_writes = true;
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+
+    world.refuse_key();
+
+    assert!(world.is_prompted_by_restart());
+}
