@@ -188,3 +188,18 @@ fn a_goal_that_a_person_interrupts_as_soon_as_it_is_taken_up_is_left_to_them() {
 
     assert!(!world.is_prompted_by_restart());
 }
+
+#[test]
+fn a_goal_that_loops_through_several_turns_a_second_is_interrupted() {
+    let mut world = World::start_as("a", "claude", &[], |traits| traits.fails_silently = true);
+    world.come_up();
+    world.begin_turn("the task");
+    show(&mut world, Scene::Busy, Goal::Pursued, None);
+
+    for _ in 0..8 {
+        world.hook("Stop", json!({"last_assistant_message": "the same"}));
+        world.pass("300ms");
+    }
+
+    assert_eq!(world.strokes(), [Keystroke::Interrupt]);
+}

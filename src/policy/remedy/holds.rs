@@ -80,7 +80,11 @@ impl Hold {
                     Ok(()) if run.is_sheepdog_typing() => {
                         return Some(Obstacle::Quiet(safety::SHEEPDOG_IS_TYPING));
                     }
-                    Ok(()) if run.activity.turns().closing_due().is_some() => {
+                    // With hooks, the turns of a goal may follow so closely that one is always closing.
+                    Ok(())
+                        if run.activity.turns().closing_due().is_some()
+                            && !run.activity.hooks().have_come() =>
+                    {
                         return Some(Obstacle::Quiet("its turn seems to be over"));
                     }
                     result => refusal(result),
