@@ -527,16 +527,21 @@ impl Run {
     }
 
     fn send_probe(&self, lasting: &mut Lasting, step: &mut Step) {
-        let (ticket, probe) = (step.ticket(), step.settings().probe.clone());
+        let ticket = self.order_probe(step.settings().probe.clone(), step);
         lasting.detectors.probe.note_sent(ticket, step.now, step.wall);
+    }
+
+    /// Returns the ticket.
+    fn order_probe(&self, probe: Probe, step: &mut Step) -> u64 {
+        let ticket = step.ticket();
         step.command(Command::Probe { ticket, run: self.lifecycle.id().clone(), probe });
+        ticket
     }
 
     /// No answer to this probe is awaited, because a screen that stays unreadable is no sign of a freeze.
     fn repaint(&self, lasting: &mut Lasting, step: &mut Step) {
         if lasting.detectors.repaint.advance(step.now) {
-            let ticket = step.ticket();
-            step.command(Command::Probe { ticket, run: self.lifecycle.id().clone(), probe: Probe::Redraw });
+            self.order_probe(Probe::Redraw, step);
         }
     }
 

@@ -15,13 +15,6 @@ pub fn captures(world: &World) -> usize {
     world.pick(|action| matches!(action, Action::Capture { .. }).then_some(())).len()
 }
 
-pub fn refuse_last_write(world: &mut World) {
-    let ticket =
-        |action: &Action| if let Action::Type { ticket, .. } = action { Some(*ticket) } else { None };
-    let (ticket, refused) = (world.pick(ticket).pop().unwrap(), Some("a person has just typed".into()));
-    world.observe(Observation::Report(Report::Written { ticket, refused }));
-}
-
 #[test]
 fn a_held_remedy_is_told_of_although_the_phase_changed_while_a_person_typed() {
     let mut world = World::thinking(&["recover=false"]);
@@ -124,7 +117,7 @@ fn a_nudge_is_called_off_by_a_person_who_types_while_it_is_on_its_way() {
     world.show("", Activity::Idle);
     world.pass("1s");
     world.person_types("");
-    refuse_last_write(&mut world);
+    world.refuse_key();
     world.redraw();
     world.pass("5m");
     assert!(

@@ -5,7 +5,6 @@ use sheepdog::model::Activity;
 use sheepdog::policy::{Action, Keystroke, Opening, Signal, Trace};
 use sheepdog::protocol::keeper::Probed;
 
-use crate::holds::refuse_last_write;
 use crate::loops::repeat;
 use crate::transcripts::record;
 use crate::world::{KILLED, World};
@@ -26,7 +25,7 @@ fn a_turn_that_a_person_interrupted_just_before_sheepdog_is_not_gone_on_with() {
     world.holds_writes = true;
     world.pass("6m");
     world.hook("Interrupt", json!({}));
-    refuse_last_write(&mut world);
+    world.refuse_key();
     world.exit(KILLED);
     assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
 }
@@ -36,7 +35,7 @@ fn a_person_s_interrupt_is_pressed_again_when_output_has_moved_the_input_box() {
     let mut world = World::thinking(&[]);
     world.holds_writes = true;
     world.act(|agent, now| agent.interrupt(None, now));
-    refuse_last_write(&mut world);
+    world.refuse_key();
     world.holds_writes = false;
 
     world.redraw();
@@ -52,7 +51,7 @@ fn a_person_s_interrupt_fails_at_once_when_a_dialog_has_come_in_its_way() {
     let mut world = World::thinking(&[]);
     world.holds_writes = true;
     world.act(|agent, now| agent.interrupt(Some("do this instead".into()), now));
-    refuse_last_write(&mut world);
+    world.refuse_key();
 
     world.show("", Activity::Blocked);
 

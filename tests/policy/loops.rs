@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Trouble};
-use sheepdog::policy::{Action, Keystroke, Observation, Opening, Trace};
+use sheepdog::policy::{Keystroke, Observation, Opening, Trace};
 use sheepdog::protocol::keeper::Report;
 
 use crate::transcripts::record;
@@ -131,7 +131,7 @@ fn a_looping_agent_whose_interrupt_was_refused_is_still_told_before_it_is_halted
     let mut world = World::thinking(&[]);
     world.holds_writes = true;
     repeat(&mut world, &["make"], 5);
-    let ticket = world.pick(|it| if let Action::Type { ticket, .. } = it { Some(*ticket) } else { None })[0];
+    let ticket = world.key_tickets()[0];
     world.holds_writes = false;
     world.observe(Observation::Report(Report::Written { ticket, refused: Some("it has changed".into()) }));
     world.redraw();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use sheepdog::model::{Activity, Outcome, Phase, Trouble};
 use sheepdog::policy::{
-    Action, CliEvent, FailureKind, InputBox, Keystroke, Observation, Opening, Reading, Scene, Signal, Trace,
+    CliEvent, FailureKind, InputBox, Keystroke, Observation, Opening, Reading, Scene, Signal, Trace,
 };
 use sheepdog::protocol::keeper::{Halt, Report};
 
@@ -200,8 +200,7 @@ fn a_nudged_turn_counts_although_its_hooks_overtake_the_report_on_its_enter() {
     world.draft = "go on".into();
     world.redraw();
     world.pass_until("5s", |world| world.strokes().last() == Some(&Keystroke::Submit));
-    let tickets =
-        world.pick(|action| if let Action::Type { ticket, .. } = action { Some(*ticket) } else { None });
+    let tickets = world.key_tickets();
 
     world.hook("UserPromptSubmit", json!({"prompt": "go on"}));
     world.hook("Stop", json!({}));

@@ -449,11 +449,13 @@ impl World {
         self.pick(|action| if let Action::Type { stroke, .. } = action { Some(stroke.clone()) } else { None })
     }
 
+    pub fn key_tickets(&self) -> Vec<u64> {
+        self.pick(|action| if let Action::Type { ticket, .. } = action { Some(*ticket) } else { None })
+    }
+
     /// Gives the keeper's report on the latest keystroke, for a test that holds those back.
     pub fn refuse_key(&mut self) {
-        let tickets =
-            self.pick(|action| if let Action::Type { ticket, .. } = action { Some(*ticket) } else { None });
-        let (ticket, refused) = (*tickets.last().unwrap(), Some("it was not typed".into()));
+        let (ticket, refused) = (*self.key_tickets().last().unwrap(), Some("a person has just typed".into()));
         self.observe(Observation::Report(Report::Written { ticket, refused }));
     }
 
