@@ -292,13 +292,20 @@ impl Run {
 
     fn note_executed(&mut self, process: Identity, lasting: &mut Lasting, step: &mut Step) {
         if self.lifecycle.process().is_none() {
-            let is_resumed = self.activity.startup().is_resumed();
-            step.record_start(process.pid, is_resumed);
+            self.note_first_news(lasting);
+            step.record_start(process.pid, self.activity.startup().is_resumed());
             self.lifecycle.note_executed(process);
             lasting.last_run.set_executed(true);
             lasting.budget.note_launch();
-            lasting.in_force.note_start(is_resumed);
             self.restart_clocks(lasting, step.now);
+        }
+    }
+
+    /// What the last run stated is set aside once, before anything that this run states. Its first hook may
+    /// overtake the keeper's report that it has started.
+    fn note_first_news(&self, lasting: &mut Lasting) {
+        if self.lifecycle.process().is_none() && self.activity.hooks().heard_at().is_none() {
+            lasting.in_force.note_start(self.activity.startup().is_resumed());
         }
     }
 
@@ -388,6 +395,7 @@ impl Run {
             if matches!(event.signal, Signal::ToolEnded { .. } | Signal::ToolStarted { .. }) {
                 self.doubt_wait_for_person(step);
             }
+            self.note_first_news(lasting);
             lasting.in_force.hear(&event.settings, event.transcript.as_deref());
             // A hook may be late, so the screen has the last word on whatever it shows.
             self.read_settings(lasting, step.now);

@@ -1,5 +1,6 @@
 //! Two things that happen at nearly the same moment, or are heard of in the wrong order.
 
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::json;
@@ -279,4 +280,16 @@ fn a_run_that_comes_up_just_as_it_is_given_up_loses_the_trouble_of_the_last_one(
     world.come_up();
 
     assert_eq!(world.view().trouble, None);
+}
+
+#[test]
+fn what_a_hook_states_is_kept_if_it_overtakes_the_report_of_the_start() {
+    let mut world = World::thinking(&[]);
+    world.hook("PreToolUse", json!({"transcript_path": "/old.jsonl"}));
+    world.holds_launches = true;
+    world.act(|agent, now| agent.restart(true, now));
+    world.hook("UserPromptSubmit", json!({"transcript_path": "/new.jsonl", "permission_mode": "plan"}));
+    world.report_start();
+    assert_eq!(world.agent.transcript(), Some(Path::new("/new.jsonl")));
+    assert_eq!(world.agent.in_force_mut().get("mode").map(|it| it.value()), Some("plan"));
 }

@@ -34,6 +34,13 @@ pub fn exited(code: i32, output: &str) -> CheckOutcome {
     CheckOutcome::Exited { code, output: output.into() }
 }
 
+fn news_of_start(run: RunId) -> [Observation; 2] {
+    [
+        Observation::Report(Report::Started { run: run.clone(), process: process() }),
+        Observation::Snapshot { run, vitals: Box::default(), reading: None },
+    ]
+}
+
 pub struct World {
     pub agent: Agent,
     pub now: Moment,
@@ -51,6 +58,8 @@ pub struct World {
     pub files: Files,
     /// Why launches fail, if they do.
     pub cannot_launch: Option<NotStarted>,
+    /// The keeper says nothing of a launch until `report_start`.
+    pub holds_launches: bool,
     /// The settings as the latest launch found them.
     pub in_force_at_launch: Option<InForce>,
     /// Everything that the policy has asked for, and when.
@@ -85,6 +94,7 @@ impl World {
             wipes_screen_at_exit: false,
             files: Files::default(),
             cannot_launch: None,
+            holds_launches: false,
             in_force_at_launch: None,
             actions: Vec::new(),
             draft: String::new(),
@@ -374,6 +384,12 @@ impl World {
         }
     }
 
+    pub fn report_start(&mut self) {
+        for observation in news_of_start(self.agent.run_id().unwrap().clone()) {
+            self.observe(observation);
+        }
+    }
+
     fn report(&mut self, report: Report) {
         self.inbox.push_back(Observation::Report(report));
     }
@@ -387,8 +403,9 @@ impl World {
                 (self.vitals, self.draft) = Default::default();
                 self.in_force_at_launch = Some(self.agent.in_force_mut().clone());
                 self.inbox.push_back(Observation::Linked { run: None });
-                self.report(Report::Started { run: run.clone(), process: process() });
-                self.inbox.push_back(Observation::Snapshot { run, vitals: Box::default(), reading: None });
+                if !self.holds_launches {
+                    self.inbox.extend(news_of_start(run));
+                }
             }
             Action::Keeper(Command::End { run }) => {
                 if self.wipes_screen_at_exit {
