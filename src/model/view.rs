@@ -126,6 +126,12 @@ impl LastTurn {
         Self { outcome, ended_at, message, asks }
     }
 
+    /// What a person is told of the turn, if it was completed.
+    pub fn answer(&self) -> Option<&str> {
+        (self.outcome == Outcome::Completed)
+            .then(|| self.message.as_deref().unwrap_or("its turn is complete"))
+    }
+
     pub fn question(&self) -> Option<String> {
         self.message.as_deref().filter(|_| self.asks).and_then(closing_question)
     }

@@ -1,7 +1,7 @@
 //! The parts of an agent that outlast its runs, and the changes that concern several of them.
 
 use super::activity::Subagents;
-use super::definition::{Definition, DefinitionChanges};
+use super::definition::{Definition, DefinitionChanges, Mode};
 use super::detect::Detectors;
 use super::dice::Dice;
 use super::host::incidents::ApiHealth;
@@ -11,7 +11,7 @@ use super::step::Step;
 use super::task::Work;
 use super::transcript_schedule::TranscriptSchedule;
 use super::{LastOutput, Moment, Opening, Transcribed};
-use crate::model::{Fact, Phase, Remedy, Topic};
+use crate::model::{Fact, LastTurn, Phase, Remedy, Topic};
 
 /// Each field is a part with private state. This only keeps them together.
 #[derive(Clone, Debug)]
@@ -215,6 +215,12 @@ impl Lasting {
     }
 
     pub fn show(&self, phase: Phase, detail: Option<String>, step: &mut Step) {
-        step.enter(phase, detail, self.conversation.last_turn());
+        let is_new = step.phase() != phase;
+        step.enter(phase, detail.clone());
+        // An interactive agent has been announced at the end of its turn.
+        if is_new && phase == Phase::Done && step.mode() != Mode::Interactive {
+            let answer = self.conversation.last_turn().and_then(LastTurn::answer).map(String::from);
+            step.announce_finish(answer.or(detail).unwrap_or_else(|| phase.to_string()));
+        }
     }
 }

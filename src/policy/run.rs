@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::activity::{News, SNAPSHOT_DELAY, Startup, Tracker, Update, phase};
+use super::definition::Mode;
 use super::detect::{Finding, memory, stall};
 use super::keyboard::{Choosing, Dialogs, Moves, Purpose, Target, Typed, Typing, safety};
 use super::lasting::Lasting;
@@ -14,7 +15,9 @@ use super::step::{Context, Step};
 use super::subject::Subject;
 use super::timers::RunTimer;
 use super::{Action, CliEvent, Failure, Moment, Reading, Signal, Transcribed};
-use crate::model::{Answerer, Awaited, Exit, Fact, Identity, Outcome, Phase, Probe, Restart, Topic, Trouble};
+use crate::model::{
+    Answerer, Awaited, Exit, Fact, Identity, LastTurn, Outcome, Phase, Probe, Restart, Topic, Trouble,
+};
 use crate::protocol::keeper::{Command, Halt, Report, Vitals};
 
 #[derive(Clone, Debug)]
@@ -129,15 +132,30 @@ impl Run {
     fn show_phase(&mut self, lasting: &mut Lasting, step: &mut Step) {
         let (run, left) = (self.subject(lasting, step), step.phase());
         let Some((phase, _)) = phase::of(&run, lasting.detectors.limit.is_too_long()) else { return };
-        if phase == left {
-            return;
+        if phase != left {
+            self.change_phase(phase, phase::detail(&run, phase), lasting, step);
         }
-        let detail = phase::detail(&run, phase);
-        // An agent whose work goes on has not finished with its turn.
-        let is_finished = !lasting.work.goes_on() && run.failure().is_none();
-        let last_turn = lasting.conversation.last_turn().filter(|_| is_finished);
-        let last_turn = last_turn.and_then(|turn| self.activity.waits().qualify(turn));
-        step.enter(phase, detail, last_turn.as_ref());
+        // A whole turn may pass unshown: while no daemon runs, or before the keeper has reported the start.
+        if phase == Phase::Idle && (self.activity.take_new_end() || left.is_busy()) {
+            self.announce_turn(lasting, step);
+        }
+    }
+
+    /// An interactive agent is finished at the end of each turn, unless its work goes on.
+    fn announce_turn(&self, lasting: &Lasting, step: &mut Step) {
+        let is_finished = !lasting.work.goes_on() && self.activity.failure(step).is_none();
+        if is_finished
+            && step.mode() == Mode::Interactive
+            && let Some(answer) = lasting.conversation.last_turn().and_then(LastTurn::answer)
+            && let Some(message) = self.activity.waits().qualify(answer)
+        {
+            step.announce_finish(message);
+        }
+    }
+
+    fn change_phase(&mut self, phase: Phase, detail: Option<String>, lasting: &mut Lasting, step: &mut Step) {
+        let left = step.phase();
+        step.enter(phase, detail);
         // One wait for the model has one deadline, whatever it is shown as.
         if !(left.awaits_model() && phase.awaits_model()) {
             self.activity.restart_stall_clock(step.now);
@@ -355,7 +373,7 @@ impl Run {
     /// The wait that a person was told of may have ended while no daemon ran, so the next one gets its own alert.
     fn doubt_wait_for_person(&self, step: &mut Step) {
         if step.phase() == Phase::NeedsYou && !self.activity.display().is_seen() {
-            step.enter(Phase::Unknown, None, None);
+            step.enter(Phase::Unknown, None);
         }
     }
 

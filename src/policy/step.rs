@@ -6,10 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::alerts::Alerts;
-use super::definition::{Definition, Mode};
+use super::definition::Definition;
 use super::record::stored_as;
 use super::{Action, Moment, Now};
-use crate::model::{Fact, LastTurn, Outcome, Phase, Remedy, RunId, Topic, Trouble};
+use crate::model::{Fact, Phase, Remedy, RunId, Topic, Trouble};
 use crate::protocol::keeper::Command;
 
 /// The daemon's own settings that bear on every agent.
@@ -209,33 +209,24 @@ impl<'a> Step<'a> {
     }
 
     /// Shows a phase, and alerts if the phase calls for that.
-    pub fn enter(&mut self, phase: Phase, detail: Option<String>, last_turn: Option<&LastTurn>) {
+    pub fn enter(&mut self, phase: Phase, detail: Option<String>) {
         if self.phase == phase {
             return;
         }
-        let left = std::mem::replace(&mut self.context.phase, phase);
+        self.context.phase = phase;
         self.context.since = self.wall;
         self.record(Fact::Phase { phase, detail: detail.clone() });
-        self.announce(left, detail.unwrap_or_else(|| phase.to_string()), last_turn);
+        let message = detail.unwrap_or_else(|| phase.to_string());
+        match phase {
+            Phase::NeedsYou => self.owe_alert(Topic::NeedsYou, message),
+            Phase::Failed if !self.has_caller => self.alert(Topic::Failed, message),
+            _ => {}
+        }
     }
 
-    fn announce(&mut self, left: Phase, detail: String, last_turn: Option<&LastTurn>) {
-        let completed = last_turn.filter(|turn| turn.outcome == Outcome::Completed);
-        let answer =
-            completed.map(|turn| turn.message.clone().unwrap_or_else(|| "its turn is complete".into()));
-        // An interactive agent is finished at the end of each turn, and any other when it exits.
-        match (self.phase, self.mode(), answer) {
-            (Phase::NeedsYou, ..) => self.owe_alert(Topic::NeedsYou, detail),
-            (Phase::Failed, ..) if self.has_caller => {}
-            (Phase::Failed, ..) => self.alert(Topic::Failed, detail),
-            _ if !self.shared.tells_of_finishing => {}
-            (Phase::Idle, Mode::Interactive, Some(answer)) if left.is_busy() => {
-                self.owe_alert(Topic::Finished, answer)
-            }
-            (Phase::Done, Mode::Generic | Mode::Headless, answer) => {
-                self.owe_alert(Topic::Finished, answer.unwrap_or(detail))
-            }
-            _ => {}
+    pub fn announce_finish(&mut self, message: String) {
+        if self.shared.tells_of_finishing {
+            self.owe_alert(Topic::Finished, message);
         }
     }
 

@@ -16,7 +16,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use self::support::{Outcome, SHEEPDOG, Sandbox};
+use self::support::{Outcome, SHEEPDOG, Sandbox, steady};
 
 /// A sandbox whose `claude` is a script, so that no test runs an installed one.
 fn clinic() -> Sandbox {
@@ -117,7 +117,7 @@ fn a_healthy_home_is_left_as_it_is() {
     let report = fix(&sandbox);
     OWN_ROWS.iter().for_each(|row| _ = report.has(row, "ok", &[]));
     report.has("daemon", "ok", &[&daemon.to_string()]).has("guard", "ok", &[&guard.to_string()]);
-    assert_eq!((&report.0["repairs"], sandbox.status("a")), (&Value::Null, before));
+    assert_eq!((&report.0["repairs"], steady(sandbox.status("a"))), (&Value::Null, steady(before)));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! When a person is told.
 
+use serde_json::json;
 use sheepdog::model::Activity;
 use sheepdog::policy::{Agent, FailureKind, SharedSettings};
 
@@ -30,6 +31,34 @@ fn the_end_of_a_turn_is_told_only_if_somebody_wants_that() {
         world.pass("1h");
         assert_eq!(world.alerts(), ["finished: its turn is complete"].repeat(tells_of_finishing.into()));
     }
+}
+
+fn take_turn(world: &mut World) {
+    world.agent.set_shared_settings(SharedSettings { tells_of_finishing: true, ..SHARED_SETTINGS });
+    world.hook("UserPromptSubmit", json!({"prompt": "go"}));
+    world.hook("Stop", json!({"last_assistant_message": "All done."}));
+}
+
+#[test]
+fn a_turn_that_passed_while_no_daemon_ran_is_told_once() {
+    let mut world = World::start("claude", &[]);
+    world.come_up();
+    world.restart_daemon_after(take_turn);
+    world.pass("1h");
+    world.hook("Stop", json!({"last_assistant_message": "All done."}));
+    world.pass("1h");
+    assert_eq!(world.alerts(), ["finished: All done."]);
+}
+
+#[test]
+fn a_turn_whose_hooks_overtake_the_report_of_the_start_is_told() {
+    let mut world = World::thinking(&[]);
+    world.holds_launches = true;
+    world.act(|agent, now| agent.restart(true, now));
+    take_turn(&mut world);
+    world.report_start();
+    world.pass("1s");
+    assert_eq!(world.alerts(), ["finished: All done."]);
 }
 
 #[test]

@@ -17,6 +17,8 @@ impl Sandbox {
     #[track_caller]
     fn await_turn(&self, name: &str) {
         until("a completed turn", || self.status(name)["last_turn"]["outcome"] == "completed");
+        // Its hooks may be ahead of the keeper's report of the start.
+        until("it to be up", || self.status(name)["phase"] != "starting");
     }
 
     fn account(&self, name: &str) -> Value {

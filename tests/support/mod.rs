@@ -51,7 +51,7 @@ pub fn is_alive(pid: u32) -> bool {
 /// Signals a process that the test started, directly or through sheepdog.
 #[track_caller]
 pub fn signal(pid: u32, signal: Signal) {
-    let found = Process::of(pid).unwrap_or_else(|| panic!("process {pid} is gone"));
+    let Some(found) = Process::of(pid) else { panic!("process {pid} is gone") };
     process::signal(&found.identity, signal).unwrap();
 }
 

@@ -249,6 +249,11 @@ impl Tracker {
         self.turns.take_back_interrupt();
     }
 
+    /// Whether a turn has ended since this was last asked.
+    pub fn take_new_end(&mut self) -> bool {
+        self.turns.take_new_end()
+    }
+
     /// Leaves the run for a person to look at, or ends that.
     pub fn set_halted(&mut self, why: Option<String>) {
         self.turns.set_halted(why);

@@ -36,6 +36,8 @@ pub struct Turns {
     /// Why sheepdog has left the run for a person to look at.
     halted_for: Option<String>,
     agreement: Agreement,
+    /// A turn has ended since the run was last shown as idle.
+    has_new_end: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -79,7 +81,7 @@ enum Agreement {
 
 stored_as!(struct Turns => Turns {
     turn, count, closing, is_compacting, is_compaction_automatic, has_unnamed_tool, asking, failure, halted_for,
-    agreement,
+    agreement, has_new_end,
 });
 stored_as!(enum Turn => Turn { None, Expected, Shown, Open { tools } });
 stored_as!(struct Tool => Tool { id, what });
@@ -301,19 +303,28 @@ impl Turns {
         let closing = self.closing.take()?;
         let was_only_shown = matches!(self.turn, Turn::Shown);
         if was_only_shown {
-            self.turn = Turn::None;
+            self.end();
         }
         Some((closing, was_only_shown))
     }
 
     pub(super) fn close(&mut self) {
         if self.is_open() {
-            self.turn = Turn::None;
+            self.end();
         }
         self.is_compacting = false;
         self.has_unnamed_tool = false;
         self.asking = None;
         self.forget_ending();
+    }
+
+    fn end(&mut self) {
+        self.turn = Turn::None;
+        self.has_new_end = true;
+    }
+
+    pub(super) fn take_new_end(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_end)
     }
 
     /// Compares the display with the hooks. True if a turn that only the display told of has just ended.

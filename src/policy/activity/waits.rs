@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{Awaited, AwaitedKind, BackgroundTask, LastTurn, Settings};
+use crate::model::{Awaited, AwaitedKind, BackgroundTask, Settings};
 use crate::policy::Moment;
 use crate::policy::record::stored_as;
 
@@ -43,17 +43,12 @@ impl Waits {
         self.wakes_by.map(|at| at + LATENESS)
     }
 
-    /// The turn as the alert that the agent has finished should tell of it. Nothing if a wake-up will follow.
-    pub fn qualify(&self, turn: &LastTurn) -> Option<LastTurn> {
-        if self.wakes_by.is_some() {
-            return None;
-        }
-        let mut turn = turn.clone();
-        if !self.awaited.is_empty() {
-            let said = turn.message.as_deref().unwrap_or("its turn is complete");
-            turn.message = Some(format!("{said} (still running: {})", Awaited::describe(&self.awaited)));
-        }
-        Some(turn)
+    /// The answer as the alert that the agent has finished should give it. Nothing if a wake-up will follow.
+    pub fn qualify(&self, answer: &str) -> Option<String> {
+        self.wakes_by.is_none().then(|| match self.awaited.as_slice() {
+            [] => answer.into(),
+            awaited => format!("{answer} (still running: {})", Awaited::describe(awaited)),
+        })
     }
 
     pub(super) fn take_list(&mut self, tasks: &[BackgroundTask], now: Moment, wall: Timestamp) {

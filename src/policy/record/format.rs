@@ -238,7 +238,7 @@ records! {
     struct Turns {
         turn: Turn, count: u64, closing: Option<Closing>, is_compacting: bool, has_unnamed_tool: bool,
         asking: Option<String>, failure: Option<Failure>, halted_for: Option<String>, agreement: Agreement,
-        #[serde(default)] is_compaction_automatic: bool,
+        #[serde(default)] is_compaction_automatic: bool, #[serde(default)] has_new_end: bool,
     }
     enum Turn { None, Expected, Shown, Open { tools: Vec<Tool> } }
     #[derive(Default)]
