@@ -293,3 +293,16 @@ fn what_a_hook_states_is_kept_if_it_overtakes_the_report_of_the_start() {
     assert_eq!(world.agent.transcript(), Some(Path::new("/new.jsonl")));
     assert_eq!(world.agent.in_force_mut().get("mode").map(|it| it.value()), Some("plan"));
 }
+
+#[test]
+fn a_retry_that_a_person_interrupts_is_not_tried_again_if_the_hook_of_its_prompt_was_lost() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Transient, "500", None);
+    (world.vitals.status, world.vitals.sees_commands) = (None, true);
+    world.read(showing(Scene::Busy));
+    world.pass("4s");
+    world.vitals.keys += 1;
+    world.read(showing(Scene::Idle));
+    world.pass("10m");
+    assert_eq!((world.view().trouble, world.strokes()), (None, vec![]));
+}

@@ -86,8 +86,12 @@ impl Display {
         self.keys_at
     }
 
+    pub(super) fn has_keys_within(&self, length: Duration, now: Moment) -> bool {
+        self.keys_at.is_some_and(|at| now - at < length)
+    }
+
     pub fn is_person_typing(&self, settings: &Settings, now: Moment) -> bool {
-        self.keys_at.is_some_and(|at| now - at < settings.typing_quiet)
+        self.has_keys_within(settings.typing_quiet, now)
     }
 
     /// Whether a person has pressed Ctrl-Z.

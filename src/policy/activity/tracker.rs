@@ -783,8 +783,12 @@ impl Tracker {
 
     /// Work that only the display told of has ended, with no hook to say how.
     fn end_continuation(&mut self, update: &mut Update) {
+        let was_retry = self.turns.failure().is_some_and(|failure| failure.kind == FailureKind::Transient);
         if let Some(failure) = self.display.reading().failure.clone() {
             self.fail_turn(failure, update);
+        } else if was_retry && self.display.has_keys_within(KEY_TO_END, update.now) {
+            // The hook for its prompt was lost, so the error before that is still on record.
+            self.close_turn(Outcome::Interrupted, None, update);
         } else if self.display.vitals().sees_commands && !update.typing.has_interrupted() {
             match self.turns.failure() {
                 Some(_) => update.conversation.note_unfinished_work(),
@@ -846,7 +850,7 @@ impl Tracker {
     /// Ends the turn that was waiting for a last look at the screen, if there is one.
     pub fn finish_closing(&mut self, update: &mut Update) {
         let Some((closing, was_only_shown)) = self.turns.take_closing() else { return };
-        let is_after_keys = self.display.keys_at().is_some_and(|at| update.now - at < KEY_TO_END + LAST_LOOK);
+        let is_after_keys = self.display.has_keys_within(KEY_TO_END + LAST_LOOK, update.now);
         let was_interrupted = closing.outcome == Outcome::Interrupted
             || update.typing.is_interrupting()
             || (was_only_shown && is_after_keys)
