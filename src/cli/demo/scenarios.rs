@@ -136,9 +136,11 @@ impl Story {
         self.0.iter().any(|known| matches!(known, Fact::Evidence { cause, .. } if cause == new))
     }
 
+    /// The hook alone is not enough: it may be logged before the start of its run, or the nudge that it answers.
     fn finished_its_turn(&self) -> bool {
         let ends_turn = |hook| matches!(parse::logged_signal(hook), Signal::TurnCompleted { .. });
         self.0.iter().any(|fact| matches!(fact, Fact::Hook(hook) if ends_turn(hook)))
+            && self.phase() == Some(Phase::Idle)
     }
 
     fn found(&self, wanted: Trouble) -> bool {
