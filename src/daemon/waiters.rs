@@ -98,7 +98,8 @@ impl Waiters {
                 let phase = entry.agent().phase();
                 // Whoever would not settle for a busy agent is waiting for its turn to be over.
                 let awaits_turn = !until.iter().any(|phase| phase.is_busy());
-                if until.contains(&phase) && !(awaits_turn && entry.agent().is_about_to_go_on()) {
+                let is_passing = entry.agent().is_about_to_go_on() || entry.agent().is_idle_in_doubt();
+                if until.contains(&phase) && !(awaits_turn && is_passing) {
                     names.retain(|name| name != changed);
                     return names.is_empty().then(|| json(&()));
                 }
@@ -128,7 +129,7 @@ impl Waiters {
 
     /// If a `restart --when-idle` is due, returns whether it is fresh. The client then waits for the new run.
     pub fn take_due_restart(&mut self, changed: &Name, agent: &Agent) -> Option<bool> {
-        if !agent.phase().is_idle() && !agent.phase().is_final() {
+        if agent.is_idle_in_doubt() || !(agent.phase().is_idle() || agent.phase().is_final()) {
             return None;
         }
         let (index, fresh) =

@@ -638,6 +638,14 @@ impl Agent {
         self.stage.live()?.activity().hooks().sender().or(self.process().map(|process| process.pid))
     }
 
+    /// Whether the agent is shown as idle and may not be. A new daemon shows the stored phase until it has seen
+    /// the screen, and a busy screen is believed only after a moment.
+    pub fn is_idle_in_doubt(&self) -> bool {
+        let is_unsure =
+            |run: &Run| !run.activity().display().is_seen() || run.activity().turns().is_unsettled();
+        self.phase().is_idle() && self.stage.live().is_some_and(is_unsure)
+    }
+
     /// Whether hooks show a turn or a compaction under way.
     pub fn is_engaged(&self) -> bool {
         self.stage.live().is_some_and(|run| run.activity().turns().is_engaged())

@@ -136,7 +136,8 @@ impl Run {
             self.change_phase(phase, phase::detail(&run, phase), lasting, step);
         }
         // A whole turn may pass unshown: while no daemon runs, or before the keeper has reported the start.
-        if phase == Phase::Idle && (self.activity.take_new_end() || left.is_busy()) {
+        let is_at_rest = phase == Phase::Idle && !self.activity.turns().is_unsettled();
+        if is_at_rest && (self.activity.take_new_end() || left.is_busy()) {
             self.announce_turn(lasting, step);
         }
     }
@@ -410,7 +411,9 @@ impl Run {
         let wall = step.wall;
         self.consult(lasting, step, |lasting, run| lasting.detectors.loops.hear(&event, run, wall));
         if event.subagent.is_none() {
-            if matches!(event.signal, Signal::ToolEnded { .. } | Signal::ToolStarted { .. }) {
+            if let Signal::TurnStarted { .. } | Signal::ToolStarted { .. } | Signal::ToolEnded { .. } =
+                event.signal
+            {
                 self.doubt_wait_for_person(step);
             }
             self.note_first_news(lasting);
@@ -705,7 +708,10 @@ impl Run {
                     end_trouble_of_last_run(step);
                 }
             }
-            News::TurnBegun => self.typing.note_turn_begun(),
+            News::TurnBegun => {
+                self.typing.note_turn_begun();
+                lasting.work.questions.note_work();
+            }
             News::TurnEnded => {
                 self.dialogs.note_turn_ended();
                 if self.has_person_ended_turn(lasting) {

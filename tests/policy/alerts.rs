@@ -1,7 +1,7 @@
 //! When a person is told.
 
 use serde_json::json;
-use sheepdog::model::Activity;
+use sheepdog::model::{Activity, Status};
 use sheepdog::policy::{Agent, FailureKind, SharedSettings};
 
 use crate::world::{KILLED, SHARED_SETTINGS, World};
@@ -48,6 +48,22 @@ fn a_turn_that_passed_while_no_daemon_ran_is_told_once() {
     world.hook("Stop", json!({"last_assistant_message": "All done."}));
     world.pass("1h");
     assert_eq!(world.alerts(), ["finished: All done."]);
+}
+
+#[test]
+fn a_turn_that_was_sent_on_while_no_daemon_ran_is_told_only_at_its_end() {
+    let mut world = World::idle(&[]);
+    world.restart_daemon_after(|world| {
+        take_turn(world);
+        world.above = "✻ Pondering…".into();
+        world.vitals.status = Some(Status { activity: Activity::Working, message: None });
+    });
+    assert!(world.agent.is_idle_in_doubt());
+    world.pass("1m");
+    assert!(world.phase().is_busy() && world.alerts().is_empty());
+    world.end_turn();
+    world.pass("1m");
+    assert_eq!(world.alerts().len(), 1);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase};
-use sheepdog::policy::{FailureKind, Keystroke};
+use sheepdog::policy::{Failure, FailureKind, Keystroke, Signal};
 
 use crate::loops::repeat;
 use crate::typing::{busy_in_vim, leaving_insert_mode};
@@ -39,6 +39,29 @@ fn a_dialog_that_may_have_replaced_another_gets_its_own_alert() {
         world.above = "another command\n".into();
     };
     assert_eq!(alerts_after(answer_at_terminal), 2);
+}
+
+#[test]
+fn an_error_that_has_followed_the_dialog_gets_its_own_alert() {
+    let fail_again = |world: &mut World| {
+        world.hook("UserPromptSubmit", json!({"prompt": "try again"}));
+        world.signal(Signal::TurnFailed(Failure::new(FailureKind::NeedsPerson, "no credit")));
+    };
+    assert_eq!(alerts_after(fail_again), 2);
+}
+
+#[test]
+fn a_question_that_a_later_turn_has_asked_again_gets_its_own_alert() {
+    let ask = |world: &mut World| {
+        world.hook("UserPromptSubmit", json!({"prompt": "yes"}));
+        world.hook("Stop", json!({"last_assistant_message": "Shall I go on?"}));
+    };
+    let mut world = World::idle(&[]);
+    ask(&mut world);
+    world.pass("1m");
+    world.restart_daemon_after(ask);
+    world.pass("1m");
+    assert_eq!(world.alerts(), ["needs_you: it asks: Shall I go on?"; 2]);
 }
 
 #[test]

@@ -296,13 +296,18 @@ fn what_a_hook_states_is_kept_if_it_overtakes_the_report_of_the_start() {
 
 #[test]
 fn a_retry_that_a_person_interrupts_is_not_tried_again_if_the_hook_of_its_prompt_was_lost() {
-    let mut world = World::thinking(&[]);
-    world.fail(FailureKind::Transient, "500", None);
-    (world.vitals.status, world.vitals.sees_commands) = (None, true);
-    world.read(showing(Scene::Busy));
-    world.pass("4s");
-    world.vitals.keys += 1;
-    world.read(showing(Scene::Idle));
-    world.pass("10m");
-    assert_eq!((world.view().trouble, world.strokes()), (None, vec![]));
+    for is_at_terminal in [true, false] {
+        let mut world = World::thinking(&[]);
+        world.fail(FailureKind::Transient, "500", None);
+        (world.vitals.status, world.vitals.sees_commands) = (None, true);
+        world.read(showing(Scene::Busy));
+        world.pass("4s");
+        match is_at_terminal {
+            true => world.vitals.keys += 1,
+            false => world.act(|agent, now| agent.interrupt(None, now)),
+        }
+        world.read(showing(Scene::Idle));
+        world.pass("10m");
+        assert_eq!((world.view().trouble, world.strokes().len()), (None, usize::from(!is_at_terminal)));
+    }
 }

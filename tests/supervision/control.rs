@@ -1,9 +1,10 @@
 //! `start`, `restart`, `stop`, `rm` and `wait`.
 
+use sheepdog::sys::process::Signal;
 use sheepdog::sys::{Stamp, executable_of};
 
 use crate::agents::{AWAIT, IDLE};
-use crate::support::{Outcome, SHEEPDOG, Sandbox, as_pid, is_alive, until};
+use crate::support::{Outcome, SHEEPDOG, Sandbox, as_pid, is_alive, signal, until};
 
 #[test]
 fn start_without_a_command_resumes_the_conversation_with_a_new_prompt() {
@@ -55,6 +56,33 @@ fn restart_when_idle_lets_the_turn_finish() {
     sandbox.write("go", "");
     Outcome::of(restart).expect(0, "restarted a");
     assert!(sandbox.runs("a") == 2 && sandbox.status("a")["last_turn"]["outcome"] == "completed");
+}
+
+#[test]
+fn a_turn_that_began_while_no_daemon_ran_is_not_taken_for_idleness() {
+    let sandbox = Sandbox::new();
+    let hook =
+        |event| format!(r#"echo '{{"hook_event_name": "{event}", "session_id": "s"}}' | sheepdog hook"#);
+    let [open, begin, end] = ["SessionStart", "UserPromptSubmit", "Stop"].map(hook);
+    let script = format!("{AWAIT}; {open}; await begin; {begin}; echo > begun; await end; {end}; {IDLE}");
+    sandbox.start_script("a", &["kind=claude", "probe=off"], &script);
+    sandbox.wait("a", "idle");
+    sandbox.ok(&["daemon", "stop"]);
+    sandbox.write("begin", "");
+    until("the turn", || sandbox.work.join("begun").exists());
+
+    // Until its keeper is continued, the new daemon has only the stored phase to go by.
+    let keeper =
+        sandbox.processes().into_iter().find(|it| it.arguments().get(1).is_some_and(|it| it == "keeper"));
+    let keeper = keeper.unwrap().pid();
+    signal(keeper, Signal::STOP);
+    let restart = sandbox.command(&["restart", "a", "--when-idle"]).spawn().unwrap();
+    sandbox.run(&["wait", "a", "--until", "idle", "--timeout", "1s"]).expect(124, "");
+    signal(keeper, Signal::CONT);
+    sandbox.wait("a", "thinking");
+    sandbox.assert_untouched("a");
+    sandbox.write("end", "");
+    Outcome::of(restart).expect(0, "restarted a");
 }
 
 #[test]

@@ -107,6 +107,7 @@ fn a_late_event_is_logged_against_its_own_run_and_leaves_the_next_alone() {
     let sandbox = Sandbox::new();
     sandbox.stand_in("a", &[], &[], "crash; think");
     sandbox.wait_for_hook("a", "UserPromptSubmit", 2);
+    sandbox.wait("a", "thinking");
     let old = sandbox.nth_event("a", "run.started", 1)["run"].clone();
     let mut hook = sandbox.command(&["hook"]);
     hook.env("SHEEPDOG_AGENT", "a").env("SHEEPDOG_RUN", old.as_str().unwrap());

@@ -12,6 +12,7 @@ fn a_crash_in_a_turn_resumes_the_conversation_and_asks_it_to_go_on() {
     let sandbox = Sandbox::new();
     sandbox.stand_in("a", &["nudge=Go on."], &[], "crash; say the rest");
     sandbox.wait_for_hook("a", "Stop", 1);
+    sandbox.wait("a", "idle");
     assert_eq!(sandbox.prompts("a"), ["crash; say the rest", "Go on."]);
     assert_eq!(sandbox.fields("a", "run.started", "resumed"), ["false", "true"]);
     sandbox.wait_for_screen("a", "● the rest");

@@ -5,7 +5,7 @@ use serde_json::Value;
 use sheepdog::sys::inspect::SEES_SILENCE;
 
 use crate::agents::IDLE;
-use crate::support::{Sandbox, until};
+use crate::support::{Sandbox, eventually, until};
 
 #[test]
 fn of_two_turning_spinners_only_the_hung_one_is_interrupted_and_nudged() {
@@ -13,6 +13,7 @@ fn of_two_turning_spinners_only_the_hung_one_is_interrupted_and_nudged() {
     sandbox.stand_in("slow", &["thinking_timeout=80s"], &[], "think until go");
     sandbox.stand_in("hung", &["thinking_timeout=3s", "nudge=Go on."], &[], "hang");
     sandbox.wait_for_hook("hung", "Stop", 1);
+    sandbox.wait("hung", "idle");
     assert_eq!(sandbox.remedies("hung"), ["interrupt", "nudge"]);
     assert_eq!(sandbox.keys("hung"), "\x1b\x1b[200~Go on.\x1b[201~\r");
     assert_eq!(sandbox.runs("hung"), 1);
@@ -50,14 +51,16 @@ fn an_errored_turn_is_nudged_after_a_wait_that_grows() {
     let sandbox = Sandbox::new();
     sandbox.stand_in("a", &[], &[], "error; error");
     sandbox.wait_for_hook("a", "StopFailure", 2);
+    let is_retry = |deadline: &&Value| deadline["name"] == "error_backoff";
+    let (trouble, due_in) = eventually("the next retry's deadline", || {
+        let explanation = sandbox.json(&["explain", "a"]);
+        let retry = explanation["deadlines"].as_array().unwrap().iter().find(is_retry)?;
+        Some((explanation["trouble"].clone(), retry["due_in"].as_f64()))
+    });
+    assert!(trouble == "errored" && due_in > Some(6.0), "{trouble} {due_in:?}");
     assert_eq!(sandbox.remedies("a"), ["nudge"]);
     let time = |r#type| sandbox.nth_event("a", r#type, 1)["time"].as_str().unwrap().parse::<Timestamp>();
     assert!(time("remedy").unwrap().duration_since(time("trouble.found").unwrap()).as_secs() >= 4);
-
-    let explanation = sandbox.json(&["explain", "a"]);
-    let is_retry = |deadline: &&Value| deadline["name"] == "error_backoff";
-    let retry = explanation["deadlines"].as_array().unwrap().iter().find(is_retry).unwrap();
-    assert!(explanation["trouble"] == "errored" && retry["due_in"].as_f64() > Some(6.0), "{explanation}");
 }
 
 #[test]

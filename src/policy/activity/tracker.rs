@@ -784,9 +784,11 @@ impl Tracker {
     /// Work that only the display told of has ended, with no hook to say how.
     fn end_continuation(&mut self, update: &mut Update) {
         let was_retry = self.turns.failure().is_some_and(|failure| failure.kind == FailureKind::Transient);
+        let is_by_person = self.display.has_keys_within(KEY_TO_END, update.now)
+            || (update.typing.is_sending() && update.typing.has_interrupted());
         if let Some(failure) = self.display.reading().failure.clone() {
             self.fail_turn(failure, update);
-        } else if was_retry && self.display.has_keys_within(KEY_TO_END, update.now) {
+        } else if was_retry && is_by_person {
             // The hook for its prompt was lost, so the error before that is still on record.
             self.close_turn(Outcome::Interrupted, None, update);
         } else if self.display.vitals().sees_commands && !update.typing.has_interrupted() {
