@@ -114,3 +114,15 @@ fn the_error_that_pi_shows_before_each_retry_is_no_new_output() {
     once_more.insert_str(end_of_errors, "\n\n Error: Request timed out.");
     assert_eq!(read(pi, &once_more).output.unwrap(), read(pi, &retrying).output.unwrap());
 }
+
+#[test]
+fn a_prompt_of_several_paragraphs_is_no_new_output_as_it_scrolls_away() {
+    let prompts = "› mend the fence\n\n  An earlier conversation was working on\n  this task.\n\n■ It ran out of room.\n\n› Go on.";
+    let live =
+        "\n\n• Working (0s • esc to interrupt)\n\n────\n› Ask Codex to do anything\n────\n  mock-model";
+    let rows: Vec<_> = prompts.lines().collect();
+    let output = |gone: usize| read(CODEX, &(rows[gone..].join("\n") + live)).output.unwrap();
+    for gone in 1..rows.len() {
+        assert_eq!(output(gone), output(0), "{gone} rows have scrolled away");
+    }
+}

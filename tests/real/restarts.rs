@@ -350,6 +350,7 @@ fn a_cli_that_is_missing_and_then_half_written_is_resumed_once_it_is_whole() {
     let whole = "#!/bin/sh\nexec claude \"$@\"\n";
     install(whole);
     lab.assign(&["./claude"], &[], &task("1*hang"));
+    lab.model.first("hang");
     lab.wait_until_saved(Cli::Claude, TASK);
     let session = lab.status("api")["session_id"].clone();
 

@@ -169,7 +169,7 @@ impl Rules {
         };
         let texts = rows.chunk_by(goes_on).map(|rows| self.block_text(rows));
         let is_top_cut =
-            self.block.is_given() && rows.first().is_some_and(|row| !row.is_empty() && !begins(row));
+            self.block.is_given() && rows.iter().find(|row| !row.is_empty()).is_some_and(|row| !begins(row));
         let mut conversation = Conversation { blocks: Vec::new(), status: Vec::new(), is_top_cut };
         for text in texts.filter(|text| text.contains(char::is_alphanumeric)) {
             if self.status.matches(&text) {
