@@ -39,10 +39,11 @@ fn a_quiet_tool_may_run_for_longer_than_thinking_may(cli: Cli) {
     let (settings, long) =
         ([cli.thinking_timeout(), "probe_interval=1s"], if cli == Cli::OpenCode { 45 } else { LONG });
     lab.assign(cli.bold(), &settings, &task(&format!("tool true && sleep {long} && touch slept")));
+    // A slow start and the tool together may outlast one wait.
+    lab.wait("api", "tool");
     lab.wait_for_finished_work();
     assert_untouched(&lab, &["tool", "ok"], &[]);
     assert!(lab.work.join("slept").exists());
-    assert!(lab.fields("api", "phase", "phase").contains(&"tool".into()));
 }
 
 test_with!(claude, codex, gemini: a_retry_that_it_shows_is_waited_for);
