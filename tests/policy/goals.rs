@@ -189,17 +189,66 @@ fn a_goal_that_a_person_interrupts_as_soon_as_it_is_taken_up_is_left_to_them() {
     assert!(!world.is_prompted_by_restart());
 }
 
+/// At its prompt, with a CLI that ends a turn as Codex does.
+fn like_codex() -> World {
+    let mut world = World::start_as("a", "claude", &["probe=off"], |traits| traits.fails_silently = true);
+    world.come_up();
+    world
+}
+
+/// Turns that take 300 ms each, whatever is typed. The screen looks idle between them.
+fn rush(world: &mut World, turns: usize, footer: Option<Goal>) {
+    world.vitals.status = Some(Status { activity: Activity::Working, message: None });
+    for _ in 0..turns {
+        for scene in [Scene::Busy, Scene::Idle] {
+            let input = Some(InputBox { rows: Vec::new(), draft: None });
+            world.read(Reading { scene, input, goal: footer.clone(), ..Reading::default() });
+            world.pass("150ms");
+            if scene == Scene::Busy {
+                world.hook("Stop", json!({"last_assistant_message": "the same"}));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_goal_is_not_idle_between_its_turns_however_short_they_are() {
+    let mut world = like_codex();
+    rush(&mut world, 3, Some(Goal::Pursued));
+    assert_eq!((world.phase(), world.alerts()), (Phase::Working, vec![]));
+}
+
 #[test]
 fn a_goal_that_loops_through_several_turns_a_second_is_interrupted() {
-    let mut world = World::start_as("a", "claude", &[], |traits| traits.fails_silently = true);
-    world.come_up();
-    world.begin_turn("the task");
-    show(&mut world, Scene::Busy, Goal::Pursued, None);
-
-    for _ in 0..8 {
-        world.hook("Stop", json!({"last_assistant_message": "the same"}));
-        world.pass("300ms");
-    }
-
+    let mut world = like_codex();
+    rush(&mut world, 8, Some(Goal::Pursued));
     assert_eq!(world.strokes(), [Keystroke::Interrupt]);
+}
+
+#[test]
+fn an_interrupt_that_falls_between_two_turns_is_not_logged_and_a_restart_names_the_loop() {
+    let mut world = like_codex();
+    rush(&mut world, 73, Some(Goal::Pursued));
+    assert_eq!((world.strokes(), world.remedies()), (vec![Keystroke::Interrupt], vec!["restart"]));
+    assert!(format!("{:?}", world.openings().pop()).contains("You are in a loop"));
+}
+
+#[test]
+fn the_restart_also_comes_on_a_screen_that_is_too_narrow_to_show_the_goal() {
+    let mut world = like_codex();
+    rush(&mut world, 76, None);
+    assert_eq!(world.remedies().last(), Some(&"restart"));
+}
+
+#[test]
+fn a_loop_that_goes_on_after_its_halt_is_halted_again() {
+    let mut world = like_codex();
+    rush(&mut world, 5, Some(Goal::Pursued));
+    heed_interrupt(&mut world);
+    take_prompt(&mut world);
+    world.actions.clear();
+
+    rush(&mut world, 20, None);
+
+    assert!(world.strokes().len() > 1, "{}", world.story());
 }

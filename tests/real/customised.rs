@@ -104,14 +104,18 @@ fn await_goal_taken_up(lab: &Lab) {
 
 #[test]
 #[ignore = "needs the real Codex: run lab/test"]
-fn a_goal_goes_on_after_its_loop_has_been_named_and_is_halted_when_the_loop_comes_back() {
+fn a_goal_goes_on_after_its_loop_has_been_named_and_is_stopped_when_the_loop_comes_back() {
     let lab = Lab::new();
     pursue(&lab, &[], "1*ok");
 
-    await_goal_taken_up(&lab);
+    until("the advice", || lab.model.requests().pop().is_some_and(|last| last.holds("You are in a loop")));
+    // Turns this quick may let the interrupt fall between two of them, and then the run is ended instead.
+    lab.wait("api", "needs_you,failed");
 
-    lab.wait("api", "needs_you");
-    assert_eq!(lab.status("api")["trouble"], "looping");
+    let requests = lab.model.requests().len();
+    lab.outlast(1);
+    assert!(lab.model.requests().len() <= requests + 1, "only a request that was on its way may follow");
+    assert!(lab.fields("api", "alert", "message").iter().any(|it| it.contains("although it was told so")));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
+use crate::admission::Admission;
 use crate::cli::Cli;
 use crate::model::Model;
 use crate::profile;
@@ -27,10 +28,12 @@ pub fn task(directive: &str) -> String {
 pub struct Lab {
     sandbox: Sandbox,
     pub model: Model,
+    _admission: Admission,
 }
 
 impl Lab {
     pub fn new() -> Self {
+        let admission = Admission::wait();
         let (model, mut sandbox) = (Model::new(), Sandbox::new());
         let mut configure = sandbox.program("python3");
         configure.arg(Path::new(&env::var("LAB_SOURCE").unwrap()).join("configure.py"));
@@ -48,7 +51,7 @@ impl Lab {
         }
         // The one CLI that cannot be given hooks for a launch.
         sandbox.ok(&["hooks", "install", "--kind", "gemini"]);
-        Self { sandbox, model }
+        Self { sandbox, model, _admission: admission }
     }
 
     /// Gemini CLI is known only by its screen.

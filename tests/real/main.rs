@@ -7,6 +7,7 @@ mod support;
 
 #[macro_use]
 mod cli;
+mod admission;
 mod lab;
 mod model;
 mod pane;

@@ -74,8 +74,10 @@ impl Drop for Model {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let last = self.requests().pop().map(|request| request.conversation).unwrap_or_default();
-            eprintln!("the model acted on {:?}, last in:", self.modes());
-            last.iter().for_each(|(kind, text)| eprintln!("  {kind}: {:.300}", text.replace('\n', " ")));
+            eprintln!("the model acted on {:.300}, last in:", self.modes().join(" "));
+            for (kind, text) in &last[last.len().saturating_sub(10)..] {
+                eprintln!("  {kind}: {:.300}", text.replace('\n', " "));
+            }
         }
     }
 }

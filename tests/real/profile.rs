@@ -17,14 +17,18 @@ pub fn is_customised() -> bool {
 
 /// Vim mode, a status line, and hooks that take a moment after each tool and each turn.
 pub fn customise(home: &Path) {
-    for cli in [Cli::Claude, Cli::Codex, Cli::Gemini] {
+    for cli in [Cli::Claude, Cli::Codex, Cli::Gemini, Cli::Qwen] {
         cli.turn_on_vim_mode(home);
     }
     let hook = json!([{"hooks": [{"type": "command", "command": "sleep 1"}]}]);
     let status_line = json!({"type": "command", "command": "echo \"main | $(date +%T)\""});
+    let hooks = json!({"Stop": hook, "PostToolUse": hook});
+    add(&home.join(".claude/settings.json"), json!({"statusLine": status_line, "hooks": hooks}));
+    add(&home.join(".qwen/settings.json"), json!({"hooks": hooks}));
+    let hook_of_copilot = json!([{"type": "command", "bash": "sleep 1"}]);
     add(
-        &home.join(".claude/settings.json"),
-        json!({"statusLine": status_line, "hooks": {"Stop": hook, "PostToolUse": hook}}),
+        &home.join(".copilot/hooks/own.json"),
+        json!({"version": 1, "hooks": {"agentStop": hook_of_copilot, "postToolUse": hook_of_copilot}}),
     );
     add(&home.join(".gemini/settings.json"), json!({"hooks": {"AfterAgent": hook, "AfterTool": hook}}));
     let codex = home.join(".codex/config.toml");

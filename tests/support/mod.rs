@@ -330,13 +330,19 @@ impl Sandbox {
     fn tell_the_story(&self) {
         if let Ok(store) = sheepdog::state::store::Store::open_to_read(&self.home.join("store.db")) {
             let events = store.events_after(None, 0, u32::MAX).unwrap_or_default();
-            for event in &events[events.len().saturating_sub(80)..] {
-                let agent = event.agent.as_ref().map_or("-", |name| name.as_str());
-                eprintln!("{:.3} {agent} {} {}", event.time, event.r#type, event.describe());
+            // An agent in a loop would crowd out how it got there.
+            let runs = events.chunk_by(|a, b| a.agent == b.agent && a.describe() == b.describe());
+            let runs: Vec<_> = runs.collect();
+            for run in &runs[runs.len().saturating_sub(80)..] {
+                let (event, agent) = (&run[0], run[0].agent.as_ref().map_or("-", |name| name.as_str()));
+                let times = if run.len() > 1 { format!(" ({} times)", run.len()) } else { String::new() };
+                eprintln!("{:.3} {agent} {} {}{times}", event.time, event.r#type, event.describe());
             }
         }
         for agent in fs::read_dir(self.home.join("agents")).into_iter().flatten().flatten().take(3) {
-            eprintln!("{}", self.run(&["screen", &agent.file_name().to_string_lossy()]).stdout);
+            for command in ["explain", "screen"] {
+                eprintln!("{}", self.run(&[command, &agent.file_name().to_string_lossy()]).stdout);
+            }
         }
         eprintln!("{}", fs::read_to_string(self.home.join("daemon.log")).unwrap_or_default());
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::model::{Activity, Settings, Status};
 use crate::policy::record::stored_as;
-use crate::policy::{Dialog, Failure, FailureKind, Moment, Reading, Scene};
+use crate::policy::{Dialog, Failure, FailureKind, Goal, Moment, Reading, Scene};
 use crate::protocol::keeper::{Halt, Vitals};
 
 /// A change of the screen reaches the daemon within this long.
@@ -107,6 +107,11 @@ impl Display {
     /// The status report, if it gives that activity.
     pub(super) fn report_of(&self, activity: Activity) -> Option<&Status> {
         self.vitals.status.as_ref().filter(|status| status.activity == activity)
+    }
+
+    /// Whether the run is working towards a goal. Its screen alone looks idle between two of the goal's turns.
+    pub(super) fn is_at_goal(&self) -> bool {
+        self.reading.goal == Some(Goal::Pursued) && self.reported() == Some(Activity::Working)
     }
 
     pub fn dialog(&self) -> Option<&Dialog> {

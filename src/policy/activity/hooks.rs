@@ -59,7 +59,7 @@ impl Hooks {
         self.heard_at
     }
 
-    pub(super) fn completed_at(&self) -> Option<Timestamp> {
+    pub fn completed_at(&self) -> Option<Timestamp> {
         self.completed_at
     }
 

@@ -69,7 +69,9 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         () if activity.is_continuing() && run.subagents == 0 => {
             (Phase::Thinking, "its display shows it going on after the hook that ended its turn")
         }
-        () if activity.looks_busy() == Some(true) && turns.settle_due().is_none() => {
+        () if activity.looks_busy() == Some(true)
+            && (turns.settle_due().is_none() || display.is_at_goal()) =>
+        {
             (Phase::Working, "its display shows it at work")
         }
         () if run.has_error_for_person() => (Phase::NeedsYou, "its turn ended on an error"),

@@ -151,7 +151,9 @@ impl Tracker {
         match (self.display.reported(), self.display.reading().scene) {
             (Some(Activity::Idle | Activity::Done | Activity::Error), _) => Some(false),
             (Some(Activity::Blocked), _) | (_, Scene::Dialog) => None,
-            (Some(Activity::Working), _) if self.turns.is_engaged() => Some(true),
+            (Some(Activity::Working), _) if self.turns.is_engaged() || self.display.is_at_goal() => {
+                Some(true)
+            }
             (_, Scene::Busy) => Some(true),
             // A shell left running in the background keeps the report at `working` for ever.
             (_, Scene::Idle) => Some(false),

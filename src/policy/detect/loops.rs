@@ -222,9 +222,9 @@ impl Loops {
         run: &Subject,
     ) -> Vec<Finding> {
         // What ends while the run is being interrupted says nothing of what it will do next.
-        // A halt whose keys a person has cut short has stopped nothing.
-        let goes_on =
-            run.typing.is_done() && run.activity.turns().is_open() && run.activity.looks_busy() == Some(true);
+        // A halt has stopped nothing if a person has cut its keys short, or if they fell between two turns.
+        let is_in_turn = run.activity.turns().is_open() && run.activity.looks_busy() == Some(true);
+        let goes_on = run.typing.is_done() && (is_in_turn || call.what.starts_with(REPLY));
         let is_halted = run.activity.turns().halted_for().is_some() && !goes_on;
         // The daemon that decided on an interrupt may have ended before it could send the key.
         let is_interrupted = (run.typing.is_unlooping() && run.display().is_seen()) || is_halted;

@@ -36,6 +36,8 @@ const NO_TURN: Duration = Duration::from_secs(2);
 /// How long a paste may take to show, and a submitted prompt to leave the box.
 const PATIENCE: Duration = Duration::from_secs(15);
 
+const UNHEARD: &str = "the key that interrupts had no effect";
+
 #[derive(Clone, Debug, Default)]
 pub struct Typing {
     job: Option<Job>,
@@ -472,6 +474,14 @@ impl Job {
         now - self.since >= DEAF && !has_recovered && !is_winding_down && !may_be_frozen
     }
 
+    /// Whether a loop's turns are still being completed long after the interrupt. The key fell between two of
+    /// them, and that gap passed for its effect. It is not pressed again, because two such keys open a menu.
+    fn has_loop_gone_on(&self, activity: &Tracker, step: &Step) -> bool {
+        let pressed_at = self.interrupted_at.map(|at| step.wall - (step.now - at));
+        self.purpose.yields_to(Change::LoopOver)
+            && pressed_at.is_some_and(|at| activity.hooks().completed_at() >= Some(at + DEAF))
+    }
+
     fn wait_for(&mut self, next: Next, now: Moment) -> NextMove {
         self.next = next;
         self.since = now;
@@ -537,18 +547,18 @@ impl Job {
             }
             (Next::Stop, Ok(())) if self.is_unheard(activity, may_be_frozen, step.now) => {
                 let is_compacting = activity.turns().is_compacting() || activity.display().shows_compaction();
-                let why = "the key that interrupts had no effect";
                 // A stalled turn may have come to life, and `compact_timeout` will tell.
                 if is_compacting && self.purpose.yields_to(Change::Progress) {
-                    NextMove::Abandon(why.into())
+                    NextMove::Abandon(UNHEARD.into())
                 } else {
-                    NextMove::Fail(why)
+                    NextMove::Fail(UNHEARD)
                 }
             }
             (Next::Stop, _) => NextMove::Wait,
 
             (Next::Paste, safety) => match &self.text {
                 None => NextMove::Finish,
+                Some(_) if is_busy && self.has_loop_gone_on(activity, step) => NextMove::Fail(UNHEARD),
                 Some(_) if self.interrupted_at.is_some() && is_busy => {
                     self.since = step.now;
                     NextMove::Wait
