@@ -340,6 +340,12 @@ impl Run {
         if has_keys && dialog.is_some_and(|dialog| self.dialogs.is_other_than_latest(dialog)) {
             self.doubt_wait_for_person(step);
         }
+        // A person may have set it going again too briefly for the phase to show, and this is a new question.
+        let had_question = !self.activity.display().is_seen() || phase::question(&self.activity).is_some();
+        let has_error = reading.as_ref().is_some_and(|reading| reading.failure.is_some());
+        if step.phase() == Phase::NeedsYou && dialog.is_some() && !had_question && !has_error {
+            step.enter(Phase::Unknown, None);
+        }
         let before = self.activity.take_vitals(vitals.clone(), step.settings(), step.now, step.wall);
         lasting.detectors.ownership.take_vitals(&vitals);
         if vitals.keys != before.keys {
@@ -741,6 +747,7 @@ impl Run {
     fn has_person_ended_turn(&self, lasting: &Lasting) -> bool {
         let is_sheepdogs = self.typing.has_interrupted()
             || self.typing.has_loose_interrupt()
+            || self.activity.turns().halted_for().is_some()
             || self.lifecycle.is_ending()
             || lasting.work.questions.has_declined();
         !is_sheepdogs

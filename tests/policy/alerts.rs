@@ -112,3 +112,15 @@ fn a_standstill_is_told_of_although_a_lesser_alert_was_waiting_for_the_typing_to
 
     assert!(world.alerts().iter().any(|alert| alert.ends_with("`recover` is off")), "{:?}", world.alerts());
 }
+
+#[test]
+fn a_dialog_that_follows_an_error_gets_its_own_alert_although_no_turn_was_seen_between_them() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::NeedsPerson, "no credit", None);
+    world.pass("10s");
+
+    world.show("", Activity::Blocked);
+    world.pass("2m");
+
+    assert_eq!(world.alerts().len(), 2, "{:?}", world.alerts());
+}

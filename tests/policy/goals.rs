@@ -1,10 +1,11 @@
 //! A goal, which an interrupt or an error stops, and which only the CLI's own command takes up again.
 
 use serde_json::json;
-use sheepdog::model::{Activity, Phase, Status};
-use sheepdog::policy::{Failure, FailureKind, Goal, InputBox, Keystroke, Reading, Scene, Signal};
+use sheepdog::model::{Activity, Phase, Status, Trouble};
+use sheepdog::policy::{Failure, FailureKind, Goal, InputBox, Keystroke, Opening, Reading, Scene, Signal};
 use sheepdog::protocol::api::Stopper;
 
+use crate::astray::hear;
 use crate::loops::repeat;
 use crate::world::{KILLED, World};
 
@@ -87,6 +88,65 @@ fn a_loop_is_named_before_the_goal_is_taken_up_and_is_halted_if_it_comes_back() 
     world.pass("1h");
 
     assert_eq!((world.phase(), world.strokes().pop()), (Phase::NeedsYou, Some(Keystroke::Interrupt)));
+}
+
+/// A goal has been interrupted in a loop, and Enter has been sent after the advice. No hook has told of either.
+fn advised_unheard() -> (World, String) {
+    let mut world = pursuing();
+    repeat(&mut world, &["make"], 5);
+    world.pass_until("1m", |world| world.strokes() == [Keystroke::Interrupt]);
+    show_stopped(&mut world);
+    world.pass_until("2s", |world| world.strokes().len() == 2);
+    let Some(Keystroke::Paste(advice)) = world.strokes().pop() else { panic!("nothing was pasted") };
+    show(&mut world, Scene::Idle, Goal::Stopped(RESUME.into()), Some(1));
+    world.pass_until("1s", |world| world.strokes().last() == Some(&Keystroke::Submit));
+    show(&mut world, Scene::Busy, Goal::Stopped(RESUME.into()), None);
+    world.pass("10s");
+    (world, advice.as_str().into())
+}
+
+#[test]
+fn a_late_hook_about_sheepdog_s_own_interrupt_does_not_leave_the_goal_stopped() {
+    let (mut world, _) = advised_unheard();
+    let pressed_at = world.wall().as_second() - 11;
+    hear(&mut world, pressed_at, Signal::TurnInterrupted);
+    end_turn(&mut world);
+    assert_eq!(take_prompt(&mut world), RESUME);
+}
+
+#[test]
+fn a_prompt_s_hook_that_comes_after_the_end_of_its_turn_does_not_leave_the_goal_stopped() {
+    let (mut world, advice) = advised_unheard();
+    let now = world.wall().as_second();
+    hear(&mut world, now, Signal::TurnCompleted { message: None, background: None });
+    hear(&mut world, now - 10, Signal::TurnStarted { prompt: Some(advice) });
+    show_stopped(&mut world);
+    assert_eq!(take_prompt(&mut world), RESUME);
+}
+
+#[test]
+fn a_late_hook_for_sheepdog_s_advice_does_not_pass_for_a_person_s_prompt() {
+    let (mut world, advice) = advised_unheard();
+    world.hook("UserPromptSubmit", json!({"prompt": advice}));
+    assert_eq!(world.view().trouble, Some(Trouble::Looping));
+}
+
+#[test]
+fn a_halt_whose_hook_was_lost_does_not_pass_for_a_person_s_interrupt() {
+    let mut world = pursuing();
+    repeat(&mut world, &["make"], 5);
+    heed_interrupt(&mut world);
+    take_prompt(&mut world);
+    repeat(&mut world, &["make"], 5);
+    world.pass_until("1m", |world| world.strokes().last() == Some(&Keystroke::Interrupt));
+    show_stopped(&mut world);
+    world.pass("1m");
+
+    world.exit(KILLED);
+    world.hook("SessionStart", json!({"source": "resume"}));
+    show_stopped(&mut world);
+
+    assert_eq!(take_prompt(&mut world), RESUME);
 }
 
 #[test]
@@ -228,9 +288,11 @@ fn a_goal_that_loops_through_several_turns_a_second_is_interrupted() {
 #[test]
 fn an_interrupt_that_falls_between_two_turns_is_not_logged_and_a_restart_names_the_loop() {
     let mut world = like_codex();
+    world.begin_turn("the task");
     rush(&mut world, 73, Some(Goal::Pursued));
     assert_eq!((world.strokes(), world.remedies()), (vec![Keystroke::Interrupt], vec!["restart"]));
-    assert!(format!("{:?}", world.openings().pop()).contains("You are in a loop"));
+    let Some(Opening::Resume { prompt, .. }) = world.openings().pop() else { panic!("no resume") };
+    assert!(prompt.as_ref().is_some_and(|it| it.contains("You are in a loop")), "{prompt:?}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use sheepdog::model::{Activity, Outcome, Phase, Status};
-use sheepdog::policy::{FailureKind, Observation, Opening, Signal, Trace, Transcribed};
+use sheepdog::policy::{FailureKind, Observation, Opening, Reading, Scene, Signal, Trace, Transcribed};
 use sheepdog::protocol::keeper::{Halt, Report};
 
 use crate::world::{KILLED, World, code};
@@ -143,6 +143,34 @@ fn a_person_s_own_command_after_a_turn_is_no_unfinished_work() {
     world.exit(KILLED);
 
     assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
+}
+
+#[test]
+fn a_turn_that_is_sent_on_is_resumed_although_the_keys_that_began_it_are_seen_only_after_its_hooks() {
+    let mut world = World::thinking(&[]);
+    world.end_turn();
+    world.person_types("");
+    record(&mut world, Trace::Model);
+
+    world.exit(KILLED);
+
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: Some(_), .. })));
+}
+
+#[test]
+fn a_compaction_after_a_stop_hook_that_a_person_interrupts_is_left_to_them_although_no_hook_says_so() {
+    let mut world = World::thinking(&[]);
+    world.end_turn();
+    record(&mut world, Trace::Model);
+    world.hook("PreCompact", json!({"trigger": "auto"}));
+    world.read(Reading { scene: Scene::Busy, is_compacting: true, ..Reading::default() });
+    world.pass("10s");
+
+    world.vitals.keys += 1;
+    world.show("", Activity::Idle);
+    record(&mut world, Trace::CutShort);
+
+    assert!(!world.is_prompted_by_restart());
 }
 
 #[test]

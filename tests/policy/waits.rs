@@ -156,3 +156,17 @@ fn a_person_s_restart_begins_no_turn_for_what_the_agent_waited_for() {
     world.act(|agent, now| agent.restart(false, now));
     assert_eq!(prompt_of_resume(&world), None);
 }
+
+#[test]
+fn a_loss_is_told_once_although_no_hook_comes_of_the_turn_that_tells_it() {
+    let mut world = waiting(shell());
+    world.exit(KILLED);
+    world.vitals.sees_commands = true;
+    world.come_up();
+    world.show("✻ Pondering…", Activity::Working);
+    world.pass("30s");
+
+    world.show("● done", Activity::Done);
+
+    assert!(!world.is_prompted_by_restart());
+}

@@ -21,6 +21,8 @@ pub struct Hooks {
     begun_at: Option<Timestamp>,
     /// When the latest hook arrived that completed a turn, until the next turn begins or a person types.
     completed_at: Option<Timestamp>,
+    /// When the CLI sent the latest hook that completed a turn.
+    ended_at: Option<Timestamp>,
     /// The number of the latest JSON line.
     lines: u64,
     /// When the latest hook or line about the work arrived, by the clock that the transcript's times are from.
@@ -29,7 +31,7 @@ pub struct Hooks {
     have_stopped: bool,
 }
 
-stored_as!(struct Hooks => Hooks { sender, heard_at, begun_at, completed_at, lines, arrived_at, have_stopped });
+stored_as!(struct Hooks => Hooks { sender, heard_at, begun_at, completed_at, lines, arrived_at, have_stopped } without { ended_at });
 
 pub(super) fn is_just_before(sent_at: Option<Timestamp>, other: Option<Timestamp>) -> bool {
     sent_at.zip(other).is_some_and(|(sent_at, other)| {
@@ -89,7 +91,10 @@ impl Hooks {
         }
         self.have_stopped = false;
         match event.signal {
-            Signal::TurnCompleted { .. } => self.completed_at = self.arrived_at,
+            Signal::TurnCompleted { .. } => {
+                self.completed_at = self.arrived_at;
+                self.ended_at = event.sent_at;
+            }
             Signal::TurnStarted { .. } | Signal::TurnInterrupted => self.completed_at = None,
             _ => {}
         }
@@ -128,6 +133,8 @@ impl Hooks {
             {
                 true
             }
+            // Its turn is over already.
+            TurnStarted { .. } if !turns.is_open() && is_just_before(event.sent_at, self.ended_at) => true,
             TurnStarted { .. } if turns.halted_for().is_some() && is_just_late => true,
             TurnStarted { .. }
             | ToolStarted { .. }

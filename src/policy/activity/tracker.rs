@@ -19,7 +19,7 @@ use crate::model::{Activity, LastTurn, Outcome, Probe, Settings};
 use crate::policy::definition::{Definition, Mode};
 use crate::policy::record::stored_as;
 use crate::policy::{CliEvent, Failure, FailureKind, Moment, Reading, Scene, Signal, Trace, Transcribed};
-use crate::protocol::keeper::{Halt, RunningCommand, Vitals};
+use crate::protocol::keeper::{RunningCommand, Vitals};
 
 /// A turn that ends this soon after a person's key, with no word on why, was interrupted by that key.
 const KEY_TO_END: Duration = Duration::from_secs(3);
@@ -324,6 +324,9 @@ impl Tracker {
                     self.turns.set_unnamed_tool(true);
                 }
             }
+            // This ended the turn before the one that sheepdog has prompted since.
+            (Signal::TurnInterrupted, None)
+                if self.turns.is_open() && is_just_before(event.sent_at, update.typing.submitted_at()) => {}
             (_, Some(id)) => self.hear_subagent(id, event.signal, update),
             (_, None) => self.hear_agent(event, update),
         }
@@ -601,11 +604,6 @@ impl Tracker {
     ) -> Vitals {
         let before = self.display.take_vitals(vitals, now);
         let vitals = self.display.vitals();
-        // A person's own command, such as one for the shell, may be recorded like a prompt. Ctrl-Z is none.
-        let has_suspended = vitals.halt == Some(Halt::Person) && before.halt.is_none();
-        if vitals.keys.abs_diff(before.keys) > u64::from(has_suspended) {
-            self.hooks.forget_completion();
-        }
         self.commands.take_vitals(vitals, &before, now, wall);
         if self.turns.tools() == 0 && self.commands.has_long_one_ended(vitals, &before, settings, wall) {
             self.clock.restart(now);
@@ -690,8 +688,12 @@ impl Tracker {
             self.commands.note_tool_since(at);
         }
         self.follow_startup(update);
-        if self.has_person_cleared_error(update) {
+        if self.has_person_ended_unheard_turn(update) {
             self.close_turn(Outcome::Interrupted, None, update);
+        }
+        // A person's own command, such as one for the shell, may be recorded like a prompt.
+        if self.has_person_typed_at_prompt(update.now) {
+            self.hooks.forget_completion();
         }
         let looks_busy = self.looks_busy();
         if self.hooks.have_come() {
@@ -748,16 +750,31 @@ impl Tracker {
         }
     }
 
-    /// Whether the last turn's error has left the display after a person's keys. A turn that they interrupt at
-    /// once is too short to be seen. The wait for a usage limit is given up only if the transcript has that turn.
-    fn has_person_cleared_error(&self, update: &Update) -> bool {
+    fn has_person_typed_at_prompt(&self, now: Moment) -> bool {
+        self.display.keys_at() >= self.hooks.heard_at()
+            && self.is_display_as_new_as_hooks(now)
+            && self.looks_busy() == Some(false)
+            && !self.display.is_suspended()
+    }
+
+    /// Whether a person has interrupted work of which no hook has told the end. If an error has left the display,
+    /// that shows a turn too short to be seen. Otherwise, and for a usage limit, the transcript has to have it.
+    fn has_person_ended_unheard_turn(&self, update: &Update) -> bool {
         let has_later_turn = update
             .conversation
             .last_turn()
             .is_some_and(|turn| self.transcript.cut_short_at() > Some(turn.ended_at));
-        let may_be_cleared =
-            |kind| kind == FailureKind::Transient || (kind == FailureKind::Limit && has_later_turn);
-        self.turns.failure().is_some_and(|failure| may_be_cleared(failure.kind))
+        let is_plausible = match self.turns.failure().map(|failure| failure.kind) {
+            Some(FailureKind::Transient) => true,
+            Some(FailureKind::Limit) => has_later_turn,
+            Some(_) => false,
+            None => {
+                let is_at_rest =
+                    self.hooks.have_come() && !self.turns.is_engaged() && update.typing.is_done();
+                has_later_turn && is_at_rest && update.conversation.is_cut_short()
+            }
+        };
+        is_plausible
             && self.display.reading().scene == Scene::Idle
             && self.display.reported() == Some(Activity::Idle)
             && self.display.error().is_none()
@@ -806,8 +823,8 @@ impl Tracker {
 impl Tracker {
     fn begin_turn(&mut self, prompt: Option<String>, update: &mut Update) {
         // What sheepdog itself has said is not the task.
-        let is_sheepdogs = self.startup.expects_prompt() || update.typing.speaks_for_sheepdog();
-        if let Some(prompt) = prompt.filter(|_| !is_sheepdogs) {
+        let is_sheepdogs = |prompt: &String| self.startup.expects_prompt() || update.typing.has_said(prompt);
+        if let Some(prompt) = prompt.filter(|prompt| !is_sheepdogs(prompt)) {
             update.conversation.note_prompt(prompt);
             update.news.push(News::Redirected("it has been given a new prompt"));
         }

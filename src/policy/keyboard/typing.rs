@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::Target;
 use crate::model::{Remedy, Settings, text};
 use crate::policy::activity::Tracker;
@@ -45,6 +47,14 @@ pub struct Typing {
     ours_at_keys: Option<u64>,
     /// A remedy was called off after its interrupt, which a run that stood still may yet read.
     has_loose_interrupt: bool,
+    said: Option<Said>,
+}
+
+/// The latest prompt of sheepdog's own. Hooks about it, and about the turn before it, may outlast its job.
+#[derive(Clone, Debug)]
+struct Said {
+    digest: u64,
+    submitted_at: Timestamp,
 }
 
 #[derive(Clone, Debug)]
@@ -117,7 +127,7 @@ enum Next {
     Confirm,
 }
 
-stored_as!(struct Typing => Typing { job, ours_at_keys, has_loose_interrupt });
+stored_as!(struct Typing => Typing { job, ours_at_keys, has_loose_interrupt } without { said });
 stored_as!(struct Job => TypingJob {
     text, purpose, next, since, interrupted_at, writing, turns, keys, looked_at,
 } without { seemed_frozen });
@@ -165,9 +175,15 @@ impl Typing {
         self.has_job(|job| job.purpose == Purpose::Send)
     }
 
-    /// Whether the text is sheepdog's own, and not a person's.
-    pub fn speaks_for_sheepdog(&self) -> bool {
+    /// Whether a prompt that the CLI reports is sheepdog's own, and not a person's.
+    pub fn has_said(&self, prompt: &str) -> bool {
         self.has_job(|job| job.purpose != Purpose::Send)
+            || self.said.as_ref().is_some_and(|said| said.digest == text::digest(prompt.trim()))
+    }
+
+    /// When sheepdog last submitted a prompt of its own.
+    pub fn submitted_at(&self) -> Option<Timestamp> {
+        self.said.as_ref().map(|said| said.submitted_at)
     }
 
     pub fn is_remedy(&self) -> bool {
@@ -356,6 +372,11 @@ impl Typing {
         match job.next_move(target.activity, safety.clone(), may_be_frozen, step) {
             NextMove::Wait => {}
             NextMove::Press(stroke) => {
+                if stroke == Keystroke::Submit {
+                    let words = job.text.as_deref().filter(|_| job.purpose != Purpose::Send);
+                    self.said = words
+                        .map(|words| Said { digest: text::digest(words.trim()), submitted_at: step.wall });
+                }
                 let input = target.activity.display().reading().input.as_ref();
                 let rows = input.map(|input| input.rows.clone()).unwrap_or_default();
                 job.writing = Some(target.press(stroke, rows, step));

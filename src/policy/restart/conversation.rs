@@ -316,6 +316,7 @@ impl Conversation {
     /// Work that no hook told of, as after a Stop hook, has come to its end.
     pub fn note_work_finished(&mut self) {
         self.is_cut_short = false;
+        self.note_losses_told();
     }
 
     /// A person has ended the latest turn or turned away from it, so sheepdog must not take it up.
