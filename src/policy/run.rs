@@ -808,6 +808,10 @@ impl Run {
             }
             Typed::Remedy { plan, is_first_key } => {
                 self.activity.restart_stall_clock(step.now);
+                // The loop's last reply must not pass for the end of the loop once the keys are done.
+                if plan == Plan::Halt {
+                    self.track(lasting, step, Tracker::finish_closing);
+                }
                 if is_first_key {
                     self.remedies.note_first_key();
                     plan.note_begun(lasting);

@@ -394,3 +394,14 @@ fn a_refused_login_that_only_the_screen_showed_gets_one_restart_although_the_cli
     }
     assert_eq!((world.remedies(), world.phase()), (vec!["restart"], Phase::NeedsYou));
 }
+
+#[test]
+fn a_prompt_begins_its_turn_although_the_clock_has_been_set_back_since_the_last_one_ended() {
+    let mut world = World::thinking(&[]);
+    hear(&mut world, 20, Signal::TurnCompleted { message: None, background: None });
+    world.show("● done", Activity::Done);
+
+    hear(&mut world, 0, Signal::TurnStarted { prompt: Some("more".into()) });
+
+    assert_eq!(world.phase(), Phase::Thinking);
+}

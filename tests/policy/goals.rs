@@ -2,7 +2,9 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Status, Trouble};
-use sheepdog::policy::{Failure, FailureKind, Goal, InputBox, Keystroke, Opening, Reading, Scene, Signal};
+use sheepdog::policy::{
+    Action, Failure, FailureKind, Goal, InputBox, Keystroke, Opening, Reading, Scene, Signal,
+};
 use sheepdog::protocol::api::Stopper;
 
 use crate::astray::hear;
@@ -313,4 +315,44 @@ fn a_loop_that_goes_on_after_its_halt_is_halted_again() {
     rush(&mut world, 20, None);
 
     assert!(world.strokes().len() > 1, "{}", world.story());
+}
+
+#[test]
+fn the_last_reply_of_a_loop_does_not_undo_its_halt_when_the_interrupt_s_hook_is_lost() {
+    let mut world = like_codex();
+    rush(&mut world, 5, Some(Goal::Pursued));
+    heed_interrupt(&mut world);
+    take_prompt(&mut world);
+    rush(&mut world, 5, Some(Goal::Pursued));
+
+    show_stopped(&mut world);
+    world.pass("1m");
+
+    assert_eq!((world.phase(), world.strokes().pop()), (Phase::NeedsYou, Some(Keystroke::Interrupt)));
+}
+
+#[test]
+fn a_queued_prompt_that_follows_the_interrupt_of_a_loop_is_left_to_finish() {
+    let mut world = like_codex();
+    rush(&mut world, 5, Some(Goal::Pursued));
+    heed_interrupt(&mut world);
+    world.begin_turn("a queued prompt");
+    world.pass("30s");
+
+    world.hook("Stop", json!({"last_assistant_message": "another"}));
+
+    assert_eq!(world.openings().len(), 1);
+}
+
+#[test]
+fn a_person_s_interrupt_fails_if_turn_after_turn_leaves_no_gap_for_its_prompt() {
+    let mut world = World::thinking(&["probe=off"]);
+    world.act(|agent, now| agent.interrupt(Some("stop that".into()), now));
+    world.hook("Interrupt", json!({}));
+    world.begin_turn("a queued prompt");
+
+    world.pass("61s");
+
+    let results = world.pick(|action| if let Action::Sent(it) = action { Some(it.is_ok()) } else { None });
+    assert_eq!(results, [false]);
 }

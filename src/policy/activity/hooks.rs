@@ -121,6 +121,7 @@ impl Hooks {
         use Signal::*;
         // A beginning in the future, or long after this event arrived, shows only that a clock has been set back.
         self.begun_at.take_if(|at| *at > wall || event.arrived_at.is_some_and(|it| *at > it + LONGEST_DELAY));
+        self.ended_at.take_if(|at| *at > wall);
         let is_own = event.subagent.is_none() || matches!(event.signal, SubagentStarted { .. });
         if !is_own || event.sent_at.is_none() {
             return false;

@@ -241,7 +241,7 @@ impl Typing {
             Next::Interrupt => &[],
             Next::LeaveInsert => &[REACTION],
             Next::InterruptAgain => &[DOUBLE_PRESS],
-            Next::Stop => &[DEAF],
+            Next::Stop => &[DEAF, IGNORED],
             Next::Paste if job.purpose == Purpose::Send => &[INTERRUPT_TO_PASTE, PATIENCE],
             Next::Paste => &[INTERRUPT_TO_PASTE],
             Next::See { .. } => &[PATIENCE],
@@ -500,6 +500,7 @@ impl Job {
     fn has_loop_gone_on(&self, activity: &Tracker, step: &Step) -> bool {
         let pressed_at = self.interrupted_at.map(|at| step.wall - (step.now - at));
         self.purpose.yields_to(Change::LoopOver)
+            && activity.turns().count() == self.turns
             && pressed_at.is_some_and(|at| activity.hooks().completed_at() >= Some(at + DEAF))
     }
 
@@ -538,6 +539,14 @@ impl Job {
                     && (no.outlook != Outlook::Fleeting || waited >= PATIENCE) =>
             {
                 NextMove::Abandon(no.why)
+            }
+            // A queued prompt or a goal may have followed the turn with no gap to type in.
+            (Next::Stop | Next::Paste, _)
+                if self.purpose == Purpose::Send
+                    && is_busy
+                    && self.interrupted_at.is_some_and(|at| step.now - at.min(self.since) >= IGNORED) =>
+            {
+                NextMove::Fail("it is still at work a minute after the interrupt")
             }
             // A hook may tell of a turn before the screen does, and at an idle prompt the key would open a menu.
             (Next::Interrupt, _) if self.purpose == Purpose::Send && !is_busy => {
