@@ -94,6 +94,7 @@ impl Cli {
             Keystroke::Dismiss => &keys.dismiss,
             Keystroke::Next => &keys.next,
             Keystroke::Previous => &keys.previous,
+            Keystroke::Insert => "A",
             Keystroke::Right => "\x1b[C",
             Keystroke::Left => "\x1b[D",
             Keystroke::NextPage => "\t",

@@ -118,6 +118,8 @@ pub enum OpeningPrompt {
 pub enum Keystroke {
     Interrupt,
     Paste(Paste),
+    /// Go from vim's normal mode to its insert mode.
+    Insert,
     /// Enter: it sends a prompt, or chooses a dialog's selected option.
     Submit,
     /// Close a dialog without choosing, which approves nothing.

@@ -170,7 +170,6 @@ impl Lasting {
     pub fn note_model_answered(&mut self) {
         self.detectors.limit.forget();
         self.api.note_answer();
-        self.budget.set_retried_login(false);
     }
 
     /// Takes what a transcript says of the agent as a whole.

@@ -18,6 +18,8 @@ pub struct Reading {
     pub input: Option<InputBox>,
     /// The box is in vim's insert mode, which the interrupt key only leaves.
     pub is_inserting: bool,
+    /// The box holds text that Enter would send whole only in vim's insert mode.
+    pub needs_insert: bool,
     pub failure: Option<Failure>,
     /// The CLI says that it will go on by itself once its usage limit resets. Any key cancels that.
     pub goes_on_by_itself: bool,

@@ -422,6 +422,10 @@ impl Run {
             {
                 self.doubt_wait_for_person(step);
             }
+            // A screen is too weak a proof that the login works, as a CLI's own notices may pass for output.
+            if let Signal::ToolStarted { .. } = event.signal {
+                lasting.budget.set_retried_login(false);
+            }
             self.note_first_news(lasting);
             lasting.in_force.hear(&event.settings, event.transcript.as_deref());
             // A hook may be late, so the screen has the last word on whatever it shows.

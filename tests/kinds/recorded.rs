@@ -260,3 +260,24 @@ fn in_opencode_s_mini_layout_an_answer_is_output_and_a_prompt_is_not() {
     assert_eq!(output("busy/mini-stall.110", "", ""), output("idle/mini-after-turn", "", ""));
     assert_ne!(output("busy/mini-stall.110", "", ""), output("busy/mini-stall.110", "MOCK_DONE", "More"));
 }
+
+#[test]
+fn notices_that_scroll_away_below_copilot_s_tabs_are_no_output() {
+    let shown = screen(COPILOT, "busy/scrolled.60");
+    let mut rows: Vec<_> = shown.lines().collect();
+    rows.drain(2..5);
+    assert_eq!(read(COPILOT, &rows.join("\n")).output, read(COPILOT, &shown).output);
+}
+
+#[test]
+fn only_a_long_paste_in_qwen_s_normal_mode_needs_insert_mode() {
+    let is_misread =
+        |it: &Recorded| read(it.kind, &it.text).needs_insert != (it.name == "vim-normal-long-paste");
+    assert_none(Recorded::all().into_iter().filter(is_misread).map(|it| it.text));
+}
+
+#[test]
+fn copilot_s_cursor_is_found_where_a_narrow_dialog_has_dropped_its_space() {
+    let dialog = read(COPILOT, &screen(COPILOT, "needs_you/permission-last-option.60")).dialog.unwrap();
+    assert_eq!((dialog.selected, dialog.form.text_option), (Some(2), Some(2)));
+}

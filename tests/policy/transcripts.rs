@@ -59,6 +59,21 @@ fn a_login_error_gets_one_restart_before_a_person_is_asked() {
 }
 
 #[test]
+fn words_on_the_screen_do_not_earn_a_login_error_a_second_restart() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Login, "not logged in", None);
+    world.pass_until("1m", |world| world.openings().len() == 2);
+    world.come_up();
+    world.begin_turn("go on");
+    world.show("● a notice\n✻ Pondering…", Activity::Working);
+
+    world.fail(FailureKind::Login, "not logged in", None);
+    world.pass("1h");
+
+    assert_eq!((world.phase(), world.openings().len()), (Phase::NeedsYou, 2));
+}
+
+#[test]
 fn an_interrupt_that_has_no_effect_is_not_logged_and_a_restart_follows_at_once() {
     let mut world = World::thinking(&[]);
 

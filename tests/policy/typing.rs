@@ -244,3 +244,22 @@ fn without_hooks_a_prompt_that_begins_with_a_path_is_remembered_and_a_command_is
     assert!(is_remembered("/srv/app is broken") && is_remembered("/notes.md has the plan"));
     assert!(!is_remembered("/review src/main.rs"));
 }
+
+#[test]
+fn a_paste_that_needs_insert_mode_is_sent_only_once_that_mode_shows() {
+    let holding = |needs_insert: bool| {
+        let input = Some(InputBox { rows: Vec::new(), draft: Some(1) });
+        Reading { scene: Scene::Idle, input, needs_insert, is_inserting: !needs_insert, ..Reading::default() }
+    };
+    let mut world = World::idle(&["probe=off"]);
+    world.act(|agent, now| agent.send("much".into(), now));
+    world.read(holding(true));
+    world.pass("5s");
+    world.read(holding(true));
+    assert_eq!(world.strokes()[1..], [Keystroke::Insert]);
+
+    world.read(holding(false));
+    world.pass("1s");
+
+    assert_eq!(world.strokes()[1..], [Keystroke::Insert, Keystroke::Submit]);
+}

@@ -28,7 +28,7 @@ impl<'a> Pane<'a> {
     pub fn claude(lab: &'a Lab, server: &'a str, wrapper: &str) -> Self {
         let pane = Self::open(lab, server);
         pane.enter(&format!("{wrapper} {}; echo returned $?", Cli::Claude.cautious().join(" ")));
-        pane.expect("for shortcuts");
+        pane.expect("manual mode on");
         pane
     }
 
@@ -53,7 +53,7 @@ impl<'a> Pane<'a> {
         self.tmux(&["capture-pane", "-p"])
     }
 
-    /// With its colours, and without the notice at the right that comes and goes.
+    /// With its colours, and without the notice at the right that comes and goes, or a status line's clock.
     pub fn picture(&self) -> Vec<String> {
         // tmux writes each row's colours relative to the last, so they are replayed to make rows stand alone.
         let mut replay = vt100::Parser::new(40.try_into().unwrap(), 130.try_into().unwrap(), 0);
@@ -61,7 +61,8 @@ impl<'a> Pane<'a> {
         let row = |row| {
             let cells = (0..130).filter_map(|col| Some((col, replay.screen().cell(row, col)?)));
             let inked: Vec<_> = cells.filter(|(_, cell)| !cell.contents().trim().is_empty()).collect();
-            let is_notice = inked.first().is_some_and(|(col, _)| *col > 50);
+            let is_notice = inked.first().is_some_and(|(col, _)| *col > 50)
+                || inked.iter().map(|(_, cell)| cell.contents()).collect::<String>().starts_with("main|");
             let describe = |(col, cell): &(u16, &vt100::Cell)| {
                 format!(
                     "{col}{}{:?}{:?}{}{} ",

@@ -89,8 +89,9 @@ fn what_a_person_has_chosen_outweighs_its_flags_after_a_crash(cli: Cli) {
         Cli::Qwen => {
             // The space closes its list of completions, which would take the Enter.
             send("/model other-model ", "· other-model");
-            press(&pane, "BTab", "plan mode");
-            "plan mode"
+            // In vim mode, only the prompt's mark tells that it has left YOLO mode.
+            press(&pane, "BTab", "\n>   ");
+            "\n>   "
         }
         Cli::Copilot => {
             send("/model other-model", "Model changed");
@@ -111,6 +112,7 @@ fn what_a_person_has_chosen_outweighs_its_flags_after_a_crash(cli: Cli) {
 
     assert_eq!(model_in_use(&lab), "other-model");
     assert!(lab.model.last().holds(TASK));
+    assert!(cli != Cli::Qwen || lab.model.last().holds("Plan mode is active"));
 }
 
 #[test]

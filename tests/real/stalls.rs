@@ -50,6 +50,20 @@ fn a_stall_in_vim_mode_is_interrupted_and_nudged(cli: Cli) {
     assert_eq!(lab.alerts("api").len(), 0);
 }
 
+test_with!(claude, codex, gemini, qwen: a_long_prompt_arrives_whole_in_vim_s_normal_mode);
+fn a_long_prompt_arrives_whole_in_vim_s_normal_mode(cli: Cli) {
+    let lab = Lab::new();
+    cli.turn_on_vim_mode(&lab.user_home());
+    lab.assign(cli.bold(), &[], &task("1*hang"));
+    lab.model.first("hang");
+    let long = (1..=150).map(|number| format!("line {number}")).collect::<Vec<_>>().join("\n");
+
+    lab.ok(&["interrupt", "api"]);
+    lab.ok(&["send", "api", &long, "--wait", "90s"]);
+
+    assert!(lab.model.first("ok").holds(&long));
+}
+
 test_with!(opencode: the_mini_layout_takes_a_prompt_an_interrupt_and_a_nudge);
 fn the_mini_layout_takes_a_prompt_an_interrupt_and_a_nudge(cli: Cli) {
     let lab = Lab::new();

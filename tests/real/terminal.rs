@@ -24,8 +24,12 @@ fn it_looks_and_types_like_plain_claude() {
     let paste = |pane: &Pane| drop(pane.tmux(&["set-buffer", " one\ntwo", ";", "paste-buffer", "-p"]));
     in_both(&paste, "second one\n  two");
     in_both(&|pane| drop(pane.tmux(&["resize-window", "-x", "120", "-y", "24"])), &"─".repeat(120));
-    in_both(&|pane| pane.keys(&["C-c"]), "for shortcuts");
-    assert!(!panes[1].text().contains("second") && lab.model.requests().is_empty());
+    let clear = |pane: &Pane| {
+        pane.keys(&["C-c"]);
+        until("the draft to go", || !pane.text().contains("second"));
+    };
+    in_both(&clear, "manual mode on");
+    assert!(lab.model.requests().is_empty());
 }
 
 #[test]
@@ -47,7 +51,8 @@ fn ctrl_z_gives_the_shell_back_and_fg_returns() {
     assert_eq!(lab.json(&["explain", "api"])["deadlines"], serde_json::json!([]));
 
     pane.enter("fg");
-    pane.expect("for shortcuts");
+    until("the CLI's modes", || pane.modes() == modes);
+    pane.expect("manual mode on");
     pane.enter("still here");
     pane.expect("MOCK_DONE");
     assert_eq!((pane.modes(), lab.pid("api"), lab.remedies("api")), (modes, pid, vec![]));

@@ -154,6 +154,11 @@ impl Rules {
     }
 
     pub(super) fn conversation(&self, mut rows: &[&str]) -> Conversation {
+        if let [first, rest @ ..] = rows
+            && self.header.matches(first)
+        {
+            rows = rest;
+        }
         if let [rest @ .., last] = rows
             && self.notice.matches(last)
         {

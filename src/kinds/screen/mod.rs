@@ -74,6 +74,7 @@ impl Rules {
             (None, None) => (Scene::Idle, "empty input box"),
         };
         let is_inserting = rows[input.rows.start..].iter().any(|row| self.insert_mode.matches(row));
+        let needs_insert = self.needs_insert.matches(&self.join(&rows[input.rows.start..]));
         // A key is pressed only while these rows are as they were, which a spinner never is.
         let steady = input.rows.start + usize::from(self.border_status.is_given())..input.rows.end;
         let input = InputBox { rows: screen.excerpt(steady), draft };
@@ -84,6 +85,7 @@ impl Rules {
             input: Some(input),
             goal,
             is_inserting,
+            needs_insert,
             ..self.read_turn(scene, &above, &footer)
         }
     }

@@ -20,12 +20,14 @@ pub struct Rules {
     pub(super) footer: Pattern,
     pub(super) hint: Pattern,
     pub(super) insert_mode: Pattern,
+    pub(super) needs_insert: Pattern,
     pub(super) cut_footer: Pattern,
 
     // What is drawn around the text.
     pub(super) side: Pattern,
     pub(super) sidebar: Pattern,
     pub(super) scrollbar: Pattern,
+    pub(super) header: Pattern,
     pub(super) notice: Pattern,
 
     // The conversation.

@@ -10,7 +10,7 @@ use crate::policy::activity::Tracker;
 use crate::policy::record::stored_as;
 use crate::policy::remedy::{Change, Plan};
 use crate::policy::step::Step;
-use crate::policy::{Action, CannotType, Keystroke, Moment, Outlook, Scene};
+use crate::policy::{Action, CannotType, Keystroke, Moment, Outlook, Reading, Scene};
 use crate::protocol::keeper::Halt;
 
 /// CLIs take an Enter that follows a paste more closely as part of the paste. A busy CLI may read the paste
@@ -122,6 +122,8 @@ enum Next {
     See {
         before: Option<u64>,
     },
+    /// Wait for vim's insert mode, because Enter would not send the whole text otherwise.
+    Insert,
     Submit,
     /// Wait for the turn to begin.
     Confirm,
@@ -132,7 +134,7 @@ stored_as!(struct Job => TypingJob {
     text, purpose, next, since, interrupted_at, writing, turns, keys, looked_at,
 } without { seemed_frozen });
 stored_as!(enum Purpose => Purpose { Send, Opening, FollowUp, Remedy { plan, why } });
-stored_as!(enum Next => NextKey { Interrupt, LeaveInsert, InterruptAgain, Stop, Paste, See { before }, Submit, Confirm });
+stored_as!(enum Next => NextKey { Interrupt, LeaveInsert, InterruptAgain, Stop, Paste, See { before }, Insert, Submit, Confirm });
 
 /// What the other parts have to learn from typing.
 pub enum Typed {
@@ -244,7 +246,7 @@ impl Typing {
             Next::Stop => &[DEAF, IGNORED],
             Next::Paste if job.purpose == Purpose::Send => &[INTERRUPT_TO_PASTE, PATIENCE],
             Next::Paste => &[INTERRUPT_TO_PASTE],
-            Next::See { .. } => &[PATIENCE],
+            Next::See { .. } | Next::Insert => &[PATIENCE],
             Next::Submit => &[PASTE_TO_ENTER, PATIENCE],
             Next::Confirm => &[NO_TURN, PATIENCE],
         };
@@ -313,7 +315,8 @@ impl Typing {
     /// Calls sheepdog's own typing off, unless its text is in the box and had better be sent than left there.
     pub fn call_off(&mut self) {
         let is_unpasted = |job: &Job| {
-            !matches!(job.next, Next::See { .. } | Next::Submit | Next::Confirm) && job.writing.is_none()
+            !matches!(job.next, Next::See { .. } | Next::Insert | Next::Submit | Next::Confirm)
+                && job.writing.is_none()
         };
         let job = self.job.take_if(|job| job.purpose != Purpose::Send && is_unpasted(job));
         self.has_loose_interrupt |= job.is_some_and(|job| job.next == Next::Stop && job.text.is_some());
@@ -325,7 +328,8 @@ impl Typing {
         if self.is_leaving_insert_mode() {
             self.call_off();
         }
-        if let Some(job) = self.job.as_mut().filter(|job| matches!(job.next, Next::See { .. } | Next::Submit))
+        if let Some(job) =
+            self.job.as_mut().filter(|job| matches!(job.next, Next::See { .. } | Next::Insert | Next::Submit))
         {
             job.since = now;
         }
@@ -422,6 +426,9 @@ impl Typing {
             // Output moves the input box, which is no reason to fail a person's interrupt.
             let may_try_again =
                 was_interrupt && job.purpose == Purpose::Send && step.now - job.since < PATIENCE;
+            if job.next == Next::Insert {
+                job.next = Next::Submit;
+            }
             // A later keystroke is judged again on the next snapshot, unless a person has cut in.
             if may_try_again {
                 job.next = Next::Interrupt;
@@ -437,6 +444,7 @@ impl Typing {
             Next::LeaveInsert => Next::LeaveInsert,
             Next::Interrupt | Next::InterruptAgain | Next::Stop => Next::Stop,
             Next::Paste => Next::See { before: target.activity.display().draft() },
+            Next::Insert => Next::Insert,
             Next::See { .. } | Next::Submit | Next::Confirm => Next::Confirm,
         };
         // The CLI has reported sheepdog's interrupt and has its new prompt, so another interrupt is a person's.
@@ -523,14 +531,14 @@ impl Job {
         let is_blind = !step.converses();
         let is_busy =
             activity.display().reading().scene == Scene::Busy || activity.looks_busy() == Some(true);
-        let is_inserting = activity.display().reading().is_inserting;
+        let Reading { is_inserting, needs_insert, .. } = *activity.display().reading();
         // A person who waits for an answer is told of an obstacle, unless the interrupt has worked already.
         let is_under_way = match self.next {
             Next::Interrupt => true,
             Next::InterruptAgain => is_busy,
             Next::Stop => is_busy || activity.looks_busy().is_none(),
             Next::Paste => self.text.is_some(),
-            Next::LeaveInsert | Next::See { .. } | Next::Submit | Next::Confirm => false,
+            Next::LeaveInsert | Next::See { .. } | Next::Insert | Next::Submit | Next::Confirm => false,
         };
         match (self.next, safety) {
             (_, Err(no))
@@ -605,39 +613,41 @@ impl Job {
             },
 
             // The probes will continue it or replace it.
-            (Next::See { .. } | Next::Submit, Err(_))
+            (Next::See { .. } | Next::Insert | Next::Submit, Err(_))
                 if self.purpose != Purpose::Send
                     && activity.display().vitals().halt == Some(Halt::Signal) =>
             {
                 NextMove::Wait
             }
-            (Next::See { .. } | Next::Submit, Err(no))
+            (Next::See { .. } | Next::Insert | Next::Submit, Err(no))
                 if no.outlook == Outlook::Fleeting && waited >= PATIENCE && self.purpose.has_other_way() =>
             {
                 NextMove::Fail("its input box could not be read once the text was pasted")
             }
-            (Next::See { .. } | Next::Submit, Err(no))
+            (Next::See { .. } | Next::Insert | Next::Submit, Err(no))
                 if no.outlook != Outlook::Fleeting || waited >= PATIENCE =>
             {
                 NextMove::Abandon(format!("the text was pasted but not sent, because {}", no.why))
             }
             (Next::See { before }, Ok(())) if is_blind || (draft.is_some() && draft != before) => {
-                self.next = Next::Submit;
-                self.since = step.now;
-                NextMove::Wait
+                self.wait_for(Next::Submit, step.now)
             }
+            (Next::Insert, Ok(())) if is_inserting => self.wait_for(Next::Submit, step.now),
             (Next::Submit, Ok(())) if is_blind || draft.is_some() => {
-                if waited >= PASTE_TO_ENTER {
-                    NextMove::Press(Keystroke::Submit)
-                } else {
+                if waited < PASTE_TO_ENTER {
                     NextMove::Wait
+                } else if needs_insert {
+                    self.next = Next::Insert;
+                    NextMove::Press(Keystroke::Insert)
+                } else {
+                    NextMove::Press(Keystroke::Submit)
                 }
             }
             (Next::See { .. }, _) if self.purpose != Purpose::Send && may_be_frozen => NextMove::Wait,
-            (Next::See { .. } | Next::Submit, _) if waited >= PATIENCE => {
+            (Next::See { .. } | Next::Insert | Next::Submit, _) if waited >= PATIENCE => {
                 NextMove::Fail("the text was pasted but never showed, so it was not sent")
             }
-            (Next::See { .. } | Next::Submit, _) => NextMove::Wait,
+            (Next::See { .. } | Next::Insert | Next::Submit, _) => NextMove::Wait,
 
             (Next::Confirm, _) => {
                 let seems_begun = !activity.hooks().have_come() && is_busy;

@@ -269,7 +269,7 @@ records! {
     }
     enum Purpose { Send, Opening, FollowUp, Remedy { plan: Plan, why: String } }
     enum NextKey {
-        Interrupt, LeaveInsert, InterruptAgain, Stop, Paste, See { before: Option<u64> }, Submit, Confirm,
+        Interrupt, LeaveInsert, InterruptAgain, Stop, Paste, See { before: Option<u64> }, Insert, Submit, Confirm,
     }
     struct Choosing { choice: Option<Choice> }
     struct Choice {

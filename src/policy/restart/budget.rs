@@ -114,6 +114,7 @@ impl Budget {
 
     /// The agent has got somewhere, so the restarts so far say nothing against its conversation.
     pub fn note_success(&mut self) {
+        self.has_retried_login = false;
         self.fruitless = 0;
         self.has_started_fresh = false;
     }

@@ -357,8 +357,8 @@ impl Cli {
                 self.process.is_draft_for_goal = text.as_str() == goal::RESUME;
             }
             Keystroke::Submit => self.enter(world),
-            Keystroke::Right | Keystroke::Left | Keystroke::NextPage => {
-                unreachable!("no dialog here has them")
+            Keystroke::Insert | Keystroke::Right | Keystroke::Left | Keystroke::NextPage => {
+                unreachable!("no screen here calls for them")
             }
             Keystroke::Next => self.process.selected = 1,
             Keystroke::Previous => self.process.selected = 0,
