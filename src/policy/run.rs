@@ -174,6 +174,13 @@ fn is_cli_command(text: &str) -> bool {
     name.is_some_and(|name| !name.contains(['/', '.']))
 }
 
+/// The wait that a person was told of has ended unseen, too briefly or while no daemon ran. The next gets its own alert.
+fn end_wait_for_person(step: &mut Step) {
+    if step.phase() == Phase::NeedsYou {
+        step.enter(Phase::Unknown, None);
+    }
+}
+
 /// A loop is over only once the agent does something else.
 fn end_trouble_of_last_run(step: &mut Step) {
     if step.trouble() != Some(Trouble::Looping) {
@@ -335,16 +342,8 @@ impl Run {
         lasting: &mut Lasting,
         step: &mut Step,
     ) {
-        let dialog = reading.as_ref().and_then(|reading| reading.dialog.as_ref());
-        let has_keys = vitals.keys != self.activity.display().vitals().keys;
-        if has_keys && dialog.is_some_and(|dialog| self.dialogs.is_other_than_latest(dialog)) {
-            self.doubt_wait_for_person(step);
-        }
-        // A person may have set it going again too briefly for the phase to show, and this is a new question.
-        let had_question = !self.activity.display().is_seen() || phase::question(&self.activity).is_some();
-        let has_error = reading.as_ref().is_some_and(|reading| reading.failure.is_some());
-        if step.phase() == Phase::NeedsYou && dialog.is_some() && !had_question && !has_error {
-            step.enter(Phase::Unknown, None);
+        if reading.as_ref().is_some_and(|reading| self.shows_new_question(reading, &vitals)) {
+            end_wait_for_person(step);
         }
         let before = self.activity.take_vitals(vitals.clone(), step.settings(), step.now, step.wall);
         lasting.detectors.ownership.take_vitals(&vitals);
@@ -377,10 +376,13 @@ impl Run {
         }
     }
 
-    /// The wait that a person was told of may have ended while no daemon ran, so the next one gets its own alert.
-    fn doubt_wait_for_person(&self, step: &mut Step) {
-        if step.phase() == Phase::NeedsYou && !self.activity.display().is_seen() {
-            step.enter(Phase::Unknown, None);
+    /// Whether a snapshot shows a dialog other than what the run was last seen to wait at.
+    fn shows_new_question(&self, reading: &Reading, vitals: &Vitals) -> bool {
+        let Some(dialog) = &reading.dialog else { return false };
+        if self.activity.display().is_seen() {
+            phase::question(&self.activity).is_none() && reading.failure.is_none()
+        } else {
+            vitals.keys != self.activity.display().vitals().keys && self.dialogs.is_other_than_latest(dialog)
         }
     }
 
@@ -419,8 +421,9 @@ impl Run {
         if event.subagent.is_none() {
             if let Signal::TurnStarted { .. } | Signal::ToolStarted { .. } | Signal::ToolEnded { .. } =
                 event.signal
+                && !self.activity.display().is_seen()
             {
-                self.doubt_wait_for_person(step);
+                end_wait_for_person(step);
             }
             // A screen is too weak a proof that the login works, as a CLI's own notices may pass for output.
             if let Signal::ToolStarted { .. } = event.signal {
