@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::cli::Cli;
 use crate::lab::{Lab, TASK, task};
 use crate::pane::Pane;
+use crate::profile::is_customised;
 use crate::support::{Outcome, Signal, kill_and_wait, process, signal, until};
 
 /// Attaches to `api` once it has completed a turn.
@@ -112,7 +113,11 @@ fn what_a_person_has_chosen_outweighs_its_flags_after_a_crash(cli: Cli) {
 
     assert_eq!(model_in_use(&lab), "other-model");
     assert!(lab.model.last().holds(TASK));
-    assert!(cli != Cli::Qwen || lab.model.last().holds("Plan mode is active"));
+    if cli == Cli::Qwen {
+        assert!(lab.model.last().holds("Plan mode is active"));
+        // Vim mode hides the choice, so there plan mode is only the safe guess, and a person is told.
+        assert_eq!(lab.alerts("api").contains(&"needs_you".into()), is_customised());
+    }
 }
 
 #[test]

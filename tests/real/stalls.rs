@@ -56,6 +56,7 @@ fn a_long_prompt_arrives_whole_in_vim_s_normal_mode(cli: Cli) {
     cli.turn_on_vim_mode(&lab.user_home());
     lab.assign(cli.bold(), &[], &task("1*hang"));
     lab.model.first("hang");
+    lab.wait("api", "thinking");
     let long = (1..=150).map(|number| format!("line {number}")).collect::<Vec<_>>().join("\n");
 
     lab.ok(&["interrupt", "api"]);

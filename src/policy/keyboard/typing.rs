@@ -636,7 +636,7 @@ impl Job {
             (Next::Submit, Ok(())) if is_blind || draft.is_some() => {
                 if waited < PASTE_TO_ENTER {
                     NextMove::Wait
-                } else if needs_insert {
+                } else if needs_insert && !is_inserting {
                     self.next = Next::Insert;
                     NextMove::Press(Keystroke::Insert)
                 } else {

@@ -43,7 +43,7 @@ pub struct Budget {
     held_up: Option<(Moment, u32)>,
     /// A run has taken piped input.
     was_fed: bool,
-    /// The agent has been restarted for a refused login, and the model has not answered since.
+    /// The agent has been restarted for a refused login, and no tool has begun and no turn been completed since.
     has_retried_login: bool,
 }
 
