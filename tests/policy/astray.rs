@@ -405,3 +405,22 @@ fn a_prompt_begins_its_turn_although_the_clock_has_been_set_back_since_the_last_
 
     assert_eq!(world.phase(), Phase::Thinking);
 }
+
+#[test]
+fn a_nudged_turn_that_fails_at_once_is_an_error_although_the_hook_for_its_prompt_is_late() {
+    let mut world = failing_silently();
+    world.pass_until("7m", |world| world.strokes() == [Keystroke::Interrupt]);
+    world.show("", Activity::Idle);
+    world.pass_until("2s", |world| world.strokes().len() == 2);
+    world.draft = "go on".into();
+    world.redraw();
+    world.pass_until("1s", |world| world.strokes().last() == Some(&Keystroke::Submit));
+    world.pass("1s");
+
+    world.read(failed(FailureKind::NeedsPerson));
+    let now = world.wall().as_second() + 1;
+    hear(&mut world, now, Signal::TurnCompleted { message: None, background: None });
+    world.pass("5s");
+
+    assert_eq!(world.phase(), Phase::NeedsYou);
+}

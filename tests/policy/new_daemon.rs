@@ -143,3 +143,21 @@ fn a_nudge_whose_enter_was_never_sent_survives_a_half_drawn_screen() {
 
     assert_eq!(world.strokes()[1..], [Keystroke::Submit, Keystroke::Submit]);
 }
+
+#[test]
+fn a_halt_that_was_never_sent_is_dropped_if_the_agent_has_moved_on_meanwhile() {
+    let mut world = World::thinking(&["probe=off"]);
+    repeat(&mut world, &["make"], 5);
+    world.take_nudge("1m");
+    world.holds_writes = true;
+    repeat(&mut world, &["make"], 5);
+    let strokes = world.strokes().len();
+
+    world.restart_daemon_after(|world| {
+        repeat(world, &["make test"], 1);
+        world.refuse_key();
+    });
+    world.pass("1m");
+
+    assert_eq!((world.strokes().len(), world.view().trouble), (strokes, None));
+}

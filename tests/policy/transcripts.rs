@@ -254,6 +254,19 @@ fn a_reply_that_is_recorded_during_an_interrupt_makes_the_conversation_worth_res
 }
 
 #[test]
+fn an_error_is_over_although_both_hooks_of_the_turn_after_it_were_lost() {
+    let mut world = World::thinking(&[]);
+    world.fail(FailureKind::Transient, "500", None);
+    world.pass("2s");
+
+    record(&mut world, Trace::Over(Some("mended".into())));
+    world.show("● mended", Activity::Done);
+    world.pass("1h");
+
+    assert_eq!((world.view().trouble, world.strokes()), (None, vec![]));
+}
+
+#[test]
 fn an_error_is_over_once_the_transcript_shows_the_nudged_turn_complete() {
     let mut world = World::thinking(&[]);
     world.fail(FailureKind::Transient, "500", None);

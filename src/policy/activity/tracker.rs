@@ -415,7 +415,7 @@ impl Tracker {
                 if update.context.is_headless() {
                     self.result.note_hook(background.is_some_and(|tasks| !tasks.is_empty()), update.now);
                 }
-                self.take_announced_end(Outcome::Completed, message, update);
+                self.take_announced_end(Outcome::Completed, message, event.sent_at, update);
                 if let Some(sent_at) = event.sent_at {
                     self.result.recall(sent_at);
                 }
@@ -423,7 +423,7 @@ impl Tracker {
             Signal::TurnInterrupted => {
                 self.interrupted_at = Some(update.now);
                 update.news.push(News::Interrupted);
-                self.take_announced_end(Outcome::Interrupted, None, update);
+                self.take_announced_end(Outcome::Interrupted, None, None, update);
             }
             Signal::TurnFailed(failure) if update.context.is_headless() => {
                 self.take_result(None, Some(failure), update)
@@ -690,6 +690,9 @@ impl Tracker {
         self.follow_startup(update);
         if self.has_person_ended_unheard_turn(update) {
             self.close_turn(Outcome::Interrupted, None, update);
+        } else if self.has_unheard_turn_cleared_error(update) {
+            let answer = self.transcript.take_answer();
+            self.complete_turn(answer, update);
         }
         // A person's own command, such as one for the shell, may be recorded like a prompt.
         if self.has_person_typed_at_prompt(update.now) {
@@ -781,6 +784,15 @@ impl Tracker {
             && self.has_person_typed_since_turn(update)
     }
 
+    /// Whether a turn has been completed since the error on record, with no hook for its beginning or its end.
+    fn has_unheard_turn_cleared_error(&self, update: &Update) -> bool {
+        let failed_at = update.conversation.last_turn().map(|turn| turn.ended_at);
+        self.turns.failure().is_some()
+            && failed_at.is_some_and(|at| self.transcript.over_at() > Some(at + LAST_LOOK))
+            && self.looks_busy() == Some(false)
+            && self.display.error().is_none()
+    }
+
     fn has_person_typed_since_turn(&self, update: &Update) -> bool {
         let typed_at = self.display.keys_at().map(|at| update.wall - (update.now - at));
         update.conversation.last_turn().is_some_and(|turn| typed_at > Some(turn.ended_at))
@@ -856,9 +868,17 @@ impl Tracker {
     }
 
     /// A hook says how the turn has ended. Some CLIs say the same after an error, so their screen gets a look.
-    fn take_announced_end(&mut self, outcome: Outcome, message: Option<String>, update: &mut Update) {
+    fn take_announced_end(
+        &mut self,
+        outcome: Outcome,
+        message: Option<String>,
+        sent_at: Option<Timestamp>,
+        update: &mut Update,
+    ) {
         let may_have_failed = update.context.traits().fails_silently && update.context.has_screen();
-        if may_have_failed && !update.typing.has_interrupted() {
+        let follows_nudge =
+            !update.typing.has_unsent() && is_just_before(update.typing.submitted_at(), sent_at);
+        if may_have_failed && (!update.typing.has_interrupted() || follows_nudge) {
             self.turns.begin_closing(outcome, message, update.now);
         } else if outcome == Outcome::Completed && !may_have_failed {
             self.complete_turn(message, update);

@@ -225,8 +225,9 @@ impl Loops {
         // A halt has stopped nothing if a person has cut its keys short, or if they fell between two turns.
         let is_in_turn = run.activity.turns().is_open() && run.activity.looks_busy() == Some(true);
         let goes_on = run.typing.is_done() && (is_in_turn || call.what.starts_with(REPLY));
-        let is_halted = run.activity.turns().halted_for().is_some() && !goes_on;
         // The daemon that decided on an interrupt may have ended before it could send the key.
+        let may_be_unsent = run.typing.is_writing() && !run.display().is_seen();
+        let is_halted = run.activity.turns().halted_for().is_some() && !goes_on && !may_be_unsent;
         let is_interrupted = (run.typing.is_unlooping() && run.display().is_seen()) || is_halted;
         let Some(repeats) = run.settings().loop_repeats.filter(|_| !is_interrupted && run.lifecycle.is_up())
         else {
