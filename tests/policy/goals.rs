@@ -291,7 +291,9 @@ fn a_goal_that_loops_through_several_turns_a_second_is_interrupted() {
 fn an_interrupt_that_falls_between_two_turns_is_not_logged_and_a_restart_names_the_loop() {
     let mut world = like_codex();
     world.begin_turn("the task");
-    rush(&mut world, 73, Some(Goal::Pursued));
+    rush(&mut world, 5, Some(Goal::Pursued));
+    // The key brings up a hint in place of the footer.
+    rush(&mut world, 68, None);
     assert_eq!((world.strokes(), world.remedies()), (vec![Keystroke::Interrupt], vec!["restart"]));
     let Some(Opening::Resume { prompt, .. }) = world.openings().pop() else { panic!("no resume") };
     assert!(prompt.as_ref().is_some_and(|it| it.contains("You are in a loop")), "{prompt:?}");

@@ -26,11 +26,14 @@ pub struct Display {
     answered_at: Option<Timestamp>,
     /// The latest screen that could be read showed compaction.
     shows_compaction: bool,
+    /// The screen has shown a goal being pursued, and the status report has said `working` ever since. The screen
+    /// alone will not do: it looks idle between two of the goal's turns, and a hint may hide its footer.
+    is_at_goal: bool,
 }
 
 stored_as!(struct Display => Display {
     vitals, output_at, keys_at, showed_dialog, answered_at,
-} without { reading, freshness, shows_compaction });
+} without { reading, freshness, shows_compaction, is_at_goal });
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Freshness {
@@ -53,6 +56,7 @@ impl Display {
             showed_dialog: false,
             answered_at: None,
             shows_compaction: false,
+            is_at_goal: false,
         }
     }
 
@@ -109,9 +113,8 @@ impl Display {
         self.vitals.status.as_ref().filter(|status| status.activity == activity)
     }
 
-    /// Whether the run is working towards a goal. Its screen alone looks idle between two of the goal's turns.
     pub(super) fn is_at_goal(&self) -> bool {
-        self.reading.goal == Some(Goal::Pursued) && self.reported() == Some(Activity::Working)
+        self.is_at_goal
     }
 
     pub fn dialog(&self) -> Option<&Dialog> {
@@ -155,7 +158,9 @@ impl Display {
         if vitals.output != self.vitals.output {
             self.output_at = now;
         }
-        std::mem::replace(&mut self.vitals, vitals)
+        let before = std::mem::replace(&mut self.vitals, vitals);
+        self.is_at_goal &= self.reported() == Some(Activity::Working);
+        before
     }
 
     pub fn shows_compaction(&self) -> bool {
@@ -166,6 +171,9 @@ impl Display {
     pub(super) fn take_reading(&mut self, reading: Reading, wall: Timestamp) -> (Reading, bool) {
         if reading.scene != Scene::Unknown {
             self.shows_compaction = reading.is_compacting;
+        }
+        if let Some(goal) = &reading.goal {
+            self.is_at_goal = *goal == Goal::Pursued && self.reported() == Some(Activity::Working);
         }
         // A half-drawn screen may come between a dialog and the input box.
         self.showed_dialog |= reading.scene == Scene::Dialog;
