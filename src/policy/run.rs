@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::activity::{News, SNAPSHOT_DELAY, Startup, Tracker, Update, phase};
 use super::definition::Mode;
 use super::detect::{Finding, memory, stall};
@@ -405,7 +407,9 @@ impl Run {
     }
 
     pub fn hear(&mut self, event: CliEvent, lasting: &mut Lasting, step: &mut Step) {
-        if !self.activity.admit(&event, lasting.conversation.session(), step.wall) {
+        if self.is_completion_after_death(&event, step)
+            || !self.activity.admit(&event, lasting.conversation.session(), step.wall)
+        {
             return;
         }
         lasting.subagents.hear(&event, step);
@@ -439,6 +443,18 @@ impl Run {
             self.dialogs.follow(self.activity.display(), !self.choosing.is_done());
         }
         self.track(lasting, step, |activity, update| activity.hear(event, update));
+    }
+
+    /// A CLI's worker may outlive a run that was killed, see its tool killed too, and get an answer to that.
+    fn is_completion_after_death(&self, event: &CliEvent, step: &Step) -> bool {
+        matches!(event.signal, Signal::TurnCompleted { .. })
+            && self.lifecycle.end().is_some_and(|end| !end.exit.is_success())
+            && event.sent_at.is_some_and(|at| at > self.ended_at(step) && at <= step.wall)
+    }
+
+    /// When the run began to end, or the present if it has not.
+    fn ended_at(&self, step: &Step) -> Timestamp {
+        step.wall - (step.now - self.lifecycle.ending_since().unwrap_or(step.now))
     }
 
     pub fn hear_line(&mut self, number: u64, event: CliEvent, lasting: &mut Lasting, step: &mut Step) {
@@ -647,7 +663,7 @@ impl Run {
     /// The run's whole tree is gone, and its transcript has been read to the end.
     pub fn note_cleared(&mut self, lasting: &mut Lasting, step: &mut Step) {
         self.note_end(End::default(), lasting, step);
-        let ended_at = step.wall - (step.now - self.lifecycle.ending_since().unwrap_or(step.now));
+        let ended_at = self.ended_at(step);
         self.track(lasting, step, |activity, update| activity.settle_last_turn(ended_at, update));
     }
 

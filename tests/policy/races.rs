@@ -12,7 +12,7 @@ use sheepdog::protocol::keeper::{Halt, Report};
 
 use crate::astray::{COMPACTING, ended, failed, hear, started};
 use crate::transcripts::record;
-use crate::world::World;
+use crate::world::{KILLED, World};
 
 fn showing(scene: Scene) -> Reading {
     let input = (scene != Scene::Dialog).then(|| InputBox { rows: Vec::new(), draft: None });
@@ -309,5 +309,22 @@ fn a_retry_that_a_person_interrupts_is_not_tried_again_if_the_hook_of_its_prompt
         world.read(showing(Scene::Idle));
         world.pass("10m");
         assert_eq!((world.view().trouble, world.strokes().len()), (None, usize::from(!is_at_terminal)));
+    }
+}
+
+#[test]
+fn a_turn_that_a_worker_completes_after_the_run_was_killed_is_resumed() {
+    for (sent_at, is_resumed) in [(9, false), (11, true)] {
+        let mut world = World::thinking(&[]);
+        world.pass("10s");
+        let exited = Report::Exited { run: world.run(), exit: KILLED, since_keys: None, fed: false };
+        world.observe(Observation::Report(exited));
+        world.pass("2s");
+
+        hear(&mut world, sent_at, Signal::TurnCompleted { message: None, background: None });
+        world.observe(Observation::Report(Report::Cleared { run: world.run(), leftovers: Vec::new() }));
+
+        let Some(Opening::Resume { prompt, .. }) = world.openings().pop() else { panic!("no resume") };
+        assert_eq!(prompt.is_some(), is_resumed);
     }
 }
