@@ -176,10 +176,10 @@ impl Rules {
         let is_top_cut =
             self.block.is_given() && rows.iter().find(|row| !row.is_empty()).is_some_and(|row| !begins(row));
         let mut conversation = Conversation { blocks: Vec::new(), status: Vec::new(), is_top_cut };
-        for text in texts.filter(|text| text.contains(char::is_alphanumeric)) {
+        for text in texts {
             if self.status.matches(&text) {
                 conversation.status.push(text);
-            } else {
+            } else if text.contains(char::is_alphanumeric) {
                 conversation.status.clear();
                 conversation.blocks.push(text);
             }
