@@ -28,7 +28,7 @@ class Directive:
         first, _, rest = self.argument.partition(" ")
         match self.mode:
             case "tool" | "bg" | "ask" as manner:
-                return [vendor.shell(request, self.argument, manner)]
+                return [vendor.shell(request, command, manner) for command in self.argument.split(" ;; ")]
             case "loop":
                 return [vendor.shell(request, self.argument, "tool")]
             case "call":

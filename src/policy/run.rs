@@ -159,6 +159,7 @@ impl Run {
     fn change_phase(&mut self, phase: Phase, detail: Option<String>, lasting: &mut Lasting, step: &mut Step) {
         let left = step.phase();
         step.enter(phase, detail);
+        self.dialogs.note_new_phase(self.activity.display());
         // One wait for the model has one deadline, whatever it is shown as.
         if !(left.awaits_model() && phase.awaits_model()) {
             self.activity.restart_stall_clock(step.now);
@@ -263,13 +264,14 @@ impl Run {
         !self.typing.is_done() || !self.choosing.is_done()
     }
 
-    /// Whether a dialog has been announced that the screen does not show yet, or the other way round.
+    /// Whether a dialog has been announced that the screen does not show yet, or the other way round, or the
+    /// dialog may yet change.
     pub fn is_drawing_dialog(&self, context: &Context) -> bool {
         let display = self.activity.display();
         let awaits_hook = || self.activity.hooks().have_come() && self.dialogs.lacks_request(display);
         context.has_screen()
             && phase::question(&self.activity).is_some()
-            && (display.dialog().is_none() || awaits_hook())
+            && (display.dialog().is_none() || awaits_hook() || self.dialogs.may_be_passing(display))
     }
 }
 
@@ -363,7 +365,7 @@ impl Run {
         self.consult(lasting, step, |lasting, run| lasting.detectors.probe.take_snapshot(&before, run, wall));
         if let Some(reading) = reading {
             self.track(lasting, step, |activity, update| activity.take_reading(reading, update));
-            self.dialogs.follow(self.activity.display(), !self.choosing.is_done());
+            self.follow_dialog(lasting, step);
         }
         if vitals.output != before.output {
             self.track(lasting, step, Tracker::take_raw_output);
@@ -375,6 +377,13 @@ impl Run {
         let is_after_hooks = self.activity.is_display_as_new_as_hooks(step.now);
         if is_just_suspended && is_disputed && is_after_hooks && self.activity.looks_busy() == Some(false) {
             self.track(lasting, step, Tracker::believe_display);
+        }
+    }
+
+    fn follow_dialog(&mut self, lasting: &Lasting, step: &mut Step) {
+        let is_next = self.dialogs.follow(self.activity.display(), !self.choosing.is_done(), step);
+        if is_next && step.phase() == Phase::NeedsYou {
+            step.enter_again(phase::detail(&self.subject(lasting, step), Phase::NeedsYou));
         }
     }
 
@@ -440,7 +449,7 @@ impl Run {
         }
         if step.has_screen() {
             self.dialogs.hear(&event, lasting.conversation.dir().unwrap_or(&step.spec().dir));
-            self.dialogs.follow(self.activity.display(), !self.choosing.is_done());
+            self.follow_dialog(lasting, step);
         }
         self.track(lasting, step, |activity, update| activity.hear(event, update));
     }

@@ -210,10 +210,15 @@ impl<'a> Step<'a> {
 
     /// Shows a phase, and alerts if the phase calls for that.
     pub fn enter(&mut self, phase: Phase, detail: Option<String>) {
-        if self.phase == phase {
-            return;
+        if self.phase != phase {
+            self.context.phase = phase;
+            self.enter_again(detail);
         }
-        self.context.phase = phase;
+    }
+
+    /// Begins the present phase anew, as when one dialog follows another.
+    pub fn enter_again(&mut self, detail: Option<String>) {
+        let phase = self.phase;
         self.context.since = self.wall;
         self.record(Fact::Phase { phase, detail: detail.clone() });
         let message = detail.unwrap_or_else(|| phase.to_string());

@@ -1,8 +1,9 @@
 //! A person's answer to a dialog.
 
-use sheepdog::model::QuestionKind;
+use sheepdog::model::{Activity, Fact, QuestionKind};
 use sheepdog::policy::{Action, Answer, Dialog, Keystroke, Reading, Scene, Sight};
 
+use crate::requests::{announce, bash, kind_of};
 use crate::world::World;
 
 fn show(world: &mut World, text: &str, selected: usize) {
@@ -37,6 +38,103 @@ fn answer(world: &mut World, id: &str, label: &str) {
 
 fn outcomes(world: &World) -> Vec<bool> {
     world.pick(|action| if let Action::Sent(result) = action { Some(result.is_ok()) } else { None })
+}
+
+#[test]
+fn a_dialog_that_an_answer_leads_straight_to_gets_its_own_alert() {
+    let (mut world, id) = asked();
+    answer(&mut world, &id, "yes");
+    show(&mut world, "Run `p", 0);
+    show(&mut world, "Run `pwd`?", 0);
+    world.pass("1m");
+
+    assert_eq!((world.alerts().len(), outcomes(&world)), (2, vec![true]), "{:?}", world.alerts());
+}
+
+#[test]
+fn a_dialog_that_is_seen_half_erased_after_its_answer_gets_no_second_alert() {
+    let (mut world, id) = asked();
+    answer(&mut world, &id, "yes");
+    show(&mut world, "Run `l", 0);
+    world.show("", Activity::Working);
+    world.pass("1m");
+
+    assert_eq!(world.alerts().len(), 1, "{:?}", world.alerts());
+}
+
+#[test]
+fn a_dialog_whose_text_changes_with_nobody_at_it_gets_no_second_alert() {
+    let (mut world, _) = asked();
+    show(&mut world, "…`ls`?", 0);
+    world.pass("1m");
+
+    assert_eq!(world.alerts().len(), 1, "{:?}", world.alerts());
+}
+
+fn with_two_requests() -> World {
+    let mut world = World::thinking(&[]);
+    for command in ["ls", "pwd"] {
+        announce(&mut world, kind_of("claude"), &bash(command));
+    }
+    world
+}
+
+/// Two requests wait, the first is shown, and after a person's key the dialog has that text.
+fn after_key_at_first_of_two(text: &str) -> (usize, usize) {
+    let mut world = with_two_requests();
+    show(&mut world, "Bash command\nls\nProceed?", 0);
+    world.pass("1m");
+    world.vitals.keys += 1;
+    show(&mut world, text, 0);
+    world.pass("2m");
+    let answers =
+        world.pick(|it| matches!(it, Action::Record { fact: Fact::Answer { .. }, .. }).then_some(()));
+    (world.alerts().len(), answers.len())
+}
+
+#[test]
+fn an_answer_at_the_terminal_is_logged_and_the_next_dialog_alerted_for_but_an_expanded_one_is_neither() {
+    assert_eq!(after_key_at_first_of_two("Bash command\npwd\nProceed?"), (2, 1));
+    assert_eq!(after_key_at_first_of_two("Bash command\nls\nShows the files\nProceed?"), (1, 0));
+}
+
+#[test]
+fn a_dialog_that_the_cli_swaps_for_another_gets_a_second_alert_unless_that_happens_at_once() {
+    for (after, alerts) in [("100ms", 1), ("1m", 2)] {
+        let mut world = with_two_requests();
+        show(&mut world, "Bash command\npwd\nProceed?", 0);
+        world.pass(after);
+        show(&mut world, "Bash command\nls\nProceed?", 0);
+        world.pass("1m");
+
+        assert_eq!(world.alerts().len(), alerts, "{:?}", world.alerts());
+        assert!(world.alerts()[alerts - 1].contains("ls"), "{:?}", world.alerts());
+    }
+}
+
+#[test]
+fn a_swapped_dialog_gets_its_alert_although_its_hook_is_late_and_a_new_daemon_adds_none() {
+    let mut world = World::thinking(&[]);
+    for command in ["pwd", "ls"] {
+        show(&mut world, &format!("Bash command\n{command}\nProceed?"), 0);
+        announce(&mut world, kind_of("claude"), &bash(command));
+        world.pass("1m");
+    }
+    assert!(matches!(&world.alerts()[..], [_, alert] if alert.contains("ls")), "{:?}", world.alerts());
+
+    world.link_new_daemon_after(|_| {});
+    show(&mut world, "Bash command\nls\nProceed?", 0);
+    world.pass("1m");
+    assert_eq!(world.alerts().len(), 2, "{:?}", world.alerts());
+}
+
+#[test]
+fn an_alert_names_the_request_that_is_shown_although_another_was_announced_first() {
+    let mut world = with_two_requests();
+    show(&mut world, "Bash command\npwd\nProceed?", 0);
+    world.pass("1m");
+
+    assert!(matches!(&world.alerts()[..], [alert] if alert.contains("pwd")), "{:?}", world.alerts());
 }
 
 #[test]

@@ -18,12 +18,12 @@ fn payload(name: &str) -> Value {
     payload
 }
 
-fn kind_of(name: &str) -> Kind {
+pub fn kind_of(name: &str) -> Kind {
     name.split('-').next().unwrap().parse().unwrap()
 }
 
 /// As the hook takes it, with its long strings cut.
-fn announce(world: &mut World, kind: Kind, payload: &Value) {
+pub fn announce(world: &mut World, kind: Kind, payload: &Value) {
     let payload = parse::parse_payload(payload.to_string().as_bytes()).unwrap();
     let mut heard = parse::hook(kind, &parse::reduce_payload(kind, &payload).unwrap());
     heard.session = None;
@@ -42,7 +42,7 @@ fn asked(name: &str, payloads: &[Value]) -> (World, Question) {
     (world, question)
 }
 
-fn bash(command: &str) -> Value {
+pub fn bash(command: &str) -> Value {
     json!({"hook_event_name": "PermissionRequest", "tool_name": "Bash", "tool_input": {"command": command}})
 }
 

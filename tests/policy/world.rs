@@ -334,12 +334,17 @@ impl World {
 
     /// The same, with the hooks and reports that have waited for the new daemon.
     pub fn restart_daemon_after(&mut self, backlog: impl FnOnce(&mut Self)) {
+        self.link_new_daemon_after(backlog);
+        let snapshot = self.snapshot_of_screen();
+        self.observe(snapshot);
+    }
+
+    /// The same, up to the first snapshot.
+    pub fn link_new_daemon_after(&mut self, backlog: impl FnOnce(&mut Self)) {
         self.agent = serde_json::from_str(&serde_json::to_string(&self.agent).unwrap()).unwrap();
         self.agent.set_shared_settings(SHARED_SETTINGS);
         backlog(self);
         self.observe(Observation::Linked { run: Some((self.run(), process())) });
-        let snapshot = self.snapshot_of_screen();
-        self.observe(snapshot);
     }
 
     pub fn pass(&mut self, length: &str) {

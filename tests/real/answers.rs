@@ -56,6 +56,25 @@ fn approving_runs_the_tool_and_that_id_cannot_approve_the_next(cli: Cli) {
     assert!(!made.exists());
 }
 
+test_with!(claude, codex, gemini, opencode, qwen, copilot: each_of_several_calls_made_at_once_gets_its_own_alert);
+fn each_of_several_calls_made_at_once_gets_its_own_alert(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.cautious(), &[], &task("ask touch ash ;; touch elm ;; touch oak"));
+
+    for _ in 0..3 {
+        // Gemini CLI shows each request as it comes, and then goes back to the first.
+        until("an answer to the request that the latest alert names", || {
+            let (question, alert) = (lab.question(), lab.fields("api", "alert", "message").pop());
+            alert.is_some_and(|alert| alert.contains(question["request"].as_str().unwrap()))
+                && answer(&lab, &question, cli.yes_and_no()[0]).code == 0
+        });
+    }
+    lab.wait_for_finished_work();
+
+    assert!(["ash", "elm", "oak"].iter().all(|file| lab.work.join(file).exists()));
+    assert_eq!(lab.fields("api", "answer", "by"), ["user"; 3]);
+}
+
 #[test]
 #[ignore = "needs the real Codex: run lab/test"]
 fn codex_cannot_read_the_token_from_a_sandbox_that_hides_its_own_process() {

@@ -17,11 +17,17 @@ pub struct Dialogs {
     answered: u64,
     /// The latest dialog that sheepdog has not answered, and the count of a person's keys when it opened.
     open: Option<(QuestionKind, u64)>,
-    /// A digest of the latest dialog's words, by which a new daemon knows it.
+    /// A digest of the text of the dialog that the present phase is about, or was last.
     latest: Option<u64>,
+    /// A digest of that dialog's request.
+    latest_request: Option<u64>,
+    /// That dialog has taken the place of another, with no work between them.
+    is_successor: bool,
 }
 
-stored_as!(struct Dialogs => Dialogs { requests, answered, open, latest });
+stored_as!(struct Dialogs => Dialogs {
+    requests, answered, open, latest, latest_request,
+} without { is_successor });
 
 impl Dialogs {
     /// The dialog on the screen. The id changes whenever anybody may have answered it.
@@ -33,7 +39,7 @@ impl Dialogs {
             (_, Some(request)) => request.is_whole(),
             (Sight::Partial, None) => false,
             // With a request waiting, this may be a permission dialog in words that no rule knows.
-            (Sight::Whole, None) => dialog.kind != QuestionKind::Other || self.requests.is_empty(),
+            (Sight::Whole, None) => dialog.kind != QuestionKind::Other || self.requests.count() == 0,
         };
         let appearance = self.appearance(dialog, display);
         let digest = text::digest(format!("{} {} {appearance}", lifecycle.id(), display.vitals().keys));
@@ -67,7 +73,18 @@ impl Dialogs {
     }
 
     pub fn is_other_than_latest(&self, dialog: &Dialog) -> bool {
-        self.latest != Some(text::digest(words_of(dialog)))
+        self.latest != Some(digest_of(dialog))
+    }
+
+    /// Whether what the screen shows may give way in a moment: a dialog that is half erased after its answer, or
+    /// the first to be drawn of several.
+    pub fn may_be_passing(&self, display: &Display) -> bool {
+        self.is_successor || self.has_queue(display)
+    }
+
+    /// Whether the CLI has more than one request to ask about.
+    fn has_queue(&self, display: &Display) -> bool {
+        self.requests.count().max(display.reading().transcribed.len()) > 1
     }
 
     /// What a hook has said that the dialog is about, or else what the transcript has.
@@ -88,13 +105,47 @@ impl Dialogs {
         self.requests.hear(event, usual_dir);
     }
 
-    /// Notes which dialog is open, after a new screen or a hook.
-    pub fn follow(&mut self, display: &Display, is_sheepdog_choosing: bool) {
-        let Some(dialog) = display.dialog() else { return };
-        self.latest = Some(text::digest(words_of(dialog)));
+    /// Notes which dialog is open, after a new screen or a hook. True if it has taken the place of another, as
+    /// when the model has made several calls at once. A CLI may also swap such dialogs with nobody at them.
+    pub fn follow(&mut self, display: &Display, is_sheepdog_choosing: bool, step: &mut Step) -> bool {
+        let Some(dialog) = display.dialog() else { return false };
+        let keys = display.vitals().keys;
+        let request = self.request_of(dialog, display).map(|request| text::digest(request.text()));
+        let is_other = self.latest.is_some() && self.is_other_than_latest(dialog);
+        let typed_at = self.open.filter(|(_, then)| *then != keys && !is_sheepdog_choosing).map(|it| it.0);
+        // Keys that answer nothing change the text of a form or a menu.
+        let may_be_answered = self.open.is_none()
+            || typed_at.is_some_and(|kind| [kind, dialog.kind].contains(&QuestionKind::Permission));
+        let is_next = match (self.latest_request, request) {
+            (Some(old), Some(new)) => is_other && old != new,
+            // The request that was announced first need not be the one that is shown first.
+            (None, Some(_)) if self.has_queue(display) => true,
+            _ => is_other && may_be_answered,
+        };
+        if is_next {
+            self.is_successor = true;
+            self.open = Some((dialog.kind, keys));
+            if let (Some(kind), Some(_), Some(_)) = (typed_at, self.latest_request, request) {
+                step.record(answer_at_terminal(kind));
+            }
+        } else if !is_sheepdog_choosing {
+            self.open.get_or_insert((dialog.kind, keys)).0 = dialog.kind;
+        }
+        // The hook that gives a swapped dialog's request may be late, and only that shows the swap.
+        if is_next || request.is_some() || self.latest_request.is_none() {
+            self.latest = Some(digest_of(dialog));
+            self.latest_request = request;
+        }
         self.requests.note_dialog(&dialog.text);
-        if !is_sheepdog_choosing {
-            self.open.get_or_insert((dialog.kind, display.vitals().keys)).0 = dialog.kind;
+        is_next
+    }
+
+    /// The phase has changed, so a dialog that is drawn from now on follows no other.
+    pub fn note_new_phase(&mut self, display: &Display) {
+        self.is_successor = false;
+        if display.dialog().is_none() {
+            self.latest = None;
+            self.latest_request = None;
         }
     }
 
@@ -107,7 +158,7 @@ impl Dialogs {
             && kind != QuestionKind::Other
             && keys != display.vitals().keys
         {
-            step.record(Fact::Answer { kind, option: None, by: Answerer::Terminal, forced: false });
+            step.record(answer_at_terminal(kind));
         }
     }
 
@@ -128,6 +179,15 @@ impl Dialogs {
             self.requests.note_answered();
         }
     }
+}
+
+fn answer_at_terminal(kind: QuestionKind) -> Fact {
+    Fact::Answer { kind, option: None, by: Answerer::Terminal, forced: false }
+}
+
+/// Without the options, one of which may be a field that a person types in.
+fn digest_of(dialog: &Dialog) -> u64 {
+    text::digest(dialog.text.split_whitespace().collect::<String>())
 }
 
 /// Without white space, so that they are the same at any width.

@@ -63,8 +63,8 @@ impl Requests {
         ToolRequest::shown_in(dialog, self.waiting.iter().map(|it| &it.request))
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
+    pub fn count(&self) -> usize {
+        self.waiting.len()
     }
 
     /// Notes which request the screen shows, to be dropped when that dialog closes.

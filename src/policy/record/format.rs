@@ -278,7 +278,10 @@ records! {
         #[serde(default)] keys: u32, #[serde(default)] sequel: Option<Fact>,
     }
     enum DialogMove { To(usize), ToField, ToLastRow, Enter, Type(String), NextPage, Dismiss }
-    struct Dialogs { requests: Requests, answered: u64, open: Option<(QuestionKind, u64)>, latest: Option<u64> }
+    struct Dialogs {
+        requests: Requests, answered: u64, open: Option<(QuestionKind, u64)>, latest: Option<u64>,
+        latest_request: Option<u64>,
+    }
     struct Requests { waiting: Vec<Request> }
     struct Request {
         request: ToolRequest, call: Option<String>, subagent: Option<String>, is_shown: bool,
