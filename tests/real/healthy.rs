@@ -38,7 +38,9 @@ fn a_quiet_tool_may_run_for_longer_than_thinking_may(cli: Cli) {
     // Qwen Code refuses a command that begins with `sleep`.
     let (settings, long) =
         ([cli.thinking_timeout(), "probe_interval=1s"], if cli == Cli::OpenCode { 45 } else { LONG });
-    lab.assign(cli.bold(), &settings, &task(&format!("tool true && sleep {long} && touch slept")));
+    // The end of a call that was made beside it is not its own.
+    let calls = format!("tool echo first ;; true && sleep {long} && touch slept ;; echo last");
+    lab.assign(cli.bold(), &settings, &task(&calls));
     // A slow start and the tool together may outlast one wait.
     lab.wait("api", "tool");
     lab.wait_for_finished_work();

@@ -84,7 +84,8 @@ fn a_stream_of_nothing_but_keep_alives_is_interrupted_and_nudged(cli: Cli) {
 
 test_with!(claude, codex, gemini, qwen, copilot, pi: a_blocked_tool_is_named_and_interrupted);
 fn a_blocked_tool_is_named_and_interrupted(cli: Cli) {
-    is_interrupted_and_finishes(cli, TOOL_TIMEOUT, "1*tool mkfifo never; cat never", "cat never");
+    let calls = "1*tool echo first ;; mkfifo never; cat never ;; echo last";
+    is_interrupted_and_finishes(cli, TOOL_TIMEOUT, calls, "cat never");
 }
 
 test_with!(claude, codex, gemini: a_call_repeated_for_ever_is_stopped_and_left_to_a_person);
