@@ -53,6 +53,13 @@ impl Alerts {
         }
     }
 
+    /// Changes the words of the owed alert, if it is on that topic.
+    pub fn reword(&mut self, on: Topic, message: String) {
+        if let Some(owed) = self.owed.as_mut().filter(|owed| owed.on == on) {
+            owed.message = message;
+        }
+    }
+
     pub fn note_typing(&mut self, now: Moment) {
         self.typed_at = Some(now);
         let may_be_unseen = |owed: &Owed| owed.about.is_some_and(|(_, since)| now - since < CROSSING);

@@ -382,8 +382,15 @@ impl Run {
 
     fn follow_dialog(&mut self, lasting: &Lasting, step: &mut Step) {
         let is_next = self.dialogs.follow(self.activity.display(), !self.choosing.is_done(), step);
-        if is_next && step.phase() == Phase::NeedsYou {
-            step.enter_again(phase::detail(&self.subject(lasting, step), Phase::NeedsYou));
+        if step.phase() != Phase::NeedsYou || self.activity.display().dialog().is_none() {
+            return;
+        }
+        match phase::detail(&self.subject(lasting, step), Phase::NeedsYou) {
+            detail if is_next => step.enter_again(detail),
+            Some(detail) if self.dialogs.may_be_passing(self.activity.display()) => {
+                step.reword_owed_question(detail)
+            }
+            _ => {}
         }
     }
 

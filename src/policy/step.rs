@@ -229,6 +229,10 @@ impl<'a> Step<'a> {
         }
     }
 
+    pub fn reword_owed_question(&mut self, message: String) {
+        self.context.alerts.reword(Topic::NeedsYou, message);
+    }
+
     pub fn announce_finish(&mut self, message: String) {
         if self.shared.tells_of_finishing {
             self.owe_alert(Topic::Finished, message);

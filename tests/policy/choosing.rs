@@ -36,6 +36,10 @@ fn answer(world: &mut World, id: &str, label: &str) {
     world.pass("300ms");
 }
 
+fn answers(world: &World) -> usize {
+    world.pick(|it| matches!(it, Action::Record { fact: Fact::Answer { .. }, .. }).then_some(())).len()
+}
+
 fn outcomes(world: &World) -> Vec<bool> {
     world.pick(|action| if let Action::Sent(result) = action { Some(result.is_ok()) } else { None })
 }
@@ -48,7 +52,40 @@ fn a_dialog_that_an_answer_leads_straight_to_gets_its_own_alert() {
     show(&mut world, "Run `pwd`?", 0);
     world.pass("1m");
 
-    assert_eq!((world.alerts().len(), outcomes(&world)), (2, vec![true]), "{:?}", world.alerts());
+    assert_eq!(world.alerts(), ["needs_you: Run `ls`?", "needs_you: Run `pwd`?"]);
+    assert_eq!(outcomes(&world), [true]);
+}
+
+#[test]
+fn a_dialog_whose_command_begins_with_the_last_one_s_gets_one_alert_whenever_its_hook_comes() {
+    let ask = |world: &mut World, command| announce(world, kind_of("claude"), &bash(command));
+    for is_hook_late in [false, true] {
+        let mut world = World::thinking(&[]);
+        let early: &[_] = if is_hook_late { &["ls"] } else { &["ls", "ls -l", "pwd"] };
+        early.iter().for_each(|command| ask(&mut world, command));
+        show(&mut world, "Bash command\nls\nProceed?", 0);
+        world.pass("1m");
+        let id = world.view().question.unwrap().id;
+        answer(&mut world, &id, "yes");
+
+        show(&mut world, "Bash command\nls -l\nProceed?", 0);
+        world.pass("1m");
+        ask(&mut world, if is_hook_late { "ls -l" } else { "date" });
+        world.pass("1m");
+
+        assert_eq!(world.alerts().len(), 2, "{:?}", world.alerts());
+    }
+}
+
+#[test]
+fn an_answer_at_the_terminal_is_logged_although_its_dialog_is_seen_half_erased() {
+    let (mut world, _) = asked();
+    world.vitals.keys += 1;
+    show(&mut world, "Run `l", 0);
+    world.show("", Activity::Working);
+    world.pass("2m");
+
+    assert_eq!((world.alerts().len(), answers(&world)), (1, 1));
 }
 
 #[test]
@@ -87,9 +124,7 @@ fn after_key_at_first_of_two(text: &str) -> (usize, usize) {
     world.vitals.keys += 1;
     show(&mut world, text, 0);
     world.pass("2m");
-    let answers =
-        world.pick(|it| matches!(it, Action::Record { fact: Fact::Answer { .. }, .. }).then_some(()));
-    (world.alerts().len(), answers.len())
+    (world.alerts().len(), answers(&world))
 }
 
 #[test]

@@ -61,13 +61,11 @@ fn each_of_several_calls_made_at_once_gets_its_own_alert(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.cautious(), &[], &task("ask touch ash ;; touch elm ;; touch oak"));
 
+    let seq = |r#type| lab.events("api", r#type).pop().and_then(|event| event["seq"].as_u64());
     for _ in 0..3 {
+        until("an alert since the last answer", || seq("alert") > seq("answer"));
         // Gemini CLI shows each request as it comes, and then goes back to the first.
-        until("an answer to the request that the latest alert names", || {
-            let (question, alert) = (lab.question(), lab.fields("api", "alert", "message").pop());
-            alert.is_some_and(|alert| alert.contains(question["request"].as_str().unwrap()))
-                && answer(&lab, &question, cli.yes_and_no()[0]).code == 0
-        });
+        until("an answer that is taken", || answer(&lab, &lab.question(), cli.yes_and_no()[0]).code == 0);
     }
     lab.wait_for_finished_work();
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::requests::Requests;
+use super::succession::{KnownDialog, Succession};
 use crate::model::{Answerer, Choices, Fact, Match, Question, QuestionKind, ToolRequest, text};
 use crate::policy::activity::Display;
 use crate::policy::lifecycle::Lifecycle;
@@ -17,17 +18,13 @@ pub struct Dialogs {
     answered: u64,
     /// The latest dialog that sheepdog has not answered, and the count of a person's keys when it opened.
     open: Option<(QuestionKind, u64)>,
-    /// A digest of the text of the dialog that the present phase is about, or was last.
-    latest: Option<u64>,
-    /// A digest of that dialog's request.
-    latest_request: Option<u64>,
-    /// That dialog has taken the place of another, with no work between them.
+    /// The latest dialog of the present phase.
+    known: Option<KnownDialog>,
+    /// That dialog has taken the place of another.
     is_successor: bool,
 }
 
-stored_as!(struct Dialogs => Dialogs {
-    requests, answered, open, latest, latest_request,
-} without { is_successor });
+stored_as!(struct Dialogs => Dialogs { requests, answered, open, known } without { is_successor });
 
 impl Dialogs {
     /// The dialog on the screen. The id changes whenever anybody may have answered it.
@@ -73,7 +70,7 @@ impl Dialogs {
     }
 
     pub fn is_other_than_latest(&self, dialog: &Dialog) -> bool {
-        self.latest != Some(digest_of(dialog))
+        !self.known.as_ref().is_some_and(|known| known.has_text_of(dialog))
     }
 
     /// Whether what the screen shows may give way in a moment: a dialog that is half erased after its answer, or
@@ -105,60 +102,52 @@ impl Dialogs {
         self.requests.hear(event, usual_dir);
     }
 
-    /// Notes which dialog is open, after a new screen or a hook. True if it has taken the place of another, as
-    /// when the model has made several calls at once. A CLI may also swap such dialogs with nobody at them.
+    /// Notes which dialog is open, after a new screen or a hook. True if it may be another than the one that a
+    /// person has been told of.
     pub fn follow(&mut self, display: &Display, is_sheepdog_choosing: bool, step: &mut Step) -> bool {
         let Some(dialog) = display.dialog() else { return false };
         let keys = display.vitals().keys;
-        let request = self.request_of(dialog, display).map(|request| text::digest(request.text()));
-        let is_other = self.latest.is_some() && self.is_other_than_latest(dialog);
-        let typed_at = self.open.filter(|(_, then)| *then != keys && !is_sheepdog_choosing).map(|it| it.0);
-        // Keys that answer nothing change the text of a form or a menu.
-        let may_be_answered = self.open.is_none()
-            || typed_at.is_some_and(|kind| [kind, dialog.kind].contains(&QuestionKind::Permission));
-        let is_next = match (self.latest_request, request) {
-            (Some(old), Some(new)) => is_other && old != new,
-            // The request that was announced first need not be the one that is shown first.
-            (None, Some(_)) if self.has_queue(display) => true,
-            _ => is_other && may_be_answered,
-        };
-        if is_next {
-            self.is_successor = true;
-            self.open = Some((dialog.kind, keys));
-            if let (Some(kind), Some(_), Some(_)) = (typed_at, self.latest_request, request) {
-                step.record(answer_at_terminal(kind));
+        let shown = KnownDialog::of(dialog, self.request_of(dialog, display), keys);
+        let succession = match &mut self.known {
+            Some(known) => known.follow(dialog, shown),
+            None => {
+                self.known = Some(shown);
+                // The request that was announced first need not be the one that is shown first.
+                if self.has_queue(display) { Succession::Likely } else { Succession::Same }
             }
-        } else if !is_sheepdog_choosing {
-            self.open.get_or_insert((dialog.kind, keys)).0 = dialog.kind;
-        }
-        // The hook that gives a swapped dialog's request may be late, and only that shows the swap.
-        if is_next || request.is_some() || self.latest_request.is_none() {
-            self.latest = Some(digest_of(dialog));
-            self.latest_request = request;
+        };
+        if succession == Succession::Certain {
+            self.log_answer_at_terminal(display, step);
         }
         self.requests.note_dialog(&dialog.text);
-        is_next
+        if !is_sheepdog_choosing {
+            self.open.get_or_insert((dialog.kind, keys)).0 = dialog.kind;
+        }
+        self.is_successor |= succession != Succession::Same;
+        succession != Succession::Same
     }
 
     /// The phase has changed, so a dialog that is drawn from now on follows no other.
     pub fn note_new_phase(&mut self, display: &Display) {
         self.is_successor = false;
-        if display.dialog().is_none() {
-            self.latest = None;
-            self.latest_request = None;
-        }
+        self.known.take_if(|_| display.dialog().is_none());
     }
 
-    /// The input box is back after a dialog. Logs the answer if a person gave it at the terminal.
+    /// The input box is back after a dialog.
     pub fn note_closed(&mut self, display: &Display, step: &mut Step) {
         self.answered += 1;
         self.requests.note_closed();
+        self.log_answer_at_terminal(display, step);
+    }
+
+    /// The open dialog has gone. If a person has typed at it, they have answered it.
+    fn log_answer_at_terminal(&mut self, display: &Display, step: &mut Step) {
         // A menu that a person opens and closes is of the kind `other`, and asks nothing.
         if let Some((kind, keys)) = self.open.take()
             && kind != QuestionKind::Other
             && keys != display.vitals().keys
         {
-            step.record(answer_at_terminal(kind));
+            step.record(Fact::Answer { kind, option: None, by: Answerer::Terminal, forced: false });
         }
     }
 
@@ -170,6 +159,9 @@ impl Dialogs {
     pub(super) fn note_enter(&mut self) {
         self.open = None;
         self.requests.note_enter();
+        if let Some(known) = &mut self.known {
+            known.note_enter();
+        }
     }
 
     /// Even a dialog that has stayed open after that Enter gets another id: a busy CLI may yet read the key.
@@ -179,15 +171,6 @@ impl Dialogs {
             self.requests.note_answered();
         }
     }
-}
-
-fn answer_at_terminal(kind: QuestionKind) -> Fact {
-    Fact::Answer { kind, option: None, by: Answerer::Terminal, forced: false }
-}
-
-/// Without the options, one of which may be a field that a person types in.
-fn digest_of(dialog: &Dialog) -> u64 {
-    text::digest(dialog.text.split_whitespace().collect::<String>())
 }
 
 /// Without white space, so that they are the same at any width.

@@ -8,6 +8,7 @@ mod dialogs;
 mod moves;
 mod requests;
 pub mod safety;
+mod succession;
 mod typing;
 
 pub use choosing::Choosing;

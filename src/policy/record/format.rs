@@ -279,9 +279,9 @@ records! {
     }
     enum DialogMove { To(usize), ToField, ToLastRow, Enter, Type(String), NextPage, Dismiss }
     struct Dialogs {
-        requests: Requests, answered: u64, open: Option<(QuestionKind, u64)>, latest: Option<u64>,
-        latest_request: Option<u64>,
+        requests: Requests, answered: u64, open: Option<(QuestionKind, u64)>, known: Option<KnownDialog>,
     }
+    struct KnownDialog { text: u64, request: Option<u64>, keys: u64, is_entered: bool }
     struct Requests { waiting: Vec<Request> }
     struct Request {
         request: ToolRequest, call: Option<String>, subagent: Option<String>, is_shown: bool,
