@@ -246,6 +246,15 @@ fn vim_s_insert_mode_is_seen_only_where_it_is_on() {
 }
 
 #[test]
+fn qwen_s_notification_does_not_vouch_for_a_mode_that_a_key_may_have_changed_since() {
+    let states_mode = |event| {
+        let payload = serde_json::json!({"hook_event_name": event, "permission_mode": "yolo"});
+        sheepdog::kinds::parse::reduce_payload(QWEN, &payload).unwrap().settings.contains_key("mode")
+    };
+    assert_eq!(["UserPromptSubmit", "Notification"].map(states_mode), [true, false]);
+}
+
+#[test]
 fn vim_s_insert_mode_hides_no_setting() {
     for kind in [CLAUDE, CODEX, GEMINI] {
         let settings = |name| read(kind, &screen(kind, name)).settings;

@@ -115,8 +115,11 @@ fn what_a_person_has_chosen_outweighs_its_flags_after_a_crash(cli: Cli) {
     assert!(lab.model.last().holds(TASK));
     if cli == Cli::Qwen {
         assert!(lab.model.last().holds("Plan mode is active"));
-        // Vim mode hides the choice, so there plan mode is only the safe guess, and a person is told.
-        assert_eq!(lab.alerts("api").contains(&"needs_you".into()), is_customised());
+        // Vim mode hides the choice. Unless the killed run's worker has stated it in a last hook, plan mode is only
+        // the safe guess, and a person is told.
+        let is_told = lab.alerts("api").contains(&"needs_you".into());
+        let may_know = !is_customised() || lab.hooks("api").contains(&"SessionEnd".into());
+        assert!(if is_told { is_customised() } else { may_know }, "{:?}", lab.alerts("api"));
     }
 }
 

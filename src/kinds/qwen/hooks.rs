@@ -52,8 +52,10 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
         hook.status = error.status;
         hook.message = error.message;
     }
-    // Its flag spells the mode with a hyphen, and a subagent may have a mode of its own.
-    let mode = keep::name(&payload["permission_mode"]).filter(|_| hook.agent_id.is_none());
+    // A subagent may have a mode of its own. A notification may arrive after a key that has changed the mode.
+    let is_own_and_current = hook.agent_id.is_none() && hook.event != "Notification";
+    let mode = keep::name(&payload["permission_mode"]).filter(|_| is_own_and_current);
+    // Its flag spells the mode with a hyphen.
     hook.settings = keep::settings([("mode", mode.map(|mode| mode.replace('_', "-")))]);
     Some(hook)
 }
