@@ -326,6 +326,7 @@ impl Agent {
     }
 
     pub fn send_snapshot(&mut self, peers: &mut Peers) {
+        peers.daemon.set_in_frame(self.console.emulator().is_some_and(|it| it.is_in_frame()));
         peers.daemon.send_snapshot_if_due(|last_line| {
             let run = self.run.as_mut().filter(|run| run.is_live())?;
             run.note_terminal_mode(self.console.pty());

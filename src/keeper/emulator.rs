@@ -77,6 +77,11 @@ impl Emulator {
         self.parser.callbacks().status.as_ref()
     }
 
+    /// Whether the program has said that what it has drawn so far is not yet to be shown.
+    pub fn is_in_frame(&self) -> bool {
+        self.parser.callbacks().modes.is_in_frame
+    }
+
     pub fn takes_pastes(&self) -> bool {
         self.parser.screen().bracketed_paste()
     }
@@ -325,6 +330,14 @@ mod tests {
             Some(&Status { activity: Activity::Blocked, message: Some("hi".into()) })
         );
         assert_eq!(after("\x1b]7501;state=idle\x07\x1b]7501;state=clear\x07").status(), None);
+    }
+
+    #[test]
+    fn a_synchronized_frame_is_open_until_its_end() {
+        let mut emulator = after("\x1b[?2026h\x1b[2J");
+        assert!(emulator.is_in_frame());
+        emulator.feed(b"> \x1b[?2026l", false);
+        assert!(!emulator.is_in_frame());
     }
 
     #[test]

@@ -16,6 +16,8 @@ const KITTY_DEPTH: usize = 16;
 pub struct Modes {
     private: BTreeSet<u16>,
     no_wrap: bool,
+    /// The program has begun a frame of synchronized output, and not ended it.
+    pub is_in_frame: bool,
     /// Kitty keyboard flags: a stack for the main screen and one for the alternate.
     kitty: [Vec<u16>; 2],
     modify_other_keys: u16,
@@ -26,6 +28,7 @@ impl Modes {
     pub fn set_private(&mut self, mode: u16, on: bool) {
         match (mode, on) {
             (7, _) => self.no_wrap = !on,
+            (2026, _) => self.is_in_frame = on,
             (_, true) if TRACKED.contains(&mode) => _ = self.private.insert(mode),
             _ => _ = self.private.remove(&mode),
         }

@@ -14,6 +14,8 @@ use crate::sys::spawn;
 const SETTLE: Duration = Duration::from_millis(15);
 /// The longest that a snapshot waits for that quiet.
 const MOST_DELAY: Duration = Duration::from_millis(200);
+/// The longest that a snapshot waits for the end of a frame that the program has marked.
+const MOST_FRAME_DELAY: Duration = Duration::from_millis(700);
 /// The least time between two snapshots, so that a spinner costs little.
 const LEAST_GAP: Duration = Duration::from_millis(120);
 
@@ -26,6 +28,7 @@ pub struct DaemonLink {
     last_report: u64,
     /// When the first and the latest change happened that the daemon has not been shown.
     changed: Option<(Instant, Instant)>,
+    is_in_frame: bool,
     last_snapshot: Option<Instant>,
     shown: Shown,
 }
@@ -46,6 +49,7 @@ impl DaemonLink {
             unstored: VecDeque::new(),
             last_report: 0,
             changed: None,
+            is_in_frame: false,
             last_snapshot: None,
             shown: Shown::default(),
         }
@@ -117,6 +121,10 @@ impl DaemonLink {
         self.changed = Some((self.changed.map_or(now, |(first, _)| first), now));
     }
 
+    pub fn set_in_frame(&mut self, is_in_frame: bool) {
+        self.is_in_frame = is_in_frame;
+    }
+
     /// Plans a snapshot that carries the screen and the latest lines, changed or not.
     pub fn resend_everything(&mut self) {
         self.shown = Shown::default();
@@ -126,9 +134,17 @@ impl DaemonLink {
     /// Nothing unless there is a change to show, and a daemon that has taken all that it was sent.
     pub(super) fn snapshot_due(&self) -> Option<Instant> {
         self.connection.as_ref().filter(|connection| !connection.has_unsent())?;
-        let (first, latest) = self.changed?;
-        let settled = (latest + SETTLE).min(first + MOST_DELAY);
+        let settled = self.settled_at()?;
         Some(self.last_snapshot.map_or(settled, |last| settled.max(last + LEAST_GAP)))
+    }
+
+    fn settled_at(&self) -> Option<Instant> {
+        let (first, latest) = self.changed?;
+        Some(if self.is_in_frame {
+            first + MOST_FRAME_DELAY
+        } else {
+            (latest + SETTLE).min(first + MOST_DELAY)
+        })
     }
 
     /// If a snapshot is due, sends the one that `take` makes from the number of the last line shown.
@@ -151,5 +167,22 @@ impl DaemonLink {
             self.shown.last_line = line.number;
         }
         connection.send(&FromKeeper::Snapshot(snapshot));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_snapshot_waits_for_the_end_of_a_frame_but_not_for_ever() {
+        let mut link = DaemonLink::new(Identity::default());
+        link.note_change();
+        let (changed_at, _) = link.changed.unwrap();
+        let waits = [true, false].map(|is_in_frame| {
+            link.set_in_frame(is_in_frame);
+            link.settled_at().unwrap() - changed_at
+        });
+        assert_eq!(waits, [MOST_FRAME_DELAY, SETTLE]);
     }
 }
