@@ -124,15 +124,8 @@ pub fn unpause(cx: &mut Context, targets: Targets) -> Result<u8> {
 }
 
 pub fn send(cx: &mut Context, Send { name, text, when_idle, wait, until, timeout }: Send) -> Result<u8> {
-    let began = Instant::now();
     let wait = wait.unwrap_or(if when_idle { Duration::MAX } else { Duration::ZERO });
-    let request = Request::Send { name: name.clone(), text, when_idle };
-    while let Err(error) = cx.daemon.order::<()>(&request) {
-        if error.downcast_ref::<Refusal>().is_none_or(|refusal| began.elapsed() >= refusal.patience(wait)) {
-            return Err(error);
-        }
-        std::thread::sleep(SEND_RETRY);
-    }
+    order_keys(cx, &Request::Send { name: name.clone(), text, when_idle }, wait)?;
     match until.is_empty() {
         true => Ok(0),
         false => await_phase(cx, vec![name], until, timeout),
@@ -140,8 +133,20 @@ pub fn send(cx: &mut Context, Send { name, text, when_idle, wait, until, timeout
 }
 
 pub fn interrupt(cx: &mut Context, name: Name, text: Option<String>) -> Result<u8> {
-    cx.daemon.order::<()>(&Request::Interrupt { name, text })?;
+    order_keys(cx, &Request::Interrupt { name, text }, Duration::ZERO)?;
     Ok(0)
+}
+
+/// Asks again while the obstacle may pass, as a half-drawn screen does.
+fn order_keys(cx: &mut Context, request: &Request, wait: Duration) -> Result<()> {
+    let began = Instant::now();
+    while let Err(error) = cx.daemon.order::<()>(request) {
+        if error.downcast_ref::<Refusal>().is_none_or(|refusal| began.elapsed() >= refusal.patience(wait)) {
+            return Err(error);
+        }
+        std::thread::sleep(SEND_RETRY);
+    }
+    Ok(())
 }
 
 pub fn answer(

@@ -13,7 +13,7 @@ use super::failure::Failure;
 use super::{Answer, Api};
 use crate::kinds;
 use crate::model::{AgentView, Answerer, LONGEST_PROMPT, Phase, Spec, units};
-use crate::protocol::api::{self, Definition, Request, SEND_RETRY, Stopper};
+use crate::protocol::api::{self, Definition, Refusal, Request, SEND_RETRY, Stopper};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -157,14 +157,20 @@ pub async fn send(
     Named { name }: Named,
     Options(SendOptions { text, when_idle, wait }): Options<SendOptions>,
 ) -> Answer {
-    let (began, request) = (Instant::now(), Request::Send { name: name.clone(), text, when_idle });
+    order_keys(&api, Request::Send { name: name.clone(), text, when_idle }, wait).await?;
+    api.relay(Request::Status { name }).await
+}
+
+/// Asks again while the obstacle may pass, as a half-drawn screen does.
+async fn order_keys(api: &Api, request: Request, wait: Duration) -> Result<(), Refusal> {
+    let began = Instant::now();
     while let Err(refusal) = api.daemon.request(request.clone()).await {
         if began.elapsed() >= refusal.patience(wait) {
-            return Err(refusal.into());
+            return Err(refusal);
         }
         tokio::time::sleep(SEND_RETRY).await;
     }
-    api.relay(Request::Status { name }).await
+    Ok(())
 }
 
 /// Ends the agent's turn, and leaves it at its prompt or gives it another.
@@ -175,7 +181,7 @@ pub async fn interrupt(
     Named { name }: Named,
     Options(InterruptOptions { text }): Options<InterruptOptions>,
 ) -> Answer {
-    _ = api.relay(Request::Interrupt { name: name.clone(), text }).await?;
+    order_keys(&api, Request::Interrupt { name: name.clone(), text }, Duration::ZERO).await?;
     api.relay(Request::Status { name }).await
 }
 

@@ -65,6 +65,17 @@ fn in_insert_mode_the_interrupt_is_a_second_esc_once_the_first_has_left_that_mod
 }
 
 #[test]
+fn a_half_drawn_screen_between_the_two_presses_does_not_pass_for_the_end_of_the_turn() {
+    let mut world = leaving_insert_mode();
+    world.vitals.status = None;
+    world.read(busy_in_vim(false));
+    world.read(Reading::default());
+    world.read(busy_in_vim(false));
+    world.pass("1s");
+    assert_eq!(world.strokes(), [Keystroke::Interrupt, Keystroke::Interrupt]);
+}
+
+#[test]
 fn a_pause_between_the_two_presses_spares_the_turn() {
     let mut world = leaving_insert_mode();
     world.read(busy_in_vim(false));

@@ -242,7 +242,7 @@ impl Typing {
             Next::Interrupt if job.purpose == Purpose::Send => &[PATIENCE],
             Next::Interrupt => &[],
             Next::LeaveInsert => &[REACTION],
-            Next::InterruptAgain => &[DOUBLE_PRESS],
+            Next::InterruptAgain => &[DOUBLE_PRESS, REACTION],
             Next::Stop => &[DEAF, IGNORED],
             Next::Paste if job.purpose == Purpose::Send => &[INTERRUPT_TO_PASTE, PATIENCE],
             Next::Paste => &[INTERRUPT_TO_PASTE],
@@ -570,6 +570,10 @@ impl Job {
             }
             (Next::LeaveInsert, _) if is_inserting && waited < REACTION => NextMove::Wait,
             (Next::LeaveInsert, _) => self.wait_for(Next::InterruptAgain, step.now),
+            // The screen may be half drawn.
+            (Next::InterruptAgain, _) if !is_busy && activity.looks_busy().is_none() && waited < REACTION => {
+                NextMove::Wait
+            }
             // At an idle prompt, a second press would open a menu.
             (Next::InterruptAgain, _) if !is_busy => self.wait_for(Next::Paste, step.now),
             (Next::InterruptAgain, _) if waited < DOUBLE_PRESS => NextMove::Wait,
