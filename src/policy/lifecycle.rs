@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::Moment;
 use super::record::stored_as;
 use super::restart::NextRun;
@@ -83,6 +85,8 @@ pub struct End {
     pub after_keys: bool,
     /// The run had taken piped input.
     pub fed: bool,
+    /// When it ended, if the keeper has said.
+    pub at: Option<Timestamp>,
 }
 
 stored_as!(struct Lifecycle => Lifecycle {
@@ -93,11 +97,11 @@ stored_as!(enum Intent => Intent {
     Stop { why }, Replace { next, why }, Revive { why }, Recover { next, why }, Close { why },
     OutOfTime { why }, GiveUp { why }, Dismiss, Retire, Finish { phase, why },
 });
-stored_as!(struct End => End { exit, after_keys, fed });
+stored_as!(struct End => End { exit, after_keys, fed, at });
 
 impl End {
-    pub fn new(exit: Exit, since_keys: Option<Duration>, fed: bool) -> Self {
-        Self { exit, after_keys: since_keys.is_some_and(|since| since <= QUIT_WINDOW), fed }
+    pub fn new(exit: Exit, since_keys: Option<Duration>, fed: bool, at: Option<Timestamp>) -> Self {
+        Self { exit, after_keys: since_keys.is_some_and(|since| since <= QUIT_WINDOW), fed, at }
     }
 
     /// Whether a person's keys can account for the exit. No key causes a kill or a fault.

@@ -282,14 +282,17 @@ impl Run {
             Report::Started { run, process } if run == *self.lifecycle.id() => {
                 self.note_executed(process, lasting, step)
             }
-            Report::Exited { run, exit, since_keys, fed } if run == *self.lifecycle.id() => {
+            Report::Exited { run, exit, since_keys, fed, at } if run == *self.lifecycle.id() => {
                 // No daemon may have seen what the last keys changed.
                 if since_keys
                     .is_some_and(|since| since < SNAPSHOT_DELAY || !self.activity.display().is_seen())
                 {
                     self.doubt_settings(lasting, step);
                 }
-                self.note_end(End::new(exit, since_keys, fed), lasting, step);
+                self.note_end(End::new(exit, since_keys, fed, at), lasting, step);
+                if self.is_after_death(self.activity.hooks().completion_sent_at(), step) {
+                    lasting.conversation.note_unfinished_work();
+                }
             }
             Report::Probed { ticket, result } => {
                 let wall = step.wall;
@@ -423,7 +426,7 @@ impl Run {
     }
 
     pub fn hear(&mut self, event: CliEvent, lasting: &mut Lasting, step: &mut Step) {
-        if self.is_completion_after_death(&event, step)
+        if (matches!(event.signal, Signal::TurnCompleted { .. }) && self.is_after_death(event.sent_at, step))
             || !self.activity.admit(&event, lasting.conversation.session(), step.wall)
         {
             return;
@@ -462,15 +465,16 @@ impl Run {
     }
 
     /// A CLI's worker may outlive a run that was killed, see its tool killed too, and get an answer to that.
-    fn is_completion_after_death(&self, event: &CliEvent, step: &Step) -> bool {
-        matches!(event.signal, Signal::TurnCompleted { .. })
-            && self.lifecycle.end().is_some_and(|end| !end.exit.is_success())
-            && event.sent_at.is_some_and(|at| at > self.ended_at(step) && at <= step.wall)
+    /// A turn that it completes so was cut short.
+    fn is_after_death(&self, time: Option<Timestamp>, step: &Step) -> bool {
+        self.lifecycle.end().is_some_and(|end| !end.exit.is_success())
+            && time.is_some_and(|at| at > self.ended_at(step) && at <= step.wall)
     }
 
     /// When the run began to end, or the present if it has not.
     fn ended_at(&self, step: &Step) -> Timestamp {
-        step.wall - (step.now - self.lifecycle.ending_since().unwrap_or(step.now))
+        let known_at = step.wall - (step.now - self.lifecycle.ending_since().unwrap_or(step.now));
+        self.lifecycle.end().and_then(|end| end.at).map_or(known_at, |at| at.min(known_at))
     }
 
     pub fn hear_line(&mut self, number: u64, event: CliEvent, lasting: &mut Lasting, step: &mut Step) {

@@ -361,6 +361,8 @@ pub enum Report {
         since_keys: Option<Duration>,
         /// Whether it was given any piped input.
         fed: bool,
+        /// When it ended. Hooks that came later may be heard before this report.
+        at: Option<jiff::Timestamp>,
     },
     /// The rest of its tree is gone too.
     Cleared {

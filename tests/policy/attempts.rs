@@ -142,7 +142,7 @@ fn a_run_that_has_taken_a_stream_of_prompts_is_not_resumed_without_them() {
     for (format, phase) in [("stream-json", Phase::Failed), ("text", Phase::Starting)] {
         let mut world = headless_in_a_turn(&format!("claude -p --input-format {format}"));
         let run = world.run();
-        let exited = Report::Exited { run: run.clone(), exit: KILLED, since_keys: None, fed: true };
+        let exited = Report::Exited { run: run.clone(), exit: KILLED, since_keys: None, fed: true, at: None };
         world.observe(Observation::Report(exited));
         world.observe(Observation::Report(Report::Cleared { run, leftovers: Vec::new() }));
         assert_eq!(world.phase(), phase);
@@ -153,7 +153,7 @@ fn a_run_that_has_taken_a_stream_of_prompts_is_not_resumed_without_them() {
 fn piped_input_that_an_earlier_run_took_rules_out_a_fresh_start() {
     let mut world = headless_in_a_turn("claude -p task");
     let run = world.run();
-    let exited = Report::Exited { run: run.clone(), exit: KILLED, since_keys: None, fed: true };
+    let exited = Report::Exited { run: run.clone(), exit: KILLED, since_keys: None, fed: true, at: None };
     world.observe(Observation::Report(exited));
     world.observe(Observation::Report(Report::Cleared { run, leftovers: Vec::new() }));
     print(&mut world, LastOutput::NoConversation);

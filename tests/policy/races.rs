@@ -317,11 +317,30 @@ fn a_turn_that_a_worker_completes_after_the_run_was_killed_is_resumed() {
     for (sent_at, is_resumed) in [(9, false), (11, true)] {
         let mut world = World::thinking(&[]);
         world.pass("10s");
-        let exited = Report::Exited { run: world.run(), exit: KILLED, since_keys: None, fed: false };
+        let exited =
+            Report::Exited { run: world.run(), exit: KILLED, since_keys: None, fed: false, at: None };
         world.observe(Observation::Report(exited));
         world.pass("2s");
 
         hear(&mut world, sent_at, Signal::TurnCompleted { message: None, background: None });
+        world.observe(Observation::Report(Report::Cleared { run: world.run(), leftovers: Vec::new() }));
+
+        let Some(Opening::Resume { prompt, .. }) = world.openings().pop() else { panic!("no resume") };
+        assert_eq!(prompt.is_some(), is_resumed);
+    }
+}
+
+#[test]
+fn a_worker_s_late_turn_is_resumed_although_a_lagging_daemon_hears_of_it_before_the_exit() {
+    for (sent_at, is_resumed) in [(9, false), (11, true)] {
+        let mut world = World::thinking(&[]);
+        world.pass("10s");
+        let at = Some(world.wall());
+        world.pass("2s");
+
+        hear(&mut world, sent_at, Signal::TurnCompleted { message: None, background: None });
+        let exited = Report::Exited { run: world.run(), exit: KILLED, since_keys: None, fed: false, at };
+        world.observe(Observation::Report(exited));
         world.observe(Observation::Report(Report::Cleared { run: world.run(), leftovers: Vec::new() }));
 
         let Some(Opening::Resume { prompt, .. }) = world.openings().pop() else { panic!("no resume") };

@@ -337,7 +337,8 @@ fn a_turn_with_no_last_hook_is_resumed_unless_the_transcript_shows_it_complete_b
         let mut world = World::thinking(&[]);
         world.pass("1s");
         let run = world.run();
-        let exited = Report::Exited { run: run.clone(), exit: KILLED, since_keys: None, fed: false };
+        let exited =
+            Report::Exited { run: run.clone(), exit: KILLED, since_keys: None, fed: false, at: None };
         world.observe(Observation::Report(exited));
         world.pass(delay);
         record(&mut world, Trace::Over(Some("done".into())));

@@ -322,7 +322,7 @@ impl World {
 
     pub fn exit_after_keys(&mut self, exit: Exit, since: Option<&str>) {
         let since_keys = since.map(|since| parse_length(since).unwrap());
-        self.report(Report::Exited { run: self.run(), exit, since_keys, fed: false });
+        self.report(Report::Exited { run: self.run(), exit, since_keys, fed: false, at: None });
         self.report(Report::Cleared { run: self.run(), leftovers: Vec::new() });
         self.act(|_, _| Vec::new());
     }
@@ -422,6 +422,7 @@ impl World {
                     exit: code(143),
                     since_keys: None,
                     fed: false,
+                    at: None,
                 });
                 self.report(Report::Cleared { run, leftovers: Vec::new() });
             }

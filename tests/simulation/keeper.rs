@@ -136,7 +136,7 @@ impl Keeper {
             );
         }
         let since_keys = since_keys.map(Duration::from_millis);
-        self.report(Report::Exited { run: run.clone(), exit, since_keys, fed: false }, world);
+        self.report(Report::Exited { run: run.clone(), exit, since_keys, fed: false, at: None }, world);
         (self.tree, self.probe) = (Some((run, world.after(1, 10 * SECOND))), None);
     }
 

@@ -115,7 +115,7 @@ impl Actor {
     }
 
     fn exit(&mut self, run: RunId, exit: Exit) {
-        self.report(Report::Exited { run: run.clone(), exit, since_keys: None, fed: false });
+        self.report(Report::Exited { run: run.clone(), exit, since_keys: None, fed: false, at: None });
         self.report(Report::Cleared { run, leftovers: Vec::new() });
     }
 

@@ -330,8 +330,8 @@ impl Run {
             }),
         };
         let since_keys = self.last_keys.map(|keys| keys.at.elapsed());
-        let exited =
-            Report::Exited { run: self.id.clone(), exit, since_keys, fed: self.has_taken_piped_input };
+        let (fed, at) = (self.has_taken_piped_input, Some(jiff::Timestamp::now()));
+        let exited = Report::Exited { run: self.id.clone(), exit, since_keys, fed, at };
         last_words.into_iter().chain([exited]).collect()
     }
 

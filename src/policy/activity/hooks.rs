@@ -65,6 +65,11 @@ impl Hooks {
         self.completed_at
     }
 
+    /// When the hook for that was sent.
+    pub fn completion_sent_at(&self) -> Option<Timestamp> {
+        self.completed_at.and(self.ended_at)
+    }
+
     pub(super) fn forget_completion(&mut self) {
         self.completed_at = None;
     }

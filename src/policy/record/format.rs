@@ -204,7 +204,7 @@ records! {
         Recover { next: NextRun, why: String }, Close { why: String }, OutOfTime { why: String },
         GiveUp { why: String }, Dismiss, Retire, Finish { phase: Phase, why: String },
     }
-    struct End { exit: Exit, after_keys: bool, fed: bool }
+    struct End { exit: Exit, after_keys: bool, fed: bool, at: Option<Timestamp> }
     struct Remedies { in_hand: Option<RemedyInHand>, nudges: usize, captures: Captures }
     struct RemedyInHand { plan: Plan, why: String, held_by: Option<String>, captured_at: Moment }
     struct Captures { awaited: Vec<(u64, Moment)>, traced_at: Option<Moment> }
