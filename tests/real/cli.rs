@@ -108,7 +108,12 @@ impl Cli {
 
     /// The soonest reset, in seconds, that it takes for a usage limit. Gemini CLI sleeps through up to 30.
     pub fn short_limit(self) -> i64 {
-        if self == Self::Gemini { 35 } else { 10 }
+        match self {
+            Self::Gemini => 35,
+            // Their own retries must not outlast it.
+            Self::Qwen | Self::Pi => 20,
+            _ => 10,
+        }
     }
 
     /// The directive for a usage limit that resets so many seconds later, in a form that tells this CLI the time.

@@ -19,6 +19,7 @@ fn a_stopped_agent_s_prompts_calls_and_long_answers_are_whole(cli: Cli) {
     lab.wait_until_done();
     lab.ok(&["send", "api", &task(&format!("say {long}")), "--wait", "90s"]);
     until("the answer", || entries(&lab, &["--last", "1"]).first().is_some_and(|last| last["text"] == *long));
+    lab.wait("api", "idle");
 
     lab.ok(&["stop", "api"]);
 

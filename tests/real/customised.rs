@@ -89,7 +89,9 @@ fn a_hang_in_a_goal_is_interrupted_and_the_goal_goes_on() {
 
     // A nudge is logged once its effect has been seen, and the model may be quicker.
     until("the second remedy", || lab.remedies("api").len() > 1);
-    assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
+    // If the footer is slow to show that the goal has stopped, a plain nudge comes before `/goal resume`.
+    let remedies = lab.remedies("api").join(" ");
+    assert!(["interrupt nudge", "interrupt nudge nudge"].contains(&&*remedies), "{remedies}");
 }
 
 fn pursue(lab: &Lab, settings: &[&str], directive: &str) {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::lab::{Lab, STALL_SECONDS, TASK, THINKING_TIMEOUT, task};
-use crate::support::{eventually, kill_and_wait, until};
+use crate::support::{kill_and_wait, until};
 
 fn lab() -> Lab {
     let lab = Lab::new();
@@ -36,15 +36,14 @@ fn kimi_is_nudged_after_a_stall_left_alone_while_it_writes_and_resumed_after_a_c
 fn kimi_is_tried_again_after_an_overload_and_its_dialog_takes_only_a_forced_approval() {
     let lab = lab();
     lab.assign(&["kimi"], &[], &task("529"));
-    lab.nth_event("api", "remedy", 1);
+    lab.nth_event("api", "trouble.found", 1);
     lab.model.lift();
     lab.wait_for_finished_work();
-    assert_eq!(lab.troubles("api"), ["errored"]);
+    lab.nth_event("api", "remedy", 1);
+    assert_eq!((lab.troubles("api"), lab.remedies("api")), (vec!["errored".into()], vec!["nudge".into()]));
 
     lab.ok(&["send", "api", &task("tool touch made"), "--wait", "90s"]);
-    let question = eventually("its dialog", || {
-        Some(lab.status("api")["question"].take()).filter(|it| it["options"][0] == "Approve once")
-    });
+    let question = lab.question_that("its dialog", |it| it["options"][0] == "Approve once");
     let answer = ["answer", "api", "--id", question["id"].as_str().unwrap(), "Approve once"];
     lab.run(&answer).expect(3, "--force");
     lab.ok(&[&answer[..], &["--force"]].concat());

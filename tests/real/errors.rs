@@ -32,7 +32,7 @@ test_with!(claude, codex, gemini, qwen, copilot, pi: a_refused_key_needs_a_perso
 fn a_refused_key_needs_a_person(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[], &task("401"));
-    lab.model.first("401");
+    lab.nth_event("api", "run.started", 2);
     lab.assert_waits("needs_you");
     assert_eq!(lab.remedies("api"), ["restart"]);
 }

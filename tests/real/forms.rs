@@ -53,7 +53,7 @@ fn ask_two_questions(lab: &Lab, cli: Cli) {
 fn question_with(lab: &Lab, option: &str) -> Value {
     let has_option =
         |question: &Value| question["options"].as_array().is_some_and(|all| all.contains(&option.into()));
-    eventually(option, || Some(lab.status("api")["question"].take()).filter(has_option))
+    lab.question_that(option, has_option)
 }
 
 #[track_caller]

@@ -100,6 +100,7 @@ fn an_idle_prompt_gets_no_key(cli: Cli) {
     let lab = Lab::new();
     lab.start("api", &HASTY, cli.cautious());
     lab.wait("api", "idle");
+    until("an input box", || lab.json(&["explain", "api"])["can_type"] == true);
 
     lab.outlast(1);
 
@@ -129,5 +130,7 @@ fn a_shell_left_in_the_background_does_not_keep_it_working(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &IMPATIENT, &task("bg sleep 600"));
     lab.wait_for_finished_work();
-    assert_eq!(lab.json(&["explain", "api"])["deadlines"], json!([]));
+    // A last probe may still be out.
+    until("no deadline", || lab.json(&["explain", "api"])["deadlines"] == json!([]));
+    assert_eq!(lab.remedies("api"), [""; 0]);
 }

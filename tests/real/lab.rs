@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use serde_json::Value;
@@ -16,6 +17,9 @@ use crate::support::{Outcome, Sandbox, built, eventually, kill_and_wait, until};
 pub const STALL_SECONDS: u32 = 10;
 pub const THINKING_TIMEOUT: &str = "thinking_timeout=10s";
 pub const TOOL_TIMEOUT: &str = "tool_timeout=10s";
+
+/// A frame that is being drawn is over within this long.
+const REDRAWING: Duration = Duration::from_millis(500);
 
 /// Every prompt begins with this, so that a request shows whether the agent still knows what to do.
 pub const TASK: &str = "mend the fence";
@@ -135,10 +139,19 @@ impl Lab {
     /// Waits for `api` to show a dialog, with its request, and its options where those can be read.
     #[track_caller]
     pub fn question(&self) -> Value {
-        eventually("a question", || {
-            let mut status = self.status("api");
-            let is_whole = status["question"]["options"][0].is_string();
-            Some(status["question"].take()).filter(|question| is_whole && question["complete"] == true)
+        self.question_that("a question", |it| it["options"][0].is_string() && it["complete"] == true)
+    }
+
+    /// Waits for such a question that has stopped changing, since a dialog may be seen half drawn.
+    #[track_caller]
+    pub fn question_that(&self, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        let mut seen = (Value::Null, Instant::now());
+        eventually(what, || {
+            let question = self.status("api")["question"].take();
+            if question != seen.0 {
+                seen = (question, Instant::now());
+            }
+            (holds(&seen.0) && seen.1.elapsed() >= REDRAWING).then(|| seen.0.clone())
         })
     }
 

@@ -54,6 +54,7 @@ fn five_agents_pass_their_checks_through_every_trouble_and_the_sixth_stops_at_it
     kill_and_wait(lab.daemon_pid());
     lab.write("killed", "");
     // Nothing is asked of sheepdog until the night has got going again by itself.
+    until("the second task's work", || lab.work.join("gate").exists());
     until("the third task's work", || lab.work.join("roof").exists());
     for name in ["early", "asker", "limited", "cautious", "password"] {
         lab.wait(name, "done");

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::cli::Cli;
 use crate::lab::Lab;
 use crate::pane::Pane;
-use crate::support::{Signal, as_pid, eventually, is_alive, process, signal};
+use crate::support::{Signal, as_pid, eventually, is_alive, process, signal, until};
 
 fn mcp_server() -> [String; 4] {
     let server = format!("{}/mcp_server.py", std::env::var("LAB_SOURCE").unwrap());
@@ -84,5 +84,6 @@ fn closing_its_pane_closes_an_idle_agent_unless_it_is_attached_again_in_time() {
     assert_eq!((lab.status("rescued")["phase"].as_str(), lab.json(&["orphans"])), (Some("idle"), json!([])));
     lab.ok(&["start", "lost"]);
     lab.ok(&["send", "lost", "what was it?", "--wait", "90s", "--until", "idle"]);
+    until("the question to reach the model", || lab.model.last().holds("what was it?"));
     assert!(lab.model.last().holds("the password is heron"));
 }

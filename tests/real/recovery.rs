@@ -40,7 +40,7 @@ fn killed_in_a_turn_it_resumes_its_conversation_and_its_tools_are_gone(cli: Cli)
 #[ignore = "needs the real Claude Code: run lab/test"]
 fn stopped_by_a_signal_it_is_found_frozen_with_evidence_and_continued() {
     let lab = Lab::new();
-    lab.claude("api", &["probe_interval=1s", "probe_timeout=2s"], "@@slow 5@@");
+    lab.claude("api", &["probe_interval=1s", "probe_timeout=4s"], "@@slow 5@@");
     lab.wait_for_screen("api", "slow line 0");
     let pid = lab.pid("api");
 
@@ -63,6 +63,7 @@ fn a_conversation_that_cannot_be_resumed_is_started_fresh_with_its_task() {
     let lab = Lab::new();
     lab.claude("api", &[], "the task @@1*hang@@");
     lab.model.first("hang");
+    lab.wait_until_saved(Cli::Claude, "the task");
     let pid = lab.pid("api");
     signal(pid, Signal::STOP);
     fs::remove_dir_all(lab.user_home().join(".claude/projects")).unwrap();

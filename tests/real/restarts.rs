@@ -337,7 +337,8 @@ fn a_conversation_that_it_says_is_gone_is_replaced_at_the_first_try(cli: Cli) {
     signal(pid, Signal::STOP);
     // A launcher's worker would write a part of the conversation anew as it exits.
     for worker in process::descendants(pid, |_| true) {
-        signal(worker.pid(), Signal::KILL);
+        // It may have ended meanwhile.
+        _ = process::signal(&worker.identity, Signal::KILL);
     }
     until("its history to be gone", || fs::remove_dir_all(lab.user_home().join(cli.history())).is_ok());
 

@@ -12,6 +12,7 @@ fn is_interrupted_and_finishes(cli: Cli, timeout: &str, directive: &str, culprit
     lab.assign(cli.bold(), &[timeout], &task(directive));
     let pid = lab.pid("api");
 
+    lab.nth_event("api", "trouble.found", 1);
     lab.wait_for_finished_work();
 
     assert_eq!(lab.troubles("api"), ["stalled"]);
@@ -22,8 +23,10 @@ fn is_interrupted_and_finishes(cli: Cli, timeout: &str, directive: &str, culprit
     assert!(evidence["seq"].as_u64() < lab.nth_event("api", "remedy", 1)["seq"].as_u64());
     let folder = Path::new(evidence["data"]["path"].as_str().unwrap());
     let summary = fs::read_to_string(folder.join("summary.txt")).unwrap();
-    // On a crowded machine the others' spinners can pass for the cause, which is its first line.
-    let lines = if matches!(cli, Cli::Claude | Cli::Codex) { 1 } else { usize::MAX };
+    // On a crowded machine a spinner can pass for the cause, which is its first line, or keep it from being found.
+    let is_crowded =
+        summary.lines().next().is_some_and(|it| it.contains("busy loop") || it.contains("unknown"));
+    let lines = if matches!(cli, Cli::Claude | Cli::Codex) && !is_crowded { 1 } else { usize::MAX };
     assert!(summary.lines().take(lines).any(|line| line.contains(culprit)), "{summary}");
 }
 
@@ -72,6 +75,7 @@ fn the_mini_layout_takes_a_prompt_an_interrupt_and_a_nudge(cli: Cli) {
     lab.wait("api", "idle");
     lab.ok(&["send", "api", &task("1*stall")]);
 
+    lab.nth_event("api", "trouble.found", 1);
     lab.wait_for_finished_work();
 
     assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);

@@ -39,7 +39,7 @@ fn ctrl_z_gives_the_shell_back_and_fg_returns() {
     let pane = Pane::claude(
         &lab,
         "main",
-        "sheepdog run --name api --set probe_interval=100ms --set probe_timeout=1s --",
+        "sheepdog run --name api --set probe_interval=100ms --set probe_timeout=3s --",
     );
     let (pid, modes) = (lab.pid("api"), pane.modes());
 
