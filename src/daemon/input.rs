@@ -10,7 +10,7 @@ use super::requests::AfterHooks;
 use crate::model::{Event, Identity, Leftover, Name};
 use crate::policy::link::Withheld;
 use crate::policy::{Candidate, Files, Purpose};
-use crate::protocol::api::{Code, Refusal, Request};
+use crate::protocol::api::{Refusal, Request};
 use crate::protocol::keeper::{FromKeeper, Report};
 
 /// JSON of the type that the request names.
@@ -62,10 +62,6 @@ impl Handle {
         let (asker, replied) = oneshot::channel();
         self.0.send(Input::Request(request, asker)).await.ok()?;
         replied.await.ok()
-    }
-
-    pub async fn request(&self, request: Request) -> Reply {
-        self.try_request(request).await.unwrap_or_else(|| Err(Code::Error.because("the daemon is stopping")))
     }
 
     /// Returns false once the daemon is stopping.

@@ -332,7 +332,7 @@ impl Code {
 }
 
 impl Refusal {
-    /// How long to retry a `send` that got this refusal, given that the sender is willing to `wait`. The
+    /// How long to retry a `send` or an `interrupt` that got this refusal, given that the sender is willing to `wait`. The
     /// sender retries, and the daemon keeps no queue, so that nothing is typed after the sender has gone.
     pub fn patience(&self, wait: Duration) -> Duration {
         match self.outlook {

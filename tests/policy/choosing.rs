@@ -7,15 +7,18 @@ use crate::requests::{announce, bash, kind_of};
 use crate::world::World;
 
 fn show(world: &mut World, text: &str, selected: usize) {
+    show_as(world, QuestionKind::Permission, text, selected);
+}
+
+fn show_as(world: &mut World, kind: QuestionKind, text: &str, selected: usize) {
     let options = ["Yes", "Yes, and don’t ask again", "No"].map(String::from).to_vec();
-    let (kind, selected) = (QuestionKind::Permission, Some(selected));
     let dialog = Dialog {
         form: Default::default(),
         kind,
         text: text.into(),
         sight: Sight::Whole,
         options,
-        selected,
+        selected: Some(selected),
         way_on: None,
         rows: Vec::new(),
     };
@@ -75,6 +78,27 @@ fn a_dialog_whose_command_begins_with_the_last_one_s_gets_one_alert_whenever_its
 
         assert_eq!(world.alerts().len(), 2, "{:?}", world.alerts());
     }
+}
+
+#[test]
+fn a_question_that_follows_an_approval_at_the_terminal_gets_its_own_alert() {
+    let (mut world, _) = asked();
+    world.vitals.keys += 1;
+    show_as(&mut world, QuestionKind::Question, "Which wood?", 0);
+    world.pass("2m");
+
+    assert_eq!(world.alerts(), ["needs_you: Run `ls`?", "needs_you: Which wood?"]);
+}
+
+#[test]
+fn an_answer_at_the_terminal_is_logged_after_one_that_sheepdog_gave() {
+    let (mut world, id) = asked();
+    answer(&mut world, &id, "yes");
+    show(&mut world, "Run `pwd`?", 0);
+    world.vitals.keys += 1;
+    world.show("", Activity::Working);
+
+    assert_eq!(answers(&world), 2);
 }
 
 #[test]

@@ -347,3 +347,23 @@ fn a_worker_s_late_turn_is_resumed_although_a_lagging_daemon_hears_of_it_before_
         assert_eq!(prompt.is_some(), is_resumed);
     }
 }
+
+#[test]
+fn a_turn_that_is_completed_between_an_order_to_restart_and_the_exit_is_not_resumed() {
+    let mut world = World::thinking(&[]);
+    world.pass("10s");
+    // The keeper is not given the order, which it would carry out at once.
+    world.act(|agent, now| {
+        agent.restart(false, now);
+        Vec::new()
+    });
+    world.pass("2s");
+
+    hear(&mut world, 11, Signal::TurnCompleted { message: None, background: None });
+    let at = Some(world.wall());
+    let exited = Report::Exited { run: world.run(), exit: KILLED, since_keys: None, fed: false, at };
+    world.observe(Observation::Report(exited));
+    world.observe(Observation::Report(Report::Cleared { run: world.run(), leftovers: Vec::new() }));
+
+    assert!(matches!(world.openings().pop(), Some(Opening::Resume { prompt: None, .. })));
+}

@@ -19,7 +19,7 @@ pub const THINKING_TIMEOUT: &str = "thinking_timeout=10s";
 pub const TOOL_TIMEOUT: &str = "tool_timeout=10s";
 
 /// A frame that is being drawn is over within this long.
-const REDRAWING: Duration = Duration::from_millis(500);
+const REDRAWING: Duration = Duration::from_millis(800);
 
 /// Every prompt begins with this, so that a request shows whether the agent still knows what to do.
 pub const TASK: &str = "mend the fence";

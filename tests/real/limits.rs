@@ -22,7 +22,7 @@ fn limit(lab: &Lab, cli: Cli, seconds: i64) -> Timestamp {
 
 /// The CLIs show a reset to the minute, and Claude Code lets a minute or more go by, so this is a long wait.
 fn wait_out(lab: &Lab) {
-    lab.ok(&["wait", "api", "--until", "idle", "--timeout", "200"]);
+    lab.ok(&["wait", "api", "--until", "idle", "--timeout", "170"]);
     lab.wait_for_finished_work();
     assert_eq!(lab.alerts("api"), ["limited"]);
     assert_eq!(lab.events("api", "run.started").len(), 1);

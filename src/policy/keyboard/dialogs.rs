@@ -120,11 +120,12 @@ impl Dialogs {
             self.log_answer_at_terminal(display, step);
         }
         self.requests.note_dialog(&dialog.text);
-        if !is_sheepdog_choosing {
+        let is_next = succession != Succession::Same;
+        if is_next || !is_sheepdog_choosing {
             self.open.get_or_insert((dialog.kind, keys)).0 = dialog.kind;
         }
-        self.is_successor |= succession != Succession::Same;
-        succession != Succession::Same
+        self.is_successor |= is_next;
+        is_next
     }
 
     /// The phase has changed, so a dialog that is drawn from now on follows no other.

@@ -10,13 +10,14 @@ pub struct KnownDialog {
     /// A digest of its text. The options are left out, because one may be a field that a person types in.
     text: u64,
     request: Option<u64>,
+    is_permission: bool,
     /// The count of a person's keys when it was first seen.
     keys: u64,
     /// Sheepdog has pressed Enter at it.
     is_entered: bool,
 }
 
-stored_as!(struct KnownDialog => KnownDialog { text, request, keys, is_entered });
+stored_as!(struct KnownDialog => KnownDialog { text, request, is_permission, keys, is_entered });
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Succession {
@@ -32,6 +33,7 @@ impl KnownDialog {
         Self {
             text: digest_of(dialog),
             request: request.map(|request| text::digest(request.text())),
+            is_permission: dialog.kind == QuestionKind::Permission,
             keys,
             is_entered: false,
         }
@@ -48,13 +50,13 @@ impl KnownDialog {
     /// Compares the dialog on the screen with this one, and remembers it if it is another.
     pub(super) fn follow(&mut self, dialog: &Dialog, shown: Self) -> Succession {
         let was_typed_at = shown.keys != self.keys;
-        let asks_permission = dialog.kind == QuestionKind::Permission && !dialog.options.is_empty();
+        let is_about_permission = (self.is_permission || shown.is_permission) && !dialog.options.is_empty();
         let succession = match self.request.zip(shown.request) {
             _ if shown.text == self.text => Succession::Same,
             Some((old, new)) if old != new => Succession::Certain,
             _ if self.is_entered => Succession::Likely,
             // Keys that answer nothing also change a text: they expand a request, or move through a form or a menu.
-            None if was_typed_at && asks_permission => Succession::Likely,
+            None if was_typed_at && is_about_permission => Succession::Likely,
             _ => Succession::Same,
         };
         // The hook that shows a changed text to be another dialog's may be late, so the old text is kept for then.

@@ -281,7 +281,7 @@ records! {
     struct Dialogs {
         requests: Requests, answered: u64, open: Option<(QuestionKind, u64)>, known: Option<KnownDialog>,
     }
-    struct KnownDialog { text: u64, request: Option<u64>, keys: u64, is_entered: bool }
+    struct KnownDialog { text: u64, request: Option<u64>, is_permission: bool, keys: u64, is_entered: bool }
     struct Requests { waiting: Vec<Request> }
     struct Request {
         request: ToolRequest, call: Option<String>, subagent: Option<String>, is_shown: bool,
