@@ -313,6 +313,23 @@ fn a_retry_that_a_person_interrupts_is_not_tried_again_if_the_hook_of_its_prompt
 }
 
 #[test]
+fn with_no_status_report_only_the_transcript_shows_that_a_person_ended_a_retry_too_short_to_be_seen() {
+    for is_recorded in [true, false] {
+        let mut world = World::thinking(&[]);
+        world.fail(FailureKind::Transient, "500", None);
+        world.pass("2s");
+        world.vitals.status = None;
+        world.vitals.keys += 1;
+        world.read(showing(Scene::Idle));
+        if is_recorded {
+            record(&mut world, Trace::CutShort);
+        }
+        world.pass("3m");
+        assert_eq!(world.strokes().is_empty(), is_recorded);
+    }
+}
+
+#[test]
 fn a_turn_that_a_worker_completes_after_the_run_was_killed_is_resumed() {
     for (sent_at, is_resumed) in [(9, false), (11, true)] {
         let mut world = World::thinking(&[]);

@@ -761,12 +761,11 @@ impl Tracker {
     }
 
     /// Whether a person has interrupted work of which no hook has told the end. If an error has left the display,
-    /// that shows a turn too short to be seen. Otherwise, and for a usage limit, the transcript has to have it.
+    /// that shows a turn too short to be seen. Otherwise, for a usage limit, and with no status report to back
+    /// the screen, the transcript has to have it.
     fn has_person_ended_unheard_turn(&self, update: &Update) -> bool {
-        let has_later_turn = update
-            .conversation
-            .last_turn()
-            .is_some_and(|turn| self.transcript.cut_short_at() > Some(turn.ended_at));
+        let has_later_turn =
+            self.transcript.cut_short_at() > update.conversation.last_turn().map(|turn| turn.ended_at);
         let is_plausible = match self.turns.failure().map(|failure| failure.kind) {
             Some(FailureKind::Transient) => true,
             Some(FailureKind::Limit) => has_later_turn,
@@ -779,7 +778,7 @@ impl Tracker {
         };
         is_plausible
             && self.display.reading().scene == Scene::Idle
-            && self.display.reported() == Some(Activity::Idle)
+            && self.display.reported().map_or(has_later_turn, |activity| activity == Activity::Idle)
             && self.display.error().is_none()
             && self.has_person_typed_since_turn(update)
     }
@@ -795,7 +794,7 @@ impl Tracker {
 
     fn has_person_typed_since_turn(&self, update: &Update) -> bool {
         let typed_at = self.display.keys_at().map(|at| update.wall - (update.now - at));
-        update.conversation.last_turn().is_some_and(|turn| typed_at > Some(turn.ended_at))
+        typed_at > update.conversation.last_turn().map(|turn| turn.ended_at)
     }
 
     /// The display has contradicted the hooks for long enough, so a hook was never sent.
