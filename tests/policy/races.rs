@@ -330,6 +330,22 @@ fn with_no_status_report_only_the_transcript_shows_that_a_person_ended_a_retry_t
 }
 
 #[test]
+fn a_turn_that_comes_to_life_before_its_interrupt_is_reported_written_is_not_restarted() {
+    let mut world = World::thinking(&["probe=off"]);
+    world.holds_writes = true;
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    world.pass("1s");
+    record(&mut world, Trace::Tool("make".into()));
+    world.pass("1s");
+
+    let ticket = world.key_tickets()[0];
+    world.observe(Observation::Report(Report::Written { ticket, refused: None }));
+    world.pass("5m");
+
+    assert_eq!((world.openings().len(), world.view().trouble), (1, None), "{}", world.story());
+}
+
+#[test]
 fn a_turn_that_a_worker_completes_after_the_run_was_killed_is_resumed() {
     for (sent_at, is_resumed) in [(9, false), (11, true)] {
         let mut world = World::thinking(&[]);

@@ -496,8 +496,10 @@ impl Job {
     /// Whether a turn that goes on has not heard the interrupt. A stalled turn that has come to life needs none,
     /// a CLI may be slow to wind a turn down, and a frozen one is for the probes to find.
     fn is_unheard(&self, activity: &Tracker, may_be_frozen: bool, now: Moment) -> bool {
+        // The keeper's report of the key may have come after that progress.
+        let pressed_at = self.interrupted_at.unwrap_or(self.since);
         let has_recovered =
-            self.purpose.yields_to(Change::Progress) && activity.progress().at() > Some(self.since);
+            self.purpose.yields_to(Change::Progress) && activity.progress().at() > Some(pressed_at);
         let is_winding_down =
             activity.interrupted_at() >= Some(self.since) || activity.display().reading().runs_hook;
         now - self.since >= DEAF && !has_recovered && !is_winding_down && !may_be_frozen
