@@ -13,8 +13,7 @@ fn start_plain<'a>(lab: &'a Lab, cli: Cli) -> (Pane<'a>, String) {
     let pane = Pane::open(lab, "tmux");
     pane.enter(&format!("FENCE=oak {}", cli.prompted("'the password is heron'").join(" ")));
     if cli == Cli::Codex {
-        pane.expect("Trust all and continue");
-        pane.keys(&["Down", "Enter"]);
+        pane.trust_hooks();
     }
     pane.expect("MOCK_DONE");
     let is_done = |agent: &Value| agent["last_turn"]["outcome"] == "completed";

@@ -49,6 +49,23 @@ impl<'a> Pane<'a> {
         self.keys(&["Enter"]);
     }
 
+    /// Answers Codex's question about hooks that it has not seen before.
+    pub fn trust_hooks(&self) {
+        self.expect("Trust all and continue");
+        // It ignores keys for a moment after the dialog opens.
+        until("the option to be selected or taken", || {
+            let screen = self.text();
+            let is_open = screen.contains("› 1. Review hooks");
+            if is_open {
+                self.keys(&["2"]);
+            }
+            !is_open
+        });
+        if self.text().contains("› 2. Trust all") {
+            self.keys(&["Enter"]);
+        }
+    }
+
     pub fn text(&self) -> String {
         self.tmux(&["capture-pane", "-p"])
     }

@@ -15,19 +15,7 @@ fn with_hooks_installed_a_plain_one_is_listed_and_followed(cli: Cli) {
 
     pane.enter(&shlex::try_join(cli.prompted(&task("tool mkfifo go; echo $$ >shell; cat go"))).unwrap());
     if cli == Cli::Codex {
-        pane.expect("Trust all and continue");
-        // It ignores keys for a moment after the dialog opens.
-        until("the option to be selected or taken", || {
-            let screen = pane.text();
-            let is_open = screen.contains("› 1. Review hooks");
-            if is_open {
-                pane.keys(&["2"]);
-            }
-            !is_open
-        });
-        if pane.text().contains("› 2. Trust all") {
-            pane.keys(&["Enter"]);
-        }
+        pane.trust_hooks();
     }
     lab.pid_in("shell");
 
