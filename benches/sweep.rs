@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 use sheepdog::model::RunId;
-use sheepdog::policy::{AgentStatus, Moment, Purpose, Sweep};
+use sheepdog::policy::{AgentStatus, Moment, ScanPurpose, Sweep};
 use sheepdog::process::scan::{self, Wanted};
 use sheepdog::state::home::Home;
 
@@ -38,7 +38,7 @@ fn main() -> anyhow::Result<()> {
     let (mut sweep, mut costs) = (Sweep::default(), Vec::new());
     for _ in 0..ROUNDS {
         let before = cpu_time();
-        let findings = sweep.judge(&scan::take(&home, &wanted)?, Some(&agents), Purpose::Look, Moment(0));
+        let findings = sweep.judge(&scan::take(&home, &wanted)?, Some(&agents), ScanPurpose::Look, Moment(0));
         costs.push(cpu_time() - before);
         assert_eq!(findings.orphans.len(), LEFTOVERS);
     }

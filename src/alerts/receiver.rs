@@ -91,7 +91,7 @@ impl Receiver {
             Route::Desktop => "",
         };
         let digest = Sha256::digest(format!("{} {target}", self.route.word()));
-        digest.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(&digest[..8])
     }
 
     /// Makes one attempt. It blocks, for `timeout` at most.

@@ -3,15 +3,18 @@
 use super::Alert;
 use crate::model::{Name, Question, Topic, text};
 
-/// The command that chooses an option, safe to paste into a shell whatever the label holds.
-pub fn answer_command(agent: &Name, question: &Question, label: &str) -> String {
-    let label = label.replace(char::is_control, " ");
-    let (id, Some(quoted)) = (&question.id, crate::sys::shell::to_paste(&label)) else {
-        return format!("sheepdog attach {agent}");
+/// The command that chooses an option, safe to paste into a shell although the option's words are the agent's.
+pub fn answer_command(name: &Name, id: &str, option: &str) -> String {
+    let name = name.as_str();
+    let id = text::one_line(id);
+    let option = text::one_line(option);
+    let words: &[&str] = match name.starts_with('-') || option.starts_with('-') {
+        true => &["--id", &id, "--", name, &option],
+        false => &[name, "--id", &id, &option],
     };
-    match label.starts_with('-') || agent.as_str().starts_with('-') {
-        true => format!("sheepdog answer --id {id} -- {agent} {quoted}"),
-        false => format!("sheepdog answer {agent} --id {id} {quoted}"),
+    match words.iter().copied().map(crate::sys::shell::to_paste).collect::<Option<Vec<_>>>() {
+        Some(words) => format!("sheepdog answer {}", words.join(" ")),
+        None => format!("sheepdog attach {name}"),
     }
 }
 
@@ -65,7 +68,7 @@ impl Alert {
         let mut has_all = is_complete && !labels.is_empty();
         for label in labels {
             // A command is never cut: half of one would leave a quote open in the shell.
-            let line = escape(&answer_command(agent, question, label));
+            let line = escape(&answer_command(agent, &question.id, label));
             match body.len() + 1 + line.len() + otherwise.len() <= room {
                 true => body += &format!("\n{line}"),
                 false => has_all = false,
@@ -90,4 +93,24 @@ fn fit(words: &str, room: usize, escape: fn(&str) -> String) -> String {
 /// Escapes `&`, `<` and `>`, which begin mentions, links and markup in Slack and in desktop notifications.
 pub(super) fn escape_markup(words: &str) -> String {
     words.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_passes_any_option_on_as_one_word() {
+        let passed = |option| {
+            let script = format!(
+                r#"sheepdog() {{ printf '%s|' "$@"; }}; {}"#,
+                answer_command(&"a".parse().unwrap(), "1f", option)
+            );
+            String::from_utf8(std::process::Command::new("sh").args(["-c", &script]).output().unwrap().stdout)
+                .unwrap()
+        };
+        let option = r#"Yes, don't ask for $(echo a) `echo b` "c" \ * !; echo d"#;
+        assert_eq!(passed(option), format!("answer|a|--id|1f|{option}|"));
+        assert_eq!(passed("--help\n\x1b[2J"), "answer|--id|1f|--|a|--help [2J|");
+    }
 }

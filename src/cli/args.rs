@@ -299,8 +299,9 @@ pub enum Internal {
     Dumper,
     #[command(hide = true)]
     Probe { target: String },
-    #[command(hide = true)]
-    Watched {
+    // Keepers that are still running call it by this name.
+    #[command(hide = true, name = "watched")]
+    WithWatchdog {
         #[arg(last = true, required = true)]
         command: Vec<String>,
     },

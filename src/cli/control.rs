@@ -10,7 +10,7 @@ use crate::client::Client;
 use crate::client::permission;
 use crate::model::units::show_length;
 use crate::model::{AgentView, Name, Phase, Trouble};
-use crate::protocol::api::{Answer, Code, Refusal, Request, SEND_RETRY, Stopper};
+use crate::protocol::api::{Answer, Code, Refusal, Request, Stopper};
 
 /// Stops that are under way at once, each on its own connection.
 const STOPS_AT_ONCE: usize = 128;
@@ -125,7 +125,8 @@ pub fn unpause(cx: &mut Context, targets: Targets) -> Result<u8> {
 
 pub fn send(cx: &mut Context, Send { name, text, when_idle, wait, until, timeout }: Send) -> Result<u8> {
     let wait = wait.unwrap_or(if when_idle { Duration::MAX } else { Duration::ZERO });
-    order_keys(cx, &Request::Send { name: name.clone(), text, when_idle }, wait)?;
+    let request = Request::Send { name: name.clone(), text, when_idle };
+    insist(wait, || cx.daemon.order(&request))?;
     match until.is_empty() {
         true => Ok(0),
         false => await_phase(cx, vec![name], until, timeout),
@@ -133,18 +134,17 @@ pub fn send(cx: &mut Context, Send { name, text, when_idle, wait, until, timeout
 }
 
 pub fn interrupt(cx: &mut Context, name: Name, text: Option<String>) -> Result<u8> {
-    order_keys(cx, &Request::Interrupt { name, text }, Duration::ZERO)?;
+    let request = Request::Interrupt { name, text };
+    insist(Duration::ZERO, || cx.daemon.order(&request))?;
     Ok(0)
 }
 
-/// Asks again while the obstacle may pass, as a half-drawn screen does.
-fn order_keys(cx: &mut Context, request: &Request, wait: Duration) -> Result<()> {
+/// Gives an order again while the obstacle to it may pass, as a half-drawn screen does.
+pub fn insist(wait: Duration, mut order: impl FnMut() -> Result<()>) -> Result<()> {
     let began = Instant::now();
-    while let Err(error) = cx.daemon.order::<()>(request) {
-        if error.downcast_ref::<Refusal>().is_none_or(|refusal| began.elapsed() >= refusal.patience(wait)) {
-            return Err(error);
-        }
-        std::thread::sleep(SEND_RETRY);
+    while let Err(error) = order() {
+        let pause = error.downcast_ref::<Refusal>().and_then(|it| it.retry_in(began.elapsed(), wait));
+        std::thread::sleep(pause.ok_or(error)?);
     }
     Ok(())
 }

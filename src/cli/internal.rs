@@ -29,7 +29,7 @@ pub fn run(cx: &mut Context, process: Internal) -> Result<u8> {
         Internal::DoneWhen { name } => keeper::check::run(&cx.home, &name)?,
         Internal::Dumper => evidence::dumper()?,
         Internal::Probe { target } => probe(&target.try_into().map_err(|error: String| anyhow!(error))?)?,
-        Internal::Watched { command } => return Err(exec_with_watchdog_pid(&command)),
+        Internal::WithWatchdog { command } => return Err(exec_with_watchdog_pid(&command)),
         Internal::StandIn { arguments } => return stand_in::run(&arguments),
     }
     Ok(0)

@@ -89,7 +89,7 @@ impl Thread {
 
 impl Daemon for LocalDaemon {
     async fn agents(&self) -> Result<Vec<AgentView>> {
-        match self.handle.try_request(Request::List { all: false }).await {
+        match self.handle.request(Request::List { all: false }).await {
             Some(reply) => Ok(serde_json::from_str(reply?.get())?),
             // The loop has ended, and its last commit stored every agent.
             None => stored_views(&self.home, false),

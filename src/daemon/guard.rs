@@ -52,7 +52,7 @@ pub async fn keep_running(home: Home, handle: Handle) {
         };
         tokio::time::sleep(delay).await;
         // The guard leaves when the home is deleted, and so does a loop that is woken then.
-        let _ = watch.handle.try_request(Request::Wake).await;
+        let _ = watch.handle.request(Request::Wake).await;
     }
 }
 

@@ -9,7 +9,7 @@ use super::keeper::unreachable;
 use super::requests::AfterHooks;
 use crate::model::{Event, Identity, Leftover, Name};
 use crate::policy::link::Withheld;
-use crate::policy::{Candidate, Files, Purpose};
+use crate::policy::{Candidate, Files, ScanPurpose};
 use crate::protocol::api::{Refusal, Request};
 use crate::protocol::keeper::{FromKeeper, Report};
 
@@ -43,7 +43,7 @@ pub enum News {
     Surveyed(Name, u64, Files),
     Version(Name, String),
     Exited(Identity),
-    Scanned(Purpose, io::Result<Vec<Candidate>>),
+    Scanned(ScanPurpose, io::Result<Vec<Candidate>>),
     Reaped(Name, Vec<Identity>, Vec<Leftover>),
     Request(AfterHooks, Asker),
 }
@@ -58,7 +58,7 @@ impl Handle {
     }
 
     /// `None` if the daemon stopped first. Dropping the future withdraws a request that only waits.
-    pub async fn try_request(&self, request: Request) -> Option<Reply> {
+    pub async fn request(&self, request: Request) -> Option<Reply> {
         let (asker, replied) = oneshot::channel();
         self.0.send(Input::Request(request, asker)).await.ok()?;
         replied.await.ok()

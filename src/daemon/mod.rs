@@ -110,7 +110,7 @@ async fn serve(home: &Home, claim: Claim, http: MakeHttpServer) -> Result<Claim>
     let told_to_end = signals::termination()?;
     tokio::spawn(async move {
         told_to_end.await;
-        handle.try_request(Request::Shutdown).await;
+        handle.request(Request::Shutdown).await;
     });
     Ok(daemon.run(inbox).await)
 }

@@ -29,7 +29,7 @@ async fn serve(mut stream: AsyncStream, handle: Handle) -> io::Result<()> {
         let reply = match read_frame(&mut stream, &mut decoder).await?.message() {
             Some(request) => tokio::select! {
                 biased;
-                reply = handle.try_request(request) => reply.ok_or(io::ErrorKind::ConnectionAborted)?,
+                reply = handle.request(request) => reply.ok_or(io::ErrorKind::ConnectionAborted)?,
                 // The client has hung up, and its wait goes with it.
                 _ = stream.read_u8() => return Ok(()),
             },

@@ -8,7 +8,7 @@ use super::agents::Entry;
 use super::input::News;
 use super::supervisor::Supervisor;
 use crate::model::{Fact, Identity, Leftover, Name, Orphan, OrphanState, Phase, Settings, SweepCounters};
-use crate::policy::{Agent, AgentStatus, Candidate, Moment, Purpose, Sweep};
+use crate::policy::{Agent, AgentStatus, Candidate, Moment, ScanPurpose, Sweep};
 use crate::process::scan::{self, Wanted};
 use crate::process::secrets::Secrets;
 use crate::process::tree::{self, Ending};
@@ -49,7 +49,7 @@ impl Sweeper {
         if self.due(supervisor).is_some_and(|due| due <= now) {
             let needs_another = supervisor.agents().entries().any(|entry| !entry.is_at_rest());
             self.last = Some(LastSweep { began: now, run_changes: supervisor.run_changes(), needs_another });
-            start_scan(supervisor, Purpose::Sweep(supervisor.config().daemon.orphan_age));
+            start_scan(supervisor, ScanPurpose::Sweep(supervisor.config().daemon.orphan_age));
         }
     }
 
@@ -57,7 +57,7 @@ impl Sweeper {
     pub fn judge(
         &mut self,
         supervisor: &mut Supervisor,
-        purpose: Purpose,
+        purpose: ScanPurpose,
         scanned: io::Result<Vec<Candidate>>,
     ) {
         let candidates = match scanned {
@@ -87,10 +87,10 @@ impl Sweeper {
             self.plan_another();
         }
         // The answer to a `--reap` that is under way is put together in this list.
-        if purpose == Purpose::Reap || !supervisor.waiters_mut().awaits_reaping() {
+        if purpose == ScanPurpose::Reap || !supervisor.waiters_mut().awaits_reaping() {
             self.orphans.clone_from(&findings.orphans);
         }
-        if purpose == Purpose::Reap {
+        if purpose == ScanPurpose::Reap {
             for orphan in orphaned_agents(supervisor) {
                 supervisor.change(&orphan.agent, Agent::hurry_close);
             }
@@ -127,7 +127,7 @@ impl Sweeper {
     fn answer_if_reaped(&self, supervisor: &mut Supervisor) {
         if !self.sweep.is_reaping() {
             let orphans = [self.orphans.clone(), orphaned_agents(supervisor)].concat();
-            supervisor.waiters_mut().answer_orphans(Purpose::Reap, Ok(orphans));
+            supervisor.waiters_mut().answer_orphans(ScanPurpose::Reap, Ok(orphans));
         }
     }
 
@@ -139,7 +139,7 @@ impl Sweeper {
 }
 
 /// Has the machine's processes looked through, off the daemon's thread. [`News::Scanned`] follows.
-pub fn start_scan(supervisor: &Supervisor, purpose: Purpose) {
+pub fn start_scan(supervisor: &Supervisor, purpose: ScanPurpose) {
     let mut wanted = Wanted::default();
     for (name, entry) in supervisor.agents().iter() {
         let agent = entry.agent();

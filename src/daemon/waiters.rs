@@ -7,7 +7,7 @@ use super::agents::Entry;
 use super::input::{Asker, Reply};
 use super::journal::Journal;
 use crate::model::{Check, Identity, Name, Orphan, Phase, RunId};
-use crate::policy::{Agent, CannotType, Purpose, Slots};
+use crate::policy::{Agent, CannotType, ScanPurpose, Slots};
 use crate::protocol::api::{Code, Refusal};
 use crate::state::home::Home;
 
@@ -31,7 +31,7 @@ pub enum Awaited {
     /// None of these agents has a task left. `failures` is about those that have been struck off.
     Tasks { names: Vec<Name>, failures: Vec<String> },
     /// A scan for this purpose has been judged, and with `has_begun` its reaping is under way.
-    Orphans { purpose: Purpose, has_begun: bool },
+    Orphans { purpose: ScanPurpose, has_begun: bool },
     /// A prompt or an answer has been typed.
     Sent(Name),
     /// A probe has a result.
@@ -162,7 +162,7 @@ impl Waiters {
     /// Each `orphans --reap` that is waiting has had its scan.
     pub fn note_reaping_began(&mut self) {
         for (awaited, _) in &mut self.waiting {
-            if let Awaited::Orphans { purpose: Purpose::Reap, has_begun } = awaited {
+            if let Awaited::Orphans { purpose: ScanPurpose::Reap, has_begun } = awaited {
                 *has_begun = true;
             }
         }
@@ -172,10 +172,10 @@ impl Waiters {
         self.waiting.iter().any(|(awaited, _)| matches!(awaited, Awaited::Orphans { has_begun: true, .. }))
     }
 
-    pub fn answer_orphans(&mut self, served: Purpose, orphans: Result<Vec<Orphan>, Refusal>) {
+    pub fn answer_orphans(&mut self, served: ScanPurpose, orphans: Result<Vec<Orphan>, Refusal>) {
         self.settle(|awaited| match awaited {
             Awaited::Orphans { purpose, has_begun } if *purpose == served => {
-                let is_ready = *has_begun || served == Purpose::Look || orphans.is_err();
+                let is_ready = *has_begun || served == ScanPurpose::Look || orphans.is_err();
                 is_ready.then(|| orphans.clone().and_then(|orphans| json(&orphans)))
             }
             _ => None,

@@ -13,10 +13,11 @@ use anyhow::{Context, Result};
 
 use self::backoff::{Backoff, End};
 pub use self::control::{end, leave_note, replace_frozen, stop};
+use self::watch::GuardedDaemon;
 pub use self::watch::ping_every;
 use crate::client;
-use crate::model::Exit;
 use crate::model::units::show_length;
+use crate::model::{Exit, Identity};
 pub use crate::process::own_processes::{daemon_of, guard_of};
 use crate::state::home::{self, Home};
 use crate::state::logging;
@@ -84,6 +85,10 @@ impl Guard<'_> {
     /// False after `daemon stop`, and once the home has been deleted: a new daemon would make it again.
     fn is_wanted(&self) -> bool {
         sys::is_at(&self.lock, &self.home.guard_lock()) && !self.home.stop_marker().exists()
+    }
+
+    fn watch(&self, daemon: &Identity) {
+        GuardedDaemon::new(daemon, self.home, &|| self.is_wanted()).watch();
     }
 
     /// How the daemon ended, or nothing if the guard is no longer wanted.

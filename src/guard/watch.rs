@@ -3,11 +3,12 @@
 use std::io;
 use std::time::Duration;
 
-use super::{Guard, replace_frozen};
+use super::replace_frozen;
 use crate::client::Connection;
 use crate::model::{Identity, units};
 use crate::process::tree::look_reliably;
 use crate::protocol::api::Request;
+use crate::state::home::Home;
 use crate::sys::process::{self, Process};
 use crate::sys::{self, OwnedFd, PollFd, PollFlags, socket};
 
@@ -25,13 +26,71 @@ pub fn ping_every() -> Duration {
     asked.and_then(|length| units::parse_length(&length).ok()).unwrap_or(PING_EVERY)
 }
 
-struct GuardedDaemon<'a> {
+pub(super) struct GuardedDaemon<'a> {
     daemon: &'a Identity,
     /// Becomes readable when the daemon exits. `None` where the kernel cannot report that.
     exit: Option<OwnedFd>,
+    home: &'a Home,
+    /// Whether the guard is to go on.
+    is_wanted: &'a dyn Fn() -> bool,
 }
 
-impl GuardedDaemon<'_> {
+impl<'a> GuardedDaemon<'a> {
+    pub(super) fn new(daemon: &'a Identity, home: &'a Home, is_wanted: &'a dyn Fn() -> bool) -> Self {
+        Self { daemon, exit: process::exit_watch(daemon).ok().flatten(), home, is_wanted }
+    }
+
+    /// Returns when the daemon is gone, or the guard is no longer wanted.
+    pub(super) fn watch(&self) {
+        let every = ping_every();
+        let mut is_killed = false;
+        while self.is_alive() && self.is_alive_after(every, None) && (self.is_wanted)() {
+            // A daemon that outlasts KILL is stuck in the kernel, and keeps the lock until the kernel lets it
+            // exit.
+            if is_killed || !self.is_frozen(every * 2) {
+                continue;
+            }
+            let why = format!("it did not answer for {}", units::show_length(every * 2));
+            match replace_frozen(self.home, self.daemon, &why) {
+                Ok(account) => tracing::warn!("{account}"),
+                Err(error) => tracing::error!("cannot kill the frozen daemon: {error}"),
+            }
+            is_killed = true;
+        }
+    }
+
+    /// Pings the daemon. When in doubt, the answer is no.
+    fn is_frozen(&self, timeout: Duration) -> bool {
+        let mut ping = None;
+        for _ in 0..STEPS {
+            if ping.is_none() {
+                ping = match self.send_ping() {
+                    Ok(sent) => Some(sent),
+                    // A daemon that accepts no connections counts as one that does not answer.
+                    Err(error) if socket::is_absent(&error) || error.kind() == io::ErrorKind::WouldBlock => {
+                        None
+                    }
+                    Err(_) => return false,
+                };
+            }
+            let is_alive = self.is_alive_after(timeout / STEPS, ping.as_ref());
+            let is_silent =
+                |ping: &mut Connection| ping.fill().is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock);
+            let is_debugged = || Process::find(self.daemon).is_none_or(|daemon| daemon.is_traced());
+            if !is_alive || !ping.as_mut().is_none_or(is_silent) || is_debugged() || !(self.is_wanted)() {
+                return false;
+            }
+        }
+        true
+    }
+
+    fn send_ping(&self) -> io::Result<Connection> {
+        let mut connection = Connection::open(&self.home.socket())?;
+        connection.stream.set_nonblocking(true)?;
+        connection.send(&Request::Ping)?;
+        Ok(connection)
+    }
+
     fn is_alive(&self) -> bool {
         look_reliably(|| Process::find(self.daemon)).is_some()
     }
@@ -45,59 +104,5 @@ impl GuardedDaemon<'_> {
             let _ = sys::poll(&mut fds, Some(length / slices));
             self.is_alive()
         })
-    }
-}
-
-impl Guard<'_> {
-    /// Returns when that daemon is gone, or the guard is no longer wanted.
-    pub(super) fn watch(&self, daemon: &Identity) {
-        let guarded = GuardedDaemon { daemon, exit: process::exit_watch(daemon).ok().flatten() };
-        let every = ping_every();
-        let mut is_killed = false;
-        while guarded.is_alive() && guarded.is_alive_after(every, None) && self.is_wanted() {
-            // A daemon that outlasts KILL is stuck in the kernel, and keeps the lock until the kernel lets it
-            // exit.
-            if is_killed || !self.is_frozen(&guarded, every * 2) {
-                continue;
-            }
-            let why = format!("it did not answer for {}", units::show_length(every * 2));
-            match replace_frozen(self.home, daemon, &why) {
-                Ok(account) => tracing::warn!("{account}"),
-                Err(error) => tracing::error!("cannot kill the frozen daemon: {error}"),
-            }
-            is_killed = true;
-        }
-    }
-
-    /// Pings the daemon. When in doubt, the answer is no.
-    fn is_frozen(&self, guarded: &GuardedDaemon, timeout: Duration) -> bool {
-        let mut ping = None;
-        for _ in 0..STEPS {
-            if ping.is_none() {
-                ping = match self.send_ping() {
-                    Ok(sent) => Some(sent),
-                    // A daemon that accepts no connections counts as one that does not answer.
-                    Err(error) if socket::is_absent(&error) || error.kind() == io::ErrorKind::WouldBlock => {
-                        None
-                    }
-                    Err(_) => return false,
-                };
-            }
-            let is_alive = guarded.is_alive_after(timeout / STEPS, ping.as_ref());
-            let is_silent =
-                |ping: &mut Connection| ping.fill().is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock);
-            let is_debugged = || Process::find(guarded.daemon).is_none_or(|daemon| daemon.is_traced());
-            if !is_alive || !ping.as_mut().is_none_or(is_silent) || is_debugged() || !self.is_wanted() {
-                return false;
-            }
-        }
-        true
-    }
-
-    fn send_ping(&self) -> io::Result<Connection> {
-        let mut connection = Connection::open(&self.home.socket())?;
-        connection.stream.set_nonblocking(true)?;
-        connection.send(&Request::Ping)?;
-        Ok(connection)
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::definition::Definition;
 use super::dice::Dice;
 use super::explain::Explainer;
-use super::host::incidents::{ApiHealth, Role};
+use super::host::incidents::{Role, Troubled};
 use super::keyboard::{Moves, Purpose, safety};
 use super::lasting::Lasting;
 use super::lifecycle::{Intent, Origin};
@@ -29,7 +29,7 @@ use crate::model::{
     TaskState, Trouble,
 };
 use crate::protocol::api::Stopper;
-use crate::protocol::keeper::{Command, KeeperSettings, Report};
+use crate::protocol::keeper::{Command, KeeperSettings};
 
 /// Firing a timer moves or removes it. This bound keeps a mistake in that from hanging the daemon.
 const MOST_TIMERS_IN_A_TICK: usize = 32;
@@ -112,7 +112,7 @@ pub struct AdoptedConversation(Conversation, InForce);
 impl Agent {
     pub fn observe(&mut self, observation: Observation, now: Now) -> Vec<Action> {
         self.step(now, |stage, lasting, step| match observation {
-            Observation::Report(report) => take_report(report, stage, lasting, step),
+            Observation::Report(report) => stage.take_report(report, lasting, step),
             Observation::Snapshot { run, vitals, reading } if let Some(run) = stage.run_with_id(&run) => {
                 run.take_snapshot(*vitals, reading, lasting, step)
             }
@@ -152,7 +152,7 @@ impl Agent {
             | Observation::Line { .. }
             | Observation::LastWords { .. }
             | Observation::LastOutput { .. } => {}
-            Observation::Linked { run } => link(run, stage, lasting, step),
+            Observation::Linked { run } => stage.link(run, lasting, step),
             Observation::OwnerGone => lasting.detectors.ownership.note_owner_gone(),
             // What follows the loss of a keeper is a kill, which a watched agent is never sent.
             Observation::KeeperLost | Observation::Rebooted if step.spec().watched => {
@@ -167,7 +167,7 @@ impl Agent {
     pub fn take_over(&mut self, run: RunId, process: Identity, now: Now) -> Vec<Action> {
         self.step(now, |stage, lasting, step| {
             let (pid, is_resumed) = (process.pid, lasting.conversation.is_known_and_saved());
-            stage.adopt(run, process, lasting, step);
+            stage.join_run(run, process, lasting, step);
             step.record_start(pid, is_resumed);
         })
     }
@@ -195,7 +195,7 @@ impl Agent {
             lasting.begin_anew(step);
             let process = process.unwrap_or_default();
             let pid = process.pid;
-            stage.adopt(lasting.dice.run_id(), process, lasting, step);
+            stage.join_run(lasting.dice.run_id(), process, lasting, step);
             step.set_linked(true);
             step.record_start(pid, false);
         })
@@ -283,51 +283,13 @@ impl Agent {
     }
 }
 
-fn take_report(report: Report, stage: &mut Stage, lasting: &mut Lasting, step: &mut Step) {
-    if let Report::Captured { ticket, result, .. } = &report {
-        lasting.last_run.log_evidence(*ticket, result.clone(), step);
-    }
-    match report {
-        Report::NotStarted { run, cause } if stage.run_with_id(&run).is_some() => {
-            stage.take_failed_launch(cause, lasting, step)
-        }
-        Report::Cleared { run, leftovers } if stage.run_with_id(&run).is_some() => {
-            stage.clear(leftovers, lasting, step)
-        }
-        Report::Checked { ticket, outcome } => {
-            director::take_outcome(ticket, outcome, &mut lasting.work, step)
-        }
-        report => {
-            if let Stage::Live(run) = stage {
-                run.take_report(report, lasting, step);
-            }
-        }
-    }
-}
-
-/// Brings the stage into line with the run that the keeper holds.
-fn link(held: Option<(RunId, Identity)>, stage: &mut Stage, lasting: &mut Lasting, step: &mut Step) {
-    step.set_linked(true);
-    match held {
-        Some((id, process)) if stage.run_with_id(&id).is_none() => stage.adopt(id, process, lasting, step),
-        // The run's end was reported to a daemon that could not store it.
-        None if stage.live().is_some_and(|run| run.lifecycle().process().is_some()) => {
-            stage.clear(Vec::new(), lasting, step)
-        }
-        _ => {}
-    }
-    if let Stage::Live(run) = stage {
-        run.note_linked(lasting, step.now);
-    }
-}
-
 /// A person's orders.
 impl Agent {
     /// Starts an agent that is in a final phase, resuming its conversation if it has one.
     pub fn start(&mut self, prompt: Option<String>, now: Now) -> Vec<Action> {
         self.step(now, |stage, lasting, step| {
             if stage.has_ended() {
-                start(stage, lasting, step, |lasting, step| director::start(prompt, lasting, step));
+                stage.start(lasting, step, |lasting, step| director::start(prompt, lasting, step));
             }
         })
     }
@@ -347,7 +309,7 @@ impl Agent {
             lasting.detectors.ownership.note_order(step.now);
             lasting.work.queue.add(task, step.spec());
             if stage.has_ended() && step.phase() != Phase::Stopped {
-                start(stage, lasting, step, director::start_with_queue);
+                stage.start(lasting, step, director::start_with_queue);
             }
         })
     }
@@ -420,7 +382,7 @@ impl Agent {
             if let Stage::Live(run) = stage {
                 run.end(Intent::Replace { next, why: "a person asked for it".into() }, lasting, step);
             } else if stage.has_ended() && !fresh {
-                start(stage, lasting, step, |lasting, step| director::start(None, lasting, step));
+                stage.start(lasting, step, |lasting, step| director::start(None, lasting, step));
             } else {
                 lasting.begin_anew(step);
                 if stage.has_ended() {
@@ -537,24 +499,6 @@ impl Agent {
     pub fn hurry_close(&mut self, now: Now) -> Vec<Action> {
         self.step(now, |_, lasting, _| lasting.detectors.ownership.hurry())
     }
-}
-
-/// Starts an agent that has ended, unless it has nothing left to spend.
-fn start(
-    stage: &mut Stage,
-    lasting: &mut Lasting,
-    step: &mut Step,
-    first_run: impl FnOnce(&mut Lasting, &mut Step) -> NextRun,
-) {
-    lasting.begin_anew(step);
-    lasting.detectors.ownership.forget();
-    step.set_pause(Pause::Off);
-    if let Some(excess) = lasting.work.spending.excess(step.settings()) {
-        *stage = Stage::Ended { phase: Phase::Failed, why: format!("{excess}; raise that to go on") };
-        return;
-    }
-    let next = first_run(lasting, step);
-    stage.launch(next, Origin::Command, lasting, step);
 }
 
 /// For questions whose answer does not depend on the time.
@@ -740,34 +684,8 @@ impl Agent {
         self.lasting.api.has_outage()
     }
 
-    pub(super) fn api(&self) -> &ApiHealth {
-        &self.lasting.api
-    }
-
-    /// Whether the agent waits at its prompt with nothing to try again.
-    pub(super) fn is_left_idle(&self) -> bool {
-        let is_typing = self.stage.live().is_some_and(Run::is_typing);
-        self.phase().is_idle() && self.context.trouble().is_none() && !is_typing
-    }
-
-    /// Whether its run is past `start_timeout` and has opened no conversation.
-    pub(super) fn has_never_come_up(&self) -> bool {
-        let has_opened = self.stage.live().is_some_and(|run| run.activity().startup().has_opened());
-        self.phase() == Phase::Unknown && !has_opened
-    }
-
-    /// Whether the agent would try its API again if an incident let it.
-    pub(super) fn would_try_again(&self, now: Moment) -> bool {
-        let is_trying = match self.subject(now) {
-            Some(run) if safety::require_no_person(&run).is_err() || run.remedies.hindrance().is_some() => {
-                false
-            }
-            // No remedy is applied to a run of which nothing is known.
-            Some(run) if run.phase() == Phase::Unknown => false,
-            Some(run) => run.trouble().is_some() || self.lasting.conversation.is_cut_short(),
-            None => matches!(self.stage, Stage::Backoff { .. }),
-        };
-        is_trying && self.context.restraint().is_none() && !self.lasting.detectors.limit.is_met()
+    pub(super) fn as_troubled(&self) -> Option<Troubled<'_>> {
+        Troubled::of(&self.stage, &self.lasting, &self.context)
     }
 
     fn subject(&self, now: Moment) -> Option<Subject<'_>> {
@@ -805,7 +723,7 @@ impl Agent {
     pub fn for_backup(&self, now: Now) -> Self {
         let mut copy = self.clone();
         if let Some(run) = copy.stage.live_mut().filter(|run| run.lifecycle().process().is_some()) {
-            *run = run.as_adopted(now.at);
+            *run = run.as_joined(now.at);
             copy.lasting.detectors.begin_run();
         }
         copy

@@ -125,7 +125,7 @@ impl Lifecycle {
     }
 
     /// The same process and ending, as if sheepdog had only now come upon the run.
-    pub fn as_adopted(&self, now: Moment) -> Self {
+    pub fn as_joined(&self, now: Moment) -> Self {
         Self { launched: now, origin: Origin::Restart, was_unattended: false, ..self.clone() }
     }
 

@@ -60,7 +60,7 @@ pub use definition::Traits;
 pub use host::incidents::{Role, Ruling, review_incidents};
 pub use host::slots::{Logged, Slots};
 pub use host::sparing;
-pub use host::sweep::{AgentStatus, Candidate, Findings, ProcessInfo, Proof, Purpose, Sweep};
+pub use host::sweep::{AgentStatus, Candidate, Findings, ProcessInfo, Proof, ScanPurpose, Sweep};
 pub use observation::{
     Call, CliEvent, Failure, FailureKind, Files, LastOutput, Observation, Signal, Trace, Transcribed,
 };

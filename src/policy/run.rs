@@ -123,7 +123,7 @@ impl Run {
                 self.typing.reword_nudge(&prompt, step.settings());
             }
             let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
-            for typed in self.typing.advance(target, safety, may_be_frozen, step) {
+            if let Some(typed) = self.typing.advance(target, safety, may_be_frozen, step) {
                 self.take_typed(typed, lasting, step);
             }
         }
@@ -202,8 +202,8 @@ impl Run {
     }
 
     /// The run without its tools, dialogs and remedies.
-    pub fn as_adopted(&self, now: Moment) -> Self {
-        Self::with(self.lifecycle.as_adopted(now), self.activity.as_adopted(now))
+    pub fn as_joined(&self, now: Moment) -> Self {
+        Self::with(self.lifecycle.as_joined(now), self.activity.as_joined(now))
     }
 
     fn with(lifecycle: Lifecycle, activity: Tracker) -> Self {
@@ -403,7 +403,7 @@ impl Run {
         if self.activity.display().is_seen() {
             phase::question(&self.activity).is_none() && reading.failure.is_none()
         } else {
-            vitals.keys != self.activity.display().vitals().keys && self.dialogs.is_other_than_latest(dialog)
+            vitals.keys != self.activity.display().vitals().keys && self.dialogs.is_unknown(dialog)
         }
     }
 
@@ -473,7 +473,7 @@ impl Run {
 
     /// When the run began to end, or the present if it has not.
     fn ended_at(&self, step: &Step) -> Timestamp {
-        let known_at = step.wall - (step.now - self.lifecycle.ending_since().unwrap_or(step.now));
+        let known_at = step.clocks().wall_at(self.lifecycle.ending_since().unwrap_or(step.now));
         self.lifecycle.end().and_then(|end| end.at).map_or(known_at, |at| at.min(known_at))
     }
 
@@ -687,9 +687,26 @@ impl Run {
         self.track(lasting, step, |activity, update| activity.settle_last_turn(ended_at, update));
     }
 
-    /// For `stage`, which has the last word on why a run has ended.
-    pub fn lifecycle_mut(&mut self) -> &mut Lifecycle {
-        &mut self.lifecycle
+    /// Nobody is left to end the run, so the daemon sweeps up what remains of it.
+    pub fn lose_keeper(&mut self, lasting: &mut Lasting, step: &mut Step) {
+        // What `run` had piped in went with the keeper.
+        let fed = step.spec().foreground.is_some() && !step.settings().terminal;
+        self.note_end(End { fed, ..End::default() }, lasting, step);
+        self.lifecycle.stop_waiting_for_keeper();
+        step.act(Action::Sweep {
+            run: self.lifecycle.id().clone(),
+            process: self.lifecycle.process().cloned(),
+        });
+    }
+
+    /// The run went down with the machine, and `intent` says what is to follow.
+    pub fn note_reboot(&mut self, intent: Intent, now: Moment) {
+        self.lifecycle.intend(intent, false, now);
+    }
+
+    /// A person has quit the CLI, which overrules a remedy that was ending it.
+    pub fn note_quit(&mut self) {
+        self.lifecycle.drop_remedy();
     }
 
     /// Drops whatever was under way for the run's sake, now that it is ending.
@@ -831,7 +848,8 @@ impl Run {
             Finding::WorthSaving(case) => self.remedies.capture(case, step),
             Finding::WorthTelling(message) => step.alert(Topic::Trouble, message),
             Finding::WorthLogging(fact) => step.record(fact),
-            Finding::Reply(action) | Finding::Ask(action) => step.act(action),
+            Finding::Checked(check) => step.act(Action::Checked(check)),
+            Finding::VersionWanted => step.act(Action::AskVersion),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The stages of an agent, and every move from one to the next.
+//! The stages of an agent, and the moves from one to the next. `task::director` decides what follows `Between`.
 
 use std::time::Duration;
 
@@ -8,17 +8,15 @@ use super::lasting::Lasting;
 use super::lifecycle::{End, Intent, Lifecycle, Origin};
 use super::record::stored_as;
 use super::remedy::{Case, Plan};
-use super::restart::{AttemptOutcome, Blame, Budget, NextRun, Verdict, verdict};
+use super::restart::{Blame, Budget, NextRun, Verdict, aftermath, verdict};
 use super::run::Run;
 use super::step::{Pause, Step};
 use super::task::{director, handover, rest};
 use super::timers::Timer;
-use super::{Action, Failure, FailureKind, Moment, Now};
+use super::{Action, Failure, FailureKind, Moment};
 use crate::model::units::show_length;
-use crate::model::{
-    Awaited, Exit, Fact, Identity, Leftover, Phase, Remedy, Restart, RunId, Topic, Trouble, text,
-};
-use crate::protocol::keeper::{Command, Farewell, NotStarted};
+use crate::model::{Exit, Fact, Identity, Leftover, Phase, Remedy, Restart, RunId, Topic, Trouble};
+use crate::protocol::keeper::{Command, Farewell, NotStarted, Report};
 
 /// The exit code of `run` at a time limit.
 const TIMED_OUT: i32 = 124;
@@ -130,6 +128,64 @@ impl Stage {
         }
     }
 
+    pub fn take_report(&mut self, report: Report, lasting: &mut Lasting, step: &mut Step) {
+        if let Report::Captured { ticket, result, .. } = &report {
+            lasting.last_run.log_evidence(*ticket, result.clone(), step);
+        }
+        match report {
+            Report::NotStarted { run, cause } if self.run_with_id(&run).is_some() => {
+                self.take_failed_launch(cause, lasting, step)
+            }
+            Report::Cleared { run, leftovers } if self.run_with_id(&run).is_some() => {
+                self.clear(leftovers, lasting, step)
+            }
+            Report::Checked { ticket, outcome } => {
+                director::take_outcome(ticket, outcome, &mut lasting.work, step)
+            }
+            report => {
+                if let Self::Live(run) = self {
+                    run.take_report(report, lasting, step);
+                }
+            }
+        }
+    }
+
+    /// Brings the stage into line with the run that the keeper holds.
+    pub fn link(&mut self, held: Option<(RunId, Identity)>, lasting: &mut Lasting, step: &mut Step) {
+        step.set_linked(true);
+        match held {
+            Some((id, process)) if self.run_with_id(&id).is_none() => {
+                self.join_run(id, process, lasting, step)
+            }
+            // The run's end was reported to a daemon that could not store it.
+            None if self.live().is_some_and(|run| run.lifecycle().process().is_some()) => {
+                self.clear(Vec::new(), lasting, step)
+            }
+            _ => {}
+        }
+        if let Self::Live(run) = self {
+            run.note_linked(lasting, step.now);
+        }
+    }
+
+    /// Starts an agent that has ended, unless it has nothing left to spend.
+    pub fn start(
+        &mut self,
+        lasting: &mut Lasting,
+        step: &mut Step,
+        first_run: impl FnOnce(&mut Lasting, &mut Step) -> NextRun,
+    ) {
+        lasting.begin_anew(step);
+        lasting.detectors.ownership.forget();
+        step.set_pause(Pause::Off);
+        if let Some(excess) = lasting.work.spending.excess(step.settings()) {
+            *self = Self::Ended { phase: Phase::Failed, why: format!("{excess}; raise that to go on") };
+            return;
+        }
+        let next = first_run(lasting, step);
+        self.launch(next, Origin::Command, lasting, step);
+    }
+
     pub fn launch(&mut self, next: NextRun, origin: Origin, lasting: &mut Lasting, step: &mut Step) {
         let id = lasting.dice.run_id();
         let (mut opening, is_prompted) = lasting.begin_attempt(next, step);
@@ -140,18 +196,18 @@ impl Stage {
     }
 
     /// Takes over a run that the store has no record of.
-    pub fn adopt(&mut self, id: RunId, process: Identity, lasting: &mut Lasting, step: &mut Step) {
+    pub fn join_run(&mut self, id: RunId, process: Identity, lasting: &mut Lasting, step: &mut Step) {
         step.clear_trouble("a new run is up");
         lasting.budget.count_free_restarts(matches!(self, Self::Backoff { .. }).into());
         let mut lifecycle = Lifecycle::new(id, Origin::Restart, step.now);
         lifecycle.note_executed(process);
-        *self = Self::Live(Box::new(Run::begin(lifecycle, Startup::of_adoption(), lasting, step)));
+        *self = Self::Live(Box::new(Run::begin(lifecycle, Startup::of_joined_run(), lasting, step)));
         lasting.budget.note_launch();
         lasting.confirm_attempt(step);
         lasting.conversation.presume_begun();
     }
 
-    pub fn take_failed_launch(&mut self, cause: NotStarted, lasting: &mut Lasting, step: &mut Step) {
+    fn take_failed_launch(&mut self, cause: NotStarted, lasting: &mut Lasting, step: &mut Step) {
         let Self::Live(run) = self else { return };
         lasting.undo_attempt();
         let has_launched = lasting.budget.has_launched();
@@ -182,13 +238,9 @@ impl Stage {
     pub fn lose_keeper(&mut self, lasting: &mut Lasting, step: &mut Step) {
         step.set_linked(false);
         lasting.lose_check(step);
-        let Self::Live(run) = self else { return };
-        // What `run` had piped in went with the keeper.
-        let fed = step.spec().foreground.is_some() && !step.settings().terminal;
-        run.note_end(End { fed, ..End::default() }, lasting, step);
-        let lifecycle = run.lifecycle_mut();
-        lifecycle.stop_waiting_for_keeper();
-        step.act(Action::Sweep { run: lifecycle.id().clone(), process: lifecycle.process().cloned() });
+        if let Self::Live(run) = self {
+            run.lose_keeper(lasting, step);
+        }
     }
 
     /// Agents in the background come back, unless they had an owner. The rest have lost their terminal.
@@ -198,7 +250,7 @@ impl Stage {
         match self {
             Self::Live(run) if !run.lifecycle().is_ending() && !run.activity().has_quit() => {
                 let intent = if was_owned { Intent::Stop { why } } else { Intent::Revive { why } };
-                run.lifecycle_mut().intend(intent, false, step.now);
+                run.note_reboot(intent, step.now);
             }
             Self::Backoff { .. } | Self::Limited { .. } | Self::Between { .. } if was_owned => {
                 self.finish(Phase::Stopped, why, lasting, step)
@@ -218,38 +270,11 @@ impl Stage {
     }
 
     /// The run's whole tree is gone, so the next run may start.
-    pub fn clear(&mut self, leftovers: Vec<Leftover>, lasting: &mut Lasting, step: &mut Step) {
+    fn clear(&mut self, leftovers: Vec<Leftover>, lasting: &mut Lasting, step: &mut Step) {
         let Self::Live(run) = self else { return };
         run.note_cleared(lasting, step);
-        log_leftovers(leftovers, step);
-        let has_given_up =
-            run.activity().waits().until(step.settings()).is_some_and(|until| until <= step.now);
-        let awaited =
-            if has_given_up { Vec::from_iter(lasting.subagents.awaited()) } else { run.waits_for(lasting) };
-        lasting.subagents.cancel_all(step);
+        aftermath::settle(run, leftovers, lasting, step);
         let end = run.lifecycle().end().unwrap_or_default();
-        let has_quit = run.activity().has_quit() || run.lifecycle().was_quit_meanwhile();
-        if has_quit || (end.is_by_keys() && run.lifecycle().intent().is_none()) {
-            lasting.in_force.note_quit();
-        }
-        if verdict::was_interrupted_by_its_end(&run.subject(lasting, step), &lasting.conversation)
-            || run.activity().shows_unfinished_turn(step)
-        {
-            lasting.conversation.note_unfinished_work();
-        }
-        close_attempt(run, lasting, step);
-        if has_quit {
-            run.lifecycle_mut().drop_remedy();
-        }
-        let was_wanted = has_quit
-            || matches!(
-                run.lifecycle().intent(),
-                Some(Intent::Stop { .. } | Intent::Replace { .. } | Intent::Close { .. } | Intent::Retire)
-            );
-        if !awaited.is_empty() && !was_wanted && !end.is_by_keys() {
-            let lost = Awaited::describe(&awaited);
-            lasting.conversation.note_loss(format!("This is gone: {lost}. Start again what you still need."));
-        }
         match (run.lifecycle().intent().cloned(), lasting.conversation.news_of_move()) {
             // Only a person's restart may follow a move, and the daemon has made sure that it opens no twin.
             (Some(intent @ Intent::Replace { .. }), _) | (Some(intent), None) => {
@@ -397,7 +422,7 @@ impl Stage {
         if let Some(objection) = objection {
             return self.give_up(format!("{}; {objection}", failure.clause()), lasting, step);
         }
-        let (why, now) = (failure.message.clone(), Now { at: step.now, wall: step.wall });
+        let (why, now) = (failure.message.clone(), step.clocks());
         let is_news = lasting.detectors.limit.meet(failure, false, step.settings(), now, &mut lasting.dice);
         if handover::is_called_for(lasting, step) && !step.is_paused() {
             step.clear_trouble("it is limited now");
@@ -552,33 +577,5 @@ impl Stage {
         let code = if is_unchecked && code == 0 { 1 } else { code };
         step.command(Command::Close(Some(Farewell { code, message })));
         *self = Self::Ended { phase, why };
-    }
-}
-
-/// Confirms or undoes the attempt of a run that has ended with its attempt still open.
-fn close_attempt(run: &Run, lasting: &mut Lasting, step: &mut Step) {
-    let Some(attempt) = &lasting.attempt else { return };
-    match attempt.outcome(&run.subject(lasting, step), &lasting.conversation) {
-        AttemptOutcome::Opened => lasting.confirm_attempt(step),
-        AttemptOutcome::MayHaveOpened => {
-            lasting.conversation.presume_saved(step);
-            lasting.confirm_attempt(step);
-        }
-        AttemptOutcome::NotOpened => lasting.undo_attempt(),
-    }
-}
-
-fn log_leftovers(leftovers: Vec<Leftover>, step: &mut Step) {
-    let mut reaped = Vec::new();
-    for Leftover { pid, command, spared } in leftovers {
-        step.record(Fact::OrphanFound { pid, command: command.clone(), spared: spared.clone() });
-        if spared.is_none() {
-            reaped.push(format!("{} (pid {pid})", text::cut(&command, 60)));
-            step.record(Fact::OrphanReaped { pid, command });
-        }
-    }
-    if !reaped.is_empty() {
-        let count = text::count(reaped.len(), "leftover process");
-        step.command(Command::Notice(text::cut(&format!("reaped {count}: {}", reaped.join(", ")), 1000)));
     }
 }

@@ -170,6 +170,10 @@ impl<'a> Step<'a> {
         self.actions
     }
 
+    pub fn clocks(&self) -> Now {
+        Now { at: self.now, wall: self.wall }
+    }
+
     pub fn act(&mut self, action: Action) {
         self.actions.push(action);
     }

@@ -17,6 +17,13 @@ pub struct Now {
     pub wall: Timestamp,
 }
 
+impl Now {
+    /// The wall time of an earlier moment, if sheepdog has been awake since.
+    pub fn wall_at(self, earlier: Moment) -> Timestamp {
+        self.wall - (self.at - earlier)
+    }
+}
+
 impl Add<Duration> for Moment {
     type Output = Self;
 

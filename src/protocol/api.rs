@@ -13,7 +13,7 @@ use crate::model::{
 };
 
 /// The pause between two attempts to `send`.
-pub const SEND_RETRY: Duration = Duration::from_millis(150);
+const SEND_RETRY: Duration = Duration::from_millis(150);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -332,14 +332,16 @@ impl Code {
 }
 
 impl Refusal {
-    /// How long to retry a `send` or an `interrupt` that got this refusal, given that the sender is willing to `wait`. The
-    /// sender retries, and the daemon keeps no queue, so that nothing is typed after the sender has gone.
-    pub fn patience(&self, wait: Duration) -> Duration {
-        match self.outlook {
-            Some(Outlook::Fleeting) => wait.max(Duration::from_secs(3)),
-            Some(Outlook::Lasting) => wait,
-            Some(Outlook::Final) | None => Duration::ZERO,
-        }
+    /// The pause before a refused `send` or `interrupt` is asked for again, if it is to be. The sender has `waited`
+    /// so far, and is willing to `wait`. The sender retries, and the daemon keeps no queue, so that nothing is typed
+    /// after the sender has gone.
+    pub fn retry_in(&self, waited: Duration, wait: Duration) -> Option<Duration> {
+        let patience = match self.outlook? {
+            Outlook::Fleeting => wait.max(Duration::from_secs(3)),
+            Outlook::Lasting => wait,
+            Outlook::Final => Duration::ZERO,
+        };
+        (waited < patience).then_some(SEND_RETRY)
     }
 
     pub fn no_such_agent(name: &Name) -> Self {

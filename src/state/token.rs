@@ -48,7 +48,7 @@ pub fn of_user(home: &Home) -> Result<String> {
 /// Of several processes that get here at once, the first wins and the rest read what it wrote.
 fn create(dir: &Path, path: &Path) -> io::Result<()> {
     let mut staged = tempfile::NamedTempFile::new_in(dir)?;
-    staged.write_all(format!("{}\n", hex(&sys::random::<32>())).as_bytes())?;
+    staged.write_all(format!("{}\n", hex::encode(sys::random::<32>())).as_bytes())?;
     staged.as_file().sync_data()?;
     match staged.persist_noclobber(path) {
         Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => Err(lost.error),
@@ -60,7 +60,7 @@ pub fn of_run(user_token: &str, agent: &Name, run: &RunId) -> String {
     // A name holds no dot, so no two pairs give the same claim.
     let claim = format!("run.{agent}.{run}");
     let mac = Hmac::<Sha256>::new_from_slice(user_token.as_bytes()).expect("HMAC takes a key of any length");
-    format!("{claim}.{}", hex(&mac.chain_update(&claim).finalize().into_bytes()))
+    format!("{claim}.{}", hex::encode(mac.chain_update(&claim).finalize().into_bytes()))
 }
 
 /// The run that a token claims to be for. The claim is not verified.
@@ -76,10 +76,6 @@ pub fn verify(user_token: &str, given: &str) -> Option<Bearer> {
         None => (user_token.to_owned(), Bearer::User),
     };
     bool::from(expected.as_bytes().ct_eq(given.as_bytes())).then_some(bearer)
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

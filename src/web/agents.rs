@@ -13,7 +13,7 @@ use super::failure::Failure;
 use super::{Answer, Api};
 use crate::kinds;
 use crate::model::{AgentView, Answerer, LONGEST_PROMPT, Phase, Spec, units};
-use crate::protocol::api::{self, Definition, Request, SEND_RETRY, Stopper};
+use crate::protocol::api::{self, Definition, Request, Stopper};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -164,11 +164,8 @@ pub async fn send(
 /// Asks again while the obstacle may pass, as a half-drawn screen does.
 async fn order_keys(api: &Api, request: Request, wait: Duration) -> Result<(), Failure> {
     let began = Instant::now();
-    while let Err(refusal) = api.daemon.try_request(request.clone()).await.ok_or_else(Failure::stopping)? {
-        if began.elapsed() >= refusal.patience(wait) {
-            return Err(refusal.into());
-        }
-        tokio::time::sleep(SEND_RETRY).await;
+    while let Err(refusal) = api.daemon.request(request.clone()).await.ok_or_else(Failure::stopping)? {
+        tokio::time::sleep(refusal.retry_in(began.elapsed(), wait).ok_or(refusal)?).await;
     }
     Ok(())
 }

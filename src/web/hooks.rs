@@ -51,7 +51,7 @@ pub async fn hooks(
             put.map_err(|error| Failure::unavailable(format!("the event cannot be stored: {error}")))
         });
         let _ = tell.send(spooled.await);
-        api.daemon.try_request(Request::Wake).await;
+        api.daemon.request(Request::Wake).await;
     });
     // Claude Code reads an empty object as no decision.
     told.await.map_err(|_| Failure::stopping())?.map(|_| Json(json!({})))

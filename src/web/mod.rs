@@ -61,7 +61,7 @@ impl Api {
     }
 
     async fn relay(&self, request: Request) -> Answer {
-        Ok(Json(self.daemon.try_request(request).await.ok_or_else(Failure::stopping)??))
+        Ok(Json(self.daemon.request(request).await.ok_or_else(Failure::stopping)??))
     }
 
     async fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T, Failure> {

@@ -5,14 +5,10 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
+use crate::support::files_below;
+
 fn source() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
-}
-
-fn rust_files(dir: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
-    let files = paths.flat_map(|path| if path.is_dir() { rust_files(&path) } else { vec![path] });
-    files.filter(|path| path.extension().is_some_and(|ending| ending == "rs")).collect()
 }
 
 /// The top-level modules that some code names, through `crate::` or through as many `super::` as it is deep.
@@ -53,9 +49,10 @@ fn no_module_depends_on_a_later_one() {
     let order: Vec<_> = declaration.captures_iter(&root).map(|found| found[1].to_owned()).collect();
     assert_eq!([order.first().unwrap(), order.last().unwrap()], ["model", "cli"]);
 
+    let is_rust = |file: &PathBuf| file.extension().is_some_and(|ending| ending == "rs");
     let mut faults = Vec::new();
     for (place, module) in order.iter().enumerate() {
-        for file in rust_files(&source().join(module)) {
+        for file in files_below(&source().join(module)).into_iter().filter(is_rust) {
             let parts = file.strip_prefix(source()).unwrap().components().count();
             let depth = parts - usize::from(file.ends_with("mod.rs"));
             let named = modules_named_in(&fs::read_to_string(&file).unwrap(), depth);

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sheepdog::model::{Identity, Name, OrphanState, RunId, SweepCounters};
-use sheepdog::policy::{AgentStatus, Candidate, Moment, ProcessInfo, Proof, Purpose, Sweep};
+use sheepdog::policy::{AgentStatus, Candidate, Moment, ProcessInfo, Proof, ScanPurpose, Sweep};
 
-const SWEEP: Purpose = Purpose::Sweep(Some(Duration::from_secs(90)));
+const SWEEP: ScanPurpose = ScanPurpose::Sweep(Some(Duration::from_secs(90)));
 
 fn process_info(pid: u32, command: &str) -> ProcessInfo {
     let arguments = shlex::split(command).unwrap();
@@ -46,7 +46,7 @@ fn fate(candidate: Candidate, agents: Option<&BTreeMap<Name, AgentStatus>>) -> (
     let (mut sweep, candidates) = (Sweep::default(), [candidate]);
     let shown = sweep.judge(&candidates, agents, SWEEP, Moment(0)).orphans.pop();
     let swept = sweep.judge(&candidates, agents, SWEEP, Moment(3_600_000));
-    let asked = Sweep::default().judge(&candidates, agents, Purpose::Reap, Moment(0));
+    let asked = Sweep::default().judge(&candidates, agents, ScanPurpose::Reap, Moment(0));
     (!swept.to_reap.is_empty(), !asked.to_reap.is_empty(), shown.map(|it| it.note.unwrap_or_default()))
 }
 
@@ -83,9 +83,9 @@ fn one_that_is_being_reaped_is_left_to_it_and_a_failure_is_tried_again() {
     let reaps = |sweep: &mut Sweep, purpose| {
         sweep.judge(&candidates, Some(&agents), purpose, Moment(0)).to_reap.len()
     };
-    assert_eq!((reaps(&mut sweep, Purpose::Reap), reaps(&mut sweep, Purpose::Reap)), (1, 0));
+    assert_eq!((reaps(&mut sweep, ScanPurpose::Reap), reaps(&mut sweep, ScanPurpose::Reap)), (1, 0));
     sweep.attempted(&candidates[0].process.identity, false);
-    assert_eq!(reaps(&mut sweep, Purpose::Sweep(Some(Duration::ZERO))), 1);
+    assert_eq!(reaps(&mut sweep, ScanPurpose::Sweep(Some(Duration::ZERO))), 1);
     sweep.attempted(&candidates[0].process.identity, true);
     assert_eq!(sweep.counters(), SweepCounters { candidates: 1, watching: 0, reaped: 1, failed: 1 });
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::agent_display;
+use crate::alerts::answer_command;
 use crate::cli::print::{self, BOLD, FAINT, WARY};
 use crate::cli::{Context, NO};
 use crate::model::{AgentView, Name, Question, State, text};
@@ -144,39 +145,4 @@ fn describe_question(name: &Name, question: &Question, width: usize) -> String {
     }
     let commands: String = commands.iter().map(|command| format!("  {command}\n")).collect();
     format!("{output}\n{FAINT}{advice}{FAINT:#}\n{commands}")
-}
-
-/// A command to paste into a shell, although the option's words are the agent's.
-fn answer_command(name: &Name, id: &str, option: &str) -> String {
-    let name = name.as_str();
-    let id = text::one_line(id);
-    let option = text::one_line(option);
-    let words: &[&str] = match name.starts_with('-') || option.starts_with('-') {
-        true => &["--id", &id, "--", name, &option],
-        false => &[name, "--id", &id, &option],
-    };
-    match words.iter().copied().map(crate::sys::shell::to_paste).collect::<Option<Vec<_>>>() {
-        Some(words) => format!("sheepdog answer {}", words.join(" ")),
-        None => format!("sheepdog attach {name}"),
-    }
-}
-
-#[cfg(all(test, unix))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_shell_passes_any_option_on_as_one_word() {
-        let passed = |option| {
-            let script = format!(
-                r#"sheepdog() {{ printf '%s|' "$@"; }}; {}"#,
-                answer_command(&"a".parse().unwrap(), "1f", option)
-            );
-            String::from_utf8(std::process::Command::new("sh").args(["-c", &script]).output().unwrap().stdout)
-                .unwrap()
-        };
-        let option = r#"Yes, don't ask for $(echo a) `echo b` "c" \ * !; echo d"#;
-        assert_eq!(passed(option), format!("answer|a|--id|1f|{option}|"));
-        assert_eq!(passed("--help\n\x1b[2J"), "answer|--id|1f|--|a|--help [2J|");
-    }
 }

@@ -218,7 +218,7 @@ impl Writer<'_> {
         let mut commands: Vec<_> = match question {
             // This line has no room for the request, so it offers no command that approves it.
             Some(it) if it.request.is_some() || !it.complete => vec![format!("sheepdog status {name}")],
-            Some(it) => it.offered().map(|label| answer_command(name, it, label)).collect(),
+            Some(it) => it.offered().map(|label| answer_command(name, &it.id, label)).collect(),
             None => Vec::new(),
         };
         if agent.needs_you && commands.is_empty() {

@@ -1,15 +1,15 @@
 //! Having the daemon do what a person has asked for, without ever starting one.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use serde::de::IgnoredAny;
 
 use super::state::{Action, Order};
-use crate::cli::launch;
+use crate::cli::{control, launch};
 use crate::client::Connection;
 use crate::client::permission;
-use crate::protocol::api::{Answer, Request, SEND_RETRY, Stopper};
+use crate::protocol::api::{Answer, Request, Stopper};
 use crate::state::home::Home;
 
 pub fn reach(home: &Home) -> Result<Connection> {
@@ -22,14 +22,10 @@ pub fn reach(home: &Home) -> Result<Connection> {
 pub fn carry_out(home: &Home, order: &Order) -> Result<()> {
     let mut daemon = reach(home)?;
     let request = request(home, order.clone())?;
-    let began = Instant::now();
-    loop {
-        match daemon.call::<IgnoredAny>(&request, None).context("the daemon went away before it answered")? {
-            Ok(_) => return Ok(()),
-            Err(refusal) if began.elapsed() >= refusal.patience(Duration::ZERO) => return Err(refusal.into()),
-            Err(_) => std::thread::sleep(SEND_RETRY),
-        }
-    }
+    control::insist(Duration::ZERO, || {
+        daemon.call::<IgnoredAny>(&request, None).context("the daemon went away before it answered")??;
+        Ok(())
+    })
 }
 
 fn request(home: &Home, Order { name, action }: Order) -> Result<Request> {

@@ -10,7 +10,7 @@ use super::sweeper::{self, Sweeper};
 use super::waiters::{Awaited, json, refuse_to_type};
 use super::{HttpServer, background, transcripts};
 use crate::model::{Environment, LONGEST_PROMPT, Name, Paste, Phase, Probe, Spec};
-use crate::policy::{self, Action, Agent, Now, Purpose};
+use crate::policy::{self, Action, Agent, Now, ScanPurpose};
 use crate::process::secrets::Secrets;
 use crate::protocol::api::{Code, DaemonInfo, Definition, Refusal, Request};
 use crate::sys;
@@ -265,7 +265,7 @@ impl<'a> Requests<'a> {
 
             // The whole machine.
             Request::Orphans { reap } => {
-                let purpose = if reap { Purpose::Reap } else { Purpose::Look };
+                let purpose = if reap { ScanPurpose::Reap } else { ScanPurpose::Look };
                 supervisor.reload_config();
                 later(Awaited::Orphans { purpose, has_begun: false }, move |supervisor| {
                     sweeper::start_scan(supervisor, purpose);

@@ -48,7 +48,7 @@ pub struct Run {
     probe_context: ProbeContext,
     marker: Marker,
     /// Whether snapshots carry the screen.
-    is_screen_watched: bool,
+    reports_screen: bool,
     /// The counts and states that snapshots carry.
     vitals: Vitals,
     /// Without a terminal: each of these, for as long as it is open.
@@ -108,7 +108,7 @@ impl Run {
             settings: launch.keeper_settings,
             probe_context: spawned.probe_context,
             marker,
-            is_screen_watched: launch.watch_screen,
+            reports_screen: launch.watch_screen,
             vitals: Vitals {
                 sees_commands: launch.watch_screen || launch.headless.is_some(),
                 ..Vitals::default()
@@ -272,7 +272,7 @@ impl Run {
                 takes_input: headless.is_some() && self.stdin.is_some(),
                 ..self.vitals.clone()
             },
-            screen: emulator.filter(|_| self.is_screen_watched).map(Emulator::screen),
+            screen: emulator.filter(|_| self.reports_screen).map(Emulator::screen),
             lines: headless.map(|headless| headless.lines_after(last_line)).unwrap_or_default(),
         }
     }
@@ -321,7 +321,7 @@ impl Run {
         self.begin_cleanup(Stage::Exited);
         let last_words = match &mut self.headless {
             Some(headless) => Some(headless.last_words(self.id.clone(), exit)),
-            None => (self.is_screen_watched && exit.is_own()).then(|| Report::LastWords {
+            None => (self.reports_screen && exit.is_own()).then(|| Report::LastWords {
                 run: self.id.clone(),
                 exit,
                 lines: Vec::new(),

@@ -45,8 +45,7 @@ fn trust(
 ) -> (String, Value) {
     let event = snake_case(event);
     let hook = json!({"async": false, "command": command, "timeout": timeout, "type": "command"});
-    let hash = Sha256::digest(json!({"event_name": event, "hooks": [hook]}).to_string());
-    let hash: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = hex::encode(Sha256::digest(json!({"event_name": event, "hooks": [hook]}).to_string()));
     let trusted = Table::from_iter([("trusted_hash".into(), format!("sha256:{hash}").into())]);
     (format!("{file}:{event}:{group}:{index}"), trusted.into())
 }

@@ -2,9 +2,9 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::Rules;
 use super::options::{self, Line};
-use super::rules::Meaning;
+use super::rules::{DialogRules, Meaning};
+use super::{Pattern, Rules};
 use crate::model::{QuestionKind, Screen, text};
 use crate::policy::{Dialog, Field, Form, Sight};
 
@@ -14,12 +14,22 @@ const STACKED: &str = "Two dialogs are open, and a key may reach both.";
 /// No CLI wraps its text further than this from the right edge.
 const RIGHT_MARGIN: usize = 4;
 
-impl Rules {
+pub(super) struct DialogReader<'a> {
+    rules: &'a DialogRules,
+    side: &'a Pattern,
+    border: &'a Pattern,
+}
+
+impl<'a> DialogReader<'a> {
+    pub(super) fn new(rules: &'a Rules) -> Self {
+        Self { rules: &rules.dialog, side: &rules.side, border: &rules.border }
+    }
+
     /// The first row of the dialog, if the screen ends in one.
     pub(super) fn panel_top(&self, rows: &[&str]) -> usize {
         let has_cursor = |row: &&str| self.cursor_end(&self.side.remove_from(row)).is_some();
         let cursor = rows.iter().rposition(has_cursor);
-        let is_top = |row: &&str| self.dialog.top.or(&self.border).matches(row);
+        let is_top = |row: &&str| self.rules.top.or(self.border).matches(row);
         let framed = rows.iter().rev().take_while(|row| self.side.matches(row)).count();
         let after_gap = || {
             let is_text = |row: &str| row.contains(char::is_alphabetic) && !has_cursor(&row);
@@ -48,7 +58,7 @@ impl Rules {
             return Dialog { text, sight: Sight::Stacked, ..lower };
         }
         let dialog = self.read_single(screen, rows, top);
-        let hides_rows = rows[top..].iter().any(|row| self.dialog.hidden_rows.matches(row));
+        let hides_rows = rows[top..].iter().any(|row| self.rules.hidden_rows.matches(row));
         if hides_rows { Dialog { sight: Sight::Partial, ..dialog } } else { dialog }
     }
 
@@ -62,32 +72,32 @@ impl Rules {
 
     fn read_single(&self, screen: &Screen, rows: &[&str], top: usize) -> Dialog {
         let mut lines = self.lines(rows, top);
-        let shaded = self.dialog.by_colour.then(|| mark_shaded_option(&mut lines, screen, top)).flatten();
-        let is_scrolling = lines.iter().any(|line| self.dialog.scrolls.matches(&line.words));
-        let is_last_row = |line: &Line| self.dialog.last_row.matches(&line.words);
+        let shaded = self.rules.by_colour.then(|| mark_shaded_option(&mut lines, screen, top)).flatten();
+        let is_scrolling = lines.iter().any(|line| self.rules.scrolls.matches(&line.words));
+        let is_last_row = |line: &Line| self.rules.last_row.matches(&line.words);
         let options = options::numbered(&lines, is_scrolling, is_last_row)
-            .or_else(|| options::buttons(&lines, &self.dialog.buttons, |at| screen.shaded_in(top + at)))
+            .or_else(|| options::buttons(&lines, &self.rules.buttons, |at| screen.shaded_in(top + at)))
             .or_else(|| {
                 options::plain(&lines)
-                    .filter(|it| self.dialog.unnumbered.matches(&self.prose(&lines[..it.lines.start])))
+                    .filter(|it| self.rules.unnumbered.matches(&self.prose(&lines[..it.lines.start])))
             });
         let Some(options) = options else { return self.read_without_options(screen, &lines, top) };
         let question = self.prose(&lines[..options.lines.start]);
-        let clean = |words: &String| text::one_line(&self.dialog.masked.remove_from(words));
+        let clean = |words: &String| text::one_line(&self.rules.masked.remove_from(words));
         let labels: Vec<_> = options.labels.iter().map(clean).collect();
         let kind = self.question_kind(&format!("{question} {}", labels.join(" ")));
         // Only a question's boxes are known to be harmless to tick.
         if options.ticked.is_some() && kind != QuestionKind::Question {
             return self.plain_dialog(&self.prose(&lines));
         }
-        let ways = self.dialog.way_on.iter().filter(|_| kind == QuestionKind::Limit);
+        let ways = self.rules.way_on.iter().filter(|_| kind == QuestionKind::Limit);
         let way_on = ways.filter_map(|way| labels.iter().position(|label| way.matches(label))).next();
         // A border may carry a notice that comes and goes. A question's field may be below its options.
         let end = if kind == QuestionKind::Question { lines.len() } else { options.lines.end };
         let mut rows = screen.excerpt(top..top + end);
         rows.retain(|(at, _)| !lines[at - top].words.is_empty());
-        let text_option = labels.iter().position(|label| self.dialog.text_option.matches(label));
-        let field = if self.dialog.text_opens { Field::BehindOption } else { Field::InOption };
+        let text_option = labels.iter().position(|label| self.rules.text_option.matches(label));
+        let field = if self.rules.text_opens { Field::BehindOption } else { Field::InOption };
         let descriptions: Vec<_> = options.descriptions.iter().map(clean).collect();
         let button = top + options.lines.start;
         let form = Form {
@@ -95,7 +105,7 @@ impl Rules {
             ticked: options.ticked,
             field: (text_option.is_some() || is_scrolling).then_some(field),
             text_option,
-            has_last_row: self.dialog.last_row.is_given(),
+            has_last_row: self.rules.last_row.is_given(),
             is_on_last_row: options.selected.is_none(),
             is_across: options.is_across,
             is_scrolling,
@@ -119,11 +129,10 @@ impl Rules {
         let mut dialog = self.plain_dialog(&self.prose(lines));
         if dialog.kind == QuestionKind::Question {
             dialog.rows = screen.excerpt(top..top + lines.len());
-            if let Some(field) = lines.iter().position(|line| self.dialog.field.matches(&line.words)) {
+            if let Some(field) = lines.iter().position(|line| self.rules.field.matches(&line.words)) {
                 dialog.text = self.prose(&lines[..field]);
                 dialog.form.field = Some(Field::Open);
-            } else if let Some(keys) = lines.iter().position(|line| self.dialog.confirm.matches(&line.words))
-            {
+            } else if let Some(keys) = lines.iter().position(|line| self.rules.confirm.matches(&line.words)) {
                 dialog.text = self.prose(&lines[..keys]);
                 dialog.options = vec!["Submit answers".into()];
                 dialog.selected = Some(0);
@@ -148,7 +157,7 @@ impl Rules {
     }
 
     fn sight(&self, kind: QuestionKind, question: &str) -> Sight {
-        match kind == QuestionKind::Permission && !self.dialog.without_request.matches(question) {
+        match kind == QuestionKind::Permission && !self.rules.without_request.matches(question) {
             true => Sight::Partial,
             false => Sight::Whole,
         }
@@ -159,11 +168,11 @@ impl Rules {
     }
 
     fn question_kind(&self, words: &str) -> QuestionKind {
-        Meaning::of(&text::one_line(words), &self.dialog.kinds).unwrap_or(QuestionKind::Other)
+        Meaning::of(&text::one_line(words), &self.rules.kinds).unwrap_or(QuestionKind::Other)
     }
 
     fn cursor_end(&self, row: &str) -> Option<usize> {
-        let found = self.dialog.cursor.find(row)?;
+        let found = self.rules.cursor.find(row)?;
         row[..found.start()].trim().is_empty().then_some(found.end())
     }
 
@@ -184,7 +193,7 @@ impl Rules {
         let edge = rows.iter().map(|row| row.width()).max().unwrap_or(0);
         let mut lines: Vec<_> = rows[top..].iter().map(|row| self.line(row)).collect();
         for at in 1..lines.len() {
-            let (above, words) = (&lines[at - 1], self.dialog.masked.remove_from(&lines[at].words));
+            let (above, words) = (&lines[at - 1], self.rules.masked.remove_from(&lines[at].words));
             let first_word = words.split(' ').next().unwrap_or_default();
             let needed = above.indent + above.words.width() + 1 + first_word.width();
             lines[at].is_wrapped = !above.words.is_empty() && needed + RIGHT_MARGIN > edge;
@@ -195,7 +204,7 @@ impl Rules {
     /// Keeps the line breaks that wrapping did not make, since they part one command from the next.
     fn prose(&self, lines: &[Line]) -> String {
         let joined = lines.chunk_by(|_, next| next.is_wrapped).map(|lines| {
-            let words = lines.iter().map(|line| self.dialog.masked.remove_from(&line.words));
+            let words = lines.iter().map(|line| self.rules.masked.remove_from(&line.words));
             text::one_line(&words.collect::<Vec<_>>().join(" "))
         });
         joined.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")

@@ -5,6 +5,7 @@ use std::ops::Range;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::Rules;
+use super::dialog::DialogReader;
 use crate::model::{Screen, text};
 
 /// A box with more than this below it has scrolled away, and takes no input.
@@ -99,7 +100,7 @@ impl Rules {
             false => start,
         };
         // With no rule drawn above it, this may as well be a dialog's cursor.
-        if rows[top].is_empty() && self.is_numbered(rows[last]) {
+        if rows[top].is_empty() && DialogReader::new(self).is_numbered(rows[last]) {
             return None;
         }
         let below = self.border_below.or(&self.border);

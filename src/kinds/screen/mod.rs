@@ -9,6 +9,7 @@ mod options;
 mod pattern;
 mod rules;
 
+use self::dialog::DialogReader;
 use self::layout::Conversation;
 pub use self::pattern::Pattern;
 pub use self::rules::Rules;
@@ -63,7 +64,11 @@ impl Rules {
         let hides_work = self.cut_footer.is_given() && (draft.is_some() || self.cut_footer.matches(&footer));
         let (scene, name) = match (matched, draft) {
             (Some((rule, words)), _) if rule.scene == Scene::Dialog => {
-                return dialog_reading(rule, self.plain_dialog(&text::one_line(words)), None);
+                return dialog_reading(
+                    rule,
+                    DialogReader::new(self).plain_dialog(&text::one_line(words)),
+                    None,
+                );
             }
             (Some((rule, _)), _) if rule.scene == Scene::Unknown => {
                 return Reading { rule: Some(rule.name().into()), ..Reading::default() };
@@ -91,7 +96,8 @@ impl Rules {
     }
 
     fn read_without_box(&self, screen: &Screen, rows: &[&str]) -> Reading {
-        let top = self.panel_top(rows);
+        let dialogs = DialogReader::new(self);
+        let top = dialogs.panel_top(rows);
         let (whole, panel) = (rows.join("\n"), rows[top..].join("\n"));
         let bottom = self.join(&rows[top.max(rows.len().saturating_sub(BOTTOM_ROWS))..]);
         let matched = self.first_rule(|region| match region {
@@ -104,8 +110,8 @@ impl Rules {
             None => Reading::default(),
             Some((rule, words)) if rule.scene == Scene::Dialog => {
                 let dialog = match rule.region {
-                    Region::Screen => self.plain_dialog(&text::one_line(words)),
-                    _ => self.read_panel(screen, rows, top),
+                    Region::Screen => dialogs.plain_dialog(&text::one_line(words)),
+                    _ => dialogs.read_panel(screen, rows, top),
                 };
                 dialog_reading(rule, dialog, self.failure(&self.conversation(&rows[..top])))
             }

@@ -63,7 +63,7 @@ impl Startup {
     }
 
     /// A run that sheepdog found going is long past starting, whatever it shows.
-    pub fn of_adoption() -> Self {
+    pub fn of_joined_run() -> Self {
         Self {
             readiness: Readiness::Ready,
             first_prompt: FirstPrompt::None,

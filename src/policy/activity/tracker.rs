@@ -222,8 +222,8 @@ impl Tracker {
     }
 
     /// As if sheepdog had only now come upon the run.
-    pub fn as_adopted(&self, now: Moment) -> Self {
-        Self { has_quit: self.has_quit, ..Self::new(Startup::of_adoption(), now) }
+    pub fn as_joined(&self, now: Moment) -> Self {
+        Self { has_quit: self.has_quit, ..Self::new(Startup::of_joined_run(), now) }
     }
 
     /// Gives the present phase its full deadline again.
@@ -502,7 +502,7 @@ impl Tracker {
 impl Tracker {
     pub fn take_transcript(&mut self, transcribed: &Transcribed, update: &mut Update) {
         // It is read some time after it is written, so only what is newer than the stall clock is progress.
-        let clock_began = update.wall - (update.now - self.clock.since());
+        let clock_began = update.clocks().wall_at(self.clock.since());
         let is_at_work = update.context.phase().is_busy() && !update.typing.is_remedy() && !update.is_ending;
         if is_at_work && transcribed.output_at.is_some_and(|at| at > clock_began) {
             self.progress.note_output(update);
@@ -553,14 +553,13 @@ impl Tracker {
     pub fn settle_last_turn(&mut self, ended_at: Timestamp, update: &mut Update) {
         let was_over = self.is_over_since_last_hook() && self.transcript.over_at() <= Some(ended_at);
         if self.turns.is_open() && self.turns.closing_due().is_none() && was_over {
-            let answer = self.transcript.take_answer();
-            self.complete_turn(answer, update);
+            self.complete_from_transcript(update);
         }
     }
 
     /// Without hooks, the transcript marks the steps of a turn, and the turns that are too quick for the display.
     fn follow_trace(&mut self, trace: &Trace, at: Timestamp, update: &mut Update) {
-        let is_known = update.conversation.last_turn().is_some_and(|turn| turn.ended_at >= at);
+        let is_known = update.conversation.last_turn_ended_at() >= Some(at);
         if *trace == Trace::Model {
             self.commands.note_step(at, TICK);
         }
@@ -573,8 +572,7 @@ impl Tracker {
             self.startup.note_ready();
             self.note_work(update);
             if self.transcript.is_over() {
-                let answer = self.transcript.take_answer();
-                self.complete_turn(answer, update);
+                self.complete_from_transcript(update);
             }
         } else if self.transcript.is_over() && !self.turns.is_only_shown() && self.looks_busy() == Some(false)
         {
@@ -691,8 +689,7 @@ impl Tracker {
         if self.has_person_ended_unheard_turn(update) {
             self.close_turn(Outcome::Interrupted, None, update);
         } else if self.has_unheard_turn_cleared_error(update) {
-            let answer = self.transcript.take_answer();
-            self.complete_turn(answer, update);
+            self.complete_from_transcript(update);
         }
         // A person's own command, such as one for the shell, may be recorded like a prompt.
         if self.has_person_typed_at_prompt(update.now) {
@@ -764,8 +761,7 @@ impl Tracker {
     /// that shows a turn too short to be seen. Otherwise, for a usage limit, and with no status report to back
     /// the screen, the transcript has to have it.
     fn has_person_ended_unheard_turn(&self, update: &Update) -> bool {
-        let has_later_turn =
-            self.transcript.cut_short_at() > update.conversation.last_turn().map(|turn| turn.ended_at);
+        let has_later_turn = self.transcript.cut_short_at() > update.conversation.last_turn_ended_at();
         let is_plausible = match self.turns.failure().map(|failure| failure.kind) {
             Some(FailureKind::Transient) => true,
             Some(FailureKind::Limit) => has_later_turn,
@@ -785,7 +781,7 @@ impl Tracker {
 
     /// Whether a turn has been completed since the error on record, with no hook for its beginning or its end.
     fn has_unheard_turn_cleared_error(&self, update: &Update) -> bool {
-        let failed_at = update.conversation.last_turn().map(|turn| turn.ended_at);
+        let failed_at = update.conversation.last_turn_ended_at();
         self.turns.failure().is_some()
             && failed_at.is_some_and(|at| self.transcript.over_at() > Some(at + LAST_LOOK))
             && self.looks_busy() == Some(false)
@@ -793,8 +789,8 @@ impl Tracker {
     }
 
     fn has_person_typed_since_turn(&self, update: &Update) -> bool {
-        let typed_at = self.display.keys_at().map(|at| update.wall - (update.now - at));
-        typed_at > update.conversation.last_turn().map(|turn| turn.ended_at)
+        let typed_at = self.display.keys_at().map(|at| update.clocks().wall_at(at));
+        typed_at > update.conversation.last_turn_ended_at()
     }
 
     /// The display has contradicted the hooks for long enough, so a hook was never sent.
@@ -928,6 +924,11 @@ impl Tracker {
         // A quick turn can be over before the screen is next read, which may still show an earlier error.
         self.display.forget_error();
         update.news.extend([News::TurnCompleted, News::ModelAnswered]);
+    }
+
+    fn complete_from_transcript(&mut self, update: &mut Update) {
+        let answer = self.transcript.take_answer();
+        self.complete_turn(answer, update);
     }
 
     fn fail_turn(&mut self, failure: Failure, update: &mut Update) {

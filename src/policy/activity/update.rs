@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use super::Subagents;
-use crate::policy::Moment;
 use crate::policy::keyboard::Typing;
 use crate::policy::restart::Conversation;
 use crate::policy::step::Context;
+use crate::policy::{Moment, Now};
 
 pub struct Update<'a> {
     pub now: Moment,
@@ -20,6 +20,12 @@ pub struct Update<'a> {
     pub was_nudged: bool,
     pub is_ending: bool,
     pub news: Vec<News>,
+}
+
+impl Update<'_> {
+    pub fn clocks(&self) -> Now {
+        Now { at: self.now, wall: self.wall }
+    }
 }
 
 /// What the other parts have to learn from a signal.

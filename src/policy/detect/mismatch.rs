@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::Finding;
 use crate::model::{Fact, Phase, Topic};
+use crate::policy::Moment;
 use crate::policy::record::stored_as;
 use crate::policy::subject::Subject;
-use crate::policy::{Action, Moment};
 
 /// A screen that no rule matches may be a person's editor or pager for this long.
 const PATIENCE: Duration = Duration::from_mins(2);
@@ -61,7 +61,7 @@ impl Mismatches {
             self.has_told_of_hooks = true;
         }
         let asks = self.untold.is_some() && !std::mem::replace(&mut self.has_asked, true);
-        Vec::from_iter(asks.then_some(Finding::Ask(Action::AskVersion)))
+        Vec::from_iter(asks.then_some(Finding::VersionWanted))
     }
 
     /// Returns the alert that was waiting for this, such as `claude 2.1.400 (tested with 2.1.358)`.

@@ -22,11 +22,10 @@ pub use self::ownership::Ownership;
 use self::probe::Prober;
 use self::repaint::Repaint;
 use self::stall::Stalls;
-use super::Action;
 use super::record::stored_as;
 use super::remedy::{Case, Change, Plan};
 use super::subject::Subject;
-use crate::model::{Fact, Trouble};
+use crate::model::{Check, Fact, Trouble};
 
 #[derive(Clone, Debug, Default)]
 pub struct Detectors {
@@ -73,10 +72,10 @@ pub enum Finding {
     WorthSaving(Case),
     WorthTelling(String),
     WorthLogging(Fact),
-    /// The answer to a person's command.
-    Reply(Action),
-    /// Something that only the daemon can find out.
-    Ask(Action),
+    /// The answer to a person's `check`.
+    Checked(Check),
+    /// An alert waits for the CLI's version, which only the daemon can find out.
+    VersionWanted,
 }
 
 impl Detectors {

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use super::Finding;
 use crate::model::units::show_length;
 use crate::model::{Check, Probe, Settings, Trouble, text};
+use crate::policy::Moment;
 use crate::policy::record::stored_as;
 use crate::policy::remedy::{Case, Change, Plan};
 use crate::policy::subject::Subject;
-use crate::policy::{Action, Moment};
 use crate::protocol::keeper::{Halt, Probed, Vitals};
 
 /// A dump that fails is tried again, but not at every miss for ever.
@@ -207,7 +207,7 @@ impl Prober {
             return Vec::new();
         }
         let cooldown_remaining = self.cooldown_ends(run.settings()).unwrap_or_default() - run.now;
-        vec![Finding::Reply(Action::Checked(Check {
+        vec![Finding::Checked(Check {
             agent_id: run.context.spec().name.clone(),
             responded: result.is_ok(),
             response_time: result.as_ref().ok().copied(),
@@ -217,7 +217,7 @@ impl Prober {
             in_cooldown: !cooldown_remaining.is_zero(),
             cooldown_remaining,
             error: result.err(),
-        }))]
+        })]
     }
 
     /// Takes the keeper's report on a probe.

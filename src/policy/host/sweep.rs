@@ -65,7 +65,7 @@ pub struct Findings {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Purpose {
+pub enum ScanPurpose {
     /// Reap nothing.
     Look,
     /// Reap what has been an orphan for this long, if there is such a limit.
@@ -96,7 +96,7 @@ impl Sweep {
         &mut self,
         candidates: &[Candidate],
         agents: Option<&BTreeMap<Name, AgentStatus>>,
-        purpose: Purpose,
+        purpose: ScanPurpose,
         now: Moment,
     ) -> Findings {
         let (mut findings, earlier) = (Findings::default(), std::mem::take(&mut self.found_at));
@@ -114,9 +114,11 @@ impl Sweep {
                 (Verdict::Unlisted, _) => continue,
                 (Verdict::Spared(why), _) => (OrphanState::Spared, Some(why)),
                 _ if self.reaping.contains(identity) => (OrphanState::Reaping, None),
-                (Verdict::OnRequest(_) | Verdict::Leftover, Purpose::Reap) => (OrphanState::Reaping, None),
+                (Verdict::OnRequest(_) | Verdict::Leftover, ScanPurpose::Reap) => {
+                    (OrphanState::Reaping, None)
+                }
                 (Verdict::OnRequest(why), _) => (OrphanState::Listed, Some(why.into())),
-                (Verdict::Leftover, Purpose::Sweep(Some(age))) if is_ripe(age) => {
+                (Verdict::Leftover, ScanPurpose::Sweep(Some(age))) if is_ripe(age) => {
                     (OrphanState::Reaping, None)
                 }
                 (Verdict::Leftover, _) => (OrphanState::Watching, None),

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use super::moves::{Move, Moves};
+use super::moves::{DialogMove, Moves};
 use super::{Dialogs, Target};
 use crate::model::{Answerer, Fact, QuestionKind, text};
 use crate::policy::activity::Display;
@@ -38,7 +38,7 @@ struct Choice {
     /// For an answer whose keys change the dialog, and so its id: its words, and the count of a person's keys.
     form: Option<(String, u64)>,
     /// Those that are left. The last one closes the dialog.
-    moves: Vec<Move>,
+    moves: Vec<DialogMove>,
     /// What is logged once the last key has been sent, and once the dialog has closed.
     event: Option<Fact>,
     sequel: Option<Fact>,
@@ -84,7 +84,7 @@ impl Choosing {
     ) {
         let Some(question) = dialogs.question(target.lifecycle, target.activity.display()) else { return };
         let Moves { moves, label, is_forced } = moves;
-        let is_plain = matches!(moves[..], [Move::To(_), Move::Enter] | [Move::Dismiss]);
+        let is_plain = matches!(moves[..], [DialogMove::To(_), DialogMove::Enter] | [DialogMove::Dismiss]);
         self.choice = Some(Choice {
             question: question.id,
             form: (!is_plain || question.kind == QuestionKind::Question)
@@ -134,7 +134,7 @@ impl Choosing {
         if !is_refused {
             choice.last_key = Some((state, step.now));
             // A move of the cursor is over only when the screen shows it there.
-            if !matches!(choice.moves[0], Move::To(_) | Move::ToField | Move::ToLastRow) {
+            if !matches!(choice.moves[0], DialogMove::To(_) | DialogMove::ToField | DialogMove::ToLastRow) {
                 choice.moves.remove(0);
             }
         }
@@ -211,15 +211,15 @@ impl Choice {
     fn next_stroke(&mut self, dialog: &Dialog) -> Keystroke {
         let (form, selected) = (&dialog.form, dialog.selected);
         let place = match &self.moves[0] {
-            Move::Enter => return Keystroke::Submit,
-            Move::Type(words) => return Keystroke::Paste(words.clone().into()),
-            Move::NextPage => return Keystroke::NextPage,
-            Move::Dismiss => return Keystroke::Dismiss,
-            Move::To(place) => Some(*place),
-            Move::ToField => form.text_option,
-            Move::ToLastRow => None,
+            DialogMove::Enter => return Keystroke::Submit,
+            DialogMove::Type(words) => return Keystroke::Paste(words.clone().into()),
+            DialogMove::NextPage => return Keystroke::NextPage,
+            DialogMove::Dismiss => return Keystroke::Dismiss,
+            DialogMove::To(place) => Some(*place),
+            DialogMove::ToField => form.text_option,
+            DialogMove::ToLastRow => None,
         };
-        let has_arrived = if self.moves[0] == Move::ToLastRow {
+        let has_arrived = if self.moves[0] == DialogMove::ToLastRow {
             form.is_on_last_row
         } else {
             place.is_some() && place == selected

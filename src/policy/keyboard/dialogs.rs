@@ -69,7 +69,7 @@ impl Dialogs {
         text::digest(format!("{} {} {request}", self.answered, words_of(dialog)))
     }
 
-    pub fn is_other_than_latest(&self, dialog: &Dialog) -> bool {
+    pub fn is_unknown(&self, dialog: &Dialog) -> bool {
         !self.known.as_ref().is_some_and(|known| known.has_text_of(dialog))
     }
 

@@ -5,6 +5,7 @@
 
 mod choosing;
 mod dialogs;
+mod job;
 mod moves;
 mod requests;
 pub mod safety;
@@ -13,8 +14,9 @@ mod typing;
 
 pub use choosing::Choosing;
 pub use dialogs::Dialogs;
+pub use job::Purpose;
 pub use moves::Moves;
-pub use typing::{Purpose, Typed, Typing};
+pub use typing::{Typed, Typing};
 
 use super::activity::Tracker;
 use super::lifecycle::Lifecycle;

@@ -8,7 +8,7 @@ use crate::policy::{Answer, Dialog, Field};
 const LONGEST_TEXT: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Move {
+pub enum DialogMove {
     /// Move the cursor to the option at that place.
     To(usize),
     /// The same to a row that may be out of sight, further down.
@@ -20,12 +20,12 @@ pub enum Move {
     Dismiss,
 }
 
-stored_as!(enum Move => DialogMove { To(place), ToField, ToLastRow, Enter, Type(text), NextPage, Dismiss });
+stored_as!(enum DialogMove => DialogMove { To(place), ToField, ToLastRow, Enter, Type(text), NextPage, Dismiss });
 
 /// An answer that is ready to be given.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Moves {
-    pub moves: Vec<Move>,
+    pub moves: Vec<DialogMove>,
     /// What is logged of it. A person's own words are not.
     pub label: String,
     pub is_forced: bool,
@@ -34,11 +34,15 @@ pub struct Moves {
 impl Moves {
     pub fn to_option(place: usize, question: &Question) -> Self {
         let label = question.options[place].clone();
-        Self { moves: vec![Move::To(place), Move::Enter], is_forced: question.needs_force(&label), label }
+        Self {
+            moves: vec![DialogMove::To(place), DialogMove::Enter],
+            is_forced: question.needs_force(&label),
+            label,
+        }
     }
 
     pub fn to_dismiss() -> Self {
-        Self { moves: vec![Move::Dismiss], label: "(dismissed)".into(), is_forced: false }
+        Self { moves: vec![DialogMove::Dismiss], label: "(dismissed)".into(), is_forced: false }
     }
 
     /// Says why, if the dialog cannot be answered so.
@@ -72,26 +76,29 @@ impl Moves {
         let labels = places.iter().map(|place| question.options[*place].as_str());
         let label = labels.chain(words.is_some().then_some("(text)")).collect::<Vec<_>>().join(", ");
         let typing = words.map(|words| match form.field {
-            Some(Field::InOption) => vec![Move::ToField, Move::Type(words)],
-            Some(Field::BehindOption) => vec![Move::ToField, Move::Enter, Move::Type(words)],
-            _ => vec![Move::Type(words)],
+            Some(Field::InOption) => vec![DialogMove::ToField, DialogMove::Type(words)],
+            Some(Field::BehindOption) => {
+                vec![DialogMove::ToField, DialogMove::Enter, DialogMove::Type(words)]
+            }
+            _ => vec![DialogMove::Type(words)],
         });
         let moves = match (&form.ticked, &places[..], typing) {
             (_, places, _) if form.text_option.is_some_and(|it| places.contains(&it)) => {
                 return Err("that option stands for your own words; give them with --text".into());
             }
             (None, [place], None) => return Ok(Self::to_option(*place, question)),
-            (None, [], Some(typing)) => [typing, vec![Move::Enter]].concat(),
+            (None, [], Some(typing)) => [typing, vec![DialogMove::Enter]].concat(),
             (None, ..) => return Err("this dialog takes one answer".into()),
             (Some(ticked), places, typing) => {
                 let flips = (0..dialog.options.len()).filter(|it| ticked.contains(it) != places.contains(it));
-                let mut moves: Vec<_> = flips.flat_map(|place| [Move::To(place), Move::Enter]).collect();
+                let mut moves: Vec<_> =
+                    flips.flat_map(|place| [DialogMove::To(place), DialogMove::Enter]).collect();
                 let closes_field = typing.is_some() && form.field == Some(Field::BehindOption);
-                moves.extend(typing.into_iter().flatten().chain(closes_field.then_some(Move::Enter)));
+                moves.extend(typing.into_iter().flatten().chain(closes_field.then_some(DialogMove::Enter)));
                 moves.extend(if form.has_last_row {
-                    vec![Move::ToLastRow, Move::Enter]
+                    vec![DialogMove::ToLastRow, DialogMove::Enter]
                 } else {
-                    vec![Move::NextPage]
+                    vec![DialogMove::NextPage]
                 });
                 moves
             }

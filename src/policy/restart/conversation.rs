@@ -181,6 +181,10 @@ impl Conversation {
         self.last_turn.as_ref()
     }
 
+    pub fn last_turn_ended_at(&self) -> Option<Timestamp> {
+        self.last_turn.as_ref().map(|turn| turn.ended_at)
+    }
+
     pub fn is_known_and_saved(&self) -> bool {
         self.has_history && self.session.is_some()
     }

@@ -46,7 +46,7 @@ fn name_in(module: &Module, frames: Vec<(usize, &mut Frame)>) {
 /// Where distributions install the symbols that they strip.
 fn debug_file(build_id: &[u8]) -> Option<memmap2::Mmap> {
     let (first, rest) = build_id.split_first()?;
-    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+    let rest = hex::encode(rest);
     layout::map(&format!("/usr/lib/debug/.build-id/{first:02x}/{rest}.debug"))
 }
 
