@@ -13,7 +13,12 @@ USAGE = {
     "cache_read_input_tokens": 40,
     "cache_creation_input_tokens": 20,
 }
-SHELLS = ("bash", "run_shell_command")
+# Each CLI's tool for commands, and the arguments that send one to the background.
+SHELLS: dict[str, Json] = {
+    "bash": {"mode": "async"},
+    "run_shell_command": {"is_background": True},
+    "Bash": {"run_in_background": True},
+}
 COMPACTION_PROMPT = "CRITICAL: Respond with TEXT ONLY"
 # Claude Code tells some errors apart by their message.
 ERRORS = {
@@ -66,9 +71,10 @@ class Anthropic:
 
     def shell(self, request: Request, command: str, manner: Manner) -> Call:
         arguments: Json = {"command": command, "description": "mock call"}
+        tool = next((tool for tool in SHELLS if tool in request.tools), "Bash")
         if manner == "bg":
-            arguments["run_in_background"] = True
-        return Call(next((tool for tool in SHELLS if tool in request.tools), "Bash"), arguments)
+            arguments |= SHELLS[tool]
+        return Call(tool, arguments)
 
     def subagent(self, request: Request, name: str, prompt: str, *, background: bool) -> Call:
         if "read_agent" in request.tools:

@@ -23,6 +23,7 @@ class Directive:
     mode: str
     argument: str = ""
     times: int | None = None
+    sequel: str = ""
 
     def calls(self, vendor: Vendor, request: Request) -> list[Call]:
         first, _, rest = self.argument.partition(" ")
@@ -77,15 +78,22 @@ class Script:
             return Directive(directive.mode, str(left)) if left > 0 else OK
 
 
+def _last_in(text: str) -> Directive | None:
+    directive = None
+    for found in PATTERN.finditer(text):
+        times = int(found["times"]) if found["times"] else None
+        argument, _, sequel = found["argument"].partition(" ==> ")
+        directive = Directive(found["mode"], argument, times, sequel)
+    return directive
+
+
 def _in_force(request: Request) -> Directive:
     directive = OK
     for kind, text in request.conversation:
         if kind == "user":
-            for found in PATTERN.finditer(text):
-                times = int(found["times"]) if found["times"] else None
-                directive = Directive(found["mode"], found["argument"], times)
+            directive = _last_in(text) or directive
         elif kind == "result" and directive.mode in DONE_AFTER_ONE_RESULT:
-            directive = OK
+            directive = _last_in(f"@@{directive.sequel}@@") or OK
         elif kind == "assistant" and directive.mode == "fill":
             directive = Directive("ctx")
     return directive

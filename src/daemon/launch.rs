@@ -55,6 +55,7 @@ pub fn enqueue(entry: &mut Entry, run: RunId, opening: &Opening, home: &Home, co
             kind: cli.dialect(),
             is_one_document: cli.prints_one_document(&spec.command),
         }),
+        needs_kill: agent.is_headless() && cli.traits(&spec).forgets_prompt,
         watchdog: (settings.probe == Probe::Watchdog).then_some(settings.probe_timeout),
         keeper_settings: KeeperSettings::from(settings),
     };

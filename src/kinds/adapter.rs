@@ -94,6 +94,12 @@ pub trait Adapter: Sync {
     /// The API error that ended a run, going by the ends of its streams and by the rules of `kind`.
     fn last_words(&self, kind: Kind, exit: Exit, stdout: &str, stderr: &str) -> Option<Failure>;
 
+    /// How a run that exited 0 has said that a hook refused its prompt. Only a CLI that may run with no hooks of
+    /// sheepdog's needs this.
+    fn refused_prompt(&self, _stdout: &str, _stderr: &str) -> Option<String> {
+        None
+    }
+
     // Reading its own files.
 
     fn transcripts(&self) -> Option<&'static dyn Format> {

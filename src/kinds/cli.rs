@@ -131,6 +131,7 @@ impl Cli {
             saves_nothing,
             streams_input: line.has_any(&flags.stream_input),
             forgets_prompt: traits.forgets_prompt,
+            prompts_itself: traits.prompts_itself,
             resumes_unprompted: traits.resumes_unprompted && !headless,
             starts_unprompted: traits.starts_unprompted && !headless,
             warm_up: traits.warm_up,

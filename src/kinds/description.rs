@@ -93,6 +93,7 @@ pub struct Habits {
     pub resumes_unprompted: bool,
     pub starts_unprompted: bool,
     pub fails_silently: bool,
+    pub prompts_itself: bool,
     #[serde(with = "units::length")]
     pub warm_up: Duration,
 }

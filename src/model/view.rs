@@ -86,7 +86,7 @@ impl AgentView {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Awaited {
     pub kind: AwaitedKind,
-    /// The command, the subagent's type, or the prompt that a wake-up will give.
+    /// The command, the subagent's type, the prompt that a wake-up will give, or the footer's words.
     pub what: String,
     /// When a wake-up is due.
     pub due: Option<Timestamp>,
@@ -99,13 +99,18 @@ words! {
         Subagent = "subagent",
         Monitor = "monitor",
         WakeUp = "wake_up",
+        /// Shells or monitors of which only the CLI's footer tells.
+        Background = "background_work",
     }
 }
 
 impl Awaited {
     /// A list in words, such as "the command `make`, the subagent `Explore`".
     pub fn describe(all: &[Self]) -> String {
-        let describe = |it: &Self| format!("the {} `{}`", it.kind.word().replace('_', "-"), it.what);
+        let describe = |it: &Self| match it.kind {
+            AwaitedKind::Background => format!("its background work ({})", it.what),
+            kind => format!("the {} `{}`", kind.word().replace('_', "-"), it.what),
+        };
         text::cut(&all.iter().map(describe).collect::<Vec<_>>().join(", "), 500)
     }
 }

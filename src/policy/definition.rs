@@ -31,8 +31,10 @@ pub struct Traits {
     pub saves_nothing: bool,
     /// The CLI takes prompt after prompt from stdin, and none from its command line.
     pub streams_input: bool,
-    /// The CLI drops a prompt that had no complete reply, so a nudge has to repeat the task.
+    /// The CLI drops the whole turn if it is interrupted in a request. A headless run does so at TERM.
     pub forgets_prompt: bool,
+    /// The CLI reports the words with which a Stop hook sends it on as a prompt.
+    pub prompts_itself: bool,
     /// The CLI loses its history if it is resumed with a prompt, so that prompt has to be typed.
     pub resumes_unprompted: bool,
     /// The CLI's command line has no place for a prompt, so every first prompt has to be typed.
@@ -45,7 +47,7 @@ pub struct Traits {
 
 stored_as!(struct Traits => Traits {
     converses, resumes_unseen, headless, has_prompt, picks_conversation, picks_new_ids, capped, cap,
-    has_transcript, expects_hooks, saves_nothing, streams_input, forgets_prompt, resumes_unprompted,
+    has_transcript, expects_hooks, saves_nothing, streams_input, forgets_prompt, prompts_itself, resumes_unprompted,
     warm_up, fails_silently, starts_unprompted,
 });
 

@@ -27,6 +27,8 @@ pub struct Reading {
     pub runs_hook: bool,
     pub is_compacting: bool,
     pub goal: Option<Goal>,
+    /// The footer's words for what runs in the background, and will wake the agent when it ends.
+    pub waits_for: Option<String>,
     /// A countdown to the CLI's own retry.
     pub retry_in: Option<Duration>,
     /// A digest of the model's latest output, with spinners, timers and tips masked.

@@ -129,6 +129,10 @@ impl Run {
         }
         let target = Target { lifecycle: &self.lifecycle, activity: &self.activity };
         self.choosing.advance(target, &mut self.dialogs, step);
+        // The turn that a prompt begins is untouched, although its hook may overtake the report on the Enter.
+        if (self.typing.has_unsent() && !self.typing.is_submitting()) || !self.choosing.is_done() {
+            self.activity.note_keys();
+        }
     }
 
     fn show_phase(&mut self, lasting: &mut Lasting, step: &mut Step) {
@@ -411,6 +415,7 @@ impl Run {
     fn note_keys(&mut self, lasting: &mut Lasting, step: &mut Step) {
         step.note_typing();
         lasting.note_person(step.now);
+        self.activity.note_keys();
         self.activity.drop_prompt_to_type();
         self.typing.call_off();
         self.typing.forget_loose_interrupt();

@@ -286,6 +286,7 @@ fn traits_follow_the_cli_and_its_flags() {
     let gemini = |rest| Traits {
         expects_hooks: false,
         forgets_prompt: true,
+        prompts_itself: true,
         fails_silently: true,
         warm_up: std::time::Duration::from_secs(4),
         ..rest

@@ -197,3 +197,22 @@ fn json_of_any_other_shape_says_nothing() {
         }
     }
 }
+
+#[test]
+fn geminis_warning_of_a_block_is_a_refusal_only_with_no_reply() {
+    let warning = "[WARNING] Agent execution blocked: not now\n";
+    let document = |models| {
+        format!(r#"{{"stats": {{"models": {models}}}, "warnings": ["Agent execution blocked: not now"]}}"#)
+    };
+    for (stdout, stderr, is_refusal) in [
+        ("".into(), warning, true),
+        (warning.into(), "", true),
+        (document("{}"), "", true),
+        ("mended\n".into(), warning, false),
+        (format!("{warning}mended\n"), "", false),
+        (document(r#"{"gemini-2.5-pro": {}}"#), "", false),
+    ] {
+        let said = parse::last_words(GEMINI, code(0), &stdout, stderr).map(|failure| failure.message);
+        assert_eq!(said.as_deref(), is_refusal.then_some("Agent execution blocked: not now"), "{stdout}");
+    }
+}

@@ -8,6 +8,7 @@ use sheepdog::model::{Activity, Phase, Status};
 use sheepdog::policy::{InputBox, Opening, Reading, Scene, Trace, Transcribed};
 use sheepdog::protocol::keeper::RunningCommand;
 
+use crate::transcripts::record;
 use crate::world::{KILLED, World};
 
 fn thinking(settings: &[&str]) -> World {
@@ -289,4 +290,72 @@ fn a_turn_that_was_sent_on_is_still_owed_after_its_interrupt_was_refused() {
     world.refuse_key();
 
     assert!(world.is_prompted_by_restart());
+}
+
+fn headless_after_its_turn(stop: serde_json::Value) -> World {
+    let mut world = World::start("claude -p task", &[]);
+    world.vitals.sees_commands = true;
+    world.hook("UserPromptSubmit", json!({"prompt": "task"}));
+    world.pass("1s");
+    world.hook("Stop", stop);
+    world
+}
+
+#[test]
+fn a_reply_that_was_printed_before_a_stop_hook_sent_the_run_on_is_no_result() {
+    let mut world = headless_after_its_turn(json!({"background_tasks": []}));
+    world.vitals.has_printed = true;
+    world.snapshot();
+    record(&mut world, Trace::Model);
+    world.pass("5m");
+    assert!(world.remedies().is_empty());
+    world.pass("2m");
+    assert_eq!(world.remedies(), ["restart"]);
+}
+
+#[test]
+fn a_server_in_the_background_excuses_a_headless_run_for_a_time_and_not_once_it_is_sent_on() {
+    let server = json!({"background_tasks": [{"id": "b", "type": "shell", "status": "running"}]});
+    for (is_sent_on, healthy_for) in [(true, "5m"), (false, "239m")] {
+        let mut world = headless_after_its_turn(server.clone());
+        if is_sent_on {
+            record(&mut world, Trace::Model);
+        }
+        world.pass(healthy_for);
+        assert!(world.remedies().is_empty(), "{is_sent_on}");
+        world.pass("2m");
+        assert_eq!(world.remedies(), ["restart"], "{is_sent_on}");
+    }
+}
+
+#[test]
+fn a_headless_run_may_wait_for_a_command_that_no_hook_lists() {
+    for has_printed in [true, false] {
+        let mut world = World::start("claude -p task", &[]);
+        world.vitals.sees_commands = true;
+        world.vitals.has_printed = has_printed;
+        world.hook("UserPromptSubmit", json!({"prompt": "task"}));
+        start_command(&mut world);
+        world.pass("1m");
+        world.hook("Stop", json!({}));
+        world.pass("55m");
+        assert!(world.remedies().is_empty(), "{has_printed}");
+        world.pass("10m");
+        assert_eq!(world.remedies().len(), 1, "{has_printed}");
+    }
+}
+
+#[test]
+fn a_command_from_just_before_the_request_excuses_no_hang_and_a_hook_from_after_it_does() {
+    for is_hook in [false, true] {
+        let mut world = in_tool(&[]);
+        world.pass("1s");
+        record(&mut world, Trace::Model);
+        world.hook("PostToolUse", json!({"tool_name": "Bash", "tool_use_id": "t"}));
+        if is_hook {
+            start_command(&mut world);
+        }
+        work_for(&mut world, 7);
+        assert_eq!(is_stalled(&world), !is_hook);
+    }
 }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 use sheepdog::model::{Activity, Phase};
-use sheepdog::policy::Agent;
+use sheepdog::policy::{Agent, Signal};
 
 use crate::world::World;
 
@@ -128,8 +128,9 @@ fn hours_at_a_dialog_do_not_count_against_the_tool_that_follows() {
 }
 
 #[test]
-fn a_turn_that_ends_with_no_hook_is_idle_and_not_nudged() {
+fn a_turn_that_a_person_ends_with_no_hook_is_idle_and_not_nudged() {
     let mut world = World::thinking(&[]);
+    world.person_types("");
     world.show("∷ Interrupted", Activity::Idle);
     world.pass("2h");
     assert_eq!((world.phase(), world.story().as_str()), (Phase::Idle, ""));
@@ -140,6 +141,7 @@ fn with_hooks_alone_a_reminder_makes_up_for_a_lost_event() {
     for (reminder, phase) in [("permission_prompt", Phase::NeedsYou), ("idle_prompt", Phase::Idle)] {
         let mut world = World::start("claude", &[]);
         world.hook("UserPromptSubmit", json!({}));
+        world.signal(Signal::Wrote);
         world.hook("Notification", json!({"notification_type": reminder}));
         world.pass("2h");
         assert_eq!((world.phase(), world.view().trouble), (phase, None));

@@ -146,6 +146,7 @@ fn a_headless_run_that_has_its_result_is_left_to_exit_whatever_its_memory_or_own
     world.snapshot();
     world.observe(Observation::OwnerGone);
     world.pass("5m");
+    world.signal(Signal::Wrote);
     world.signal(Signal::Finished { message: None, failure: None });
     world.pass("5s");
     world.exit(code(0));

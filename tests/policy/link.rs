@@ -51,6 +51,7 @@ fn launch(world: &World) -> Launch {
         await_viewer: false,
         watch_screen: true,
         headless: None,
+        needs_kill: false,
         watchdog: None,
         keeper_settings: KeeperSettings::from(&world.agent.spec().settings),
     }

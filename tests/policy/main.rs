@@ -6,6 +6,7 @@ mod attempts;
 mod choosing;
 mod commands;
 mod deadlines;
+mod endings;
 mod ends;
 mod errors;
 mod fallback;

@@ -2,26 +2,26 @@
 
 use std::fs;
 
-use serde_json::json;
-
 use crate::cli::Cli;
 use crate::lab::{Lab, TASK, THINKING_TIMEOUT, TOOL_TIMEOUT, task};
+use crate::profile;
 use crate::support::until;
 
-fn give_claude_a_hook(lab: &Lab, event: &str, command: &str) {
-    let folder = lab.user_home().join(".claude");
-    let hook = json!({"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}});
-    fs::create_dir_all(&folder).unwrap();
-    fs::write(folder.join("settings.json"), hook.to_string()).unwrap();
+/// Returns the flags without which the CLI would not run the hook.
+fn give_hook(lab: &Lab, cli: Cli, event: &str, command: &str) -> &'static [&'static str] {
+    profile::add_hook(&lab.user_home(), cli, event, command);
+    if cli == Cli::Codex { &["--dangerously-bypass-hook-trust"] } else { &[] }
 }
 
-const SEND_ON_ONCE: &str = r#"! mkdir once || echo '{"decision": "block", "reason": "go on @@1*hang@@"}'"#;
+const REFUSE: &str = r#"echo '{"decision": "block", "reason": "the gate is shut"}'"#;
+
+const SEND_ON_ONCE: &str = r#"! mkdir once || echo '{"decision": "block", "reason": "go on %%1*hang%%"}'"#;
 
 #[test]
 #[ignore = "needs the real Claude Code: run lab/test"]
 fn a_hang_after_a_stop_hook_has_sent_claude_on_is_nudged() {
     let lab = Lab::new();
-    give_claude_a_hook(&lab, "Stop", SEND_ON_ONCE);
+    give_hook(&lab, Cli::Claude, "Stop", SEND_ON_ONCE);
     lab.assign(Cli::Claude.bold(), &[THINKING_TIMEOUT], TASK);
 
     until("the nudge", || lab.model.requests().pop().is_some_and(|last| last.holds("cut short")));
@@ -30,24 +30,23 @@ fn a_hang_after_a_stop_hook_has_sent_claude_on_is_nudged() {
     assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
 }
 
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn a_hang_after_a_stop_hook_has_sent_a_headless_claude_on_is_resumed() {
+test_with!(claude, codex, gemini: a_hang_after_a_stop_hook_has_sent_a_headless_run_on_is_resumed);
+fn a_hang_after_a_stop_hook_has_sent_a_headless_run_on_is_resumed(cli: Cli) {
     let lab = Lab::new();
-    give_claude_a_hook(&lab, "Stop", SEND_ON_ONCE);
-    lab.start("api", &[THINKING_TIMEOUT], &Cli::Claude.headless(&[], TASK));
+    let flags = give_hook(&lab, cli, "Stop", SEND_ON_ONCE);
+    lab.start("api", &[THINKING_TIMEOUT], &cli.headless(flags, TASK));
 
     lab.wait("api", "done");
 
     assert_eq!(lab.remedies("api"), ["restart"]);
+    assert!(lab.model.last().holds(TASK) && lab.model.last().holds("MOCK_DONE"));
 }
 
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn a_user_s_hook_that_outlasts_thinking_timeout_is_left_alone() {
+test_with!(claude, gemini, qwen, copilot: a_user_s_hook_that_outlasts_thinking_timeout_is_left_alone);
+fn a_user_s_hook_that_outlasts_thinking_timeout_is_left_alone(cli: Cli) {
     let lab = Lab::new();
-    give_claude_a_hook(&lab, "PostToolUse", "touch began; until [ -e go ]; do sleep 1; done");
-    lab.assign(Cli::Claude.bold(), &[THINKING_TIMEOUT], &task("1*tool echo edited"));
+    give_hook(&lab, cli, "PostToolUse", "touch began; until [ -e go ]; do sleep 1; done");
+    lab.assign(cli.bold(), &[THINKING_TIMEOUT], &task("1*tool echo edited"));
     until("the hook", || lab.work.join("began").exists());
 
     lab.outlast(12);
@@ -57,23 +56,36 @@ fn a_user_s_hook_that_outlasts_thinking_timeout_is_left_alone() {
     assert!(lab.troubles("api").is_empty());
 }
 
-#[test]
-#[ignore = "needs the real Claude Code: run lab/test"]
-fn a_prompt_that_a_hook_refuses_needs_a_person() {
+test_with!(claude, codex, gemini, qwen, copilot: a_prompt_that_a_hook_refuses_needs_a_person);
+fn a_prompt_that_a_hook_refuses_needs_a_person(cli: Cli) {
     let lab = Lab::new();
-    give_claude_a_hook(&lab, "UserPromptSubmit", "echo the service is down >&2; exit 2");
-    lab.assign(Cli::Claude.bold(), &[], TASK);
+    let flags = give_hook(&lab, cli, "UserPromptSubmit", REFUSE);
+    lab.assign(&[cli.bold(), flags].concat(), &[], TASK);
 
     lab.assert_waits("needs_you");
 
-    assert!(lab.fields("api", "alert", "message")[0].contains("the service is down"));
+    // Copilot CLI shows the reason like any other notice.
+    let words = if cli == Cli::Copilot { "a hook refuses" } else { "the gate is shut" };
+    let alerts = lab.fields("api", "alert", "message");
+    assert!(alerts[0].contains(words), "{alerts:?}");
+}
+
+test_with!(claude, codex, gemini, qwen: a_headless_run_whose_prompt_a_hook_refuses_has_failed);
+fn a_headless_run_whose_prompt_a_hook_refuses_has_failed(cli: Cli) {
+    let lab = Lab::without_installed_hooks();
+    let flags = give_hook(&lab, cli, "UserPromptSubmit", REFUSE);
+
+    lab.start("api", &[], &cli.headless(flags, TASK));
+
+    lab.wait("api", "failed");
+    assert_eq!(lab.fields("api", "run.exited", "code"), ["0"]);
 }
 
 #[test]
 #[ignore = "needs the real Claude Code: run lab/test"]
 fn a_call_that_a_hook_keeps_refusing_is_a_loop() {
     let lab = Lab::new();
-    give_claude_a_hook(&lab, "PreToolUse", "exit 2");
+    give_hook(&lab, Cli::Claude, "PreToolUse", "exit 2");
     lab.assign(Cli::Claude.bold(), &[], &task("loop echo deploy"));
 
     assert_eq!(lab.nth_event("api", "trouble.found", 1)["data"]["trouble"], "looping");

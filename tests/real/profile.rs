@@ -20,25 +20,51 @@ pub fn customise(home: &Path) {
     for cli in [Cli::Claude, Cli::Codex, Cli::Gemini, Cli::Qwen] {
         cli.turn_on_vim_mode(home);
     }
-    let hook = json!([{"hooks": [{"type": "command", "command": "sleep 1"}]}]);
     let status_line = json!({"type": "command", "command": "echo \"main | $(date +%T)\""});
-    let hooks = json!({"Stop": hook, "PostToolUse": hook});
-    add(&home.join(".claude/settings.json"), json!({"statusLine": status_line, "hooks": hooks}));
-    add(&home.join(".qwen/settings.json"), json!({"hooks": hooks}));
-    let hook_of_copilot = json!([{"type": "command", "bash": "sleep 1"}]);
-    add(
-        &home.join(".copilot/hooks/own.json"),
-        json!({"version": 1, "hooks": {"agentStop": hook_of_copilot, "postToolUse": hook_of_copilot}}),
-    );
-    add(&home.join(".gemini/settings.json"), json!({"hooks": {"AfterAgent": hook, "AfterTool": hook}}));
+    edit(&home.join(".claude/settings.json"), |settings| settings["statusLine"] = status_line);
+    for cli in [Cli::Claude, Cli::Gemini, Cli::Qwen, Cli::Copilot] {
+        add_hook(home, cli, "Stop", "sleep 1");
+        add_hook(home, cli, "PostToolUse", "sleep 1");
+    }
     let codex = home.join(".codex/config.toml");
     let status_line = r#"tui.status_line = ["model-name", "context-remaining", "current-dir"]"#;
     fs::write(&codex, format!("{status_line}\n{}", fs::read_to_string(&codex).unwrap())).unwrap();
 }
 
-fn add(file: &Path, settings: Value) {
-    let mut all: Value = serde_json::from_str(&fs::read_to_string(file).unwrap_or("{}".into())).unwrap();
-    all.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+/// Gives a CLI a hook of the user's. The event goes by Claude Code's name for it.
+pub fn add_hook(home: &Path, cli: Cli, event: &str, command: &str) {
+    let file = match cli {
+        Cli::Claude => ".claude/settings.json",
+        Cli::Codex => ".codex/hooks.json",
+        Cli::Gemini => ".gemini/settings.json",
+        Cli::Qwen => ".qwen/settings.json",
+        Cli::Copilot => ".copilot/hooks/own.json",
+        Cli::OpenCode | Cli::Pi => panic!("it has plugins in place of hooks"),
+    };
+    let event = match (cli, event) {
+        (Cli::Gemini, "UserPromptSubmit") => "BeforeAgent",
+        (Cli::Gemini, "PostToolUse") => "AfterTool",
+        (Cli::Gemini, "Stop") => "AfterAgent",
+        (Cli::Copilot, "UserPromptSubmit") => "userPromptSubmitted",
+        (Cli::Copilot, "PostToolUse") => "postToolUse",
+        (Cli::Copilot, "Stop") => "agentStop",
+        _ => event,
+    };
+    edit(&home.join(file), |settings| {
+        let hook = if cli == Cli::Copilot {
+            settings["version"] = 1.into();
+            json!({"type": "command", "bash": command})
+        } else {
+            json!({"hooks": [{"type": "command", "command": command}]})
+        };
+        let earlier = settings["hooks"][event].as_array().cloned().unwrap_or_default();
+        settings["hooks"][event] = earlier.into_iter().chain([hook]).collect();
+    });
+}
+
+fn edit(file: &Path, change: impl FnOnce(&mut Value)) {
+    let mut settings: Value = serde_json::from_str(&fs::read_to_string(file).unwrap_or("{}".into())).unwrap();
+    change(&mut settings);
     fs::create_dir_all(file.parent().unwrap()).unwrap();
-    fs::write(file, all.to_string()).unwrap();
+    fs::write(file, settings.to_string()).unwrap();
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::cli::Cli;
-use crate::lab::{Lab, TOOL_TIMEOUT, task};
+use crate::lab::{Lab, THINKING_TIMEOUT, TOOL_TIMEOUT, task};
 
 /// Its evidence has to name the `culprit`.
 fn is_interrupted_and_finishes(cli: Cli, timeout: &str, directive: &str, culprit: &str) {
@@ -90,6 +90,17 @@ test_with!(claude, codex, gemini, qwen, copilot, pi: a_blocked_tool_is_named_and
 fn a_blocked_tool_is_named_and_interrupted(cli: Cli) {
     let calls = "1*tool echo first ;; mkfifo never; cat never ;; echo last";
     is_interrupted_and_finishes(cli, TOOL_TIMEOUT, calls, "cat never");
+}
+
+#[test]
+#[ignore = "needs the real Gemini CLI: run lab/test"]
+fn a_gemini_turn_that_hangs_after_it_has_started_a_server_keeps_its_history() {
+    let lab = Lab::new();
+    lab.assign(Cli::Gemini.bold(), &[THINKING_TIMEOUT], &task("1*bg sleep 600 ==> 1*hang"));
+
+    assert!(lab.model.first("ok").holds("mock call"));
+
+    assert_eq!(lab.remedies("api"), ["restart"]);
 }
 
 test_with!(claude, codex, gemini: a_call_repeated_for_ever_is_stopped_and_left_to_a_person);

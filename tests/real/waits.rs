@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use crate::cli::Cli;
 use crate::lab::{Lab, TASK, task};
 use crate::support::{Signal, kill_and_wait, signal, until};
@@ -28,6 +30,46 @@ fn a_background_command_and_a_wake_up_are_shown_and_named_after_a_crash() {
 
         is_told(&lab, &format!("This is gone: the {} `{what}`", kind.replace('_', "-")));
     }
+}
+
+test_with!(qwen, copilot: a_task_is_not_over_while_a_background_shell_is_to_wake_the_agent);
+fn a_task_is_not_over_while_a_background_shell_is_to_wake_the_agent(cli: Cli) {
+    let lab = Lab::new();
+    lab.assign(cli.bold(), &[], &task("1*bg until [ -e go ]; do sleep 0.2; done"));
+    until("its wait", || lab.status("api")["waits_for"][0]["kind"] == "background_work");
+    lab.outlast(3);
+    assert_eq!(lab.events("api", "task.ended").len(), 0);
+
+    lab.write("go", "");
+
+    lab.ok(&["wait", "api", "--until", "finished", "--timeout", "90s"]);
+    assert_eq!(lab.status("api")["waits_for"][0], Value::Null);
+}
+
+#[test]
+#[ignore = "needs the real Qwen Code: run lab/test"]
+fn a_wake_up_of_qwen_code_is_shown() {
+    let lab = Lab::new();
+    let wake_up = r#"1*call loop_wakeup {"delaySeconds":600,"prompt":"look again"}"#;
+    lab.assign(Cli::Qwen.bold(), &[], &task(wake_up));
+    lab.wait_until_done();
+
+    let awaited = lab.status("api")["waits_for"][0].take();
+
+    assert!(awaited["what"] == "look again" && awaited["due"].is_string(), "{awaited}");
+}
+
+#[test]
+#[ignore = "needs the real Claude Code: run lab/test"]
+fn a_headless_run_that_a_signal_makes_exit_0_in_its_turn_has_failed() {
+    let lab = Lab::new();
+    lab.start("api", &[], &Cli::Claude.headless(&[], &task("1*hang")));
+    lab.model.first("hang");
+
+    signal(lab.pid("api"), Signal::INT);
+
+    lab.wait("api", "failed");
+    assert_eq!(lab.fields("api", "run.exited", "code"), ["0"]);
 }
 
 #[test]

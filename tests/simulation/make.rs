@@ -67,6 +67,7 @@ impl Make {
             cap: Cap::default(),
             has_transcript: self != Self::Service,
             forgets_prompt: is_gemini,
+            prompts_itself: is_gemini,
             resumes_unprompted: is_gemini,
             starts_unprompted: false,
             warm_up: Duration::from_secs(if is_gemini { 4 } else { 0 }),

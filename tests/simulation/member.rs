@@ -316,6 +316,7 @@ impl Member {
                     await_viewer: false,
                     watch_screen: self.settings().terminal,
                     headless: None,
+                    needs_kill: false,
                     watchdog: None,
                     keeper_settings: KeeperSettings::from(self.settings()),
                 };

@@ -49,6 +49,8 @@ pub struct Run {
     marker: Marker,
     /// Whether snapshots carry the screen.
     reports_screen: bool,
+    /// Whether its process group gets KILL in place of TERM.
+    needs_kill: bool,
     /// The counts and states that snapshots carry.
     vitals: Vitals,
     /// Without a terminal: each of these, for as long as it is open.
@@ -109,6 +111,7 @@ impl Run {
             probe_context: spawned.probe_context,
             marker,
             reports_screen: launch.watch_screen,
+            needs_kill: launch.needs_kill,
             vitals: Vitals {
                 sees_commands: launch.watch_screen || launch.headless.is_some(),
                 ..Vitals::default()
@@ -312,12 +315,17 @@ impl Run {
 
     /// Begins to end the run's tree. If that has begun, brings the next sweep forward.
     pub fn end(&mut self) {
+        self.kill_group_if_needed();
         let stage = if self.is_live() { Stage::Stopping } else { Stage::Exited };
         self.begin_cleanup(stage);
     }
 
     /// The main process has exited, leaving `screen`. Begins to end the rest, and returns what to report.
     pub fn note_exit(&mut self, exit: Exit, screen: &Screen) -> Vec<Report> {
+        // The main process may have been only a launcher.
+        if !exit.is_own() {
+            self.kill_group_if_needed();
+        }
         self.begin_cleanup(Stage::Exited);
         let last_words = match &mut self.headless {
             Some(headless) => Some(headless.last_words(self.id.clone(), exit)),
@@ -333,6 +341,12 @@ impl Run {
         let (fed, at) = (self.has_taken_piped_input, Some(jiff::Timestamp::now()));
         let exited = Report::Exited { run: self.id.clone(), exit, since_keys, fed, at };
         last_words.into_iter().chain([exited]).collect()
+    }
+
+    fn kill_group_if_needed(&self) {
+        if self.needs_kill && matches!(self.stage, Stage::Running) {
+            process::signal_group(self.process.pid, Signal::KILL);
+        }
     }
 
     fn begin_cleanup(&mut self, stage: fn(Cleanup) -> Stage) {

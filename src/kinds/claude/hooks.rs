@@ -1,5 +1,6 @@
 //! Claude Code's hooks. Their format is also that of Codex and of any CLI that sheepdog does not know.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::kinds::parse::{failure, keep, request};
@@ -25,6 +26,9 @@ pub const EVENTS: [&str; 16] = [
     "PreCompact",
     "PostModelSwitch",
 ];
+
+/// No more tasks and wake-ups than this are kept of one payload.
+pub const MOST_LEFT_GOING: usize = 200;
 
 pub fn is_vital(hook: &Hook) -> bool {
     let of_turns = ["UserPromptSubmit", "Stop", "StopFailure", "Interrupt", "PostModelSwitch"];
@@ -112,14 +116,19 @@ fn request_of(tool: &str, payload: &Value) -> Option<ToolRequest> {
 /// The tasks and the wake-ups that a turn has left, if the payload lists them.
 fn left_going(payload: &Value) -> Option<Vec<BackgroundTask>> {
     let tasks = payload["background_tasks"].as_array()?.iter().map(task);
-    let wake_ups = payload["session_crons"].as_array().into_iter().flatten().map(|cron| BackgroundTask {
+    let due = |cron: &Value| Timestamp::from_millisecond(cron["next_fire_at"].as_i64()?).ok();
+    let wake_ups = payload["session_crons"].as_array().into_iter().flatten().map(|it| wake_up(it, due(it)));
+    Some(wake_ups.chain(tasks).take(MOST_LEFT_GOING).collect())
+}
+
+pub fn wake_up(cron: &Value, due: Option<Timestamp>) -> BackgroundTask {
+    BackgroundTask {
         r#type: "wake_up".into(),
         status: "running".into(),
         what: keep::subject(&json!({"description": cron["prompt"]})),
-        due: cron["next_fire_at"].as_i64().and_then(|time| jiff::Timestamp::from_millisecond(time).ok()),
+        due,
         ..task(cron)
-    });
-    Some(wake_ups.chain(tasks).take(200).collect())
+    }
 }
 
 fn task(task: &Value) -> BackgroundTask {

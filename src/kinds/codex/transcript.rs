@@ -76,6 +76,7 @@ fn parse(line: &Value) -> Option<Record> {
         ("event_msg", "item_completed") if item["type"] == "UserMessage" => {
             Entry::Prompt(texts(&item["content"]))
         }
+        ("event_msg", "item_completed") if item["type"] == "HookPrompt" => Entry::Continuation,
         ("event_msg", "item_completed") => {
             return Some(Record {
                 subagents: items(&item["receiver_thread_ids"]).map(text).collect(),

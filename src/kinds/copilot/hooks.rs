@@ -31,6 +31,12 @@ pub fn signal(hook: &Hook) -> Signal {
         }
         // It comes after each attempt at a request, and does not say whether another will follow.
         ("ErrorOccurred", _) => lines::retrying(None),
+        // It wakes itself so when a background shell has ended.
+        ("UserPromptSubmit", _)
+            if hook.prompt.as_ref().is_some_and(|it| it.starts_with("<system_notification>")) =>
+        {
+            Signal::TurnStarted { prompt: None }
+        }
         _ => claude_format::signal(hook),
     }
 }

@@ -9,6 +9,9 @@ use crate::policy::Failure;
 /// How it begins to say what ended a run whose output is text.
 const LAST_WORDS: &str = "An unexpected critical error occurred:";
 
+/// How it begins to warn that a hook has refused its prompt, or has sent it on after a reply.
+const BLOCKED: &str = "Agent execution blocked";
+
 /// A run may have no hooks, so its lines open its turn and its tools. A tool that both tell of is
 /// open twice, under two ids, and each is closed by whichever opened it.
 pub fn reduce_line(line: &Value) -> Option<LineEvent> {
@@ -68,4 +71,19 @@ pub fn last_words(kind: Kind, exit: Exit, stdout: &str, stderr: &str) -> Option<
         // A fault of its own is announced in the same words, with a stack after it.
         None => failure::in_text(kind, said.lines().next()?),
     }
+}
+
+/// The warning is a refusal only if no reply came before or after it.
+pub fn refused_prompt(stdout: &str, stderr: &str) -> Option<String> {
+    let said = match lines::last_object(stdout) {
+        Some(document) if document["warnings"].is_array() => {
+            let has_no_reply = document["stats"]["models"].as_object()?.is_empty();
+            document["warnings"].as_array()?.last()?.as_str().filter(|_| has_no_reply)?.to_owned()
+        }
+        _ if stdout.is_empty() || stdout == stderr => {
+            stderr.trim_end().lines().next_back()?.strip_prefix("[WARNING] ")?.to_owned()
+        }
+        _ => return None,
+    };
+    said.starts_with(BLOCKED).then_some(said)
 }

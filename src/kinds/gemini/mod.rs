@@ -59,6 +59,10 @@ impl Adapter for Gemini {
         headless::last_words(kind, exit, stdout, stderr)
     }
 
+    fn refused_prompt(&self, stdout: &str, stderr: &str) -> Option<String> {
+        headless::refused_prompt(stdout, stderr)
+    }
+
     fn transcripts(&self) -> Option<&'static dyn Format> {
         Some(&transcript::Transcripts)
     }

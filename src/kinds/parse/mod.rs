@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use self::payload::{Payload, parse_payload};
 use super::{ADAPTERS, Adapter, adapter_of, default_kind};
 use crate::model::{Exit, Hook, HookEvent, Kind, LineEvent, Name};
-use crate::policy::{CliEvent, Failure, Signal};
+use crate::policy::{CliEvent, Failure, FailureKind, Signal};
 
 /// The code that reads a kind's hooks. A kind that is not built in sends them in the default CLI's format.
 pub fn hook_format(kind: Kind) -> &'static dyn Adapter {
@@ -74,15 +74,16 @@ pub fn line(kind: Kind, line: &LineEvent) -> CliEvent {
     }
 }
 
-/// The API error that ended a headless run, going by its exit and the end of what it printed.
+/// The API error or the refusal that ended a headless run, going by its exit and the end of what it printed.
 pub fn last_words(kind: Kind, exit: Exit, stdout: &str, stderr: &str) -> Option<Failure> {
-    if exit.is_success() {
-        return None;
-    }
     // On a terminal, or after `2>&1`, the two are one.
     let stderr = if stderr.is_empty() { stdout } else { stderr };
     let [stdout, stderr] = [stdout, stderr].map(|tail| strip_str(tail).to_string());
     match super::of(kind).adapter() {
+        adapter if exit.is_success() => {
+            let said = adapter?.refused_prompt(&stdout, &stderr)?;
+            Some(Failure::new(FailureKind::NeedsPerson, keep::error(&said)))
+        }
         Some(adapter) => adapter.last_words(kind, exit, &stdout, &stderr),
         None => failure::in_text(kind, stderr.trim_end().lines().next_back().filter(|_| exit.is_own())?),
     }

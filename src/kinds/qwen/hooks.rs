@@ -42,8 +42,14 @@ pub fn signal(hook: &Hook) -> Signal {
 pub fn reduce_payload(payload: &Value) -> Option<Hook> {
     let mut hook = claude_format::reduce_payload(payload)?;
     hook.prompt.take_if(|prompt| prompt.is_empty());
-    for task in hook.background_tasks.iter_mut().flatten() {
-        task.r#type = "subagent".into();
+    if let Some(tasks) = &mut hook.background_tasks {
+        for task in tasks.iter_mut() {
+            task.r#type = "subagent".into();
+        }
+        // A job that recurs states no time.
+        let due = |cron: &Value| cron["next_run"].as_str()?.parse().ok();
+        let crons = payload["crons"].as_array().into_iter().flatten().take(claude_format::MOST_LEFT_GOING);
+        tasks.extend(crons.map(|cron| claude_format::wake_up(cron, due(cron))));
     }
     if let Some(details) = payload["error_details"].as_str() {
         // Its code is a guess from these words, and takes any "invalid" for a bad request.

@@ -89,6 +89,7 @@ impl Rules {
             rule: Some(name.into()),
             input: Some(input),
             goal,
+            waits_for: self.waiting.capture(&footer).map(String::from),
             is_inserting,
             needs_insert,
             ..self.read_turn(scene, &above, &footer)
@@ -161,8 +162,9 @@ impl Rules {
         // A tall error loses its beginning on a small screen, and only the note below it tells what it was.
         let note = self.error_note(above);
         let last = above.blocks.last();
-        let message =
-            last.and_then(|block| self.error.capture(block)).or(note.and(last.or(note)).map(|it| it.trim()));
+        let warnings = above.status.iter().filter(|_| note.is_some());
+        let whole = last.into_iter().chain(warnings).find_map(|block| self.error.capture(block));
+        let message = whole.or(note.and(last.or(note)).map(|it| it.trim()));
         let message = message.filter(|it| !self.not_error.matches(it))?;
         let otherwise = || self.other_errors.map(|kind| reset::limit_or(kind, message));
         Some(failure_of(self.classify(message).or_else(otherwise)?, message))

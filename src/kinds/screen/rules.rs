@@ -40,6 +40,7 @@ pub struct Rules {
     pub(super) retry: Pattern,
     pub(super) hook: Pattern,
     pub(super) compacting: Pattern,
+    pub(super) waiting: Pattern,
     pub(super) goal: Pattern,
     pub(super) stopped_goal: Pattern,
 

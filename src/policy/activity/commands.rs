@@ -53,6 +53,11 @@ impl Commands {
         self.worked_at = None;
     }
 
+    /// The transcript shows a request from that time, so the CLI waits for no command that began before it.
+    pub fn note_request(&mut self, at: Timestamp) {
+        self.horizon = self.horizon.map(|horizon| horizon.max(at - TICK));
+    }
+
     /// A tool has been running since then, although news that came late has shown a step after that.
     pub fn note_tool_since(&mut self, at: Timestamp) {
         self.horizon = self.horizon.into_iter().chain(at.checked_sub(HEAD_START).ok()).min();

@@ -24,6 +24,9 @@ use crate::protocol::keeper::{RunningCommand, Vitals};
 /// A turn that ends this soon after a person's key, with no word on why, was interrupted by that key.
 const KEY_TO_END: Duration = Duration::from_secs(3);
 
+const UNEXPLAINED_END: &str =
+    "its turn ended with no answer, as when a hook refuses the prompt or at an error that no rule knows";
+
 #[derive(Clone, Debug)]
 pub struct Tracker {
     display: Display,
@@ -123,14 +126,47 @@ impl Tracker {
         self.turns.is_unannounced() && self.display.vitals().sees_commands
     }
 
+    /// Whether the transcript goes on after the hook that ended the turn.
+    pub fn was_sent_on(&self) -> bool {
+        self.hooks.completed_at().is_some_and(|at| self.transcript.goes_on_since(at))
+    }
+
+    /// Whether a headless run may be waiting for a command that its turn has left running.
+    pub fn has_left_command(&self) -> bool {
+        let is_of_turn = self.commands.began_at() >= self.turns.untouched_since();
+        let is_concluded = self.conclusion().is_some_and(|result| result.is_printed);
+        self.display.vitals().command.is_some() && is_of_turn && !is_concluded && !self.was_sent_on()
+    }
+
+    /// Whether the CLI has told of a turn, and no source shows that the model has finished it.
+    pub fn lacks_answer(&self) -> bool {
+        let has_answer = self.hooks.completed_at().is_some()
+            || (self.transcript.is_over() && self.transcript.has_output())
+            || (self.conclusion().is_some_and(|result| result.is_printed) && self.progress.has_spent());
+        self.hooks.have_come() && self.turns.count() > 0 && !has_answer
+    }
+
+    /// Whether an interrupt may make the CLI drop what the model has done.
+    pub fn has_work_to_lose(&self, definition: &Definition) -> bool {
+        definition.traits().forgets_prompt && self.transcript.has_output() && self.looks_busy() == Some(true)
+    }
+
+    /// Whether a tool is known to be running.
+    pub fn is_in_tool(&self) -> bool {
+        self.turns.tools() > 0 || self.transcript.tool().is_some()
+    }
+
+    /// Whether a prompt that the CLI reports now can only be the words of a Stop hook.
+    fn is_prompting_itself(&self, definition: &Definition) -> bool {
+        let has_unseen_person = definition.spec().watched || self.display.vitals().takes_input;
+        definition.traits().prompts_itself && self.turns.untouched_since().is_some() && !has_unseen_person
+    }
+
     /// Whether the transcript or the screen shows a turn that was not seen through, whatever the hooks have said.
     /// No hook tells of the work that a Stop hook or a goal sets off.
     pub fn shows_unfinished_turn(&self, definition: &Definition) -> bool {
-        let is_recorded = match self.hooks.completed_at() {
-            Some(at) => self.transcript.goes_on_since(at),
-            None => self.transcript.tool().is_some(),
-        };
-        is_recorded || self.failure(definition).is_some()
+        let is_in_tool = self.hooks.completed_at().is_none() && self.transcript.tool().is_some();
+        self.was_sent_on() || is_in_tool || self.failure(definition).is_some()
     }
 
     pub fn interrupted_at(&self) -> Option<Moment> {
@@ -245,6 +281,11 @@ impl Tracker {
     /// The keeper has refused a keystroke, so the screen has changed.
     pub fn doubt_display(&mut self) {
         self.display.doubt();
+    }
+
+    /// A key has been sent, which may explain whatever the turn does next.
+    pub fn note_keys(&mut self) {
+        self.turns.note_keys();
     }
 
     pub fn take_back_interrupt(&mut self) {
@@ -508,6 +549,7 @@ impl Tracker {
             self.progress.note_output(update);
         }
         if transcribed.output_at.is_some() && (self.transcript.has_step() || transcribed.trace.is_some()) {
+            self.transcript.note_output();
             update.conversation.note_progress();
         }
         // A time in the future shows only that the clock has been set back.
@@ -685,6 +727,19 @@ impl Tracker {
         if let Some(at) = self.transcript.tool_began_at() {
             self.commands.note_tool_since(at);
         }
+        if let Some(at) =
+            self.transcript.model_asked_at().filter(|at| *at <= update.wall && self.turns.tools() == 0)
+        {
+            self.commands.note_request(at);
+        }
+        let reading = self.display.reading();
+        // The end of that work wakes the agent, which must not count as at rest in the moment before.
+        if reading.scene == Scene::Idle
+            && self.waits.follow_footer(reading.waits_for.as_deref(), update.now)
+            && update.context.phase().is_idle()
+        {
+            self.clock.restart(update.now);
+        }
         self.follow_startup(update);
         if self.has_person_ended_unheard_turn(update) {
             self.close_turn(Outcome::Interrupted, None, update);
@@ -829,9 +884,10 @@ impl Tracker {
 /// Turns and progress, whichever source tells of them.
 impl Tracker {
     fn begin_turn(&mut self, prompt: Option<String>, update: &mut Update) {
-        // What sheepdog itself has said is not the task.
+        // What sheepdog or a Stop hook has said is not the task.
         let is_sheepdogs = |prompt: &String| self.startup.expects_prompt() || update.typing.has_said(prompt);
-        if let Some(prompt) = prompt.filter(|prompt| !is_sheepdogs(prompt)) {
+        let is_hooks = self.is_prompting_itself(update.context);
+        if let Some(prompt) = prompt.filter(|prompt| !is_sheepdogs(prompt) && !is_hooks) {
             update.conversation.note_prompt(prompt);
             update.news.push(News::Redirected("it has been given a new prompt"));
         }
@@ -840,7 +896,7 @@ impl Tracker {
             self.clock.restart(update.now);
         }
         self.finish_closing(update);
-        self.turns.count_new();
+        self.turns.count_new(update.now);
         self.transcript.forget();
         self.waits.drop_due(update.wall);
         update.news.push(News::TurnBegun);
@@ -908,8 +964,20 @@ impl Tracker {
             Some(failure) => self.fail_turn(failure, update),
             // The hook that ends the turn was lost.
             None if is_over && !update.typing.has_interrupted() => self.complete_turn(answer, update),
+            None if self.has_turn_died(update) => {
+                self.fail_turn(Failure::new(FailureKind::NeedsPerson, UNEXPLAINED_END), update)
+            }
             None => self.close_turn(Outcome::Interrupted, None, update),
         }
+    }
+
+    /// Whether a turn that nobody can have interrupted has stopped on an error, or before the model was heard from.
+    fn has_turn_died(&self, update: &Update) -> bool {
+        let Some(began_at) = self.turns.untouched_since() else { return false };
+        let is_unanswered = self.progress.at() < Some(began_at) && self.command().is_none();
+        update.context.has_screen()
+            && self.turns.is_open()
+            && (is_unanswered || self.transcript.is_cut_short())
     }
 
     fn is_over_since_last_hook(&self) -> bool {

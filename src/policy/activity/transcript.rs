@@ -17,9 +17,11 @@ pub struct Transcript {
     stepped_at: Option<Timestamp>,
     /// Since when the transcript has shown a whole command or turn for which no hook has come.
     unhooked_since: Option<Moment>,
+    /// The model has produced something in this run.
+    has_output: bool,
 }
 
-stored_as!(struct Transcript => Transcript { trace, stepped_at, unhooked_since });
+stored_as!(struct Transcript => Transcript { trace, stepped_at, unhooked_since, has_output });
 stored_as!(enum Trace => Trace { Model, Tool(what), Over(answer), CutShort });
 
 impl Transcript {
@@ -33,6 +35,15 @@ impl Transcript {
 
     pub fn awaits_model(&self) -> bool {
         self.trace == Some(Trace::Model)
+    }
+
+    /// Since when the conversation has waited for the model, if it does.
+    pub(super) fn model_asked_at(&self) -> Option<Timestamp> {
+        self.stepped_at.filter(|_| self.awaits_model())
+    }
+
+    pub(super) fn has_output(&self) -> bool {
+        self.has_output
     }
 
     /// Whether the model has completed its turn.
@@ -81,6 +92,10 @@ impl Transcript {
     pub(super) fn follow(&mut self, trace: Trace, at: Timestamp) {
         self.stepped_at = Some(at);
         self.trace = Some(trace);
+    }
+
+    pub(super) fn note_output(&mut self) {
+        self.has_output = true;
     }
 
     /// A prompt has come, of which nothing has been read yet. It may only be queued behind a tool that is running.

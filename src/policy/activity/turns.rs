@@ -38,6 +38,8 @@ pub struct Turns {
     agreement: Agreement,
     /// A turn has ended since the run was last shown as idle.
     has_new_end: bool,
+    /// When a hook began the latest turn, if neither a person nor sheepdog has pressed a key since.
+    untouched_since: Option<Moment>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -82,7 +84,7 @@ enum Agreement {
 stored_as!(struct Turns => Turns {
     turn, count, closing, is_compacting, is_compaction_automatic, has_unnamed_tool, asking, failure, halted_for,
     agreement, has_new_end,
-});
+} without { untouched_since });
 stored_as!(enum Turn => Turn { None, Expected, Shown, Open { tools } });
 stored_as!(struct Tool => Tool { id, what });
 stored_as!(struct Closing => Closing { due, outcome, message });
@@ -191,7 +193,16 @@ impl Turns {
         self.agreement = Agreement::Agreed;
     }
 
-    pub(super) fn count_new(&mut self) {
+    pub(super) fn untouched_since(&self) -> Option<Moment> {
+        self.untouched_since
+    }
+
+    pub(super) fn note_keys(&mut self) {
+        self.untouched_since = None;
+    }
+
+    pub(super) fn count_new(&mut self, now: Moment) {
+        self.untouched_since = Some(now);
         self.count += 1;
         self.halted_for = None;
     }

@@ -33,9 +33,9 @@ impl Waits {
 
     /// Until when the agent counts as waiting. A server that it has left running must not count for ever.
     pub fn until(&self, settings: &Settings) -> Option<Moment> {
-        let has_command = self.awaited.iter().any(|it| it.kind != AwaitedKind::WakeUp);
-        let for_commands = has_command.then(|| self.since + settings.busy_tool_timeout.unwrap_or(LONGEST));
-        for_commands.max(self.woken_by())
+        let is_open_ended = self.awaited.iter().any(|it| it.due.is_none());
+        let limit = is_open_ended.then(|| self.since + settings.busy_tool_timeout.unwrap_or(LONGEST));
+        limit.max(self.woken_by())
     }
 
     /// By when the agent should have had its last wake-up.
@@ -57,6 +57,16 @@ impl Waits {
         let last = self.awaited.iter().filter_map(|it| it.due).max();
         self.wakes_by =
             last.map(|due| now + Duration::try_from(due.duration_since(wall)).unwrap_or_default());
+    }
+
+    /// Takes the footer's word on background work that no hook lists. True if that work has just ended.
+    pub(super) fn follow_footer(&mut self, words: Option<&str>, now: Moment) -> bool {
+        let was_shown = self.awaited.extract_if(.., |it| it.kind == AwaitedKind::Background).count() > 0;
+        if let Some(words) = words {
+            self.awaited.push(Awaited { kind: AwaitedKind::Background, what: words.into(), due: None });
+            self.since = if was_shown { self.since } else { now };
+        }
+        was_shown && words.is_none()
     }
 
     /// A turn has begun, which is what a wake-up that is due leads to.

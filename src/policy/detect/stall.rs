@@ -81,7 +81,7 @@ pub fn timeout(run: &Subject) -> Option<(&'static str, Duration)> {
             ("answer_timeout", settings.answer_timeout)
         }
         Phase::NeedsYou if is_at_input(run) => ("tool_timeout", settings.tool_timeout),
-        phase if phase.is_idle() && owes_result(run) && run.activity.command().is_some() => {
+        phase if phase.is_idle() && owes_result(run) && may_await_command(run) => {
             ("tool_timeout", settings.tool_timeout)
         }
         phase if phase.is_idle() && owes_result(run) => ("thinking_timeout", settings.thinking_timeout),
@@ -102,12 +102,24 @@ pub fn is_at_input(run: &Subject) -> bool {
 /// Whether a headless run has sent the hook that ends its turn and has no result yet. A Stop hook may have
 /// sent it on, which no hook tells of.
 fn owes_result(run: &Subject) -> bool {
-    let is_waiting = run.display().vitals().takes_input || !run.activity.waits().list().is_empty();
-    run.activity.conclusion().is_some() && !has_answered(run) && !is_waiting
+    run.activity.conclusion().is_some() && !has_answered(run) && !run.display().vitals().takes_input
+}
+
+/// Until when such a run is excused because it waits for what it has left going.
+fn waiting_until(run: &Subject) -> Option<Moment> {
+    let is_waiting = run.phase().is_idle() && owes_result(run) && !run.activity.was_sent_on();
+    run.activity.waits().until(run.settings()).filter(|_| is_waiting)
+}
+
+fn may_await_command(run: &Subject) -> bool {
+    run.activity.command().is_some() || run.activity.has_left_command()
 }
 
 fn has_answered(run: &Subject) -> bool {
-    let has_printed_text = !run.activity.hooks().has_lines() && run.display().vitals().has_printed;
+    // Some CLIs print each reply as it comes, and not only the last.
+    let has_printed_text = !run.activity.hooks().has_lines()
+        && run.display().vitals().has_printed
+        && !run.activity.was_sent_on();
     run.activity.conclusion().is_some_and(|result| result.is_printed || has_printed_text)
 }
 
@@ -115,7 +127,7 @@ pub fn due(run: &Subject) -> Option<Moment> {
     let (_, length) = timeout(run)?;
     let clock = run.activity.clock();
     let due = clock.since().max(clock.excused_until()) + length;
-    Some(due.max(receiving_until(run).max(command_until(run)).unwrap_or_default()))
+    Some(due.max(receiving_until(run).max(command_until(run)).max(waiting_until(run)).unwrap_or_default()))
 }
 
 /// Until when a command is excused, because its processes are visibly at work or because it is young. A young
@@ -199,7 +211,7 @@ pub fn exit_due(run: &Subject) -> Option<Moment> {
     if !has_answered(run) || may_go_on || !run.remedies.is_free() {
         return None;
     }
-    let patience = match result.has_background || run.activity.command().is_some() {
+    let patience = match result.has_background || may_await_command(run) {
         true => run.settings().tool_timeout?,
         false => run.settings().thinking_timeout?.min(EXIT_PATIENCE),
     };

@@ -204,6 +204,10 @@ impl Job {
         matches!(self.next, Next::See { .. } | Next::Insert | Next::Submit)
     }
 
+    pub(super) fn is_submitting(&self) -> bool {
+        self.next == Next::Submit && self.writing.is_some()
+    }
+
     pub(super) fn has_submitted(&self) -> bool {
         self.next == Next::Confirm
     }
@@ -242,7 +246,7 @@ impl Job {
 
     /// A turn's hooks may overtake the report on the Enter that began it. That turn is not the interrupted one.
     pub(super) fn note_turn_begun(&mut self) {
-        if self.next == Next::Submit && self.writing.is_some() {
+        if self.is_submitting() {
             self.interrupted_at = None;
         }
     }

@@ -82,6 +82,11 @@ impl Typing {
         self.has_job(|job| !job.has_submitted())
     }
 
+    /// Whether the Enter that submits a prompt is on its way to the keeper.
+    pub fn is_submitting(&self) -> bool {
+        self.has_job(Job::is_submitting)
+    }
+
     /// Whether a keystroke is on its way to the keeper.
     pub fn is_writing(&self) -> bool {
         self.has_job(|job| job.ticket().is_some())

@@ -56,7 +56,7 @@ records! {
     struct Traits {
         converses: bool, resumes_unseen: bool, headless: bool, has_prompt: bool, picks_conversation: bool,
         #[serde(default)] picks_new_ids: bool, #[serde(default)] expects_hooks: bool,
-        capped: bool, saves_nothing: bool, streams_input: bool, forgets_prompt: bool,
+        capped: bool, saves_nothing: bool, streams_input: bool, forgets_prompt: bool, #[serde(default)] prompts_itself: bool,
         resumes_unprompted: bool, warm_up: Duration, fails_silently: bool, #[serde(default)] cap: Cap,
         #[serde(default)] has_transcript: bool, #[serde(default)] starts_unprompted: bool,
     }
@@ -221,6 +221,7 @@ records! {
     #[derive(Default)]
     struct Transcript {
         trace: Option<Trace>, unhooked_since: Option<Moment>, #[serde(default)] stepped_at: Option<Timestamp>,
+        #[serde(default)] has_output: bool,
     }
     enum Trace { Model, Tool(String), Over(Option<String>), CutShort }
     struct Display {

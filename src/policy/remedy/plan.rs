@@ -54,7 +54,10 @@ mod order {
     /// The CLI reads its credentials as it starts.
     pub const LOGIN: &[Plan] = &[Restart];
 
-    pub const ALL: [&[Plan]; 4] = [STALL, ERROR, FULL_CONTEXT, LOGIN];
+    /// For a stall in a CLI that forgets its turn at an interrupt, and keeps it across a restart.
+    pub const WITHOUT_INTERRUPT: &[Plan] = &[Restart];
+
+    pub const ALL: [&[Plan]; 5] = [STALL, ERROR, FULL_CONTEXT, LOGIN, WITHOUT_INTERRUPT];
 }
 
 /// Something that happens while a remedy is in hand, and may make it pointless.
@@ -103,6 +106,9 @@ impl Plan {
             Some(FailureKind::ContextFull) => order::FULL_CONTEXT,
             Some(FailureKind::Login) => order::LOGIN,
             _ if trouble == Some(Trouble::Errored) => order::ERROR,
+            _ if run.activity.has_work_to_lose(run.context) && !run.activity.is_in_tool() => {
+                order::WITHOUT_INTERRUPT
+            }
             _ => order::STALL,
         };
         let last = order.len() - 1;
@@ -202,7 +208,7 @@ impl Plan {
                 }
             }
             Self::Unloop => {
-                if !step.has_input_box() {
+                if !step.has_input_box() || run.activity().has_work_to_lose(step) {
                     self.note_begun(lasting);
                     return self.apply_without_keys(why, run, lasting, step);
                 }

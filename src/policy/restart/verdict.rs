@@ -54,6 +54,13 @@ pub fn of_exit(run: &Subject, exit: Exit, lasting: &Lasting) -> Verdict {
         let why = format!("{why} in the middle of a turn");
         return Verdict::Again { next: lasting.next_run(), why, trouble: Some(Trouble::Crashed) };
     }
+    // The CLI's own result stands, as it may be a hook's decision. A task's check can tell more.
+    let has_check = lasting.work.queue.running().is_some_and(|task| task.done_when.is_some());
+    let is_unchecked = context.is_headless() && run.lifecycle.intent().is_none() && !has_check;
+    if exit.is_success() && is_unchecked && run.activity.lacks_answer() {
+        let why = format!("{why} with its turn unfinished, as when a hook refuses the prompt");
+        return Verdict::Final(Phase::Failed, format!("{why}; {}", advice_to_read_logs(context)));
+    }
     if exit.is_success() {
         let next = if context.is_headless() { NextRun::FromScratch } else { NextRun::RESUME };
         return match run.settings().restart {
@@ -63,14 +70,20 @@ pub fn of_exit(run: &Subject, exit: Exit, lasting: &Lasting) -> Verdict {
     }
     let has_never_opened = lasting.attempt.is_some() && !lasting.conversation.is_command_sound();
     if context.converses() && exit.is_own() && has_never_opened {
-        let advice = format!("`sheepdog logs {}` shows what it said", context.spec().name);
-        Verdict::Final(Phase::Failed, format!("{why} before its conversation began; {advice}"))
+        Verdict::Final(
+            Phase::Failed,
+            format!("{why} before its conversation began; {}", advice_to_read_logs(context)),
+        )
     } else if context.is_headless() && exit.is_own() {
         // The CLI's own result stands. A restart would renew a spending cap that it may just have hit.
         Verdict::Final(Phase::Failed, why)
     } else {
         Verdict::Again { next: lasting.next_run(), why, trouble: Some(Trouble::Crashed) }
     }
+}
+
+fn advice_to_read_logs(context: &Context) -> String {
+    format!("`sheepdog logs {}` shows what it said", context.spec().name)
 }
 
 /// Whether the last turn was interrupted by whatever ended the run. A CLI that gets TERM from outside may report
