@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::activity::{News, SNAPSHOT_DELAY, Startup, Tracker, Update, phase};
 use super::definition::Mode;
-use super::detect::{Finding, memory, stall};
+use super::detect::{Finding, limit, memory, stall};
 use super::keyboard::{Choosing, Dialogs, Moves, Purpose, Target, Typed, Typing, safety};
 use super::lasting::Lasting;
 use super::lifecycle::{End, Intent, Lifecycle};
@@ -767,6 +767,7 @@ impl Run {
                     step.clear_trouble("it is about to try again");
                 }
             }
+            News::RetryIsDistant(wait) => self.accept(limit::distant_retry(wait), lasting, step),
             News::ProgressToLog => step.record(Fact::Progress {}),
             News::ModelAnswered => lasting.note_model_answered(),
             News::Redirected(why) => {
@@ -852,6 +853,7 @@ impl Run {
             Finding::Limited(message) => step.owe_alert(Topic::Limited, message),
             Finding::WorthSaving(case) => self.remedies.capture(case, step),
             Finding::WorthTelling(message) => step.alert(Topic::Trouble, message),
+            Finding::WorthTellingAs(topic, message) => step.alert(topic, message),
             Finding::WorthLogging(fact) => step.record(fact),
             Finding::Checked(check) => step.act(Action::Checked(check)),
             Finding::VersionWanted => step.act(Action::AskVersion),

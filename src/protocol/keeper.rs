@@ -220,7 +220,7 @@ pub struct Launch {
     pub watch_screen: bool,
     /// Set for a headless run of a known CLI.
     pub headless: Option<Headless>,
-    /// The CLI discards work at TERM, so its process group gets KILL instead.
+    /// The headless CLI discards work at TERM, so its own processes get KILL instead.
     #[serde(default)]
     pub needs_kill: bool,
     /// Offer `sd_notify`, with this timeout.

@@ -335,7 +335,9 @@ fn a_headless_run_may_wait_for_a_command_that_no_hook_lists() {
         world.vitals.sees_commands = true;
         world.vitals.has_printed = has_printed;
         world.hook("UserPromptSubmit", json!({"prompt": "task"}));
+        world.hook("PreToolUse", json!({"tool_name": "Bash", "tool_use_id": "t"}));
         start_command(&mut world);
+        world.hook("PostToolUse", json!({"tool_name": "Bash", "tool_use_id": "t"}));
         world.pass("1m");
         world.hook("Stop", json!({}));
         world.pass("55m");

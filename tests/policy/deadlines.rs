@@ -64,7 +64,7 @@ fn a_retry_countdown_extends_the_deadline() {
     world.show("✻ API error · retrying in 59m · attempt 1/300", Activity::Working);
     world.pass("65m");
     world.heed_interrupt();
-    assert_eq!(world.story(), "stalled@3900 evidence@3900 interrupt@3900");
+    assert_eq!(world.story(), "alert@0 stalled@3900 evidence@3900 interrupt@3900");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sheepdog::model::{Activity, Outcome, Phase};
-use sheepdog::policy::{Opening, Trace, Transcribed};
+use sheepdog::policy::{Keystroke, Opening, Trace, Transcribed};
 
 use crate::transcripts::record;
 use crate::world::{KILLED, World, code};
@@ -52,14 +52,16 @@ fn a_key_of_a_person_or_an_order_to_interrupt_explains_such_an_end() {
 }
 
 #[test]
-fn a_headless_run_that_exits_0_is_done_only_if_a_hook_or_its_transcript_has_an_answer() {
+fn a_headless_run_that_exits_0_has_failed_if_the_model_was_never_heard_or_was_cut_short() {
     let by_hook: fn(&mut World) = |world| world.hook("Stop", json!({}));
     let by_transcript = |world: &mut World| record_output(world, Trace::Over(Some("mended".into())));
     let never_asked = |world: &mut World| record(world, Trace::Over(None));
-    let cut_short = |world: &mut World| record_output(world, Trace::Model);
+    let on_a_call = |world: &mut World| record_output(world, Trace::Model);
+    let cut_short = |world: &mut World| record_output(world, Trace::CutShort);
     for (end, phase) in [
         (by_hook, Phase::Done),
         (by_transcript, Phase::Done),
+        (on_a_call, Phase::Done),
         (never_asked, Phase::Failed),
         (cut_short, Phase::Failed),
     ] {
@@ -106,4 +108,33 @@ fn the_words_of_a_stop_hook_do_not_replace_the_task_and_a_person_s_prompt_does()
         let Opening::Resume { prompt: Some(prompt), .. } = &world.openings()[1] else { panic!() };
         assert!(prompt.ends_with(task), "{prompt}");
     }
+}
+
+#[test]
+fn a_lost_hook_does_not_fail_a_run_that_keeps_no_transcript() {
+    let mut world = World::start("claude --no-session-persistence -p task", &[]);
+    world.hook("UserPromptSubmit", json!({"prompt": "task"}));
+    world.exit(code(0));
+    assert_eq!(world.phase(), Phase::Done);
+}
+
+fn forgetful_and_hung(settings: &[&str], hangs: usize) -> World {
+    let mut world = World::start_as("a", "claude", settings, |traits| traits.forgets_prompt = true);
+    for _ in 0..hangs {
+        world.come_up();
+        world.begin_turn("the task");
+        record_output(&mut world, Trace::Model);
+        world.pass("370s");
+    }
+    world
+}
+
+#[test]
+fn a_restart_in_place_of_an_interrupt_does_not_count_against_the_conversation() {
+    assert_eq!(forgetful_and_hung(&[], 4).remedies(), ["restart"; 4]);
+}
+
+#[test]
+fn such_a_cli_is_interrupted_after_all_if_it_may_not_be_restarted() {
+    assert_eq!(forgetful_and_hung(&["restart=never"], 1).strokes(), [Keystroke::Interrupt]);
 }

@@ -271,3 +271,16 @@ fn a_limit_whose_try_was_held_for_long_is_tried_once() {
 
     assert_eq!((world.remedies(), captures(&world) - saved), (vec!["nudge"], 1));
 }
+
+#[test]
+fn a_countdown_to_a_distant_retry_gets_one_alert() {
+    for (minutes, topics) in [(9, &[][..]), (180, &["limited"]), (400, &["needs_you"])] {
+        let mut world = World::thinking(&[]);
+        for passed in 0..3 {
+            world.signal(Signal::Retrying { wait: Duration::from_mins(minutes - passed) });
+            world.pass("1m");
+        }
+        let alerts = world.alerts();
+        assert_eq!(alerts.iter().map(|it| it.split_once(':').unwrap().0).collect::<Vec<_>>(), topics);
+    }
+}

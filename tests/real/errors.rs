@@ -78,7 +78,7 @@ fn a_full_context_is_left_for_a_fresh_one_that_has_the_task(cli: Cli) {
     assert_ne!(lab.status("api")["session_id"], full);
 }
 
-test_with!(claude, codex, gemini: a_task_too_long_even_for_a_fresh_context_fails_with_one_alert);
+test_with!(claude, codex, gemini, copilot: a_task_too_long_even_for_a_fresh_context_fails_with_one_alert);
 fn a_task_too_long_even_for_a_fresh_context_fails_with_one_alert(cli: Cli) {
     let lab = Lab::new();
     lab.assign(cli.bold(), &[], &task("ctx"));

@@ -71,6 +71,23 @@ fn it_is_resumed_after_a_stall(cli: Cli) {
     assert_eq!(lab.troubles("api"), ["stalled"]);
 }
 
+#[test]
+#[ignore = "needs the real Gemini CLI: run lab/test"]
+fn gemini_keeps_the_calls_of_a_turn_whose_request_hung() {
+    let (lab, prompt) = (Lab::without_installed_hooks(), task("1*tool expr 6000 + 543 ==> 1*hang"));
+    Outcome::of(run(&lab, &[THINKING_TIMEOUT], &Cli::Gemini.headless(&[], &prompt))).expect(0, "");
+    assert!(lab.model.first("ok").holds("6543"));
+}
+
+#[test]
+#[ignore = "needs the real Qwen Code: run lab/test"]
+fn a_run_that_ends_on_its_structured_answer_is_done() {
+    let (lab, prompt) = (Lab::new(), task(r#"call structured_output {"mended":true}"#));
+    let flags = ["--json-schema", r#"{"type":"object","properties":{"mended":{"type":"boolean"}}}"#];
+    let outcome = Outcome::of(run(&lab, &[], &Cli::Qwen.headless(&flags, &prompt)));
+    assert!(outcome.expect(0, "").stdout.contains("mended"), "{outcome:?}");
+}
+
 test_with!(claude, codex, gemini, qwen, pi: it_is_resumed_after_a_usage_limit_resets);
 fn it_is_resumed_after_a_usage_limit_resets(cli: Cli) {
     let lab = Lab::subscribed();

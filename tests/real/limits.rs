@@ -40,6 +40,15 @@ fn a_distant_reset_is_waited_for_with_one_alert(cli: Cli) {
     assert_eq!(lab.remedies("api"), [""; 0]);
 }
 
+#[test]
+#[ignore = "needs the real OpenCode: run lab/test"]
+fn a_limit_that_opencode_waits_out_in_its_turn_gets_an_alert() {
+    let lab = Lab::new();
+    lab.assign(Cli::OpenCode.bold(), &[], &task(&Cli::OpenCode.limit(3 * 3600)));
+
+    assert_eq!(lab.nth_event("api", "alert", 1)["data"]["on"], "limited");
+}
+
 test_with!(codex, gemini: after_the_reset_it_is_nudged_and_finishes);
 fn after_the_reset_it_is_nudged_and_finishes(cli: Cli) {
     let lab = Lab::subscribed();

@@ -63,7 +63,7 @@ fn a_wake_up_of_qwen_code_is_shown() {
 #[ignore = "needs the real Claude Code: run lab/test"]
 fn a_headless_run_that_a_signal_makes_exit_0_in_its_turn_has_failed() {
     let lab = Lab::new();
-    lab.start("api", &[], &Cli::Claude.headless(&[], &task("1*hang")));
+    lab.start("api", &[], &Cli::Claude.headless(&[], &task("1*tool true ==> 1*hang")));
     lab.model.first("hang");
 
     signal(lab.pid("api"), Signal::INT);

@@ -21,7 +21,7 @@ use super::headless_output::HeadlessOutput;
 use super::helpers::Helpers;
 use super::peers::{Viewers, is_transient, write_queue};
 use super::{earliest, take_if_due};
-use crate::model::{Exit, Identity, Name, RunId, Screen};
+use crate::model::{Exit, Identity, Kind, Name, RunId, Screen};
 use crate::process::reason_to_spare;
 use crate::process::tree::{Ending, Marker};
 use crate::protocol::frame::Channel;
@@ -49,8 +49,8 @@ pub struct Run {
     marker: Marker,
     /// Whether snapshots carry the screen.
     reports_screen: bool,
-    /// Whether its process group gets KILL in place of TERM.
-    needs_kill: bool,
+    /// The CLI whose processes get KILL in place of TERM.
+    kind_to_kill: Option<Kind>,
     /// The counts and states that snapshots carry.
     vitals: Vitals,
     /// Without a terminal: each of these, for as long as it is open.
@@ -111,7 +111,7 @@ impl Run {
             probe_context: spawned.probe_context,
             marker,
             reports_screen: launch.watch_screen,
-            needs_kill: launch.needs_kill,
+            kind_to_kill: launch.headless.filter(|_| launch.needs_kill).map(|headless| headless.kind),
             vitals: Vitals {
                 sees_commands: launch.watch_screen || launch.headless.is_some(),
                 ..Vitals::default()
@@ -315,17 +315,12 @@ impl Run {
 
     /// Begins to end the run's tree. If that has begun, brings the next sweep forward.
     pub fn end(&mut self) {
-        self.kill_group_if_needed();
         let stage = if self.is_live() { Stage::Stopping } else { Stage::Exited };
         self.begin_cleanup(stage);
     }
 
     /// The main process has exited, leaving `screen`. Begins to end the rest, and returns what to report.
     pub fn note_exit(&mut self, exit: Exit, screen: &Screen) -> Vec<Report> {
-        // The main process may have been only a launcher.
-        if !exit.is_own() {
-            self.kill_group_if_needed();
-        }
         self.begin_cleanup(Stage::Exited);
         let last_words = match &mut self.headless {
             Some(headless) => Some(headless.last_words(self.id.clone(), exit)),
@@ -343,15 +338,10 @@ impl Run {
         last_words.into_iter().chain([exited]).collect()
     }
 
-    fn kill_group_if_needed(&self) {
-        if self.needs_kill && matches!(self.stage, Stage::Running) {
-            process::signal_group(self.process.pid, Signal::KILL);
-        }
-    }
-
     fn begin_cleanup(&mut self, stage: fn(Cleanup) -> Stage) {
         let ending = match std::mem::replace(&mut self.stage, Stage::Running) {
-            Stage::Running => Ending::of_run(Some(self.process.clone()), &self.settings, self.marker.clone()),
+            Stage::Running => Ending::of_run(Some(self.process.clone()), &self.settings, self.marker.clone())
+                .killing(self.kind_to_kill),
             Stage::Stopping(cleanup) | Stage::Exited(cleanup) => cleanup.into_ending(),
         };
         self.stage = stage(Cleanup::starting_now(ending));

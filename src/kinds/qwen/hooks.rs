@@ -46,10 +46,10 @@ pub fn reduce_payload(payload: &Value) -> Option<Hook> {
         for task in tasks.iter_mut() {
             task.r#type = "subagent".into();
         }
-        // A job that recurs states no time.
+        // Only a wake-up states a time. The other jobs may be the project's, which no conversation waits for.
         let due = |cron: &Value| cron["next_run"].as_str()?.parse().ok();
         let crons = payload["crons"].as_array().into_iter().flatten().take(claude_format::MOST_LEFT_GOING);
-        tasks.extend(crons.map(|cron| claude_format::wake_up(cron, due(cron))));
+        tasks.extend(crons.filter_map(|cron| Some(claude_format::wake_up(cron, Some(due(cron)?)))));
     }
     if let Some(details) = payload["error_details"].as_str() {
         // Its code is a guess from these words, and takes any "invalid" for a bad request.

@@ -30,13 +30,24 @@ pub struct Commands {
     worked_at: Option<Moment>,
     /// When the youngest command began.
     began_at: Option<Moment>,
+    /// When the run began its first tool. An older command is the CLI's own, such as an MCP server.
+    first_tool_at: Option<Timestamp>,
 }
 
-stored_as!(struct Commands => Commands { horizon, worked_at } without { began_at });
+stored_as!(struct Commands => Commands { horizon, worked_at, first_tool_at } without { began_at });
 
 impl Commands {
     pub fn awaited<'a>(&self, vitals: &'a Vitals) -> Option<&'a RunningCommand> {
         vitals.command.as_ref().filter(|command| self.horizon.is_some_and(|at| command.started_at >= at))
+    }
+
+    /// Whether a command is running that a tool may have started, in the background or not.
+    pub fn has_one_of_a_tool(&self, vitals: &Vitals) -> bool {
+        vitals.command.as_ref().zip(self.first_tool_at).is_some_and(|(it, at)| it.started_at >= at - TICK)
+    }
+
+    pub fn note_tool(&mut self, at: Timestamp) {
+        self.first_tool_at.get_or_insert(at);
     }
 
     pub fn worked_at(&self) -> Option<Moment> {

@@ -15,7 +15,7 @@ use super::turns::{LAST_LOOK, Turns};
 use super::update::{News, Update};
 use super::waits::Waits;
 use super::{Startup, phase};
-use crate::model::{Activity, LastTurn, Outcome, Probe, Settings};
+use crate::model::{Activity, LastTurn, Outcome, Probe, Restart, Settings};
 use crate::policy::definition::{Definition, Mode};
 use crate::policy::record::stored_as;
 use crate::policy::{CliEvent, Failure, FailureKind, Moment, Reading, Scene, Signal, Trace, Transcribed};
@@ -23,6 +23,9 @@ use crate::protocol::keeper::{RunningCommand, Vitals};
 
 /// A turn that ends this soon after a person's key, with no word on why, was interrupted by that key.
 const KEY_TO_END: Duration = Duration::from_secs(3);
+
+/// A CLI that puts its retry off for this long is waiting out a usage limit.
+const DISTANT_RETRY: Duration = Duration::from_mins(10);
 
 const UNEXPLAINED_END: &str =
     "its turn ended with no answer, as when a hook refuses the prompt or at an error that no rule knows";
@@ -131,24 +134,29 @@ impl Tracker {
         self.hooks.completed_at().is_some_and(|at| self.transcript.goes_on_since(at))
     }
 
-    /// Whether a headless run may be waiting for a command that its turn has left running.
+    /// Whether a headless run may be waiting for a command that a tool has left running.
     pub fn has_left_command(&self) -> bool {
-        let is_of_turn = self.commands.began_at() >= self.turns.untouched_since();
         let is_concluded = self.conclusion().is_some_and(|result| result.is_printed);
-        self.display.vitals().command.is_some() && is_of_turn && !is_concluded && !self.was_sent_on()
+        self.commands.has_one_of_a_tool(self.display.vitals()) && !is_concluded && !self.was_sent_on()
     }
 
-    /// Whether the CLI has told of a turn, and no source shows that the model has finished it.
-    pub fn lacks_answer(&self) -> bool {
-        let has_answer = self.hooks.completed_at().is_some()
-            || (self.transcript.is_over() && self.transcript.has_output())
-            || (self.conclusion().is_some_and(|result| result.is_printed) && self.progress.has_spent());
-        self.hooks.have_come() && self.turns.count() > 0 && !has_answer
+    /// Whether a turn that no hook has completed was cut short, or has had no word from the model. A turn may also
+    /// end well on a call, with no hook.
+    pub fn lacks_answer(&self, definition: &Definition) -> bool {
+        let would_be_heard = self.hooks.has_lines() || !definition.traits().saves_nothing;
+        let is_unheard = would_be_heard && !self.transcript.has_output() && !self.progress.has_spent();
+        let is_uncompleted =
+            self.hooks.have_come() && self.turns.count() > 0 && self.hooks.completed_at().is_none();
+        is_uncompleted && (is_unheard || self.transcript.is_cut_short())
     }
 
-    /// Whether an interrupt may make the CLI drop what the model has done.
+    /// Whether an interrupt may make the CLI drop what the model has done, and a restart can take its place.
     pub fn has_work_to_lose(&self, definition: &Definition) -> bool {
-        definition.traits().forgets_prompt && self.transcript.has_output() && self.looks_busy() == Some(true)
+        let may_restart = definition.settings().restart != Restart::Never;
+        definition.traits().forgets_prompt
+            && may_restart
+            && self.transcript.has_output()
+            && self.looks_busy() == Some(true)
     }
 
     /// Whether a tool is known to be running.
@@ -158,7 +166,8 @@ impl Tracker {
 
     /// Whether a prompt that the CLI reports now can only be the words of a Stop hook.
     fn is_prompting_itself(&self, definition: &Definition) -> bool {
-        let has_unseen_person = definition.spec().watched || self.display.vitals().takes_input;
+        let has_unseen_person =
+            definition.spec().watched || self.display.vitals().takes_input || !self.display.is_seen();
         definition.traits().prompts_itself && self.turns.untouched_since().is_some() && !has_unseen_person
     }
 
@@ -409,6 +418,7 @@ impl Tracker {
                 }
                 self.open_turn(update);
                 self.turns.start_tool(id, what);
+                self.commands.note_tool(event.sent_at.unwrap_or(update.wall));
                 // No interrupt makes a CLI begin a tool, however soon after the key it does.
                 self.progress.note_sure_step(update);
             }
@@ -1018,6 +1028,9 @@ impl Tracker {
     fn note_retry(&mut self, wait: Duration, update: &mut Update) {
         let is_thinking = update.context.phase().awaits_model() && !self.display.shows_compaction();
         let patience = update.context.settings().thinking_timeout.filter(|_| is_thinking);
+        if wait >= DISTANT_RETRY && self.clock.excused_until() <= update.now {
+            update.news.push(News::RetryIsDistant(wait));
+        }
         self.clock.excuse_retry(update.now, wait, self.progress.received_at(), patience);
         if self.clock.excused_until() >= update.now {
             update.news.push(News::Retrying);

@@ -42,7 +42,7 @@ impl Transcript {
         self.stepped_at.filter(|_| self.awaits_model())
     }
 
-    pub(super) fn has_output(&self) -> bool {
+    pub fn has_output(&self) -> bool {
         self.has_output
     }
 

@@ -1,5 +1,7 @@
 //! What the tracker is lent while it takes a signal, and the news that it gives back.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::Subagents;
@@ -37,6 +39,8 @@ pub enum News {
     ModelAnswered,
     /// The CLI will try its request again, and has been given time for that.
     Retrying,
+    /// That retry is so far off that a person would want to know.
+    RetryIsDistant(Duration),
     /// A person has given the run something new to do.
     Redirected(&'static str),
     /// The CLI has acted on an interrupt.

@@ -5,7 +5,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Finding;
-use crate::model::{Phase, Settings};
+use crate::model::units::show_length;
+use crate::model::{Phase, Settings, Topic};
 use crate::policy::dice::Dice;
 use crate::policy::record::stored_as;
 use crate::policy::remedy::{Case, Change, Plan};
@@ -214,6 +215,12 @@ impl Episode {
             clocks: (now.at, now.wall),
         }
     }
+}
+
+/// Some CLIs wait a limit out within their turn, and only count down to their next try.
+pub fn distant_retry(wait: Duration) -> Finding {
+    let message = format!("it has put its next request off by {}, as at a usage limit", show_length(wait));
+    Finding::WorthTellingAs(if wait > LONG_WAIT { Topic::NeedsYou } else { Topic::Limited }, message)
 }
 
 /// The limit that the run is at. A CLI that goes on by itself may look busy before any hook says so.

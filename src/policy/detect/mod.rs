@@ -2,7 +2,7 @@
 
 mod api_error;
 mod goal;
-mod limit;
+pub mod limit;
 mod loops;
 pub mod memory;
 mod mismatch;
@@ -25,7 +25,7 @@ use self::stall::Stalls;
 use super::record::stored_as;
 use super::remedy::{Case, Change, Plan};
 use super::subject::Subject;
-use crate::model::{Check, Fact, Trouble};
+use crate::model::{Check, Fact, Topic, Trouble};
 
 #[derive(Clone, Debug, Default)]
 pub struct Detectors {
@@ -71,6 +71,8 @@ pub enum Finding {
     Limited(String),
     WorthSaving(Case),
     WorthTelling(String),
+    /// The same, on another topic than `trouble`.
+    WorthTellingAs(Topic, String),
     WorthLogging(Fact),
     /// The answer to a person's `check`.
     Checked(Check),

@@ -245,7 +245,9 @@ records! {
     #[derive(Default)]
     struct Waits { awaited: Vec<Awaited>, since: Moment, wakes_by: Option<Moment> }
     #[derive(Default)]
-    struct Commands { horizon: Option<Timestamp>, worked_at: Option<Moment> }
+    struct Commands {
+        horizon: Option<Timestamp>, worked_at: Option<Moment>, #[serde(default)] first_tool_at: Option<Timestamp>,
+    }
     struct Tool { id: String, what: String }
     struct Closing { due: Moment, outcome: Outcome, message: Option<String> }
     struct Failure { kind: FailureKind, message: String, reset_at: Option<Timestamp> }

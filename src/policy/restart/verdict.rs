@@ -54,10 +54,9 @@ pub fn of_exit(run: &Subject, exit: Exit, lasting: &Lasting) -> Verdict {
         let why = format!("{why} in the middle of a turn");
         return Verdict::Again { next: lasting.next_run(), why, trouble: Some(Trouble::Crashed) };
     }
-    // The CLI's own result stands, as it may be a hook's decision. A task's check can tell more.
-    let has_check = lasting.work.queue.running().is_some_and(|task| task.done_when.is_some());
-    let is_unchecked = context.is_headless() && run.lifecycle.intent().is_none() && !has_check;
-    if exit.is_success() && is_unchecked && run.activity.lacks_answer() {
+    // A restart would only meet the same hook, or undo somebody's signal.
+    let is_own_exit = context.is_headless() && run.lifecycle.intent().is_none();
+    if exit.is_success() && is_own_exit && run.activity.lacks_answer(context) {
         let why = format!("{why} with its turn unfinished, as when a hook refuses the prompt");
         return Verdict::Final(Phase::Failed, format!("{why}; {}", advice_to_read_logs(context)));
     }
@@ -150,7 +149,12 @@ pub fn weigh_restart(
 ) -> Result<(NextRun, String), String> {
     // A long turn that was getting somewhere is not failing, however often it is cut short.
     let worked_for = run.activity.progress().at().map(|at| at - run.lifecycle.launched());
-    if worked_for.is_some_and(|length| length >= run.settings().restart_window) {
+    // Nor is one whose stall another CLI would have got over with an interrupt.
+    let replaces_interrupt = run.trouble() == Some(Trouble::Stalled)
+        && run.context.has_input_box()
+        && run.context.traits().forgets_prompt
+        && run.activity.transcript().has_output();
+    if replaces_interrupt || worked_for.is_some_and(|length| length >= run.settings().restart_window) {
         lasting.budget.note_success();
     }
     let is_suspect = is_conversation_suspect(run, lasting);

@@ -1,10 +1,11 @@
 //! Judging and signalling the processes of a tree, however they were found.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::{Marker, can_see};
-use crate::model::{Identity, Leftover, text};
+use crate::model::{Identity, Kind, Leftover, text};
 use crate::policy::sparing::{Spared, program};
 use crate::process::reason_to_spare;
 use crate::process::secrets::Secrets;
@@ -35,6 +36,8 @@ pub struct Ending {
     main: Option<Identity>,
     marker: Option<Marker>,
     keep: Vec<String>,
+    /// The CLI whose processes get no TERM.
+    kind_to_kill: Option<Kind>,
     kill_at: Instant,
     /// Counted from the first KILL, so that a machine that slept through the grace still gets its time.
     give_up_at: Option<Instant>,
@@ -52,6 +55,7 @@ impl Ending {
             main,
             marker: None,
             keep: keeper_settings.keep.clone(),
+            kind_to_kill: None,
             kill_at: Instant::now() + keeper_settings.stop_timeout,
             give_up_at: None,
             known: HashSet::new(),
@@ -65,6 +69,11 @@ impl Ending {
     /// Also spares what bears the marker of another agent's run.
     pub fn of_run(main: Option<Identity>, keeper_settings: &KeeperSettings, marker: Marker) -> Self {
         Self { marker: Some(marker), ..Self::new(main, keeper_settings) }
+    }
+
+    /// Has the processes of that CLI killed at once. The rest get TERM, which a container's client has to pass on.
+    pub fn killing(self, kind_to_kill: Option<Kind>) -> Self {
+        Self { kind_to_kill, ..self }
     }
 
     /// Signals these processes and everything below them. True if none is left.
@@ -208,6 +217,10 @@ impl Ending {
             return;
         }
         let arguments = found.arguments();
+        if self.kind_to_kill.is_some_and(|kind| runs_cli(&arguments, kind)) {
+            self.kill(found);
+            return;
+        }
         let rest = arguments.get(1..).unwrap_or_default();
         // A hook is carrying an event, and is gone in a moment by itself, or is about to become a daemon.
         if found.name == "sheepdog" && rest.first().is_some_and(|verb| verb == "hook") {
@@ -229,6 +242,12 @@ impl Ending {
             let _ = process::signal(&found.identity, signal);
         }
     }
+}
+
+/// Whether the program, or the script that it interprets, has the CLI's name.
+fn runs_cli(arguments: &[String], kind: Kind) -> bool {
+    let mut words = arguments.iter().filter(|word| !word.starts_with('-')).take(2);
+    words.any(|word| Path::new(word).file_stem().is_some_and(|name| name == kind.word()))
 }
 
 /// A shell that outlived its command by a moment would go on to its next one.
