@@ -466,7 +466,11 @@ impl Run {
             self.dialogs.hear(&event, lasting.conversation.dir().unwrap_or(&step.spec().dir));
             self.follow_dialog(lasting, step);
         }
+        let had_no_question = self.activity.display().is_seen() && phase::question(&self.activity).is_none();
         self.track(lasting, step, |activity, update| activity.hear(event, update));
+        if had_no_question && phase::question(&self.activity).is_some() {
+            end_wait_for_person(step);
+        }
     }
 
     /// A CLI's worker may outlive a run that was killed, see its tool killed too, and get an answer to that.

@@ -118,6 +118,18 @@ fn a_command_at_a_password_needs_a_person_and_is_named_in_its_nudge() {
 }
 
 #[test]
+fn a_dialog_that_follows_a_password_with_no_snapshot_between_them_gets_its_own_alert() {
+    let mut world = in_tool(&[]);
+    (world.vitals.status, world.vitals.command.as_mut().unwrap().reader) = (None, Some("sudo".into()));
+    world.snapshot();
+
+    world.hook("PermissionRequest", json!({"tool_name": "Bash", "tool_input": {"command": "rm -r build"}}));
+    world.pass("5s");
+
+    assert_eq!(world.alerts()[1..], ["needs_you: approve rm -r build"]);
+}
+
+#[test]
 fn a_hook_on_the_screen_is_not_a_stalled_model_while_any_command_runs() {
     for has_command in [true, false] {
         let mut world = thinking(&["probe=off"]);

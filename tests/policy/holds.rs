@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use sheepdog::model::{Activity, Phase, Trouble};
-use sheepdog::policy::{Action, Answer, FailureKind, Keystroke, Now, Observation, Role, Signal};
+use sheepdog::policy::{Action, Answer, FailureKind, Keystroke, Now, Observation, Reading, Role, Signal};
 use sheepdog::protocol::keeper::{Halt, Probed, Report, Vitals};
 
 use crate::limits::limit_menu;
@@ -249,4 +249,23 @@ fn a_nudge_that_a_stop_signal_has_cut_short_is_sent_once_the_run_is_continued() 
     world.redraw();
 
     world.pass_until("1s", |world| world.strokes().last() == Some(&Keystroke::Submit));
+}
+
+#[test]
+fn a_pasted_nudge_gets_its_full_time_to_show_after_a_short_stop() {
+    let mut world = World::thinking(&[]);
+    world.pass_until("7m", |world| !world.strokes().is_empty());
+    world.heed_interrupt();
+    world.pass_until("2s", |world| world.strokes().len() == 2);
+    world.vitals.halt = Some(Halt::Signal);
+    world.snapshot();
+    world.pass("20s");
+
+    world.vitals.halt = None;
+    world.read(Reading::default());
+    world.draft = "Your last turn was cut short.".into();
+    world.redraw();
+
+    world.pass_until("1s", |world| world.strokes().last() == Some(&Keystroke::Submit));
+    assert_eq!(world.remedies(), ["interrupt"]);
 }

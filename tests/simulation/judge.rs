@@ -8,6 +8,7 @@ use sheepdog::protocol::keeper::{Command, Halt};
 
 use crate::cli::{Author, Cli, Doing, Goal, NEWS, Stillness};
 use crate::make::Make;
+use crate::person::SENT_PROMPT;
 use crate::tasks::Ledger;
 use crate::world::{MINUTE, Ms, SECOND, World};
 
@@ -295,10 +296,11 @@ impl Judge {
         {
             return;
         }
+        let is_sent = |prompt: &Option<String>| self.is_awaited && prompt.as_deref() == Some(SENT_PROMPT);
         // Where a CLI cannot resume with a prompt, it is typed later.
         let holds = matches!(opening, Opening::Resume { session, prompt, .. }
             if *session == cli.conversation.session
-                && (prompt.is_some() == has_work || self.tasks.owes_round || matches!(cli.make, Make::Headless | Make::Gemini)));
+                && (prompt.is_some() == has_work || is_sent(prompt) || self.tasks.owes_round || matches!(cli.make, Make::Headless | Make::Gemini)));
         world.require(
             holds,
             Promise::ConversationGoesOn,

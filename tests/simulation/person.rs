@@ -11,6 +11,9 @@ use crate::cli::{Author, Doing, Stillness};
 use crate::member::Member;
 use crate::world::{HOUR, MINUTE, Ms, NEVER, SECOND, World};
 
+/// What the person gives to `sheepdog send`.
+pub const SENT_PROMPT: &str = "one more thing";
+
 impl Member {
     pub fn person_acts(&mut self, world: &mut World) {
         if world.is_calm {
@@ -157,7 +160,7 @@ impl Member {
                 self.orders("send", world);
                 self.keeper.cli.leave_goal_to_person();
                 self.judge.is_awaited = true;
-                self.order(world, |agent, now| agent.send("one more thing".into(), now));
+                self.order(world, |agent, now| agent.send(SENT_PROMPT.into(), now));
             }
             _ => {}
         }

@@ -325,9 +325,9 @@ impl Job {
         }
     }
 
-    /// A run that has stood still for long needs a moment to act on the keys that it reads now.
+    /// A run that has stood still needs a moment to act on the keys that it reads now, and to draw a paste.
     fn note_look(&mut self, stands_still: bool, now: Moment) {
-        if self.seemed_frozen && !stands_still && now - self.since > IGNORED {
+        if self.seemed_frozen && !stands_still && (self.has_text_in_box() || now - self.since > IGNORED) {
             self.since = now;
         }
         self.seemed_frozen = stands_still;
