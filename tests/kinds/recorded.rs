@@ -278,6 +278,20 @@ fn notices_that_scroll_away_below_copilot_s_tabs_are_no_output() {
     assert_eq!(read(COPILOT, &rows.join("\n")).output, read(COPILOT, &shown).output);
 }
 
+/// A CLI may draw an error a moment before it takes its spinner away.
+#[test]
+fn the_words_of_an_error_are_no_output() {
+    let complaint = |it: Recorded| {
+        let reading = read(it.kind, &it.text);
+        let message = reading.failure?.message;
+        let word = message.rsplit(|c: char| !c.is_ascii_lowercase()).find(|word| word.len() > 3)?;
+        let (before, after) = it.text.rsplit_once(word)?;
+        let reworded = format!("{before}{}{after}", "x".repeat(word.len()));
+        (read(it.kind, &reworded).output != reading.output).then(|| format!("{} {}", it.kind, it.name))
+    };
+    assert_none(Recorded::all().into_iter().filter_map(complaint));
+}
+
 #[test]
 fn only_a_long_paste_in_qwen_s_normal_mode_needs_insert_mode() {
     let is_misread =

@@ -111,6 +111,18 @@ fn the_words_of_a_stop_hook_do_not_replace_the_task_and_a_person_s_prompt_does()
 }
 
 #[test]
+fn a_slow_start_does_not_pass_for_an_answer() {
+    let mut world = World::start("claude -p task", &[]);
+    world.vitals.has_printed = true;
+    world.snapshot();
+    world.pass("10s");
+    assert!(world.phase().is_busy());
+    world.hook("UserPromptSubmit", json!({"prompt": "task"}));
+    world.exit(code(0));
+    assert_eq!(world.phase(), Phase::Failed);
+}
+
+#[test]
 fn a_lost_hook_does_not_fail_a_run_that_keeps_no_transcript() {
     let mut world = World::start("claude --no-session-persistence -p task", &[]);
     world.hook("UserPromptSubmit", json!({"prompt": "task"}));

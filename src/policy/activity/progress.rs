@@ -18,13 +18,15 @@ pub struct Progress {
     at: Option<Moment>,
     /// The model has done something in this run, which has cost turns and money.
     has_spent: bool,
+    /// That is only assumed, because no source could tell at the time.
+    is_presumed: bool,
     /// When data last came in on a connection of a headless run.
     received_at: Option<Moment>,
     logged_at: Option<Moment>,
     outputs: VecDeque<u64>,
 }
 
-stored_as!(struct Progress => Progress { at, has_spent, received_at, logged_at, outputs });
+stored_as!(struct Progress => Progress { at, has_spent, is_presumed, received_at, logged_at, outputs });
 
 impl Progress {
     pub fn at(&self) -> Option<Moment> {
@@ -33,6 +35,11 @@ impl Progress {
 
     pub fn has_spent(&self) -> bool {
         self.has_spent
+    }
+
+    /// Whether a source has shown a step of the model in this run.
+    pub(super) fn has_seen_step(&self) -> bool {
+        self.has_spent && !self.is_presumed
     }
 
     pub fn received_at(&self) -> Option<Moment> {
@@ -50,6 +57,7 @@ impl Progress {
     pub(super) fn note_sure_step(&mut self, update: &mut Update) {
         self.at = Some(update.now);
         self.has_spent = true;
+        self.is_presumed = false;
         update.conversation.note_progress();
         update.news.extend([News::Progress, News::ModelAnswered]);
     }
@@ -69,7 +77,8 @@ impl Progress {
         self.log(update);
     }
 
-    pub(super) fn note_spending(&mut self) {
+    pub(super) fn presume_spending(&mut self) {
+        self.is_presumed = !self.has_seen_step();
         self.has_spent = true;
     }
 

@@ -144,7 +144,7 @@ impl Tracker {
     /// end well on a call, with no hook.
     pub fn lacks_answer(&self, definition: &Definition) -> bool {
         let would_be_heard = self.hooks.has_lines() || !definition.traits().saves_nothing;
-        let is_unheard = would_be_heard && !self.transcript.has_output() && !self.progress.has_spent();
+        let is_unheard = would_be_heard && !self.transcript.has_output() && !self.progress.has_seen_step();
         let is_uncompleted =
             self.hooks.have_come() && self.turns.count() > 0 && self.hooks.completed_at().is_none();
         is_uncompleted && (is_unheard || self.transcript.is_cut_short())
@@ -345,7 +345,7 @@ impl Tracker {
         } else if !self.hooks.have_come() {
             // With neither hooks nor JSON lines, a headless run is taken to have begun its task.
             self.note_work(update);
-            self.progress.note_spending();
+            self.progress.presume_spending();
         }
     }
 }
@@ -618,7 +618,7 @@ impl Tracker {
         if is_known || self.turns.failure().is_some() || *trace == Trace::CutShort {
             return;
         }
-        self.progress.note_spending();
+        self.progress.presume_spending();
         if update.context.is_headless() {
             self.note_opened(update);
             self.startup.note_ready();

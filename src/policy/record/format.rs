@@ -256,8 +256,8 @@ records! {
         since: Moment, excused_until: Moment, #[serde(default)] spent_on_retries: Duration, had_tool_time: bool,
     }
     struct Progress {
-        at: Option<Moment>, has_spent: bool, received_at: Option<Moment>, logged_at: Option<Moment>,
-        outputs: Vec<u64>,
+        at: Option<Moment>, has_spent: bool, #[serde(default)] is_presumed: bool, received_at: Option<Moment>,
+        logged_at: Option<Moment>, outputs: Vec<u64>,
     }
     struct TaskResult { conclusion: Option<Conclusion>, printed_at: Option<Timestamp> }
     struct Conclusion { at: Moment, is_printed: bool, has_background: bool }
