@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
-use sheepdog::model::{Activity, Phase, Trouble};
+use sheepdog::model::{Activity, Outcome, Phase, Trouble};
 use sheepdog::policy::{
     Call, CliEvent, Failure, FailureKind, InputBox, Keystroke, Observation, Opening, Reading, Scene, Signal,
 };
 
 use crate::world::{KILLED, World};
 
-/// Hears a hook that was sent at that second.
 pub const COMPACTING: Signal = Signal::CompactionStarted { is_automatic: true };
 
+/// Hears a hook that was sent at that second.
 pub fn hear(world: &mut World, sent_at: i64, signal: Signal) {
     let sent_at = Timestamp::from_second(sent_at).ok();
     let heard = CliEvent { sent_at, arrived_at: sent_at, signal, ..CliEvent::default() };
@@ -423,4 +423,16 @@ fn a_nudged_turn_that_fails_at_once_is_an_error_although_the_hook_for_its_prompt
     world.pass("5s");
 
     assert_eq!(world.phase(), Phase::NeedsYou);
+}
+
+#[test]
+fn a_tool_s_late_hook_does_not_reopen_a_turn_whose_screen_is_getting_its_last_look() {
+    let mut world = failing_silently();
+    world.pass("10s");
+    let now = world.wall().as_second();
+    hear(&mut world, now, Signal::TurnCompleted { message: None, background: None });
+    hear(&mut world, now - 3, started(1));
+    world.show("", Activity::Idle);
+    world.pass("10s");
+    assert_eq!(world.view().last_turn.unwrap().outcome, Outcome::Completed);
 }

@@ -1,13 +1,13 @@
 //! A goal, which an interrupt or an error stops, and which only the CLI's own command takes up again.
 
 use serde_json::json;
-use sheepdog::model::{Activity, Phase, Status, Trouble};
+use sheepdog::model::{Activity, Outcome, Phase, Status, Trouble};
 use sheepdog::policy::{
     Action, Failure, FailureKind, Goal, InputBox, Keystroke, Opening, Reading, Scene, Signal,
 };
 use sheepdog::protocol::api::Stopper;
 
-use crate::astray::hear;
+use crate::astray::{COMPACTING, hear, started};
 use crate::loops::repeat;
 use crate::world::{KILLED, World};
 
@@ -357,4 +357,18 @@ fn a_person_s_interrupt_fails_if_turn_after_turn_leaves_no_gap_for_its_prompt() 
 
     let results = world.pick(|action| if let Action::Sent(it) = action { Some(it.is_ok()) } else { None });
     assert_eq!(results, [false]);
+}
+
+#[test]
+fn no_hook_that_comes_after_the_end_of_its_turn_leaves_the_goal_stopped() {
+    for late in [started(9), COMPACTING, Signal::Asked { what: "approve make".into() }] {
+        let (mut world, advice) = advised_unheard();
+        let now = world.wall().as_second();
+        hear(&mut world, now - 10, Signal::TurnStarted { prompt: Some(advice) });
+        hear(&mut world, now, Signal::TurnCompleted { message: None, background: None });
+        hear(&mut world, now - 3, late);
+        show_stopped(&mut world);
+        assert_eq!(take_prompt(&mut world), RESUME);
+        assert_eq!(world.view().last_turn.unwrap().outcome, Outcome::Completed);
+    }
 }

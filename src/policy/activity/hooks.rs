@@ -132,6 +132,8 @@ impl Hooks {
             return false;
         }
         let is_just_late = is_just_before(event.sent_at, self.begun_at);
+        let is_of_ended_turn = (!turns.is_open() || turns.closing_due().is_some())
+            && is_just_before(event.sent_at, self.ended_at);
         match event.signal {
             CompactionStarted { .. } if turns.tools() > 0 && self.predates_beginning(event) => true,
             ToolStarted { .. }
@@ -139,8 +141,11 @@ impl Hooks {
             {
                 true
             }
-            // Its turn is over already.
-            TurnStarted { .. } if !turns.is_open() && is_just_before(event.sent_at, self.ended_at) => true,
+            TurnStarted { .. } | ToolStarted { .. } | Asked { .. } | CompactionStarted { .. }
+                if is_of_ended_turn =>
+            {
+                true
+            }
             TurnStarted { .. } if turns.halted_for().is_some() && is_just_late => true,
             TurnStarted { .. }
             | ToolStarted { .. }
