@@ -64,7 +64,7 @@ pub use host::sweep::{AgentStatus, Candidate, Findings, ProcessInfo, Proof, Scan
 pub use observation::{
     Call, CliEvent, Failure, FailureKind, Files, LastOutput, Observation, Signal, Trace, Transcribed,
 };
-pub use reading::{Dialog, Field, Form, Goal, InputBox, Reading, Scene, Sight};
+pub use reading::{Dialog, Field, Form, Goal, InputBox, Reading, Scene, Sight, Work};
 pub use restart::{InForce, Move, Setting, Stated};
 pub use step::SharedSettings;
 pub use time::{Moment, Now};

@@ -26,6 +26,8 @@ pub struct Reading {
     /// The CLI is waiting for a hook, which may be a user's and may take long.
     pub runs_hook: bool,
     pub is_compacting: bool,
+    /// What a busy CLI is at, if its screen tells.
+    pub work: Option<Work>,
     pub goal: Option<Goal>,
     /// The footer's words for what runs in the background, and will wake the agent when it ends.
     pub waits_for: Option<String>,
@@ -35,6 +37,14 @@ pub struct Reading {
     pub output: Option<u64>,
     /// What the screen shows of the settings that a restart keeps.
     pub settings: Stated,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Work {
+    /// A request to the model.
+    Request,
+    /// A call that has no result yet.
+    Tool(String),
 }
 
 /// A goal, towards which the CLI begins turn after turn by itself.

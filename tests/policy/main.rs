@@ -26,6 +26,7 @@ mod ownership;
 mod probes;
 mod races;
 mod requests;
+mod screens;
 mod slots;
 mod subagents;
 mod sweep;

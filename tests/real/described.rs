@@ -16,7 +16,7 @@ fn lab() -> Lab {
 #[ignore = "needs the real Kimi Code: run lab/test"]
 fn kimi_is_nudged_after_a_stall_left_alone_while_it_writes_and_resumed_after_a_crash() {
     let lab = lab();
-    lab.assign(&["kimi", "--auto"], &[THINKING_TIMEOUT, "tool_timeout=10s"], &task("1*hang"));
+    lab.assign(&["kimi", "--auto"], &[THINKING_TIMEOUT], &task("1*hang"));
     lab.wait_for_finished_work();
     assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
 
@@ -29,6 +29,36 @@ fn kimi_is_nudged_after_a_stall_left_alone_while_it_writes_and_resumed_after_a_c
     });
     assert!(lab.model.last().holds(TASK));
     assert_eq!(lab.remedies("api"), ["interrupt", "nudge", "restart"]);
+}
+
+#[test]
+#[ignore = "needs the real Kimi Code: run lab/test"]
+fn kimi_is_left_alone_in_a_tool_and_nudged_for_a_stalled_stream_after_it_above_a_to_do_list() {
+    let lab = lab();
+    let list = r#"call TodoList {"todos": [{"title": "dig", "status": "pending"}]}"#;
+    lab.assign(&["kimi", "--auto"], &[THINKING_TIMEOUT], &task(list));
+    lab.wait_until_done();
+
+    let command = "until [ -e go ]; do sleep 1; done";
+    lab.ok(&["send", "api", &task(&format!("tool {command} ==> 1*stall")), "--wait", "90s"]);
+    lab.wait("api", "tool");
+    lab.outlast(STALL_SECONDS);
+    assert_eq!((lab.status("api")["phase"].as_str(), lab.remedies("api")), (Some("tool"), vec![]));
+
+    fs::write(lab.work.join("go"), "").unwrap();
+    lab.nth_event("api", "remedy", 2);
+    lab.wait_for_finished_work();
+    assert_eq!(lab.remedies("api"), ["interrupt", "nudge"]);
+}
+
+#[test]
+#[ignore = "needs the real Kimi Code: run lab/test"]
+fn a_person_is_told_at_thinking_timeout_when_a_request_of_a_headless_kimi_hangs() {
+    let lab = lab();
+    lab.start("api", &[THINKING_TIMEOUT], &["kimi", "-p", &task("hang")]);
+    let alert = lab.nth_event("api", "alert", 1);
+    assert!(alert.to_string().contains("a request may have hung"), "{alert}");
+    assert!(lab.remedies("api").is_empty());
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::cli::print::{BOLD, FAINT, Out, harmless};
 use crate::kinds;
 use crate::model::units::show_length;
 use crate::model::{Kind, Phase, QuestionKind, Screen, Trouble, text};
-use crate::policy::{Failure, FailureKind, Reading, Scene};
+use crate::policy::{Failure, FailureKind, Reading, Scene, Work};
 
 /// A screen of 500 rows by 1,000 columns is half of this.
 const LARGEST_FILE: u64 = 1 << 20;
@@ -75,7 +75,11 @@ fn load(file: &Path) -> Result<Screen> {
 fn verdict_of(reading: &Reading, now: &ZonedDateTime) -> Verdict {
     let failure = reading.failure.as_ref();
     let (phase, trouble) = match (reading.scene, failure.map(|failure| failure.kind)) {
-        (Scene::Busy, _) => (Phase::Working, None),
+        (Scene::Busy, _) => match reading.work {
+            Some(Work::Request) => (Phase::Thinking, None),
+            Some(Work::Tool(_)) => (Phase::Tool, None),
+            None => (Phase::Working, None),
+        },
         (_, Some(FailureKind::Limit)) => (Phase::Limited, None),
         (Scene::Dialog, _) | (_, Some(FailureKind::NeedsPerson | FailureKind::Login)) => {
             (Phase::NeedsYou, None)

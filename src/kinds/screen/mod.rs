@@ -16,7 +16,7 @@ pub use self::rules::Rules;
 use self::rules::{Meaning, Region, Rule};
 use super::reset;
 use crate::model::{QuestionKind, Screen, text, units};
-use crate::policy::{Dialog, Failure, FailureKind, Goal, InputBox, Reading, Scene};
+use crate::policy::{Dialog, Failure, FailureKind, Goal, InputBox, Reading, Scene, Work};
 
 const BOTTOM_ROWS: usize = 8;
 
@@ -141,6 +141,7 @@ impl Rules {
                 scene,
                 runs_hook: live().any(|text| self.hook.matches(text)),
                 is_compacting: live().any(|text| self.compacting.matches(text)),
+                work: self.work(above),
                 retry_in: wait.and_then(|wait| units::parse_length(wait).ok()),
                 output: Some(self.digest_output(above, live().find_map(|text| self.tokens.capture(text)))),
                 ..Reading::default()
@@ -156,6 +157,15 @@ impl Rules {
             output: Some(self.digest_output(above, None)),
             ..Reading::default()
         }
+    }
+
+    /// Of several calls at once, the last may end first.
+    fn work(&self, above: &Conversation) -> Option<Work> {
+        let tool = above.blocks.iter().chain(&above.status).find_map(|block| self.tool.capture(block));
+        let is_request =
+            above.blocks.last().into_iter().chain(&above.status).any(|it| self.request.matches(it));
+        tool.map(|what| Work::Tool(text::cut(&text::one_line(what), LONGEST_MESSAGE)))
+            .or(is_request.then_some(Work::Request))
     }
 
     fn failure(&self, above: &Conversation) -> Option<Failure> {

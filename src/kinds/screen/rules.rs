@@ -38,6 +38,8 @@ pub struct Rules {
     pub(super) masked: Pattern,
     pub(super) tokens: Pattern,
     pub(super) retry: Pattern,
+    pub(super) tool: Pattern,
+    pub(super) request: Pattern,
     pub(super) hook: Pattern,
     pub(super) compacting: Pattern,
     pub(super) waiting: Pattern,

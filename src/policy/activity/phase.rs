@@ -4,7 +4,7 @@ use super::Tracker;
 use crate::model::{Activity, Awaited, Phase, text};
 use crate::policy::definition::Mode;
 use crate::policy::subject::Subject;
-use crate::policy::{FailureKind, Scene};
+use crate::policy::{FailureKind, Scene, Work};
 use crate::protocol::keeper::Halt;
 
 /// How much of a dialog goes into the event log.
@@ -30,7 +30,7 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         && !display.vitals().takes_input
         && activity.conclusion().is_none()
         && turns.count() == 0;
-    let goes_by_transcript = !activity.hooks().have_come()
+    let is_at_unhooked_work = !activity.hooks().have_come()
         && run.subagents == 0
         && (activity.looks_busy() == Some(true) || context.is_headless());
     Some(match () {
@@ -57,12 +57,16 @@ pub fn of(run: &Subject, is_limit_too_long: bool) -> Option<(Phase, &'static str
         () if turns.is_compacting() => (Phase::Compacting, "a hook began compaction, and none has ended it"),
         () if turns.tools() > 0 => (Phase::Tool, "a hook began a tool, and none has ended it"),
         () if turns.is_open() => (Phase::Thinking, "a hook began a turn, and no tool is running"),
-        () if goes_by_transcript && activity.transcript().tool().is_some() => {
+        () if is_at_unhooked_work && activity.transcript().tool().is_some() => {
             (Phase::Tool, "its transcript shows a tool that has no result yet")
         }
-        () if goes_by_transcript && activity.transcript().awaits_model() => {
+        () if is_at_unhooked_work && activity.transcript().awaits_model() => {
             (Phase::Thinking, "its transcript shows it waiting for the model")
         }
+        () if is_at_unhooked_work && let Some(work) = &display.reading().work => match work {
+            Work::Tool(_) => (Phase::Tool, "its screen shows a tool that has no result yet"),
+            Work::Request => (Phase::Thinking, "its screen shows it waiting for the model"),
+        },
         // Between an interrupt and its nudge, or a hook and the redraw after it, the run is not yet idle.
         () if run.phase().is_busy() && (run.typing.is_remedy() || turns.is_unsettled()) => return None,
         () if turns.halted_for().is_some() => (Phase::NeedsYou, "sheepdog cannot get it going"),
@@ -103,7 +107,7 @@ pub fn detail(run: &Subject, phase: Phase) -> Option<String> {
     match (vitals.halt, phase) {
         (Some(Halt::Person), _) => Some("suspended with Ctrl-Z".into()),
         (Some(Halt::Signal), _) => Some("stopped by a signal".into()),
-        (None, Phase::Tool) => turns.latest_tool().or(run.activity.transcript().tool()).map(String::from),
+        (None, Phase::Tool) => running_tool(run.activity).map(String::from),
         (None, Phase::NeedsYou) => (run.news_of_move.clone())
             .or_else(|| question(run.activity).map(|(text, _)| text))
             .or_else(|| awaited_input(run))
@@ -118,6 +122,14 @@ pub fn detail(run: &Subject, phase: Phase) -> Option<String> {
     }
 }
 
+fn running_tool(activity: &Tracker) -> Option<&str> {
+    let shown = match &activity.display().reading().work {
+        Some(Work::Tool(what)) => Some(what.as_str()),
+        _ => None,
+    };
+    activity.turns().latest_tool().or(activity.transcript().tool()).or(shown)
+}
+
 /// Which command is waiting for a password, an editor or other input, if one is.
 pub fn awaited_input(run: &Subject) -> Option<String> {
     let turns = run.activity.turns();
@@ -125,7 +137,7 @@ pub fn awaited_input(run: &Subject) -> Option<String> {
         || run.activity.looks_busy() == Some(true)
         || run.activity.transcript().tool().is_some();
     let reader = run.activity.command()?.reader.as_ref().filter(|_| is_in_turn)?;
-    Some(match turns.latest_tool().or(run.activity.transcript().tool()) {
+    Some(match running_tool(run.activity) {
         Some(tool) => format!("`{tool}` is waiting for input, in `{reader}`"),
         None => format!("`{reader}` is waiting for input"),
     })

@@ -33,7 +33,7 @@ impl Stalls {
     pub fn warning_due(&self, run: &Subject) -> Option<Moment> {
         let (_, length) = warning(run).filter(|_| !self.has_warned)?;
         let at = run.activity.clock().since() + length;
-        if !run.phase().awaits_model() {
+        if !run.phase().awaits_model() && !may_hide_request(run) {
             return Some(at);
         }
         // An answer that is arriving calls for no warning, and nor does a stall that is due as soon.
@@ -43,7 +43,9 @@ impl Stalls {
     pub fn warn(&mut self, run: &Subject) -> Vec<Finding> {
         self.has_warned = true;
         let mut why = describe_wait(run);
-        if run.phase().awaits_model() {
+        if may_hide_request(run) {
+            why += "; a request may have hung, but sheepdog cannot rule out a tool";
+        } else if run.phase().awaits_model() {
             why += "; a request has hung, and the CLI's own retry is left to work";
         }
         vec![Finding::WorthSaving(Case::new("slow", &why)), Finding::WorthTelling(why)]
@@ -58,12 +60,24 @@ impl Stalls {
 pub fn warning(run: &Subject) -> Option<(&'static str, Duration)> {
     let settings = run.settings();
     match run.phase() {
+        _ if may_hide_request(run) => {
+            let tool_warn = ("tool_warn", settings.tool_warn?);
+            let sooner = settings.thinking_timeout.filter(|length| *length < tool_warn.1);
+            Some(sooner.map_or(tool_warn, |length| ("thinking_timeout", length)))
+        }
         // The retry may be healthy, so it gets a deadline of its own. The time is lost all the same.
         phase if phase.awaits_model() => timeout(run).filter(|_| run.activity.clock().has_retried_hang()),
         Phase::Compacting => None,
         phase if phase.is_busy() && run.context.converses() => Some(("tool_warn", settings.tool_warn?)),
         _ => None,
     }
+}
+
+/// Whether a run with no hooks has a tool's deadline only because its other sources cannot rule a tool out.
+fn may_hide_request(run: &Subject) -> bool {
+    let is_in_doubt = run.phase() == Phase::Working
+        || (run.phase().awaits_model() && run.activity.may_be_in_tool(run.subagents));
+    is_in_doubt && run.context.converses() && !run.activity.hooks().have_come() && run.subagents == 0
 }
 
 /// The setting that bounds the present wait, and its length.
@@ -145,8 +159,8 @@ fn command_until(run: &Subject) -> Option<Moment> {
 /// same from outside, so `tool_timeout` bounds the excuse.
 fn receiving_until(run: &Subject) -> Option<Moment> {
     let settings = run.settings();
-    let at =
-        run.activity.progress().received_at().filter(|_| run.phase().awaits_model() || owes_result(run))?;
+    let may_await_answer = run.phase().awaits_model() || owes_result(run) || may_hide_request(run);
+    let at = run.activity.progress().received_at().filter(|_| may_await_answer)?;
     let until = at + settings.thinking_timeout?.clamp(*STREAM_GAP.start(), *STREAM_GAP.end());
     Some(settings.tool_timeout.map_or(until, |most| until.min(run.activity.clock().since() + most)))
 }
