@@ -18,7 +18,7 @@ fn thinking(settings: &[&str]) -> World {
     world
 }
 
-fn start_command(world: &mut World) {
+pub fn start_command(world: &mut World) {
     let started_at = Timestamp::from_millisecond(world.now.0 as i64).unwrap();
     world.vitals.command = Some(RunningCommand { started_at, work: 0, reader: None });
     world.snapshot();

@@ -159,13 +159,19 @@ impl Rules {
         }
     }
 
-    /// Of several calls at once, the last may end first.
+    /// Nothing is concluded from signs of both, or from a call further up, which may as well be the model's prose.
     fn work(&self, above: &Conversation) -> Option<Work> {
-        let tool = above.blocks.iter().chain(&above.status).find_map(|block| self.tool.capture(block));
-        let is_request =
-            above.blocks.last().into_iter().chain(&above.status).any(|it| self.request.matches(it));
-        tool.map(|what| Work::Tool(text::cut(&text::one_line(what), LONGEST_MESSAGE)))
-            .or(is_request.then_some(Work::Request))
+        let live = || above.blocks.last().into_iter().chain(&above.status);
+        if !live().any(|block| self.request.matches(block)) {
+            let what = live().find_map(|block| self.tool.capture(block))?;
+            return Some(Work::Tool(text::cut(&text::one_line(what), LONGEST_MESSAGE)));
+        }
+        let shows_tool = above.blocks.iter().chain(&above.status).any(|block| self.tool.matches(block));
+        // Prompts that a person adds to the turn may have pushed a call off the screen.
+        let shows_output =
+            above.blocks.iter().skip(usize::from(above.is_top_cut)).any(|block| self.output.matches(block));
+        let is_stated = above.status.iter().any(|status| self.request.matches(status));
+        (!shows_tool && (shows_output || is_stated)).then_some(Work::Request)
     }
 
     fn failure(&self, above: &Conversation) -> Option<Failure> {

@@ -32,8 +32,13 @@ stored_as!(struct Stalls => Stalls { has_warned });
 impl Stalls {
     pub fn warning_due(&self, run: &Subject) -> Option<Moment> {
         let (_, length) = warning(run).filter(|_| !self.has_warned)?;
-        let at = run.activity.clock().since() + length;
-        if !run.phase().awaits_model() && !may_hide_request(run) {
+        let since = run.activity.clock().since();
+        let at = since + length;
+        if may_hide_request(run) {
+            let silent_at = run.activity.progress().received_at().unwrap_or_default() + length;
+            return Some(at.max(silent_at).min(since + run.settings().tool_warn?));
+        }
+        if !run.phase().awaits_model() {
             return Some(at);
         }
         // An answer that is arriving calls for no warning, and nor does a stall that is due as soon.
@@ -75,8 +80,13 @@ pub fn warning(run: &Subject) -> Option<(&'static str, Duration)> {
 
 /// Whether a run with no hooks has a tool's deadline only because its other sources cannot rule a tool out.
 fn may_hide_request(run: &Subject) -> bool {
-    let is_in_doubt = run.phase() == Phase::Working
-        || (run.phase().awaits_model() && run.activity.may_be_in_tool(run.subagents));
+    let is_in_doubt = match run.phase() {
+        Phase::Working => true,
+        Phase::Thinking => run.activity.may_be_in_tool(run.subagents),
+        // A screen shows a call while the model is still writing it.
+        Phase::Tool => run.display().reading().work.is_some() && run.activity.command().is_none(),
+        _ => false,
+    };
     is_in_doubt && run.context.converses() && !run.activity.hooks().have_come() && run.subagents == 0
 }
 
@@ -159,8 +169,8 @@ fn command_until(run: &Subject) -> Option<Moment> {
 /// same from outside, so `tool_timeout` bounds the excuse.
 fn receiving_until(run: &Subject) -> Option<Moment> {
     let settings = run.settings();
-    let may_await_answer = run.phase().awaits_model() || owes_result(run) || may_hide_request(run);
-    let at = run.activity.progress().received_at().filter(|_| may_await_answer)?;
+    let at =
+        run.activity.progress().received_at().filter(|_| run.phase().awaits_model() || owes_result(run))?;
     let until = at + settings.thinking_timeout?.clamp(*STREAM_GAP.start(), *STREAM_GAP.end());
     Some(settings.tool_timeout.map_or(until, |most| until.min(run.activity.clock().since() + most)))
 }
