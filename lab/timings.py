@@ -6,6 +6,7 @@ usage: LAB_PATH=$PWD/target/release lab/run python3 "$PWD/lab/timings.py" [CLI..
 import json
 import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -28,6 +29,7 @@ COMMANDS = {
     "qwen": ("qwen --yolo", "qwen --approval-mode default"),
     "copilot": ("copilot --allow-all", "copilot"),
     "pi": ("pi", "pi"),
+    "kimi": ("kimi --auto", "kimi"),
 }
 
 
@@ -112,6 +114,9 @@ def measure(name: str, began: float | None, fault: Fault) -> str:
 
 def main() -> None:
     clis = sys.argv[1:] or list(COMMANDS)
+    shutil.copytree(
+        Path(os.environ["LAB_SOURCE"], "../examples/kinds"), Path.home() / ".config/sheepdog/kinds"
+    )
     Path("ask.py").write_text("import getpass; getpass.getpass()")
     with ThreadPoolExecutor(len(clis) * len(FAULTS)) as pool:
         rows = []
